@@ -1,0 +1,313 @@
+/* Writing an op or a file format. docs/adding-an-op.md walks through an example.
+ *
+ * Building: a `build`, `gradient` or `read` callback adds values to the graph. Any function here that takes a
+ * graph or a value may raise an error, which leaves the callback at once and reaches the user with the position
+ * in their recipe; so callbacks take memory only from gp_allocate.
+ * Running: `workspace`, `forward` and `backward` only look at their call, and cannot raise. */
+#ifndef GRADPIPE_OP_H
+#define GRADPIPE_OP_H
+
+#include "gradpipe.h"
+#include "gradpipe_kernel.h"
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+enum { GP_MAX_RANK = 16 };
+
+/* Tensors are dense and row-major. */
+typedef struct {
+    gp_dtype dtype;
+    int rank;
+    int64_t shape[GP_MAX_RANK];
+} gp_type;
+
+typedef struct gp_graph gp_graph;
+typedef struct gp_value gp_value;
+typedef struct gp_call gp_call;
+
+/* ---- Describing an op ---- */
+
+typedef enum {
+    GP_PORT,
+    GP_PORT_LIST,     /* a list of tensors */
+    GP_PORT_NUMBERED, /* name_0, name_1, ... */
+    GP_INTEGER,
+    GP_REAL,
+    GP_FLAG,
+    GP_CHOICE, /* read as an integer: the place in `choices` */
+    GP_INTEGERS,
+    GP_TEXT
+} gp_kind;
+
+/* What a port's tensor is converted to. The floating-point ports of a call share one precision. */
+typedef enum { GP_ANY, GP_FLOATS, GP_FLOATS_OR_COMPLEX, GP_COMPLEXES, GP_INDICES } gp_accepts;
+
+typedef struct {
+    const char *name, *help;
+    gp_kind kind;
+    bool optional;
+
+    gp_accepts accepts;
+    bool differentiable;
+    bool linear;      /* `backward` does not read this port to find its own gradient */
+    bool accumulates; /* `backward` honours gp_accumulating */
+    bool clobbered;   /* `forward` overwrites it */
+    bool constant;    /* `build` may read it with gp_known */
+
+    const char *preset;         /* a setting's default */
+    const char *const *choices; /* ends with NULL */
+    double min, max;            /* no limits if both are 0 */
+    bool positional;            /* a setting that may be given by position */
+} gp_parameter;
+
+typedef struct {
+    const char *name, *help;
+    bool hidden; /* from recipes */
+    bool saved;  /* `backward` reads it */
+} gp_output;
+
+/* An op is either an expansion, whose `build` makes its results from other values, or a kernel, whose `build`
+ * declares their types and whose `forward` computes them. */
+typedef struct gp_op {
+    const char *name, *help;
+    /* Calls that name every port. Help shows them, and the generic tests differentiate and repeat them. */
+    const char *examples[4];
+    const gp_parameter *parameters; /* ends with {0} */
+    const gp_output *outputs;       /* ends with {0}; NULL for one output named "result" */
+    int variant;                    /* tells apart ops that share callbacks */
+    bool random;                    /* `build` may call gp_random_key */
+
+    void (*build)(gp_call *call);
+    /* Builds the gradients from other values. Without it, the engine differentiates an expansion's values, or
+     * schedules a kernel's `backward`. */
+    void (*gradient)(gp_call *call);
+
+    int64_t (*workspace)(gp_call *call); /* bytes, for `forward` or for `backward` */
+    void (*forward)(gp_call *call);
+    void (*backward)(gp_call *call);
+    bool backward_gives_outputs; /* `backward` writes the outputs too, which can spare the forward pass */
+    bool light;                  /* may run on the host when its inputs are a few known numbers */
+    const char *fault;           /* what a kernel means by gp_report; "{}" stands for the element */
+} gp_op;
+
+/* ---- Reading a call. `parameter` is a place in the op's list. ---- */
+
+gp_graph *gp_graph_of(const gp_call *call);
+const gp_op *gp_op_of(const gp_call *call);
+bool gp_given(const gp_call *call, int parameter);
+int gp_count(const gp_call *call, int parameter); /* of a list; 0 if it was omitted */
+gp_value *gp_port_at(const gp_call *call, int parameter, int index);
+int64_t gp_integer_setting(const gp_call *call, int parameter);
+double gp_real_setting(const gp_call *call, int parameter);
+const int64_t *gp_integers_setting(const gp_call *call, int parameter);
+const char *gp_text_setting(const gp_call *call, int parameter); /* NULL if it was omitted */
+gp_value *gp_random_key(const gp_call *call);                    /* int64, rank 0: names this call's random stream */
+
+/* NULL if it was omitted. */
+static inline gp_value *gp_port(const gp_call *call, int parameter) {
+    return gp_given(call, parameter) ? gp_port_at(call, parameter, 0) : NULL;
+}
+
+/* In `build`. */
+void gp_set_result(gp_call *call, int output, gp_value *value);
+void gp_set_type(gp_call *call, int output, const gp_type *type);
+
+/* In `gradient`. */
+gp_value *gp_result(const gp_call *call, int output);
+gp_value *gp_cotangent(const gp_call *call, int output);
+void gp_set_gradient(gp_call *call, int parameter, int index, gp_value *value);
+
+/* In `gradient`, `workspace` and `backward`. */
+bool gp_wanted(const gp_call *call, int parameter);
+bool gp_is_backward(const gp_call *call);
+
+/* In `forward` and `backward`: device pointers, NULL for what was omitted or is not wanted. */
+const gp_stream *gp_stream_of(const gp_call *call); /* in `workspace` too */
+void *gp_workspace(const gp_call *call);
+void *gp_port_data(const gp_call *call, int parameter, int index);
+void *gp_output_data(const gp_call *call, int output);
+const void *gp_cotangent_data(const gp_call *call, int output);
+void *gp_gradient_data(const gp_call *call, int parameter, int index);
+bool gp_accumulating(const gp_call *call, int parameter); /* add to the gradient that is there */
+
+/* ---- Errors and memory ---- */
+
+#define GP_PRINTF(text, first) __attribute__((format(printf, text, first)))
+
+void gp_fail(gp_graph *graph, const char *format, ...) GP_PRINTF(2, 3) __attribute__((noreturn));
+void gp_warn(gp_graph *graph, const char *format, ...) GP_PRINTF(2, 3);
+void *gp_allocate(gp_graph *graph, size_t bytes); /* zeroed; lasts until the callback returns */
+const char *gp_printf(gp_graph *graph, const char *format, ...) GP_PRINTF(2, 3);
+const char *gp_shape_text(const gp_value *value); /* "[2, 3]" */
+const char *gp_dtype_name(gp_dtype dtype);
+
+/* Equals x. Wherever it is computed and the integer `count` (rank 0) is not 0, the user gets `text` with the
+ * count in place of "{}". GP_ERROR also ends the run. */
+gp_value *gp_notice(gp_value *x, gp_value *count, gp_severity severity, const char *text);
+
+/* ---- Values ---- */
+
+const gp_type *gp_type_of(const gp_value *value);
+int64_t gp_size(const gp_type *type);
+gp_graph *gp_owner(const gp_value *value);
+gp_dtype gp_precision(const gp_graph *graph);
+
+/* Like Python's numbers in NumPy, these are weak: they take the dtype of the tensor that they meet. */
+gp_value *gp_number(gp_graph *graph, double value);
+gp_value *gp_integer(gp_graph *graph, int64_t value);
+gp_value *gp_integers(gp_graph *graph, const int64_t *values, int count);
+gp_value *gp_settle(gp_value *x); /* not weak; weak floats take the run's precision */
+
+gp_value *gp_literal(gp_graph *graph, const gp_type *type, const void *data);
+gp_value *gp_full(gp_graph *graph, const gp_type *type, double value);
+gp_value *gp_positions(gp_graph *graph, const gp_type *type, int axis); /* each element's index along `axis` */
+const void *gp_known(gp_value *constant);                               /* its elements, on the host */
+
+typedef enum {
+    GP_NEGATIVE,
+    GP_ABS,
+    GP_SIGN,
+    GP_SQRT,
+    GP_EXP,
+    GP_EXPM1,
+    GP_LOG,
+    GP_LOG1P,
+    GP_SIN,
+    GP_COS,
+    GP_TAN,
+    GP_SINH,
+    GP_COSH,
+    GP_TANH,
+    GP_ARCCOS,
+    GP_ARCSINH,
+    GP_ERF,
+    GP_FLOOR,
+    GP_CEIL,
+    GP_ROUND,
+    GP_ISFINITE,
+    GP_NOT,
+    GP_ADD,
+    GP_SUBTRACT,
+    GP_MULTIPLY,
+    GP_DIVIDE,
+    GP_FLOOR_DIVIDE,
+    GP_MOD,
+    GP_POWER,
+    GP_ARCTAN2,
+    GP_HYPOT,
+    GP_MINIMUM,
+    GP_MAXIMUM,
+    GP_LESS,
+    GP_LESS_EQUAL,
+    GP_EQUAL,
+    GP_NOT_EQUAL,
+    GP_AND,
+    GP_OR,
+    GP_RANDOM_BITS, /* (key, counter): 64 random bits, as int64 */
+    GP_POISSON,     /* (rate, random bits in [0, 2^53)), as float64 */
+    GP_FUNCTION_COUNT
+} gp_function;
+
+/* Elementwise, with NumPy's broadcasting and promotion, for real and complex values. */
+gp_value *gp_unary(gp_function function, gp_value *x);
+gp_value *gp_binary(gp_function function, gp_value *a, gp_value *b);
+gp_value *gp_where(gp_value *condition, gp_value *a, gp_value *b);
+gp_value *gp_cast(gp_value *x, gp_dtype dtype);
+gp_value *gp_real(gp_value *z);
+gp_value *gp_imag(gp_value *z);
+gp_value *gp_complex(gp_value *real, gp_value *imag);
+gp_value *gp_conj(gp_value *z);
+gp_value *gp_inexact(gp_value *x); /* integers become floats */
+gp_value *gp_detach(gp_value *x);
+gp_value *gp_gradient(gp_value *y, gp_value *x);          /* of the real scalar y */
+void gp_promote(gp_value **values, int count);            /* in place, to their common dtype */
+void gp_broadcast_together(gp_value **values, int count); /* in place, to their common shape */
+
+static inline gp_value *gp_add(gp_value *a, gp_value *b) {
+    return gp_binary(GP_ADD, a, b);
+}
+
+static inline gp_value *gp_subtract(gp_value *a, gp_value *b) {
+    return gp_binary(GP_SUBTRACT, a, b);
+}
+
+static inline gp_value *gp_multiply(gp_value *a, gp_value *b) {
+    return gp_binary(GP_MULTIPLY, a, b);
+}
+
+static inline gp_value *gp_divide(gp_value *a, gp_value *b) {
+    return gp_binary(GP_DIVIDE, a, b);
+}
+
+static inline gp_value *gp_with_number(gp_function function, gp_value *a, double b) {
+    return gp_binary(function, a, gp_number(gp_owner(a), b));
+}
+
+static inline gp_value *gp_with_integer(gp_function function, gp_value *a, int64_t b) {
+    return gp_binary(function, a, gp_integer(gp_owner(a), b));
+}
+
+typedef enum { GP_SUM, GP_MIN, GP_MAX } gp_reduction;
+
+/* Bit k of `axes` reduces axis k. */
+gp_value *gp_reduce(gp_reduction reduction, gp_value *x, uint32_t axes, bool keepdims);
+#define GP_ALL_AXES UINT32_MAX
+
+gp_value *gp_reshape(gp_value *x, int rank, const int64_t *shape);
+gp_value *gp_broadcast(gp_value *x, int rank, const int64_t *shape);
+gp_value *gp_transpose(gp_value *x, const int *order);
+gp_value *gp_slice(gp_value *x, int axis, int64_t start, int64_t step, int64_t count);
+
+/* These three are for ops that state their own `gradient`. */
+/* Element `index` of the flattened x, or 0 where the index is negative. It must be less than x's size. */
+gp_value *gp_take(gp_value *x, gp_value *index);
+/* Counts a negative index from the end. One that is out of range fails the run. */
+gp_value *gp_checked_index(gp_value *index, int64_t length);
+/* Zeros of `shape`, with x[i] at start + i step on every axis. */
+gp_value *gp_embed(gp_value *x, const int64_t *shape, const int64_t *start, const int64_t *step);
+
+/* Calls an op with its parameters in order: settings as constants, NULL for what is omitted, and the members of
+ * a list last. Returns its first output. */
+gp_value *gp_apply(gp_graph *graph, const gp_op *op, gp_value *const *arguments, int count);
+#define GP_APPLY(graph, op, ...)                                                                                       \
+    gp_apply(graph, op, (gp_value *[]){__VA_ARGS__}, (int)(sizeof((gp_value *[]){__VA_ARGS__}) / sizeof(void *)))
+gp_value *gp_other_output(gp_value *first, int output);
+const gp_op *gp_find_op(gp_graph *graph, const char *name);
+
+/* ---- File formats ---- */
+
+/* An open HDF5 file. Paths in it are absolute. */
+typedef struct gp_file gp_file;
+typedef enum { GP_NOTHING, GP_GROUP, GP_DATASET, GP_BROKEN_LINK } gp_entry;
+
+const char *gp_file_name(const gp_file *file);
+gp_entry gp_file_entry(gp_file *file, const char *path);
+int gp_file_rank(gp_file *file, const char *path);                    /* -1 unless it is a dataset */
+const char *const *gp_file_members(gp_file *file, const char *group); /* their paths, sorted; ends with NULL */
+/* An attribute's first string, or with `attribute` NULL the dataset's own. NULL if there is none. */
+const char *gp_file_text(gp_file *file, const char *path, const char *attribute);
+/* Read when it is needed, and only the part that is. Floats take the dtype that the input asks for. */
+gp_value *gp_file_dataset(gp_file *file, const char *path);
+/* The same, of the given ascending places along the first axis. */
+gp_value *gp_file_frames(gp_file *file, const char *path, const int64_t *frames, int64_t count);
+/* A small dataset, read now, as float64. */
+gp_value *gp_file_numbers(gp_file *file, const char *path);
+
+typedef struct gp_format {
+    /* Its name and help. A reader's outputs are its fields. A writer's first port is the value to write, and its
+     * `build` refuses what the format cannot hold; its ports reach `write` as host memory. */
+    gp_op op;
+
+    bool (*recognise)(gp_graph *graph, gp_file *file);
+    void (*read)(gp_call *call, gp_file *file);
+
+    const char *const *extensions;                         /* lower case, with the dot; ends with NULL */
+    const char *(*write)(gp_call *call, const char *path); /* NULL, or why it failed */
+} gp_format;
+
+#ifdef __cplusplus
+}
+#endif
+#endif

@@ -1,0 +1,21 @@
+file(GLOB typed CONFIGURE_DEPENDS */*.c */*.cu)
+if(NOT CMAKE_CUDA_COMPILER)
+  list(FILTER typed EXCLUDE REGEX "\\.cu$")
+endif()
+
+# A kernel is compiled once for each precision, unless its header says DECLARE_UNTYPED_KERNEL.
+set(untyped_names "/(argsort|copy_rows|cumsum)\\.cu?$")
+set(untyped ${typed})
+list(FILTER untyped INCLUDE REGEX "${untyped_names}")
+list(FILTER typed EXCLUDE REGEX "${untyped_names}")
+
+add_library(gradpipe_kernels STATIC ${untyped})
+foreach(bits 32 64)
+  add_library(gradpipe_kernels_${bits} OBJECT ${typed})
+  target_compile_definitions(gradpipe_kernels_${bits} PRIVATE REAL_BITS=${bits})
+  target_sources(gradpipe_kernels PRIVATE $<TARGET_OBJECTS:gradpipe_kernels_${bits}>)
+endforeach()
+foreach(target gradpipe_kernels gradpipe_kernels_32 gradpipe_kernels_64)
+  target_include_directories(${target} PUBLIC . ../engine/include)
+  target_link_libraries(${target} PRIVATE OpenMP::OpenMP_C m)
+endforeach()

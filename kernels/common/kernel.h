@@ -1,0 +1,87 @@
+/* One launcher name for four functions. The build compiles every kernel file twice, with `real` as float and
+ * as double; NAME.c defines the CPU launchers and NAME.cu the CUDA ones. */
+#ifndef KERNELS_KERNEL_H
+#define KERNELS_KERNEL_H
+
+#include "gradpipe_kernel.h"
+
+#ifdef __cplusplus
+#define KERNEL_LINKAGE extern "C"
+#else
+#define KERNEL_LINKAGE
+#endif
+
+#define KERNEL_SIGNATURE(name, Args) KERNEL_LINKAGE void name(const gp_stream *stream, const Args *args)
+
+#ifdef GP_WITH_CUDA
+#define KERNEL_FOR(name, precision) (stream->backend == GP_CUDA ? name##_cuda_##precision : name##_cpu_##precision)
+#else
+#define KERNEL_FOR(name, precision) name##_cpu_##precision
+#endif
+
+/* Declares `void name(stream, dtype, args)`, which calls the launcher for that back end and precision. */
+#define DECLARE_KERNEL(name, Args)                                                                                     \
+    KERNEL_SIGNATURE(name##_cpu_f32, Args);                                                                            \
+    KERNEL_SIGNATURE(name##_cpu_f64, Args);                                                                            \
+    KERNEL_SIGNATURE(name##_cuda_f32, Args);                                                                           \
+    KERNEL_SIGNATURE(name##_cuda_f64, Args);                                                                           \
+    static inline void name(const gp_stream *stream, gp_dtype dtype, const Args *args) {                               \
+        (gp_real_dtype(dtype) == GP_FLOAT64 ? KERNEL_FOR(name, f64) : KERNEL_FOR(name, f32))(stream, args);            \
+    }
+
+/* The same for a kernel that is compiled once, as it does no arithmetic or takes its dtype as an argument. */
+#define DECLARE_UNTYPED_KERNEL(name, Args)                                                                             \
+    KERNEL_SIGNATURE(name##_cpu_any, Args);                                                                            \
+    KERNEL_SIGNATURE(name##_cuda_any, Args);                                                                           \
+    static inline void name(const gp_stream *stream, const Args *args) {                                               \
+        KERNEL_FOR(name, any)(stream, args);                                                                           \
+    }
+
+#ifndef REAL_BITS
+#define CPU_KERNEL(name, Args) KERNEL_SIGNATURE(name##_cpu_any, Args)
+#define CUDA_KERNEL(name, Args) KERNEL_SIGNATURE(name##_cuda_any, Args)
+#elif REAL_BITS == 64
+typedef double real;
+#define CPU_KERNEL(name, Args) KERNEL_SIGNATURE(name##_cpu_f64, Args)
+#define CUDA_KERNEL(name, Args) KERNEL_SIGNATURE(name##_cuda_f64, Args)
+#else
+typedef float real;
+#define CPU_KERNEL(name, Args) KERNEL_SIGNATURE(name##_cpu_f32, Args)
+#define CUDA_KERNEL(name, Args) KERNEL_SIGNATURE(name##_cuda_f32, Args)
+#endif
+
+#if defined(REAL_BITS) && !defined(__CUDACC__)
+#include <tgmath.h>
+#endif
+
+/* A loop of constant length that becomes one vector instruction on the CPU, and straight code on the GPU. */
+#ifdef __CUDACC__
+#define FOR_LANES(l, lanes) for (int l = 0; l < (lanes); l++)
+#else
+#define FOR_LANES(l, lanes) _Pragma("omp simd") for (int l = 0; l < (lanes); l++)
+#endif
+
+GP_SHARED int64_t divide_up(int64_t a, int64_t b) {
+    return (a + b - 1) / b;
+}
+
+GP_SHARED int64_t round_up(int64_t a, int64_t multiple) {
+    return divide_up(a, multiple) * multiple;
+}
+
+GP_SHARED int64_t lesser(int64_t a, int64_t b) {
+    return a < b ? a : b;
+}
+
+GP_SHARED int64_t greater(int64_t a, int64_t b) {
+    return a > b ? a : b;
+}
+
+/* Takes `bytes` from a workspace of which `*used` are taken; returns their offset. */
+static inline int64_t carve(int64_t *used, int64_t bytes) {
+    int64_t offset = *used;
+    *used += round_up(bytes, 256);
+    return offset;
+}
+
+#endif

@@ -1,0 +1,102 @@
+#include "tomo/tv.h"
+
+#include <string.h>
+
+/* A box's fluxes and terms along one row. Entry 0 is the column before the box. */
+typedef struct {
+    real d[TV_CPU_COLUMNS + 1], h[TV_CPU_COLUMNS + 1], w[TV_CPU_COLUMNS + 1];
+} Row;
+
+GP_SHARED void set_entry(Row *row, int64_t i, TvTriple value) {
+    row->d[i] = value.d, row->h[i] = value.h, row->w[i] = value.w;
+}
+
+GP_SHARED void flux_row(TvKind kind, const TvArgs *tv, TvCorner at, int64_t columns, Row *restrict flux,
+                        Row *restrict terms) {
+    const real *here = (const real *)tv->volume + at.volume + (at.z * tv->height + at.y) * tv->width + at.x;
+    bool has_deeper = at.z + 1 < tv->depth, has_lower = at.y + 1 < tv->height;
+    const real *deeper = has_deeper ? here + tv->height * tv->width : here;
+    const real *lower = has_lower ? here + tv->width : here;
+    TvTriple weight = tv_weights(tv), term, none = {0, 0, 0};
+    real eps = (real)tv->eps;
+    bool whole = has_deeper && has_lower;
+    int64_t with_next = lesser(columns, tv->width - 1 - at.x);
+
+    set_entry(flux, 0, none);
+    for (int64_t i = at.x > 0 ? -1 : 0; i < with_next; i++) {
+        TvTriple step = {deeper[i] - here[i], lower[i] - here[i], here[i + 1] - here[i]};
+        set_entry(flux, i + 1, tv_flux(kind, step, whole, eps, weight, &term));
+        set_entry(terms, i + 1, term);
+    }
+    if (with_next < columns) {
+        TvTriple step = {deeper[with_next] - here[with_next], lower[with_next] - here[with_next], 0};
+        set_entry(flux, columns, tv_flux(kind, step, false, eps, weight, &term));
+        set_entry(terms, columns, term);
+    }
+}
+
+GP_SHARED void add_terms(double *restrict sums, const real *restrict terms, int64_t columns) {
+    for (int64_t i = 0; i < columns; i++)
+        sums[i] += terms[i + 1];
+}
+
+/* The plane and the row before the box are visited only for the flux that they send into it. */
+GP_SHARED void march(TvKind kind, const TvArgs *tv, TvCorner corner, double part[3]) {
+    int64_t columns = lesser(TV_CPU_COLUMNS, tv->width - corner.x), halo = tv->gradient != NULL;
+    real from_plane[TV_CPU_ROWS][TV_CPU_COLUMNS] = {{0}}, from_row[TV_CPU_COLUMNS];
+    double sums[3][TV_CPU_COLUMNS] = {{0}};
+    Row flux, terms;
+
+    TvCorner at = corner;
+    for (at.z = greater(corner.z - halo, 0); at.z < lesser(corner.z + TV_CPU_PLANES, tv->depth); at.z++) {
+        memset(from_row, 0, sizeof from_row);
+        for (at.y = greater(corner.y - halo, 0); at.y < lesser(corner.y + TV_CPU_ROWS, tv->height); at.y++) {
+            flux_row(kind, tv, at, columns, &flux, &terms);
+            bool owned = at.z >= corner.z && at.y >= corner.y;
+            if (owned)
+                add_terms(sums[0], terms.d, columns);
+            if (owned && kind == TV_L1) {
+                add_terms(sums[1], terms.h, columns);
+                add_terms(sums[2], terms.w, columns);
+            }
+            if (owned && tv->gradient) {
+                real *out = (real *)tv->gradient + at.volume + (at.z * tv->height + at.y) * tv->width + at.x;
+                const real *above = from_plane[at.y - corner.y];
+                for (int64_t i = 0; i < columns; i++)
+                    out[i] = (above[i] - flux.d[i + 1]) + (from_row[i] - flux.h[i + 1]) + (flux.w[i] - flux.w[i + 1]);
+            }
+            memcpy(from_row, flux.h + 1, (size_t)columns * sizeof(real));
+            if (at.y >= corner.y)
+                memcpy(from_plane[at.y - corner.y], flux.d + 1, (size_t)columns * sizeof(real));
+        }
+    }
+    for (int k = 0; k < tv_terms(kind); k++) {
+        part[k] = 0;
+        for (int64_t i = 0; i < columns; i++)
+            part[k] += sums[k][i];
+    }
+}
+
+GP_VECTORISED static void march_box(const TvArgs *tv, int64_t box) {
+    TvCorner corner = tv_corner(tv, box, TV_CPU_PLANES, TV_CPU_ROWS, TV_CPU_COLUMNS);
+    double *part = (double *)tv->workspace + 3 * box;
+    switch (tv->kind) {
+    case TV_ISO: march(TV_ISO, tv, corner, part); break;
+    case TV_SQ: march(TV_SQ, tv, corner, part); break;
+    case TV_L1: march(TV_L1, tv, corner, part); break;
+    }
+}
+
+CPU_KERNEL(tv, TvArgs) {
+    int64_t parts = tv_parts(stream->backend, args);
+#pragma omp parallel for schedule(dynamic) if (parts > 1)
+    for (int64_t box = 0; box < parts; box++)
+        march_box(args, box);
+
+    for (int k = 0; k < tv_terms(args->kind); k++) {
+        double sum = 0;
+        for (int64_t part = 0; part < parts; part++)
+            sum += ((const double *)args->workspace)[3 * part + k];
+        ((real *)args->loss)[k] = (real)(sum * tv_scale(args));
+    }
+}
