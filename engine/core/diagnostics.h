@@ -1,0 +1,43 @@
+/* Everything said to the user goes through here, with its place in a source file where it has one. */
+#ifndef CORE_DIAGNOSTICS_H
+#define CORE_DIAGNOSTICS_H
+
+#include "core/table.h"
+#include "core/text.h"
+
+typedef struct {
+    const char *name;      /* as shown in messages */
+    const char *directory; /* that its relative paths start from; NULL for a shipped file */
+    const char *text;      /* UTF-8 */
+    int length;
+} Source;
+
+typedef struct {
+    const Source *source; /* NULL: no place */
+    int offset, length;   /* bytes */
+} Location;
+
+#define NOWHERE ((Location){0})
+
+typedef struct {
+    Arena *arena;
+    const gp_listener *listener;
+    gp_status status; /* set by the first error */
+    int errors;       /* repeats included */
+    bool muted;       /* drops mistakes and warnings that a later pass will meet again */
+    Table said;       /* nothing with a place is said twice */
+} Diagnostics;
+
+Diagnostics *diagnostics_create(Arena *arena, const gp_listener *listener);
+
+void report_mistake(Diagnostics *diagnostics, Location where, const char *format, ...) GP_PRINTF(3, 4);
+void report_failure(Diagnostics *diagnostics, Location where, const char *format, ...) GP_PRINTF(3, 4);
+void report_warning(Diagnostics *diagnostics, Location where, const char *format, ...) GP_PRINTF(3, 4);
+void report_note(Diagnostics *diagnostics, const char *format, ...) GP_PRINTF(2, 3);
+/* The command's own output, as opposed to messages about it. */
+void report_output(Diagnostics *diagnostics, const char *text);
+
+int location_line(Location where); /* from 1 */
+Location location_of_line(const Source *source, int line);
+
+#endif

@@ -1,0 +1,24 @@
+/* Paths, and whole small files. */
+#ifndef CORE_PATH_H
+#define CORE_PATH_H
+
+#include "core/text.h"
+
+/* `path` as seen from `directory`, which may be NULL or "" for the working directory. "~/" is the home directory. */
+const char *path_join(Arena *arena, const char *directory, const char *path);
+const char *path_directory(Arena *arena, const char *path); /* "" if it names none */
+const char *path_stem(Arena *arena, const char *path);      /* without directory and extension */
+bool path_is_file(const char *path);
+bool path_stays_inside(const char *path); /* it names a file, and is relative, with no "." or ".." among its parts */
+
+/* These leave the cause in errno when they fail. */
+bool path_make_directories(Arena *arena, const char *path);
+/* The content with a NUL after it, or NULL. More than `limit` bytes is EFBIG. */
+char *path_read(Arena *arena, const char *path, size_t limit, size_t *length);
+bool path_write(const char *path, const void *data, size_t length);
+
+/* A file appears whole or not at all: write to path_partial(path), then publish that. */
+const char *path_partial(Arena *arena, const char *path);
+bool path_publish(Arena *arena, const char *partial, const char *path);
+
+#endif

@@ -1,0 +1,32 @@
+/* A hash table from bytes to pointers. It cannot be iterated, so its order can never reach a result. */
+#ifndef CORE_TABLE_H
+#define CORE_TABLE_H
+
+#include "core/arena.h"
+
+#include <stdint.h>
+
+typedef struct {
+    uint64_t hash;
+    const void *key; /* the table's own copy, followed by a NUL */
+    size_t length;
+    void *value;
+} TableEntry;
+
+/* Start one as {.arena = arena}. */
+typedef struct {
+    Arena *arena;
+    TableEntry *entries;
+    size_t count, capacity;
+} Table;
+
+void *table_get(const Table *table, const void *key, size_t length);
+/* Adds the key, with a NULL value, if it is new. The entry moves when another key is added. */
+TableEntry *table_entry(Table *table, const void *key, size_t length);
+
+void *table_get_text(const Table *table, const char *key);
+void table_set_text(Table *table, const char *key, const void *value);
+void *table_get_pointer(const Table *table, const void *key);
+void table_set_pointer(Table *table, const void *key, const void *value);
+
+#endif

@@ -1,0 +1,90 @@
+#include "device/cpu.h"
+
+#include "core/clock.h"
+
+#include <omp.h>
+#include <stdlib.h>
+#include <sys/sysinfo.h>
+
+struct Mark {
+    double seconds;
+};
+
+static void *allocate(Device *device, int64_t bytes) {
+    void *data;
+    return posix_memalign(&data, 256, (size_t)bytes) == 0 ? data : NULL;
+}
+
+static void release(Device *device, void *data) {
+    free(data);
+}
+
+static void fill(Device *device, void *data, int byte, int64_t bytes) {
+    if (!device->error)
+        memset(data, byte, (size_t)bytes);
+}
+
+static void copy(Device *device, void *to, const void *from, int64_t bytes) {
+    const int64_t piece = 1 << 20;
+    if (device->error || bytes == 0)
+        return;
+    if (bytes <= piece) {
+        memcpy(to, from, (size_t)bytes);
+        return;
+    }
+#pragma omp parallel for
+    for (int64_t start = 0; start < bytes; start += piece)
+        memcpy((char *)to + start, (const char *)from + start, (size_t)(bytes - start < piece ? bytes - start : piece));
+}
+
+static void check_launches(Device *device, const char *what) {}
+
+static Mark *mark(Device *device, Arena *owner) {
+    return arena_copy(owner, &(Mark){clock_seconds()}, sizeof(Mark));
+}
+
+static double seconds_between(Device *device, Mark *from, Mark *to) {
+    return to->seconds - from->seconds;
+}
+
+void cpu_reserve_thread_memory(Device *device, int64_t bytes) {
+    Cpu *cpu = device->state;
+    if (bytes <= cpu->thread_bytes)
+        return;
+    cpu->thread_bytes = (2 * bytes + 63) / 64 * 64;
+    char *memory = arena_alloc(device->arena, (size_t)(cpu->thread_bytes * omp_get_max_threads() + 64));
+    cpu->thread_memory = memory + (-(uintptr_t)memory & 63);
+}
+
+char *cpu_thread_memory(const Device *device) {
+    const Cpu *cpu = device->state;
+    return cpu->thread_memory + cpu->thread_bytes * omp_get_thread_num();
+}
+
+Device *device_open_cpu(Arena *arena) {
+    static const DeviceOps ops = {.allocate = allocate,
+                                  .release = release,
+                                  .fill = fill,
+                                  .copy = copy,
+                                  .upload = copy,
+                                  .download = copy,
+                                  .compile = cpu_compile,
+                                  .launch = cpu_launch,
+                                  .check_launches = check_launches,
+                                  .mark = mark,
+                                  .seconds_between = seconds_between,
+                                  .fft_workspace = cpu_fft_workspace,
+                                  .fft = cpu_fft,
+                                  .gemm_workspace = cpu_gemm_workspace,
+                                  .gemm = cpu_gemm};
+    int threads = omp_get_max_threads();
+    Device *device =
+        device_create(arena, &ops, GP_CPU, text_format(arena, "cpu (%d thread%s)", threads, threads == 1 ? "" : "s"));
+    device->state = NEW(device->arena, Cpu);
+    /* Linux grants more than it has and kills the process later, so refuse what cannot fit. */
+    struct sysinfo machine;
+    if (sysinfo(&machine) == 0)
+        device->capacity = (int64_t)(machine.totalram + machine.totalswap) * machine.mem_unit;
+    device_create_flags(device);
+    return device;
+}

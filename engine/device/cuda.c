@@ -1,0 +1,171 @@
+/* Memory, the stream and graph capture, on the statically linked CUDA runtime. */
+#include "device/cuda.h"
+
+#include <cuda_runtime_api.h>
+#include <dlfcn.h>
+
+static const char *versions(Arena *arena) {
+    int driver = 0;
+    cudaDriverGetVersion(&driver);
+    return text_format(arena, "driver %d.%d, built with CUDA %d.%d for %s", driver / 1000, driver % 1000 / 10,
+                       CUDART_VERSION / 1000, CUDART_VERSION % 1000 / 10, CUDA_ARCHITECTURES);
+}
+
+static bool check(Device *device, cudaError_t status, const char *what) {
+    if (status != cudaSuccess)
+        device_fail(device, "%s failed: %s (%s)", what, cudaGetErrorString(status), versions(device->arena));
+    return status == cudaSuccess;
+}
+
+static void *allocate(Device *device, int64_t bytes) {
+    void *data = NULL;
+    cudaError_t status = cudaMalloc(&data, (size_t)bytes);
+    if (status == cudaErrorMemoryAllocation)
+        cudaGetLastError();
+    else
+        check(device, status, "allocating memory");
+    return data;
+}
+
+static void release(Device *device, void *data) {
+    cudaStreamSynchronize(device->stream.cuda);
+    cudaFree(data);
+}
+
+static void fill(Device *device, void *data, int byte, int64_t bytes) {
+    if (!device->error)
+        check(device, cudaMemsetAsync(data, byte, (size_t)bytes, device->stream.cuda), "filling memory");
+}
+
+/* Host memory is pageable, so the runtime has staged it by the time this returns. */
+static void copy(Device *device, void *to, const void *from, int64_t bytes) {
+    if (!device->error && bytes > 0)
+        check(device, cudaMemcpyAsync(to, from, (size_t)bytes, cudaMemcpyDefault, device->stream.cuda), "a copy");
+}
+
+static void download(Device *device, void *host, const void *from, int64_t bytes) {
+    copy(device, host, from, bytes);
+    check(device, cudaStreamSynchronize(device->stream.cuda), "a kernel");
+}
+
+static void check_launches(Device *device, const char *what) {
+    check(device, cudaGetLastError(), what);
+}
+
+static void begin_recording(Device *device) {
+    check(device, cudaStreamBeginCapture(device->stream.cuda, cudaStreamCaptureModeThreadLocal), "graph capture");
+}
+
+static void destroy_recording(void *recording) {
+    cudaGraphExecDestroy(recording);
+}
+
+static Recording *end_recording(Device *device, Arena *owner) {
+    cudaGraph_t graph = NULL;
+    cudaGraphExec_t executable = NULL;
+    if (!check(device, cudaStreamEndCapture(device->stream.cuda, &graph), "graph capture"))
+        return NULL;
+    check(device, cudaGraphInstantiateWithFlags(&executable, graph, 0), "graph instantiation");
+    cudaGraphDestroy(graph);
+    if (executable)
+        arena_defer(owner, destroy_recording, executable);
+    return (Recording *)executable;
+}
+
+static void replay(Device *device, Recording *recording) {
+    if (!device->error)
+        check(device, cudaGraphLaunch((cudaGraphExec_t)recording, device->stream.cuda), "a graph launch");
+}
+
+static void destroy_mark(void *event) {
+    cudaEventDestroy(event);
+}
+
+static Mark *mark(Device *device, Arena *owner) {
+    cudaEvent_t event = NULL;
+    if (check(device, cudaEventCreate(&event), "creating an event")) {
+        arena_defer(owner, destroy_mark, event);
+        check(device, cudaEventRecord(event, device->stream.cuda), "recording an event");
+    }
+    return (Mark *)event;
+}
+
+static double seconds_between(Device *device, Mark *from, Mark *to) {
+    float milliseconds = 0;
+    if (!device->error && check(device, cudaEventSynchronize((cudaEvent_t)to), "a kernel"))
+        check(device, cudaEventElapsedTime(&milliseconds, (cudaEvent_t)from, (cudaEvent_t)to), "timing");
+    return 1e-3 * milliseconds;
+}
+
+static void destroy_stream(void *stream) {
+    cudaStreamDestroy(stream);
+}
+
+bool device_cuda_driver_present(void) {
+    return dlopen("libcuda.so.1", RTLD_LAZY) != NULL;
+}
+
+/* NULL if there is one. */
+static const char *why_no_gpu(Arena *arena, int *count) {
+    *count = 0;
+    if (!device_cuda_driver_present())
+        return "no NVIDIA driver is installed";
+    cudaError_t status = cudaGetDeviceCount(count);
+    return status == cudaSuccess ? NULL : text_format(arena, "%s (%s)", cudaGetErrorString(status), versions(arena));
+}
+
+Device *device_open_cuda(Arena *arena, int ordinal, const char **why) {
+    static const DeviceOps ops = {.allocate = allocate,
+                                  .release = release,
+                                  .fill = fill,
+                                  .copy = copy,
+                                  .upload = copy,
+                                  .download = download,
+                                  .compile = cuda_compile,
+                                  .launch = cuda_launch,
+                                  .check_launches = check_launches,
+                                  .begin_recording = begin_recording,
+                                  .end_recording = end_recording,
+                                  .replay = replay,
+                                  .mark = mark,
+                                  .seconds_between = seconds_between,
+                                  .fft_workspace = cuda_fft_workspace,
+                                  .fft = cuda_fft,
+                                  .gemm_workspace = cuda_gemm_workspace,
+                                  .gemm = cuda_gemm};
+    int count;
+    *why = why_no_gpu(arena, &count);
+    if (!*why && ordinal >= count)
+        *why = text_format(arena, "there is no GPU %d: %d %s visible", ordinal, count, count == 1 ? "is" : "are");
+    if (*why)
+        return NULL;
+
+    Device *device = device_create(arena, &ops, GP_CUDA, "cuda");
+    Cuda *cuda = device->state = NEW(device->arena, Cuda);
+    struct cudaDeviceProp properties;
+    cudaStream_t stream;
+    if (check(device, cudaSetDevice(ordinal), "opening the GPU") &&
+        check(device, cudaGetDeviceProperties(&properties, ordinal), "opening the GPU") &&
+        check(device, cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking), "creating a stream")) {
+        arena_defer(device->arena, destroy_stream, stream);
+        device->stream.cuda = stream;
+        device->name = text_format(arena, "%s", properties.name);
+        device->capacity = (int64_t)properties.totalGlobalMem;
+        cuda->architecture = 10 * properties.major + properties.minor;
+        device_create_flags(device);
+    }
+    *why = device->error;
+    return device->error ? NULL : device;
+}
+
+void device_describe_cuda(Text *text) {
+    int count;
+    const char *why = why_no_gpu(text->arena, &count);
+    text_add(text, "cuda: %s\n", versions(text->arena));
+    if (why)
+        text_add(text, "gpus: none: %s\n", why);
+    struct cudaDeviceProp gpu;
+    for (int i = 0; i < count && cudaGetDeviceProperties(&gpu, i) == cudaSuccess; i++)
+        text_add(text, "gpu %d: %s, sm_%d%d, %s\n", i, gpu.name, gpu.major, gpu.minor,
+                 text_of_bytes(text->arena, (int64_t)gpu.totalGlobalMem));
+}

@@ -1,0 +1,34 @@
+/* The parts of the CUDA back end. */
+#ifndef DEVICE_CUDA_H
+#define DEVICE_CUDA_H
+
+#include "device/device.h"
+
+enum { CUBLAS_WORKSPACE_BYTES = 32 << 20 };
+
+typedef struct {
+    int architecture; /* 90 for sm_90 */
+    struct Compiler *compiler;
+    struct Cufft *cufft;
+    struct Cublas *cublas;
+} Cuda;
+
+/* The source of a fused kernel: `run`, and `join` if its reductions have several parts. */
+typedef struct {
+    const char *source;
+    int64_t run_blocks, join_blocks;
+} CudaSource;
+
+CudaSource cuda_generate(Arena *arena, const Kernel *kernel);
+
+/* Compiles the kernels for an architecture without running them, which needs NVRTC but no GPU. */
+void cuda_compile_only(Device *device, int architecture, Kernel *const *kernels, int count);
+
+void cuda_compile(Device *device, Kernel *const *kernels, int count);
+void cuda_launch(Device *device, const Kernel *kernel, const Scalar *arguments, void *workspace);
+int64_t cuda_fft_workspace(Device *device, const gp_fft *fft);
+void cuda_fft(Device *device, const gp_fft *fft, void *in, void *out, void *workspace);
+int64_t cuda_gemm_workspace(Device *device, const gp_gemm *gemm);
+void cuda_gemm(Device *device, const gp_gemm *gemm, const void *a, const void *b, void *c, void *workspace);
+
+#endif

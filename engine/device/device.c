@@ -1,0 +1,110 @@
+#include "device/device.h"
+
+#include <inttypes.h>
+
+Device *device_create(Arena *arena, const DeviceOps *ops, gp_backend backend, const char *name) {
+    Device *device = NEW(arena, Device);
+    *device = (Device){.ops = ops, .arena = arena_create(arena), .name = name};
+    device->stream = (gp_stream){.backend = backend, .device = device};
+    device->kernels.arena = device->fft_plans.arena = device->arena;
+    return device;
+}
+
+void device_create_flags(Device *device) {
+    device->flags = device_allocate(device, device->arena, sizeof *device->flags);
+    if (!device->flags)
+        return;
+    device->ops->fill(device, device->flags, 0, sizeof *device->flags);
+    device->stream.reporter.record = &device->flags->fault;
+}
+
+void device_fail(Device *device, const char *format, ...) {
+    if (device->error)
+        return;
+    va_list arguments;
+    va_start(arguments, format);
+    device->error = text_format_list(device->arena, format, arguments);
+    va_end(arguments);
+}
+
+typedef struct {
+    Device *device;
+    void *data;
+    int64_t bytes;
+} Allocation;
+
+static void release_allocation(void *resource) {
+    Allocation *allocation = resource;
+    allocation->device->ops->release(allocation->device, allocation->data);
+    allocation->device->bytes -= allocation->bytes;
+}
+
+void *device_allocate(Device *device, Arena *owner, int64_t bytes) {
+    Allocation *allocation = NEW(owner, Allocation);
+    bool fits = !device->error && (device->capacity == 0 || bytes <= device->capacity - device->bytes);
+    *allocation = (Allocation){device, fits ? device->ops->allocate(device, bytes > 0 ? bytes : 1) : NULL, bytes};
+    if (!allocation->data) {
+        device_fail(device, "out of memory: %s (%" PRId64 " bytes) more are needed, with %s in use",
+                    text_of_bytes(owner, bytes), bytes, text_of_bytes(owner, device->bytes));
+        return NULL;
+    }
+    device->bytes += bytes;
+    if (device->bytes > device->peak_bytes)
+        device->peak_bytes = device->bytes;
+    arena_defer(owner, release_allocation, allocation);
+    if (device->poison)
+        device->ops->fill(device, allocation->data, 0xff, bytes);
+    return allocation->data;
+}
+
+Kernel *device_kernel(Device *device, const FusedProgram *program) {
+    TableEntry *entry = table_entry(&device->kernels, program, fused_bytes(program));
+    if (!entry->value) {
+        Kernel *kernel = entry->value = NEW(device->arena, Kernel);
+        *kernel = (Kernel){entry->key, fused_schedule(program, device->stream.backend), NULL};
+    }
+    return entry->value;
+}
+
+DeviceFlags device_finish(Device *device) {
+    DeviceFlags flags = {0};
+    device->ops->download(device, &flags, device->flags, sizeof flags);
+    return flags;
+}
+
+double device_copy_bandwidth(Device *device) {
+    const int64_t bytes = (int64_t)256 << 20; /* several times any cache */
+    Arena *arena = arena_create(device->arena);
+    char *data = device->ops->allocate(device, 2 * bytes);
+    double best = 0;
+    if (data)
+        device->ops->fill(device, data, 1, 2 * bytes);
+    for (int round = 0; data && round < 4; round++) {
+        Mark *start = device->ops->mark(device, arena);
+        device->ops->copy(device, data + bytes, data, bytes);
+        double rate = 2 * (double)bytes / device->ops->seconds_between(device, start, device->ops->mark(device, arena));
+        best = rate > best ? rate : best;
+    }
+    if (data)
+        device->ops->release(device, data);
+    arena_destroy(arena);
+    return best;
+}
+
+int64_t gp_fft_workspace(const gp_stream *stream, const gp_fft *fft) {
+    return stream->device->ops->fft_workspace(stream->device, fft);
+}
+
+void gp_fft_run(const gp_stream *stream, const gp_fft *fft, void *in, void *out, void *workspace) {
+    if (!stream->device->error)
+        stream->device->ops->fft(stream->device, fft, in, out, workspace);
+}
+
+int64_t gp_gemm_workspace(const gp_stream *stream, const gp_gemm *gemm) {
+    return stream->device->ops->gemm_workspace(stream->device, gemm);
+}
+
+void gp_gemm_run(const gp_stream *stream, const gp_gemm *gemm, const void *a, const void *b, void *c, void *workspace) {
+    if (!stream->device->error)
+        stream->device->ops->gemm(stream->device, gemm, a, b, c, workspace);
+}

@@ -1,0 +1,84 @@
+/* One interface to the CPU, a CUDA GPU, and a dry device that only counts memory.
+ *
+ * Work is queued in order. Errors are sticky: after the first, calls do nothing, and `error` holds its cause. */
+#ifndef DEVICE_DEVICE_H
+#define DEVICE_DEVICE_H
+
+#include "core/table.h"
+#include "device/fused.h"
+
+typedef struct gp_device Device;
+typedef struct Recording Recording;
+typedef struct Mark Mark;
+
+typedef struct {
+    const FusedProgram *program;
+    FusedSchedule schedule;
+    void *compiled; /* the back end's own; NULL until `compile` */
+} Kernel;
+
+/* In device memory. */
+typedef struct {
+    gp_fault fault;
+    int32_t halt; /* set by a non-finite evaluation; stops guarded kernels */
+} DeviceFlags;
+
+typedef struct {
+    void *(*allocate)(Device *device, int64_t bytes); /* NULL if there is no room */
+    void (*release)(Device *device, void *data);
+    void (*fill)(Device *device, void *data, int byte, int64_t bytes);
+    void (*copy)(Device *device, void *to, const void *from, int64_t bytes);
+    void (*upload)(Device *device, void *to, const void *host, int64_t bytes);     /* `host` is free on return */
+    void (*download)(Device *device, void *host, const void *from, int64_t bytes); /* waits for the queue */
+
+    void (*compile)(Device *device, Kernel *const *kernels, int count);
+    void (*launch)(Device *device, const Kernel *kernel, const Scalar *arguments, void *workspace);
+    void (*check_launches)(Device *device, const char *what);
+
+    /* NULL where replaying is no faster than launching. */
+    void (*begin_recording)(Device *device);
+    Recording *(*end_recording)(Device *device, Arena *owner);
+    void (*replay)(Device *device, Recording *recording);
+
+    Mark *(*mark)(Device *device, Arena *owner); /* notes when the queue reaches this point */
+    double (*seconds_between)(Device *device, Mark *from, Mark *to);
+
+    int64_t (*fft_workspace)(Device *device, const gp_fft *fft);
+    void (*fft)(Device *device, const gp_fft *fft, void *in, void *out, void *workspace);
+    int64_t (*gemm_workspace)(Device *device, const gp_gemm *gemm);
+    void (*gemm)(Device *device, const gp_gemm *gemm, const void *a, const void *b, void *c, void *workspace);
+} DeviceOps;
+
+struct gp_device {
+    const DeviceOps *ops;
+    void *state; /* the back end's own */
+    Arena *arena;
+    const char *name;
+    gp_stream stream;
+    bool dry;
+    bool poison; /* for tests: fills memory that should not be read with NaNs */
+    DeviceFlags *flags;
+    int64_t bytes, peak_bytes, capacity; /* capacity is 0 if unknown */
+    const char *error;
+    Table kernels, fft_plans;
+};
+
+Device *device_open_cpu(Arena *arena);
+Device *device_open_dry(Arena *arena, gp_backend backend);
+/* NULL, with the reason in `*why`, if it cannot be used. */
+Device *device_open_cuda(Arena *arena, int ordinal, const char **why);
+bool device_cuda_driver_present(void); /* without starting it */
+void device_describe_cuda(Text *text);
+
+/* Device memory that returns itself when its owner is destroyed. NULL, and an error, if there is no room. */
+void *device_allocate(Device *device, Arena *owner, int64_t bytes);
+Kernel *device_kernel(Device *device, const FusedProgram *program); /* equal programs share one */
+DeviceFlags device_finish(Device *device);                          /* waits for the queue */
+double device_copy_bandwidth(Device *device);                       /* bytes read and written a second */
+
+/* For back ends. */
+Device *device_create(Arena *arena, const DeviceOps *ops, gp_backend backend, const char *name);
+void device_create_flags(Device *device);
+void device_fail(Device *device, const char *format, ...) GP_PRINTF(2, 3);
+
+#endif
