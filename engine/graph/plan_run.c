@@ -1,0 +1,163 @@
+/* Running a plan: launch by launch, or as a replay of its recording. It allocates nothing on the device. */
+#include "graph/call.h"
+#include "graph/plan.h"
+
+enum { READ_PIECE_BYTES = 64 << 20 };
+
+static char *scratch_of(const Plan *plan) {
+    return plan->mode == PLAN_ONCE ? plan->own_scratch : plan->session->scratch;
+}
+
+static void *address(const Plan *plan, const Buffer *buffer, void *const *outputs) {
+    if (buffer->kind == BUFFER_SCRATCH)
+        return scratch_of(plan) + buffer->offset;
+    if (buffer->kind == BUFFER_INPUT)
+        return session_held(plan->session, buffer->value)->data;
+    return buffer->output < plan->target_count ? outputs[buffer->output]
+                                               : plan->notices.items[buffer->output - plan->target_count].count;
+}
+
+/* For a GPU, in pieces along the first axis, so that the host never holds the whole. */
+static bool read_input(const Plan *plan, const Node *node, char *out) {
+    const Reading *reading = node->detail;
+    const gp_type *type = &node->outputs->type;
+    Device *device = plan->session->device;
+    bool direct = device->stream.backend == GP_CPU;
+    int64_t rows = type->rank ? type->shape[0] : 1, row_bytes = type_bytes(type) / rows;
+    int64_t piece = direct || rows * row_bytes < READ_PIECE_BYTES ? rows : 1 + READ_PIECE_BYTES / row_bytes;
+    Arena *arena = arena_create(plan->arena);
+    void *host = direct ? out : arena_alloc(arena, (size_t)(piece * row_bytes));
+    const char *why = NULL;
+    for (int64_t row = 0; row < rows && !why; row += piece) {
+        Window window = reading->window;
+        window.start[0] += row * window.step[0];
+        window.count[0] = rows - row < piece ? rows - row : piece;
+        why = reading->source->read(reading->source, &window, host);
+        if (!direct)
+            device->ops->upload(device, out + row * row_bytes, host, window.count[0] * row_bytes);
+    }
+    if (why)
+        report_mistake(node->graph->diagnostics, node->where, "cannot read %s: %s", reading->source->name, why);
+    arena_destroy(arena);
+    return !why;
+}
+
+static void run_op(const Plan *plan, const Node *node, void *workspace) {
+    Device *device = plan->session->device;
+    gp_stream stream = device->stream;
+    stream.reporter.site = node->id + 1;
+    gp_call call = call_of_node(node);
+    call.stream = &stream, call.data = &plan->arguments->pointer, call.workspace = workspace;
+    (call.backward ? node->op->backward : node->op->forward)(&call);
+    device->ops->check_launches(device, node->op->name);
+}
+
+static void poison_dead_buffers(const Plan *plan, int index) {
+    const Step *step = plan->steps.items[index];
+    Device *device = plan->session->device;
+    for (int i = 0; i <= step->operands.count; i++) {
+        const Buffer *buffer = i < step->operands.count ? step->operands.items[i].buffer : &step->workspace;
+        if (buffer && buffer->kind == BUFFER_SCRATCH && buffer->last_step == index)
+            device->ops->fill(device, address(plan, buffer, NULL), 0xff, buffer->bytes);
+    }
+}
+
+static bool run_step(const Plan *plan, int index, void *const *outputs) {
+    const Step *step = plan->steps.items[index];
+    Device *device = plan->session->device;
+    for (int i = 0; i < step->operands.count; i++) {
+        const Operand *operand = &step->operands.items[i];
+        if (operand->buffer)
+            plan->arguments[i].pointer = address(plan, operand->buffer, outputs);
+        else
+            plan->arguments[i] =
+                operand->number ? session_held(plan->session, operand->number)->number : operand->constant;
+    }
+    void *workspace = address(plan, &step->workspace, NULL);
+    if (step->kernel)
+        device->ops->launch(device, step->kernel, plan->arguments, workspace);
+    else if (step->nodes.items[0]->kind != NODE_READ)
+        run_op(plan, step->nodes.items[0], workspace);
+    else if (!read_input(plan, step->nodes.items[0], plan->arguments[0].pointer))
+        return false;
+    if (device->poison)
+        poison_dead_buffers(plan, index);
+    return !device->error;
+}
+
+static bool run_steps(const Plan *plan, void *const *outputs) {
+    for (int i = 0; i < plan->steps.count; i++)
+        if (!run_step(plan, i, outputs))
+            return false;
+    return true;
+}
+
+static void note_time(Session *session, Step *step, double seconds) {
+    if (!step->timing) {
+        step->timing = NEW(session->arena, Timing);
+        *step->timing = (Timing){session->phase, step_label(session->arena, step), step->bytes};
+        PUSH(session->arena, session->timings, step->timing);
+    }
+    PUSH(session->arena, step->timing->seconds, seconds);
+}
+
+static bool run_timed(Plan *plan, void *const *outputs) {
+    Device *device = plan->session->device;
+    Arena *arena = arena_create(plan->arena);
+    Mark **marks = NEW_ARRAY(arena, Mark *, plan->steps.count + 1);
+    marks[0] = device->ops->mark(device, arena);
+    bool ok = true;
+    for (int i = 0; ok && i < plan->steps.count; i++) {
+        ok = run_step(plan, i, outputs);
+        marks[i + 1] = device->ops->mark(device, arena);
+    }
+    for (int i = 0; ok && i < plan->steps.count; i++)
+        note_time(plan->session, plan->steps.items[i], device->ops->seconds_between(device, marks[i], marks[i + 1]));
+    arena_destroy(arena);
+    return ok;
+}
+
+static bool replay(Plan *plan, void *const *outputs) {
+    Device *device = plan->session->device;
+    if (plan->recorded_scratch != scratch_of(plan)) {
+        device->ops->begin_recording(device);
+        run_steps(plan, outputs);
+        plan->recording = device->ops->end_recording(device, plan->arena);
+        plan->recorded_scratch = scratch_of(plan);
+    }
+    device->ops->replay(device, plan->recording);
+    return !device->error;
+}
+
+bool plan_run(Plan *plan, void *const *outputs) {
+    Session *session = plan->session;
+    if (session->device->dry || plan->steps.count == 0)
+        return true;
+    /* The first run loads what the kernels and libraries need, which cannot be recorded or fairly timed. */
+    bool warm = plan->runs++ > 0, ok;
+    if (session->timing && (warm || plan->mode == PLAN_ONCE))
+        ok = run_timed(plan, outputs);
+    else if (warm && plan->mode == PLAN_REPLAYED && session->device->ops->replay && !session->debug.eager)
+        ok = replay(plan, outputs);
+    else
+        ok = run_steps(plan, outputs);
+    return session_check_device(session) && ok;
+}
+
+bool plan_report_notices(Plan *plan) {
+    Device *device = plan->session->device;
+    bool ok = true;
+    for (int i = 0; i < plan->notices.count; i++) {
+        const Node *node = plan->notices.items[i].node;
+        int64_t count = 0;
+        device->ops->download(device, &count, plan->notices.items[i].count, sizeof count);
+        if (count == 0)
+            continue;
+        Arena *arena = arena_create(plan->arena);
+        (node->code == GP_ERROR ? report_mistake : report_warning)(node->graph->diagnostics, node->where, "%s",
+                                                                   text_with_number(arena, node->detail, count));
+        arena_destroy(arena);
+        ok &= node->code != GP_ERROR;
+    }
+    return ok;
+}
