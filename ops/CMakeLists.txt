@@ -1,0 +1,8 @@
+file(GLOB sources CONFIGURE_DEPENDS *.c */*.c)
+add_library(gradpipe_ops STATIC ${sources})
+target_include_directories(gradpipe_ops PUBLIC .)
+target_link_libraries(gradpipe_ops PRIVATE gradpipe_kernels gradpipe_engine m)
+if(TIFF_FOUND)
+  target_compile_definitions(gradpipe_ops PRIVATE GP_WITH_TIFF)
+  target_link_libraries(gradpipe_ops PRIVATE TIFF::TIFF)
+endif()

@@ -1,0 +1,114 @@
+#include "array/eigh.h"
+#include "array/array.h"
+
+enum { VALUES, VECTORS };
+enum { LARGEST_SIDE = 512 };
+
+static const gp_output OUTPUTS[] = {
+    {"eigenvalues", "[..., N], ascending"},
+    {"eigenvectors", "[..., N, N], in columns; the largest component of each is real and positive"},
+    {0}};
+
+static EighArgs arguments(const gp_call *call) {
+    const gp_type *type = gp_type_of(gp_port(call, 0));
+    return (EighArgs){array_outer(type, type->rank - 2), type->shape[type->rank - 1],
+                      gp_is_complex(type->dtype) ? 2 : 1};
+}
+
+static void build_hermitian(gp_call *call) {
+    gp_type type = *gp_type_of(gp_port(call, 0));
+    gp_set_type(call, VECTORS, &type);
+    type.dtype = gp_real_dtype(type.dtype), type.rank--;
+    gp_set_type(call, VALUES, &type);
+}
+
+static int64_t workspace(gp_call *call) {
+    return 2 * gp_size(gp_type_of(gp_port(call, 0))) * (int64_t)sizeof(EighNumber);
+}
+
+static void forward(gp_call *call) {
+    EighArgs args = arguments(call);
+    args.matrices = gp_port_data(call, 0, 0), args.workspace = gp_workspace(call);
+    args.values = gp_output_data(call, VALUES), args.vectors = gp_output_data(call, VECTORS);
+    eigh(gp_stream_of(call), gp_type_of(gp_port(call, 0))->dtype, &args);
+}
+
+static gp_value *adjoint(gp_value *x) {
+    return gp_conj(array_swap_last_axes(x));
+}
+
+/* Each element's row, or its column. */
+static gp_value *places(gp_value *matrices, int from_end) {
+    gp_type type = array_index_type(gp_type_of(matrices));
+    return gp_positions(gp_owner(matrices), &type, type.rank - from_end);
+}
+
+static gp_value *as_rows(gp_value *vector, const gp_type *matrices) {
+    gp_type row = *matrices;
+    row.shape[row.rank - 2] = 1;
+    return gp_broadcast(gp_reshape(vector, row.rank, row.shape), matrices->rank, matrices->shape);
+}
+
+/* Keeping a component real turns its vector as the matrix changes. This moves the part of the cotangent that
+ * would only turn a vector onto that component. */
+static gp_value *fix_phase(gp_value *g, gp_value *vectors) {
+    gp_graph *graph = gp_owner(g);
+    const gp_type *type = gp_type_of(vectors);
+    uint32_t rows = 1U << (type->rank - 2);
+    gp_value *turning = gp_reduce(GP_SUM, gp_imag(gp_multiply(gp_conj(vectors), g)), rows, true);
+    gp_value *real_ones =
+        gp_where(gp_with_integer(GP_EQUAL, gp_imag(vectors), 0), gp_real(vectors), gp_integer(graph, 0));
+    gp_value *pivots =
+        GP_APPLY(graph, gp_find_op(graph, "argmax"), real_ones, gp_integer(graph, -2), gp_integer(graph, 1));
+    gp_value *correction = gp_where(gp_binary(GP_EQUAL, places(vectors, 2), pivots),
+                                    gp_divide(turning, gp_real(vectors)), gp_integer(graph, 0));
+    return gp_complex(gp_real(g), gp_subtract(gp_imag(g), correction));
+}
+
+/* V (diag(g_w) + V^H g_V / E) V^H, with E[i, j] = w[j] - w[i]. Equal eigenvalues do not mix. */
+static void gradient(gp_call *call) {
+    gp_graph *graph = gp_graph_of(call);
+    gp_value *vectors = gp_result(call, VECTORS), *g = gp_cotangent(call, VECTORS);
+    const gp_type *type = gp_type_of(vectors);
+    if (gp_size(type) == 0)
+        return;
+    gp_value *values = as_rows(gp_result(call, VALUES), type),
+             *gaps = gp_subtract(values, array_swap_last_axes(values));
+    gp_value *overlaps =
+        GP_APPLY(graph, &MATMUL, adjoint(vectors), gp_is_complex(type->dtype) ? fix_phase(g, vectors) : g);
+    gp_value *middle = gp_where(gp_with_integer(GP_EQUAL, gaps, 0), gp_integer(graph, 0), gp_divide(overlaps, gaps));
+    middle = gp_where(gp_binary(GP_EQUAL, places(vectors, 2), places(vectors, 1)),
+                      as_rows(gp_cotangent(call, VALUES), type), middle);
+    gp_set_gradient(call, 0, 0, GP_APPLY(graph, &MATMUL, GP_APPLY(graph, &MATMUL, vectors, middle), adjoint(vectors)));
+}
+
+static const gp_op OF_HERMITIAN = {"eigh",
+                                   PARAMETERS(X_PORT),
+                                   .outputs = OUTPUTS,
+                                   .build = build_hermitian,
+                                   .gradient = gradient,
+                                   .workspace = workspace,
+                                   .forward = forward};
+
+static void build(gp_call *call) {
+    gp_value *x = gp_port(call, 0);
+    const gp_type *type = gp_type_of(x);
+    if (type->rank < 2 || type->shape[type->rank - 1] != type->shape[type->rank - 2] ||
+        type->shape[type->rank - 1] > LARGEST_SIDE)
+        gp_fail(gp_owner(x), "'x' must be square matrices of side at most %d, not of shape %s", LARGEST_SIDE,
+                gp_shape_text(x));
+    gp_value *row = places(x, 2), *column = places(x, 1);
+    x = gp_where(gp_binary(GP_EQUAL, row, column), gp_real(x),
+                 gp_where(gp_binary(GP_LESS, column, row), x, adjoint(x)));
+    gp_value *values = GP_APPLY(gp_owner(x), &OF_HERMITIAN, x);
+    gp_set_result(call, VALUES, values);
+    gp_set_result(call, VECTORS, gp_other_output(values, VECTORS));
+}
+
+const gp_op EIGH = {"eigh",
+                    "The eigenvalues and eigenvectors of small symmetric or Hermitian matrices.",
+                    {"eigh(x=normal(size=[2, 4, 4]))", "eigh(x=complex(normal(size=[3, 3]), normal(size=[3, 3])))"},
+                    PARAMETERS({"x", "[..., N, N]; only the lower triangle is read", .accepts = GP_FLOATS_OR_COMPLEX,
+                                .differentiable = true}),
+                    .outputs = OUTPUTS,
+                    .build = build};

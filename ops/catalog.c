@@ -1,0 +1,16 @@
+#include "catalog.h"
+
+#include "array/array.h"
+
+extern const gp_op TV, PROJECT, BACKPROJECT, FLAT_FIELD, RAMP_FILTER, FIND_CENTRE;
+extern const gp_format DATA_EXCHANGE, NXTOMO, MRC, TIFF_STACK;
+
+static const gp_op *const TOMO_OPS[] = {&TV, &PROJECT, &BACKPROJECT, &FLAT_FIELD, &RAMP_FILTER, &FIND_CENTRE, NULL};
+
+static const gp_op *const *const FAMILIES[] = {
+    ARITHMETIC_OPS, ELEMENTWISE_OPS, REDUCTION_OPS, LAYOUT_OPS, JOINING_OPS,  PADDING_OPS, INDEXING_OPS, SORTING_OPS,
+    CREATION_OPS,   RANDOM_OPS,      FOURIER_OPS,   MATRIX_OPS, GRADIENT_OPS, TOMO_OPS,    NULL};
+
+static const gp_format *const FORMATS[] = {&DATA_EXCHANGE, &NXTOMO, &MRC, &TIFF_STACK, NULL};
+
+const gp_catalog SHIPPED_CATALOG = {FAMILIES, FORMATS};

@@ -1,0 +1,88 @@
+/* Writes MRC2014 (Cheng et al., J. Struct. Biol. 192, 146, 2015), in this machine's byte order. */
+#include "formats/volume_file.h"
+
+#include <errno.h>
+#include <math.h>
+#include <stdio.h>
+#include <string.h>
+
+typedef struct {
+    int32_t size[3], mode, start[3], sampling[3];
+    float cell[3], cell_angles[3];
+    int32_t axes[3];
+    float min, max, mean;
+    int32_t space_group, extended_bytes, unused_before[3], version, unused_after[21];
+    float origin[3];
+    char magic[4];
+    uint8_t byte_order[4];
+    float deviation;
+    int32_t label_count;
+    char labels[10][80];
+} Header;
+
+_Static_assert(sizeof(Header) == 1024, "the header has no padding");
+
+static Header describe(const gp_call *call, VolumeSize size) {
+    const uint8_t stamp = __BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__ ? 0x44 : 0x11;
+    Header header = {.size = {(int32_t)size.width, (int32_t)size.height, (int32_t)size.depth},
+                     .mode = 2,
+                     .min = INFINITY,
+                     .max = -INFINITY,
+                     .space_group = gp_type_of(gp_port(call, VOLUME_VALUE))->rank == 3,
+                     .version = 20141,
+                     .magic = {'M', 'A', 'P', ' '},
+                     .byte_order = {stamp, stamp},
+                     .label_count = 1,
+                     .labels = {"Written by gradpipe"}};
+    for (int axis = 0; axis < 3; axis++) {
+        header.sampling[axis] = header.size[axis];
+        header.cell[axis] = (float)header.size[axis] * volume_element(call, VOLUME_SPACING, axis, 1);
+        header.cell_angles[axis] = 90;
+        header.axes[axis] = axis + 1;
+        header.origin[axis] = volume_element(call, VOLUME_ORIGIN, axis, 0);
+    }
+    return header;
+}
+
+/* The header goes in last, once the rows have given their statistics. */
+static bool write_to(const gp_call *call, FILE *file, VolumeSize size, float *row) {
+    Header header = describe(call, size);
+    double shift = volume_element(call, VOLUME_VALUE, 0, 0), sum = 0, squares = 0;
+    bool ok = fseek(file, sizeof header, SEEK_SET) == 0;
+    for (int64_t r = 0; ok && r < size.depth * size.height; r++) {
+        volume_row(call, r, size.width, row);
+        for (int64_t i = 0; i < size.width; i++) {
+            header.min = fminf(header.min, row[i]), header.max = fmaxf(header.max, row[i]);
+            sum += row[i] - shift, squares += (row[i] - shift) * (row[i] - shift);
+        }
+        ok = fwrite(row, sizeof *row, (size_t)size.width, file) == (size_t)size.width;
+    }
+    double count = (double)(size.depth * size.height * size.width);
+    header.mean = (float)(shift + sum / count);
+    header.deviation = (float)sqrt(fmax(squares / count - sum * sum / (count * count), 0));
+    return ok && fseek(file, 0, SEEK_SET) == 0 && fwrite(&header, sizeof header, 1, file) == 1;
+}
+
+static const char *write_mrc(gp_call *call, const char *path) {
+    VolumeSize size = volume_size(call);
+    float *row = gp_allocate(gp_graph_of(call), (size_t)size.width * sizeof *row);
+    FILE *file = fopen(path, "wb");
+    bool ok = file && write_to(call, file, size, row);
+    return file && fclose(file) == 0 && ok ? NULL : strerror(errno);
+}
+
+static void check(gp_call *call) {
+    volume_check(call);
+    volume_check_triple(call, VOLUME_ORIGIN);
+}
+
+const gp_format MRC = {
+    .op = {"mrc", "An MRC2014 map.",
+           .parameters = (const gp_parameter[]){VOLUME_PORTS,
+                                                {"origin", "(x, y, z) of the first voxel, in angstroms; 0 by default",
+                                                 .optional = true, .accepts = GP_FLOATS},
+                                                {0}},
+           .build = check},
+    .extensions = (const char *const[]){".mrc", ".map", ".ccp4", ".rec", NULL},
+    .write = write_mrc,
+};

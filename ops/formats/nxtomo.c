@@ -1,0 +1,146 @@
+/* NeXus tomography: one stack of frames, with an `image_key` that says what each is. Beamlines name their groups
+ * freely, so the layout is found from that key. */
+#include "formats/scan_file.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+enum { PROJECTION_KEY, FLAT_KEY, DARK_KEY, IGNORED_KEY };
+enum { DEEPEST_KEY = 5 }; /* /entry/subentry/instrument/detector/image_key */
+
+static const char *last_name(const char *path) {
+    return strrchr(path, '/') + 1;
+}
+
+static const char *parent_of(gp_graph *graph, const char *path) {
+    return gp_printf(graph, "%.*s", (int)(last_name(path) - 1 - path), path);
+}
+
+static const char *entry_of(gp_graph *graph, const char *key) {
+    return gp_printf(graph, "%.*s", (int)(strstr(key, "/instrument/") - key), key);
+}
+
+static const char *frames_of(gp_graph *graph, gp_file *file, const char *key) {
+    const char *own = gp_printf(graph, "%s/data", parent_of(graph, key));
+    const char *linked = gp_printf(graph, "%s/data/data", entry_of(graph, key));
+    return gp_file_entry(file, own) == GP_NOTHING && gp_file_entry(file, linked) == GP_DATASET ? linked : own;
+}
+
+typedef struct {
+    const char *key;
+    int merit, rivals;
+} Detector;
+
+/* Motor encoders and the like can have keys too. The camera is the one with a stack of images; failing that,
+ * one whose link is broken, so that the error names the missing file. */
+static void consider(gp_graph *graph, gp_file *file, const char *key, Detector *best) {
+    const char *frames = frames_of(graph, file, key);
+    int merit = gp_file_rank(file, frames) == 3 ? 3 : gp_file_entry(file, frames) == GP_BROKEN_LINK ? 2 : 1;
+    if (merit > best->merit)
+        *best = (Detector){key, merit, 0};
+    else if (merit == best->merit && merit == 2)
+        best->key = key;
+    else if (merit == best->merit)
+        best->rivals++;
+}
+
+/* Considers the image keys exactly `depth` names below `group`. */
+static void search(gp_graph *graph, gp_file *file, const char *group, int depth, Detector *best) {
+    for (const char *const *member = gp_file_members(file, group); *member; member++) {
+        if (depth > 1 && gp_file_entry(file, *member) == GP_GROUP)
+            search(graph, file, *member, depth - 1, best);
+        else if (depth == 1 && strcmp(last_name(*member), "image_key") == 0 && strstr(*member, "/instrument/"))
+            consider(graph, file, *member, best);
+    }
+}
+
+static Detector find_detector(gp_graph *graph, gp_file *file) {
+    Detector best = {0};
+    for (int depth = DEEPEST_KEY - 1; depth <= DEEPEST_KEY && best.merit < 3; depth++)
+        search(graph, file, "/", depth, &best);
+    return best;
+}
+
+static bool recognise(gp_graph *graph, gp_file *file) {
+    return find_detector(graph, file).key != NULL;
+}
+
+/* Without the standard's rotation_angle: a readback named like one, in the data group named after the detector. */
+static const char *find_angles(const gp_call *call, gp_file *file, const char *entry, const char *detector) {
+    static const char *const standard[] = {"sample/rotation_angle", "data/rotation_angle", NULL};
+    const char *found = scan_find(call, file, entry, standard);
+    if (found)
+        return found;
+    for (const char *const *member =
+             gp_file_members(file, gp_printf(gp_graph_of(call), "%s/%s", entry, last_name(detector)));
+         *member; member++) {
+        const char *name = last_name(*member);
+        bool named = (strstr(name, "theta") || strstr(name, "rot") || strstr(name, "angle")) && !strstr(name, "_set");
+        if (!named || gp_file_entry(file, *member) != GP_DATASET)
+            continue;
+        if (found)
+            gp_fail(gp_graph_of(call), "both %s and %s could be the angles; set angles_dataset to one of them", found,
+                    *member);
+        found = *member;
+    }
+    if (!found)
+        gp_fail(gp_graph_of(call), "%s has no %s/sample/rotation_angle; set angles_dataset to where its angles are",
+                gp_file_name(file), entry);
+    return found;
+}
+
+/* The places of the frames with one key, and in `*count` how many. */
+static int64_t *frames_with(gp_value *keys, int key, int64_t *count) {
+    int64_t total = gp_size(gp_type_of(keys)), *frames = gp_allocate(gp_owner(keys), (size_t)total * sizeof *frames);
+    const double *known = gp_known(keys);
+    *count = 0;
+    for (int64_t frame = 0; frame < total; frame++) {
+        if (!(known[frame] >= -1 && known[frame] <= IGNORED_KEY)) /* -1 marks an alignment view */
+            gp_fail(gp_owner(keys), "frame %" PRId64 " has the image_key %g, which is not 0, 1, 2 or 3", frame,
+                    known[frame]);
+        if (known[frame] == key)
+            frames[(*count)++] = frame;
+    }
+    return frames;
+}
+
+static void read_angles(gp_call *call, gp_file *file, const char *path, gp_value *keys) {
+    int64_t stored, views, *frames = frames_with(keys, PROJECTION_KEY, &views);
+    double *angles = scan_read_angles(call, file, path, &stored);
+    if (stored != views && stored != gp_size(gp_type_of(keys)))
+        gp_fail(gp_graph_of(call), "%s has %" PRId64 " angles, for %" PRId64 " frames", path, stored,
+                gp_size(gp_type_of(keys)));
+    for (int64_t view = 0; view < views && stored != views; view++)
+        angles[view] = angles[frames[view]];
+    scan_set_angles(call, angles, views);
+}
+
+static void read_scan(gp_call *call, gp_file *file) {
+    gp_graph *graph = gp_graph_of(call);
+    Detector camera = find_detector(graph, file);
+    const char *key = camera.key, *detector = parent_of(graph, key), *entry = entry_of(graph, key),
+               *data = frames_of(graph, file, key);
+    if (camera.rivals > 0)
+        gp_warn(graph, "%s holds several scans or detectors; %s is read", gp_file_name(file), data);
+    /* Where present, this marks the views taken only for alignment, which image_key calls projections. */
+    const char *finer = scan_find(call, file, detector, (const char *[]){"image_key_control", NULL});
+
+    gp_value *keys = gp_file_numbers(file, finer ? finer : key), *all = scan_frames(call, file, data);
+    if (gp_size(gp_type_of(keys)) != gp_type_of(all)->shape[0])
+        gp_fail(graph, "%s has shape %s, but %s has shape %s", data, gp_shape_text(all), key, gp_shape_text(keys));
+    static const int fields[] = {[PROJECTION_KEY] = SCAN_DATA, [FLAT_KEY] = SCAN_FLATS, [DARK_KEY] = SCAN_DARKS};
+    for (int kind = PROJECTION_KEY; kind <= DARK_KEY; kind++) {
+        int64_t count, *frames = frames_with(keys, kind, &count);
+        gp_set_result(call, fields[kind], gp_file_frames(file, data, frames, count));
+    }
+    const char *angles = gp_text_setting(call, SCAN_ANGLES_DATASET);
+    read_angles(call, file, angles ? angles : find_angles(call, file, entry, detector), keys);
+    scan_set_pixel_size(call, file, scan_find(call, file, detector, (const char *[]){"x_pixel_size", NULL}));
+}
+
+const gp_format NXTOMO = {
+    .op = {"nxtomo", "An X-ray scan in the NeXus NXtomo layout. Frames are told apart by the detector's image_key.",
+           .parameters = SCAN_SETTINGS, .outputs = SCAN_FIELDS},
+    .recognise = recognise,
+    .read = read_scan,
+};

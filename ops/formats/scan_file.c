@@ -1,0 +1,99 @@
+#include "formats/scan_file.h"
+
+#include <math.h>
+#include <string.h>
+#include <strings.h>
+
+enum { DEGREES, RADIANS };
+
+const gp_output SCAN_FIELDS[] = {{"data", "[A, Z, U] counts"},
+                                 {"flats", "[F, Z, U]; F is 0 if there are none"},
+                                 {"darks", "[K, Z, U]; K is 0 if there are none"},
+                                 {"angles", "[A], in radians"},
+                                 {"pixel_size", "in angstroms; 1 if the file does not give it with its units"},
+                                 {0}};
+
+const gp_parameter SCAN_SETTINGS[] = {
+    {"angles_dataset", "where the angles are, if not in the usual place", GP_TEXT, .optional = true},
+    {"angle_units", "overrides the file's", GP_CHOICE, .optional = true,
+     .choices = (const char *const[]){"degrees", "radians", NULL}},
+    {0}};
+
+const char *scan_find(const gp_call *call, gp_file *file, const char *group, const char *const *names) {
+    for (; *names; names++) {
+        const char *path = gp_printf(gp_graph_of(call), "%s/%s", group, *names);
+        if (gp_file_entry(file, path) == GP_DATASET)
+            return path;
+    }
+    return NULL;
+}
+
+gp_value *scan_frames(const gp_call *call, gp_file *file, const char *path) {
+    gp_value *frames = gp_file_dataset(file, path);
+    if (gp_type_of(frames)->rank != 3)
+        gp_fail(gp_graph_of(call), "%s in %s must have shape [frames, rows, columns], not %s", path, gp_file_name(file),
+                gp_shape_text(frames));
+    return frames;
+}
+
+static int angle_units(const gp_call *call, gp_file *file, const char *path, double largest) {
+    gp_graph *graph = gp_graph_of(call);
+    const char *units = gp_file_text(file, path, "units");
+    if (gp_given(call, SCAN_ANGLE_UNITS))
+        return (int)gp_integer_setting(call, SCAN_ANGLE_UNITS);
+    if (units && (strncasecmp(units, "deg", 3) == 0 || strcmp(units, "°") == 0))
+        return DEGREES;
+    if (units && strncasecmp(units, "rad", 3) == 0)
+        return RADIANS;
+    if (units && units[0])
+        gp_fail(graph, "the angles in %s have the unknown units '%s'; set angle_units to degrees or radians", path,
+                units);
+    if (largest > 2 * M_PI + 0.1)
+        return DEGREES;
+    gp_warn(
+        graph,
+        "the angles in %s have no units and reach only %.3g, so they are taken as radians; set angle_units to be sure",
+        path, largest);
+    return RADIANS;
+}
+
+double *scan_read_angles(const gp_call *call, gp_file *file, const char *path, int64_t *count) {
+    gp_value *stored = gp_file_numbers(file, path);
+    *count = gp_size(gp_type_of(stored));
+    double *angles = gp_allocate(gp_graph_of(call), (size_t)*count * sizeof *angles), largest = 0;
+    memcpy(angles, gp_known(stored), (size_t)*count * sizeof *angles);
+    for (int64_t i = 0; i < *count; i++)
+        largest = fmax(largest, fabs(angles[i]));
+    double to_radians = angle_units(call, file, path, largest) == DEGREES ? M_PI / 180 : 1;
+    for (int64_t i = 0; i < *count; i++)
+        angles[i] *= to_radians;
+    return angles;
+}
+
+void scan_set_angles(gp_call *call, const double *radians, int64_t count) {
+    gp_graph *graph = gp_graph_of(call);
+    gp_set_result(call, SCAN_ANGLES,
+                  gp_cast(gp_literal(graph, &(gp_type){GP_FLOAT64, 1, {count}}, radians), gp_precision(graph)));
+}
+
+static double angstroms_in(const char *units) {
+    static const struct {
+        const char *name;
+        double angstroms;
+    } known[] = {{"m", 1e10},         {"cm", 1e8},         {"mm", 1e7},     {"um", 1e4},
+                 {"µm", 1e4},         {"μm", 1e4},         {"micron", 1e4}, {"microns", 1e4},
+                 {"micrometer", 1e4}, {"micrometre", 1e4}, {"nm", 10},      {"angstrom", 1}};
+    for (size_t i = 0; units && i < sizeof known / sizeof *known; i++)
+        if (strcasecmp(units, known[i].name) == 0)
+            return known[i].angstroms;
+    return 0;
+}
+
+void scan_set_pixel_size(gp_call *call, gp_file *file, const char *path) {
+    double size = path ? angstroms_in(gp_file_text(file, path, "units")) : 0;
+    if (size > 0) {
+        gp_value *stored = gp_file_numbers(file, path);
+        size *= gp_size(gp_type_of(stored)) > 0 ? *(const double *)gp_known(stored) : 0;
+    }
+    gp_set_result(call, SCAN_PIXEL_SIZE, gp_number(gp_graph_of(call), size > 0 && isfinite(size) ? size : 1));
+}

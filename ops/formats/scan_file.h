@@ -1,0 +1,22 @@
+/* What the readers of X-ray scans share: their fields, their settings, and units. */
+#ifndef OPS_FORMATS_SCAN_FILE_H
+#define OPS_FORMATS_SCAN_FILE_H
+
+#include "gradpipe_op.h"
+
+enum { SCAN_DATA, SCAN_FLATS, SCAN_DARKS, SCAN_ANGLES, SCAN_PIXEL_SIZE };
+enum { SCAN_ANGLES_DATASET, SCAN_ANGLE_UNITS };
+
+extern const gp_output SCAN_FIELDS[];
+extern const gp_parameter SCAN_SETTINGS[];
+
+/* The first of `names`, which ends with NULL, that is a dataset under `group`; or NULL. */
+const char *scan_find(const gp_call *call, gp_file *file, const char *group, const char *const *names);
+/* A dataset that must be [frames, rows, columns]. */
+gp_value *scan_frames(const gp_call *call, gp_file *file, const char *path);
+/* The dataset's angles in radians, and in `*count` how many. */
+double *scan_read_angles(const gp_call *call, gp_file *file, const char *path, int64_t *count);
+void scan_set_angles(gp_call *call, const double *radians, int64_t count);
+void scan_set_pixel_size(gp_call *call, gp_file *file, const char *path); /* `path` may be NULL */
+
+#endif
