@@ -1,0 +1,53 @@
+cmake_minimum_required(VERSION 3.24)
+project(gradpipe VERSION 0.1.0 LANGUAGES C)
+
+option(GRADPIPE_CUDA "Build the CUDA back end if the toolkit is found" ON)
+option(GRADPIPE_TIFF "Write TIFF files if libtiff is found" ON)
+option(GRADPIPE_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
+option(GRADPIPE_WERROR "Treat compiler warnings as errors" OFF)
+
+if(NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE Release CACHE STRING "" FORCE)
+endif()
+set(CMAKE_C_STANDARD 11)
+set(CMAKE_C_EXTENSIONS OFF)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+
+find_package(PkgConfig REQUIRED)
+find_package(OpenMP REQUIRED COMPONENTS C)
+find_package(HDF5 1.10.7 REQUIRED COMPONENTS C)
+find_package(Lua 5.4 EXACT REQUIRED)
+pkg_check_modules(YAML REQUIRED IMPORTED_TARGET yaml-0.1)
+pkg_check_modules(FFTW REQUIRED IMPORTED_TARGET fftw3 fftw3f)
+pkg_check_modules(OPENBLAS REQUIRED openblas) # for its header: the library is loaded at first use
+if(GRADPIPE_TIFF)
+  find_package(TIFF)
+endif()
+if(GRADPIPE_CUDA)
+  include(cmake/cuda.cmake)
+endif()
+
+# No contraction, so that a result depends neither on what is fused nor on the CPU's vector level.
+# Integers wrap, as in NumPy.
+set(c_options -ffp-contract=off -fno-math-errno -fno-trapping-math -fwrapv -Wall -Wextra -Wshadow -Wvla
+    -Wstrict-prototypes -Wno-unused-parameter -Wno-missing-field-initializers
+    $<$<BOOL:${GRADPIPE_WERROR}>:-Werror>)
+add_compile_options("$<$<COMPILE_LANGUAGE:C>:${c_options}>")
+add_compile_definitions(_DEFAULT_SOURCE $<$<BOOL:${CMAKE_CUDA_COMPILER}>:GP_WITH_CUDA>)
+if(GRADPIPE_SANITIZE)
+  add_compile_options("$<$<COMPILE_LANGUAGE:C>:-fsanitize=address,undefined;-fno-sanitize-recover=all;-O1;-g1>")
+  add_link_options(-fsanitize=address,undefined)
+endif()
+
+add_subdirectory(engine)
+add_subdirectory(kernels)
+add_subdirectory(ops)
+
+add_executable(gradpipe engine/cli/main.c engine/cli/console.c)
+target_include_directories(gradpipe PRIVATE engine)
+target_link_libraries(gradpipe PRIVATE gradpipe_ops gradpipe_engine)
+
+include(CTest)
+if(BUILD_TESTING)
+  add_subdirectory(tests)
+endif()

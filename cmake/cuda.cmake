@@ -1,0 +1,26 @@
+# Turns on the CUDA back end if there is a toolkit. Leaves CMAKE_CUDA_COMPILER false if there is none.
+include(CheckLanguage)
+check_language(CUDA)
+if(NOT CMAKE_CUDA_COMPILER)
+  message(STATUS "No CUDA toolkit: building the CPU back end alone")
+  return()
+endif()
+
+# For this machine's GPUs. Without any, as on a login node: for the H100, and as PTX for every other.
+if(NOT DEFINED CMAKE_CUDA_ARCHITECTURES AND NOT DEFINED ENV{CUDAARCHS})
+  execute_process(COMMAND nvidia-smi --query-gpu=compute_cap --format=csv,noheader
+                  OUTPUT_VARIABLE capabilities ERROR_QUIET)
+  string(REGEX MATCHALL "[0-9]+\\.[0-9]" capabilities "${capabilities}")
+  string(REPLACE "." "" capabilities "${capabilities}")
+  list(REMOVE_DUPLICATES capabilities)
+  if(NOT capabilities)
+    set(capabilities 75-virtual 90-real)
+  endif()
+  set(CMAKE_CUDA_ARCHITECTURES "${capabilities}" CACHE STRING "GPU architectures to compile for")
+endif()
+
+set(CMAKE_CUDA_STANDARD 17)
+enable_language(CUDA)
+find_package(CUDAToolkit 12 REQUIRED)
+set(cuda_options --extended-lambda $<$<BOOL:${GRADPIPE_WERROR}>:--Werror=all-warnings>)
+add_compile_options("$<$<COMPILE_LANGUAGE:CUDA>:${cuda_options}>")

@@ -1,0 +1,12 @@
+# Writes OUTPUT, a C file that defines SHIPPED_FILES (engine/core/shipped.h) from FILES, relative to ROOT.
+set(arrays "")
+set(table "")
+set(index 0)
+foreach(name IN LISTS FILES)
+  file(READ "${ROOT}/${name}" content HEX)
+  string(REGEX REPLACE "(..)" "0x\\1," content "${content}")
+  string(APPEND arrays "static const unsigned char file_${index}[] = {${content} 0};\n")
+  string(APPEND table "    {\"${name}\", NULL, (const char *)file_${index}, sizeof file_${index} - 1},\n")
+  math(EXPR index "${index} + 1")
+endforeach()
+file(WRITE "${OUTPUT}" "#include \"core/shipped.h\"\n\n${arrays}\nconst Source SHIPPED_FILES[] = {\n${table}    {0}};\n")

@@ -1,0 +1,34 @@
+file(GLOB sources CONFIGURE_DEPENDS core/*.c device/*.c graph/*.c io/*.c recipe/*.c run/*.c script/*.c)
+if(CMAKE_CUDA_COMPILER)
+  list(FILTER sources EXCLUDE REGEX "/cuda_absent\\.c$")
+else()
+  list(FILTER sources EXCLUDE REGEX "/device/cuda[a-z_]*\\.c$")
+  list(APPEND sources device/cuda_absent.c)
+endif()
+
+# Recipes, scripts and the kernels' prelude are compiled in, so the program needs no file beside it.
+file(GLOB_RECURSE shipped CONFIGURE_DEPENDS RELATIVE "${PROJECT_SOURCE_DIR}" ../lua/*.lua ../pipelines/*.yaml)
+list(PREPEND shipped engine/device/cuda_prelude.cuh engine/device/scalar_helpers.h engine/script/sandbox.lua)
+list(TRANSFORM shipped PREPEND "${PROJECT_SOURCE_DIR}/" OUTPUT_VARIABLE shipped_paths)
+add_custom_command(
+  OUTPUT shipped_files.c
+  COMMAND "${CMAKE_COMMAND}" "-DROOT=${PROJECT_SOURCE_DIR}" "-DFILES=${shipped}" -DOUTPUT=shipped_files.c
+          -P "${PROJECT_SOURCE_DIR}/cmake/embed.cmake"
+  DEPENDS ${shipped_paths} "${PROJECT_SOURCE_DIR}/cmake/embed.cmake"
+  VERBATIM)
+
+add_library(gradpipe_engine STATIC ${sources} "${CMAKE_CURRENT_BINARY_DIR}/shipped_files.c")
+target_include_directories(gradpipe_engine PUBLIC include PRIVATE .)
+target_include_directories(gradpipe_engine SYSTEM PRIVATE ${LUA_INCLUDE_DIR} ${OPENBLAS_INCLUDE_DIRS})
+target_compile_definitions(gradpipe_engine PRIVATE H5_USE_110_API GRADPIPE_VERSION="${PROJECT_VERSION}"
+                           OPENBLAS_DIRECTORY="${OPENBLAS_LIBDIR}")
+target_link_libraries(gradpipe_engine PRIVATE HDF5::HDF5 PkgConfig::YAML PkgConfig::FFTW ${LUA_LIBRARIES}
+                      OpenMP::OpenMP_C ${CMAKE_DL_LIBS} m)
+
+# Only the runtime is linked, and statically: the program starts without a driver or the CUDA libraries.
+if(CMAKE_CUDA_COMPILER)
+  list(JOIN CMAKE_CUDA_ARCHITECTURES " " architectures)
+  target_compile_definitions(gradpipe_engine PRIVATE CUDA_ARCHITECTURES="${architectures}"
+                             CUDA_LIBRARY_DIRECTORY="${CUDAToolkit_LIBRARY_DIR}")
+  target_link_libraries(gradpipe_engine PRIVATE CUDA::cudart_static)
+endif()

@@ -1,0 +1,225 @@
+#include "core/path.h"
+#include "io/hdf5_file.h"
+
+#include <strings.h>
+
+enum { CHUNK_CACHE_BYTES = 256 << 20, CHUNK_CACHE_SLOTS = 12421 };
+
+typedef struct {
+    Readable readable;
+    Arena *arena;
+    const Hdf5File *file;
+    const char *path;
+    hid_t memory_type;
+    const int64_t *frames;
+} Dataset;
+
+static H5T_conv_ret_t refuse_overflow(H5T_conv_except_t what, hid_t from, hid_t to, void *in, void *out,
+                                      void *overflowed) {
+    bool lost = what == H5T_CONV_EXCEPT_RANGE_HI || what == H5T_CONV_EXCEPT_RANGE_LOW;
+    if (lost && H5Tequal(from, H5T_NATIVE_DOUBLE) > 0) { /* an infinity loses nothing */
+        double value;
+        memcpy(&value, in, sizeof value);
+        lost = value * 0 == 0;
+    }
+    *(bool *)overflowed |= lost;
+    return H5T_CONV_UNHANDLED;
+}
+
+static herr_t read_block(const Dataset *dataset, hid_t id, hid_t transfer, const Window *window, void *out) {
+    int rank = dataset->readable.type.rank;
+    hsize_t start[GP_MAX_RANK], step[GP_MAX_RANK], count[GP_MAX_RANK];
+    for (int axis = 0; axis < rank; axis++)
+        start[axis] = (hsize_t)window->start[axis], step[axis] = (hsize_t)window->step[axis],
+        count[axis] = (hsize_t)window->count[axis];
+    hid_t stored = H5Dget_space(id), memory = H5Screate_simple(rank, count, NULL);
+    if (rank > 0)
+        H5Sselect_hyperslab(stored, H5S_SELECT_SET, start, step, count, NULL);
+    herr_t status = H5Dread(id, dataset->memory_type, memory, stored, transfer, out);
+    hid_t errors = H5Eget_current_stack(); /* closing clears them */
+    H5Sclose(stored);
+    H5Sclose(memory);
+    H5Eset_current_stack(errors);
+    return status;
+}
+
+/* Picked frames are read in evenly spaced runs. */
+static herr_t read_frames(const Dataset *dataset, hid_t id, hid_t transfer, const Window *window, char *out) {
+    gp_type frame = type_make(dataset->readable.type.dtype, dataset->readable.type.rank - 1, window->count + 1);
+    const int64_t *frames = dataset->frames + window->start[0], stride = window->step[0];
+    Window run = *window;
+    for (int64_t i = 0; i < window->count[0]; i += run.count[0]) {
+        run.start[0] = frames[i * stride];
+        run.step[0] = i + 1 < window->count[0] ? frames[(i + 1) * stride] - run.start[0] : 1;
+        run.count[0] = 1;
+        while (i + run.count[0] < window->count[0] &&
+               frames[(i + run.count[0]) * stride] == run.start[0] + run.count[0] * run.step[0])
+            run.count[0]++;
+        if (read_block(dataset, id, transfer, &run, out + i * type_bytes(&frame)) < 0)
+            return -1;
+    }
+    return 0;
+}
+
+static const char *read_window(const Readable *readable, const Window *window, void *out) {
+    const Dataset *dataset = (const Dataset *)readable;
+    Arena *scratch = arena_create(dataset->arena);
+    hid_t access = hdf5_owned(scratch, H5Pcreate(H5P_DATASET_ACCESS)),
+          transfer = hdf5_owned(scratch, H5Pcreate(H5P_DATASET_XFER));
+    bool overflowed = false;
+    H5Pset_chunk_cache(access, CHUNK_CACHE_SLOTS, CHUNK_CACHE_BYTES, 1);
+    H5Pset_type_conv_cb(transfer, refuse_overflow, &overflowed);
+    hid_t id = hdf5_owned(scratch, H5Dopen2(dataset->file->id, dataset->path, access));
+    const char *why = NULL;
+    if (id < 0 || (dataset->frames ? read_frames(dataset, id, transfer, window, out)
+                                   : read_block(dataset, id, transfer, window, out)) < 0)
+        why = text_format(dataset->arena, "the file is damaged or cut short (%s)", hdf5_last_error(scratch));
+    else if (overflowed)
+        why =
+            text_format(dataset->arena, "it holds numbers beyond the range of %s%s", DTYPE_NAMES[readable->type.dtype],
+                        gp_is_inexact(readable->type.dtype) ? "; give the input a wider dtype" : "");
+    arena_destroy(scratch);
+    return why;
+}
+
+/* HDF5 reads members that it cannot match by name as nothing, and succeeds, so the file's own names are used. */
+static const char *describe_pair(Dataset *dataset, Arena *scratch, hid_t stored, gp_dtype precision) {
+    static const char *const spellings[][2] = {{"r", "i"}, {"real", "imag"}, {"re", "im"}};
+    const char *names[2] = {"", ""};
+    for (unsigned i = 0; H5Tget_nmembers(stored) == 2 && i < 2; i++) {
+        char *name = H5Tget_member_name(stored, i);
+        if (name && H5Tget_member_class(stored, i) == H5T_FLOAT)
+            names[i] = text_format(scratch, "%s", name);
+        H5free_memory(name);
+    }
+    for (int i = 0; i < 2 * COUNT_OF(spellings); i++) {
+        const char *real = names[i % 2], *imag = names[1 - i % 2];
+        if (strcasecmp(real, spellings[i / 2][0]) == 0 && strcasecmp(imag, spellings[i / 2][1]) == 0) {
+            dataset->readable.type.dtype = gp_complex_dtype(precision);
+            dataset->memory_type = hdf5_memory_type(dataset->arena, dataset->readable.type.dtype, real, imag);
+            return NULL;
+        }
+    }
+    return "it is a table of records, not an array of numbers";
+}
+
+static const char *describe_dtype(Dataset *dataset, Arena *scratch, hid_t stored, gp_dtype precision) {
+    gp_dtype *dtype = &dataset->readable.type.dtype;
+    size_t size = H5Tget_size(stored);
+    switch (H5Tget_class(stored)) {
+    case H5T_FLOAT: *dtype = precision; break;
+    case H5T_INTEGER: *dtype = size < 4 || (size == 4 && H5Tget_sign(stored) == H5T_SGN_2) ? GP_INT32 : GP_INT64; break;
+    case H5T_ENUM:
+        *dtype = H5Tget_nmembers(stored) == 2 && H5Tget_member_index(stored, "TRUE") >= 0 ? GP_BOOL : GP_INT64;
+        break;
+    case H5T_COMPOUND: return describe_pair(dataset, scratch, stored, precision);
+#if H5_VERSION_GE(2, 0, 0)
+    case H5T_COMPLEX:
+        *dtype = gp_complex_dtype(precision);
+        dataset->memory_type = precision == GP_FLOAT32 ? H5T_NATIVE_FLOAT_COMPLEX : H5T_NATIVE_DOUBLE_COMPLEX;
+        return NULL;
+#endif
+    case H5T_STRING: return "it holds text, not numbers";
+    default: return "it does not hold plain numbers";
+    }
+    dataset->memory_type = hdf5_memory_type(dataset->arena, *dtype, NULL, NULL);
+    return NULL;
+}
+
+static const char *describe_shape(gp_type *type, hid_t space) {
+    hsize_t shape[H5S_MAX_RANK];
+    int rank = H5Sget_simple_extent_dims(space, shape, NULL);
+    if (rank < 0 || H5Sget_simple_extent_type(space) == H5S_NULL)
+        return "it has no shape and no values";
+    if (rank > GP_MAX_RANK)
+        return "its rank is beyond the limit of 16";
+    for (type->rank = 0; type->rank < rank; type->rank++)
+        type->shape[type->rank] = (int64_t)shape[type->rank];
+    return type_within_limits(type) ? NULL : "it is beyond the limit of 2^40 elements";
+}
+
+static const char *check_filters(Arena *arena, hid_t creation) {
+    for (int i = 0; i < H5Pget_nfilters(creation); i++) {
+        char name[64] = "";
+        H5Z_filter_t filter =
+            H5Pget_filter2(creation, (unsigned)i, &(unsigned){0}, &(size_t){0}, NULL, sizeof name, name, NULL);
+        if (H5Zfilter_avail(filter) <= 0)
+            return text_format(
+                arena,
+                "it is compressed with the filter '%s' (%d), which is not installed; get the plugin, as from the "
+                "hdf5plugin package, and set HDF5_PLUGIN_PATH to its folder",
+                name, filter);
+    }
+    return NULL;
+}
+
+/* A virtual dataset reads a missing source as fill values, and reports success. */
+static const char *check_sources(const Dataset *dataset, Arena *scratch, hid_t creation) {
+    size_t count = 0;
+    H5Pget_virtual_count(creation, &count);
+    char owner[4096] = "", name[4096], path[4096];
+    H5Fget_name(hdf5_owned(scratch, H5Oopen(dataset->file->id, dataset->path, H5P_DEFAULT)), owner, sizeof owner);
+    for (size_t i = 0; i < count; i++) {
+        H5Pget_virtual_filename(creation, i, name, sizeof name);
+        H5Pget_virtual_dsetname(creation, i, path, sizeof path);
+        if (strstr(name, "%b") || strstr(path, "%b"))
+            continue; /* a pattern: the dataset ends where the files do */
+        Arena *opened = arena_create(scratch);
+        const char *directory = path_directory(opened, owner), *why, *beside = path_join(opened, directory, name);
+        if (!path_is_file(beside))
+            beside = name[0] == '/' ? path_join(opened, directory, strrchr(name, '/') + 1) : name;
+        const Hdf5File *source = hdf5_open(opened, text_equal(name, ".") ? owner : beside, &why);
+        bool found = source && hdf5_entry(source, path) == GP_DATASET;
+        arena_destroy(opened);
+        if (!found)
+            return text_format(dataset->arena, "it is a virtual dataset, and its source %s in '%s' is missing", path,
+                               name);
+    }
+    return NULL;
+}
+
+/* So do parts that were never written. A fill value that the writer chose is taken to be meant. */
+static const char *check_written(const gp_type *type, hid_t id, hid_t creation, hid_t space) {
+    H5D_fill_value_t fill = H5D_FILL_VALUE_DEFAULT;
+    H5Pfill_value_defined(creation, &fill);
+    if (gp_size(type) == 0 || fill == H5D_FILL_VALUE_USER_DEFINED)
+        return NULL;
+    hsize_t chunk[H5S_MAX_RANK], expected = 1, written = H5Dget_storage_size(id) > 0;
+    if (H5Pget_layout(creation) == H5D_CHUNKED && H5Pget_chunk(creation, H5S_MAX_RANK, chunk) == type->rank) {
+        for (int axis = 0; axis < type->rank; axis++)
+            expected *= ((hsize_t)type->shape[axis] + chunk[axis] - 1) / chunk[axis];
+        H5Dget_num_chunks(id, space, &written);
+    }
+    return written < expected ? "some or all of its values were never written; was the acquisition interrupted?" : NULL;
+}
+
+static const char *describe(Dataset *dataset, Arena *scratch, gp_dtype precision) {
+    hid_t id = hdf5_owned(scratch, H5Dopen2(dataset->file->id, dataset->path, H5P_DEFAULT));
+    if (id < 0)
+        return hdf5_last_error(dataset->arena);
+    hid_t space = hdf5_owned(scratch, H5Dget_space(id)), creation = hdf5_owned(scratch, H5Dget_create_plist(id));
+    const char *why = describe_dtype(dataset, scratch, hdf5_owned(scratch, H5Dget_type(id)), precision);
+    why = why ? why : describe_shape(&dataset->readable.type, space);
+    why = why ? why : check_filters(dataset->arena, creation);
+    if (why)
+        return why;
+    return H5Pget_layout(creation) == H5D_VIRTUAL ? check_sources(dataset, scratch, creation)
+                                                  : check_written(&dataset->readable.type, id, creation, space);
+}
+
+const Readable *hdf5_dataset(const Hdf5File *file, const char *path, gp_dtype precision, const int64_t *frames,
+                             int64_t count, const char **why) {
+    Arena *arena = file->arena, *scratch = arena_create(arena);
+    Dataset *dataset = NEW(arena, Dataset);
+    *dataset = (Dataset){{.name = text_format(arena, "%s in %s", path, file->name), .read = read_window},
+                         arena,
+                         file,
+                         text_format(arena, "%s", path)};
+    *why = describe(dataset, scratch, precision);
+    arena_destroy(scratch);
+    if (frames) {
+        dataset->frames = arena_copy(arena, frames, (size_t)count * sizeof *frames);
+        dataset->readable.type.shape[0] = count;
+    }
+    return *why ? NULL : &dataset->readable;
+}

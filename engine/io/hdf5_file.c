@@ -1,0 +1,151 @@
+#include "io/hdf5_file.h"
+
+#include "core/path.h"
+
+#include <errno.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+void hdf5_start(void) {
+    H5dont_atexit(); /* after a failed write its clean-up can crash */
+    H5Eset_auto2(H5E_DEFAULT, NULL, NULL);
+}
+
+static void close_id(void *id) {
+    H5Idec_ref(*(hid_t *)id);
+}
+
+hid_t hdf5_owned(Arena *arena, hid_t id) {
+    if (id >= 0)
+        arena_defer(arena, close_id, arena_copy(arena, &id, sizeof id));
+    return id;
+}
+
+static herr_t keep_innermost(unsigned depth, const H5E_error2_t *error, void *text) {
+    if (depth == 0)
+        snprintf(text, 512, "%s", error->desc);
+    return 0;
+}
+
+const char *hdf5_last_error(Arena *arena) {
+    char text[512] = "the HDF5 library gave no reason";
+    H5Ewalk2(H5E_DEFAULT, H5E_WALK_UPWARD, keep_innermost, text);
+    char *system = strstr(text, "error message = '"), *cause = system ? strchr(system, '\'') + 1 : text;
+    return text_copy(arena, cause, strcspn(cause, system ? "'" : "\n"));
+}
+
+hid_t hdf5_memory_type(Arena *arena, gp_dtype dtype, const char *real_name, const char *imag_name) {
+    const hid_t native[] = {H5T_NATIVE_UINT8, H5T_NATIVE_INT32, H5T_NATIVE_INT64, H5T_NATIVE_FLOAT, H5T_NATIVE_DOUBLE};
+    hid_t part = native[gp_real_dtype(dtype)];
+    if (!gp_is_complex(dtype))
+        return part;
+    hid_t pair = hdf5_owned(arena, H5Tcreate(H5T_COMPOUND, (size_t)gp_dtype_size(dtype)));
+    H5Tinsert(pair, real_name, 0, part);
+    H5Tinsert(pair, imag_name, H5Tget_size(part), part);
+    return pair;
+}
+
+Hdf5File *hdf5_open(Arena *arena, const char *name, const char **why) {
+    hdf5_start();
+    FILE *probe = fopen(name, "rb");
+    *why = !probe ? strerror(errno) : !path_is_file(name) ? "it is a directory" : NULL;
+    if (probe)
+        fclose(probe);
+    if (!*why && H5Fis_hdf5(name) <= 0)
+        *why = "it is not an HDF5 or NeXus file";
+    if (*why)
+        return NULL;
+    hid_t access = hdf5_owned(arena, H5Pcreate(H5P_FILE_ACCESS));
+    H5Pset_file_locking(access, false, true); /* reading needs no lock, and Lustre and NFS may have none */
+    Hdf5File file = {arena, text_format(arena, "%s", name), hdf5_owned(arena, H5Fopen(name, H5F_ACC_RDONLY, access))};
+    if (file.id < 0)
+        *why = hdf5_last_error(arena);
+    return file.id < 0 ? NULL : arena_copy(arena, &file, sizeof file);
+}
+
+gp_entry hdf5_entry(const Hdf5File *file, const char *path) {
+    hid_t object = H5Oopen(file->id, path, H5P_DEFAULT);
+    if (object < 0)
+        return H5Lexists(file->id, path, H5P_DEFAULT) > 0 ? GP_BROKEN_LINK : GP_NOTHING;
+    H5I_type_t type = H5Iget_type(object);
+    H5Oclose(object);
+    return type == H5I_GROUP ? GP_GROUP : type == H5I_DATASET ? GP_DATASET : GP_NOTHING;
+}
+
+int hdf5_rank(const Hdf5File *file, const char *path) {
+    Arena *scratch = arena_create(file->arena);
+    hid_t dataset = hdf5_owned(scratch, H5Dopen2(file->id, path, H5P_DEFAULT));
+    int rank = dataset < 0 ? -1 : H5Sget_simple_extent_ndims(hdf5_owned(scratch, H5Dget_space(dataset)));
+    arena_destroy(scratch);
+    return rank;
+}
+
+const char *hdf5_link_target(const Hdf5File *file, const char *path) {
+    char value[4096] = "";
+    H5L_info_t link;
+    const char *other_file, *other_path;
+    if (H5Lget_info(file->id, path, &link, H5P_DEFAULT) < 0 || link.type == H5L_TYPE_HARD ||
+        H5Lget_val(file->id, path, value, sizeof value - 2, H5P_DEFAULT) < 0)
+        return "a damaged object";
+    if (link.type == H5L_TYPE_EXTERNAL && link.u.val_size < sizeof value &&
+        H5Lunpack_elink_val(value, link.u.val_size, NULL, &other_file, &other_path) >= 0)
+        return text_format(file->arena, "%s in the file '%s'", other_path, other_file);
+    return text_format(file->arena, "%s", value);
+}
+
+typedef struct {
+    Arena *arena;
+    const char *group;
+    VECTOR(const char *) paths;
+} Listing;
+
+static herr_t list_member(hid_t group, const char *name, const H5L_info_t *link, void *context) {
+    Listing *listing = context;
+    PUSH(listing->arena, listing->paths,
+         text_format(listing->arena, "%s%s%s", listing->group, text_ends_with(listing->group, "/") ? "" : "/", name));
+    return 0;
+}
+
+const char *const *hdf5_members(const Hdf5File *file, Arena *arena, const char *group) {
+    Listing listing = {arena, group};
+    H5Literate_by_name(file->id, group, H5_INDEX_NAME, H5_ITER_INC, NULL, list_member, &listing, H5P_DEFAULT);
+    PUSH(arena, listing.paths, NULL);
+    return listing.paths.items;
+}
+
+/* Strings are of fixed or of variable length, and neither can be read as the other. */
+static const char **read_texts(Arena *arena, Arena *scratch, hid_t object, bool is_attribute) {
+    hid_t stored = hdf5_owned(scratch, is_attribute ? H5Aget_type(object) : H5Dget_type(object));
+    hssize_t count =
+        H5Sget_simple_extent_npoints(hdf5_owned(scratch, is_attribute ? H5Aget_space(object) : H5Dget_space(object)));
+    bool variable = H5Tis_variable_str(stored) > 0;
+    size_t size = variable ? sizeof(char *) : H5Tget_size(stored);
+    if (H5Tget_class(stored) != H5T_STRING || count < 0 || (double)count * (double)size > 1 << 26)
+        return NULL;
+    char *raw = arena_alloc(scratch, (size_t)count * size), **pointers = (char **)raw;
+    hid_t type = hdf5_owned(scratch, H5Tget_native_type(stored, H5T_DIR_DEFAULT));
+    if ((is_attribute ? H5Aread(object, type, raw) : H5Dread(object, type, H5S_ALL, H5S_ALL, H5P_DEFAULT, raw)) < 0)
+        return NULL;
+    const char **texts = NEW_ARRAY(arena, const char *, count + 1);
+    for (size_t i = 0; i < (size_t)count; i++) {
+        const char *text = !variable ? raw + i * size : pointers[i] ? pointers[i] : "";
+        texts[i] = text_copy(arena, text, variable ? strlen(text) : strnlen(text, size));
+        if (variable)
+            H5free_memory(pointers[i]);
+    }
+    return texts;
+}
+
+const char *const *hdf5_texts(const Hdf5File *file, Arena *arena, const char *path, const char *attribute) {
+    Arena *scratch = arena_create(arena);
+    hid_t object = hdf5_owned(scratch, attribute ? H5Aopen_by_name(file->id, path, attribute, H5P_DEFAULT, H5P_DEFAULT)
+                                                 : H5Dopen2(file->id, path, H5P_DEFAULT));
+    const char **texts = object < 0 ? NULL : read_texts(arena, scratch, object, attribute != NULL);
+    arena_destroy(scratch);
+    return texts;
+}
+
+const char *hdf5_text(const Hdf5File *file, Arena *arena, const char *path, const char *attribute) {
+    const char *const *texts = hdf5_texts(file, arena, path, attribute);
+    return texts ? texts[0] : NULL;
+}

@@ -1,0 +1,34 @@
+/* Reading HDF5 files without the library's silent failures: lost values, absent sources and unwritten chunks. */
+#ifndef IO_HDF5_FILE_H
+#define IO_HDF5_FILE_H
+
+#include "core/readable.h"
+
+#include <hdf5.h>
+
+typedef struct {
+    Arena *arena; /* closes it */
+    const char *name;
+    hid_t id;
+} Hdf5File;
+
+/* Functions that can fail return NULL and set `*why`. */
+Hdf5File *hdf5_open(Arena *arena, const char *name, const char **why);
+gp_entry hdf5_entry(const Hdf5File *file, const char *path);
+int hdf5_rank(const Hdf5File *file, const char *path);                /* -1 unless it is a dataset */
+const char *hdf5_link_target(const Hdf5File *file, const char *path); /* of a broken link, for messages */
+const char *const *hdf5_members(const Hdf5File *file, Arena *arena, const char *group); /* paths; NULL ends them */
+const char *hdf5_text(const Hdf5File *file, Arena *arena, const char *path, const char *attribute);
+const char *const *hdf5_texts(const Hdf5File *file, Arena *arena, const char *path, const char *attribute);
+
+/* Floats are read at `precision`. `frames`, unless NULL, picks `count` ascending places along the first axis. */
+const Readable *hdf5_dataset(const Hdf5File *file, const char *path, gp_dtype precision, const int64_t *frames,
+                             int64_t count, const char **why);
+
+/* Shared with the writer. */
+void hdf5_start(void);
+hid_t hdf5_owned(Arena *arena, hid_t id); /* closed with the arena; passes a failure on */
+hid_t hdf5_memory_type(Arena *arena, gp_dtype dtype, const char *real_name, const char *imag_name);
+const char *hdf5_last_error(Arena *arena);
+
+#endif

@@ -1,0 +1,107 @@
+#include "io/hdf5_writer.h"
+
+#include "io/hdf5_file.h"
+
+struct Hdf5Writer {
+    Arena *arena, *handles;
+    hid_t file, dataset_options, group_options, text_type, bool_type;
+    const char *error;
+};
+
+static hid_t check(Hdf5Writer *writer, hid_t result) {
+    if (result < 0 && !writer->error)
+        writer->error = hdf5_last_error(writer->arena);
+    return result;
+}
+
+static hid_t untimed(Hdf5Writer *writer, hid_t kind) {
+    hid_t options = hdf5_owned(writer->handles, H5Pcreate(kind));
+    H5Pset_obj_track_times(options, false);
+    return options;
+}
+
+Hdf5Writer *hdf5_create(Arena *arena, const char *name) {
+    hdf5_start();
+    Hdf5Writer *writer = NEW(arena, Hdf5Writer);
+    writer->arena = arena, writer->handles = arena_create(arena);
+    writer->dataset_options = untimed(writer, H5P_DATASET_CREATE),
+    writer->group_options = untimed(writer, H5P_GROUP_CREATE);
+    writer->text_type = hdf5_owned(writer->handles, H5Tcopy(H5T_C_S1));
+    H5Tset_size(writer->text_type, H5T_VARIABLE);
+    H5Tset_cset(writer->text_type, H5T_CSET_UTF8);
+    writer->bool_type = hdf5_owned(writer->handles, H5Tenum_create(H5T_NATIVE_INT8));
+    H5Tenum_insert(writer->bool_type, "FALSE", &(int8_t){0});
+    H5Tenum_insert(writer->bool_type, "TRUE", &(int8_t){1});
+
+    hid_t access = hdf5_owned(writer->handles, H5Pcreate(H5P_FILE_ACCESS));
+    H5Pset_file_locking(access, false, true); /* nobody else knows the file's name yet */
+    H5Pset_libver_bounds(access, H5F_LIBVER_V18, H5F_LIBVER_V110);
+    writer->file = check(writer, H5Fcreate(name, H5F_ACC_TRUNC, untimed(writer, H5P_FILE_CREATE), access));
+    return writer;
+}
+
+static void write_parents(Hdf5Writer *writer, const char *path) {
+    const char *slash = strrchr(path, '/');
+    if (slash && slash != path)
+        hdf5_write_group(writer, text_copy(writer->arena, path, (size_t)(slash - path)));
+}
+
+void hdf5_write_group(Hdf5Writer *writer, const char *path) {
+    write_parents(writer, path);
+    if (!writer->error && H5Lexists(writer->file, path, H5P_DEFAULT) <= 0)
+        H5Gclose(check(writer, H5Gcreate2(writer->file, path, H5P_DEFAULT, writer->group_options, H5P_DEFAULT)));
+}
+
+static void write_dataset(Hdf5Writer *writer, const char *path, hid_t element, const gp_type *type, const void *data) {
+    write_parents(writer, path);
+    if (writer->error)
+        return;
+    hsize_t shape[GP_MAX_RANK];
+    for (int axis = 0; axis < type->rank; axis++)
+        shape[axis] = (hsize_t)type->shape[axis];
+    hid_t space = H5Screate_simple(type->rank, shape, NULL);
+    hid_t dataset = check(
+        writer, H5Dcreate2(writer->file, path, element, space, H5P_DEFAULT, writer->dataset_options, H5P_DEFAULT));
+    if (dataset >= 0 && gp_size(type) > 0)
+        check(writer, H5Dwrite(dataset, element, H5S_ALL, H5S_ALL, H5P_DEFAULT, data));
+    check(writer, H5Dclose(dataset));
+    H5Sclose(space);
+}
+
+void hdf5_write(Hdf5Writer *writer, const char *path, const gp_type *type, const void *data) {
+    write_dataset(writer, path,
+                  type->dtype == GP_BOOL ? writer->bool_type : hdf5_memory_type(writer->handles, type->dtype, "r", "i"),
+                  type, data);
+}
+
+void hdf5_write_text(Hdf5Writer *writer, const char *path, const char *text) {
+    write_dataset(writer, path, writer->text_type, &(gp_type){0}, &text);
+}
+
+void hdf5_write_texts(Hdf5Writer *writer, const char *path, const char *const *texts, int count) {
+    write_dataset(writer, path, writer->text_type, &(gp_type){.rank = 1, .shape = {count}}, texts);
+}
+
+static void write_attribute(Hdf5Writer *writer, const char *name, hid_t element, const void *data) {
+    if (writer->error)
+        return;
+    hid_t space = hdf5_owned(writer->handles, H5Screate(H5S_SCALAR));
+    hid_t attribute = check(writer, H5Acreate2(writer->file, name, element, space, H5P_DEFAULT, H5P_DEFAULT));
+    check(writer, H5Awrite(attribute, element, data));
+    H5Aclose(attribute);
+}
+
+void hdf5_label(Hdf5Writer *writer, const char *name, const char *text) {
+    write_attribute(writer, name, writer->text_type, &text);
+}
+
+void hdf5_label_integer(Hdf5Writer *writer, const char *name, int64_t value) {
+    write_attribute(writer, name, H5T_NATIVE_INT64, &value);
+}
+
+const char *hdf5_finish(Hdf5Writer *writer) {
+    if (writer->file >= 0)
+        check(writer, H5Fclose(writer->file));
+    arena_destroy(writer->handles);
+    return writer->error;
+}

@@ -1,0 +1,21 @@
+/* Writing HDF5 files as h5py would read them. They hold no timestamps, so equal contents give equal bytes.
+ * Errors are sticky, and hdf5_finish returns the first. */
+#ifndef IO_HDF5_WRITER_H
+#define IO_HDF5_WRITER_H
+
+#include "core/type.h"
+
+typedef struct Hdf5Writer Hdf5Writer;
+
+Hdf5Writer *hdf5_create(Arena *arena, const char *name);
+/* These make the groups on the way to `path`. */
+void hdf5_write_group(Hdf5Writer *writer, const char *path);
+void hdf5_write(Hdf5Writer *writer, const char *path, const gp_type *type, const void *data);
+void hdf5_write_text(Hdf5Writer *writer, const char *path, const char *text);
+void hdf5_write_texts(Hdf5Writer *writer, const char *path, const char *const *texts, int count);
+/* Attributes of the root. */
+void hdf5_label(Hdf5Writer *writer, const char *name, const char *text);
+void hdf5_label_integer(Hdf5Writer *writer, const char *name, int64_t value);
+const char *hdf5_finish(Hdf5Writer *writer); /* closes it; NULL, or why it is not whole */
+
+#endif

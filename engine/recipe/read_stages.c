@@ -1,0 +1,130 @@
+#include "recipe/reader.h"
+
+static const char *const STREAMING_KEYS[] = {"epochs", "items", "batch", "shuffle", "shards", NULL};
+
+static const Expr *name_expression(Reader *reader, const Doc *name) {
+    return read_check_name(reader, name, true) ? expression_parse(reader->arena, name) : NULL;
+}
+
+static void read_trained(Reader *reader, Stage *stage, const Doc *doc) {
+    stage->lists_variables = !doc_is_null(doc);
+    for (int i = 0; stage->lists_variables && i < (doc->kind == DOC_SCALAR ? 1 : doc->count); i++) {
+        Trained trained = {name_expression(reader, doc->kind == DOC_MAP    ? doc->keys[i]
+                                                   : doc->kind == DOC_LIST ? doc->items[i]
+                                                                           : doc)};
+        if (doc->kind == DOC_MAP && read_is_map(reader, doc->items[i], "a variable's options")) {
+            trained.when = read_expression(reader, doc->items[i], "when");
+            trained.options = read_bindings(reader, doc->items[i], KEYS("when"));
+        }
+        if (trained.name)
+            PUSH(reader->arena, stage->variables, trained);
+    }
+}
+
+/* A list of expressions, each named by its text, or a mapping from names to them. */
+static void read_logs(Reader *reader, Stage *stage, const Doc *doc) {
+    Table seen = {.arena = reader->arena};
+    for (int i = 0; !doc_is_null(doc) && i < (doc->kind == DOC_SCALAR ? 1 : doc->count); i++) {
+        const Doc *value = doc->kind == DOC_SCALAR ? doc : doc->items[i],
+                  *name = doc->kind == DOC_MAP ? doc->keys[i] : value;
+        const Expr *minimize = stage->minimize;
+        if (name->kind != DOC_SCALAR || !name->text[0] || strchr(name->text, '/') || text_equal(name->text, ".")) {
+            report_mistake(reader->diagnostics, name->where,
+                           "this cannot name a history; give it a name, as in log: {ratio: a / b}");
+            continue;
+        }
+        bool built_in =
+            text_equal(name->text, "step") || (text_equal(name->text, "loss") && minimize &&
+                                               minimize->kind == EXPR_NAME && text_equal(minimize->text, "loss"));
+        if (built_in && name == value)
+            continue;
+        if (built_in || text_equal(name->text, "loss") || table_get_text(&seen, name->text))
+            report_mistake(reader->diagnostics, name->where,
+                           "the history already has '%s'; give this another name, as in log: {other: %s}", name->text,
+                           name->text);
+        table_set_text(&seen, name->text, name);
+        PUSH(reader->arena, stage->logs, (ExprItem){expression_parse(reader->arena, value), name->text, name->where});
+    }
+}
+
+static bool read_optimise(Reader *reader, Stage *stage, const Doc *doc) {
+    bool sound = true;
+    for (int i = 0; i < doc->count; i++) {
+        if (text_find(STREAMING_KEYS, doc->keys[i]->text) >= 0) {
+            report_mistake(reader->diagnostics, doc->keys[i]->where,
+                           "'%s' is for minibatches, which this version does not have", doc->keys[i]->text);
+            sound = false;
+        }
+    }
+    sound = sound && read_check_keys(reader, doc, "a stage",
+                                     KEYS("name", "when", "minimize", "optimizer", "options", "variables", "steps",
+                                          "assign", "until", "log", "log_every", "repeat", "stages"));
+    stage->minimize = read_expression(reader, doc, "minimize");
+    stage->optimizer = read_scalar(reader, doc, "optimizer");
+    stage->steps = read_expression(reader, doc, "steps");
+    stage->until = read_expression(reader, doc, "until");
+    stage->log_every = read_expression(reader, doc, "log_every");
+    if (read_is_map(reader, doc_get(doc, "options"), "'options'"))
+        stage->options = read_bindings(reader, doc_get(doc, "options"), NULL);
+    read_trained(reader, stage, doc_get(doc, "variables"));
+    read_logs(reader, stage, doc_get(doc, "log"));
+    const char *missing = !stage->minimize    ? "minimize"
+                          : !stage->optimizer ? "optimizer"
+                          : !stage->steps     ? "steps"
+                                              : NULL;
+    if (missing && sound)
+        report_mistake(reader->diagnostics, stage->where, "this stage needs '%s'", missing);
+    return !missing;
+}
+
+static bool read_repeat(Reader *reader, Stage *stage, const Doc *doc) {
+    bool sound = read_check_keys(reader, doc, "a repeat stage", KEYS("name", "when", "repeat", "stages"));
+    stage->repeat = read_expression(reader, doc, "repeat");
+    stage->stages = read_stages(reader, doc_get(doc, "stages"), stage->name);
+    if (sound && (!stage->repeat || !doc_get(doc, "stages")))
+        report_mistake(reader->diagnostics, stage->where, "this stage needs both 'repeat' and 'stages'");
+    return stage->repeat;
+}
+
+static StageKind kind_of(const Doc *doc) {
+    if (doc_get(doc, "repeat") || doc_get(doc, "stages"))
+        return STAGE_REPEAT;
+    bool optimises = doc_get(doc, "minimize") || doc_get(doc, "optimizer") || doc_get(doc, "steps");
+    return optimises || !doc_get(doc, "assign") ? STAGE_OPTIMISE : STAGE_ASSIGN;
+}
+
+static void read_name(Reader *reader, Stage *stage, const Doc *doc) {
+    const Doc *name = read_scalar(reader, doc, "name");
+    if (name)
+        stage->name = name->text;
+    if (name && (!name->text[0] || strchr(name->text, '/') || text_equal(name->text, ".")))
+        report_mistake(reader->diagnostics, name->where, "a stage's name cannot be empty or hold '/'");
+    else if (table_get_text(&reader->stage_names, stage->name))
+        report_mistake(reader->diagnostics, name ? name->where : stage->where, "another stage is named '%s'",
+                       stage->name);
+    table_set_text(&reader->stage_names, stage->name, stage);
+}
+
+Stages read_stages(Reader *reader, const Doc *list, const char *prefix) {
+    Stages stages = {0};
+    for (int i = 0, count = read_is_list(reader, list, "'stages'") ? list->count : 0; i < count; i++) {
+        const Doc *doc = list->items[i];
+        if (doc->kind != DOC_MAP || doc->count == 0) {
+            report_mistake(reader->diagnostics, doc->where,
+                           "a stage must be a mapping with 'minimize', 'assign' or 'repeat'");
+            continue;
+        }
+        Stage *stage = NEW(reader->arena, Stage);
+        *stage = (Stage){kind_of(doc), text_format(reader->arena, "%s_%d", prefix, i + 1), doc->keys[0]->where,
+                         read_expression(reader, doc, "when")};
+        read_name(reader, stage, doc);
+        if (read_is_map(reader, doc_get(doc, "assign"), "'assign'"))
+            stage->assignments = read_bindings(reader, doc_get(doc, "assign"), NULL);
+        if (stage->kind == STAGE_ASSIGN)
+            read_check_keys(reader, doc, "an assign stage", KEYS("name", "when", "assign"));
+        if (stage->kind == STAGE_ASSIGN ||
+            (stage->kind == STAGE_REPEAT ? read_repeat : read_optimise)(reader, stage, doc))
+            PUSH(reader->arena, stages, stage);
+    }
+    return stages;
+}

@@ -1,0 +1,170 @@
+/* Help, made from the descriptors: ops, blocks, file formats, shipped recipes, and the build. */
+#include "core/shipped.h"
+#include "run/run.h"
+
+#include <hdf5.h>
+#include <lua.h>
+#include <math.h>
+#include <omp.h>
+#include <yaml.h>
+
+enum { WIDTH = 100 };
+
+static const char *const FORMS[][3] = {
+    {"at_start", "at_start(x)",
+     "The value that x had when the current stage began; in outputs, its final value. It counts as a constant."},
+    {"fold", "fold(block, carry, over)", "Unrolls carry = block(carry, element) along the first axis of over."}};
+
+static void add_wrapped(Text *text, const char *words, int indent) {
+    for (int column = WIDTH; *words; words += strspn(words, " \n")) {
+        int length = (int)strcspn(words, " \n");
+        bool breaks = column + 1 + length > WIDTH;
+        text_add(text, "%s%*s%.*s", breaks ? "\n" : "", breaks ? indent : 1, "", length, words);
+        column = (breaks ? indent : column + 1) + length;
+        words += length;
+    }
+    text_add(text, "\n");
+}
+
+static void add_summary(Text *text, const char *name, const char *help) {
+    const char *end = help ? strstr(help, ". ") : NULL;
+    text_add(text, "  %-14s %.*s\n", name,
+             end    ? (int)(end + 1 - help)
+             : help ? (int)strcspn(help, "\n")
+                    : 0,
+             help ? help : "");
+}
+
+static void add_parameter(Text *text, const gp_parameter *p) {
+    static const char *const kinds[] = {[GP_PORT] = "tensor",
+                                        [GP_PORT_LIST] = "list of tensors",
+                                        [GP_PORT_NUMBERED] = "numbered tensors",
+                                        [GP_INTEGER] = "integer",
+                                        [GP_REAL] = "number",
+                                        [GP_FLAG] = "true or false",
+                                        [GP_INTEGERS] = "integers",
+                                        [GP_TEXT] = "text"};
+    text_add(text, "  %s %s (%s", parameter_is_port(p) ? "port" : "setting", p->name,
+             p->choices ? text_join(text->arena, p->choices, " | ") : kinds[p->kind]);
+    if (p->min != 0 || p->max != 0)
+        text_add(text, p->max >= 0x1p40 ? ", at least %g" : ", %g to %g", p->min, p->max);
+    if (p->preset)
+        text_add(text, ", default %s", p->preset);
+    text_add(text, "%s%s): %s\n", p->optional ? ", optional" : "", p->differentiable ? ", has a gradient" : "",
+             p->help);
+}
+
+static void add_op(Text *text, const gp_op *op, const gp_format *format) {
+    text_add(text, format ? "format %s" : "%s(", op->name);
+    for (const gp_parameter *p = op->parameters; !format && p->name; p++)
+        text_add(text, "%s%s%s", p > op->parameters ? ", " : "", p->name,
+                 parameter_is_port(p) || p->positional ? "" : "=");
+    text_add(text, "%s", format ? "" : ")");
+    add_wrapped(text, op->help, 2);
+    if (format && format->extensions)
+        text_add(text, "  written for: %s\n", text_join(text->arena, format->extensions, " "));
+    for (const gp_parameter *p = op->parameters; p->name; p++)
+        add_parameter(text, p);
+    for (const gp_output *output = op->outputs; output && output->name; output++)
+        if (!output->hidden)
+            text_add(text, "  %s %s: %s\n", format ? "field" : "output", output->name, output->help);
+    for (int i = 0; i < COUNT_OF(op->examples) && op->examples[i]; i++)
+        text_add(text, "  example: %s\n", op->examples[i]);
+}
+
+static void add_block(Text *text, const Block *block) {
+    text_add(text, "%s(", block->name);
+    for (int i = 0; i < block->argument_count; i++)
+        text_add(text, "%s%s", i ? ", " : "", block->names.all.items[i]->name);
+    text_add(text, ")");
+    add_wrapped(text, block->help, 2);
+    for (int i = 0; i < block->argument_count; i++) {
+        const Definition *argument = block->names.all.items[i];
+        if (argument->value)
+            text_add(text, "  setting %s (default %s): %s\n", argument->name,
+                     argument->value->written ? argument->value->written->text : "null", argument->help);
+        else
+            text_add(text, "  port %s (tensor, has a gradient): %s\n", argument->name, argument->help);
+    }
+    text_add(text, "  example: %s\n", block->example);
+}
+
+/* With no name wanted, one line; else all of it if it is the one. Returns whether to print all of it. */
+static bool wants(Text *text, Guess *wanted, const char *name, const char *help) {
+    if (!wanted->typed) {
+        add_summary(text, name, help);
+        return false;
+    }
+    guess_offer(wanted, name);
+    return text_equal(wanted->typed, name);
+}
+
+void describe_ops(Job *job) {
+    Text text = {.arena = job->arena};
+    Guess wanted = {.typed = job->request->subject};
+    text_add(&text, "%s", wanted.typed ? "" : "ops:\n");
+    for (const gp_op *const *const *family = job->graph->catalog->families; *family; family++)
+        for (const gp_op *const *op = *family; *op; op++)
+            if (wants(&text, &wanted, (*op)->name, (*op)->help))
+                add_op(&text, *op, NULL);
+    for (int i = 0; i < job->library->blocks.count; i++)
+        if (wants(&text, &wanted, job->library->blocks.items[i]->name, job->library->blocks.items[i]->help))
+            add_block(&text, job->library->blocks.items[i]);
+    for (int i = 0; i < COUNT_OF(FORMS); i++) {
+        if (wants(&text, &wanted, FORMS[i][0], FORMS[i][2])) {
+            text_add(&text, "%s", FORMS[i][1]);
+            add_wrapped(&text, FORMS[i][2], 2);
+        }
+    }
+    text_add(&text, "%s", wanted.typed ? "" : "file formats:\n");
+    for (const gp_format *const *format = job->graph->catalog->formats; *format; format++)
+        if (wants(&text, &wanted, (*format)->op.name, (*format)->op.help))
+            add_op(&text, &(*format)->op, *format);
+    if (text.bytes.count == 0)
+        report_mistake(job->diagnostics, NOWHERE, "there is no op '%s'%s", wanted.typed,
+                       guess_text(job->arena, &wanted));
+    report_output(job->diagnostics, text_string(&text));
+}
+
+static void add_param(Text *text, const Definition *definition) {
+    const ParamSpec *param = &definition->param;
+    text_add(text, "  %s (%s", definition->name, param->type == PARAM_UNTYPED ? "any" : PARAM_TYPE_NAMES[param->type]);
+    if (param->choices)
+        text_add(text, " in %s", doc_text(text->arena, param->choices));
+    if (!param->preset || doc_is_null(param->preset))
+        text_add(text, param->preset ? ", optional" : ", required");
+    else
+        text_add(text, ", default %s", doc_text(text->arena, param->preset));
+    text_add(text, ")%s%s\n", param->help ? ": " : "", param->help ? param->help : "");
+}
+
+void describe_recipes(Job *job) {
+    Text text = {.arena = job->arena};
+    const char *subject = job->request->subject;
+    for (const char *const *name = shipped_names(job->arena, "pipelines/"); !subject && *name; name++)
+        add_summary(&text, *name, recipe_load(job->arena, job->diagnostics, *name)->description);
+    const Recipe *recipe = subject ? recipe_load(job->arena, job->diagnostics, subject) : NULL;
+    if (recipe) {
+        text_add(&text, "%s", subject);
+        add_wrapped(&text, recipe->description ? recipe->description : "", 2);
+        text_add(&text, "params:\n");
+        for (int i = 0; i < recipe->names.all.count; i++)
+            if (recipe->names.all.items[i]->kind == DEFINES_PARAM)
+                add_param(&text, recipe->names.all.items[i]);
+        text_add(&text, "outputs:\n");
+        for (int i = 0; i < recipe->outputs.count; i++)
+            text_add(&text, "  %s\n", recipe->outputs.items[i].name);
+    }
+    report_output(job->diagnostics, text_string(&text));
+}
+
+void describe_build(Job *job) {
+    Text text = {.arena = job->arena};
+    text_add(&text, "gradpipe %s\ncpu: %d threads\n", gp_version(), omp_get_max_threads());
+    device_describe_cuda(&text);
+    text_add(&text, "libraries: HDF5 %d.%d.%d, %s, libyaml %s, FFTW\noptimisers: %s\nrecipes: %s\n", H5_VERS_MAJOR,
+             H5_VERS_MINOR, H5_VERS_RELEASE, LUA_RELEASE, yaml_get_version_string(),
+             text_join(job->arena, shipped_names(job->arena, "lua/"), ", "),
+             text_join(job->arena, shipped_names(job->arena, "pipelines/"), ", "));
+    report_output(job->diagnostics, text_string(&text));
+}

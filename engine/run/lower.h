@@ -1,0 +1,51 @@
+/* What the parts of lowering share: turning expressions into graph values. All of it runs inside graph_try. */
+#ifndef RUN_LOWER_H
+#define RUN_LOWER_H
+
+#include "run/run.h"
+
+/* The lowering of one named expression. */
+typedef struct {
+    Run *run;
+    Scope *scope;
+    const char *label;
+    uint64_t random_key, draws; /* each random op or block that it calls takes the next stream */
+} Frame;
+
+/* A name's definition, and the fields that follow it in a dotted name. */
+typedef struct {
+    const Definition *definition; /* NULL for a built-in name */
+    int levels_up;
+    const char *fields; /* or NULL */
+} Resolved;
+
+/* What a call names: one of these, or at_start or fold if both are NULL. */
+typedef struct {
+    const gp_op *op;
+    const Block *block;
+} Callee;
+
+/* These need only the scopes' names, so the name check uses them too. They raise where there is no such thing. */
+bool name_lookup(const Scope *scope, const char *name, Resolved *resolved);
+Resolved name_resolve(Job *job, const Scope *scope, const char *name);
+Callee name_callee(Job *job, const Scope *scope, const char *name);
+int name_block_argument(Job *job, const Block *block, const char *name);
+/* The text of a setting that was written as a bare word, or NULL if it is an expression. */
+const char *name_bare_word(Job *job, const Scope *scope, const gp_parameter *setting, const Expr *value);
+const gp_parameter *name_parameter(const gp_op *op, const char *name); /* or NULL */
+
+/* scope.c */
+Frame frame_for(Run *run, Scope *scope, const char *name);
+Term lower_in_frame(Frame *frame, const Expr *expr); /* after lowering what it needs, without deep recursion */
+Term definition_term(Run *run, Scope *scope, const Definition *definition);
+Term term_named(Run *run, Term term, const char *label);
+void point_at(const Frame *frame, Location where);
+
+/* lower.c and calls.c */
+Term evaluate(Frame *frame, const Expr *expr);
+Term evaluate_name(Frame *frame, const char *name);
+Term evaluate_call(Frame *frame, const Expr *call);
+Term apply_op(Frame *frame, const gp_op *op, const Argument *arguments, int count);
+bool evaluate_condition(Frame *frame, const Expr *conditional);
+
+#endif

@@ -1,0 +1,383 @@
+/* The loop of an optimise stage, and what its script may ask of it. */
+#include "run/optimise.h"
+#include "core/clock.h"
+#include "core/hash.h"
+
+enum { DRY_STEPS = 3, WARM_UP_STEPS = 3, PROFILED_STEPS = 20, TIMED_STEPS = 1000 };
+
+static const double SECONDS_BETWEEN_FETCHES = 0.1;
+
+/* What problem:value computes. */
+typedef struct {
+    Plan *plan;
+    Stored result;
+} Probe;
+
+typedef struct {
+    Arena *arena;
+    Run *run;
+    const Stage *stage;
+    const char *evaluating, *updating; /* phases */
+    int64_t steps;
+    Objective objective;
+    Logbook book;
+    Evaluation evaluation;
+    Plan *assignments;
+    VECTOR(void *) assigned;
+    Table probes;
+
+    const Source *source;
+    ScriptHost host;
+    Script *script;
+    Options options;
+
+    const char *stopped; /* why */
+    bool waited;         /* in this step */
+    double began;
+    VECTOR(Mark *) marks; /* at the start of each step, for a profile */
+} Loop;
+
+static Outcome outcome_of(bool ok) {
+    return ok ? BUILT : BUILD_FAILED;
+}
+
+static Outcome host_evaluate(void *context, bool with_gradient, Stored *loss) {
+    Loop *loop = context;
+    *loss = evaluation_scalar(&loop->evaluation, 0);
+    loop->run->session->phase = loop->evaluating;
+    bool ok = evaluation_run(&loop->evaluation, with_gradient);
+    loop->run->session->phase = loop->updating;
+    return outcome_of(ok);
+}
+
+typedef struct {
+    Loop *loop;
+    const char *name;
+} ProbeRequest;
+
+static void build_probe(void *context) {
+    const ProbeRequest *request = context;
+    Loop *loop = request->loop;
+    Run *run = loop->run;
+    Term term = lower_name(run, request->name);
+    Target target = {gp_settle(term_tensor(run->graph, &term, gp_printf(run->graph, "'%s'", request->name)))};
+    Probe probe = {
+        plan_create(loop->arena, run->session, &target, 1, PLAN_REPEATED),
+        {target.value->type, device_allocate(run->session->device, loop->arena, type_bytes(&target.value->type))}};
+    if (!probe.plan || !session_check_device(run->session))
+        graph_escape(run->graph, BUILD_FAILED);
+    table_set_text(&loop->probes, request->name, arena_copy(loop->arena, &probe, sizeof probe));
+}
+
+static Outcome host_value(void *context, const char *name, Location asked_at, Stored *value) {
+    Loop *loop = context;
+    Outcome outcome = table_get_text(&loop->probes, name)
+                          ? BUILT
+                          : run_try(loop->run, asked_at, build_probe, &(ProbeRequest){loop, name});
+    if (outcome != BUILT)
+        return outcome;
+    Probe *probe = table_get_text(&loop->probes, name);
+    *value = probe->result;
+    run_upload_step(loop->run);
+    return outcome_of(plan_run(probe->plan, &probe->result.data));
+}
+
+static bool host_log(void *context, const char *name, const double *number, void **cell) {
+    Loop *loop = context;
+    if (!name[0] || strchr(name, '/') || text_equal(name, ".") || text_equal(name, "step"))
+        return false;
+    int column = logbook_column(&loop->book, name);
+    if (column >= loop->evaluation.logged)
+        *cell = logbook_cell(&loop->book, column, number);
+    return column >= loop->evaluation.logged;
+}
+
+static void host_stop(void *context, const char *reason) {
+    Loop *loop = context;
+    loop->stopped = text_format(loop->arena, "%s", reason);
+}
+
+static void host_changed(void *context, bool variables) {
+    Evaluation *evaluation = &((Loop *)context)->evaluation;
+    evaluation->has_gradients = false;
+    evaluation->has_loss &= !variables;
+}
+
+/* Waits for the device, and explains a halt. */
+static bool wait(Loop *loop) {
+    int32_t halt;
+    if (!session_finish(loop->run->session, &halt))
+        return false;
+    if (halt)
+        evaluation_explain(&loop->evaluation, loop->stage, halt - 1);
+    loop->waited = loop->evaluation.guarded;
+    return !halt;
+}
+
+static Outcome host_wait(void *context) {
+    Loop *loop = context;
+    return outcome_of(loop->waited || wait(loop));
+}
+
+static Term host_call_block(void *context, Arena *arena, const char *name, const Argument *arguments, int count) {
+    return lower_shipped_block(((Loop *)context)->run, arena, name, arguments, count);
+}
+
+static const Source *host_find_module(void *context, const char *name, Location asked_at) {
+    const Loop *loop = context;
+    return optimiser_module(loop->run, loop->source, loop->stage, name, asked_at);
+}
+
+static void load_script(void *context) {
+    Loop *loop = context;
+    Run *run = loop->run;
+    const Recipe *library = run->job->library;
+    const char **blocks = NEW_ARRAY(loop->arena, const char *, library->blocks.count + 1);
+    for (int i = 0; i < library->blocks.count; i++)
+        blocks[i] = library->blocks.items[i]->name;
+    loop->host = (ScriptHost){loop,         host_evaluate, host_value,      host_log, host_stop,
+                              host_changed, host_wait,     host_call_block, blocks,   host_find_module};
+    loop->source = optimiser_source(run, loop->stage);
+    uint64_t key = hash_number(hash_text(run->job->seed, loop->stage->name), (uint64_t)run->stages_run++);
+    if (!(loop->script = script_load(loop->arena, run->session, loop->source, &loop->host, key)))
+        graph_escape(run->graph, BUILD_FAILED);
+}
+
+static gp_value *lower_scalar(Run *run, const Expr *expr, const char *label) {
+    gp_value *value = gp_settle(lower_tensor(run, expr, label));
+    if (gp_size(&value->type) != 1 || gp_is_complex(value->type.dtype))
+        gp_fail(run->graph, "'%s' must be one real number, not %s", label,
+                type_text(run->graph->scratch, &value->type));
+    return gp_reshape(value, 0, NULL);
+}
+
+static void lower_objective(void *context) {
+    Loop *loop = context;
+    Run *run = loop->run;
+    loop->steps = lower_integer(run, loop->stage->steps, "steps", 0);
+    run->steps = gp_integer(run->graph, loop->steps);
+    run_forget_nodes(run);
+    loop->objective = objective_lower(run, loop->arena, loop->stage);
+}
+
+static void lower_options(void *context) {
+    Loop *loop = context;
+    options_lower(&loop->options, loop->run, loop->arena, loop->stage, loop->script, &loop->objective);
+}
+
+static void plan_assignments(Loop *loop, const Assignments *assignments) {
+    Target *targets = NEW_ARRAY(loop->arena, Target, assignments->count);
+    for (int i = 0; i < assignments->count; i++) {
+        targets[i] = (Target){assignments->items[i].value, assignments->items[i].variable->slot};
+        PUSH(loop->arena, loop->assigned, assignments->items[i].variable->data);
+    }
+    if (!(loop->assignments = plan_create(loop->arena, loop->run->session, targets, assignments->count, PLAN_UPDATE)))
+        graph_escape(loop->run->graph, BUILD_FAILED);
+}
+
+static void build_plans(void *context) {
+    Loop *loop = context;
+    Run *run = loop->run;
+    const Stage *stage = loop->stage;
+    Values scalars = {0};
+    PUSH(loop->arena, scalars, loop->objective.loss);
+    loop->book = logbook_open(loop->arena, run, stage->name,
+                              stage->log_every ? lower_integer(run, stage->log_every, "log_every", 1) : 1);
+    for (int i = 0; i < stage->logs.count; i++) {
+        PUSH(loop->arena, scalars, lower_scalar(run, stage->logs.items[i].value, stage->logs.items[i].name));
+        logbook_column(&loop->book, stage->logs.items[i].name);
+    }
+    if (stage->until)
+        PUSH(loop->arena, scalars, gp_cast(lower_scalar(run, stage->until, "until"), GP_BOOL));
+    Assignments assignments = assignments_lower(run, loop->arena, &stage->assignments, false);
+
+    const Variables *trained = &loop->objective.variables;
+    for (int i = 0; i < trained->count + assignments.count; i++)
+        if (!variable_make_live(run, loop->arena,
+                                i < trained->count ? trained->items[i]
+                                                   : assignments.items[i - trained->count].variable))
+            graph_escape(run->graph, BUILD_FAILED);
+    session_bind(run->session, run->step, run->step_cell, true);
+    run->graph->where = stage->minimize->where;
+    run->session->phase = loop->evaluating;
+    loop->evaluation = (Evaluation){loop->arena, run, &loop->book};
+    evaluation_build(&loop->evaluation, &scalars, 1 + stage->logs.count, &loop->objective.gradients);
+    run->session->phase = loop->updating;
+    if (assignments.count > 0)
+        plan_assignments(loop, &assignments);
+}
+
+static bool begin_script(Loop *loop) {
+    const Variables *trained = &loop->objective.variables;
+    ScriptVariable *variables = NEW_ARRAY(loop->arena, ScriptVariable, trained->count);
+    for (int i = 0; i < trained->count; i++) {
+        const Variable *variable = trained->items[i];
+        gp_type type = variable->slot->type;
+        if (gp_is_complex(type.dtype) && type.rank == GP_MAX_RANK) {
+            report_mistake(loop->run->graph->diagnostics, variable->definition->where,
+                           "as real pairs, '%s' is beyond the limit of rank %d", variable->name, GP_MAX_RANK);
+            return false;
+        }
+        if (gp_is_complex(type.dtype))
+            type.shape[type.rank++] = 2, type.dtype = gp_real_dtype(type.dtype);
+        variables[i] = (ScriptVariable){variable->name,
+                                        {type, variable->data},
+                                        evaluation_gradient(&loop->evaluation, i),
+                                        variable->min,
+                                        variable->max};
+    }
+    loop->run->graph->label = "optimiser";
+    return script_begin(loop->script, variables, trained->count);
+}
+
+/* The script and the objective are independent, so mistakes in both are found at once. */
+static Outcome prepare(Loop *loop) {
+    Run *run = loop->run;
+    Location where = loop->stage->where;
+    Outcome script = run_try(run, where, load_script, loop), objective = run_try(run, where, lower_objective, loop);
+    Outcome options = script == BUILT && run->steps ? run_try(run, where, lower_options, loop) : script;
+    Outcome plans = objective == BUILT ? run_try(run, where, build_plans, loop) : objective;
+    if (options == BUILD_FAILED || plans == BUILD_FAILED)
+        return BUILD_FAILED;
+    return options == BUILT && plans == BUILT ? outcome_of(begin_script(loop)) : BUILD_UNKNOWN;
+}
+
+/* `until` is tested before the update, so that it holds for the values that the stage leaves. */
+static Outcome test_until(Loop *loop) {
+    Device *device = loop->run->session->device;
+    uint8_t reached = 0;
+    if (host_evaluate(loop, true, &(Stored){0}) != BUILT)
+        return BUILD_FAILED;
+    device->ops->download(device, &reached, evaluation_scalar(&loop->evaluation, loop->evaluation.scalars - 1).data,
+                          sizeof reached);
+    if (reached)
+        loop->stopped = "its 'until' condition holds";
+    return BUILT;
+}
+
+static Outcome update(Loop *loop) {
+    Run *run = loop->run;
+    Evaluation *evaluation = &loop->evaluation;
+    if (!options_update(&loop->options))
+        return BUILD_FAILED;
+    Outcome outcome = script_step(loop->script, run->step_now, loop->options.values.items,
+                                  run->step_now ? loop->options.changing : loop->options.values.count);
+    if (outcome == BUILT && !evaluation->recorded)
+        outcome = host_evaluate(loop, false, &(Stored){0});
+    if (outcome == BUILT && loop->assignments && (outcome = script_flush(loop->script, NO_CLAMP)) == BUILT) {
+        run_upload_step(run);
+        host_changed(loop, true);
+        outcome = outcome_of(plan_run(loop->assignments, loop->assigned.items));
+    }
+    return outcome == BUILT
+               ? script_flush(loop->script, evaluation->has_loss && !evaluation->uses_step ? CLAMP_IF_OUTSIDE : CLAMP)
+               : outcome;
+}
+
+static bool fetch_history(Loop *loop, bool finished) {
+    const gp_listener *listener = loop->run->graph->diagnostics->listener;
+    Plan *plans[] = {loop->evaluation.full, loop->evaluation.forward, loop->assignments};
+    bool ok = wait(loop);
+    for (int i = 0; ok && i < COUNT_OF(plans); i++)
+        ok = !plans[i] || plan_report_notices(plans[i]);
+    if (!ok)
+        return false;
+    logbook_fetch(&loop->book);
+    if (listener->progress)
+        listener->progress(listener->context,
+                           &(gp_progress){loop->stage->name, loop->book.first_step, loop->steps, loop->book.last_loss,
+                                          clock_seconds() - loop->began, finished});
+    return true;
+}
+
+/* After a warm-up, a profile times each kernel for a few steps, and then whole steps undisturbed. */
+static void profile_step(Loop *loop, int64_t step) {
+    Session *session = loop->run->session;
+    int64_t first = loop->steps > 2 * (int64_t)WARM_UP_STEPS ? WARM_UP_STEPS : 1, half = (loop->steps - first + 1) / 2;
+    int64_t end = first + (half < PROFILED_STEPS ? half : PROFILED_STEPS);
+    session->timing = step >= first && step < end;
+    if (step >= end && loop->marks.count <= TIMED_STEPS)
+        PUSH(loop->arena, loop->marks, session->device->ops->mark(session->device, loop->arena));
+}
+
+static void finish_profile(Loop *loop) {
+    Session *session = loop->run->session;
+    for (int i = 1; i < loop->marks.count; i++)
+        PUSH(loop->run->arena, loop->book.history->step_seconds,
+             session->device->ops->seconds_between(session->device, loop->marks.items[i - 1], loop->marks.items[i]));
+    session->timing = true;
+}
+
+static Outcome run_steps(Loop *loop) {
+    Run *run = loop->run;
+    bool dry = run_is_dry(run), profiling = run->job->request->profile && !dry;
+    double fetched = loop->began = clock_seconds();
+    for (int64_t step = 0, rows = 1;
+         step < (dry && loop->steps > DRY_STEPS ? DRY_STEPS : loop->steps) && !loop->stopped; step++) {
+        run->step_now = step, loop->waited = false;
+        if (profiling)
+            profile_step(loop, step);
+        evaluation_begin_step(&loop->evaluation);
+        Outcome outcome = loop->stage->until ? test_until(loop) : BUILT;
+        if (outcome != BUILT || (!loop->stopped && (outcome = update(loop)) != BUILT))
+            return outcome;
+        if (++loop->book.rows < rows || dry || loop->stopped || step == loop->steps - 1)
+            continue;
+        if (!fetch_history(loop, false))
+            return BUILD_FAILED;
+        double now = clock_seconds();
+        rows *= rows < LOG_ROWS && now - fetched < SECONDS_BETWEEN_FETCHES ? 2 : 1;
+        fetched = now;
+    }
+    if (profiling)
+        finish_profile(loop);
+    return dry ? BUILT : outcome_of(fetch_history(loop, true));
+}
+
+/* No evaluation follows the last update to vouch for it. */
+static void check_variables(void *context) {
+    const Loop *loop = context;
+    Run *run = loop->run;
+    Values flags = {0};
+    run->graph->label = "finite check";
+    for (int i = 0; i < loop->objective.variables.count; i++)
+        PUSH(loop->arena, flags, is_not_finite(loop->objective.variables.items[i]->slot));
+    bool ok = session_compute(run->session, flags.items, flags.count);
+    for (int i = 0; ok && i < flags.count; i++) {
+        const void *bad;
+        ok = session_fetch(run->session, flags.items[i], &bad) == BUILT && !*(const uint8_t *)bad;
+        if (!ok)
+            report_failure(run->graph->diagnostics, loop->stage->where,
+                           "after step %lld of stage '%s', variable '%s' is not finite; is the learning rate too high?",
+                           (long long)run->step_now, loop->stage->name, loop->objective.variables.items[i]->name);
+    }
+    if (!ok)
+        graph_escape(run->graph, BUILD_FAILED);
+}
+
+bool stage_optimise(Run *run, const Stage *stage) {
+    Arena *arena = arena_create(run->arena);
+    Loop loop = {arena,
+                 run,
+                 stage,
+                 text_format(run->session->arena, "%s: evaluation", stage->name),
+                 text_format(run->session->arena, "%s: update", stage->name),
+                 .probes = {.arena = arena}};
+    const char *phase = run->session->phase;
+    run->step_now = 0, run->steps = NULL;
+    Outcome outcome = prepare(&loop);
+    if (outcome == BUILT)
+        outcome = run_steps(&loop);
+    run->incomplete |= outcome == BUILD_UNKNOWN;
+    run->session->phase = phase;
+    if (outcome == BUILT && !run_is_dry(run)) {
+        if (loop.stopped)
+            report_note(run->graph->diagnostics, "%s: stopped at step %lld: %s", stage->name, (long long)run->step_now,
+                        loop.stopped);
+        loop.book.history->evaluations += loop.evaluation.count;
+        run_begin_stage(run);
+        outcome = run_try(run, stage->where, check_variables, &loop);
+    }
+    arena_destroy(arena);
+    return outcome != BUILD_FAILED;
+}

@@ -1,0 +1,161 @@
+#include "run/outputs.h"
+
+#include "core/path.h"
+
+enum { MOST_NUMBERED_FILES = 100000 };
+
+typedef struct {
+    Run *run;
+    Outputs *outputs;
+    const Output *output;
+} Lowering;
+
+static const char *const HDF5_EXTENSIONS[] = {".h5", ".hdf5", ".hdf", ".nxs", NULL};
+
+static bool has_extension(const char *name, const char *const *extensions) {
+    while (*extensions && !text_ends_with(name, *extensions))
+        extensions++;
+    return *extensions;
+}
+
+/* By the output's `format`, else by the file's extension. NULL for plain HDF5. */
+static const gp_format *choose_writer(const Lowering *l, const char *file) {
+    Graph *graph = l->run->graph;
+    const Doc *named = l->output->format;
+    if (named ? text_equal(named->text, "hdf5") : has_extension(file, HDF5_EXTENSIONS))
+        return NULL;
+    VECTOR(const char *) known = {0};
+    PUSH(graph->scratch, known, named ? "hdf5" : ".h5");
+    for (const gp_format *const *format = graph->catalog->formats; *format; format++) {
+        if (!(*format)->write)
+            continue;
+        if (named ? text_equal(named->text, (*format)->op.name) : has_extension(file, (*format)->extensions))
+            return *format;
+        PUSH(graph->scratch, known, named ? (*format)->op.name : (*format)->extensions[0]);
+    }
+    PUSH(graph->scratch, known, NULL);
+    graph->where = named ? named->where : l->output->file->where;
+    if (named)
+        gp_fail(graph, "there is no format '%s'%s", named->text, guess_among(graph->scratch, named->text, known.items));
+    gp_fail(graph, "the format of '%s' is not known; end it in one of %s, or give 'format'", file,
+            text_join(graph->scratch, known.items, ", "));
+}
+
+static const Node *bind_writer(const Lowering *l, const gp_op *op, gp_value *value) {
+    Run *run = l->run;
+    const Bindings *ports = &l->output->ports;
+    int count = ports->count;
+    Argument *arguments = lower_bindings(run, op, ports, op_parameter_count(op));
+    Term like = l->output->like ? lower(run, l->output->like, "like") : term_of(NULL);
+    for (int i = 0; like.names && i < like.count; i++) {
+        bool wanted = op_find_parameter(op, like.names[i], &(int){0}) > 0;
+        for (int k = 0; k < ports->count; k++)
+            wanted &= !text_equal(ports->items[k].name, like.names[i]);
+        if (wanted)
+            arguments[count++] = (Argument){like.names[i], like.items[i]};
+    }
+    arguments[count++] = (Argument){op->parameters[0].name, term_of(value)};
+    run->graph->where = l->output->where;
+    return call_op(run->graph, op, arguments, count, NULL);
+}
+
+static void add_file(const Lowering *l, const char *name, const OutputTensor *tensors, int count) {
+    Run *run = l->run;
+    OutputFile file = {text_format(run->arena, "%s", name), choose_writer(l, name)};
+    run->graph->where = l->output->file->where;
+    if (!path_stays_inside(name) || text_equal(name, RESULT_NAME))
+        gp_fail(run->graph,
+                "an output's file must have a name inside the run's directory, other than " RESULT_NAME
+                "; '%s' has not",
+                name);
+    if (table_get_text(&l->outputs->file_names, name))
+        gp_fail(run->graph, "another output is also written to '%s'", name);
+    table_set_text(&l->outputs->file_names, name, name);
+    if (file.format && count != 1)
+        gp_fail(run->graph, "a record can be written only as HDF5");
+    if (file.format)
+        file.call = bind_writer(l, &file.format->op, tensors->value);
+    for (int i = 0; !file.format && i < count; i++)
+        PUSH(run->arena, file.tensors, tensors[i]);
+    if (!file.format)
+        lower_bindings(run, &(gp_op){"hdf5", .parameters = &(gp_parameter){0}}, &l->output->ports, 0);
+    PUSH(run->arena, l->outputs->files, file);
+}
+
+static void add_files(const Lowering *l, const char *name, const OutputTensor *tensors, int count) {
+    Graph *graph = l->run->graph;
+    const char *mark = strchr(name, '#');
+    if (!mark) {
+        add_file(l, name, tensors, count);
+        return;
+    }
+    graph->where = l->output->file->where;
+    if (count != 1 || tensors->value->type.rank == 0 || tensors->value->type.shape[0] > MOST_NUMBERED_FILES)
+        gp_fail(graph, "'#' numbers the files along the first axis of one tensor, up to %d of them",
+                MOST_NUMBERED_FILES);
+    for (int64_t i = 0; i < tensors->value->type.shape[0]; i++) {
+        Term index = term_of(gp_integer(graph, i));
+        add_file(l, gp_printf(graph, "%.*s%lld%s", (int)(mark - name), name, (long long)i + 1, mark + 1),
+                 &(OutputTensor){tensors->path, term_index(tensors->value, &index, 1)}, 1);
+    }
+}
+
+static void lower_output(void *context) {
+    const Lowering *l = context;
+    Run *run = l->run;
+    const Output *output = l->output;
+    Outputs *outputs = l->outputs;
+    if (!lower_condition(run, output->when))
+        return;
+    Term lowered = lower(run, output->value, output->name), term = term_expanded(run, run->graph->scratch, &lowered);
+    Leaves leaves = term_leaves(run->graph->scratch, &term, '/');
+    int first = outputs->tensors.count;
+    for (int i = 0; i < leaves.count; i++) {
+        if (leaves.items[i].term->kind == TERM_NULL)
+            continue;
+        OutputTensor tensor = {text_format(run->arena, "%s%s", output->name, leaves.items[i].path),
+                               gp_settle(term_tensor(run->graph, leaves.items[i].term, "an output"))};
+        PUSH(run->arena, outputs->tensors, tensor);
+        text_add(&outputs->shapes, "  %s: %s\n", tensor.path, type_text(run->arena, &tensor.value->type));
+    }
+    const char *directory, *file = params_substitute(run, output->file, &directory);
+    if (file && outputs->tensors.count > first)
+        add_files(l, file, outputs->tensors.items + first, outputs->tensors.count - first);
+}
+
+bool outputs_lower(Run *run, Outputs *outputs) {
+    const Recipe *recipe = run->job->recipe;
+    *outputs = (Outputs){.shapes = {.arena = run->arena}, .file_names = {.arena = run->arena}};
+    run_begin_stage(run);
+    run->session->phase = "outputs";
+    bool ok = true;
+    for (int i = 0; i < recipe->outputs.count; i++) {
+        const Output *output = &recipe->outputs.items[i];
+        Outcome outcome = run_try(run, output->where, lower_output, &(Lowering){run, outputs, output});
+        if (outcome == BUILD_UNKNOWN)
+            text_add(&outputs->shapes, "  %s: ?\n", output->name);
+        ok &= outcome != BUILD_FAILED;
+    }
+    return ok;
+}
+
+/* Together, so that what they share is computed once. */
+bool outputs_compute(Run *run, const Outputs *outputs) {
+    Values values = {0};
+    for (int i = 0; i < outputs->tensors.count; i++)
+        PUSH(run->arena, values, outputs->tensors.items[i].value);
+    return session_compute(run->session, values.items, values.count);
+}
+
+void outputs_print(Run *run, const Outputs *outputs) {
+    Text text = {.arena = run->arena};
+    const char *variant = run->variant->name;
+    for (int i = 0; i < outputs->tensors.count; i++) {
+        const OutputTensor *tensor = &outputs->tensors.items[i];
+        const void *data;
+        if (gp_size(&tensor->value->type) == 1 && session_fetch(run->session, tensor->value, &data) == BUILT)
+            text_add(&text, "%s%s%s: %s\n", variant ? variant : "", variant ? "/" : "", tensor->path,
+                     element_text(run->arena, tensor->value->type.dtype, data, 0));
+    }
+    report_output(run->graph->diagnostics, text_string(&text));
+}

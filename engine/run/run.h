@@ -1,0 +1,197 @@
+/* One job, and one pass through its recipe. `check` is a pass on the dry device, and `run` makes such a pass
+ * before the real one, so the two cannot disagree. */
+#ifndef RUN_RUN_H
+#define RUN_RUN_H
+
+#include "graph/call.h"
+#include "graph/plan.h"
+#include "recipe/recipe.h"
+
+typedef struct {
+    Arena *arena;
+    Diagnostics *diagnostics;
+    const gp_job *request;
+    const Recipe *recipe, *library;
+    Graph *graph;
+    Table files, scripts; /* by path */
+    uint64_t seed;
+    Debug debug;
+    bool uses_at_start;
+} Job;
+
+typedef struct {
+    Term term;
+    const char *text;      /* as given; NULL for null */
+    const char *directory; /* that it is relative to, if it is a path */
+    bool missing;
+} Param;
+
+/* The params of one run. There are several where a param with `each` has several values. */
+typedef struct {
+    Param *params;    /* by definition */
+    const char *name; /* of its subdirectory; NULL if it is the only one */
+} Variant;
+
+typedef VECTOR(Variant) Variants;
+
+typedef struct {
+    const char *name;
+    Term *term;             /* where its definition keeps the slot */
+    gp_value *slot, *start; /* its value now, and when the stage began */
+    gp_value *min, *max;
+    Arena *memory;
+    void *data;
+    const Definition *definition;
+    bool fixed_shape;
+} Variable;
+
+typedef VECTOR(Variable *) Variables;
+
+/* What a definition has been lowered to. */
+typedef struct {
+    Term term;
+    enum { WAITING, LOWERING, LOWERED } state;
+    Outcome outcome;
+} Lowered;
+
+typedef struct Scope {
+    const Namespace *names;
+    Lowered *lowered; /* by definition */
+    struct Scope *outer;
+    const char *label; /* of the node that called this block */
+    uint64_t random_key;
+    int depth;
+    bool shipped;
+} Scope;
+
+typedef struct {
+    const char *name;
+    VECTOR(double) values;
+} Series;
+
+typedef struct {
+    const char *stage;
+    VECTOR(int64_t) steps;
+    VECTOR(Series) series; /* the loss first */
+    int64_t evaluations;
+    VECTOR(double) step_seconds;
+} History;
+
+typedef struct {
+    Arena *arena;
+    Job *job;
+    Graph *graph;
+    Session *session;
+    const Variant *variant;
+
+    Arena *terms; /* of the nodes lowered since the stage began */
+    Scope root;
+    VECTOR(const Definition *) lowering; /* those under way, outermost first */
+    int64_t calls;
+    int depth;
+
+    Variables variables;
+    gp_value *step, *steps; /* `steps` is NULL before the first optimise stage */
+    int64_t step_now, step_on_device;
+    void *step_cell;
+    VECTOR(History *) histories;
+    int64_t stages_run;
+
+    bool incomplete;     /* a dry run met something that it would not compute */
+    int reshapes;        /* how often an assignment has changed a variable's shape */
+    const char **shapes; /* of the root's definitions, as first found, for `check` */
+} Run;
+
+static inline bool run_is_dry(const Run *run) {
+    return run->session->device->dry;
+}
+
+typedef struct {
+    gp_backend backend;
+    int ordinal;
+    bool required;
+} DeviceChoice;
+
+/* passes.c */
+void passes_run(Job *job, DeviceChoice choice);
+
+/* describe.c */
+void describe_ops(Job *job);
+void describe_recipes(Job *job);
+void describe_build(Job *job);
+
+/* params.c. A param whose value is a mistake is reported, and marked as missing. */
+Variants params_read(Job *job);
+void params_report_missing(Job *job, const Definition *definition);
+
+/* names.c. Reports unknown names and settings everywhere, used or not. */
+void names_check(Job *job);
+
+/* run.c */
+Run *run_create(Arena *arena, Job *job, Session *session, const Variant *variant);
+/* graph_try, noting what a dry run had to leave out. */
+Outcome run_try(Run *run, Location where, void (*build)(void *context), void *context);
+void run_begin_stage(Run *run); /* every variable is fixed, at its present value */
+void run_forget_nodes(Run *run);
+void run_upload_step(Run *run);
+
+/* stages.c, optimise.c and gradcheck.c. False after reporting an error. */
+typedef bool (*StageAction)(Run *run, const Stage *stage);
+bool stages_run(Run *run, const Stages *stages, StageAction optimise);
+bool stage_optimise(Run *run, const Stage *stage);
+bool gradcheck(Run *run);
+
+/* ---- What follows is called inside graph_try. ---- */
+
+/* params.c. A scalar's text with each ${name} replaced; NULL if it is null or holds a null param. Sets
+ * `*directory` to what it is relative to. */
+const char *params_substitute(Run *run, const Doc *scalar, const char **directory);
+const Definition *params_find_in_text(Job *job, const Doc *scalar, const char **rest); /* the next ${name}, or NULL */
+
+/* lower.c and calls.c */
+Term lower(Run *run, const Expr *expr, const char *label);
+Term lower_name(Run *run, const char *name);
+gp_value *lower_tensor(Run *run, const Expr *expr, const char *label);
+int64_t lower_integer(Run *run, const Expr *expr, const char *key, int64_t least);
+bool lower_condition(Run *run, const Expr *when);              /* true if there is none */
+bool lower_dtype(Run *run, const Expr *expr, gp_dtype *dtype); /* false if there is none */
+/* These take a choice or a text as a bare word. `spare` more arguments will fit. */
+Term lower_setting(Run *run, const gp_parameter *setting, const Expr *value, const char *label);
+Argument *lower_bindings(Run *run, const gp_op *op, const Bindings *bindings, int spare);
+Term lower_shipped_block(Run *run, Arena *arena, const char *name, const Argument *arguments, int count);
+
+/* records.c */
+typedef struct {
+    const char *path; /* the members' names from the root, each with a separator before it */
+    Term *term;
+} Leaf;
+
+typedef VECTOR(Leaf) Leaves;
+
+Term term_field(Run *run, const Term *record, const char *name);
+Term term_expanded(Run *run, Arena *arena, const Term *term); /* a deep copy, with groups listed as records */
+Leaves term_leaves(Arena *arena, Term *expanded, char separator);
+const char *term_shapes(Arena *arena, const Term *term);
+
+/* files.c */
+Term input_open(Run *run, const Definition *input);
+bool file_has_member(gp_file *file, const char *group, const char *name);
+Term file_member(gp_file *file, const char *group, const char *name);
+const char *const *file_member_names(gp_file *file, const char *group, bool without_texts);
+
+/* variables.c */
+typedef struct {
+    Variable *variable;
+    gp_value *value; /* within its bounds */
+} Assignment;
+
+typedef VECTOR(Assignment) Assignments;
+
+void variable_define(Run *run, const Definition *definition, Term *term); /* `term` must not move afterwards */
+Variable *variable_of(const Run *run, const Term *term);                  /* or NULL */
+Leaves variables_named(Run *run, const char *name);
+bool variable_make_live(Run *run, Arena *stage, Variable *variable);
+Assignments assignments_lower(Run *run, Arena *arena, const Bindings *bindings, bool may_resize);
+void assignments_run(Run *run, const Assignments *assignments);
+
+#endif

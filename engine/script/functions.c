@@ -1,0 +1,387 @@
+/* gp.NAME, and the operators and methods of tensors. */
+#include "core/hash.h"
+#include "script/internal.h"
+
+#include <math.h>
+
+enum { MOST_ARGUMENTS = 64, DEEPEST_LIST = GP_MAX_RANK + 1, LONGEST_TRACE = 8192 };
+
+static void push_element(lua_State *lua, gp_dtype dtype, const void *data, int64_t index) {
+    if (dtype == GP_BOOL)
+        lua_pushboolean(lua, (int)element_as_integer(dtype, data, index));
+    else if (gp_is_inexact(dtype))
+        lua_pushnumber(lua, element_as_real(dtype, data, index));
+    else
+        lua_pushinteger(lua, element_as_integer(dtype, data, index));
+}
+
+/* A tensor or a number as a value of the trace; NULL for anything else. A `fixed` number is compiled in. */
+static gp_value *operand(lua_State *lua, int index, bool fixed) {
+    Script *script = script_of(lua);
+    Scalar number = {0};
+    gp_dtype dtype = GP_BOOL;
+    switch (lua_type(lua, index)) {
+    case LUA_TUSERDATA: return tensor_value(script, lua_touserdata(lua, index));
+    case LUA_TBOOLEAN: number.b = (uint8_t)lua_toboolean(lua, index); break;
+    case LUA_TNUMBER:
+        dtype = lua_isinteger(lua, index) ? GP_INT64 : GP_FLOAT64;
+        number =
+            dtype == GP_INT64 ? (Scalar){.i64 = lua_tointeger(lua, index)} : (Scalar){.f64 = lua_tonumber(lua, index)};
+        break;
+    default: return NULL;
+    }
+    return fixed ? graph_literal(script->graph, &(gp_type){dtype}, &number, true) : trace_number(script, dtype, number);
+}
+
+/* Compiling in the usual exponents lets x^2 become a product. */
+static bool is_fixed(lua_State *lua, const gp_op *op, int parameter, int index) {
+    if (!op || parameter < 0)
+        return true;
+    if (!parameter_is_port(&op->parameters[parameter]) || op->parameters[parameter].constant)
+        return true;
+    if (op != script_of(lua)->power || parameter != 1 || lua_type(lua, index) != LUA_TNUMBER)
+        return false;
+    double exponent = lua_tonumber(lua, index);
+    return exponent == 0.5 || (fabs(exponent) <= 4 && exponent == floor(exponent));
+}
+
+typedef struct {
+    lua_State *lua;
+    Arena *arena;
+    const gp_op *op;
+    const char *block;
+    Argument arguments[MOST_ARGUMENTS];
+    int count;
+    Term result;
+} Invocation;
+
+static Term read_term(Invocation *call, int index, bool fixed, int depth) {
+    lua_State *lua = call->lua;
+    if (lua_isnil(lua, index))
+        return term_of(NULL);
+    if (lua_type(lua, index) == LUA_TSTRING)
+        return (Term){TERM_TEXT, .text = text_format(call->arena, "%s", lua_tostring(lua, index))};
+    if (!lua_istable(lua, index) || depth > DEEPEST_LIST) {
+        gp_value *value = operand(lua, index, fixed);
+        if (!value)
+            luaL_error(lua, "expected a tensor, a number or a list of them, not a %s", luaL_typename(lua, index));
+        return term_of(value);
+    }
+    luaL_checkstack(lua, 4, NULL);
+    Term list = {TERM_LIST, (int)lua_rawlen(lua, index)};
+    list.items = NEW_ARRAY(call->arena, Term, list.count);
+    for (int i = 0; i < list.count; i++) {
+        lua_rawgeti(lua, index, i + 1);
+        list.items[i] = read_term(call, lua_gettop(lua), fixed, depth + 1);
+        lua_pop(lua, 1);
+    }
+    return list;
+}
+
+static bool is_settings_table(lua_State *lua, int index) {
+    return lua_istable(lua, index) && lua_rawlen(lua, index) == 0;
+}
+
+static int parameter_for(const Invocation *call, const char *name, int position) {
+    if (!call->op)
+        return -1;
+    if (name)
+        return op_find_parameter(call->op, name, &(int){0});
+    int parameter = 0;
+    while (parameter < position && call->op->parameters[parameter].name &&
+           call->op->parameters[parameter].kind != GP_PORT_NUMBERED)
+        parameter++;
+    return call->op->parameters[parameter].name ? parameter : -1;
+}
+
+static void add_argument(Invocation *call, const char *name, int index) {
+    if (call->count == MOST_ARGUMENTS)
+        luaL_error(call->lua, "too many arguments");
+    bool fixed = is_fixed(call->lua, call->op, parameter_for(call, name, call->count), index);
+    call->arguments[call->count++] = (Argument){name, read_term(call, index, fixed, 0)};
+}
+
+/* In the order of their names, so that slots are numbered alike on every run. */
+static void add_settings(Invocation *call, int table) {
+    lua_State *lua = call->lua;
+    for (const char *last = "";;) {
+        const char *name = NULL;
+        for (lua_pushnil(lua); lua_next(lua, table); lua_pop(lua, 1)) {
+            if (lua_type(lua, -2) != LUA_TSTRING)
+                luaL_error(lua, "the keys of a table of settings must be names");
+            const char *key = lua_tostring(lua, -2);
+            if (strcmp(key, last) > 0 && (!name || strcmp(key, name) < 0))
+                name = key;
+        }
+        if (!name)
+            return;
+        lua_getfield(lua, table, name);
+        add_argument(call, last = name, lua_gettop(lua));
+        lua_pop(lua, 1);
+    }
+}
+
+/* An op that needs a constant gets the present content of a tensor, which waits for the device. */
+static void freeze_arguments(Invocation *call, int positional) {
+    lua_State *lua = call->lua;
+    for (int i = 1; call->op && i <= positional; i++) {
+        const Tensor *tensor = tensor_test(lua, i);
+        if (!tensor || !is_fixed(lua, call->op, parameter_for(call, NULL, i - 1), i) ||
+            (tensor->value && !(tensor->value->depends & VARYING)))
+            continue;
+        gp_type type = *tensor_type(tensor);
+        void *data = arena_alloc(call->arena, (size_t)type_bytes(&type));
+        tensor_download(lua, i, data);
+        tensor_push(lua, gp_literal(script_of(lua)->graph, &type, data));
+        lua_replace(lua, i);
+    }
+}
+
+static void build_call(void *context) {
+    Invocation *call = context;
+    Script *script = script_of(call->lua);
+    if (!call->op) {
+        call->result =
+            script->host->call_block(script->host->context, call->arena, call->block, call->arguments, call->count);
+        return;
+    }
+    gp_value *key = NULL;
+    if (call->op->random)
+        key = trace_number(script, GP_INT64,
+                           (Scalar){.i64 = (int64_t)hash_number(script->random_key, (uint64_t)script->draws++)});
+    call->result = term_of_call(call->arena, call_op(script->graph, call->op, call->arguments, call->count, key));
+}
+
+/* Shapes and sizes come back as Lua numbers, and several outputs as a table. */
+static void push_term(lua_State *lua, const Term *term) {
+    luaL_checkstack(lua, 4, NULL);
+    const gp_value *value = term->tensor;
+    const void *known =
+        value && value->weak && value->type.dtype == GP_INT64 && value->type.rank <= 1 ? literal_data(value) : NULL;
+    if (term->kind == TERM_RECORD || term->kind == TERM_LIST) {
+        lua_createtable(lua, term->count, 0);
+        for (int i = 0; i < term->count; i++) {
+            push_term(lua, &term->items[i]);
+            term->kind == TERM_LIST ? lua_rawseti(lua, -2, i + 1) : lua_setfield(lua, -2, term->names[i]);
+        }
+    } else if (known) {
+        script_push_numbers(lua, &value->type, known);
+    } else if (value) {
+        tensor_push(lua, term->tensor);
+    } else {
+        lua_pushstring(lua, term->text);
+    }
+}
+
+void script_push_numbers(lua_State *lua, const gp_type *type, const void *data) {
+    if (type->rank == 0) {
+        push_element(lua, type->dtype, data, 0);
+        return;
+    }
+    lua_createtable(lua, (int)gp_size(type), 0);
+    for (int i = 0; i < gp_size(type); i++) {
+        push_element(lua, type->dtype, data, i);
+        lua_rawseti(lua, -2, i + 1);
+    }
+}
+
+static Invocation *begin_call(lua_State *lua, Invocation *call, const gp_op *op) {
+    Script *script = script_of(lua);
+    arena_destroy(script->call_arena);
+    call->lua = lua, call->arena = script->call_arena = arena_create(script->arena), call->op = op, call->count = 0;
+    return call;
+}
+
+static void call_in_full(lua_State *lua, const gp_op *op, const char *block) {
+    Invocation call;
+    int top = lua_gettop(lua), positional = top - (top > 1 && is_settings_table(lua, top));
+    if (top == 1 && is_settings_table(lua, 1)) { /* {} alone is an empty list */
+        lua_pushnil(lua);
+        positional = !lua_next(lua, 1);
+        lua_settop(lua, top);
+    }
+    begin_call(lua, &call, op)->block = block;
+    freeze_arguments(&call, positional);
+    for (int i = 1; i <= positional; i++)
+        add_argument(&call, NULL, i);
+    if (positional < top)
+        add_settings(&call, top);
+    script_build(lua, build_call, &call);
+    push_term(lua, &call.result);
+}
+
+/* The usual call, on a few tensors and numbers, is one look-up once it has been made before. */
+static bool call_quickly(lua_State *lua, const gp_op *op) {
+    Script *script = script_of(lua);
+    const void *key[4] = {op};
+    int count = lua_gettop(lua);
+    if (count == 0 || count >= COUNT_OF(key) || op->random || op_output_count(op) > 1)
+        return false;
+    for (int i = 0; i < count; i++) {
+        int type = lua_type(lua, i + 1);
+        const gp_parameter *port = &op->parameters[i];
+        if (!port->name || port->kind != GP_PORT || port->constant || (type != LUA_TUSERDATA && type != LUA_TNUMBER))
+            return false;
+    }
+    for (int i = 0; i < count; i++)
+        key[i + 1] = operand(lua, i + 1, is_fixed(lua, op, i, i + 1));
+    gp_value *result = table_get(&script->results, key, sizeof key);
+    if (!result) {
+        Invocation call;
+        for (begin_call(lua, &call, op); call.count < count; call.count++)
+            call.arguments[call.count] = (Argument){.term = term_of((gp_value *)key[call.count + 1])};
+        script_build(lua, build_call, &call);
+        table_entry(&script->results, key, sizeof key)->value = result = call.result.tensor;
+    }
+    push_term(lua, &(Term){TERM_TENSOR, .tensor = result});
+    return true;
+}
+
+static int call_function(lua_State *lua) {
+    const gp_op *op = lua_touserdata(lua, lua_upvalueindex(1));
+    if (!call_quickly(lua, op))
+        call_in_full(lua, op, NULL);
+    if (++script_of(lua)->operations > LONGEST_TRACE)
+        trace_flush(lua);
+    return 1;
+}
+
+static int call_block(lua_State *lua) {
+    call_in_full(lua, NULL, lua_tostring(lua, lua_upvalueindex(1)));
+    return 1;
+}
+
+static int negate(lua_State *lua) {
+    lua_settop(lua, 1); /* Lua passes the operand twice */
+    return call_function(lua);
+}
+
+typedef struct {
+    gp_value *value;
+    const gp_type *type;
+    bool weak;
+} Conversion;
+
+static void build_conversion(void *context) {
+    Conversion *conversion = context;
+    gp_value *value = conversion->value;
+    const gp_type *type = conversion->type;
+    if ((gp_is_complex(value->type.dtype) && !gp_is_complex(type->dtype)) ||
+        (gp_is_inexact(value->type.dtype) && !gp_is_inexact(type->dtype)))
+        gp_fail(gp_owner(value), "a tensor of %s cannot hold %s; convert it with gp.real or gp.astype",
+                DTYPE_NAMES[type->dtype], DTYPE_NAMES[value->type.dtype]);
+    conversion->value = gp_broadcast(graph_cast(value, type->dtype, conversion->weak), type->rank, type->shape);
+}
+
+gp_value *script_convert(lua_State *lua, gp_value *value, const gp_type *type, bool weak) {
+    if (value->type.dtype == type->dtype && value->weak == weak && type_same_shape(&value->type, type))
+        return value;
+    Conversion conversion = {value, type, weak};
+    script_build(lua, build_conversion, &conversion);
+    return conversion.value;
+}
+
+static int set(lua_State *lua) {
+    const Tensor *tensor = tensor_check(lua, 1);
+    gp_value *value = operand(lua, 2, false);
+    luaL_argexpected(lua, value, 2, "tensor or number");
+    tensor_assign(
+        lua, 1,
+        script_convert(lua, value, tensor_type(tensor), tensor->value ? tensor->value->weak : tensor->storage->weak));
+    lua_settop(lua, 1);
+    return 1;
+}
+
+static int clone(lua_State *lua) {
+    tensor_push(lua, tensor_value(script_of(lua), tensor_check(lua, 1)));
+    return 1;
+}
+
+static int describe(lua_State *lua) {
+    const gp_type *type = tensor_type(tensor_check(lua, 1));
+    Arena *arena = arena_create(script_of(lua)->arena);
+    lua_pushfstring(lua, "tensor of %s", type_text(arena, type));
+    arena_destroy(arena);
+    return 1;
+}
+
+static int item(lua_State *lua) {
+    const gp_type type = *tensor_type(tensor_check(lua, 1));
+    if (gp_size(&type) != 1 || gp_is_complex(type.dtype)) {
+        describe(lua);
+        return luaL_error(lua, "item() needs one real number, not a %s", lua_tostring(lua, -1));
+    }
+    Scalar number;
+    tensor_download(lua, 1, &number);
+    push_element(lua, type.dtype, &number, 0);
+    return 1;
+}
+
+static int refuse_comparison(lua_State *lua) {
+    return luaL_error(lua, "tensors cannot be compared with < or >; use gp.less(a, b), or t:item() for a number");
+}
+
+static void set_op(lua_State *lua, const char *key, const gp_op *op, lua_CFunction function) {
+    lua_pushlightuserdata(lua, (void *)op);
+    lua_pushcclosure(lua, function, 1);
+    lua_setfield(lua, -2, key);
+}
+
+static int weak_table(lua_State *lua) {
+    lua_newtable(lua);
+    lua_newtable(lua);
+    lua_pushliteral(lua, "v");
+    lua_setfield(lua, -2, "__mode");
+    lua_setmetatable(lua, -2);
+    return luaL_ref(lua, LUA_REGISTRYINDEX);
+}
+
+/* Makes gp.NAME when it is first used: the fewer objects Lua has, the quicker each flush's collection. */
+static int find_function(lua_State *lua) {
+    Script *script = script_of(lua);
+    Guess guess = {.typed = luaL_checkstring(lua, 2)};
+    const gp_op *op = graph_find_op(script->graph, guess.typed);
+    if (op) {
+        lua_pushlightuserdata(lua, (void *)op);
+    } else if (text_find(script->host->block_names, guess.typed) >= 0) {
+        lua_pushvalue(lua, 2);
+    } else {
+        graph_offer_ops(script->graph, &guess);
+        return luaL_error(lua, "there is no function gp.%s%s", guess.typed, guess_text(script->arena, &guess));
+    }
+    lua_pushcclosure(lua, op ? call_function : call_block, 1);
+    lua_pushvalue(lua, -1);
+    lua_setfield(lua, 1, guess.typed);
+    return 1;
+}
+
+void script_install_tensors(lua_State *lua) {
+    static const char *const operators[][2] = {{"__add", "add"},    {"__sub", "subtract"},      {"__mul", "multiply"},
+                                               {"__div", "divide"}, {"__idiv", "floor_divide"}, {"__mod", "mod"},
+                                               {"__pow", "power"}};
+    static const luaL_Reg methods[] = {{"set", set}, {"clone", clone}, {"item", item}, {NULL, NULL}};
+    static const luaL_Reg events[] = {
+        {"__lt", refuse_comparison}, {"__le", refuse_comparison}, {"__tostring", describe}, {NULL, NULL}};
+    Script *script = script_of(lua);
+    script->power = graph_find_op(script->graph, "power");
+    script->pending = weak_table(lua), script->owners = weak_table(lua);
+
+    luaL_newlib(lua, events);
+    for (int i = 0; i < COUNT_OF(operators); i++)
+        set_op(lua, operators[i][0], graph_find_op(script->graph, operators[i][1]), call_function);
+    set_op(lua, "__unm", graph_find_op(script->graph, "negative"), negate);
+    luaL_newlib(lua, methods);
+    lua_setfield(lua, -2, "__index");
+    for (int i = 0; i < 2; i++) {
+        lua_pushliteral(lua, "tensor");
+        lua_setfield(lua, -2, i ? "__name" : "__metatable");
+    }
+    script->metatable = luaL_ref(lua, LUA_REGISTRYINDEX);
+
+    lua_newtable(lua);
+    lua_newtable(lua);
+    lua_pushcfunction(lua, find_function);
+    lua_setfield(lua, -2, "__index");
+    lua_setmetatable(lua, -2);
+    lua_setglobal(lua, "gp");
+}

@@ -1,0 +1,67 @@
+/* Optimisers written in Lua. A script's arithmetic only adds to the graph; what it leaves alive is computed, fused,
+ * when its result is needed. */
+#ifndef SCRIPT_SCRIPT_H
+#define SCRIPT_SCRIPT_H
+
+#include "graph/call.h"
+#include "graph/session.h"
+
+typedef struct Script Script;
+
+/* A tensor in memory that the stage owns. */
+typedef struct {
+    gp_type type;
+    void *data;
+} Stored;
+
+typedef struct {
+    const char *name;
+    Stored value; /* a complex variable as real pairs */
+    void *gradient;
+    gp_value *min, *max; /* constants, or NULL */
+} ScriptVariable;
+
+/* What a script may ask of its stage. Those that return an Outcome have reported any failure. */
+typedef struct {
+    void *context;
+    Outcome (*evaluate)(void *context, bool with_gradient, Stored *loss);
+    Outcome (*value)(void *context, const char *name, Location asked_at, Stored *value);
+    /* Where a logged float64 goes on the device; or with `number` given, takes that. False for a bad name. */
+    bool (*log)(void *context, const char *name, const double *number, void **cell);
+    void (*stop)(void *context, const char *reason);
+    void (*changed)(void *context, bool variables); /* else a gradient was overwritten */
+    Outcome (*wait)(void *context);                 /* for the device, before a number is trusted */
+    /* A shipped block's result, inside graph_try. */
+    Term (*call_block)(void *context, Arena *arena, const char *name, const Argument *arguments, int count);
+    const char *const *block_names;
+    const Source *(*find_module)(void *context, const char *name, Location asked_at); /* or NULL */
+} ScriptHost;
+
+typedef enum { OPTION_NUMBER, OPTION_FLAG, OPTION_TEXT, OPTION_LIST } OptionKind;
+
+/* Runs the script's top level. NULL after reporting why not. */
+Script *script_load(Arena *arena, Session *session, const Source *source, const ScriptHost *host, uint64_t random_key);
+const char *const *script_option_names(const Script *script);
+OptionKind script_option_kind(const Script *script, int option);
+
+/* An option's value. */
+typedef struct {
+    int option;
+    int variable; /* -1 for the stage's */
+    const char *text;
+    gp_type type;
+    const void *numbers; /* on the host */
+    gp_value *tensor;    /* a constant, if it is not text or a few numbers */
+} OptionValue;
+
+bool script_begin(Script *script, const ScriptVariable *variables, int count);
+/* Calls the script's `step`, after setting these options. What it has written may still be pending. */
+Outcome script_step(Script *script, int64_t step, const OptionValue *options, int count);
+
+/* Looking first waits for the device, but leaves the last evaluation valid if nothing is outside. */
+typedef enum { NO_CLAMP, CLAMP, CLAMP_IF_OUTSIDE } Bounding;
+
+/* Computes what is pending, with the variables clamped to their bounds as asked. */
+Outcome script_flush(Script *script, Bounding bounding);
+
+#endif

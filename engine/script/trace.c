@@ -1,0 +1,212 @@
+/* Lazy tensors. A trace is the work since the last flush. Stored tensors and Lua numbers enter it as slots numbered
+ * in the order of their use, so a step that repeats finds the same graph nodes, and then the same plan.
+ *
+ * Lua's collector cannot see device memory, so tensors own none through it. A flush collects, and then sees in two
+ * weak tables which pending tensors must be computed, and which stored ones are gone. */
+#include "script/internal.h"
+
+Tensor *tensor_test(lua_State *lua, int index) {
+    return lua_type(lua, index) == LUA_TUSERDATA ? lua_touserdata(lua, index) : NULL; /* scripts can get no other */
+}
+
+Tensor *tensor_check(lua_State *lua, int index) {
+    Tensor *tensor = tensor_test(lua, index);
+    if (!tensor)
+        luaL_typeerror(lua, index, "tensor");
+    return tensor;
+}
+
+const gp_type *tensor_type(const Tensor *tensor) {
+    return tensor->value ? &tensor->value->type : &tensor->storage->stored.type;
+}
+
+static Tensor *push_blank(lua_State *lua) {
+    Tensor *tensor = lua_newuserdatauv(lua, sizeof *tensor, 0);
+    *tensor = (Tensor){0};
+    lua_rawgeti(lua, LUA_REGISTRYINDEX, script_of(lua)->metatable);
+    lua_setmetatable(lua, -2);
+    return tensor;
+}
+
+void tensor_assign(lua_State *lua, int index, gp_value *value) {
+    Script *script = script_of(lua);
+    Tensor *tensor = lua_touserdata(lua, index);
+    tensor->value = value;
+    if (tensor->listed || (!tensor->storage && !(value->depends & VARYING))) /* a constant needs no trace */
+        return;
+    tensor->listed = true;
+    lua_rawgeti(lua, LUA_REGISTRYINDEX, script->pending);
+    lua_pushvalue(lua, index < 0 ? index - 1 : index);
+    lua_rawseti(lua, -2, ++script->pending_count);
+    lua_pop(lua, 1);
+}
+
+Tensor *tensor_push(lua_State *lua, gp_value *value) {
+    Tensor *tensor = push_blank(lua);
+    tensor_assign(lua, -1, value);
+    return tensor;
+}
+
+Tensor *tensor_push_lent(lua_State *lua, Stored stored, int kind) {
+    Tensor *tensor = push_blank(lua);
+    tensor->storage = arena_copy(script_of(lua)->arena, &(Storage){stored, .kind = kind}, sizeof(Storage));
+    return tensor;
+}
+
+/* The slot at a place of the trace, which is nearly always the one that was there last time. */
+static gp_value *slot_at(Script *script, Values *recent, SlotKind kind, int place, const gp_type *type, bool weak) {
+    while (recent->count <= place)
+        PUSH(script->arena, *recent, NULL);
+    gp_value **slot = &recent->items[place];
+    if (!*slot || (*slot)->type.dtype != type->dtype || (*slot)->weak != weak || !type_same_shape(&(*slot)->type, type))
+        *slot = graph_slot(script->graph, kind, place, type, weak);
+    return *slot;
+}
+
+static gp_value *argument_for(Script *script, Storage *storage) {
+    if (!storage->argument || storage->trace != script->trace) {
+        storage->argument = slot_at(script, &script->arguments, SLOT_ARGUMENT, script->argument_count++,
+                                    &storage->stored.type, storage->weak);
+        storage->trace = script->trace;
+        session_held(script->session, storage->argument)->data = storage->stored.data;
+    }
+    return storage->argument;
+}
+
+void tensor_push_snapshot(lua_State *lua, Stored stored) {
+    tensor_push(lua, argument_for(script_of(lua), &(Storage){stored}));
+}
+
+gp_value *tensor_value(Script *script, Tensor *tensor) {
+    return tensor->value ? tensor->value : argument_for(script, tensor->storage);
+}
+
+gp_value *trace_number(Script *script, gp_dtype dtype, Scalar number) {
+    static const gp_type types[] = {{GP_BOOL}, {GP_INT64}, {GP_FLOAT64}};
+    int which = (dtype != GP_BOOL) + (dtype == GP_FLOAT64);
+    gp_value *slot = slot_at(script, &script->numbers[which], SLOT_NUMBER, script->number_count++, &types[which], true);
+    session_held(script->session, slot)->number = number;
+    return slot;
+}
+
+static TableEntry *free_list(Script *script, const gp_type *type) {
+    int64_t bytes = type_bytes(type);
+    return table_entry(&script->free_storage, &bytes, sizeof bytes);
+}
+
+/* Gives the tensor on top of the stack memory of its own. */
+static void acquire_storage(lua_State *lua, Tensor *tensor) {
+    Script *script = script_of(lua);
+    TableEntry *list = free_list(script, &tensor->value->type);
+    Storage *storage = list->value;
+    if (storage) {
+        list->value = storage->next_free;
+    } else {
+        storage = NEW(script->arena, Storage);
+        storage->stored.data =
+            device_allocate(script->session->device, script->arena, type_bytes(&tensor->value->type));
+        script_check(lua, session_check_device(script->session) ? BUILT : BUILD_FAILED);
+        PUSH(script->arena, script->owned, storage);
+        storage->place = script->owned.count;
+    }
+    *storage = (Storage){{tensor->value->type, storage->stored.data}, tensor->value->weak, .place = storage->place};
+    tensor->storage = storage;
+    lua_rawgeti(lua, LUA_REGISTRYINDEX, script->owners);
+    lua_pushvalue(lua, -2);
+    lua_rawseti(lua, -2, storage->place);
+    lua_pop(lua, 1);
+}
+
+/* Frees the memory of dead tensors: before the plan runs, only what it does not read. */
+static void release_dead(lua_State *lua, bool after_running) {
+    Script *script = script_of(lua);
+    lua_rawgeti(lua, LUA_REGISTRYINDEX, script->owners);
+    for (int i = 0; i < script->owned.count; i++) {
+        Storage *storage = script->owned.items[i];
+        if (storage->kind == STORAGE_FREE || (!after_running && storage->argument && storage->trace == script->trace))
+            continue;
+        if (lua_rawgeti(lua, -1, storage->place) == LUA_TNIL) {
+            TableEntry *list = free_list(script, &storage->stored.type);
+            storage->kind = STORAGE_FREE, storage->next_free = list->value;
+            list->value = storage;
+        }
+        lua_pop(lua, 1);
+    }
+    lua_pop(lua, 1);
+}
+
+static void add_target(Script *script, gp_value *value, gp_value *overwrites, void *data) {
+    PUSH(script->arena, script->targets, (Target){value, overwrites});
+    PUSH(script->arena, script->outputs, data);
+}
+
+/* The tensor is on top of the stack. */
+static void add_pending(lua_State *lua, Tensor *tensor) {
+    Script *script = script_of(lua);
+    gp_value *overwrites = tensor->storage ? argument_for(script, tensor->storage) : NULL;
+    tensor->listed = false;
+    if (!tensor->storage)
+        acquire_storage(lua, tensor);
+    if (tensor->value->actual != overwrites) {
+        add_target(script, tensor->value, overwrites, tensor->storage->stored.data);
+        if (tensor->storage->kind == STORAGE_VARIABLE || tensor->storage->kind == STORAGE_GRADIENT)
+            script->host->changed(script->host->context, tensor->storage->kind == STORAGE_VARIABLE);
+    }
+    tensor->value = NULL;
+}
+
+static bool run_targets(Script *script) {
+    if (script->targets.count == 0)
+        return true;
+    TableEntry *entry =
+        table_entry(&script->plans, script->targets.items, (size_t)script->targets.count * sizeof(Target));
+    if (!entry->value)
+        entry->value =
+            plan_create(script->arena, script->session, script->targets.items, script->targets.count, PLAN_UPDATE);
+    Plan *plan = entry->value;
+    return plan && plan_run(plan, script->outputs.items) && plan_report_notices(plan);
+}
+
+void trace_flush(lua_State *lua) {
+    Script *script = script_of(lua);
+    luaL_checkstack(lua, 4, NULL);
+    script->targets.count = script->outputs.count = 0;
+    if (script->pending_count > 0) {
+        lua_gc(lua, LUA_GCCOLLECT);
+        release_dead(lua, false);
+    }
+    lua_rawgeti(lua, LUA_REGISTRYINDEX, script->pending);
+    for (int i = 1; i <= script->pending_count; i++) {
+        if (lua_rawgeti(lua, -1, i) != LUA_TNIL)
+            add_pending(lua, lua_touserdata(lua, -1));
+        lua_pop(lua, 1);
+    }
+    lua_pop(lua, 1);
+    for (int i = 0; i < script->logs.count; i++)
+        add_target(script, script->logs.items[i].value, NULL, script->logs.items[i].cell);
+
+    script_check(lua, run_targets(script) ? BUILT : BUILD_FAILED);
+    script->trace++;
+    script->pending_count = script->argument_count = script->number_count = script->operations = script->logs.count = 0;
+}
+
+void tensor_download(lua_State *lua, int index, void *host) {
+    Script *script = script_of(lua);
+    Session *session = script->session;
+    Tensor *tensor = tensor_check(lua, index);
+    size_t bytes = (size_t)type_bytes(tensor_type(tensor));
+    if (tensor->value && !(tensor->value->depends & VARYING)) {
+        const void *known;
+        script_check(lua, session_fetch(session, tensor->value, &known));
+        memcpy(host, known, bytes);
+        return;
+    }
+    const Slot *slot = tensor->value ? slot_of(tensor->value->actual) : NULL;
+    if (tensor->value && !(slot && slot->kind == SLOT_ARGUMENT))
+        trace_flush(lua);
+    script_check(lua, session->device->dry ? BUILD_UNKNOWN : script->host->wait(script->host->context));
+    const void *data =
+        tensor->value ? session_held(session, tensor->value->actual)->data : tensor->storage->stored.data;
+    session->device->ops->download(session->device, host, data, (int64_t)bytes);
+    script_check(lua, session_check_device(session) ? BUILT : BUILD_FAILED);
+}

@@ -1,0 +1,35 @@
+gradpipe: 1
+description: Blocks that any recipe or script can call like an op.
+
+blocks:
+  cosine_decay:
+    help: Falls from 1 at step 0 to 0 at the last, along half a cosine. Multiply a learning rate by it.
+    example: cosine_decay(position=uniform(0, 9, [3]), length=10.0)
+    args:
+      position: {help: usually step}
+      length: {help: usually steps}
+    result: (1 + cos(pi * position / length)) / 2
+
+  relative_error:
+    help: norm(x - reference) / norm(reference).
+    example: relative_error(x=normal(size=[3, 4]), reference=normal(size=[3, 4]))
+    args:
+      x: {help: a tensor}
+      reference: {help: what it should be}
+    result: norm(x - reference) / norm(reference)
+
+  huber:
+    help: The Huber loss of each element. It is x^2 / 2 up to delta, and grows linearly beyond.
+    example: huber(x=normal(size=[3, 4]), delta=0.5)
+    args:
+      x: {help: "residuals, real or complex"}
+      delta: {default: 1.0, help: where the loss turns linear}
+    result: where(abs(x) <= delta, abs2(x) / 2, delta * (abs(x) - delta / 2))
+
+  soft_threshold:
+    help: Moves each element towards 0 by the threshold, and no further. It is the proximal step of the L1 norm.
+    example: soft_threshold(x=normal(size=[3, 4]), threshold=0.5)
+    args:
+      x: {help: "a tensor, real or complex"}
+      threshold: {help: at least 0}
+    result: sign(x) * relu(abs(x) - threshold)

@@ -1,0 +1,55 @@
+gradpipe: 1
+description: Reconstruct a parallel-beam X-ray scan, from few views if need be, under a total-variation prior.
+
+params:
+  scan: {type: path, help: a Data Exchange or NXtomo file}
+  rows: {type: slice, default: ":", help: "the detector rows to reconstruct, such as 100:164"}
+  centre: {type: float, default: null, help: the detector column of the rotation axis; found if not given}
+  kind: {default: iso, choices: [iso, sq, l1], help: "the prior's norm; for a single row use l1"}
+  weight: {default: 3.0, min: 0, help: of the prior; larger is smoother}
+  iterations: {default: 300, min: 0}
+  lr: {default: 1.0e-3, min: 0, help: "Adam's first step size, in attenuation per voxel"}
+  every: {default: 1, min: 1, help: "fit views 0, n, 2n, ... and score the rest"}
+  volume_file: {type: string, default: null, help: "also write the volume to this .mrc, .tif or .h5 file"}
+
+inputs:
+  tomo: {file: "${scan}"}
+
+variables:
+  volume:
+    init: 0
+    shape: "[shape(sinogram)[1], width, width]"
+    min: 0
+
+graph:
+  sinogram: flat_field(tomo.data[:, rows], tomo.flats[:, rows], tomo.darks[:, rows])
+  width: shape(sinogram)[2]
+  axis: find_centre(sinogram, tomo.angles) if centre == null else [centre]
+
+  fitted: arange(size(tomo.angles)) % every == 0
+  predicted: project(volume, tomo.angles[fitted], centre=axis)
+  misfit: mean((predicted - sinogram[fitted])^2)
+  variation: tv(volume, kind=kind)
+  prior: variation if kind == 'iso' else sum(variation) / size(volume)
+  loss: misfit + weight * prior
+
+  held_out: sinogram[not fitted]
+
+stages:
+  - name: reconstruct
+    minimize: loss
+    optimizer: adam
+    options:
+      lr: lr * cosine_decay(step, steps)
+    steps: iterations
+    log: [misfit, prior]
+
+outputs:
+  volume:
+    value: volume
+    file: "${volume_file}"
+    spacing: tomo.pixel_size
+  centre: axis[0]
+  held_out_error:
+    when: every > 1
+    value: relative_error(project(volume, tomo.angles[not fitted], centre=axis), held_out)

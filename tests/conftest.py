@@ -1,0 +1,31 @@
+import os
+from pathlib import Path
+
+import pytest
+
+from harness import ROOT, Gradpipe
+
+
+def pytest_addoption(parser):
+    parser.addoption("--gradpipe", default=ROOT / "build" / "gradpipe", help="the program under test")
+    parser.addoption("--device", default="cpu")
+    parser.addoption("--shared", default=ROOT.parent / "shared", help="golden files and real data")
+
+
+@pytest.fixture(scope="session")
+def program(request):
+    return Path(request.config.getoption("--gradpipe")).resolve()
+
+
+@pytest.fixture
+def gp(request, program, tmp_path):
+    return Gradpipe(program, request.config.getoption("--device"), tmp_path)
+
+
+@pytest.fixture(scope="session")
+def shared(request):
+    """The folder of golden files and real data, which is not part of the repository."""
+    folder = Path(request.config.getoption("--shared")).resolve()
+    if not (folder / "golden").is_dir():
+        (pytest.fail if os.environ.get("CI") == "true" else pytest.skip)(f"needs the reference data in {folder}")
+    return folder

@@ -1,0 +1,96 @@
+"""Drives the gradpipe program as a user would."""
+
+import itertools
+import json
+import os
+import subprocess
+from dataclasses import dataclass
+from pathlib import Path
+
+import h5py
+import numpy as np
+
+ROOT = Path(__file__).resolve().parent.parent
+
+
+def read_group(group):
+    return {name: read_group(item) if isinstance(item, h5py.Group) else item[()] for name, item in group.items()}
+
+
+def relative_error(got, want):
+    got, want = np.asarray(got), np.asarray(want)
+    assert got.shape == want.shape
+    return np.linalg.norm((got - want.astype(np.complex128)).ravel()) / (np.linalg.norm(want.ravel()) or 1)
+
+
+@dataclass
+class Finished:
+    status: int
+    stdout: str
+    stderr: str
+    directory: Path | None = None
+
+    def read(self, group):
+        with h5py.File(self.directory / "result.h5") as result:
+            return read_group(result[group])
+
+    @property
+    def outputs(self):
+        return self.read("outputs")
+
+    @property
+    def history(self):
+        return self.read("history")
+
+
+class Gradpipe:
+    """Runs commands in one test's own folder, on the device under test."""
+
+    def __init__(self, program, device, folder):
+        self.program, self.device, self.folder = program, device, folder
+        self.numbers = itertools.count()
+
+    def write(self, name, text):
+        path = self.folder / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(text)
+        return path
+
+    def save(self, name="data.h5", **arrays):
+        """Writes the arrays to an HDF5 file, and returns a recipe's `inputs` for them."""
+        with h5py.File(self.folder / name, "w") as file:
+            for key, array in arrays.items():
+                file[key] = array
+        return {key: {"file": name, "dataset": key} for key in arrays}
+
+    def recipe(self, recipe):
+        """A path or a shipped name as it is; a dict (`gradpipe: 1` is added) or YAML text as recipe.yaml."""
+        if isinstance(recipe, dict):
+            recipe = json.dumps({"gradpipe": 1} | recipe, indent=1) + "\n"
+        return self.write("recipe.yaml", recipe).name if isinstance(recipe, str) and "\n" in recipe else recipe
+
+    def command(self, *words, status=0, debug="poison", env=None, prefix=()):
+        """Asserts the exit status, unless that is None. `debug` is GRADPIPE_DEBUG."""
+        done = subprocess.run(
+            [*prefix, self.program, *map(str, words)],
+            cwd=self.folder,
+            env=os.environ | {"GRADPIPE_DEBUG": debug} | (env or {}),
+            capture_output=True,
+            text=True,
+            errors="replace",
+            timeout=600,
+        )
+        assert status in (None, done.returncode), f"exit status {done.returncode}\n{done.stdout}{done.stderr}"
+        return Finished(done.returncode, done.stdout, done.stderr)
+
+    def on_recipe(self, command, recipe, *flags, **options):
+        return self.command(command, self.recipe(recipe), "--device", self.device, *flags, **options)
+
+    def check(self, recipe, *flags, **options):
+        return self.on_recipe("check", recipe, *flags, **options)
+
+    def run(self, recipe, *flags, directory=None, **options):
+        directory = self.folder / (directory or f"run{next(self.numbers)}")
+        finished = self.on_recipe("run", recipe, "-o", directory, *flags, **options)
+        finished.directory = directory
+        return finished
