@@ -1,0 +1,19 @@
+gradpipe: 1
+description: An optimiser's update of a cube. Under a constant gradient Adam moves at a known, constant speed.
+
+params:
+  side: 512
+  optimiser: adam
+
+variables:
+  x: {init: 0, shape: [side, side, side]}
+
+graph:
+  slope: normal(size=[side, side, side])
+  loss: sum(slope * x)
+
+stages:
+  - {name: timed, minimize: loss, optimizer: "${optimiser}", options: {lr: 0.01}, steps: 50}
+
+outputs:
+  error: relative_error(x, -steps * 0.01 * slope / (abs(slope) + 1e-8))
