@@ -74,7 +74,7 @@ class Gradpipe:
         done = subprocess.run(
             [*prefix, self.program, *map(str, words)],
             cwd=self.folder,
-            env=os.environ | {"GRADPIPE_DEBUG": debug} | (env or {}),
+            env=os.environ | {"GRADPIPE_DEBUG": debug, "OMP_WAIT_POLICY": "passive"} | (env or {}),
             capture_output=True,
             text=True,
             errors="replace",
