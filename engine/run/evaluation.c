@@ -78,7 +78,7 @@ static bool run_forward(Evaluation *e) {
     return e->forward && plan_run(e->forward, e->outputs.items);
 }
 
-/* The first evaluation of a step is logged; it, and the first with gradients, may halt the run. */
+/* The first evaluation of a step is logged; it, and the first with gradients at the same point, may halt the run. */
 static bool record(Evaluation *e) {
     Session *session = e->run->session;
     if (e->recorded && (e->guarded || !e->has_gradients))

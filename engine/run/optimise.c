@@ -101,6 +101,7 @@ static void host_changed(void *context, bool variables) {
     Evaluation *evaluation = &((Loop *)context)->evaluation;
     evaluation->has_gradients = false;
     evaluation->has_loss &= !variables;
+    evaluation->guarded |= variables && evaluation->recorded; /* what follows in this step is only a trial */
 }
 
 /* Waits for the device, and explains a halt. */
@@ -220,11 +221,9 @@ static bool begin_script(Loop *loop) {
         }
         if (gp_is_complex(type.dtype))
             type.shape[type.rank++] = 2, type.dtype = gp_real_dtype(type.dtype);
-        variables[i] = (ScriptVariable){variable->name,
-                                        {type, variable->data},
-                                        evaluation_gradient(&loop->evaluation, i),
-                                        variable->min,
-                                        variable->max};
+        variables[i] =
+            (ScriptVariable){variable->name, {type, variable->data}, evaluation_gradient(&loop->evaluation, i),
+                             variable->min,  variable->max,          gp_is_complex(variable->slot->type.dtype)};
     }
     loop->run->graph->label = "optimiser";
     return script_begin(loop->script, variables, trained->count);

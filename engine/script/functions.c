@@ -210,37 +210,66 @@ static void call_in_full(lua_State *lua, const gp_op *op, const char *block) {
     push_term(lua, &call.result);
 }
 
-/* The usual call, on a few tensors and numbers, is one look-up once it has been made before. */
-static bool call_quickly(lua_State *lua, const gp_op *op) {
+/* How many of an op's first parameters take any tensor, if it has one result that they alone decide. */
+static int plain_ports(const gp_op *op) {
+    int count = 0;
+    while (!op->random && op_output_count(op) == 1 && count < COUNT_OF((KnownCall){0}.operands) &&
+           op->parameters[count].name && op->parameters[count].kind == GP_PORT && !op->parameters[count].constant)
+        count++;
+    return count;
+}
+
+static gp_value *result_of(lua_State *lua, const KnownCall *known, int count) {
     Script *script = script_of(lua);
-    const void *key[4] = {op};
-    int count = lua_gettop(lua);
-    if (count == 0 || count >= COUNT_OF(key) || op->random || op_output_count(op) > 1)
+    gp_value *result = table_get(&script->results, known, offsetof(KnownCall, result));
+    if (result)
+        return result;
+    Invocation call;
+    for (begin_call(lua, &call, known->op); call.count < count; call.count++)
+        call.arguments[call.count] = (Argument){.term = term_of(known->operands[call.count])};
+    script_build(lua, build_call, &call);
+    return table_entry(&script->results, known, offsetof(KnownCall, result))->value = call.result.tensor;
+}
+
+typedef struct {
+    const gp_op *op;
+    int plain_ports;
+} Function;
+
+/* The usual call, on a few tensors and numbers, is one look-up once it has been made before. */
+static bool call_quickly(lua_State *lua, const Function *function, int count) {
+    Script *script = script_of(lua);
+    KnownCall call = {function->op};
+    Tensor *tensors[COUNT_OF(call.operands)];
+    if (count == 0 || count > function->plain_ports)
         return false;
-    for (int i = 0; i < count; i++) {
-        int type = lua_type(lua, i + 1);
-        const gp_parameter *port = &op->parameters[i];
-        if (!port->name || port->kind != GP_PORT || port->constant || (type != LUA_TUSERDATA && type != LUA_TNUMBER))
-            return false;
-    }
     for (int i = 0; i < count; i++)
-        key[i + 1] = operand(lua, i + 1, is_fixed(lua, op, i, i + 1));
-    gp_value *result = table_get(&script->results, key, sizeof key);
-    if (!result) {
-        Invocation call;
-        for (begin_call(lua, &call, op); call.count < count; call.count++)
-            call.arguments[call.count] = (Argument){.term = term_of((gp_value *)key[call.count + 1])};
-        script_build(lua, build_call, &call);
-        table_entry(&script->results, key, sizeof key)->value = result = call.result.tensor;
+        if (!(tensors[i] = tensor_test(lua, i + 1)) && lua_type(lua, i + 1) != LUA_TNUMBER)
+            return false;
+    uint64_t hash = (uintptr_t)call.op;
+    for (int i = 0; i < count; i++) {
+        call.operands[i] = tensors[i]
+                               ? tensor_value(script, tensors[i])
+                               : operand(lua, i + 1, call.op == script->power && is_fixed(lua, call.op, i, i + 1));
+        hash = (hash ^ (uintptr_t)call.operands[i]) * 0x9e3779b97f4a7c15U;
     }
-    push_term(lua, &(Term){TERM_TENSOR, .tensor = result});
+    KnownCall *recent = &script->recent[(hash >> 48) % RECENT_CALLS];
+    if (recent->op != call.op || recent->operands[0] != call.operands[0] || recent->operands[1] != call.operands[1] ||
+        recent->operands[2] != call.operands[2]) {
+        call.result = result_of(lua, &call, count);
+        *recent = call;
+    }
+    if (recent->result->depends & VARYING)
+        tensor_push(lua, recent->result);
+    else
+        push_term(lua, &(Term){TERM_TENSOR, .tensor = recent->result});
     return true;
 }
 
 static int call_function(lua_State *lua) {
-    const gp_op *op = lua_touserdata(lua, lua_upvalueindex(1));
-    if (!call_quickly(lua, op))
-        call_in_full(lua, op, NULL);
+    const Function *function = lua_touserdata(lua, lua_upvalueindex(1));
+    if (!call_quickly(lua, function, lua_gettop(lua)))
+        call_in_full(lua, function->op, NULL);
     if (++script_of(lua)->operations > LONGEST_TRACE)
         trace_flush(lua);
     return 1;
@@ -297,6 +326,11 @@ static int clone(lua_State *lua) {
     return 1;
 }
 
+static int dtype_name(lua_State *lua) {
+    lua_pushstring(lua, DTYPE_NAMES[tensor_type(tensor_check(lua, 1))->dtype]);
+    return 1;
+}
+
 static int describe(lua_State *lua) {
     const gp_type *type = tensor_type(tensor_check(lua, 1));
     Arena *arena = arena_create(script_of(lua)->arena);
@@ -321,8 +355,12 @@ static int refuse_comparison(lua_State *lua) {
     return luaL_error(lua, "tensors cannot be compared with < or >; use gp.less(a, b), or t:item() for a number");
 }
 
+static void push_op(lua_State *lua, const gp_op *op) {
+    lua_pushlightuserdata(lua, arena_copy(script_of(lua)->arena, &(Function){op, plain_ports(op)}, sizeof(Function)));
+}
+
 static void set_op(lua_State *lua, const char *key, const gp_op *op, lua_CFunction function) {
-    lua_pushlightuserdata(lua, (void *)op);
+    push_op(lua, op);
     lua_pushcclosure(lua, function, 1);
     lua_setfield(lua, -2, key);
 }
@@ -336,13 +374,13 @@ static int weak_table(lua_State *lua) {
     return luaL_ref(lua, LUA_REGISTRYINDEX);
 }
 
-/* Makes gp.NAME when it is first used: the fewer objects Lua has, the quicker each flush's collection. */
+/* Makes gp.NAME when it is first used. */
 static int find_function(lua_State *lua) {
     Script *script = script_of(lua);
     Guess guess = {.typed = luaL_checkstring(lua, 2)};
     const gp_op *op = graph_find_op(script->graph, guess.typed);
     if (op) {
-        lua_pushlightuserdata(lua, (void *)op);
+        push_op(lua, op);
     } else if (text_find(script->host->block_names, guess.typed) >= 0) {
         lua_pushvalue(lua, 2);
     } else {
@@ -359,7 +397,8 @@ void script_install_tensors(lua_State *lua) {
     static const char *const operators[][2] = {{"__add", "add"},    {"__sub", "subtract"},      {"__mul", "multiply"},
                                                {"__div", "divide"}, {"__idiv", "floor_divide"}, {"__mod", "mod"},
                                                {"__pow", "power"}};
-    static const luaL_Reg methods[] = {{"set", set}, {"clone", clone}, {"item", item}, {NULL, NULL}};
+    static const luaL_Reg methods[] = {
+        {"set", set}, {"clone", clone}, {"item", item}, {"dtype", dtype_name}, {NULL, NULL}};
     static const luaL_Reg events[] = {
         {"__lt", refuse_comparison}, {"__le", refuse_comparison}, {"__tostring", describe}, {NULL, NULL}};
     Script *script = script_of(lua);

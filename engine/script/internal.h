@@ -31,6 +31,14 @@ typedef struct {
     gp_value *value;
 } Log;
 
+/* A call on tensors and numbers alone, and what it built. */
+typedef struct {
+    const gp_op *op;
+    gp_value *operands[3], *result;
+} KnownCall;
+
+enum { SPARE_GRAIN = 16, SPARE_CLASSES = 9, RECENT_CALLS = 2048 };
+
 struct Script {
     Arena *arena, *call_arena;
     const gp_op *power;
@@ -49,6 +57,7 @@ struct Script {
     VECTOR(Storage *) owned;
     Table free_storage; /* by size */
     Table results;      /* of calls that have no settings */
+    KnownCall *recent;  /* [RECENT_CALLS], a quicker way to some of those */
     Table plans;
     VECTOR(Target) targets;
     VECTOR(void *) outputs;
@@ -62,6 +71,8 @@ struct Script {
     uint64_t random_key;
     int64_t draws;
     size_t lua_bytes;
+    void *spares[SPARE_CLASSES]; /* lists of freed blocks, by their size in grains */
+    int spare_count;
     int64_t instructions;
     Outcome stopped;   /* once it is not BUILT, errors cannot be caught */
     const char *limit; /* that was passed */
@@ -71,6 +82,10 @@ struct Script {
 static inline Script *script_of(lua_State *lua) {
     return *(Script **)lua_getextraspace(lua);
 }
+
+/* memory.c */
+void *script_reallocate(void *context, void *block, size_t old_size, size_t size);
+void script_release_spares(Script *script);
 
 /* sandbox.c */
 bool script_open_lua(Script *script);

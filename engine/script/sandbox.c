@@ -6,24 +6,9 @@
 #include <lualib.h>
 #include <stdlib.h>
 
-enum { MOST_BYTES = 1 << 30, MOST_INSTRUCTIONS = 1000000000, INSTRUCTIONS_BETWEEN_CHECKS = 100000 };
+enum { MOST_INSTRUCTIONS = 1000000000, INSTRUCTIONS_BETWEEN_CHECKS = 100000 };
 
 static const char SANDBOX[] = "engine/script/sandbox.lua";
-
-static void *reallocate(void *context, void *block, size_t old_size, size_t size) {
-    Script *script = context;
-    old_size = block ? old_size : 0;
-    if (size > old_size && size - old_size > MOST_BYTES - script->lua_bytes) {
-        script->limit = "the script is beyond its limit of 1 GiB of Lua memory";
-        return NULL;
-    }
-    void *moved = size ? realloc(block, size) : NULL;
-    if (!size)
-        free(block);
-    if (moved || !size)
-        script->lua_bytes += size - old_size;
-    return moved;
-}
 
 static void count_instructions(lua_State *lua, lua_Debug *frame) {
     Script *script = script_of(lua);
@@ -35,18 +20,21 @@ static void count_instructions(lua_State *lua, lua_Debug *frame) {
     script_check(lua, BUILD_FAILED);
 }
 
-static void close_lua(void *lua) {
-    lua_close(lua);
+static void close_lua(void *context) {
+    Script *script = context;
+    lua_close(script->lua);
+    script_release_spares(script);
 }
 
 bool script_open_lua(Script *script) {
-    script->lua = lua_newstate(reallocate, script);
+    script->lua = lua_newstate(script_reallocate, script);
     if (!script->lua) {
         report_failure(script->graph->diagnostics, NOWHERE, "out of memory");
         return false;
     }
-    arena_defer(script->arena, close_lua, script->lua);
+    arena_defer(script->arena, close_lua, script);
     *(Script **)lua_getextraspace(script->lua) = script;
+    lua_gc(script->lua, LUA_GCGEN, 100, 100); /* as seldom as it allows, since each flush collects */
     lua_sethook(script->lua, count_instructions, LUA_MASKCOUNT, INSTRUCTIONS_BETWEEN_CHECKS);
     return true;
 }

@@ -112,6 +112,7 @@ Script *script_load(Arena *arena, Session *session, const Source *source, const 
                        .session = session,
                        .graph = session->graph,
                        .host = host,
+                       .recent = NEW_ARRAY(arena, KnownCall, RECENT_CALLS),
                        .random_key = random_key,
                        .failed_at = location_of_line(source, 1)};
     script->sources.arena = script->free_storage.arena = script->results.arena = script->plans.arena = arena;
@@ -152,6 +153,8 @@ static void push_variable(lua_State *lua, int stash, int i) {
     lua_newtable(lua);
     lua_pushstring(lua, variable->name);
     lua_setfield(lua, -2, "name");
+    lua_pushboolean(lua, variable->is_complex);
+    lua_setfield(lua, -2, "complex");
     lua_newtable(lua);
     lua_setfield(lua, -2, "state");
     push_options(lua);

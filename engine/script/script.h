@@ -19,6 +19,7 @@ typedef struct {
     Stored value; /* a complex variable as real pairs */
     void *gradient;
     gp_value *min, *max; /* constants, or NULL */
+    bool is_complex;
 } ScriptVariable;
 
 /* What a script may ask of its stage. Those that return an Outcome have reported any failure. */

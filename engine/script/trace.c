@@ -2,11 +2,12 @@
  * in the order of their use, so a step that repeats finds the same graph nodes, and then the same plan.
  *
  * Lua's collector cannot see device memory, so tensors own none through it. A flush collects, and then sees in two
- * weak tables which pending tensors must be computed, and which stored ones are gone. */
+ * weak tables which pending tensors must be computed, and which stored ones are gone. It looks at
+ * young objects only, which is enough to reuse memory; before it takes more from the device, it looks at all. */
 #include "script/internal.h"
 
 Tensor *tensor_test(lua_State *lua, int index) {
-    return lua_type(lua, index) == LUA_TUSERDATA ? lua_touserdata(lua, index) : NULL; /* scripts can get no other */
+    return lua_touserdata(lua, index); /* scripts can get no other */
 }
 
 Tensor *tensor_check(lua_State *lua, int index) {
@@ -58,7 +59,8 @@ static gp_value *slot_at(Script *script, Values *recent, SlotKind kind, int plac
     while (recent->count <= place)
         PUSH(script->arena, *recent, NULL);
     gp_value **slot = &recent->items[place];
-    if (!*slot || (*slot)->type.dtype != type->dtype || (*slot)->weak != weak || !type_same_shape(&(*slot)->type, type))
+    if (!*slot || (*slot)->type.dtype != type->dtype || (*slot)->weak != weak ||
+        (kind != SLOT_NUMBER && !type_same_shape(&(*slot)->type, type)))
         *slot = graph_slot(script->graph, kind, place, type, weak);
     return *slot;
 }
@@ -94,6 +96,10 @@ static TableEntry *free_list(Script *script, const gp_type *type) {
     return table_entry(&script->free_storage, &bytes, sizeof bytes);
 }
 
+static bool needs_new_memory(Script *script, const Tensor *tensor) {
+    return !tensor->storage && !free_list(script, &tensor->value->type)->value;
+}
+
 /* Gives the tensor on top of the stack memory of its own. */
 static void acquire_storage(lua_State *lua, Tensor *tensor) {
     Script *script = script_of(lua);
@@ -109,7 +115,10 @@ static void acquire_storage(lua_State *lua, Tensor *tensor) {
         PUSH(script->arena, script->owned, storage);
         storage->place = script->owned.count;
     }
-    *storage = (Storage){{tensor->value->type, storage->stored.data}, tensor->value->weak, .place = storage->place};
+    *storage = (Storage){{tensor->value->type, storage->stored.data},
+                         tensor->value->weak,
+                         .trace = script->trace,
+                         .place = storage->place};
     tensor->storage = storage;
     lua_rawgeti(lua, LUA_REGISTRYINDEX, script->owners);
     lua_pushvalue(lua, -2);
@@ -117,13 +126,14 @@ static void acquire_storage(lua_State *lua, Tensor *tensor) {
     lua_pop(lua, 1);
 }
 
-/* Frees the memory of dead tensors: before the plan runs, only what it does not read. */
-static void release_dead(lua_State *lua, bool after_running) {
+/* Frees the memory of dead tensors, unless this trace uses it. */
+static void release_dead(lua_State *lua, bool thoroughly) {
     Script *script = script_of(lua);
+    lua_gc(lua, thoroughly ? LUA_GCCOLLECT : LUA_GCSTEP, 0);
     lua_rawgeti(lua, LUA_REGISTRYINDEX, script->owners);
     for (int i = 0; i < script->owned.count; i++) {
         Storage *storage = script->owned.items[i];
-        if (storage->kind == STORAGE_FREE || (!after_running && storage->argument && storage->trace == script->trace))
+        if (storage->kind == STORAGE_FREE || storage->trace == script->trace)
             continue;
         if (lua_rawgeti(lua, -1, storage->place) == LUA_TNIL) {
             TableEntry *list = free_list(script, &storage->stored.type);
@@ -171,14 +181,19 @@ void trace_flush(lua_State *lua) {
     Script *script = script_of(lua);
     luaL_checkstack(lua, 4, NULL);
     script->targets.count = script->outputs.count = 0;
-    if (script->pending_count > 0) {
-        lua_gc(lua, LUA_GCCOLLECT);
+    if (script->pending_count > 0)
         release_dead(lua, false);
-    }
+    bool thorough = false;
     lua_rawgeti(lua, LUA_REGISTRYINDEX, script->pending);
     for (int i = 1; i <= script->pending_count; i++) {
-        if (lua_rawgeti(lua, -1, i) != LUA_TNIL)
-            add_pending(lua, lua_touserdata(lua, -1));
+        if (lua_rawgeti(lua, -1, i) != LUA_TNIL && !thorough && needs_new_memory(script, lua_touserdata(lua, -1))) {
+            lua_pop(lua, 1);
+            release_dead(lua, thorough = true);
+            lua_rawgeti(lua, -1, i);
+        }
+        Tensor *tensor = lua_touserdata(lua, -1);
+        if (tensor)
+            add_pending(lua, tensor);
         lua_pop(lua, 1);
     }
     lua_pop(lua, 1);
