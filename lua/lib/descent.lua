@@ -1,0 +1,123 @@
+-- The step that lbfgs and cg share: a line search along the method's direction, projected onto the bounds.
+--   tolerance_grad    stop when the projected gradient's norm is at most this share of its first value
+--   tolerance_change  stop when a step lowers the loss by at most this share of it
+--   max_trials        the most evaluations in one line search
+-- A method is a table of:
+--   curvature                                  the share of the slope that may remain after a step
+--   direction(problem, memory, here, options)  a direction, from here.x, here.gradient and here.norm
+--   first_step(memory, slope)                  the step to try first along it
+--   learn(problem, memory, here, step, options)  called at the new point
+-- `memory` is the method's own state, which is emptied when its direction leads nowhere.
+local vectors = require("lib.vectors")
+local wolfe = require("lib.wolfe")
+
+local M = {}
+
+function M.with_defaults(defaults)
+  defaults.tolerance_grad, defaults.tolerance_change, defaults.max_trials = 1e-10, 0, 25
+  return defaults
+end
+
+-- Where x can move along the direction without leaving the bounds of v; false if there are none.
+local function can_move(x, direction, v)
+  local room = v.min and gp.where(gp.less(direction, 0), gp.less(v.min, x), true)
+  room = v.max and gp.where(gp.less(0, direction), gp.less(x, v.max), room or true) or room
+  return room or false
+end
+
+-- The direction without the elements that would leave the bounds at once.
+function M.feasible(problem, direction)
+  return vectors.mask(direction, vectors.map(problem.variables, function(v, i)
+    return can_move(v.value, direction[i], v)
+  end))
+end
+
+-- The feasible part of the negative gradient.
+function M.downhill(problem)
+  return M.feasible(problem, vectors.map(problem.variables, function(v) return -v.grad end))
+end
+
+local function downhill_square(problem)
+  local downhill = M.downhill(problem)
+  return vectors.dot(downhill, downhill)
+end
+
+local function slope_along(problem, direction)
+  return vectors.dot(vectors.gradients(problem), M.feasible(problem, direction))
+end
+
+local function move(problem, here, step)
+  for i, v in ipairs(problem.variables) do
+    v.value:set(vectors.clip(here.x[i] + step * here.direction[i], v))
+  end
+end
+
+-- Leaves the problem evaluated at the point it finds, which makes the next step's evaluation free.
+local function search(problem, memory, here, options, method)
+  here.direction = method.direction(problem, memory, here, options)
+  here.slope = slope_along(problem, here.direction):item()
+  if not (here.slope < 0 and here.slope > -math.huge) then
+    return nil
+  end
+  local last
+  local function try(step)
+    move(problem, here, step)
+    local loss = problem:evaluate()
+    local slope = slope_along(problem, here.direction)
+    last = { step = step, slope = slope:item(), loss = loss:item() }
+    return last
+  end
+  local limits = { curvature = method.curvature, trials = options.max_trials, noise = here.noise }
+  local start = { step = 0.0, loss = here.loss, slope = here.slope }
+  local found = wolfe.search(try, start, method.first_step(memory, here.slope), limits)
+  if not found then
+    vectors.assign(problem, here.x)
+    for i, v in ipairs(problem.variables) do
+      v.grad:set(here.gradient[i])
+    end
+  end
+  return found and found ~= last and try(found.step) or found
+end
+
+-- Only the initial values can be outside the bounds.
+local function enter_bounds(problem)
+  for _, v in ipairs(problem.variables) do
+    if (v.min or v.max) and gp.sum(gp.not_equal(vectors.clip(v.value, v), v.value)):item() > 0 then
+      v.value:set(vectors.clip(v.value, v))
+    end
+  end
+end
+
+function M.step(problem, state, options, method)
+  local loss = problem:evaluate()
+  if #problem.variables == 0 then
+    return problem:stop("there is no variable to change")
+  elseif problem.step == 0 then
+    enter_bounds(problem)
+    loss = problem:evaluate()
+  end
+  local here = { x = vectors.values(problem), gradient = vectors.gradients(problem) }
+  here.norm, here.loss = math.sqrt(downhill_square(problem):item()), loss:item()
+  here.noise = vectors.epsilon(loss) * math.abs(here.loss)
+  if not (here.norm < math.huge) then -- luacheck: ignore 581
+    return problem:stop("stalled: the gradient's norm is not finite; rescale the loss, or use float64")
+  end
+  state.first_norm, state.memory = state.first_norm or here.norm, state.memory or {}
+  if here.norm <= options.tolerance_grad * state.first_norm then
+    return problem:stop("converged: the gradient is within 'tolerance_grad'")
+  end
+
+  local found = search(problem, state.memory, here, options, method)
+  if not found and next(state.memory) then
+    state.memory = {}
+    found = search(problem, state.memory, here, options, method)
+  end
+  if not found then
+    return problem:stop("stalled: no step lowers the loss at this precision")
+  elseif here.loss - found.loss <= options.tolerance_change * math.abs(here.loss) then
+    return problem:stop("converged: the change of the loss is within 'tolerance_change'")
+  end
+  method.learn(problem, state.memory, here, found.step, options)
+end
+
+return M

@@ -1,0 +1,69 @@
+-- All the variables as one vector: a list that holds a tensor for each.
+local M = {}
+
+-- The list of make(item, index) for each item.
+function M.map(list, make)
+  local result = {}
+  for i, item in ipairs(list) do
+    result[i] = make(item, i)
+  end
+  return result
+end
+
+function M.dot(a, b)
+  local sum = gp.dot(a[1], b[1])
+  for i = 2, #a do
+    sum = sum + gp.dot(a[i], b[i])
+  end
+  return sum
+end
+
+-- a + scale * b
+function M.add(a, scale, b)
+  return M.map(a, function(part, i) return part + scale * b[i] end)
+end
+
+function M.subtract(a, b)
+  return M.map(a, function(part, i) return part - b[i] end)
+end
+
+-- Zero outside the masks; a mask of false hides nothing.
+function M.mask(a, masks)
+  return M.map(a, function(part, i) return masks[i] and gp.where(masks[i], part, 0) or part end)
+end
+
+function M.values(problem)
+  return M.map(problem.variables, function(v) return v.value:clone() end)
+end
+
+function M.gradients(problem)
+  return M.map(problem.variables, function(v) return v.grad:clone() end)
+end
+
+function M.assign(problem, values)
+  for i, v in ipairs(problem.variables) do
+    v.value:set(values[i])
+  end
+end
+
+-- The point nearest to x within the bounds of v; x itself if there are none.
+function M.clip(x, v)
+  x = v.min and gp.maximum(x, v.min) or x
+  return v.max and gp.minimum(x, v.max) or x
+end
+
+function M.is_bounded(problem)
+  for _, v in ipairs(problem.variables) do
+    if v.min or v.max then
+      return true
+    end
+  end
+  return false
+end
+
+-- The relative spacing of floating-point numbers in a tensor.
+function M.epsilon(tensor)
+  return tensor:dtype() == "float64" and 2.0 ^ -52 or 2.0 ^ -23
+end
+
+return M
