@@ -29,3 +29,10 @@ def shared(request):
     if not (folder / "golden").is_dir():
         (pytest.fail if os.environ.get("CI") == "true" else pytest.skip)(f"needs the reference data in {folder}")
     return folder
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if "shared" in item.fixturenames:
+            item.add_marker("reference")

@@ -1,0 +1,70 @@
+"""What the workloads share. Both sides are timed with device events, after a warm-up, as medians."""
+
+import subprocess
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from statistics import median
+
+import h5py
+
+BENCH = Path(__file__).resolve().parent
+
+Figures = dict[str, float | str]
+
+
+@dataclass
+class Engine:
+    program: Path
+    device: str
+    folder: Path  # for a workload's own files too
+    device_name: str = ""
+
+    def run(self, recipe: str, *flags: str, **params: object) -> h5py.File:
+        """Runs bench/RECIPE.yaml, and opens its result."""
+        settings = [f"--set={name}={value}" for name, value in params.items()]
+        command = [str(self.program), "run", str(BENCH / f"{recipe}.yaml"), "-o", str(self.folder / "run"), "--force"]
+        subprocess.run(
+            [*command, "--quiet", "--device", self.device, *flags, *settings], check=True, stdout=subprocess.PIPE
+        )
+        result = h5py.File(self.folder / "run" / "result.h5", locking=False)
+        self.device_name = result["provenance/device"].asstr()[()]
+        return result
+
+
+@dataclass
+class Workload:
+    ours: Callable[[Engine], Figures]
+    peer: Callable[[], Figures] | None = None  # gives `peer` and `peer_ms`; imports what it needs itself
+    largest_error: float = 5e-5
+
+
+def kernels(result: h5py.File, phase: str, word: str) -> list[tuple[float, int]]:
+    """Seconds and bytes of the kernels whose label holds a word, in one phase of the stage named `timed`."""
+    table = result["profile/kernels"]
+    rows = zip(table["phase"].asstr(), table["label"].asstr(), table["seconds"], table["bytes"], strict=True)
+    return [
+        (float(seconds), int(size)) for at, label, seconds, size in rows if at == f"timed: {phase}" and word in label
+    ]
+
+
+def figures(result: h5py.File, seconds: float) -> Figures:
+    return {"ms": round(1e3 * seconds, 4), "error": float(f"{result['outputs/error'][()]:.2g}")}
+
+
+def whole_step(result: h5py.File) -> Figures:
+    return figures(result, float(result["profile/step_seconds/timed"][()]))
+
+
+def torch_milliseconds(work: Callable[[], object], repeats: int = 20) -> float:
+    import torch
+
+    warm_up, times = 3, []
+    for _ in range(warm_up + repeats):
+        start, end = torch.cuda.Event(enable_timing=True), torch.cuda.Event(enable_timing=True)
+        start.record()
+        work()
+        end.record()
+        end.synchronize()
+        times.append(float(start.elapsed_time(end)))
+    return round(median(times[warm_up:]), 4)
