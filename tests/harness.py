@@ -9,6 +9,7 @@ from pathlib import Path
 
 import h5py
 import numpy as np
+import pytest
 
 ROOT = Path(__file__).resolve().parent.parent
 
@@ -94,3 +95,10 @@ class Gradpipe:
         finished = self.on_recipe("run", recipe, "-o", directory, *flags, **options)
         finished.directory = directory
         return finished
+
+    def sanitize(self, tool, recipe, *flags):
+        """Runs under one of compute-sanitizer's tools, and asserts that it finds nothing."""
+        if self.device == "cpu":
+            pytest.skip("compute-sanitizer needs a GPU")
+        prefix = ["compute-sanitizer", "--tool", tool, "--error-exitcode", "99"]
+        return self.run(recipe, *flags, debug="", prefix=prefix)
