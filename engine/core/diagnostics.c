@@ -76,8 +76,9 @@ static void say(Diagnostics *diagnostics, gp_severity severity, const char *text
 }
 
 /* `status` is what it makes of the run: GP_DONE for a warning. */
-GP_PRINTF(4, 0)
-static void report(Diagnostics *diagnostics, gp_status status, Location where, const char *format, va_list arguments) {
+GP_PRINTF(5, 0)
+static void report(Diagnostics *diagnostics, gp_status status, const char *label, Location where, const char *format,
+                   va_list arguments) {
     if (diagnostics->muted)
         return;
     bool first_error = status != GP_DONE && diagnostics->errors++ == 0;
@@ -87,7 +88,7 @@ static void report(Diagnostics *diagnostics, gp_status status, Location where, c
         return;
     Arena *arena = arena_create(diagnostics->arena);
     const char *message = text_format_list(arena, format, arguments);
-    const char *text = compose(arena, where, status == GP_DONE ? "warning" : "error", message);
+    const char *text = compose(arena, where, label, message);
     if (!table_get_text(&diagnostics->said, text)) {
         table_set_text(&diagnostics->said, text, diagnostics);
         say(diagnostics, status == GP_DONE ? GP_WARNING : GP_ERROR, text);
@@ -97,17 +98,18 @@ static void report(Diagnostics *diagnostics, gp_status status, Location where, c
     arena_destroy(arena);
 }
 
-#define DEFINE_REPORT(name, status)                                                                                    \
+#define DEFINE_REPORT(name, status, label)                                                                             \
     void name(Diagnostics *diagnostics, Location where, const char *format, ...) {                                     \
         va_list arguments;                                                                                             \
         va_start(arguments, format);                                                                                   \
-        report(diagnostics, status, where, format, arguments);                                                         \
+        report(diagnostics, status, label, where, format, arguments);                                                  \
         va_end(arguments);                                                                                             \
     }
 
-DEFINE_REPORT(report_mistake, GP_MISTAKE)
-DEFINE_REPORT(report_failure, GP_FAILED)
-DEFINE_REPORT(report_warning, GP_DONE)
+DEFINE_REPORT(report_mistake, GP_MISTAKE, "error")
+DEFINE_REPORT(report_failure, GP_FAILED, "error")
+DEFINE_REPORT(report_warning, GP_DONE, "warning")
+DEFINE_REPORT(report_context, GP_DONE, "note")
 
 void report_note(Diagnostics *diagnostics, const char *format, ...) {
     Arena *arena = arena_create(diagnostics->arena);

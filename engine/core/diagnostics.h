@@ -33,6 +33,8 @@ Diagnostics *diagnostics_create(Arena *arena, const gp_listener *listener);
 void report_mistake(Diagnostics *diagnostics, Location where, const char *format, ...) GP_PRINTF(3, 4);
 void report_failure(Diagnostics *diagnostics, Location where, const char *format, ...) GP_PRINTF(3, 4);
 void report_warning(Diagnostics *diagnostics, Location where, const char *format, ...) GP_PRINTF(3, 4);
+void report_context(Diagnostics *diagnostics, Location where, const char *format, ...)
+    GP_PRINTF(3, 4); /* of an error */
 void report_note(Diagnostics *diagnostics, const char *format, ...) GP_PRINTF(2, 3);
 /* The command's own output, as opposed to messages about it. */
 void report_output(Diagnostics *diagnostics, const char *text);

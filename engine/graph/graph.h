@@ -30,7 +30,7 @@ typedef enum {
     NODE_NOTICE,  /* value, count; code: a gp_severity; detail: the text */
     NODE_REDUCE,  /* code: a Reduce */
     NODE_SAME,    /* equals its input; code: a Sameness; detail: a name */
-    NODE_CALL,    /* detail: a Bound for each parameter of `op`; code: 1 if it is rewritten */
+    NODE_CALL,    /* detail: a Bound for each parameter of `op` */
     NODE_BACKWARD /* detail: a Backward */
 } NodeKind;
 
@@ -81,20 +81,12 @@ struct gp_value {
     bool on_host; /* a small constant made from numbers alone */
 };
 
-/* What a rule replaced. */
-typedef struct {
-    Node *chain; /* the same call, as it was before */
-    int count;
-    gp_value **bypassed; /* intermediates, which the replacement gives no gradient */
-} Rewrite;
-
 struct Node {
     NodeKind kind;
     int id, input_count, output_count;
     int64_t code;
     const void *detail; /* interned, so equal details are equal pointers */
     const gp_op *op;
-    const Rewrite *rewrite;
     gp_value **inputs; /* only a backward node has NULLs among them */
     gp_value *outputs;
     Graph *graph;
@@ -110,7 +102,6 @@ struct gp_graph {
     Diagnostics *diagnostics;
     const gp_catalog *catalog;
     gp_dtype precision;
-    bool rewrites; /* ops' rules are applied */
     Table interned, details, ops;
     VECTOR(Node *) nodes;
     Values values;
@@ -192,8 +183,6 @@ static inline bool node_is_elementwise(const Node *node) {
     return node->kind >= NODE_FUNCTION && node->kind <= NODE_TAKE;
 }
 
-/* A rewritten call, or an expansion with no gradient of its own: it is differentiated through what it made. */
-bool node_is_transparent(const Node *node);
 bool node_is_simple_arithmetic(const Node *node);
 const char *node_operation(const Node *node); /* "multiply", "sum", "project", ... */
 

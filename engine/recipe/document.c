@@ -58,8 +58,10 @@ static bool advance(Parser *p) {
     if (yaml_parser_parse(&p->parser, &p->event))
         return true;
     const char *problem = p->parser.problem ? p->parser.problem : "out of memory";
-    int offset =
-        p->parser.error == YAML_READER_ERROR ? (int)p->parser.problem_offset : offset_of(p, p->parser.problem_mark);
+    bool stray_star = p->parser.context && strstr(p->parser.context, "alias"); /* the mistake is the '*' itself */
+    int offset = p->parser.error == YAML_READER_ERROR
+                     ? (int)p->parser.problem_offset
+                     : offset_of(p, stray_star ? p->parser.context_mark : p->parser.problem_mark);
     report_mistake(p->diagnostics, (Location){p->source, offset, 1}, "this is not valid YAML (%s); %s", problem,
                    hint_for(problem, p->source->text, offset));
     return false;
@@ -237,17 +239,31 @@ const Doc *doc_get(const Doc *map, const char *key) {
     return NULL;
 }
 
+/* Past any anchor and tag, and the opening quote or the header line of a block. */
+static const char *content_start(const Doc *scalar, const char *at, const char *end) {
+    while (at < end && (*at == '&' || *at == '!')) {
+        at += strcspn(at, " \t\r\n");
+        at += strspn(at, " \t\r\n");
+    }
+    if (at < end && !scalar->plain)
+        at += *at == '|' || *at == '>' ? strcspn(at, "\n") : 1;
+    return at < end ? at : end;
+}
+
 /* Each visible character of the text is matched with its next appearance in the file. */
 int *doc_offsets(Arena *arena, const Doc *scalar) {
     size_t length = strlen(scalar->text);
     const char *file = scalar->where.source->text, *end = file + scalar->where.offset + scalar->where.length;
-    const char *at = file + scalar->where.offset + (!scalar->plain && scalar->where.length > 0);
+    const char *at = content_start(scalar, file + scalar->where.offset, end);
+    bool has_escapes = !scalar->plain && at > file && at[-1] == '"';
     int *offsets = NEW_ARRAY(arena, int, length + 1);
     for (size_t i = 0; i <= length; i++) {
         size_t reach = end - at < 256 ? (size_t)(end - at) : 256; /* an escaped character has no appearance */
         const char *found = isgraph((unsigned char)scalar->text[i]) || scalar->text[i] & 0x80
                                 ? memchr(at, scalar->text[i], reach)
                                 : NULL;
+        if (has_escapes && isspace((unsigned char)scalar->text[i]) && end - at >= 2 && *at == '\\')
+            found = at + 1;
         offsets[i] = (int)((found ? found : at) - file);
         at = found ? found + 1 : at;
     }

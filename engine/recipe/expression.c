@@ -116,6 +116,8 @@ static Expr *parse_number(Parser *p) {
     errno = 0;
     int64_t integer = strtoll(start, &end_of_integer, 10);
     bool whole = end_of_integer == end_of_real && errno == 0, imaginary = *end_of_real == 'j';
+    if (start[0] == '0' && tolower((unsigned char)start[1]) == 'x')
+        fail(p, "numbers are written in decimal");
     if (isinf(real))
         fail(p, "this number is too large");
     p->at = end_of_real + imaginary;

@@ -31,7 +31,7 @@ static ParamType declared_type(Reader *reader, const Doc *doc, const ParamSpec *
 ParamSpec read_param(Reader *reader, const Doc *doc, const ParamSpec *included) {
     if (doc->kind != DOC_MAP) {
         ParamSpec param = included ? *included : (ParamSpec){scalar_apparent_type(doc)};
-        param.preset = doc;
+        param.preset = doc, param.optional |= doc_is_null(doc);
         return param;
     }
     read_check_keys(reader, doc, "a param", KEYS("default", "type", "help", "choices", "min", "max", "env", "each"));
@@ -45,9 +45,12 @@ ParamSpec read_param(Reader *reader, const Doc *doc, const ParamSpec *included) 
     const Doc *each = read_scalar(reader, doc, "each"), *limits[] = {param.min, param.max};
     if (each && !scalar_to_flag(each->text, &param.each))
         report_mistake(reader->diagnostics, each->where, "'each' must be true or false");
-    for (int i = 0; i < COUNT_OF(limits); i++)
-        if (limits[i] && !scalar_to_real(limits[i]->text, &(double){0}))
-            report_mistake(reader->diagnostics, limits[i]->where, "a param's limit must be a number");
     param.type = declared_type(reader, doc, &param);
+    param.optional = param.preset && doc_is_null(param.preset);
+    bool numeric = param.type <= PARAM_FLOAT || param.type == PARAM_LIST || param.type == PARAM_UNTYPED;
+    for (int i = 0; i < COUNT_OF(limits); i++)
+        if (limits[i] && (!numeric || !scalar_to_real(limits[i]->text, &(double){0})))
+            report_mistake(reader->diagnostics, limits[i]->where,
+                           numeric ? "a param's limit must be a number" : "only a number can have a limit");
     return param;
 }

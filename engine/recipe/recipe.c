@@ -143,8 +143,9 @@ static VariableSpec read_variable(Reader *reader, const Doc *name, const Doc *do
                        "a variable must be a mapping, as in %s: {init: 0, shape: [3]}", name->text);
         return (VariableSpec){0};
     }
-    if (read_check_keys(reader, doc, "a variable", KEYS("init", "shape", "dtype", "min", "max")) &&
-        doc_is_null(doc_get(doc, "init")))
+    if (!read_check_keys(reader, doc, "a variable", KEYS("init", "shape", "dtype", "min", "max")))
+        return (VariableSpec){0};
+    if (doc_is_null(doc_get(doc, "init")))
         report_missing(reader, name, doc, "init");
     return (VariableSpec){read_expression(reader, doc, "init"), read_expression(reader, doc, "shape"),
                           read_expression(reader, doc, "dtype"), read_expression(reader, doc, "min"),
@@ -273,8 +274,13 @@ static bool read_include(Reader *reader, const Doc *name) {
             why = text_format(reader->arena, "this include makes a cycle: %s includes itself", source->name);
     if (why)
         report_mistake(reader->diagnostics, name->where, "%s", why);
-    /* A fresh copy, so that a shipped recipe included twice does not clash with itself. */
-    return source && !why && read_file(reader, arena_copy(reader->arena, source, sizeof *source));
+    if (!source || why)
+        return false;
+    /* Reading a file again would undo what has been redefined since. */
+    for (int i = 0; i < reader->finished.count; i++)
+        if (same_file(source, reader->finished.items[i]))
+            return true;
+    return read_file(reader, source);
 }
 
 static bool read_version(Reader *reader, const Doc *root, bool keys_known) {
@@ -319,7 +325,7 @@ static bool read_file(Reader *reader, const Source *source) {
         recipe->stages = read_stages(reader, doc_get(root, "stages"), "stage");
     }
     read_named(reader, root, "outputs", read_output);
-    return true;
+    return keys_known; /* the names in a misspelt section would all seem undefined */
 }
 
 static Reader begin(Arena *arena, Diagnostics *diagnostics) {

@@ -23,7 +23,7 @@ typedef struct {
     ParamType type;
     const char *help, *environment;
     const Doc *preset, *choices, *min, *max; /* NULL if not given; a required param has no preset */
-    bool each;
+    bool each, optional;
 } ParamSpec;
 
 typedef struct {

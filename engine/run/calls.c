@@ -2,7 +2,7 @@
 #include "core/hash.h"
 #include "run/lower.h"
 
-enum { MOST_CALLS = 1000000, DEEPEST_BLOCK = 32 };
+enum { MOST_CALLS = 1000000, DEEPEST_BLOCK = 32, CALLS_SHOWN = 3 };
 
 typedef VECTOR(Argument) Arguments;
 
@@ -45,6 +45,17 @@ static void bind_block(Run *run, const Block *block, Scope *scope, const Argumen
             gp_fail(graph, "block '%s' needs '%s'", block->name, block->names.all.items[place]->name);
 }
 
+typedef struct {
+    Frame frame;
+    const Expr *result;
+    Term term;
+} Body;
+
+static void lower_body(void *context) {
+    Body *body = context;
+    body->term = lower_in_frame(&body->frame, body->result);
+}
+
 static Term apply_block(Frame *frame, const Block *block, const Argument *arguments, int count) {
     Run *run = frame->run;
     count_call(run);
@@ -58,8 +69,14 @@ static Term apply_block(Frame *frame, const Block *block, const Argument *argume
         frame->label,  hash_number(frame->random_key, frame->draws++),         frame->scope->depth + 1,
         block->shipped};
     bind_block(run, block, &scope, arguments, count);
-    Frame inner = {run, &scope, frame->label, scope.random_key};
-    return lower_in_frame(&inner, block->result);
+    Body body = {{run, &scope, frame->label, scope.random_key}, block->result};
+    const int errors = run->graph->diagnostics->errors;
+    Outcome outcome = run_try(run, run->graph->where, lower_body, &body);
+    if (!block->shipped && scope.depth <= CALLS_SHOWN && run->graph->diagnostics->errors > errors)
+        report_context(run->graph->diagnostics, run->graph->where, "in this call of block '%s'", block->name);
+    if (outcome != BUILT)
+        graph_escape(run->graph, outcome);
+    return body.term;
 }
 
 static Term apply(Frame *frame, Callee callee, const Argument *arguments, int count) {

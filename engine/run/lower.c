@@ -1,6 +1,8 @@
 /* Evaluates an expression's tree to a term. */
 #include "run/lower.h"
 
+#include "core/hash.h"
+
 #include <math.h>
 
 enum { DEEPEST = 2000 }; /* keeps blocks within blocks inside the C stack */
@@ -148,6 +150,8 @@ Term evaluate(Frame *frame, const Expr *expr) {
 
 Term lower(Run *run, const Expr *expr, const char *label) {
     Frame frame = frame_for(run, &run->root, label);
+    if (run->lowering.count == 0) /* outside a definition, the label may be some node's name too */
+        frame.random_key = hash_text(frame.random_key, run->stage_name ? run->stage_name : "");
     return lower_in_frame(&frame, expr);
 }
 

@@ -31,7 +31,10 @@ static Term slice_term(const Conversion *c, const char *text) {
     int parts = 0;
     for (const char *part = text;; part += strcspn(part, ":") + 1) {
         part += strspn(part, " ");
-        const char *number = text_copy(c->job->arena, part, strcspn(part, ": "));
+        size_t length = strcspn(part, ":");
+        while (length > 0 && part[length - 1] == ' ')
+            length--;
+        const char *number = text_copy(c->job->arena, part, length);
         if (parts == 3 || (number[0] && !scalar_to_integer(number, &bound)) || !text[0])
             refuse(c, "a slice such as 10:50 or ::2");
         slice.items[parts++] = term_of(number[0] ? gp_integer(c->job->graph, bound) : NULL);
@@ -109,10 +112,8 @@ static void check_limits(const Conversion *c, const Term *term) {
 static void convert(void *context) {
     Conversion *c = context;
     const ParamSpec *spec = &c->definition->param;
-    bool optional = spec->preset && doc_is_null(spec->preset),
-         textual = spec->type == PARAM_STRING || spec->type == PARAM_PATH;
     c->job->graph->where = c->doc->where;
-    if (doc_is_null(c->doc) && (optional || (spec->preset && !textual && c->doc->text[0])))
+    if (doc_is_null(c->doc) && spec->optional)
         return;
     ParamType type = spec->type == PARAM_UNTYPED ? scalar_apparent_type(c->doc) : spec->type;
     c->param = (Param){typed_term(c, c->doc, type), doc_text(c->job->arena, c->doc), c->doc->where.source->directory};

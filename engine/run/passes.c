@@ -55,26 +55,6 @@ static void print_shapes(Passes *p, const Run *run, const Outputs *outputs) {
              (long long)device->peak_bytes, device->name);
 }
 
-typedef struct {
-    Run *run;
-    const char *name;
-} Naming;
-
-static void lower_named(void *context) {
-    const Naming *naming = context;
-    lower_name(naming->run, naming->name);
-}
-
-/* Variables start together, so that one's first value never depends on when another is first used. */
-static bool define_variables(Run *run, const bool *used) {
-    const Namespace *names = run->root.names;
-    for (int i = 0; i < names->all.count; i++)
-        if (used[i] && run_try(run, names->all.items[i]->where, lower_named,
-                               &(Naming){run, names->all.items[i]->name}) == BUILD_FAILED)
-            return false;
-    return true;
-}
-
 /* Builds the outputs' graph ahead of the stages, so that a constant which both need is kept, not computed twice. */
 static void preview(Passes *p, const Variant *variant, gp_backend backend) {
     Job *job = p->job;
@@ -101,6 +81,7 @@ static void dry_pass(Passes *p, const Variant *variant, gp_backend backend, bool
         run->shapes = NEW_ARRAY(arena, const char *, run->root.names->all.count);
 
     Outputs outputs;
+    first_values_define(run, used);
     stages_run(run, &job->recipe->stages, stage_optimise);
     if (outputs_lower(run, &outputs) && outputs_compute(run, &outputs) && command == GP_RUN &&
         job->diagnostics->errors == 0)
@@ -136,7 +117,7 @@ static bool real_pass(const Passes *p, Session *session, const Variant *variant,
     Arena *arena = arena_create(job->arena);
     Run *run = run_create(arena, job, session, variant);
     session->timing = job->request->profile, session->timings.count = 0;
-    bool ok = define_variables(run, used) && (writes ? run_and_write(run, directory) : gradcheck(run));
+    bool ok = first_values_define(run, used) && (writes ? run_and_write(run, directory) : gradcheck(run));
     session_forget_derived(session);
     session_forget_from(session, p->shared_values);
     arena_destroy(arena);

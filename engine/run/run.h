@@ -89,6 +89,7 @@ typedef struct {
     VECTOR(const Definition *) lowering; /* those under way, outermost first */
     int64_t calls;
     int depth;
+    const char *stage_name; /* NULL outside the stages */
 
     Variables variables;
     gp_value *step, *steps; /* `steps` is NULL before the first optimise stage */
@@ -123,6 +124,9 @@ void describe_build(Job *job);
 /* params.c. A param whose value is a mistake is reported, and marked as missing. */
 Variants params_read(Job *job);
 void params_report_missing(Job *job, const Definition *definition);
+
+/* first_values.c. Defines, before any stage, the variables that start from another, and those marked in `used`. */
+bool first_values_define(Run *run, const bool *used);
 
 /* names.c. Reports unknown names and settings everywhere, used or not. */
 void names_check(Job *job);

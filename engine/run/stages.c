@@ -59,6 +59,7 @@ bool stages_run(Run *run, const Stages *stages, StageAction optimise) {
     for (int i = 0; i < stages->count && (ok || run_is_dry(run)); i++) {
         const Stage *stage = stages->items[i];
         run_begin_stage(run);
+        run->stage_name = stage->name;
         run->session->phase = text_format(run->session->arena, "%s: constants", stage->name);
         Entry entry = {run, stage};
         Outcome outcome = run_try(run, stage->where, enter, &entry);
@@ -70,5 +71,6 @@ bool stages_run(Run *run, const Stages *stages, StageAction optimise) {
             ok &= optimise(run, stage);
         ok &= outcome != BUILD_FAILED;
     }
+    run->stage_name = NULL;
     return ok;
 }

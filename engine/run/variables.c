@@ -69,6 +69,9 @@ static gp_type declared_type(Run *run, Variable *variable, gp_value *init) {
     const int64_t *lengths = term_integers(run->graph, &shape, "'shape'", &type.rank);
     if (type.rank > GP_MAX_RANK)
         gp_fail(run->graph, "a tensor of rank %d is beyond the limit of %d", type.rank, GP_MAX_RANK);
+    for (int axis = 0; axis < type.rank; axis++)
+        if (lengths[axis] < 0)
+            gp_fail(run->graph, "'shape' has a negative length, %lld", (long long)lengths[axis]);
     return type_make(type.dtype, type.rank, lengths);
 }
 
