@@ -22,7 +22,7 @@ target_include_directories(gradpipe_engine PUBLIC include PRIVATE .)
 target_include_directories(gradpipe_engine SYSTEM PRIVATE ${LUA_INCLUDE_DIR} ${OPENBLAS_INCLUDE_DIRS})
 target_compile_definitions(gradpipe_engine PRIVATE H5_USE_110_API GRADPIPE_VERSION="${PROJECT_VERSION}"
                            OPENBLAS_DIRECTORY="${OPENBLAS_LIBDIR}")
-target_link_libraries(gradpipe_engine PRIVATE HDF5::HDF5 PkgConfig::YAML PkgConfig::FFTW ${LUA_LIBRARIES}
+target_link_libraries(gradpipe_engine PRIVATE HDF5::HDF5 PkgConfig::YAML PkgConfig::FFTW ZLIB::ZLIB ${LUA_LIBRARIES}
                       OpenMP::OpenMP_C ${CMAKE_DL_LIBS} m)
 
 # Only the runtime is linked, and statically: the program starts without a driver or the CUDA libraries.

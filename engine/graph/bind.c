@@ -144,6 +144,16 @@ static Bound bind_setting(Graph *graph, const gp_parameter *setting, const Term 
             gp_fail(graph, "%s must be a text, not %s", what, term_description(term));
         bound.text = graph_intern_text(graph, term->text);
         break;
+    case GP_TEXTS: bound.texts = term_texts(graph, term, what, &bound.count); break;
+    case GP_INPUT:
+        if (!(bound.input = term->file))
+            gp_fail(graph, "%s must name one of the recipe's inputs, not %s", what, term_description(term));
+        break;
+    case GP_REALS:
+        bound.reals = term_reals(graph, term, what, &bound.count);
+        for (int i = 0; i < bound.count; i++)
+            check_range(graph, setting, bound.reals[i]);
+        break;
     default:
         bound.integers = term_integers(graph, term, what, &bound.count);
         for (int i = 0; i < bound.count; i++)

@@ -78,6 +78,18 @@ const char *gp_text_setting(const gp_call *call, int parameter) {
     return call->bound[parameter].text;
 }
 
+const double *gp_reals_setting(const gp_call *call, int parameter) {
+    return call->bound[parameter].reals;
+}
+
+const char *const *gp_texts_setting(const gp_call *call, int parameter) {
+    return call->bound[parameter].texts;
+}
+
+gp_file *gp_input_setting(const gp_call *call, int parameter) {
+    return call->bound[parameter].input;
+}
+
 gp_value *gp_random_key(const gp_call *call) {
     return call->inputs[call->input_count - 1];
 }

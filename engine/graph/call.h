@@ -36,7 +36,9 @@ gp_value *term_tensor(Graph *graph, const Term *term, const char *what);
 int64_t term_integer(Graph *graph, const Term *term, const char *what);
 double term_real(Graph *graph, const Term *term, const char *what);
 bool term_flag(Graph *graph, const Term *term, const char *what);
-const int64_t *term_integers(Graph *graph, const Term *term, const char *what, int *count); /* interned */
+const int64_t *term_integers(Graph *graph, const Term *term, const char *what, int *count);  /* interned */
+const double *term_reals(Graph *graph, const Term *term, const char *what, int *count);      /* interned */
+const char *const *term_texts(Graph *graph, const Term *term, const char *what, int *count); /* interned */
 
 /* x[indices], as in NumPy. Null adds an axis. */
 gp_value *term_index(gp_value *x, const Term *indices, int count);
@@ -55,6 +57,9 @@ typedef struct {
         double real;
         const int64_t *integers;
         const char *text;
+        const double *reals;
+        const char *const *texts;
+        gp_file *input;
     };
 } Bound;
 

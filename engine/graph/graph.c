@@ -79,6 +79,17 @@ void gp_warn(gp_graph *graph, const char *format, ...) {
     va_end(arguments);
 }
 
+void gp_note(gp_graph *graph, const char *format, ...) {
+    va_list arguments;
+    va_start(arguments, format);
+    const char *note = text_format_list(graph->scratch, format, arguments);
+    va_end(arguments);
+    if (graph->diagnostics->muted || table_get_text(&graph->diagnostics->said, note))
+        return;
+    table_set_text(&graph->diagnostics->said, note, graph);
+    report_note(graph->diagnostics, "%s", note);
+}
+
 void *gp_allocate(gp_graph *graph, size_t bytes) {
     return arena_alloc(graph->scratch, bytes);
 }

@@ -85,6 +85,32 @@ const int64_t *term_integers(Graph *graph, const Term *term, const char *what, i
     return graph_intern(graph, integers, (size_t)*count * sizeof *integers);
 }
 
+const double *term_reals(Graph *graph, const Term *term, const char *what, int *count) {
+    gp_value *value = term_tensor(graph, term, what);
+    if (value->type.rank > 1 || gp_is_complex(value->type.dtype) || gp_size(&value->type) > LARGEST_ON_HOST)
+        gp_fail(graph, "%s must be a short list of real numbers, not %s", what,
+                type_text(graph->scratch, &value->type));
+    *count = (int)gp_size(&value->type);
+    const void *data = *count ? gp_known(value) : NULL;
+    double *reals = NEW_ARRAY(graph->scratch, double, *count);
+    for (int i = 0; i < *count; i++)
+        reals[i] = element_as_real(value->type.dtype, data, i);
+    return graph_intern(graph, reals, (size_t)*count * sizeof *reals);
+}
+
+const char *const *term_texts(Graph *graph, const Term *term, const char *what, int *count) {
+    *count = term->kind == TERM_LIST ? term->count : 1;
+    const char **texts = NEW_ARRAY(graph->scratch, const char *, *count + 1);
+    for (int i = 0; i < *count; i++) {
+        const Term *item = term->kind == TERM_LIST ? &term->items[i] : term;
+        if (item->kind != TERM_TEXT && !(item->tensor && item->tensor->type.dtype == GP_INT64))
+            gp_fail(graph, "%s must be a list of words, but holds %s", what, term_description(item));
+        texts[i] = graph_intern_text(
+            graph, item->tensor ? gp_printf(graph, "%lld", (long long)term_integer(graph, item, what)) : item->text);
+    }
+    return graph_intern(graph, texts, (size_t)(*count + 1) * sizeof *texts);
+}
+
 Term term_of_call(Arena *arena, const Node *call) {
     Term term = {TERM_TENSOR, .tensor = call->outputs, .items = NEW_ARRAY(arena, Term, call->output_count),
                  .names = NEW_ARRAY(arena, const char *, call->output_count)};

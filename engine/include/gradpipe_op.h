@@ -26,6 +26,7 @@ typedef struct {
 typedef struct gp_graph gp_graph;
 typedef struct gp_value gp_value;
 typedef struct gp_call gp_call;
+typedef struct gp_file gp_file;
 
 /* ---- Describing an op ---- */
 
@@ -38,7 +39,10 @@ typedef enum {
     GP_FLAG,
     GP_CHOICE, /* read as an integer: the place in `choices` */
     GP_INTEGERS,
-    GP_TEXT
+    GP_TEXT,
+    GP_REALS,
+    GP_TEXTS, /* a list of words; whole numbers count as words */
+    GP_INPUT  /* one of the recipe's inputs, as a file: for what its fields cannot hold, such as names */
 } gp_kind;
 
 /* What a port's tensor is converted to. The floating-point ports of a call share one precision. */
@@ -103,7 +107,10 @@ int64_t gp_integer_setting(const gp_call *call, int parameter);
 double gp_real_setting(const gp_call *call, int parameter);
 const int64_t *gp_integers_setting(const gp_call *call, int parameter);
 const char *gp_text_setting(const gp_call *call, int parameter); /* NULL if it was omitted */
-gp_value *gp_random_key(const gp_call *call);                    /* int64, rank 0: names this call's random stream */
+const double *gp_reals_setting(const gp_call *call, int parameter);
+const char *const *gp_texts_setting(const gp_call *call, int parameter);
+gp_file *gp_input_setting(const gp_call *call, int parameter); /* NULL if it was omitted */
+gp_value *gp_random_key(const gp_call *call);                  /* int64, rank 0: names this call's random stream */
 
 /* NULL if it was omitted. */
 static inline gp_value *gp_port(const gp_call *call, int parameter) {
@@ -138,7 +145,8 @@ bool gp_accumulating(const gp_call *call, int parameter); /* add to the gradient
 
 void gp_fail(gp_graph *graph, const char *format, ...) GP_PRINTF(2, 3) __attribute__((noreturn));
 void gp_warn(gp_graph *graph, const char *format, ...) GP_PRINTF(2, 3);
-void *gp_allocate(gp_graph *graph, size_t bytes); /* zeroed; lasts until the callback returns */
+void gp_note(gp_graph *graph, const char *format, ...) GP_PRINTF(2, 3); /* each text is said once */
+void *gp_allocate(gp_graph *graph, size_t bytes);                       /* zeroed; lasts until the callback returns */
 const char *gp_printf(gp_graph *graph, const char *format, ...) GP_PRINTF(2, 3);
 const char *gp_shape_text(const gp_value *value); /* "[2, 3]" */
 const char *gp_dtype_name(gp_dtype dtype);
@@ -278,11 +286,46 @@ const gp_op *gp_find_op(gp_graph *graph, const char *name);
 
 /* ---- File formats ---- */
 
-/* An open HDF5 file. Paths in it are absolute. */
-typedef struct gp_file gp_file;
-typedef enum { GP_NOTHING, GP_GROUP, GP_DATASET, GP_BROKEN_LINK } gp_entry;
+typedef enum { GP_HDF5_FILE, GP_PLAIN_FILE, GP_FOLDER } gp_container;
 
 const char *gp_file_name(const gp_file *file);
+gp_dtype gp_file_precision(const gp_file *file);             /* that the input's floats are to have */
+const struct gp_format *gp_file_format(const gp_file *file); /* NULL if it has none */
+/* `read` is called whenever the graph is built. What it has parsed stays with the file until the job ends. */
+void gp_file_keep(gp_file *file, void *contents, void (*release)(void *contents));
+void *gp_file_kept(const gp_file *file); /* or NULL */
+
+/* Of a folder: the file at a relative path, or NULL. */
+gp_file *gp_file_within(gp_file *folder, const char *path);
+
+/* Of a plain file: all of it, unpacked if it is gzipped. No NUL follows. NULL for any other file. */
+const char *gp_file_bytes(const gp_file *file, int64_t *size);
+
+typedef enum {
+    GP_STORED_INT8,
+    GP_STORED_UINT8,
+    GP_STORED_INT16,
+    GP_STORED_UINT16,
+    GP_STORED_INT32,
+    GP_STORED_FLOAT16,
+    GP_STORED_FLOAT32,
+    GP_STORED_FLOAT64
+} gp_stored;
+
+typedef struct {
+    int64_t offset; /* bytes */
+    gp_stored stored;
+    bool big_endian;
+    int rank; /* at least 1 */
+    int64_t shape[GP_MAX_RANK];
+} gp_layout;
+
+/* A row-major array among those bytes. It is read when it is needed, and only the part that is. */
+gp_value *gp_file_array(gp_file *file, const gp_layout *layout);
+
+/* Of an HDF5 file. Paths in it are absolute. */
+typedef enum { GP_NOTHING, GP_GROUP, GP_DATASET, GP_BROKEN_LINK } gp_entry;
+
 gp_entry gp_file_entry(gp_file *file, const char *path);
 int gp_file_rank(gp_file *file, const char *path);                    /* -1 unless it is a dataset */
 const char *const *gp_file_members(gp_file *file, const char *group); /* their paths, sorted; ends with NULL */
@@ -297,9 +340,11 @@ gp_value *gp_file_numbers(gp_file *file, const char *path);
 
 typedef struct gp_format {
     /* Its name and help. A reader's outputs are its fields. A writer's first port is the value to write, and its
-     * `build` refuses what the format cannot hold; its ports reach `write` as host memory. */
+     * `build` refuses what the format cannot hold; its ports reach `write` as host memory. A writer's GP_INPUT
+     * setting named "like" gets the output's `like`. */
     gp_op op;
 
+    gp_container container; /* that the reader is offered */
     bool (*recognise)(gp_graph *graph, gp_file *file);
     void (*read)(gp_call *call, gp_file *file);
 

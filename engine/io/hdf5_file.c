@@ -45,13 +45,18 @@ hid_t hdf5_memory_type(Arena *arena, gp_dtype dtype, const char *real_name, cons
     return pair;
 }
 
+bool hdf5_recognise(const char *name) {
+    hdf5_start();
+    return path_is_file(name) && H5Fis_hdf5(name) > 0;
+}
+
 Hdf5File *hdf5_open(Arena *arena, const char *name, const char **why) {
     hdf5_start();
     FILE *probe = fopen(name, "rb");
     *why = !probe ? strerror(errno) : !path_is_file(name) ? "it is a directory" : NULL;
     if (probe)
         fclose(probe);
-    if (!*why && H5Fis_hdf5(name) <= 0)
+    if (!*why && !hdf5_recognise(name))
         *why = "it is not an HDF5 or NeXus file";
     if (*why)
         return NULL;

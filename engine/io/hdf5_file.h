@@ -12,6 +12,8 @@ typedef struct {
     hid_t id;
 } Hdf5File;
 
+bool hdf5_recognise(const char *name);
+
 /* Functions that can fail return NULL and set `*why`. */
 Hdf5File *hdf5_open(Arena *arena, const char *name, const char **why);
 gp_entry hdf5_entry(const Hdf5File *file, const char *path);

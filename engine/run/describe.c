@@ -43,7 +43,10 @@ static void add_parameter(Text *text, const gp_parameter *p) {
                                         [GP_REAL] = "number",
                                         [GP_FLAG] = "true or false",
                                         [GP_INTEGERS] = "integers",
-                                        [GP_TEXT] = "text"};
+                                        [GP_TEXT] = "text",
+                                        [GP_REALS] = "numbers",
+                                        [GP_TEXTS] = "words",
+                                        [GP_INPUT] = "an input"};
     text_add(text, "  %s %s (%s", parameter_is_port(p) ? "port" : "setting", p->name,
              p->choices ? text_join(text->arena, p->choices, " | ") : kinds[p->kind]);
     if (p->min != 0 || p->max != 0)

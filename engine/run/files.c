@@ -1,22 +1,15 @@
-/* Inputs: opening their files, choosing a reader by content, and what readers see of a file. */
+/* What readers see of an input's file. */
 #include "core/hash.h"
 #include "core/path.h"
-#include "io/hdf5_file.h"
-#include "run/run.h"
-
-/* One for each file and dtype. */
-struct gp_file {
-    Graph *graph;
-    const Hdf5File *hdf5;
-    gp_dtype dtype;
-    bool converts;  /* everything to `dtype`, not only floats */
-    Table datasets; /* so that asking twice gives the same node */
-    const gp_format *format;
-    bool recognised;
-};
+#include "run/file.h"
 
 const char *gp_file_name(const gp_file *file) {
-    return file->hdf5->name;
+    return file->name;
+}
+
+/* Floats that are to become integers are read whole, so that large ones stay exact. */
+gp_dtype gp_file_precision(const gp_file *file) {
+    return gp_is_inexact(file->dtype) ? gp_real_dtype(file->dtype) : GP_FLOAT64;
 }
 
 gp_entry gp_file_entry(gp_file *file, const char *path) {
@@ -69,9 +62,7 @@ static const Readable *open_dataset(gp_file *file, const char *path, gp_dtype pr
 }
 
 gp_value *gp_file_frames(gp_file *file, const char *path, const int64_t *frames, int64_t count) {
-    /* Floats that are to become integers are read whole, so that large ones stay exact. */
-    gp_dtype precision = gp_is_inexact(file->dtype) ? gp_real_dtype(file->dtype) : GP_FLOAT64;
-    gp_value *stored = graph_read(file->graph, open_dataset(file, path, precision, frames, count));
+    gp_value *stored = graph_read(file->graph, open_dataset(file, path, gp_file_precision(file), frames, count));
     if (file->converts && gp_is_complex(stored->type.dtype) && !gp_is_complex(file->dtype))
         gp_fail(file->graph, "%s in %s is complex, and cannot be read as %s", path, gp_file_name(file),
                 DTYPE_NAMES[file->dtype]);
@@ -103,18 +94,18 @@ gp_value *gp_file_numbers(gp_file *file, const char *path) {
     return gp_literal(graph, &type, numbers);
 }
 
-static const char *member_path(gp_file *file, const char *group, const char *name) {
+const char *member_path(gp_file *file, const char *group, const char *name) {
     return gp_printf(file->graph, "%s%s%s", group, text_ends_with(group, "/") ? "" : "/", name);
 }
 
-static Term entry_term(gp_file *file, const char *path) {
+Term entry_term(gp_file *file, const char *path) {
     if (gp_file_entry(file, path) == GP_GROUP)
         return (Term){TERM_GROUP, .text = graph_intern_text(file->graph, path), .file = file};
     return term_of(gp_file_dataset(file, path));
 }
 
 bool file_has_member(gp_file *file, const char *group, const char *name) {
-    return gp_file_entry(file, member_path(file, group, name)) != GP_NOTHING;
+    return file->hdf5 && gp_file_entry(file, member_path(file, group, name)) != GP_NOTHING;
 }
 
 Term file_member(gp_file *file, const char *group, const char *name) {
@@ -130,66 +121,39 @@ const char *const *file_member_names(gp_file *file, const char *group, bool with
     return names.items;
 }
 
-static gp_file *open_file(Run *run, const char *path, const Definition *input) {
-    Job *job = run->job;
-    gp_file wanted = {job->graph, .dtype = job->graph->precision, .datasets = {.arena = job->arena}};
-    wanted.converts = lower_dtype(run, input->input.dtype, &wanted.dtype);
-    job->graph->where = input->input.file->where;
-    const char *key = gp_printf(job->graph, "%d %d %s", wanted.converts, wanted.dtype, path), *why;
-    gp_file *file = table_get_text(&job->files, key);
-    if (file)
-        return file;
-    if (!(wanted.hdf5 = hdf5_open(job->arena, path, &why)))
-        gp_fail(job->graph, "cannot open '%s': %s", path, why);
-    table_set_text(&job->files, key, file = arena_copy(job->arena, &wanted, sizeof wanted));
-    return file;
+const char *gp_file_bytes(const gp_file *file, int64_t *size) {
+    *size = file->plain.size;
+    return file->plain.bytes;
 }
 
-static const gp_format *format_of(gp_file *file) {
-    for (const gp_format *const *format = file->graph->catalog->formats; !file->recognised && *format && !file->format;
-         format++)
-        if ((*format)->read && (*format)->recognise(file->graph, file))
-            file->format = *format;
-    file->recognised = true;
+gp_value *gp_file_array(gp_file *file, const gp_layout *layout) {
+    Graph *graph = file->graph;
+    gp_type type = type_make(GP_INT32, layout->rank, layout->shape);
+    const char *shape = type_shape_text(graph->scratch, &type);
+    if (!type_within_limits(&type) || layout->offset < 0)
+        gp_fail(graph, "%s is damaged: it claims an array of shape %s", file->name, shape);
+    int64_t end = layout->offset + gp_size(&type) * stored_size(layout->stored);
+    if (end > file->plain.size)
+        gp_fail(graph, "%s is cut short: it has %lld bytes, but its array of shape %s ends at byte %lld", file->name,
+                (long long)file->plain.size, shape, (long long)end);
+    const char *key =
+        gp_printf(graph, "%lld %d %d %s", (long long)layout->offset, layout->stored, layout->big_endian, shape);
+    const Readable *array = table_get_text(&file->datasets, key);
+    if (!array)
+        table_set_text(&file->datasets, key,
+                       array =
+                           plain_array(file->job->arena, &file->plain, file->name, layout, gp_file_precision(file)));
+    return file->converts ? gp_cast(graph_read(graph, array), file->dtype) : graph_read(graph, array);
+}
+
+void gp_file_keep(gp_file *file, void *contents, void (*release)(void *contents)) {
+    arena_defer(file->job->arena, release, file->kept = contents);
+}
+
+void *gp_file_kept(const gp_file *file) {
+    return file->kept;
+}
+
+const gp_format *gp_file_format(const gp_file *file) {
     return file->format;
-}
-
-/* The file's own datasets stay within reach beside the format's fields. */
-static Term read_fields(Run *run, const Definition *input, gp_file *file) {
-    const gp_op *op = &file->format->op;
-    const Bindings *settings = &input->input.settings;
-    gp_call call = call_bind(run->graph, op, lower_bindings(run, op, settings, 0), settings->count, NULL);
-    run->graph->where = input->where;
-    file->format->read(&call, file);
-    Term record = {TERM_RECORD,
-                   call.output_count,
-                   .text = "/",
-                   .items = NEW_ARRAY(run->terms, Term, call.output_count),
-                   .names = NEW_ARRAY(run->terms, const char *, call.output_count),
-                   .file = file};
-    for (int i = 0; i < record.count; i++)
-        record.items[i] = term_of(call.results[i].same_as), record.names[i] = op->outputs[i].name;
-    return record;
-}
-
-Term input_open(Run *run, const Definition *input) {
-    Graph *graph = run->graph;
-    const InputSpec *spec = &input->input;
-    if (!spec->file)
-        graph_escape(graph, BUILD_FAILED);
-    const char *directory, *name = params_substitute(run, spec->file, &directory);
-    if (!name)
-        return term_of(NULL);
-    gp_file *file = open_file(run, path_join(graph->scratch, directory, name), input);
-    const char *dataset = params_substitute(run, spec->dataset, &directory);
-    if (!dataset && format_of(file))
-        return read_fields(run, input, file);
-    graph->where = dataset ? spec->dataset->where : input->where;
-    if (spec->settings.count > 0) {
-        if (graph->diagnostics->errors > 0) /* a misspelt key has been reported already */
-            graph_escape(graph, BUILD_FAILED);
-        graph->where = spec->settings.items[0].name_at;
-        gp_fail(graph, "an input of plain HDF5 has no key '%s'", spec->settings.items[0].name);
-    }
-    return entry_term(file, !dataset ? "/" : dataset[0] == '/' ? dataset : member_path(file, "/", dataset));
 }

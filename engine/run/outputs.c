@@ -54,6 +54,8 @@ static const Node *bind_writer(const Lowering *l, const gp_op *op, gp_value *val
         if (wanted)
             arguments[count++] = (Argument){like.names[i], like.items[i]};
     }
+    if (op_find_parameter(op, "like", &(int){0}) > 0)
+        arguments[count++] = (Argument){"like", like};
     arguments[count++] = (Argument){op->parameters[0].name, term_of(value)};
     run->graph->where = l->output->where;
     return call_op(run->graph, op, arguments, count, NULL);

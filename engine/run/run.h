@@ -177,7 +177,7 @@ Term term_expanded(Run *run, Arena *arena, const Term *term); /* a deep copy, wi
 Leaves term_leaves(Arena *arena, Term *expanded, char separator);
 const char *term_shapes(Arena *arena, const Term *term);
 
-/* files.c */
+/* inputs.c and files.c */
 Term input_open(Run *run, const Definition *input);
 bool file_has_member(gp_file *file, const char *group, const char *name);
 Term file_member(gp_file *file, const char *group, const char *name);

@@ -1,0 +1,28 @@
+/* An input's file, as files.c and inputs.c share it. */
+#ifndef RUN_FILE_H
+#define RUN_FILE_H
+
+#include "io/hdf5_file.h"
+#include "io/plain_file.h"
+#include "run/run.h"
+
+/* One for each file, dtype and choice of the reader's settings. */
+struct gp_file {
+    Job *job;
+    Graph *graph;
+    const char *name;
+    gp_container container;
+    const Hdf5File *hdf5;
+    PlainFile plain;
+    gp_dtype dtype;
+    bool converts;  /* everything to `dtype`, not only floats */
+    Table datasets; /* so that asking twice gives the same node */
+    const gp_format *format;
+    bool recognised;
+    void *kept;
+};
+
+const char *member_path(gp_file *file, const char *group, const char *name);
+Term entry_term(gp_file *file, const char *path);
+
+#endif

@@ -1,0 +1,126 @@
+/* Inputs: opening their files, and choosing a reader by content. */
+#include "core/path.h"
+#include "run/file.h"
+
+#include <sys/stat.h>
+
+static const char *open_container(gp_file *file) {
+    struct stat status;
+    const char *why = NULL;
+    if (stat(file->name, &status) == 0 && S_ISDIR(status.st_mode))
+        file->container = GP_FOLDER;
+    else if (hdf5_recognise(file->name))
+        file->container = GP_HDF5_FILE, file->hdf5 = hdf5_open(file->job->arena, file->name, &why);
+    else
+        file->container = GP_PLAIN_FILE, why = plain_open(file->job->arena, file->name, &file->plain);
+    return why;
+}
+
+static gp_file *open_file(Job *job, const char *path, gp_dtype dtype, bool converts) {
+    const char *key = gp_printf(job->graph, "%d %d %s", converts, dtype, path);
+    gp_file *file = table_get_text(&job->files, key);
+    if (file)
+        return file;
+    gp_file opened = {job,
+                      job->graph,
+                      text_format(job->arena, "%s", path),
+                      .dtype = dtype,
+                      .converts = converts,
+                      .datasets = {.arena = job->arena}};
+    const char *why = open_container(&opened);
+    if (why)
+        gp_fail(job->graph, "cannot open '%s': %s", path, why);
+    table_set_text(&job->files, key, file = arena_copy(job->arena, &opened, sizeof opened));
+    return file;
+}
+
+gp_file *gp_file_within(gp_file *folder, const char *path) {
+    const char *whole = path_join(folder->graph->scratch, folder->name, path);
+    if (!path_stays_inside(path) || !path_is_file(whole))
+        return NULL;
+    return open_file(folder->job, whole, folder->dtype, folder->converts);
+}
+
+static const gp_format *format_of(gp_file *file) {
+    for (const gp_format *const *format = file->graph->catalog->formats; !file->recognised && *format && !file->format;
+         format++)
+        if ((*format)->read && (*format)->container == file->container && (*format)->recognise(file->graph, file))
+            file->format = *format;
+    file->recognised = true;
+    return file->format;
+}
+
+_Noreturn static void refuse_format(gp_file *file) {
+    Graph *graph = file->graph;
+    VECTOR(const char *) known = {0};
+    for (const gp_format *const *format = graph->catalog->formats; *format; format++)
+        if ((*format)->read && (*format)->container == file->container)
+            PUSH(graph->scratch, known, (*format)->op.name);
+    PUSH(graph->scratch, known, NULL);
+    if (file->plain.size >= 4 && memcmp(file->plain.bytes, "\x89HDF", 4) == 0)
+        gp_fail(graph, "cannot open '%s': it is a gzipped HDF5 file; unpack it first", file->name);
+    gp_fail(graph, "cannot open '%s': %s, and has none of these formats: %s", file->name,
+            file->container == GP_FOLDER ? "it is a directory" : "it is not an HDF5 or NeXus file",
+            text_join(graph->scratch, known.items, ", "));
+}
+
+/* What a reader keeps depends on its settings, so each choice of them has a handle of its own. */
+static gp_file *with_settings(gp_file *file, const gp_call *call) {
+    Job *job = file->job;
+    const char *key = gp_printf(job->graph, "%p %p", (void *)file, (const void *)call->bound);
+    gp_file *own = table_get_text(&job->files, key);
+    if (!own) {
+        own = arena_copy(job->arena, file, sizeof *file);
+        own->datasets = (Table){.arena = job->arena};
+        table_set_text(&job->files, key, own);
+    }
+    return own;
+}
+
+/* An HDF5 file's own datasets stay within reach beside the format's fields. */
+static Term read_fields(Run *run, const Definition *input, gp_file *file) {
+    const gp_op *op = &file->format->op;
+    const Bindings *settings = &input->input.settings;
+    gp_call call = call_bind(run->graph, op, lower_bindings(run, op, settings, 0), settings->count, NULL);
+    run->graph->where = input->where;
+    file = file->container == GP_HDF5_FILE ? file : with_settings(file, &call);
+    file->format->read(&call, file);
+    Term record = {TERM_RECORD,
+                   call.output_count,
+                   .text = "/",
+                   .items = NEW_ARRAY(run->terms, Term, call.output_count),
+                   .names = NEW_ARRAY(run->terms, const char *, call.output_count),
+                   .file = file};
+    for (int i = 0; i < record.count; i++)
+        record.items[i] = term_of(call.results[i].same_as), record.names[i] = op->outputs[i].name;
+    return record;
+}
+
+Term input_open(Run *run, const Definition *input) {
+    Graph *graph = run->graph;
+    const InputSpec *spec = &input->input;
+    if (!spec->file)
+        graph_escape(graph, BUILD_FAILED);
+    const char *directory, *name = params_substitute(run, spec->file, &directory);
+    if (!name)
+        return term_of(NULL);
+    gp_dtype dtype = graph->precision;
+    bool converts = lower_dtype(run, spec->dtype, &dtype);
+    graph->where = spec->file->where;
+    gp_file *file = open_file(run->job, path_join(graph->scratch, directory, name), dtype, converts);
+    const char *dataset = params_substitute(run, spec->dataset, &directory);
+    if (!dataset && format_of(file))
+        return read_fields(run, input, file);
+    if (!file->hdf5 && !format_of(file))
+        refuse_format(file);
+    graph->where = dataset ? spec->dataset->where : input->where;
+    if (!file->hdf5)
+        gp_fail(graph, "'dataset' applies only to HDF5, and '%s' has the format %s", file->name, file->format->op.name);
+    if (spec->settings.count > 0) {
+        if (graph->diagnostics->errors > 0) /* a misspelt key has been reported already */
+            graph_escape(graph, BUILD_FAILED);
+        graph->where = spec->settings.items[0].name_at;
+        gp_fail(graph, "an input of plain HDF5 has no key '%s'", spec->settings.items[0].name);
+    }
+    return entry_term(file, !dataset ? "/" : dataset[0] == '/' ? dataset : member_path(file, "/", dataset));
+}
