@@ -9,8 +9,9 @@ params:
   views: {default: 60, min: 6}
   photons: {default: 20000.0, min: 1, help: counted in a pixel that sees only air}
   every: 2
-  weight: 1.0
-  iterations: 200
+  weight: 0.15
+  lr: 0.01
+  iterations: 300
 
 blocks:
   # A row holds an ellipsoid's centre (x, y, z), its half-axes and its density.

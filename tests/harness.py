@@ -12,6 +12,8 @@ import numpy as np
 import pytest
 
 ROOT = Path(__file__).resolve().parent.parent
+# Those that need no data. Each has an output `passed`.
+EXAMPLES = sorted(path for path in (ROOT / "examples").glob("*.yaml") if "\n  passed:" in path.read_text())
 
 
 def read_group(group):

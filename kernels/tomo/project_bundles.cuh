@@ -12,7 +12,6 @@ namespace bundles {
 constexpr int RAYS = 4;
 constexpr int QUADS = BUNDLE_LANES / 4; /* threads that share a bundle */
 constexpr int VIEWS = 8, BUNDLES = 4, THREADS = VIEWS * BUNDLES * QUADS;
-constexpr int GROUPS = 1; /* of 32 slices, in one thread */
 constexpr int LINES_IN_STEP = 4;
 
 /* A block transposes 32 slices x 128 cells of the bordered plane. */
@@ -52,33 +51,29 @@ struct Bundle {
     const float4 *line;      /* voxel 0 of the current line */
     int64_t position, slope; /* of the first ray, in voxels, with 32 fractional bits */
     int line_stride, voxel_stride, length;
-    int64_t group_stride[GROUPS];
     float spacing; /* voxels between rays: 1 to sqrt(2) */
 };
 
 /* Ray k is at most k sqrt(2) + 1 past the first voxel, so it can touch only three known ones. */
 template <int VOXELS>
-static __device__ __forceinline__ void cross_line(Bundle &b, float4 (&sums)[RAYS][GROUPS]) {
+static __device__ __forceinline__ void cross_line(Bundle &b, float4 (&sums)[RAYS]) {
     constexpr int first[RAYS] = {0, 1, 2, VOXELS - 3}, last[RAYS] = {1, 3, 4, VOXELS - 1};
     const int voxel = int(b.position >> 32);
     if (unsigned(voxel + BUNDLE_BORDER - 1) < unsigned(b.length + BUNDLE_BORDER - 1)) {
         const float fraction = __uint_as_float(0x3f800000U | unsigned(b.position) >> 9) - 1;
         const float4 *cell = b.line + int64_t(voxel) * b.voxel_stride;
+        float4 values[VOXELS];
 #pragma unroll
-        for (int g = 0; g < GROUPS; g++) {
-            float4 values[VOXELS];
+        for (int v = 0; v < VOXELS; v++)
+            values[v] = __ldg(cell + v * b.voxel_stride);
 #pragma unroll
-            for (int v = 0; v < VOXELS; v++)
-                values[v] = __ldg(cell + b.group_stride[g] + v * b.voxel_stride);
-#pragma unroll
-            for (int k = 0; k < RAYS; k++) {
-                const float at = fmaf(float(k), b.spacing, fraction - (first[k] + 1));
-                const float below = __saturatef(-at), above = __saturatef(at);
-                tiles::add_scaled(sums[k][g], below, values[first[k]]);
-                tiles::add_scaled(sums[k][g], 1 - fabsf(at), values[first[k] + 1]);
-                if (last[k] == first[k] + 2)
-                    tiles::add_scaled(sums[k][g], above, values[last[k]]);
-            }
+        for (int k = 0; k < RAYS; k++) {
+            const float at = fmaf(float(k), b.spacing, fraction - (first[k] + 1));
+            const float below = __saturatef(-at), above = __saturatef(at);
+            tiles::add_scaled(sums[k], below, values[first[k]]);
+            tiles::add_scaled(sums[k], 1 - fabsf(at), values[first[k] + 1]);
+            if (last[k] == first[k] + 2)
+                tiles::add_scaled(sums[k], above, values[last[k]]);
         }
     }
     b.position += b.slope;
@@ -88,7 +83,7 @@ static __device__ __forceinline__ void cross_line(Bundle &b, float4 (&sums)[RAYS
 static __global__ void __launch_bounds__(THREADS, 4) project(Pass pass, int across, int fans) {
     const int quad = threadIdx.x % QUADS, rank = blockIdx.x / across % fans * VIEWS + threadIdx.x / (QUADS * BUNDLES);
     const int u = (blockIdx.x % across * BUNDLES + threadIdx.x / QUADS % BUNDLES) * RAYS;
-    const int64_t first_group = int64_t(blockIdx.x / across / fans) * GROUPS;
+    const int64_t group = blockIdx.x / across / fans;
     const int a = pass.order[min(rank, int(pass.p.views) - 1)];
     const bool active = rank < pass.p.views && u < pass.p.detector;
 
@@ -97,18 +92,15 @@ static __global__ void __launch_bounds__(THREADS, 4) project(Pass pass, int acro
     const bool reversed = ray.pitch < 0;
     const int lines = active ? int(ray.lines) : 0;
     Bundle b;
-    b.line = reinterpret_cast<const float4 *>(pass.packed) +
-             (first_group * ray.group_stride + ray.first_voxel) * QUADS + quad;
+    b.line =
+        reinterpret_cast<const float4 *>(pass.packed) + (group * ray.group_stride + ray.first_voxel) * QUADS + quad;
     b.position = llrint((ray.start + (reversed ? (RAYS - 1) / ray.pitch : 0)) * 0x1p32);
     b.slope = llrint(ray.slope * 0x1p32);
     b.line_stride = int(ray.line_stride) * QUADS, b.voxel_stride = int(ray.voxel_stride) * QUADS;
     b.length = int(ray.length);
     b.spacing = float(1 / fabs(ray.pitch));
-#pragma unroll
-    for (int g = 0; g < GROUPS; g++)
-        b.group_stride[g] = g > 0 && first_group + g < pass.layout.groups ? g * ray.group_stride * QUADS : 0;
 
-    float4 sums[RAYS][GROUPS] = {};
+    float4 sums[RAYS] = {};
     for (int line = 0; line < max(pass.p.height, pass.p.width); line += LINES_IN_STEP) {
         const int count = min(LINES_IN_STEP, lines - line);
         if ((RAYS - 1) * b.spacing < 4) {
@@ -122,10 +114,10 @@ static __global__ void __launch_bounds__(THREADS, 4) project(Pass pass, int acro
     }
 
 #pragma unroll
-    for (int i = 0; i < GROUPS * 4 * RAYS; i++) {
-        const int k = i % RAYS, l = i / RAYS % 4, g = i / RAYS / 4, column = u + (reversed ? RAYS - 1 - k : k);
-        const int64_t z = (first_group + g) * BUNDLE_LANES + quad * 4 + l;
-        const float lanes[4] = {sums[k][g].x, sums[k][g].y, sums[k][g].z, sums[k][g].w};
+    for (int i = 0; i < 4 * RAYS; i++) {
+        const int k = i % RAYS, l = i / RAYS, column = u + (reversed ? RAYS - 1 - k : k);
+        const int64_t z = group * BUNDLE_LANES + quad * 4 + l;
+        const float lanes[4] = {sums[k].x, sums[k].y, sums[k].z, sums[k].w};
         if (active && z < pass.p.slices && column < pass.p.detector)
             pass.unshifted[(a * pass.p.slices + z) * pass.p.detector + column] = lanes[l] * b.spacing;
     }
@@ -140,7 +132,7 @@ static void project_bundles(const gp_stream *stream, const Pass &pass) {
     pack<<<unsigned(pass.layout.groups * runs), BLOCK, 0, cuda_stream(stream)>>>(pass, cells, runs);
     order_views<<<unsigned(pass.p.views), WARP, 0, cuda_stream(stream)>>>(pass);
     int across = int(divide_up(pass.p.detector, BUNDLES * RAYS)), fans = int(divide_up(pass.p.views, VIEWS));
-    int64_t blocks = divide_up(pass.layout.groups, GROUPS) * across * fans;
+    int64_t blocks = pass.layout.groups * across * fans;
     bundles::project<<<unsigned(blocks), THREADS, 0, cuda_stream(stream)>>>(pass, across, fans);
 }
 

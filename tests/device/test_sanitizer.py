@@ -2,11 +2,9 @@
 
 import pytest
 
-from harness import ROOT
+from harness import EXAMPLES
 
 pytestmark = pytest.mark.gpu
-
-EXAMPLES = sorted((ROOT / "examples").glob("*.yaml"))
 
 
 @pytest.mark.parametrize("example", EXAMPLES, ids=lambda path: path.stem)

@@ -2,7 +2,6 @@
 
 import h5py
 import numpy as np
-import pytest
 
 PRECEDENCE = [
     "2 + 3 * 4", "2 - 3 - 4", "2 ** 3 ** 2", "-2 ** 2", "2.0 ** -1", "24 / 4 / 2", "7 / 2", "-7 // 2", "-7 % 3",

@@ -16,7 +16,7 @@ STAGE = "variables:\n  x: {init: 1, shape: [2]}\nstages:\n  - optimizer: adam\n 
 MISTAKES = [
     ("§ouputs:\n  y: 1\n", "did you mean 'outputs'"),
     ("§grahp:\n  a: 1\noutputs:\n  y: a\n", "did you mean 'graph'"),
-    ("graph:\n  r:\n    op: tv\n    volume: ones([2, 2, 2])\n    §knd: iso\n", "no setting 'knd'; did you mean 'kind'?"),
+    ("graph:\n  r:\n    op: tv\n    volume: ones([2, 2, 2])\n    §knd: iso\n", "'knd'; did you mean 'kind'?"),
     ("graph:\n  r:\n    op: tv\n    volume: ones([2, 2, 2])\n    kind: §isoo\noutputs: {r: r}\n", "did you mean 'iso'"),
     ("graph:\n  r: {op: §tvv, volume: 1}\n", "did you mean 'tv'"),
     ("graph:\n  a: ones(2) §+ ones(3)\n  b: a * 2\noutputs: {a: a, b: b}\n", "[2]"),

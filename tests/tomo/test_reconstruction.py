@@ -31,12 +31,12 @@ def predicted_bytes(finished):
 @pytest.mark.gpu
 def test_check_predicts_the_memory(gp):
     flags = ("--set", "side=64", "--set", "views=12", "--set", "checked=false")
-    recipe = ROOT / "bench" / "tomo.yaml"
+    recipe = ROOT / "bench" / "tomo" / "tomo.yaml"
     used = gp.run(recipe, *flags).read("provenance")["peak_memory"]
     assert predicted_bytes(gp.check(recipe, *flags)) == pytest.approx(used, rel=0.1)
 
 
 @pytest.mark.parametrize("device", ["cpu", "cuda"])
 def test_a_large_step_fits_in_six_volumes_and_three_sinograms(gp, device):
-    finished = gp.command("check", ROOT / "bench" / "tomo.yaml", "--device", device, "--set", "checked=false")
+    finished = gp.command("check", ROOT / "bench" / "tomo" / "tomo.yaml", "--device", device, "--set", "checked=false")
     assert predicted_bytes(finished) <= 4 * (6 * 512**3 + 3 * 180 * 512**2)

@@ -1,0 +1,78 @@
+"""The same scan, stored in the ways that beamlines store it."""
+
+import h5py
+import numpy as np
+import pytest
+
+RANDOM = np.random.default_rng(1)
+DATA, FLATS, DARKS = (RANDOM.integers(0, 60000, (frames, 3, 4), np.uint16) for frames in (5, 2, 1))
+DEGREES = np.linspace(0, 144, 5)
+
+
+def read(gp, status=0, **settings):
+    return gp.run({"inputs": {"scan": {"file": "scan.h5"} | settings}, "outputs": {"scan": "scan"}}, status=status)
+
+
+def assert_is_the_scan(scan):
+    for field, frames in [("data", DATA), ("flats", FLATS), ("darks", DARKS)]:
+        assert np.array_equal(scan[field], frames), field
+    assert scan["angles"] == pytest.approx(np.radians(DEGREES))
+
+
+def data_exchange(gp, angles=DEGREES, units=None, sinograms=False):
+    with h5py.File(gp.folder / "scan.h5", "w") as file:
+        for name, frames in [("data", DATA), ("data_white", FLATS), ("data_dark", DARKS)]:
+            file[f"exchange/{name}"] = frames.swapaxes(0, 1) if sinograms else frames
+            file[f"exchange/{name}"].attrs["axes"] = "y:theta:x" if sinograms else "theta:y:x"
+        file["exchange/theta"] = angles
+        if units:
+            file["exchange/theta"].attrs["units"] = units
+
+
+def nxtomo(gp, keys=(2, 1, 0, 0, 3, 0, 0, 0, 1)):
+    frames = np.concatenate([DARKS, FLATS[:1], DATA[:2], DATA[:1], DATA[2:], FLATS[1:]])
+    with h5py.File(gp.folder / "frames.h5", "w") as file:
+        file["frames"] = frames
+    with h5py.File(gp.folder / "scan.h5", "w") as file:
+        camera = file.create_group("entry1/tomo_entry/instrument/camera")
+        camera["data"] = h5py.ExternalLink("frames.h5", "frames")
+        camera["image_key"] = keys
+        camera["x_pixel_size"] = 0.5
+        camera["x_pixel_size"].attrs["units"] = "um"
+        angles = np.concatenate([[0, 0], DEGREES[:2], [90], DEGREES[2:], [180]])
+        file.create_dataset("entry1/tomo_entry/sample/rotation_angle", data=angles).attrs["units"] = "degree"
+
+
+@pytest.mark.parametrize(
+    "stored",
+    [{}, {"units": np.bytes_("deg")}, {"angles": np.radians(DEGREES), "units": "rad"}, {"sinograms": True}],
+    ids=["plain", "fixed string", "radians", "sinograms"],
+)
+def test_data_exchange(gp, stored):
+    data_exchange(gp, **stored)
+    done = read(gp)
+    assert_is_the_scan(done.outputs["scan"])
+    assert "warning" not in done.stderr
+
+
+def test_small_angles_without_units_warn_unless_told(gp):
+    data_exchange(gp, np.radians(DEGREES))
+    assert "taken as radians" in read(gp).stderr
+    assert "warning" not in read(gp, angle_units="radians").stderr
+
+
+def test_nxtomo_sorts_frames_by_their_key(gp):
+    nxtomo(gp)
+    scan = read(gp).outputs["scan"]
+    assert_is_the_scan(scan)
+    assert scan["pixel_size"] == 5000
+
+
+def test_scans_that_do_not_add_up(gp):
+    data_exchange(gp, DEGREES[:4])
+    assert "5 views, but /exchange/theta has 4 angles" in read(gp, status=2).stderr
+    nxtomo(gp, keys=[0] * 8)
+    assert "image_key has shape [8]" in read(gp, status=2).stderr
+    nxtomo(gp)
+    (gp.folder / "frames.h5").unlink()
+    assert "frames.h5" in read(gp, status=2).stderr
