@@ -6,8 +6,9 @@ else()
   list(APPEND sources device/cuda_absent.c)
 endif()
 
-# Recipes, scripts and the kernels' prelude are compiled in, so the program needs no file beside it.
-file(GLOB_RECURSE shipped CONFIGURE_DEPENDS RELATIVE "${PROJECT_SOURCE_DIR}" ../lua/*.lua ../pipelines/*.yaml)
+# Recipes, scripts and what NVRTC includes are compiled in, so the program needs no file beside it.
+file(GLOB_RECURSE shipped CONFIGURE_DEPENDS RELATIVE "${PROJECT_SOURCE_DIR}" ../lua/*.lua ../pipelines/*.yaml
+     ../kernels/*.rtc.*)
 list(PREPEND shipped engine/device/cuda_prelude.cuh engine/device/scalar_helpers.h engine/script/sandbox.lua)
 list(TRANSFORM shipped PREPEND "${PROJECT_SOURCE_DIR}/" OUTPUT_VARIABLE shipped_paths)
 add_custom_command(

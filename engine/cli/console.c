@@ -46,16 +46,20 @@ static void progress(void *context, const gp_progress *now) {
         return;
     console->last_line = now->finished ? 0 : now->seconds;
     double rate = now->seconds > 0 ? (double)now->step / now->seconds : 0;
-    char bar[BAR_WIDTH + 4] = "", duration[32], line[512];
+    char bar[BAR_WIDTH + 4] = "", duration[32], count[128], line[512];
     if (console->terminal) {
         int filled = now->steps > 0 ? (int)(BAR_WIDTH * (double)now->step / (double)now->steps) : BAR_WIDTH;
         snprintf(bar, sizeof bar, "[%-*.*s] ", BAR_WIDTH, filled, "##########");
     }
     format_duration(duration, sizeof duration,
                     now->finished || rate == 0 ? now->seconds : (double)(now->steps - now->step) / rate);
-    snprintf(line, sizeof line, "%.200s: %sstep %lld/%lld, loss %.6g, %.*f steps/s, %s%s", now->stage, bar,
-             (long long)now->step, (long long)now->steps, now->loss, rate < 100 ? 2 : 0, rate, duration,
-             now->finished ? "" : " left");
+    if (now->units)
+        snprintf(count, sizeof count, "%lld/%lld %s", (long long)now->step, (long long)now->steps, now->units);
+    else
+        snprintf(count, sizeof count, "step %lld/%lld, loss %.6g", (long long)now->step, (long long)now->steps,
+                 now->loss);
+    snprintf(line, sizeof line, "%.200s: %s%s, %.*f %s/s, %s%s", now->stage, bar, count, rate < 100 ? 2 : 0, rate,
+             now->units ? now->units : "steps", duration, now->finished ? "" : " left");
     clear_bar(console);
     console->bar_shown = console->terminal && !now->finished;
     if (console->bar_shown)

@@ -53,6 +53,7 @@ static void check_launches(Device *device, const char *what) {
 }
 
 static void begin_recording(Device *device) {
+    device->recording = true;
     check(device, cudaStreamBeginCapture(device->stream.cuda, cudaStreamCaptureModeThreadLocal), "graph capture");
 }
 
@@ -63,6 +64,7 @@ static void destroy_recording(void *recording) {
 static Recording *end_recording(Device *device, Arena *owner) {
     cudaGraph_t graph = NULL;
     cudaGraphExec_t executable = NULL;
+    device->recording = false;
     if (!check(device, cudaStreamEndCapture(device->stream.cuda, &graph), "graph capture"))
         return NULL;
     check(device, cudaGraphInstantiateWithFlags(&executable, graph, 0), "graph instantiation");
@@ -123,6 +125,8 @@ Device *device_open_cuda(Arena *arena, int ordinal, const char **why) {
                                   .download = download,
                                   .compile = cuda_compile,
                                   .launch = cuda_launch,
+                                  .compile_source = cuda_compile_source,
+                                  .launch_source = cuda_launch_source,
                                   .check_launches = check_launches,
                                   .begin_recording = begin_recording,
                                   .end_recording = end_recording,
@@ -151,6 +155,7 @@ Device *device_open_cuda(Arena *arena, int ordinal, const char **why) {
         device->stream.cuda = stream;
         device->name = text_format(arena, "%s", properties.name);
         device->capacity = (int64_t)properties.totalGlobalMem;
+        device->shared_memory_limit = (int64_t)properties.sharedMemPerBlockOptin;
         cuda->architecture = 10 * properties.major + properties.minor;
         device_create_flags(device);
     }

@@ -23,7 +23,10 @@ CudaSource cuda_generate(Arena *arena, const Kernel *kernel);
 
 /* Compiles the kernels for an architecture without running them, which needs NVRTC but no GPU. */
 void cuda_compile_only(Device *device, int architecture, Kernel *const *kernels, int count);
+void cuda_compile_source_only(Device *device, int architecture, const char *source);
 
+gp_module *cuda_compile_source(Device *device, const char *source);
+void cuda_launch_source(Device *device, gp_module *module, const gp_launch *launch, const void *argument);
 void cuda_compile(Device *device, Kernel *const *kernels, int count);
 void cuda_launch(Device *device, const Kernel *kernel, const Scalar *arguments, void *workspace);
 int64_t cuda_fft_workspace(Device *device, const gp_fft *fft);

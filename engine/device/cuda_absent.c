@@ -19,3 +19,7 @@ void device_describe_cuda(Text *text) {
 void cuda_compile_only(Device *device, int architecture, Kernel *const *kernels, int count) {
     device_fail(device, ABSENT);
 }
+
+void cuda_compile_source_only(Device *device, int architecture, const char *source) {
+    device_fail(device, ABSENT);
+}

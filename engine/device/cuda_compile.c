@@ -1,6 +1,7 @@
-/* Compiles generated kernels with NVRTC, several at once, keeps them on disk, and launches them. */
+/* Compiles fused kernels and ops' own source with NVRTC, several at once, keeps them on disk, and launches them. */
 #include "core/hash.h"
 #include "core/path.h"
+#include "core/shipped.h"
 #include "device/cuda.h"
 #include "device/library.h"
 
@@ -12,10 +13,11 @@
 
 #define NVRTC_FUNCTIONS(X)                                                                                             \
     X(nvrtcCreateProgram)                                                                                              \
-    X(nvrtcCompileProgram) X(nvrtcGetCUBINSize) X(nvrtcGetCUBIN) X(nvrtcGetProgramLogSize) X(nvrtcGetProgramLog)       \
-        X(nvrtcDestroyProgram)
+    X(nvrtcCompileProgram)                                                                                             \
+    X(nvrtcGetCUBINSize) X(nvrtcGetCUBIN) X(nvrtcGetProgramLogSize) X(nvrtcGetProgramLog) X(nvrtcDestroyProgram)
 #define DRIVER_FUNCTIONS(X)                                                                                            \
-    X(cuModuleLoadData) X(cuModuleUnload) X(cuModuleGetFunction) X(cuLaunchKernel) X(cuGetErrorString)
+    X(cuModuleLoadData)                                                                                                \
+    X(cuModuleUnload) X(cuModuleGetFunction) X(cuFuncSetAttribute) X(cuLaunchKernel) X(cuGetErrorString)
 
 typedef struct {
     NVRTC_FUNCTIONS(LIBRARY_POINTER)
@@ -25,15 +27,20 @@ struct Compiler {
     DRIVER_FUNCTIONS(LIBRARY_POINTER)
 };
 
-typedef struct {
+struct gp_module {
     const struct Compiler *driver;
-    CUmodule module;
+    CUmodule handle;
+    Table functions; /* by name */
+};
+
+typedef struct {
+    gp_module *module;
     CUfunction run, join;
     unsigned run_blocks, join_blocks;
 } Compiled;
 
 typedef struct {
-    Kernel *kernel;
+    Kernel *kernel; /* NULL for an op's own source */
     CudaSource generated;
     const char *cache_path; /* NULL if there is nowhere to keep it */
     const char *cubin;
@@ -50,11 +57,30 @@ static const char *cache_directory(Arena *arena) {
     return home ? text_format(arena, "%s/.cache/gradpipe", home) : NULL;
 }
 
-static const char *cache_path(Arena *arena, int architecture, const char *source) {
+/* The files that an op's source may include. */
+typedef struct {
+    VECTOR(const char *) names, texts;
+} Headers;
+
+static Headers shipped_headers(Arena *arena) {
+    static const char folder[] = "kernels/";
+    Headers headers = {0};
+    for (const Source *file = SHIPPED_FILES; file->name; file++) {
+        if (strncmp(file->name, folder, strlen(folder)) == 0) {
+            PUSH(arena, headers.names, file->name + strlen(folder));
+            PUSH(arena, headers.texts, file->text);
+        }
+    }
+    return headers;
+}
+
+static const char *cache_path(Arena *arena, int architecture, const char *source, const Headers *headers) {
     const char *directory = cache_directory(arena);
     if (!directory)
         return NULL;
     uint64_t build = hash_text(CUDA_VERSION, gp_version());
+    for (int i = 0; i < headers->texts.count; i++)
+        build = hash_text(build, headers->texts.items[i]);
     return text_format(arena, "%s/sm_%d/%016" PRIx64 "%016" PRIx64 ".cubin", directory, architecture,
                        hash_text(build, source), hash_text(~build, source));
 }
@@ -92,27 +118,30 @@ static void collect(Device *device, Arena *arena, const Nvrtc *nvrtc, Job *job) 
         nvrtc->nvrtcGetProgramLogSize(job->program, &size);
         char *log = arena_alloc(arena, size + 1);
         nvrtc->nvrtcGetProgramLog(job->program, log);
-        device_fail(device, "NVRTC could not compile a fused kernel (error %d): %s", job->result, log);
+        device_fail(device, "NVRTC could not compile a kernel (error %d): %s", job->result, log);
     }
     nvrtc->nvrtcDestroyProgram(&job->program);
 }
 
-static void compile_missing(Device *device, Arena *arena, int architecture, Job *jobs, int count) {
+static void compile_missing(Device *device, Arena *arena, int architecture, const Headers *headers, Job *jobs,
+                            int count) {
     static const char *const names[] = {NVRTC_FUNCTIONS(LIBRARY_NAME) NULL};
     Nvrtc nvrtc;
     const char *file = text_format(arena, "libnvrtc.so.%d", CUDA_VERSION / 1000);
     const char *why = library_load(arena, file, CUDA_LIBRARY_DIRECTORY, names, &nvrtc);
     if (why) {
-        device_fail(device, "fused kernels need NVRTC: %s", why);
+        device_fail(device, "generated kernels need NVRTC: %s", why);
         return;
     }
     /* Without contraction, what is fused with what cannot change a result. */
-    const char *options[] = {text_format(arena, "-arch=sm_%d", architecture), "--fmad=false", "-std=c++17", "-w"};
+    const char *options[] = {text_format(arena, "-arch=sm_%d", architecture),
+                             jobs->kernel ? "--fmad=false" : "--fmad=true", "-std=c++17", "-default-device", "-w"};
 #pragma omp parallel for schedule(dynamic)
     for (int i = 0; i < count; i++) {
         Job *job = &jobs[i];
         if (!job->cubin)
-            job->result = nvrtc.nvrtcCreateProgram(&job->program, job->generated.source, "fused.cu", 0, NULL, NULL);
+            job->result = nvrtc.nvrtcCreateProgram(&job->program, job->generated.source, "generated.cu",
+                                                   headers->names.count, headers->texts.items, headers->names.items);
         if (!job->cubin && job->result == NVRTC_SUCCESS)
             job->result = nvrtc.nvrtcCompileProgram(job->program, COUNT_OF(options), options);
     }
@@ -130,12 +159,12 @@ static int find_cubins(Device *device, Arena *arena, int architecture, Kernel *c
         kernels[i]->compiled = NEW(device->arena, Compiled);
         Job *job = &jobs[found++];
         *job = (Job){.kernel = kernels[i], .generated = cuda_generate(arena, kernels[i])};
-        job->cache_path = cache_path(arena, architecture, job->generated.source);
+        job->cache_path = cache_path(arena, architecture, job->generated.source, &(Headers){0});
         job->cubin = read_cached(arena, job->cache_path);
         missing += !job->cubin;
     }
     if (missing)
-        compile_missing(device, arena, architecture, jobs, found);
+        compile_missing(device, arena, architecture, &(Headers){0}, jobs, found);
     return found;
 }
 
@@ -145,48 +174,105 @@ void cuda_compile_only(Device *device, int architecture, Kernel *const *kernels,
     arena_destroy(arena);
 }
 
+static const char *find_cubin(Device *device, Arena *arena, int architecture, const char *source) {
+    Headers headers = shipped_headers(arena);
+    Job job = {.generated = {source}, .cache_path = cache_path(arena, architecture, source, &headers)};
+    job.cubin = read_cached(arena, job.cache_path);
+    if (!job.cubin)
+        compile_missing(device, arena, architecture, &headers, &job, 1);
+    return job.cubin;
+}
+
+void cuda_compile_source_only(Device *device, int architecture, const char *source) {
+    Arena *arena = arena_create(device->arena);
+    find_cubin(device, arena, architecture, source);
+    arena_destroy(arena);
+}
+
+static const struct Compiler *driver_of(Device *device) {
+    static const char *const names[] = {DRIVER_FUNCTIONS(LIBRARY_NAME) NULL};
+    Cuda *cuda = device->state;
+    if (!cuda->compiler) {
+        cuda->compiler = NEW(device->arena, struct Compiler);
+        const char *why = library_load(device->arena, "libcuda.so.1", NULL, names, cuda->compiler);
+        if (why)
+            device_fail(device, "cannot use the NVIDIA driver: %s", why);
+    }
+    return cuda->compiler;
+}
+
 static bool check(Device *device, CUresult status, const char *what) {
     const char *cause = "unknown error";
     if (status != CUDA_SUCCESS) {
-        ((Cuda *)device->state)->compiler->cuGetErrorString(status, &cause);
-        device_fail(device, "%s a fused kernel failed: %s", what, cause);
+        driver_of(device)->cuGetErrorString(status, &cause);
+        device_fail(device, "%s a generated kernel failed: %s", what, cause);
     }
     return status == CUDA_SUCCESS;
 }
 
 static void unload(void *resource) {
-    Compiled *compiled = resource;
-    compiled->driver->cuModuleUnload(compiled->module);
+    gp_module *module = resource;
+    module->driver->cuModuleUnload(module->handle);
 }
 
-static void load(Device *device, const struct Compiler *driver, const Job *job) {
-    Compiled *compiled = job->kernel->compiled;
-    *compiled = (Compiled){.driver = driver,
-                           .run_blocks = (unsigned)job->generated.run_blocks,
-                           .join_blocks = (unsigned)job->generated.join_blocks};
-    if (!check(device, driver->cuModuleLoadData(&compiled->module, job->cubin), "loading"))
-        return;
-    arena_defer(device->arena, unload, compiled);
-    check(device, driver->cuModuleGetFunction(&compiled->run, compiled->module, "run"), "loading");
-    if (compiled->join_blocks)
-        check(device, driver->cuModuleGetFunction(&compiled->join, compiled->module, "join"), "loading");
+/* NULL after an error. */
+static gp_module *load_module(Device *device, const char *cubin) {
+    gp_module *module = NEW(device->arena, gp_module);
+    *module = (gp_module){driver_of(device), .functions = {.arena = device->arena}};
+    if (device->error || !check(device, module->driver->cuModuleLoadData(&module->handle, cubin), "loading"))
+        return NULL;
+    arena_defer(device->arena, unload, module);
+    return module;
+}
+
+static CUfunction load_function(Device *device, const gp_module *module, const char *name) {
+    CUfunction function = NULL;
+    check(device, module->driver->cuModuleGetFunction(&function, module->handle, name), "loading");
+    return function;
+}
+
+static void load_fused(Device *device, const Job *job) {
+    gp_module *module = load_module(device, job->cubin);
+    const CudaSource *source = &job->generated;
+    if (module)
+        *(Compiled *)job->kernel->compiled =
+            (Compiled){module, load_function(device, module, "run"),
+                       source->join_blocks ? load_function(device, module, "join") : NULL, (unsigned)source->run_blocks,
+                       (unsigned)source->join_blocks};
 }
 
 void cuda_compile(Device *device, Kernel *const *kernels, int count) {
-    static const char *const names[] = {DRIVER_FUNCTIONS(LIBRARY_NAME) NULL};
-    Cuda *cuda = device->state;
     Arena *arena = arena_create(device->arena);
-    if (!cuda->compiler) {
-        cuda->compiler = NEW(device->arena, struct Compiler);
-        const char *why = library_load(arena, "libcuda.so.1", NULL, names, cuda->compiler);
-        if (why)
-            device_fail(device, "cannot use the NVIDIA driver: %s", why);
-    }
     Job *jobs = NEW_ARRAY(arena, Job, count);
-    int found = find_cubins(device, arena, cuda->architecture, kernels, count, jobs);
-    for (int i = 0; i < found && !device->error; i++)
-        load(device, cuda->compiler, &jobs[i]);
+    int found = find_cubins(device, arena, ((Cuda *)device->state)->architecture, kernels, count, jobs);
+    for (int i = 0; i < found; i++)
+        load_fused(device, &jobs[i]);
     arena_destroy(arena);
+}
+
+gp_module *cuda_compile_source(Device *device, const char *source) {
+    Arena *arena = arena_create(device->arena);
+    gp_module *module = load_module(device, find_cubin(device, arena, ((Cuda *)device->state)->architecture, source));
+    arena_destroy(arena);
+    return module;
+}
+
+void cuda_launch_source(Device *device, gp_module *module, const gp_launch *launch, const void *argument) {
+    const unsigned granted_bytes = 48 << 10, *blocks = launch->blocks;
+    const struct Compiler *driver = module->driver;
+    TableEntry *entry = table_entry(&module->functions, launch->kernel, strlen(launch->kernel));
+    if (!entry->value && !(entry->value = load_function(device, module, launch->kernel)))
+        return;
+    if (launch->shared_bytes > granted_bytes)
+        check(device,
+              driver->cuFuncSetAttribute(entry->value, CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES,
+                                         (int)launch->shared_bytes),
+              "launching");
+    check(device,
+          driver->cuLaunchKernel(entry->value, blocks[0], blocks[1] ? blocks[1] : 1, blocks[2] ? blocks[2] : 1,
+                                 launch->threads, 1, 1, launch->shared_bytes, device->stream.cuda,
+                                 (void *[]){(void *)argument}, NULL),
+          "launching");
 }
 
 void cuda_launch(Device *device, const Kernel *kernel, const Scalar *arguments, void *workspace) {
@@ -196,7 +282,7 @@ void cuda_launch(Device *device, const Kernel *kernel, const Scalar *arguments, 
     const unsigned blocks[] = {compiled->run_blocks, compiled->join_blocks};
     for (int i = 0; i < 2 && blocks[i] && !device->error; i++)
         check(device,
-              compiled->driver->cuLaunchKernel(functions[i], blocks[i], 1, 1, FUSED_CUDA_BLOCK, 1, 1, 0,
-                                               device->stream.cuda, parameters, NULL),
+              compiled->module->driver->cuLaunchKernel(functions[i], blocks[i], 1, 1, FUSED_CUDA_BLOCK, 1, 1, 0,
+                                                       device->stream.cuda, parameters, NULL),
               "launching");
 }

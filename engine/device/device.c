@@ -1,12 +1,14 @@
 #include "device/device.h"
 
+#include "core/clock.h"
+
 #include <inttypes.h>
 
 Device *device_create(Arena *arena, const DeviceOps *ops, gp_backend backend, const char *name) {
     Device *device = NEW(arena, Device);
     *device = (Device){.ops = ops, .arena = arena_create(arena), .name = name};
     device->stream = (gp_stream){.backend = backend, .device = device};
-    device->kernels.arena = device->fft_plans.arena = device->arena;
+    device->kernels.arena = device->modules.arena = device->fft_plans.arena = device->arena;
     return device;
 }
 
@@ -107,4 +109,33 @@ int64_t gp_gemm_workspace(const gp_stream *stream, const gp_gemm *gemm) {
 void gp_gemm_run(const gp_stream *stream, const gp_gemm *gemm, const void *a, const void *b, void *c, void *workspace) {
     if (!stream->device->error)
         stream->device->ops->gemm(stream->device, gemm, a, b, c, workspace);
+}
+
+gp_module *gp_compile(const gp_stream *stream, const char *source) {
+    Device *device = stream->device;
+    TableEntry *entry = table_entry(&device->modules, source, strlen(source));
+    if (!entry->value && !device->error)
+        entry->value = device->ops->compile_source(device, source);
+    return entry->value;
+}
+
+void gp_launch_run(const gp_stream *stream, gp_module *module, const gp_launch *launch, const void *argument) {
+    if (!stream->device->error)
+        stream->device->ops->launch_source(stream->device, module, launch, argument);
+}
+
+int64_t gp_shared_memory_limit(const gp_stream *stream) {
+    return stream->device->shared_memory_limit;
+}
+
+void gp_advance(const gp_stream *stream, int64_t done, int64_t total, const char *units) {
+    const double unremarkable_seconds = 1;
+    const Meter *meter = stream->meter;
+    if (!meter || !meter->listener->progress || stream->device->recording)
+        return;
+    device_finish(stream->device);
+    gp_progress now = {meter->name,   done, total, .seconds = clock_seconds() - meter->start, .finished = done == total,
+                       .units = units};
+    if (now.seconds > unremarkable_seconds && !stream->device->error)
+        meter->listener->progress(meter->listener->context, &now);
 }

@@ -33,6 +33,8 @@ typedef struct {
 
     void (*compile)(Device *device, Kernel *const *kernels, int count);
     void (*launch)(Device *device, const Kernel *kernel, const Scalar *arguments, void *workspace);
+    gp_module *(*compile_source)(Device *device, const char *source);
+    void (*launch_source)(Device *device, gp_module *module, const gp_launch *launch, const void *argument);
     void (*check_launches)(Device *device, const char *what);
 
     /* NULL where replaying is no faster than launching. */
@@ -56,12 +58,22 @@ struct gp_device {
     const char *name;
     gp_stream stream;
     bool dry;
-    bool poison; /* for tests: fills memory that should not be read with NaNs */
+    bool poison;   /* for tests: fills memory that should not be read with NaNs */
+    bool compiles; /* for tests: a dry device compiles its CUDA source, which needs NVRTC but no GPU */
+    bool recording;
+    int64_t shared_memory_limit;
     DeviceFlags *flags;
     int64_t bytes, peak_bytes, capacity; /* capacity is 0 if unknown */
     const char *error;
-    Table kernels, fft_plans;
+    Table kernels, modules, fft_plans;
 };
+
+/* Where one call of an op shows its progress. */
+typedef struct gp_meter {
+    const gp_listener *listener;
+    const char *name;
+    double start; /* by clock_seconds */
+} Meter;
 
 Device *device_open_cpu(Arena *arena);
 Device *device_open_dry(Arena *arena, gp_backend backend);

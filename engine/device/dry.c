@@ -1,6 +1,9 @@
 /* The device that `check` runs on. It computes nothing, so plans are built for it but never launched. */
 #include "device/cuda.h"
 
+/* The GPU that it stands for. */
+enum { H100_ARCHITECTURE = 90, H100_SHARED_BYTES = 227 << 10 };
+
 static void *allocate(Device *device, int64_t bytes) {
     return device->state;
 }
@@ -11,7 +14,16 @@ static void fill(Device *device, void *data, int byte, int64_t bytes) {}
 
 static void transfer(Device *device, void *to, const void *from, int64_t bytes) {}
 
-static void compile(Device *device, Kernel *const *kernels, int count) {}
+static void compile(Device *device, Kernel *const *kernels, int count) {
+    if (device->compiles && device->stream.backend == GP_CUDA)
+        cuda_compile_only(device, H100_ARCHITECTURE, kernels, count);
+}
+
+static gp_module *compile_source(Device *device, const char *source) {
+    if (device->compiles)
+        cuda_compile_source_only(device, H100_ARCHITECTURE, source);
+    return NULL;
+}
 
 /* An estimate, as only cuFFT can tell: the data's size, or four times it where a side has a large prime factor. */
 static int64_t fft_workspace(Device *device, const gp_fft *fft) {
@@ -41,10 +53,12 @@ Device *device_open_dry(Arena *arena, gp_backend backend) {
                                   .upload = transfer,
                                   .download = transfer,
                                   .compile = compile,
+                                  .compile_source = compile_source,
                                   .fft_workspace = fft_workspace,
                                   .gemm_workspace = gemm_workspace};
     Device *device = device_create(arena, &ops, backend, backend == GP_CUDA ? "cuda" : "cpu");
     device->dry = true;
+    device->shared_memory_limit = H100_SHARED_BYTES;
     device->state = NEW(device->arena, DeviceFlags);
     device_create_flags(device);
     return device;

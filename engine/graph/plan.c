@@ -1,5 +1,4 @@
 /* Runs the planner's passes, and turns their groups into steps. */
-#include "device/cuda.h"
 #include "graph/call.h"
 #include "graph/planner.h"
 
@@ -94,8 +93,6 @@ static bool compile(Planner *planner) {
     }
     plan->arguments = NEW_ARRAY(plan->arena, Scalar, most_operands);
     device->ops->compile(device, kernels.items, kernels.count);
-    if (device->dry && device->stream.backend == GP_CUDA && plan->session->debug.compile)
-        cuda_compile_only(device, 90, kernels.items, kernels.count);
     return session_check_device(plan->session);
 }
 

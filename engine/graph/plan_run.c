@@ -1,4 +1,5 @@
 /* Running a plan: launch by launch, or as a replay of its recording. It allocates nothing on the device. */
+#include "core/clock.h"
 #include "graph/call.h"
 #include "graph/plan.h"
 
@@ -46,6 +47,7 @@ static void run_op(const Plan *plan, const Node *node, void *workspace) {
     Device *device = plan->session->device;
     gp_stream stream = device->stream;
     stream.reporter.site = node->id + 1;
+    stream.meter = &(Meter){node->graph->diagnostics->listener, node->op->name, clock_seconds()};
     gp_call call = call_of_node(node);
     call.stream = &stream, call.data = &plan->arguments->pointer, call.workspace = workspace;
     (call.backward ? node->op->backward : node->op->forward)(&call);

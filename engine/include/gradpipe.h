@@ -23,6 +23,7 @@ typedef struct {
     int64_t step, steps; /* `step` of `steps` are done */
     double loss, seconds;
     bool finished;
+    const char *units; /* NULL for a stage. For a long op, which `stage` then names, what it counts; it has no loss */
 } gp_progress;
 
 /* Any callback may be NULL. Texts end with a newline. */

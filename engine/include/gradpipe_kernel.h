@@ -1,4 +1,4 @@
-/* What a kernel gets from the engine: its stream, an error record, FFTs and matrix products.
+/* What a kernel gets from the engine: its stream, an error record, FFTs, matrix products, and a compiler.
  * This header is valid C11 and CUDA C++, and includes nothing else of gradpipe. */
 #ifndef GRADPIPE_KERNEL_H
 #define GRADPIPE_KERNEL_H
@@ -78,7 +78,12 @@ typedef struct {
     void *cuda; /* a cudaStream_t */
     gp_reporter reporter;
     struct gp_device *device;
+    struct gp_meter *meter;
 } gp_stream;
+
+/* Shows a long op's progress: what it has queued so far is `done` of `total` `units` ("rotations"). This waits for
+ * the GPU, unless a graph is being recorded, so call it no more than some ten times a second. */
+void gp_advance(const gp_stream *stream, int64_t done, int64_t total, const char *units);
 
 typedef enum {
     GP_FFT_FORWARD,
@@ -111,6 +116,22 @@ typedef struct {
 /* Loads the BLAS, and returns the bytes of workspace that it needs. Call it before gp_gemm_run. */
 int64_t gp_gemm_workspace(const gp_stream *stream, const gp_gemm *gemm);
 void gp_gemm_run(const gp_stream *stream, const gp_gemm *gemm, const void *a, const void *b, void *c, void *workspace);
+
+/* CUDA C++ that is compiled for the sizes at hand, by NVRTC, and kept on disk. It has no standard headers, but may
+ * include any kernels/FAMILY/NAME.rtc.EXTENSION as "FAMILY/NAME.rtc.EXTENSION". Its kernels are extern "C". */
+typedef struct gp_module gp_module;
+
+typedef struct {
+    const char *kernel;
+    unsigned blocks[3], threads; /* unused entries of `blocks` may be 0 */
+    unsigned shared_bytes;       /* dynamic; at most gp_shared_memory_limit */
+} gp_launch;
+
+/* Call it first from `workspace`; later calls with the same text only look it up. */
+gp_module *gp_compile(const gp_stream *stream, const char *source);
+/* `argument` points to the kernel's one parameter, usually a struct. */
+void gp_launch_run(const gp_stream *stream, gp_module *module, const gp_launch *launch, const void *argument);
+int64_t gp_shared_memory_limit(const gp_stream *stream); /* bytes, for one block of this GPU */
 
 #ifdef __cplusplus
 }

@@ -73,8 +73,9 @@ static void dry_pass(Passes *p, const Variant *variant, gp_backend backend, bool
     if (job->recipe->stages.count > 0)
         preview(p, variant, backend);
     Arena *arena = arena_create(job->arena);
-    Run *run =
-        run_create(arena, job, session_create(arena, job->graph, device_open_dry(arena, backend), job->debug), variant);
+    Device *dry = device_open_dry(arena, backend);
+    dry->compiles = job->debug.compile;
+    Run *run = run_create(arena, job, session_create(arena, job->graph, dry, job->debug), variant);
     if (command == GP_GRAPH_AS_TEXT || command == GP_GRAPH_AS_DOT)
         run->session->observe = print_plan, run->session->observer = p;
     if (command == GP_CHECK)
