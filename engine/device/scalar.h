@@ -47,8 +47,8 @@ typedef enum {
     X(GP_POWER,        "power",        ON_NUMBERS,  pow(a, b),                 integer_power(a, b)) \
     X(GP_ARCTAN2,      "arctan2",      ON_FLOATS,   atan2(a, b),               0) \
     X(GP_HYPOT,        "hypot",        ON_FLOATS,   hypot(a, b),               0) \
-    X(GP_MINIMUM,      "minimum",      ON_NUMBERS,  (a < b) | (a != a) ? a : b, a < b ? a : b) \
-    X(GP_MAXIMUM,      "maximum",      ON_NUMBERS,  (a > b) | (a != a) ? a : b, a > b ? a : b) \
+    X(GP_MINIMUM,      "minimum",      ON_NUMBERS,  ((a < b) | (a != a)) ? a : b, a < b ? a : b) \
+    X(GP_MAXIMUM,      "maximum",      ON_NUMBERS,  ((a > b) | (a != a)) ? a : b, a > b ? a : b) \
     X(GP_LESS,         "less",         COMPARISON,  a < b,                     a < b) \
     X(GP_LESS_EQUAL,   "less_equal",   COMPARISON,  a <= b,                    a <= b) \
     X(GP_EQUAL,        "equal",        COMPARISON,  a == b,                    a == b) \

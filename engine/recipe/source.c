@@ -43,7 +43,8 @@ const Source *source_load(Arena *arena, Diagnostics *diagnostics, const char *pa
     if (strncmp(text, "\xef\xbb\xbf", 3) == 0)
         text += 3, length -= 3;
     for (char *c = strchr(text, '\r'); c; c = strchr(c + 1, '\r')) /* classic Mac line ends */
-        *c = c[1] == '\n' ? *c : '\n';
+        if (c[1] != '\n')
+            *c = '\n';
     Source *source = NEW(arena, Source);
     *source = (Source){text_format(arena, "%s", path), path_directory(arena, path), text, (int)strlen(text)};
     if (whole && (size_t)source->length == length)

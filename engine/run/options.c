@@ -44,7 +44,8 @@ const Source *optimiser_module(Run *run, const Source *script, const Stage *stag
     char *file = text_format(arena, "%s%s", name, text_ends_with(name, ".lua") ? "" : ".lua");
     file += strncmp(file, "./", 2) == 0 ? 2 : 0;
     for (char *c = file; !strchr(name, '/') && c < file + strlen(file) - 4; c++) /* lib.name, unless it is a path */
-        *c = *c == '.' ? '/' : *c;
+        if (*c == '.')
+            *c = '/';
     const Source *shipped = shipped_file(text_format(arena, "lua/%s", file)), *found = NULL;
     const char *directories[] = {asked_at.source->directory, script->directory,
                                  stage->optimizer->where.source->directory, run->job->recipe->source->directory};

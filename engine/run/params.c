@@ -198,7 +198,8 @@ static const char *subdirectory(Job *job, Table *taken, const char *so_far, cons
     char *name =
         text_format(job->arena, "%s%s%s=%.100s", so_far ? so_far : "", so_far ? "," : "", definition->name, value);
     for (char *c = name; *c; c++)
-        *c = *c == '/' || isspace((unsigned char)*c) ? '_' : *c;
+        if (*c == '/' || isspace((unsigned char)*c))
+            *c = '_';
     const char *unique = name;
     for (int copy = 2; table_get_text(taken, unique); copy++)
         unique = text_format(job->arena, "%s_%d", name, copy);

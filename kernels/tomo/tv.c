@@ -45,7 +45,7 @@ GP_SHARED void march(TvKind kind, const TvArgs *tv, TvCorner corner, double part
     int64_t columns = lesser(TV_CPU_COLUMNS, tv->width - corner.x), halo = tv->gradient != NULL;
     real from_plane[TV_CPU_ROWS][TV_CPU_COLUMNS] = {{0}}, from_row[TV_CPU_COLUMNS];
     double sums[3][TV_CPU_COLUMNS] = {{0}};
-    Row flux, terms;
+    Row flux, terms = {0};
 
     TvCorner at = corner;
     for (at.z = greater(corner.z - halo, 0); at.z < lesser(corner.z + TV_CPU_PLANES, tv->depth); at.z++) {

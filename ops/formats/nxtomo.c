@@ -118,6 +118,8 @@ static void read_angles(gp_call *call, gp_file *file, const char *path, gp_value
 static void read_scan(gp_call *call, gp_file *file) {
     gp_graph *graph = gp_graph_of(call);
     Detector camera = find_detector(graph, file);
+    if (!camera.key)
+        gp_fail(graph, "%s has no detector with an image_key", gp_file_name(file));
     const char *key = camera.key, *detector = parent_of(graph, key), *entry = entry_of(graph, key),
                *data = frames_of(graph, file, key);
     if (camera.rivals > 0)
