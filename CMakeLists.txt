@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.24)
-project(gradpipe VERSION 0.1.0 LANGUAGES C)
+project(gradpipe VERSION 0.1.0 LANGUAGES C CXX)
 
 option(GRADPIPE_CUDA "Build the CUDA back end if the toolkit is found" ON)
 option(GRADPIPE_TIFF "Write TIFF files if libtiff is found" ON)
@@ -24,6 +24,7 @@ pkg_check_modules(OPENBLAS REQUIRED openblas) # for its header: the library is l
 if(GRADPIPE_TIFF)
   find_package(TIFF)
 endif()
+include(cmake/gemmi.cmake)
 if(GRADPIPE_CUDA)
   include(cmake/cuda.cmake)
 endif()

@@ -3,14 +3,17 @@
 #include "array/array.h"
 
 extern const gp_op TV, PROJECT, BACKPROJECT, FLAT_FIELD, RAMP_FILTER, FIND_CENTRE;
+extern const gp_op *const XTAL_OPS[];
+extern const gp_format PDB_READER, PDB_WRITER, MMCIF_READER, MMCIF_WRITER;
 extern const gp_format DATA_EXCHANGE, NXTOMO, MRC, TIFF_STACK;
 
 static const gp_op *const TOMO_OPS[] = {&TV, &PROJECT, &BACKPROJECT, &FLAT_FIELD, &RAMP_FILTER, &FIND_CENTRE, NULL};
 
 static const gp_op *const *const FAMILIES[] = {
     ARITHMETIC_OPS, ELEMENTWISE_OPS, REDUCTION_OPS, LAYOUT_OPS, JOINING_OPS,  PADDING_OPS, INDEXING_OPS, SORTING_OPS,
-    CREATION_OPS,   RANDOM_OPS,      FOURIER_OPS,   MATRIX_OPS, GRADIENT_OPS, TOMO_OPS,    NULL};
+    CREATION_OPS,   RANDOM_OPS,      FOURIER_OPS,   MATRIX_OPS, GRADIENT_OPS, TOMO_OPS,    XTAL_OPS,     NULL};
 
-static const gp_format *const FORMATS[] = {&DATA_EXCHANGE, &NXTOMO, &MRC, &TIFF_STACK, NULL};
+static const gp_format *const FORMATS[] = {&DATA_EXCHANGE, &NXTOMO,     &MRC,        &TIFF_STACK, &MMCIF_READER,
+                                           &MMCIF_WRITER,  &PDB_READER, &PDB_WRITER, NULL};
 
 const gp_catalog SHIPPED_CATALOG = {FAMILIES, FORMATS};

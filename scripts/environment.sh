@@ -16,6 +16,8 @@ build | libyaml-dev      | yaml                    | has_library yaml-0.1
 build | libfftw3-dev     | fftw                    | has_library fftw3 fftw3f
 build | libopenblas-dev  | openblas                | has_library openblas
 build | zlib1g-dev       | zlib                    | has_library zlib
+build | gemmi-dev        | gemmi>=0.7              | has_file include/gemmi/model.hpp
+build | tao-pegtl-dev    | gemmi>=0.7              | has_file include/tao/pegtl.hpp || has_file lib/libgemmi_cpp.so
 extra | libtiff-dev      | libtiff                 | has_library libtiff-4
 extra | libcmocka-dev    | cmocka                  | has_library cmocka
 test  | libcmocka-dev    | cmocka                  | has_library cmocka
@@ -31,6 +33,7 @@ has_program() { command -v "$1"; }
 has_library() { pkg-config --exists "$@"; }
 has_cxx() { command -v "${CXX:-c++}"; }
 has_header() { echo "#include <$1>" | "${CC:-cc}" -E -x c -; }
+has_file() { [[ -e ${CMAKE_PREFIX_PATH:-/usr}/$1 || -e ${CONDA_PREFIX:-/usr/local}/$1 || -e /usr/$1 ]]; }
 has_cmake() { printf '%s\n' "$1" "$(cmake --version | awk '{print $3; exit}')" | sort -V -C; }
 has_clang_header() { compgen -G "$(dirname "$(realpath "$(command -v clang-tidy)")")/../lib/clang/*/include/$1"; }
 

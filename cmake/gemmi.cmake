@@ -1,0 +1,17 @@
+# Defines the target `gemmi`. Up to 0.5 gemmi is headers alone; from 0.6 it is a library.
+find_path(GEMMI_INCLUDE_DIR gemmi/model.hpp REQUIRED)
+add_library(gemmi INTERFACE)
+target_include_directories(gemmi SYSTEM INTERFACE "${GEMMI_INCLUDE_DIR}")
+set(CMAKE_CXX_STANDARD 17)
+set(CMAKE_CXX_EXTENSIONS OFF)
+
+file(STRINGS "${GEMMI_INCLUDE_DIR}/gemmi/version.hpp" gemmi_version REGEX "define GEMMI_VERSION ")
+string(REGEX MATCH "[0-9]+\\.[0-9]+\\.[0-9]+" gemmi_version "${gemmi_version}")
+if(gemmi_version VERSION_EQUAL 0.5.7)
+  target_compile_definitions(gemmi INTERFACE GEMMI_HEADERS_ONLY USE_STD_SNPRINTF)
+elseif(gemmi_version VERSION_GREATER_EQUAL 0.7)
+  find_library(GEMMI_LIBRARY gemmi_cpp HINTS "${GEMMI_INCLUDE_DIR}/../lib" REQUIRED)
+  target_link_libraries(gemmi INTERFACE "${GEMMI_LIBRARY}")
+else()
+  message(FATAL_ERROR "gemmi ${gemmi_version} is in ${GEMMI_INCLUDE_DIR}, but 0.5.7, or 0.7 or later, is needed")
+endif()

@@ -1,0 +1,62 @@
+/* What the bridge's C++ files share. */
+#ifndef OPS_BRIDGE_INTERNAL_HPP
+#define OPS_BRIDGE_INTERNAL_HPP
+
+#include "bridge/bridge.h"
+
+#include <gemmi/cifdoc.hpp>
+#include <gemmi/model.hpp>
+
+#include <memory>
+
+namespace bridge {
+
+const char *keep_message(const char *message);
+
+template <class Work>
+const char *guarded(Work work) noexcept {
+    try {
+        work();
+        return nullptr;
+    } catch (const std::bad_alloc &) {
+        return "there is not enough memory";
+    } catch (const std::exception &error) {
+        return keep_message(error.what());
+    }
+}
+
+/* C sees a `View`; its `Owner`, which derives from it, lives until bridge_free. */
+void keep_alive(const void *view, std::shared_ptr<void> owner);
+
+template <class View, class Owner>
+void hand_over(std::shared_ptr<Owner> owner, const View **view) {
+    const View *seen = owner.get();
+    keep_alive(seen, std::move(owner));
+    *view = seen;
+}
+
+gemmi::cif::Document parse_cif(FileBytes file);
+
+Crystal describe_crystal(const gemmi::UnitCell &cell, const std::string &name, const gemmi::SpaceGroup *group);
+gemmi::UnitCell cell_of(const Crystal &crystal);
+const gemmi::SpaceGroup &group_of(const Crystal &crystal);
+
+struct OwnedModel : Model {
+    gemmi::Structure structure;    /* an atom's serial is its index in the fields */
+    gemmi::cif::Document document; /* if it came from mmCIF */
+    std::string pdb_text;          /* if it came from PDB */
+    bool rearranged = false;       /* chains or models were added or removed */
+
+    std::vector<double> xyzs, bs, us, occs;
+    std::vector<int32_t> elements, conformers, residues, starts, mate_bonds;
+    std::vector<const char *> residue_names;
+    std::string warning_text;
+};
+
+inline const OwnedModel &owner_of(const Model *model) {
+    return *static_cast<const OwnedModel *>(model);
+}
+
+} // namespace bridge
+
+#endif
