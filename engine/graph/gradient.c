@@ -143,6 +143,8 @@ static void through_node(Reverse *r, const Node *node) {
     r->graph->where = node->where, r->graph->label = node->label;
     if (node->kind == NODE_SAME && node->code == SAME_GRADIENT)
         refuse(r, node, node->inputs[0], "grad(...) cannot be differentiated again");
+    if (node->kind == NODE_COLLECT)
+        refuse(r, node, active_source(r, node->outputs), "collect(...) has no gradient");
     if (node->kind == NODE_CALL) {
         through_call(r, node, cotangents);
         return;

@@ -172,14 +172,12 @@ static int inline_cost(const Node *node) {
 
 /* Works out what a value that is really computed inherits from its node's inputs. */
 static void inherit(gp_value *value) {
-    static const uint8_t of_slot[] = {[SLOT_VARIABLE] = ON_VARIABLE,
-                                      [SLOT_START] = ON_START,
-                                      [SLOT_STEP] = ON_STEP,
-                                      [SLOT_ARGUMENT] = ON_VARIABLE,
-                                      [SLOT_NUMBER] = ON_VARIABLE};
+    static const uint8_t of_slot[] = {
+        [SLOT_VARIABLE] = ON_VARIABLE, [SLOT_START] = ON_START,       [SLOT_STEP] = ON_STEP,      [SLOT_ITEM] = ON_ITEM,
+        [SLOT_LOOP] = ON_VARIABLE,     [SLOT_ARGUMENT] = ON_VARIABLE, [SLOT_NUMBER] = ON_VARIABLE};
     const Node *node = value->node;
     value->depends = node->kind == NODE_SLOT ? of_slot[slot_of(value)->kind] : 0;
-    value->on_host = node->kind != NODE_SLOT && node->kind != NODE_READ && (!node->op || node->op->light) &&
+    value->on_host = node->kind != NODE_SLOT && (node->op ? node->op->light : !node_is_kernel(node)) &&
                      gp_size(&value->type) <= LARGEST_ON_HOST;
     value->inline_cost = inline_cost(node);
     for (int i = 0; i < node->input_count; i++) {
@@ -261,6 +259,7 @@ const char *node_operation(const Node *node) {
                                         [NODE_VIEW] = "view",
                                         [NODE_RESHAPE] = "reshape",
                                         [NODE_NOTICE] = "notice",
+                                        [NODE_COLLECT] = "collect",
                                         [NODE_SAME] = "same"};
     static const char *const reductions[] = {[GP_SUM] = "sum", [GP_MIN] = "min", [GP_MAX] = "max"};
     switch (node->kind) {

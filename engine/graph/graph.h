@@ -30,6 +30,7 @@ typedef enum {
     NODE_NOTICE,  /* value, count; code: a gp_severity; detail: the text */
     NODE_REDUCE,  /* code: a Reduce */
     NODE_SAME,    /* equals its input; code: a Sameness; detail: a name */
+    NODE_COLLECT, /* code: a Joining; see collect.h */
     NODE_CALL,    /* detail: a Bound for each parameter of `op` */
     NODE_BACKWARD /* detail: a Backward */
 } NodeKind;
@@ -40,7 +41,7 @@ typedef enum {
     SAME_GRADIENT  /* a result of `grad`: differentiating it is an error */
 } Sameness;
 
-typedef enum { SLOT_VARIABLE, SLOT_START, SLOT_STEP, SLOT_ARGUMENT, SLOT_NUMBER } SlotKind;
+typedef enum { SLOT_VARIABLE, SLOT_START, SLOT_STEP, SLOT_ITEM, SLOT_ARGUMENT, SLOT_NUMBER, SLOT_LOOP } SlotKind;
 
 typedef struct {
     int32_t kind, index;
@@ -64,7 +65,7 @@ typedef union {
     int64_t code;
 } Reduce;
 
-enum { ON_VARIABLE = 1, ON_STEP = 2, ON_START = 4, VARYING = ON_VARIABLE | ON_STEP };
+enum { ON_VARIABLE = 1, ON_STEP = 2, ON_START = 4, ON_ITEM = 8, VARYING = ON_VARIABLE | ON_STEP | ON_ITEM };
 enum { LARGEST_ON_HOST = 4096, MOST_INLINE_COST = 48 };
 
 struct gp_value {
@@ -162,7 +163,7 @@ gp_value *graph_view(gp_value *x, int rank, const int64_t *shape, const AxisMap 
 gp_value *graph_cast(gp_value *x, gp_dtype dtype, bool weak);
 gp_value *complex_function(gp_function function, gp_value *a, gp_value *b); /* b is NULL if it is unary */
 
-/* x with each variable replaced by its SLOT_START, and the step by 0. */
+/* x with each variable replaced by its SLOT_START, and the step by 0. `item` stays as it is. */
 gp_value *graph_at_start(gp_value *x);
 
 /* Fills `gradients` with those of the real scalar y. Where y does not depend on an x, its entry is NULL. */
@@ -181,6 +182,11 @@ static inline const Slot *slot_of(const gp_value *value) {
 
 static inline bool node_is_elementwise(const Node *node) {
     return node->kind >= NODE_FUNCTION && node->kind <= NODE_TAKE;
+}
+
+/* Whether it is a step of its own, which takes its inputs and gives its outputs in memory. */
+static inline bool node_is_kernel(const Node *node) {
+    return node->op || node->kind == NODE_READ || node->kind == NODE_COLLECT;
 }
 
 bool node_is_simple_arithmetic(const Node *node);

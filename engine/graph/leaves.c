@@ -54,6 +54,8 @@ const void *gp_known(gp_value *constant) {
     const void *data = literal_data(constant);
     if (data)
         return data;
+    if (constant->depends & ON_ITEM)
+        gp_fail(graph, "a constant is needed here, but this depends on 'item'");
     if (constant->depends & VARYING)
         gp_fail(graph,
                 "a constant is needed here, but this depends on %s; at_start(...) gives its value when the stage began",

@@ -1,5 +1,6 @@
 /* Runs the planner's passes, and turns their groups into steps. */
 #include "graph/call.h"
+#include "graph/collect.h"
 #include "graph/planner.h"
 
 Buffer *planner_buffer(Planner *planner, Item *item) {
@@ -16,6 +17,7 @@ static void describe_kernel(Planner *planner, const Item *kernel, Step *step) {
     Arena *arena = planner->plan->arena;
     const Node *node = kernel->node;
     PUSH(arena, step->nodes, node);
+    planner->plan->needs_host |= !node->op;
     for (int i = 0; i < kernel->input_count; i++)
         PUSH(arena, step->operands, (Operand){kernel->inputs[i] ? planner_buffer(planner, kernel->inputs[i]) : NULL});
     for (int i = 0; i < node->output_count; i++)
@@ -102,10 +104,33 @@ static bool reserve_memory(Plan *plan) {
         plan->notices.items[i].count = device_allocate(session->device, plan->arena, sizeof(int64_t));
         session->device->ops->fill(session->device, plan->notices.items[i].count, 0, sizeof(int64_t));
     }
+    if (plan->mode == PLAN_NESTED)
+        return session_check_device(session);
     if (plan->mode != PLAN_ONCE)
         return session_reserve_scratch(session, plan->scratch_bytes);
     plan->own_scratch = device_allocate(session->device, plan->arena, plan->scratch_bytes);
     return session_check_device(session);
+}
+
+bool plans_share_scratch(Plan *const *nested, int count) {
+    int64_t bytes = 0;
+    for (int i = 0; i < count; i++)
+        bytes = nested[i]->scratch_bytes > bytes ? nested[i]->scratch_bytes : bytes;
+    char *scratch = device_allocate(nested[0]->session->device, nested[0]->arena, bytes);
+    for (int i = 0; i < count; i++)
+        nested[i]->own_scratch = scratch;
+    return session_check_device(nested[0]->session);
+}
+
+/* A plan that runs once makes its collects' loops as it comes to them, so that they take their memory in turn. */
+static bool prepare_collects(Plan *plan) {
+    for (int i = 0; i < plan->steps.count && plan->mode != PLAN_ONCE; i++) {
+        Step *step = plan->steps.items[i];
+        if (!step->kernel && step->nodes.items[0]->kind == NODE_COLLECT &&
+            !(step->collection = collection_create(plan->arena, plan->session, step->nodes.items[0])))
+            return false;
+    }
+    return true;
 }
 
 Plan *plan_create(Arena *owner, Session *session, const Target *targets, int count, PlanMode mode) {
@@ -124,7 +149,7 @@ Plan *plan_create(Arena *owner, Session *session, const Target *targets, int cou
 
     bool ready = !planner.failed && compile(&planner) &&
                  session_provide(session, planner.inputs.items, planner.inputs.count, mode != PLAN_ONCE) &&
-                 reserve_memory(plan);
+                 prepare_collects(plan) && reserve_memory(plan);
     arena_destroy(planner.arena);
     if (ready && session->observe)
         session->observe(session->observer, plan);

@@ -13,6 +13,7 @@ typedef enum {
     PLAN_ONCE,     /* of fixed values */
     PLAN_REPEATED, /* of live values; what is fixed is computed now, and taken as given */
     PLAN_REPLAYED, /* the same, with the same pointers on every run: one CUDA graph launch */
+    PLAN_NESTED,   /* as replayed, but within a step of another plan; see plans_share_scratch */
     PLAN_UPDATE    /* as repeated, but it overwrites nothing once the device's halt flag is set */
 } PlanMode;
 
@@ -38,7 +39,8 @@ typedef struct {
 } Operand;
 
 typedef struct {
-    Kernel *kernel;             /* a fused kernel; NULL for an op's own, or a read */
+    Kernel *kernel; /* a fused kernel; NULL for an op's own, a read or a collect */
+    struct Collection *collection;
     VECTOR(const Node *) nodes; /* what it computes */
     VECTOR(Operand) operands;   /* an op's are its node's inputs, then its outputs */
     Buffer workspace;
@@ -60,6 +62,7 @@ typedef struct Plan {
     int target_count;
     int64_t scratch_bytes;
     char *own_scratch;
+    bool needs_host;   /* at some step, so that it cannot be recorded */
     Scalar *arguments; /* room for any step's */
     int64_t runs;
     Recording *recording;
@@ -68,9 +71,11 @@ typedef struct Plan {
 
 /* Builds and compiles it, and reserves its memory. NULL after reporting an error. */
 Plan *plan_create(Arena *owner, Session *session, const Target *targets, int count, PlanMode mode);
+bool plans_share_scratch(Plan *const *nested, int count); /* gives them theirs; false after reporting an error */
 /* Queues it. Outputs must overlap no input, except as their targets said. */
 bool plan_run(Plan *plan, void *const *outputs);
-bool plan_report_notices(Plan *plan); /* of the last run; waits for it */
+bool plan_report_notices(Plan *plan);                                /* of the last run; waits for it */
+bool notice_report(Arena *arena, const Node *notice, int64_t count); /* false if it is an error */
 
 const char *step_label(Arena *arena, const Step *step); /* "misfit, loss: subtract multiply sum" */
 void plan_print_text(const Plan *plan, Text *text);

@@ -28,7 +28,10 @@ static bool is_given(const Planner *planner, const gp_value *value, Role *role) 
 }
 
 static gp_value *resolve(const Collector *c, gp_value *value) {
-    value = value->actual;
+    const Plan *plan = c->planner->plan;
+    const Table *stand_ins = plan->mode == PLAN_ONCE ? NULL : plan->session->stand_ins;
+    gp_value *stand_in = stand_ins ? table_get_pointer(stand_ins, value->actual) : NULL;
+    value = stand_in ? stand_in : value->actual;
     const Node *forward = value->node, *backward = table_get_pointer(&c->merged, forward);
     return backward ? &backward->outputs[backward->output_count - forward->output_count + (value - forward->outputs)]
                     : value;
@@ -126,7 +129,8 @@ static Item *add_kernel(Planner *planner, const Node *node, Item **inputs) {
     const Node *forward = node->kind == NODE_BACKWARD ? ((const Backward *)node->detail)->forward : NULL;
     int first_sum = forward ? node->input_count - forward->input_count : node->input_count;
     for (int i = 0; i < node->input_count; i++) {
-        bool overwritten = forward ? i >= first_sum : node->op->parameters[call_parameter_of(node, i)].clobbered;
+        bool overwritten =
+            forward ? i >= first_sum : node->op && node->op->parameters[call_parameter_of(node, i)].clobbered;
         if (inputs[i])
             inputs[i] = overwritten ? expendable(planner, inputs[i]) : in_memory(planner, inputs[i]);
     }
@@ -186,7 +190,7 @@ static Item *add_computed(Collector *c, gp_value *value) {
     for (int i = 0; i < node->input_count; i++)
         inputs[i] = node->inputs[i] ? table_get_pointer(&c->items, resolve(c, node->inputs[i])) : NULL;
 
-    if (node->op || node->kind == NODE_READ) {
+    if (node_is_kernel(node)) {
         table_set_pointer(&c->items, node, kernel = add_kernel(planner, node, inputs));
         return kernel->results[value - node->outputs];
     }

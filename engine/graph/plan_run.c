@@ -1,12 +1,13 @@
 /* Running a plan: launch by launch, or as a replay of its recording. It allocates nothing on the device. */
 #include "core/clock.h"
 #include "graph/call.h"
+#include "graph/collect.h"
 #include "graph/plan.h"
 
 enum { READ_PIECE_BYTES = 64 << 20 };
 
 static char *scratch_of(const Plan *plan) {
-    return plan->mode == PLAN_ONCE ? plan->own_scratch : plan->session->scratch;
+    return plan->own_scratch ? plan->own_scratch : plan->session->scratch;
 }
 
 static void *address(const Plan *plan, const Buffer *buffer, void *const *outputs) {
@@ -54,6 +55,19 @@ static void run_op(const Plan *plan, const Node *node, void *workspace) {
     device->ops->check_launches(device, node->op->name);
 }
 
+static bool run_collect(const Plan *plan, const Step *step) {
+    Arena *arena = arena_create(plan->arena);
+    Collection *loop =
+        step->collection ? step->collection : collection_create(arena, plan->session, step->nodes.items[0]);
+    bool ok = loop && (plan->session->device->dry || collection_run(loop, plan->arguments));
+    arena_destroy(arena);
+    return ok;
+}
+
+static bool is_collect(const Step *step) {
+    return !step->kernel && step->nodes.items[0]->kind == NODE_COLLECT;
+}
+
 static void poison_dead_buffers(const Plan *plan, int index) {
     const Step *step = plan->steps.items[index];
     Device *device = plan->session->device;
@@ -78,9 +92,10 @@ static bool run_step(const Plan *plan, int index, void *const *outputs) {
     void *workspace = address(plan, &step->workspace, NULL);
     if (step->kernel)
         device->ops->launch(device, step->kernel, plan->arguments, workspace);
-    else if (step->nodes.items[0]->kind != NODE_READ)
+    else if (step->nodes.items[0]->op)
         run_op(plan, step->nodes.items[0], workspace);
-    else if (!read_input(plan, step->nodes.items[0], plan->arguments[0].pointer))
+    else if (!(is_collect(step) ? run_collect(plan, step)
+                                : read_input(plan, step->nodes.items[0], plan->arguments[0].pointer)))
         return false;
     if (device->poison)
         poison_dead_buffers(plan, index);
@@ -131,35 +146,50 @@ static bool replay(Plan *plan, void *const *outputs) {
     return !device->error;
 }
 
+/* All that a dry run has left to do is to count the memory of the loops. */
+static bool rehearse(const Plan *plan) {
+    for (int i = 0; i < plan->steps.count; i++)
+        if (is_collect(plan->steps.items[i]) && !run_collect(plan, plan->steps.items[i]))
+            return false;
+    return true;
+}
+
+static bool can_replay(const Plan *plan) {
+    return (plan->mode == PLAN_REPLAYED || plan->mode == PLAN_NESTED) && !plan->needs_host &&
+           plan->session->device->ops->replay && !plan->session->debug.eager;
+}
+
 bool plan_run(Plan *plan, void *const *outputs) {
     Session *session = plan->session;
     if (session->device->dry || plan->steps.count == 0)
-        return true;
+        return rehearse(plan);
     /* The first run loads what the kernels and libraries need, which cannot be recorded or fairly timed. */
     bool warm = plan->runs++ > 0, ok;
     if (session->timing && (warm || plan->mode == PLAN_ONCE))
         ok = run_timed(plan, outputs);
-    else if (warm && plan->mode == PLAN_REPLAYED && session->device->ops->replay && !session->debug.eager)
+    else if (warm && can_replay(plan))
         ok = replay(plan, outputs);
     else
         ok = run_steps(plan, outputs);
     return session_check_device(session) && ok;
 }
 
+bool notice_report(Arena *arena, const Node *notice, int64_t count) {
+    if (count != 0)
+        (notice->code == GP_ERROR ? report_mistake : report_warning)(notice->graph->diagnostics, notice->where, "%s",
+                                                                     text_with_number(arena, notice->detail, count));
+    return count == 0 || notice->code != GP_ERROR;
+}
+
 bool plan_report_notices(Plan *plan) {
     Device *device = plan->session->device;
+    Arena *arena = arena_create(plan->arena);
     bool ok = true;
     for (int i = 0; i < plan->notices.count; i++) {
-        const Node *node = plan->notices.items[i].node;
         int64_t count = 0;
         device->ops->download(device, &count, plan->notices.items[i].count, sizeof count);
-        if (count == 0)
-            continue;
-        Arena *arena = arena_create(plan->arena);
-        (node->code == GP_ERROR ? report_mistake : report_warning)(node->graph->diagnostics, node->where, "%s",
-                                                                   text_with_number(arena, node->detail, count));
-        arena_destroy(arena);
-        ok &= node->code != GP_ERROR;
+        ok &= notice_report(arena, plan->notices.items[i].node, count);
     }
+    arena_destroy(arena);
     return ok;
 }

@@ -1,5 +1,6 @@
 #include "graph/session.h"
 
+#include "graph/collect.h"
 #include "graph/plan.h"
 
 #include <inttypes.h>
@@ -61,6 +62,12 @@ void session_bind(Session *session, gp_value *slot, void *data, bool live) {
     if (held->live != live && session->classified > slot->id)
         session->classified = slot->id;
     held->data = data, held->live = live;
+}
+
+gp_value *session_new_slot(Session *session, const gp_type *type, void *data) {
+    gp_value *slot = graph_slot(session->graph, SLOT_LOOP, session->slots_made++, type, false);
+    session_bind(session, slot, data, true);
+    return slot;
 }
 
 static void forget(Session *session, const gp_value *value) {
@@ -194,7 +201,7 @@ static bool compute_missing(Session *session, Arena *arena, Values *targets) {
         return false;
     for (int i = 0; i < targets->count; i++)
         session_held(session, wanted[i].value)->data = outputs[i];
-    for (int i = 0; i < work.count; i++) {
+    for (int i = 0; i < work.count && session->computing == 1; i++) { /* an outer plan may still need them */
         const Held *held = session_held(session, work.items[i]);
         if (held->owner && !held->pinned && !work.items[i]->depends && held->served >= work.items[i]->uses)
             forget(session, work.items[i]);
@@ -218,7 +225,9 @@ bool session_provide(Session *session, gp_value *const *values, int count, bool 
         else
             ok = import(session, value);
     }
+    session->computing++;
     ok = ok && (missing.count == 0 || compute_missing(session, arena, &missing));
+    session->computing--;
     arena_destroy(arena);
     return ok;
 }
@@ -240,19 +249,24 @@ bool session_compute_into(Session *session, gp_value *value, void *data) {
     return session_check_device(session);
 }
 
+static double cost_of(Arena *arena, const gp_value *value) {
+    const Node *node = value->node;
+    double size = (double)gp_size(&value->type), cost = value->inline_cost ? 0 : size;
+    for (int k = 0; k < node->input_count; k++)
+        if (node->inputs[k] && (node->op || node->kind == NODE_REDUCE))
+            cost += (node->op ? KERNEL_COST : 1) * (size + (double)gp_size(&node->inputs[k]->type));
+    Values body = node->kind == NODE_COLLECT ? collect_body(arena, node) : (Values){0};
+    for (int i = 0; i < body.count; i++)
+        cost += (double)collect_batch_count(node) * cost_of(arena, body.items[i]);
+    return cost;
+}
+
 static bool cheap_enough(Session *host, gp_value *value) {
     Arena *arena = arena_create(host->arena);
     Values work = graph_walk(arena, &value, 1, follow_missing, host);
     double cost = 0;
-    for (int i = 0; i < work.count; i++) {
-        const Node *node = work.items[i]->node;
-        double size = (double)gp_size(&work.items[i]->type);
-        if (must_compute(host, work.items[i]) && !work.items[i]->inline_cost)
-            cost += size;
-        for (int k = 0; must_compute(host, work.items[i]) && k < node->input_count; k++)
-            if (node->inputs[k] && (node->op || node->kind == NODE_REDUCE))
-                cost += (node->op ? KERNEL_COST : 1) * (size + (double)gp_size(&node->inputs[k]->type));
-    }
+    for (int i = 0; i < work.count; i++)
+        cost += must_compute(host, work.items[i]) ? cost_of(arena, work.items[i]) : 0;
     arena_destroy(arena);
     return cost <= DRY_BUDGET;
 }

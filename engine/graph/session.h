@@ -49,6 +49,9 @@ struct Session {
     VECTOR(Timing *) timings;
     void (*observe)(void *observer, const struct Plan *plan); /* sees each new plan */
     void *observer;
+    const Table *stand_ins; /* what the plans of the present loop compute in place of some values; may be NULL */
+    int slots_made;
+    int computing; /* how many computations of constants are under way, one within another */
 
     Arena *scratch_owner;
     char *scratch; /* shared by all plans, as none keeps anything there between runs */
@@ -64,6 +67,7 @@ bool session_owns(const Session *session, const gp_value *value);
 
 /* Gives a slot its memory. A live one changes between the runs of a plan. */
 void session_bind(Session *session, gp_value *slot, void *data, bool live);
+gp_value *session_new_slot(Session *session, const gp_type *type, void *data); /* a live one; inside graph_try */
 /* Forgets what was computed from slots, after they have changed. */
 void session_forget_derived(Session *session);
 void session_forget_from(Session *session, int first_value_id);

@@ -34,14 +34,14 @@ void follow_actual_inputs(void *context, gp_value *value, Arena *arena, Values *
 }
 
 static void follow_varying(void *context, gp_value *value, Arena *arena, Values *next) {
-    if (value->depends & VARYING)
+    if (value->depends & (ON_VARIABLE | ON_STEP))
         follow_actual_inputs(context, value, arena, next);
 }
 
 static gp_value *copy_at_start(gp_value *value, const Table *copies) {
     const Node *node = value->node;
     Graph *graph = node->graph;
-    if (!(value->depends & VARYING))
+    if (!(value->depends & (ON_VARIABLE | ON_STEP)))
         return value;
     if (node->kind == NODE_SLOT)
         return slot_of(value)->kind == SLOT_STEP

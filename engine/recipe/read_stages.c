@@ -1,7 +1,5 @@
 #include "recipe/reader.h"
 
-static const char *const STREAMING_KEYS[] = {"epochs", "items", "batch", "shuffle", "shards", NULL};
-
 static const Expr *name_expression(Reader *reader, const Doc *name) {
     return read_check_name(reader, name, true) ? expression_parse(reader->arena, name) : NULL;
 }
@@ -47,31 +45,37 @@ static void read_logs(Reader *reader, Stage *stage, const Doc *doc) {
     }
 }
 
+static void read_batching(Reader *reader, Stage *stage, const Doc *doc) {
+    stage->epochs = read_expression(reader, doc, "epochs");
+    stage->items = read_expression(reader, doc, "items");
+    stage->batch = read_expression(reader, doc, "batch");
+    stage->shuffle = read_expression(reader, doc, "shuffle");
+    if (stage->steps && stage->epochs)
+        report_mistake(reader->diagnostics, stage->epochs->where, "a stage takes 'steps' or 'epochs', not both");
+    if (!stage->items && (stage->batch || stage->shuffle))
+        report_mistake(reader->diagnostics, (stage->batch ? stage->batch : stage->shuffle)->where,
+                       "'%s' needs 'items', the indices to make batches of", stage->batch ? "batch" : "shuffle");
+}
+
 static bool read_optimise(Reader *reader, Stage *stage, const Doc *doc) {
-    bool sound = true;
-    for (int i = 0; i < doc->count; i++) {
-        if (text_find(STREAMING_KEYS, doc->keys[i]->text) >= 0) {
-            report_mistake(reader->diagnostics, doc->keys[i]->where,
-                           "'%s' is for minibatches, which this version does not have", doc->keys[i]->text);
-            sound = false;
-        }
-    }
-    sound = sound && read_check_keys(reader, doc, "a stage",
-                                     KEYS("name", "when", "minimize", "optimizer", "options", "variables", "steps",
-                                          "assign", "until", "log", "log_every", "repeat", "stages"));
+    bool sound =
+        read_check_keys(reader, doc, "a stage",
+                        KEYS("name", "when", "minimize", "optimizer", "options", "variables", "steps", "epochs",
+                             "items", "batch", "shuffle", "assign", "until", "log", "log_every", "repeat", "stages"));
     stage->minimize = read_expression(reader, doc, "minimize");
     stage->optimizer = read_scalar(reader, doc, "optimizer");
     stage->steps = read_expression(reader, doc, "steps");
+    read_batching(reader, stage, doc);
     stage->until = read_expression(reader, doc, "until");
     stage->log_every = read_expression(reader, doc, "log_every");
     if (read_is_map(reader, doc_get(doc, "options"), "'options'"))
         stage->options = read_bindings(reader, doc_get(doc, "options"), NULL);
     read_trained(reader, stage, doc_get(doc, "variables"));
     read_logs(reader, stage, doc_get(doc, "log"));
-    const char *missing = !stage->minimize    ? "minimize"
-                          : !stage->optimizer ? "optimizer"
-                          : !stage->steps     ? "steps"
-                                              : NULL;
+    const char *missing = !stage->minimize                  ? "minimize"
+                          : !stage->optimizer               ? "optimizer"
+                          : !stage->steps && !stage->epochs ? "steps' or 'epochs"
+                                                            : NULL;
     if (missing && sound)
         report_mistake(reader->diagnostics, stage->where, "this stage needs '%s'", missing);
     return !missing;
@@ -89,7 +93,8 @@ static bool read_repeat(Reader *reader, Stage *stage, const Doc *doc) {
 static StageKind kind_of(const Doc *doc) {
     if (doc_get(doc, "repeat") || doc_get(doc, "stages"))
         return STAGE_REPEAT;
-    bool optimises = doc_get(doc, "minimize") || doc_get(doc, "optimizer") || doc_get(doc, "steps");
+    bool optimises =
+        doc_get(doc, "minimize") || doc_get(doc, "optimizer") || doc_get(doc, "steps") || doc_get(doc, "epochs");
     return optimises || !doc_get(doc, "assign") ? STAGE_OPTIMISE : STAGE_ASSIGN;
 }
 

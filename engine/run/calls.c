@@ -107,17 +107,25 @@ static Term at_start(Run *run, const Term *term) {
     return *copy;
 }
 
-/* The expressions of a built-in form, in the order of `names`. */
-static void match_form(Frame *frame, const Expr *call, const char *const *names, const Expr **parts) {
+void match_form(Frame *frame, const Expr *call, const char *const *names, int required, const Expr **parts) {
+    Graph *graph = frame->run->graph;
     int count = 0;
     while (names[count])
         parts[count++] = NULL;
-    bool matched = call->items.count == count;
-    for (int i = 0; matched && i < count; i++) {
-        int place = call->items.items[i].name ? text_find(names, call->items.items[i].name) : i;
-        matched = place >= 0 && !parts[place];
-        parts[matched ? place : 0] = expr_item(call, i);
+    bool matched = call->items.count <= count;
+    for (int i = 0; matched && i < call->items.count; i++) {
+        const ExprItem *item = &call->items.items[i];
+        int place = item->name ? text_find(names, item->name) : i;
+        if (place < 0) {
+            point_at(frame, item->name_at);
+            gp_fail(graph, "%s has no argument '%s'%s", call->text, item->name,
+                    guess_among(graph->scratch, item->name, names));
+        }
+        matched = !parts[place];
+        parts[place] = item->value;
     }
+    for (int i = 0; i < required; i++)
+        matched &= parts[i] != NULL;
     if (!matched)
         gp_fail(frame->run->graph, "it is written %s(%s)", call->text,
                 text_join(frame->run->graph->scratch, names, ", "));
@@ -126,7 +134,7 @@ static void match_form(Frame *frame, const Expr *call, const char *const *names,
 static Term fold(Frame *frame, const Expr *call) {
     Graph *graph = frame->run->graph;
     const Expr *parts[3];
-    match_form(frame, call, (const char *const[]){"block", "carry", "over", NULL}, parts);
+    match_form(frame, call, (const char *const[]){"block", "carry", "over", NULL}, 3, parts);
     point_at(frame, parts[0]->where);
     Callee callee =
         parts[0]->kind == EXPR_NAME ? name_callee(frame->run->job, frame->scope, parts[0]->text) : (Callee){0};
@@ -161,9 +169,11 @@ Term evaluate_call(Frame *frame, const Expr *call) {
     Callee callee = name_callee(run->job, frame->scope, call->text);
     if (!callee.op && !callee.block && text_equal(call->text, "fold"))
         return fold(frame, call);
+    if (!callee.op && !callee.block && text_equal(call->text, "collect"))
+        return evaluate_collect(frame, call);
     if (!callee.op && !callee.block) {
         const Expr *x;
-        match_form(frame, call, (const char *const[]){"x", NULL}, &x);
+        match_form(frame, call, (const char *const[]){"x", NULL}, 1, &x);
         Term term = evaluate(frame, x);
         return at_start(run, &term);
     }

@@ -17,10 +17,19 @@ static Plan *required(Graph *graph, Plan *plan) {
     return plan;
 }
 
-static void add_output(Evaluation *e, gp_value *value, void *data) {
-    PUSH(e->arena, e->targets, (Target){value});
-    PUSH(e->arena, e->outputs, data);
-    e->uses_step |= (value->depends & ON_STEP) != 0;
+static void add_target(Evaluation *e, gp_value *value) {
+    PUSH(e->arena, e->work->targets, (Target){value});
+    e->uses_step |= (value->depends & (ON_STEP | ON_ITEM)) != 0;
+}
+
+static void allocate_outputs(Evaluation *e) {
+    Device *device = e->run->session->device;
+    char *cells = device_allocate(device, e->arena, (int64_t)(e->scalars + 1) * CELL_BYTES);
+    for (int i = 0; i <= e->scalars; i++)
+        PUSH(e->arena, e->outputs, cells && !device->dry ? cells + (size_t)i * CELL_BYTES : cells);
+    for (int i = e->scalars + 1; i < e->work->targets.count; i++)
+        PUSH(e->arena, e->outputs,
+             device_allocate(device, e->arena, type_bytes(&e->work->targets.items[i].value->type)));
 }
 
 /* Negative places keep these slots apart from a script's. */
@@ -43,39 +52,43 @@ static void build_record(Evaluation *e) {
     targets[0] = (Target){gp_where(gp_binary(GP_AND, bad, gp_unary(GP_NOT, halt)), e->step_number, halt), halt};
     for (int i = 0; i < e->logged; i++)
         targets[1 + i].value =
-            gp_cast(slot_for(e, 2 + i, &e->targets.items[i].value->type, e->outputs.items[i]), GP_FLOAT64);
+            gp_cast(slot_for(e, 2 + i, &e->work->targets.items[i].value->type, e->outputs.items[i]), GP_FLOAT64);
     e->record = required(graph, plan_create(e->arena, session, targets, 1 + e->logged, PLAN_REPEATED));
     e->halt = targets[0];
 }
 
-void evaluation_build(Evaluation *e, const Values *scalars, int logged, const Values *gradients) {
-    Session *session = e->run->session;
+void evaluation_build(Evaluation *e, BatchKind kind, const Values *scalars, int logged, const Values *gradients) {
     Graph *graph = e->run->graph;
+    Workload *work = e->work = &e->workloads[kind];
     e->scalars = scalars->count, e->logged = logged;
-    char *cells = device_allocate(session->device, e->arena, (int64_t)(scalars->count + 1) * CELL_BYTES);
-    for (int i = 0; i <= scalars->count; i++)
-        add_output(e, scalars->items[i < scalars->count ? i : 0],
-                   cells && !session->device->dry ? cells + (size_t)i * CELL_BYTES : cells);
+    for (int i = 0; i < scalars->count; i++)
+        add_target(e, kind == FULL_BATCH
+                          ? scalars->items[i]
+                          : gp_cast(scalars->items[i], e->workloads[FULL_BATCH].targets.items[i].value->type.dtype));
     graph->label = "finite check";
-    gp_value *bad = e->loss_is_bad = is_not_finite(scalars->items[0]);
-    for (int i = 0; i < gradients->count; i++) {
-        add_output(e, gradients->items[i],
-                   device_allocate(session->device, e->arena, type_bytes(&gradients->items[i]->type)));
+    gp_value *bad = work->loss_is_bad = is_not_finite(scalars->items[0]);
+    for (int i = 0; i < gradients->count; i++)
         bad = gp_binary(GP_OR, bad, is_not_finite(gradients->items[i]));
-    }
-    e->targets.items[e->scalars].value = bad;
-    e->full = required(graph, plan_create(e->arena, session, e->targets.items, e->targets.count, PLAN_REPLAYED));
+    add_target(e, bad);
+    for (int i = 0; i < gradients->count; i++)
+        add_target(e, gradients->items[i]);
+    if (kind == FULL_BATCH)
+        allocate_outputs(e);
+    work->full = required(
+        graph, plan_create(e->arena, e->run->session, work->targets.items, work->targets.count, PLAN_REPLAYED));
     graph->label = "history";
-    build_record(e);
+    if (kind == FULL_BATCH)
+        build_record(e);
 }
 
 static bool run_forward(Evaluation *e) {
-    if (!e->forward) {
-        Target *targets = arena_copy(e->arena, e->targets.items, (size_t)(e->scalars + 1) * sizeof(Target));
-        targets[e->scalars].value = e->loss_is_bad;
-        e->forward = plan_create(e->arena, e->run->session, targets, e->scalars + 1, PLAN_REPLAYED);
+    Workload *work = e->work;
+    if (!work->forward) {
+        Target *targets = arena_copy(e->arena, work->targets.items, (size_t)(e->scalars + 1) * sizeof(Target));
+        targets[e->scalars].value = work->loss_is_bad;
+        work->forward = plan_create(e->arena, e->run->session, targets, e->scalars + 1, PLAN_REPLAYED);
     }
-    return e->forward && plan_run(e->forward, e->outputs.items);
+    return work->forward && plan_run(work->forward, e->outputs.items);
 }
 
 /* The first evaluation of a step is logged; it, and the first with gradients at the same point, may halt the run. */
@@ -98,7 +111,7 @@ bool evaluation_run(Evaluation *e, bool with_gradients) {
     if (with_gradients ? !e->has_gradients : !e->has_loss) {
         if (e->uses_step)
             run_upload_step(e->run);
-        if (!(with_gradients ? plan_run(e->full, e->outputs.items) : run_forward(e)))
+        if (!(with_gradients ? plan_run(e->work->full, e->outputs.items) : run_forward(e)))
             return false;
         e->has_loss = true, e->has_gradients = with_gradients;
         e->count++;
@@ -106,14 +119,15 @@ bool evaluation_run(Evaluation *e, bool with_gradients) {
     return record(e);
 }
 
-void evaluation_begin_step(Evaluation *e) {
+void evaluation_begin_step(Evaluation *e, BatchKind kind) {
+    e->work = &e->workloads[kind];
     e->recorded = e->guarded = false;
-    if (e->uses_step)
+    if (e->uses_step || e->workloads[SHORT_BATCH].full)
         e->has_loss = e->has_gradients = false;
 }
 
 Stored evaluation_scalar(const Evaluation *e, int index) {
-    return (Stored){e->targets.items[index].value->type, e->outputs.items[index]};
+    return (Stored){e->work->targets.items[index].value->type, e->outputs.items[index]};
 }
 
 void *evaluation_gradient(const Evaluation *e, int variable) {

@@ -1,5 +1,6 @@
 /* Finds where a loss or gradient stopped being finite: every value is computed again and tested, and the trail is
  * followed back from the result. */
+#include "graph/feed.h"
 #include "run/optimise.h"
 
 typedef struct {
@@ -19,9 +20,13 @@ static void find_origin(void *context) {
     const Evaluation *e = search->evaluation;
     Arena *scratch = search->flags.arena = e->run->graph->scratch;
     Values roots = {0}, flags = {0};
-    for (int i = 0; i < e->targets.count; i++)
+    const Workload *work =
+        &e->workloads[e->batches->items ? batches_kind_at(e->batches, e->run->step_now) : FULL_BATCH];
+    if (e->batches->items)
+        feed_hold(e->arena, e->run->session, e->batches, e->run->step_now);
+    for (int i = 0; i < work->targets.count; i++)
         if (i == 0 || i > e->scalars)
-            PUSH(scratch, roots, e->targets.items[i].value->actual);
+            PUSH(scratch, roots, work->targets.items[i].value->actual);
     Values values = graph_walk(scratch, roots.items, roots.count, follow_actual_inputs, NULL);
     for (int i = 0; i < values.count; i++) {
         if (!gp_is_inexact(values.items[i]->type.dtype))

@@ -1,6 +1,7 @@
 /* Compares each variable's gradient with central differences of the loss, along the gradient itself and along a
- * few random directions. Optimise stages are checked where they would start, and are not run. */
+ * few random directions. Optimise stages are checked where they would start, on their first batch, and are not run. */
 #include "core/hash.h"
+#include "graph/feed.h"
 #include "run/optimise.h"
 
 #include <float.h>
@@ -91,9 +92,10 @@ static void check_stage(void *context) {
     Check *check = context;
     Run *run = check->run;
     const Stage *stage = check->stage;
-    if (stage->steps)
-        run->steps = gp_integer(run->graph, lower_integer(run, stage->steps, "steps", 0));
-    run_forget_nodes(run);
+    Batches batches;
+    batching_begin_stage(run, stage, &batches);
+    if (batches.items)
+        feed_hold(check->arena, run->session, &batches, 0);
     const Objective objective = objective_lower(run, check->arena, stage);
     Probe *probes = NEW_ARRAY(check->arena, Probe, objective.variables.count);
     if (!session_compute(run->session, objective.gradients.items, objective.gradients.count))

@@ -14,13 +14,13 @@ static Term flag_term(Graph *graph, bool value) {
 static Term built_in(Run *run, const char *name) {
     Graph *graph = run->graph;
     if (text_equal(name, "item"))
-        gp_fail(graph, "'item' is for minibatches, which this version does not have");
+        return batching_item(run);
     if (text_equal(name, "steps") && !run->steps)
         gp_fail(graph, "'steps' has a value only once an optimise stage has begun");
     if (name[0] == 's')
         return term_of(text_equal(name, "step") ? run->step : run->steps);
     if (text_equal(name, "epoch"))
-        return term_of(gp_integer(graph, 0));
+        return term_of(gp_with_integer(GP_FLOOR_DIVIDE, run->step, run->steps_per_epoch));
     if (strchr("tTfF", name[0]))
         return flag_term(graph, name[0] == 't' || name[0] == 'T');
     return term_of(gp_number(graph, text_equal(name, "pi") ? M_PI : text_equal(name, "inf") ? INFINITY : NAN));

@@ -19,7 +19,7 @@ typedef struct {
     const char *fields; /* or NULL */
 } Resolved;
 
-/* What a call names: one of these, or at_start or fold if both are NULL. */
+/* What a call names: one of these, or at_start, collect or fold if both are NULL. */
 typedef struct {
     const gp_op *op;
     const Block *block;
@@ -47,5 +47,11 @@ Term evaluate_name(Frame *frame, const char *name);
 Term evaluate_call(Frame *frame, const Expr *call);
 Term apply_op(Frame *frame, const gp_op *op, const Argument *arguments, int count);
 bool evaluate_condition(Frame *frame, const Expr *conditional);
+/* The expressions of a built-in form, in the order of `names`. Those after the first `required` may be NULL. */
+void match_form(Frame *frame, const Expr *call, const char *const *names, int required, const Expr **parts);
+
+/* batching.c */
+Term batching_item(Run *run);
+Term evaluate_collect(Frame *frame, const Expr *call);
 
 #endif

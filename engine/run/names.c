@@ -4,6 +4,8 @@
 static const char *const BUILT_IN[] = {"step",  "steps", "epoch", "item", "pi",  "true",
                                        "false", "True",  "False", "inf",  "nan", NULL};
 
+static const char *const FORMS[] = {"at_start", "collect", "fold", NULL};
+
 bool name_lookup(const Scope *scope, const char *name, Resolved *resolved) {
     size_t first = strcspn(name, ".");
     for (int levels = 0; scope; scope = scope->outer, levels++) {
@@ -40,12 +42,12 @@ Callee name_callee(Job *job, const Scope *scope, const char *name) {
     Callee callee = {.block = scope->shipped ? NULL : table_get_text(&job->recipe->blocks_by_name, name)};
     if (!callee.block)
         callee = (Callee){graph_find_op(job->graph, name), table_get_text(&job->library->blocks_by_name, name)};
-    if (callee.op || callee.block || text_equal(name, "at_start") || text_equal(name, "fold"))
+    if (callee.op || callee.block || text_find(FORMS, name) >= 0)
         return callee;
     Guess guess = {.typed = name};
     graph_offer_ops(job->graph, &guess);
-    guess_offer(&guess, "at_start");
-    guess_offer(&guess, "fold");
+    for (int i = 0; FORMS[i]; i++)
+        guess_offer(&guess, FORMS[i]);
     for (int i = 0; i < job->recipe->blocks.count; i++)
         guess_offer(&guess, job->recipe->blocks.items[i]->name);
     for (int i = 0; i < job->library->blocks.count; i++)
@@ -118,7 +120,9 @@ static void check_argument(void *context) {
     else if (check->callee.op && !parameter)
         op_refuse_name(check->job->graph, check->callee.op, item->name);
     check->job->graph->where = item->value->where;
-    check->bare = name_bare_word(check->job, check->scope, parameter, item->value) != NULL;
+    check->bare =
+        name_bare_word(check->job, check->scope, parameter, item->value) != NULL ||
+        (text_equal(check->expr->text, "collect") && text_equal(item->name, "reduce") && item->value->written);
 }
 
 static void check_expr(Job *job, const Scope *scope, const Expr *expr) {
@@ -204,8 +208,8 @@ static void check_definitions(Job *job, const Scope *scope) {
 static void check_stages(Job *job, const Scope *scope, const Stages *stages) {
     for (int i = 0; i < stages->count; i++) {
         const Stage *stage = stages->items[i];
-        const Expr *parts[] = {stage->when,  stage->minimize,  stage->steps,
-                               stage->until, stage->log_every, stage->repeat};
+        const Expr *parts[] = {stage->when,   stage->minimize, stage->steps, stage->until, stage->log_every,
+                               stage->repeat, stage->epochs,   stage->items, stage->batch, stage->shuffle};
         for (int k = 0; k < COUNT_OF(parts); k++)
             check_expr(job, scope, parts[k]);
         check_bindings(job, scope, &stage->assignments);

@@ -2,6 +2,7 @@
 #include "run/optimise.h"
 #include "core/clock.h"
 #include "core/hash.h"
+#include "graph/feed.h"
 
 enum { DRY_STEPS = 3, WARM_UP_STEPS = 3, PROFILED_STEPS = 20, TIMED_STEPS = 1000 };
 
@@ -13,18 +14,30 @@ typedef struct {
     Stored result;
 } Probe;
 
+/* What is lowered for each kind of batch. */
+typedef struct {
+    Objective objective;
+    Values scalars; /* the loss, the logs, and `until` */
+    Assignments assignments;
+    Plan *assign;
+    Table probes;
+} Shaped;
+
 typedef struct {
     Arena *arena;
     Run *run;
     const Stage *stage;
     const char *evaluating, *updating; /* phases */
     int64_t steps;
-    Objective objective;
+    Batches batches;
+    Feed *feed;
+    Table stand_ins;
+    Shaped shaped[BATCH_KINDS];
+    BatchKind kind; /* of this step */
+    const Variables *trained;
     Logbook book;
     Evaluation evaluation;
-    Plan *assignments;
     VECTOR(void *) assigned;
-    Table probes;
 
     const Source *source;
     ScriptHost host;
@@ -59,6 +72,7 @@ static void build_probe(void *context) {
     const ProbeRequest *request = context;
     Loop *loop = request->loop;
     Run *run = loop->run;
+    batching_choose(run, &loop->batches, loop->kind);
     Term term = lower_name(run, request->name);
     Target target = {gp_settle(term_tensor(run->graph, &term, gp_printf(run->graph, "'%s'", request->name)))};
     Probe probe = {
@@ -66,17 +80,17 @@ static void build_probe(void *context) {
         {target.value->type, device_allocate(run->session->device, loop->arena, type_bytes(&target.value->type))}};
     if (!probe.plan || !session_check_device(run->session))
         graph_escape(run->graph, BUILD_FAILED);
-    table_set_text(&loop->probes, request->name, arena_copy(loop->arena, &probe, sizeof probe));
+    table_set_text(&loop->shaped[loop->kind].probes, request->name, arena_copy(loop->arena, &probe, sizeof probe));
 }
 
 static Outcome host_value(void *context, const char *name, Location asked_at, Stored *value) {
     Loop *loop = context;
-    Outcome outcome = table_get_text(&loop->probes, name)
-                          ? BUILT
-                          : run_try(loop->run, asked_at, build_probe, &(ProbeRequest){loop, name});
+    const Table *probes = &loop->shaped[loop->kind].probes;
+    Outcome outcome =
+        table_get_text(probes, name) ? BUILT : run_try(loop->run, asked_at, build_probe, &(ProbeRequest){loop, name});
     if (outcome != BUILT)
         return outcome;
-    Probe *probe = table_get_text(&loop->probes, name);
+    Probe *probe = table_get_text(probes, name);
     *value = probe->result;
     run_upload_step(loop->run);
     return outcome_of(plan_run(probe->plan, &probe->result.data));
@@ -152,27 +166,63 @@ static gp_value *lower_scalar(Run *run, const Expr *expr, const char *label) {
     return gp_reshape(value, 0, NULL);
 }
 
-static void lower_objective(void *context) {
+static int batch_kinds(const Loop *loop) {
+    return loop->batches.items ? batches_kinds(&loop->batches) : 1;
+}
+
+static void lower_objectives(void *context) {
     Loop *loop = context;
     Run *run = loop->run;
-    loop->steps = lower_integer(run, loop->stage->steps, "steps", 0);
-    run->steps = gp_integer(run->graph, loop->steps);
-    run_forget_nodes(run);
-    loop->objective = objective_lower(run, loop->arena, loop->stage);
+    loop->steps = batching_begin_stage(run, loop->stage, &loop->batches);
+    loop->trained = &loop->shaped[FULL_BATCH].objective.variables;
+    for (int kind = 0; kind < batch_kinds(loop); kind++) {
+        batching_choose(run, &loop->batches, kind);
+        loop->shaped[kind] = (Shaped){objective_lower(run, loop->arena, loop->stage), .probes = {.arena = loop->arena}};
+        const Variables *own = &loop->shaped[kind].objective.variables;
+        if (own->count != loop->trained->count ||
+            (own->count > 0 && memcmp(own->items, loop->trained->items, (size_t)own->count * sizeof(void *)) != 0))
+            gp_fail(run->graph, "the short last batch would train other variables than a full one; list 'variables'");
+    }
 }
 
 static void lower_options(void *context) {
     Loop *loop = context;
-    options_lower(&loop->options, loop->run, loop->arena, loop->stage, loop->script, &loop->objective);
+    options_lower(&loop->options, loop->run, loop->arena, loop->stage, loop->script,
+                  &loop->shaped[FULL_BATCH].objective);
 }
 
-static void plan_assignments(Loop *loop, const Assignments *assignments) {
-    Target *targets = NEW_ARRAY(loop->arena, Target, assignments->count);
-    for (int i = 0; i < assignments->count; i++) {
-        targets[i] = (Target){assignments->items[i].value, assignments->items[i].variable->slot};
+static void lower_extras(Loop *loop, Shaped *shaped) {
+    Run *run = loop->run;
+    const Stage *stage = loop->stage;
+    PUSH(loop->arena, shaped->scalars, shaped->objective.loss);
+    for (int i = 0; i < stage->logs.count; i++)
+        PUSH(loop->arena, shaped->scalars, lower_scalar(run, stage->logs.items[i].value, stage->logs.items[i].name));
+    if (stage->until)
+        PUSH(loop->arena, shaped->scalars, gp_cast(lower_scalar(run, stage->until, "until"), GP_BOOL));
+    shaped->assignments = assignments_lower(run, loop->arena, &stage->assignments, false);
+}
+
+static void make_live(Loop *loop) {
+    Run *run = loop->run;
+    const Assignments *assignments = &loop->shaped[FULL_BATCH].assignments;
+    bool ok = true;
+    for (int i = 0; ok && i < loop->trained->count; i++)
+        ok = variable_make_live(run, loop->arena, loop->trained->items[i]);
+    for (int i = 0; ok && i < assignments->count; i++) {
+        ok = variable_make_live(run, loop->arena, assignments->items[i].variable);
         PUSH(loop->arena, loop->assigned, assignments->items[i].variable->data);
     }
-    if (!(loop->assignments = plan_create(loop->arena, loop->run->session, targets, assignments->count, PLAN_UPDATE)))
+    if (!ok)
+        graph_escape(run->graph, BUILD_FAILED);
+    session_bind(run->session, run->step, run->step_cell, true);
+}
+
+static void plan_assignments(Loop *loop, Shaped *shaped) {
+    const Assignments *assignments = &shaped->assignments;
+    Target *targets = NEW_ARRAY(loop->arena, Target, assignments->count);
+    for (int i = 0; i < assignments->count; i++)
+        targets[i] = (Target){assignments->items[i].value, assignments->items[i].variable->slot};
+    if (!(shaped->assign = plan_create(loop->arena, loop->run->session, targets, assignments->count, PLAN_UPDATE)))
         graph_escape(loop->run->graph, BUILD_FAILED);
 }
 
@@ -180,36 +230,32 @@ static void build_plans(void *context) {
     Loop *loop = context;
     Run *run = loop->run;
     const Stage *stage = loop->stage;
-    Values scalars = {0};
-    PUSH(loop->arena, scalars, loop->objective.loss);
     loop->book = logbook_open(loop->arena, run, stage->name,
                               stage->log_every ? lower_integer(run, stage->log_every, "log_every", 1) : 1);
-    for (int i = 0; i < stage->logs.count; i++) {
-        PUSH(loop->arena, scalars, lower_scalar(run, stage->logs.items[i].value, stage->logs.items[i].name));
+    for (int i = 0; i < stage->logs.count; i++)
         logbook_column(&loop->book, stage->logs.items[i].name);
+    for (int kind = 0; kind < batch_kinds(loop); kind++) {
+        batching_choose(run, &loop->batches, kind);
+        lower_extras(loop, &loop->shaped[kind]);
     }
-    if (stage->until)
-        PUSH(loop->arena, scalars, gp_cast(lower_scalar(run, stage->until, "until"), GP_BOOL));
-    Assignments assignments = assignments_lower(run, loop->arena, &stage->assignments, false);
-
-    const Variables *trained = &loop->objective.variables;
-    for (int i = 0; i < trained->count + assignments.count; i++)
-        if (!variable_make_live(run, loop->arena,
-                                i < trained->count ? trained->items[i]
-                                                   : assignments.items[i - trained->count].variable))
-            graph_escape(run->graph, BUILD_FAILED);
-    session_bind(run->session, run->step, run->step_cell, true);
+    make_live(loop);
     run->graph->where = stage->minimize->where;
-    run->session->phase = loop->evaluating;
-    loop->evaluation = (Evaluation){loop->arena, run, &loop->book};
-    evaluation_build(&loop->evaluation, &scalars, 1 + stage->logs.count, &loop->objective.gradients);
-    run->session->phase = loop->updating;
-    if (assignments.count > 0)
-        plan_assignments(loop, &assignments);
+    if (loop->batches.items)
+        loop->feed = feed_create(loop->arena, run->session, &loop->batches, run->step, &loop->stand_ins);
+    loop->evaluation = (Evaluation){loop->arena, run, &loop->book, &loop->batches};
+    for (int kind = 0; kind < batch_kinds(loop); kind++) {
+        Shaped *shaped = &loop->shaped[kind];
+        run->session->phase = loop->evaluating;
+        evaluation_build(&loop->evaluation, kind, &shaped->scalars, 1 + stage->logs.count,
+                         &shaped->objective.gradients);
+        run->session->phase = loop->updating;
+        if (shaped->assignments.count > 0)
+            plan_assignments(loop, shaped);
+    }
 }
 
 static bool begin_script(Loop *loop) {
-    const Variables *trained = &loop->objective.variables;
+    const Variables *trained = loop->trained;
     ScriptVariable *variables = NEW_ARRAY(loop->arena, ScriptVariable, trained->count);
     for (int i = 0; i < trained->count; i++) {
         const Variable *variable = trained->items[i];
@@ -233,7 +279,7 @@ static bool begin_script(Loop *loop) {
 static Outcome prepare(Loop *loop) {
     Run *run = loop->run;
     Location where = loop->stage->where;
-    Outcome script = run_try(run, where, load_script, loop), objective = run_try(run, where, lower_objective, loop);
+    Outcome script = run_try(run, where, load_script, loop), objective = run_try(run, where, lower_objectives, loop);
     Outcome options = script == BUILT && run->steps ? run_try(run, where, lower_options, loop) : script;
     Outcome plans = objective == BUILT ? run_try(run, where, build_plans, loop) : objective;
     if (options == BUILD_FAILED || plans == BUILD_FAILED)
@@ -263,23 +309,31 @@ static Outcome update(Loop *loop) {
                                   run->step_now ? loop->options.changing : loop->options.values.count);
     if (outcome == BUILT && !evaluation->recorded)
         outcome = host_evaluate(loop, false, &(Stored){0});
-    if (outcome == BUILT && loop->assignments && (outcome = script_flush(loop->script, NO_CLAMP)) == BUILT) {
+    Plan *assign = loop->shaped[loop->kind].assign;
+    if (outcome == BUILT && assign && (outcome = script_flush(loop->script, NO_CLAMP)) == BUILT) {
         run_upload_step(run);
         host_changed(loop, true);
-        outcome = outcome_of(plan_run(loop->assignments, loop->assigned.items));
+        outcome = outcome_of(plan_run(assign, loop->assigned.items));
     }
     return outcome == BUILT
                ? script_flush(loop->script, evaluation->has_loss && !evaluation->uses_step ? CLAMP_IF_OUTSIDE : CLAMP)
                : outcome;
 }
 
+static bool report_notices(const Loop *loop) {
+    for (int kind = 0; kind < BATCH_KINDS; kind++) {
+        const Workload *work = &loop->evaluation.workloads[kind];
+        Plan *plans[] = {work->full, work->forward, loop->shaped[kind].assign};
+        for (int i = 0; i < COUNT_OF(plans); i++)
+            if (plans[i] && !plan_report_notices(plans[i]))
+                return false;
+    }
+    return true;
+}
+
 static bool fetch_history(Loop *loop, bool finished) {
     const gp_listener *listener = loop->run->graph->diagnostics->listener;
-    Plan *plans[] = {loop->evaluation.full, loop->evaluation.forward, loop->assignments};
-    bool ok = wait(loop);
-    for (int i = 0; ok && i < COUNT_OF(plans); i++)
-        ok = !plans[i] || plan_report_notices(plans[i]);
-    if (!ok)
+    if (!wait(loop) || !report_notices(loop))
         return false;
     logbook_fetch(&loop->book);
     if (listener->progress)
@@ -307,16 +361,23 @@ static void finish_profile(Loop *loop) {
     session->timing = true;
 }
 
+static bool begin_step(Loop *loop, int64_t step) {
+    loop->run->step_now = step, loop->waited = false;
+    loop->kind = loop->feed ? batches_kind_at(&loop->batches, step) : FULL_BATCH;
+    evaluation_begin_step(&loop->evaluation, loop->kind);
+    return !loop->feed || feed_advance(loop->feed, step);
+}
+
 static Outcome run_steps(Loop *loop) {
     Run *run = loop->run;
     bool dry = run_is_dry(run), profiling = run->job->request->profile && !dry;
     double fetched = loop->began = clock_seconds();
     for (int64_t step = 0, rows = 1;
          step < (dry && loop->steps > DRY_STEPS ? DRY_STEPS : loop->steps) && !loop->stopped; step++) {
-        run->step_now = step, loop->waited = false;
         if (profiling)
             profile_step(loop, step);
-        evaluation_begin_step(&loop->evaluation);
+        if (!begin_step(loop, step))
+            return BUILD_FAILED;
         Outcome outcome = loop->stage->until ? test_until(loop) : BUILT;
         if (outcome != BUILT || (!loop->stopped && (outcome = update(loop)) != BUILT))
             return outcome;
@@ -339,8 +400,8 @@ static void check_variables(void *context) {
     Run *run = loop->run;
     Values flags = {0};
     run->graph->label = "finite check";
-    for (int i = 0; i < loop->objective.variables.count; i++)
-        PUSH(loop->arena, flags, is_not_finite(loop->objective.variables.items[i]->slot));
+    for (int i = 0; i < loop->trained->count; i++)
+        PUSH(loop->arena, flags, is_not_finite(loop->trained->items[i]->slot));
     bool ok = session_compute(run->session, flags.items, flags.count);
     for (int i = 0; ok && i < flags.count; i++) {
         const void *bad;
@@ -348,7 +409,7 @@ static void check_variables(void *context) {
         if (!ok)
             report_failure(run->graph->diagnostics, loop->stage->where,
                            "after step %lld of stage '%s', variable '%s' is not finite; is the learning rate too high?",
-                           (long long)run->step_now, loop->stage->name, loop->objective.variables.items[i]->name);
+                           (long long)run->step_now, loop->stage->name, loop->trained->items[i]->name);
     }
     if (!ok)
         graph_escape(run->graph, BUILD_FAILED);
@@ -361,14 +422,15 @@ bool stage_optimise(Run *run, const Stage *stage) {
                  stage,
                  text_format(run->session->arena, "%s: evaluation", stage->name),
                  text_format(run->session->arena, "%s: update", stage->name),
-                 .probes = {.arena = arena}};
+                 .stand_ins = {.arena = arena}};
     const char *phase = run->session->phase;
     run->step_now = 0, run->steps = NULL;
+    run->session->stand_ins = &loop.stand_ins;
     Outcome outcome = prepare(&loop);
     if (outcome == BUILT)
         outcome = run_steps(&loop);
     run->incomplete |= outcome == BUILD_UNKNOWN;
-    run->session->phase = phase;
+    run->session->phase = phase, run->session->stand_ins = NULL;
     if (outcome == BUILT && !run_is_dry(run)) {
         if (loop.stopped)
             report_note(run->graph->diagnostics, "%s: stopped at step %lld: %s", stage->name, (long long)run->step_now,

@@ -41,16 +41,23 @@ int logbook_column(Logbook *book, const char *name);
 void *logbook_cell(Logbook *book, int column, const double *number);
 void logbook_fetch(Logbook *book); /* waits for the device */
 
+/* What an evaluation computes, for one kind of batch. */
+typedef struct {
+    VECTOR(Target) targets; /* the scalars (loss, logs, until), whether any is not finite, then the gradients */
+    gp_value *loss_is_bad;
+    Plan *full, *forward;
+} Workload;
+
 /* The loss, its gradients and the logged scalars, computed only when they are stale. */
 typedef struct {
     Arena *arena;
     Run *run;
     Logbook *book;
-    VECTOR(Target) targets; /* the scalars (loss, logs, until), whether any is not finite, then the gradients */
-    VECTOR(void *) outputs;
+    const Batches *batches;
+    Workload workloads[BATCH_KINDS], *work; /* that of this step */
+    VECTOR(void *) outputs;                 /* by target */
     int scalars, logged;
-    gp_value *loss_is_bad;
-    Plan *full, *forward, *record, *guard;
+    Plan *record, *guard;
     gp_value *step_number;
     Target halt;
     int64_t count;
@@ -58,10 +65,12 @@ typedef struct {
     bool uses_step, has_loss, has_gradients, recorded, guarded;
 } Evaluation;
 
-/* Inside graph_try. `scalars` starts with the loss, and its first `logged` go into the logbook's first columns. */
-void evaluation_build(Evaluation *evaluation, const Values *scalars, int logged, const Values *gradients);
+/* Inside graph_try. `scalars` starts with the loss, and its first `logged` go into the logbook's first columns.
+ * The full batch comes first. */
+void evaluation_build(Evaluation *evaluation, BatchKind kind, const Values *scalars, int logged,
+                      const Values *gradients);
 bool evaluation_run(Evaluation *evaluation, bool with_gradients);
-void evaluation_begin_step(Evaluation *evaluation);
+void evaluation_begin_step(Evaluation *evaluation, BatchKind kind);
 Stored evaluation_scalar(const Evaluation *evaluation, int index);
 void *evaluation_gradient(const Evaluation *evaluation, int variable);
 /* Names the node where a value that is not finite arose, at the variables' present values. */

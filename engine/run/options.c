@@ -95,6 +95,8 @@ static void add_option(Lowering *l, const ExprItem *item, int variable) {
     if (kind == OPTION_FLAG && !gp_is_inexact(tensor->type.dtype) && !(tensor->depends & VARYING) &&
         term_real(graph, &term, "it") <= 1)
         tensor = gp_cast(tensor, GP_BOOL);
+    if (tensor->depends & ON_ITEM)
+        gp_fail(graph, "an option may depend on constants and the step, but not on 'item'");
     if (tensor->depends & ON_VARIABLE)
         gp_fail(graph, "an option may depend on constants and the step, but not on a variable; at_start(...) gives its "
                        "value when the stage began");

@@ -10,6 +10,7 @@ Run *run_create(Arena *arena, Job *job, Session *session, const Variant *variant
                  .variant = variant,
                  .root = {names, NEW_ARRAY(arena, Lowered, names->all.count), .random_key = job->seed},
                  .step = graph_slot(job->graph, SLOT_STEP, 0, &(gp_type){GP_INT64}, true),
+                 .steps_per_epoch = 1,
                  .step_on_device = -1,
                  .step_cell = device_allocate(session->device, arena, sizeof(int64_t))};
     job->graph->evaluator = session;
@@ -36,7 +37,7 @@ void run_forget_nodes(Run *run) {
             run->root.lowered[i].state = WAITING;
     arena_destroy(run->terms);
     run->terms = arena_create(run->arena);
-    run->calls = 0;
+    run->calls = 0, run->item = NULL;
 }
 
 void run_upload_step(Run *run) {

@@ -3,6 +3,7 @@
 #ifndef RUN_RUN_H
 #define RUN_RUN_H
 
+#include "graph/batches.h"
 #include "graph/call.h"
 #include "graph/plan.h"
 #include "recipe/recipe.h"
@@ -52,6 +53,7 @@ typedef struct {
     Term term;
     enum { WAITING, LOWERING, LOWERED } state;
     Outcome outcome;
+    bool uses_item;
 } Lowered;
 
 typedef struct Scope {
@@ -61,6 +63,7 @@ typedef struct Scope {
     const char *label; /* of the node that called this block */
     uint64_t random_key;
     int depth;
+    int collecting; /* how many of its expressions' collects are being lowered */
     bool shipped;
 } Scope;
 
@@ -93,7 +96,9 @@ typedef struct {
 
     Variables variables;
     gp_value *step, *steps; /* `steps` is NULL before the first optimise stage */
-    int64_t step_now, step_on_device;
+    gp_value *item;         /* NULL outside a batch */
+    int64_t item_uses;      /* a count, by which a definition can tell that it has used it */
+    int64_t steps_per_epoch, step_now, step_on_device;
     void *step_cell;
     VECTOR(History *) histories;
     int64_t stages_run;
@@ -163,6 +168,10 @@ bool lower_dtype(Run *run, const Expr *expr, gp_dtype *dtype); /* false if there
 Term lower_setting(Run *run, const gp_parameter *setting, const Expr *value, const char *label);
 Argument *lower_bindings(Run *run, const gp_op *op, const Bindings *bindings, int spare);
 Term lower_shipped_block(Run *run, Arena *arena, const char *name, const Argument *arguments, int count);
+
+/* batching.c. Gives `steps`, `epoch` and `item` their meanings for a stage, and returns its length. */
+int64_t batching_begin_stage(Run *run, const Stage *stage, Batches *batches); /* their items are NULL if it has none */
+void batching_choose(Run *run, const Batches *batches, BatchKind kind);       /* for what is lowered next */
 
 /* records.c */
 typedef struct {

@@ -62,6 +62,8 @@ static bool add_needs(Agenda *agenda, const Frame *frame, const Expr *expr) {
                (run_try(agenda->run, agenda->run->graph->where, choose, &choice) == BUILT &&
                 add_needs(agenda, frame, expr_item(expr, choice.holds ? 1 : 2)));
     }
+    if (expr->kind == EXPR_CALL && text_equal(expr->text, "collect"))
+        return false; /* it lowers its own, with another `item` */
     bool any = false, is_fold = expr->kind == EXPR_CALL && text_equal(expr->text, "fold");
     for (int i = expr->items.count - 1; i >= is_fold; i--)
         any |= add_needs(agenda, frame, expr_item(expr, i));
@@ -152,8 +154,10 @@ static void work_through(Agenda *agenda) {
         agenda->stack.count--;
         if (lowered->state == LOWERED)
             continue;
+        const int64_t item_uses = run->item_uses;
         lowered->outcome = run_try(run, run->graph->where, build_definition, &(Building){run, need});
         lowered->state = LOWERED;
+        lowered->uses_item = run->item_uses != item_uses && need.definition->kind != DEFINES_VARIABLE;
         run->lowering.count--;
         const char **shape = need.scope == &run->root && run->shapes ? &run->shapes[need.definition->index] : NULL;
         if (shape && !*shape)
@@ -174,6 +178,13 @@ _Noreturn static void refuse_cycle(Run *run, const Definition *definition) {
             run->lowering.count > first + 30 ? "... -> " : "", definition->name);
 }
 
+static bool holds_item(const Term *term) {
+    bool holds = term->tensor && (term->tensor->depends & ON_ITEM);
+    for (int i = 0; i < term->count; i++)
+        holds |= holds_item(&term->items[i]);
+    return holds;
+}
+
 Term definition_term(Run *run, Scope *scope, const Definition *definition) {
     Need need = {scope, definition};
     const Lowered *lowered = lowered_of(need);
@@ -184,8 +195,14 @@ Term definition_term(Run *run, Scope *scope, const Definition *definition) {
         add_need(&agenda, need);
         work_through(&agenda);
     }
+    run->item_uses += lowered->uses_item;
     if (lowered->outcome != BUILT)
         graph_escape(run->graph, lowered->outcome);
+    if (scope->collecting && definition->kind == DEFINES_ARGUMENT && !lowered->uses_item && holds_item(&lowered->term))
+        gp_fail(run->graph,
+                "'%s' was computed from the caller's 'item', which collect cannot change; pass the whole, "
+                "and index it here",
+                definition->name);
     return lowered->term;
 }
 

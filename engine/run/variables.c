@@ -82,6 +82,8 @@ static void define_leaf(Run *run, const Definition *definition, const Leaf *leaf
         (Variable){text_format(run->arena, "%s%s", definition->name, leaf->path), leaf->term, .definition = definition};
     graph->where = definition->variable.init->where;
     gp_value *init = term_tensor(graph, leaf->term, "'init'");
+    if (init->depends & ON_ITEM)
+        gp_fail(graph, "a variable cannot start from 'item'; collect(x, items, batch) goes through all the batches");
     gp_type type = declared_type(run, variable, init);
     graph->where = definition->variable.init->where;
     init = fitted(graph_at_start(init), &type, variable->name);

@@ -50,7 +50,7 @@ MISTAKES = [
     ("outputs:\n  y: §0x10\n", "decimal"),
     ("outputs:\n  y: 1 if ones(2) §> 0 else 2\n", "one constant"),
     ("outputs:\n  y: sum(**§3)\n", "spreads a record"),
-    ("outputs:\n  y: §item\n", "minibatches"),
+    ("outputs:\n  y: §item\n", "only in a stage with 'items'"),
     ("blocks:\n  f: {args: [a], result: a}\noutputs:\n  y: §f()\n", "needs 'a'"),
     ("blocks:\n  f: {args: [a], result: a}\noutputs:\n  y: f(1, §2)\n", "too many"),
     ("blocks:\n  f: {args: [a], result: §b}\n", "'b' is not defined"),

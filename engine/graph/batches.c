@@ -1,0 +1,34 @@
+#include "graph/batches.h"
+
+#include "core/hash.h"
+
+enum { ROUNDS = 6, FEWEST_BITS = 6 };
+
+gp_value *batches_item(const Batches *batches, BatchKind kind) {
+    gp_type type = {GP_INT64, 1, {batches_size(batches, kind)}};
+    return graph_slot(gp_owner(batches->items), SLOT_ITEM, 0, &type, false);
+}
+
+/* Where a random permutation of `count` things sends one of them: a Feistel network on the next power of two,
+ * repeated until it lands inside (Black and Rogaway, 2002). Narrower networks are visibly not uniform. */
+static int64_t permuted(uint64_t key, int64_t count, int64_t place) {
+    int bits = count > 1 << FEWEST_BITS ? 64 - __builtin_clzll((uint64_t)count - 1) : FEWEST_BITS, half = bits / 2;
+    uint64_t low_mask = (1ULL << half) - 1, high_mask = (1ULL << (bits - half)) - 1;
+    do {
+        uint64_t low = (uint64_t)place & low_mask, high = (uint64_t)place >> half;
+        for (uint64_t round = 0; round < ROUNDS; round += 2) {
+            low = (low + hash_mix(key + (round << 32) + high)) & low_mask;
+            high = (high + hash_mix(key + ((round + 1) << 32) + low)) & high_mask;
+        }
+        place = (int64_t)(high << half | low);
+    } while (place >= count);
+    return place;
+}
+
+void batches_places(const Batches *batches, int64_t step, int64_t *places) {
+    int64_t per_epoch = batches_per_epoch(batches), first = step % per_epoch * batches->size;
+    int64_t size = batches_size(batches, batches_kind_at(batches, step));
+    uint64_t key = hash_number(batches->key, (uint64_t)(step / per_epoch));
+    for (int64_t i = 0; i < size; i++)
+        places[i] = batches->shuffled ? permuted(key, batches_item_count(batches), first + i) : first + i;
+}
