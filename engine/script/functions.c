@@ -35,7 +35,7 @@ static gp_value *operand(lua_State *lua, int index, bool fixed) {
 
 /* Compiling in the usual exponents lets x^2 become a product. */
 static bool is_fixed(lua_State *lua, const gp_op *op, int parameter, int index) {
-    if (!op || parameter < 0)
+    if (parameter < 0)
         return true;
     if (!parameter_is_port(&op->parameters[parameter]) || op->parameters[parameter].constant)
         return true;
@@ -50,6 +50,7 @@ typedef struct {
     Arena *arena;
     const gp_op *op;
     const char *block;
+    bool fixes_numbers; /* of a block */
     Argument arguments[MOST_ARGUMENTS];
     int count;
     Term result;
@@ -83,8 +84,6 @@ static bool is_settings_table(lua_State *lua, int index) {
 }
 
 static int parameter_for(const Invocation *call, const char *name, int position) {
-    if (!call->op)
-        return -1;
     if (name)
         return op_find_parameter(call->op, name, &(int){0});
     int parameter = 0;
@@ -97,7 +96,8 @@ static int parameter_for(const Invocation *call, const char *name, int position)
 static void add_argument(Invocation *call, const char *name, int index) {
     if (call->count == MOST_ARGUMENTS)
         luaL_error(call->lua, "too many arguments");
-    bool fixed = is_fixed(call->lua, call->op, parameter_for(call, name, call->count), index);
+    bool fixed =
+        call->op ? is_fixed(call->lua, call->op, parameter_for(call, name, call->count), index) : call->fixes_numbers;
     call->arguments[call->count++] = (Argument){name, read_term(call, index, fixed, 0)};
 }
 
@@ -121,20 +121,41 @@ static void add_settings(Invocation *call, int table) {
     }
 }
 
-/* An op that needs a constant gets the present content of a tensor, which waits for the device. */
+/* Replaces the tensor on top of the stack with its present content, which waits for the device. */
+static void freeze(Invocation *call, const char *name, int position) {
+    lua_State *lua = call->lua;
+    int top = lua_gettop(lua);
+    const Tensor *tensor = tensor_test(lua, top);
+    if (!tensor || !is_fixed(lua, call->op, parameter_for(call, name, position), top) ||
+        (tensor->value && !(tensor->value->depends & VARYING)))
+        return;
+    gp_type type = *tensor_type(tensor);
+    void *data = arena_alloc(call->arena, (size_t)type_bytes(&type));
+    tensor_download(lua, top, data);
+    tensor_push(lua, gp_literal(script_of(lua)->graph, &type, data));
+    lua_replace(lua, top);
+}
+
+/* Freezes what an op needs as a constant. That may end the trace, so it comes before any argument is read. */
 static void freeze_arguments(Invocation *call, int positional) {
     lua_State *lua = call->lua;
-    for (int i = 1; call->op && i <= positional; i++) {
-        const Tensor *tensor = tensor_test(lua, i);
-        if (!tensor || !is_fixed(lua, call->op, parameter_for(call, NULL, i - 1), i) ||
-            (tensor->value && !(tensor->value->depends & VARYING)))
-            continue;
-        gp_type type = *tensor_type(tensor);
-        void *data = arena_alloc(call->arena, (size_t)type_bytes(&type));
-        tensor_download(lua, i, data);
-        tensor_push(lua, gp_literal(script_of(lua)->graph, &type, data));
+    for (int i = 1; i <= positional; i++) {
+        lua_pushvalue(lua, i);
+        freeze(call, NULL, i - 1);
         lua_replace(lua, i);
     }
+    int settings = positional + 1;
+    if (lua_gettop(lua) < settings)
+        return;
+    lua_newtable(lua);
+    for (lua_pushnil(lua); lua_next(lua, settings);) {
+        if (lua_type(lua, -2) == LUA_TSTRING)
+            freeze(call, lua_tostring(lua, -2), 0);
+        lua_pushvalue(lua, -2);
+        lua_insert(lua, -2);
+        lua_rawset(lua, settings + 1);
+    }
+    lua_replace(lua, settings);
 }
 
 static void build_call(void *context) {
@@ -188,24 +209,35 @@ void script_push_numbers(lua_State *lua, const gp_type *type, const void *data) 
 static Invocation *begin_call(lua_State *lua, Invocation *call, const gp_op *op) {
     Script *script = script_of(lua);
     arena_destroy(script->call_arena);
+    call->fixes_numbers = false;
     call->lua = lua, call->arena = script->call_arena = arena_create(script->arena), call->op = op, call->count = 0;
     return call;
 }
 
-static void call_in_full(lua_State *lua, const gp_op *op, const char *block) {
-    Invocation call;
-    int top = lua_gettop(lua), positional = top - (top > 1 && is_settings_table(lua, top));
-    if (top == 1 && is_settings_table(lua, 1)) { /* {} alone is an empty list */
-        lua_pushnil(lua);
-        positional = !lua_next(lua, 1);
-        lua_settop(lua, top);
-    }
-    begin_call(lua, &call, op)->block = block;
-    freeze_arguments(&call, positional);
+/* All the arguments but a final table of settings. Alone, {} is an empty list. */
+static int count_positional(lua_State *lua) {
+    int top = lua_gettop(lua);
+    if (top == 0 || !is_settings_table(lua, top))
+        return top;
+    lua_pushnil(lua);
+    bool empty = !lua_next(lua, top);
+    lua_settop(lua, top);
+    return top == 1 && empty ? 1 : top - 1;
+}
+
+static void read_arguments(Invocation *call, int positional) {
+    call->count = 0;
     for (int i = 1; i <= positional; i++)
-        add_argument(&call, NULL, i);
-    if (positional < top)
-        add_settings(&call, top);
+        add_argument(call, NULL, i);
+    if (positional < lua_gettop(call->lua))
+        add_settings(call, positional + 1);
+}
+
+static void call_in_full(lua_State *lua, const gp_op *op) {
+    Invocation call;
+    int positional = count_positional(lua);
+    freeze_arguments(begin_call(lua, &call, op), positional);
+    read_arguments(&call, positional);
     script_build(lua, build_call, &call);
     push_term(lua, &call.result);
 }
@@ -269,14 +301,29 @@ static bool call_quickly(lua_State *lua, const Function *function, int count) {
 static int call_function(lua_State *lua) {
     const Function *function = lua_touserdata(lua, lua_upvalueindex(1));
     if (!call_quickly(lua, function, lua_gettop(lua)))
-        call_in_full(lua, function->op, NULL);
+        call_in_full(lua, function->op);
     if (++script_of(lua)->operations > LONGEST_TRACE)
         trace_flush(lua);
     return 1;
 }
 
+/* A block does not say which arguments it needs as constants. Numbers are compiled in only if it fails otherwise, as
+ * each new value would then add to the graph. */
 static int call_block(lua_State *lua) {
-    call_in_full(lua, NULL, lua_tostring(lua, lua_upvalueindex(1)));
+    Graph *graph = script_of(lua)->graph;
+    Invocation call;
+    int positional = count_positional(lua);
+    begin_call(lua, &call, NULL)->block = lua_tostring(lua, lua_upvalueindex(1));
+    read_arguments(&call, positional);
+    bool muted = graph->diagnostics->muted;
+    graph->diagnostics->muted = true;
+    call.fixes_numbers = graph_try(graph, build_call, &call) != BUILT;
+    graph->diagnostics->muted = muted;
+    if (call.fixes_numbers) {
+        read_arguments(&call, positional);
+        script_build(lua, build_call, &call);
+    }
+    push_term(lua, &call.result);
     return 1;
 }
 

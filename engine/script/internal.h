@@ -8,6 +8,8 @@
 #include <lauxlib.h>
 #include <lua.h>
 
+typedef struct Page Page;
+
 /* Device memory that one tensor owns, or that the stage lends. */
 typedef struct Storage {
     Stored stored;
@@ -15,7 +17,9 @@ typedef struct Storage {
     enum { STORAGE_POOLED, STORAGE_FREE, STORAGE_VARIABLE, STORAGE_GRADIENT } kind;
     gp_value *argument; /* stands for it in the trace numbered `trace` */
     int64_t trace;
-    int place; /* in the table of owners */
+    gp_value *written; /* what a flush last put there */
+    Page *page;        /* that it is a cell of, if it holds one number */
+    int place;         /* in the table of owners */
     struct Storage *next_free;
 } Storage;
 
@@ -56,6 +60,7 @@ struct Script {
     Values arguments, numbers[3]; /* the slots last used at each place; numbers by bool, integer and float */
     VECTOR(Storage *) owned;
     Table free_storage; /* by size */
+    int64_t writes;     /* plans run; a page's copy lasts until the next */
     Table results;      /* of calls that have no settings */
     KnownCall *recent;  /* [RECENT_CALLS], a quicker way to some of those */
     Table plans;
@@ -95,6 +100,12 @@ void script_run_source(lua_State *lua, const Source *source, int arguments); /* 
 Location script_location(lua_State *lua);
 void script_check(lua_State *lua, Outcome outcome); /* ends the script unless it is BUILT */
 void script_build(lua_State *lua, void (*build)(void *), void *context);
+
+/* storage.c */
+bool storage_is_short(Script *script, const Tensor *tensor); /* a full collection should come before it gets any */
+void storage_acquire(lua_State *lua, Tensor *tensor);        /* which is on top of the stack */
+void storage_release_dead(lua_State *lua, bool thoroughly);
+void storage_download(Script *script, const Storage *storage, void *host);
 
 /* trace.c */
 Tensor *tensor_test(lua_State *lua, int index); /* NULL if it is not one */

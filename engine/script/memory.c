@@ -4,7 +4,7 @@
 
 #include <stdlib.h>
 
-enum { MOST_BYTES = 1 << 30, MOST_SPARES = 4096 };
+enum { MOST_BYTES = 1 << 30, LARGEST_STACK_BYTES = 32 << 20, MOST_SPARES = 4096 };
 
 static size_t grains_in(size_t size) {
     return (size + SPARE_GRAIN - 1) / SPARE_GRAIN;
@@ -39,6 +39,8 @@ void *script_reallocate(void *context, void *block, size_t old_size, size_t size
     }
     if (size > old_size && size - old_size > MOST_BYTES - script->lua_bytes) {
         script->limit = "the script is beyond its limit of 1 GiB of Lua memory";
+        if (!block || size > LARGEST_STACK_BYTES) /* Lua's frames cannot be read while it moves its stack */
+            script->failed_at = script_location(script->lua);
         return NULL;
     }
     void *moved = block ? realloc(block, grains_in(size) * SPARE_GRAIN) : allocate(script, size);

@@ -160,14 +160,31 @@ static int unless_stopped(lua_State *lua) {
     return lua_gettop(lua);
 }
 
+static int call_upvalue(lua_State *lua) {
+    lua_pushvalue(lua, lua_upvalueindex(1));
+    lua_insert(lua, 1);
+    lua_call(lua, lua_gettop(lua) - 1, LUA_MULTRET);
+    return lua_gettop(lua);
+}
+
+/* Wraps a function of the sandbox. A tail call to C keeps the caller's frame, and so the place that it came from. */
+static int keeping_caller(lua_State *lua) {
+    lua_pushcclosure(lua, call_upvalue, 1);
+    return 1;
+}
+
 void script_install_sandbox(lua_State *lua) {
     static const luaL_Reg libraries[] = {{LUA_GNAME, luaopen_base},
                                          {LUA_MATHLIBNAME, luaopen_math},
                                          {LUA_STRLIBNAME, luaopen_string},
                                          {LUA_TABLIBNAME, luaopen_table}};
-    static const luaL_Reg engine[] = {{"find_module", find_module},       {"print", print},
-                                      {"random_bits", random_bits},       {"reseed", reseed},
-                                      {"unless_stopped", unless_stopped}, {NULL, NULL}};
+    static const luaL_Reg engine[] = {{"find_module", find_module},
+                                      {"print", print},
+                                      {"random_bits", random_bits},
+                                      {"reseed", reseed},
+                                      {"unless_stopped", unless_stopped},
+                                      {"keeping_caller", keeping_caller},
+                                      {NULL, NULL}};
     for (int i = 0; i < COUNT_OF(libraries); i++) {
         luaL_requiref(lua, libraries[i].name, libraries[i].func, true);
         lua_pop(lua, 1);

@@ -35,6 +35,7 @@ function _G.next(t, previous)
   if least ~= nil then
     return least, rawget(t, least)
   end
+  return nil
 end
 
 function _G.pairs(t)
@@ -99,13 +100,17 @@ math.randomseed = engine.reseed -- luacheck: ignore 122
 -- Addresses differ from run to run.
 local function describe(value)
   local meta = getmetatable(value)
-  local addressed = type(value) == "function" or (type(value) == "table" and not (type(meta) == "table" and meta.__tostring))
+  local describes_itself = type(meta) == "table" and meta.__tostring
+  local addressed = type(value) == "function" or (type(value) == "table" and not describes_itself)
   return addressed and type(value) or raw_tostring(value)
 end
 
 _G.tostring = describe
 
 function string.format(form, ...) -- luacheck: ignore 122
+  if type(form) == "string" and form:gsub("%%%%", ""):find("%%[-%d]*p") then
+    error("'%p' prints an address, which differs from run to run", 2)
+  end
   local values = table.pack(...)
   for i = 1, values.n do
     if type(values[i]) == "table" or type(values[i]) == "function" then
@@ -149,9 +154,9 @@ end
 
 local loaded, LOADING = {}, {}
 
-function _G.require(name)
+_G.require = engine.keeping_caller(function(name)
   if loaded[name] == LOADING then
-    error("'" .. name .. "' requires itself", 2)
+    error("'" .. name .. "' requires itself", 3)
   elseif loaded[name] == nil then
     local run_module = engine.find_module(name)
     loaded[name] = LOADING
@@ -159,10 +164,10 @@ function _G.require(name)
     loaded[name] = module == nil or module
   end
   return loaded[name]
-end
+end)
 
 _G.dofile, _G.loadfile, _G.collectgarbage, _G.warn, string.dump = nil, nil, nil, nil, nil -- luacheck: ignore 122
 
-function gp.dot(a, b)
+gp.dot = engine.keeping_caller(function(a, b)
   return gp.sum(gp.real(gp.conj(a) * b))
-end
+end)

@@ -275,7 +275,22 @@ static const Clamp *clamp_of(lua_State *lua, const ScriptVariable *variable) {
     return entry->value;
 }
 
+/* Whether a value was made as the engine makes `clamped`: by these same `bounds`, applied last. */
+static bool is_clamped_alike(const gp_value *value, const gp_value *clamped, int bounds) {
+    for (; value && bounds > 0; bounds--) {
+        const Node *ours = clamped->actual->node, *theirs = value->actual->node;
+        if (ours->kind != NODE_FUNCTION || theirs->kind != NODE_FUNCTION || ours->code != theirs->code ||
+            ours->input_count != 2 || ours->inputs[1]->actual != theirs->inputs[1]->actual)
+            return false;
+        value = theirs->inputs[0], clamped = ours->inputs[0];
+    }
+    return value != NULL;
+}
+
 static bool is_outside(lua_State *lua, const ScriptVariable *variable) {
+    if (is_clamped_alike(tensor_test(lua, -1)->storage->written, clamp_of(lua, variable)->clamped,
+                         (variable->min != NULL) + (variable->max != NULL)))
+        return false;
     int64_t moved;
     tensor_push(lua, clamp_of(lua, variable)->moved);
     tensor_download(lua, lua_gettop(lua), &moved);

@@ -1,9 +1,7 @@
 /* Lazy tensors. A trace is the work since the last flush. Stored tensors and Lua numbers enter it as slots numbered
  * in the order of their use, so a step that repeats finds the same graph nodes, and then the same plan.
  *
- * Lua's collector cannot see device memory, so tensors own none through it. A flush collects, and then sees in two
- * weak tables which pending tensors must be computed, and which stored ones are gone. It looks at
- * young objects only, which is enough to reuse memory; before it takes more from the device, it looks at all. */
+ * A flush collects garbage, and then sees in a weak table which pending tensors are alive and must be computed. */
 #include "script/internal.h"
 
 Tensor *tensor_test(lua_State *lua, int index) {
@@ -91,60 +89,6 @@ gp_value *trace_number(Script *script, gp_dtype dtype, Scalar number) {
     return slot;
 }
 
-static TableEntry *free_list(Script *script, const gp_type *type) {
-    int64_t bytes = type_bytes(type);
-    return table_entry(&script->free_storage, &bytes, sizeof bytes);
-}
-
-static bool needs_new_memory(Script *script, const Tensor *tensor) {
-    return !tensor->storage && !free_list(script, &tensor->value->type)->value;
-}
-
-/* Gives the tensor on top of the stack memory of its own. */
-static void acquire_storage(lua_State *lua, Tensor *tensor) {
-    Script *script = script_of(lua);
-    TableEntry *list = free_list(script, &tensor->value->type);
-    Storage *storage = list->value;
-    if (storage) {
-        list->value = storage->next_free;
-    } else {
-        storage = NEW(script->arena, Storage);
-        storage->stored.data =
-            device_allocate(script->session->device, script->arena, type_bytes(&tensor->value->type));
-        script_check(lua, session_check_device(script->session) ? BUILT : BUILD_FAILED);
-        PUSH(script->arena, script->owned, storage);
-        storage->place = script->owned.count;
-    }
-    *storage = (Storage){{tensor->value->type, storage->stored.data},
-                         tensor->value->weak,
-                         .trace = script->trace,
-                         .place = storage->place};
-    tensor->storage = storage;
-    lua_rawgeti(lua, LUA_REGISTRYINDEX, script->owners);
-    lua_pushvalue(lua, -2);
-    lua_rawseti(lua, -2, storage->place);
-    lua_pop(lua, 1);
-}
-
-/* Frees the memory of dead tensors, unless this trace uses it. */
-static void release_dead(lua_State *lua, bool thoroughly) {
-    Script *script = script_of(lua);
-    lua_gc(lua, thoroughly ? LUA_GCCOLLECT : LUA_GCSTEP, 0);
-    lua_rawgeti(lua, LUA_REGISTRYINDEX, script->owners);
-    for (int i = 0; i < script->owned.count; i++) {
-        Storage *storage = script->owned.items[i];
-        if (storage->kind == STORAGE_FREE || storage->trace == script->trace)
-            continue;
-        if (lua_rawgeti(lua, -1, storage->place) == LUA_TNIL) {
-            TableEntry *list = free_list(script, &storage->stored.type);
-            storage->kind = STORAGE_FREE, storage->next_free = list->value;
-            list->value = storage;
-        }
-        lua_pop(lua, 1);
-    }
-    lua_pop(lua, 1);
-}
-
 static void add_target(Script *script, gp_value *value, gp_value *overwrites, void *data) {
     PUSH(script->arena, script->targets, (Target){value, overwrites});
     PUSH(script->arena, script->outputs, data);
@@ -156,9 +100,10 @@ static void add_pending(lua_State *lua, Tensor *tensor) {
     gp_value *overwrites = tensor->storage ? argument_for(script, tensor->storage) : NULL;
     tensor->listed = false;
     if (!tensor->storage)
-        acquire_storage(lua, tensor);
+        storage_acquire(lua, tensor);
     if (tensor->value->actual != overwrites) {
         add_target(script, tensor->value, overwrites, tensor->storage->stored.data);
+        tensor->storage->written = tensor->value;
         if (tensor->storage->kind == STORAGE_VARIABLE || tensor->storage->kind == STORAGE_GRADIENT)
             script->host->changed(script->host->context, tensor->storage->kind == STORAGE_VARIABLE);
     }
@@ -174,6 +119,7 @@ static bool run_targets(Script *script) {
         entry->value =
             plan_create(script->arena, script->session, script->targets.items, script->targets.count, PLAN_UPDATE);
     Plan *plan = entry->value;
+    script->writes++;
     return plan && plan_run(plan, script->outputs.items) && plan_report_notices(plan);
 }
 
@@ -182,13 +128,13 @@ void trace_flush(lua_State *lua) {
     luaL_checkstack(lua, 4, NULL);
     script->targets.count = script->outputs.count = 0;
     if (script->pending_count > 0)
-        release_dead(lua, false);
+        storage_release_dead(lua, false);
     bool thorough = false;
     lua_rawgeti(lua, LUA_REGISTRYINDEX, script->pending);
     for (int i = 1; i <= script->pending_count; i++) {
-        if (lua_rawgeti(lua, -1, i) != LUA_TNIL && !thorough && needs_new_memory(script, lua_touserdata(lua, -1))) {
+        if (lua_rawgeti(lua, -1, i) != LUA_TNIL && !thorough && storage_is_short(script, lua_touserdata(lua, -1))) {
             lua_pop(lua, 1);
-            release_dead(lua, thorough = true);
+            storage_release_dead(lua, thorough = true);
             lua_rawgeti(lua, -1, i);
         }
         Tensor *tensor = lua_touserdata(lua, -1);
@@ -220,8 +166,10 @@ void tensor_download(lua_State *lua, int index, void *host) {
     if (tensor->value && !(slot && slot->kind == SLOT_ARGUMENT))
         trace_flush(lua);
     script_check(lua, session->device->dry ? BUILD_UNKNOWN : script->host->wait(script->host->context));
-    const void *data =
-        tensor->value ? session_held(session, tensor->value->actual)->data : tensor->storage->stored.data;
-    session->device->ops->download(session->device, host, data, (int64_t)bytes);
+    if (tensor->value)
+        session->device->ops->download(session->device, host, session_held(session, tensor->value->actual)->data,
+                                       (int64_t)bytes);
+    else
+        storage_download(script, tensor->storage, host);
     script_check(lua, session_check_device(session) ? BUILT : BUILD_FAILED);
 }
