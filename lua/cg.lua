@@ -8,18 +8,31 @@ local M = { defaults = descent.with_defaults({}) }
 
 local method = { curvature = 0.1 }
 
+function method.begin()
+  return {}
+end
+
+function method.forget(last)
+  local direction = last.direction
+  last.direction, last.downhill, last.gain = nil, nil, nil
+  return direction ~= nil
+end
+
 function method.direction(problem, last, here)
   here.downhill = descent.downhill(problem)
   if not last.direction then
     return here.downhill
   end
-  local change = vectors.dot(here.downhill, vectors.subtract(here.downhill, last.downhill))
-  return descent.feasible(problem, vectors.add(here.downhill, gp.relu(change / last.norm ^ 2), last.direction))
+  local change = vectors.total(vectors.dot(here.downhill, vectors.subtract(here.downhill, last.downhill)))
+  return descent.feasible(problem, vectors.add(here.downhill, math.max(change / last.norm ^ 2, 0.0), last.direction))
 end
 
 -- Expects the same first-order gain as the last step had; with none, moves a distance of 1.
 function method.first_step(last, slope)
-  return last.gain and last.gain / slope or (-slope) ^ -0.5
+  slope = vectors.total(slope)
+  if slope < 0 and slope > -math.huge then
+    return last.gain and last.gain / slope or (-slope) ^ -0.5
+  end
 end
 
 function method.learn(_, last, here, step)

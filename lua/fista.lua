@@ -40,7 +40,8 @@ end
 -- The most that the loss may have risen if the step was not too long.
 local function allowed_rise(problem, from, gradient, scale)
   local moved = vectors.subtract(vectors.values(problem), from)
-  return vectors.dot(gradient, moved) + dot_over_lr(problem, moved, moved) / (2 * scale)
+  local linear, square = vectors.dot(gradient, moved), dot_over_lr(problem, moved, moved)
+  return vectors.total(linear) + vectors.total(square) / (2 * scale)
 end
 
 local function backtrack(problem, state, from, gradient, loss)
@@ -48,7 +49,7 @@ local function backtrack(problem, state, from, gradient, loss)
   local noise, scale = 4 * vectors.epsilon(loss) * math.abs(before), state.scale
   for _ = 1, math.abs(before) < math.huge and MOST_HALVINGS or 0 do
     local after, allowed = problem:loss(), allowed_rise(problem, from, gradient, scale)
-    after, allowed = after:item(), allowed:item()
+    after = after:item()
     if math.abs(after) < math.huge and after <= before + allowed + noise then
       state.growing = state.growing and scale == state.scale and scale < LARGEST_SCALE
       state.scale = state.growing and allowed ~= 0 and 2 * scale or scale
@@ -62,7 +63,7 @@ end
 
 local function momentum_opposes(problem, from, x)
   local now = vectors.values(problem)
-  return dot_over_lr(problem, vectors.subtract(from, now), vectors.subtract(now, x))
+  return vectors.total(dot_over_lr(problem, vectors.subtract(from, now), vectors.subtract(now, x))) > 0
 end
 
 local function extrapolate(problem, previous, momentum)
@@ -75,6 +76,7 @@ function M.step(problem, state, options)
   if #problem.variables == 0 then
     return problem:stop("there is no variable to change")
   elseif problem.step == 0 then
+    assert(type(options.lr) ~= "number" or options.lr > 0, "'lr' must be above 0")
     state.pace, state.momentum, state.scale, state.growing = 1.0, 0.0, 1.0, options.backtracking
   end
   local x = vectors.values(problem)
@@ -92,7 +94,7 @@ function M.step(problem, state, options)
       return problem:stop("stalled: no step is short enough; is the loss smooth?")
     end
   end
-  if failed or options.restart and momentum_opposes(problem, from, x):item() > 0 then
+  if failed or options.restart and momentum_opposes(problem, from, x) then
     state.pace = 1.0
   end
   local pace = (1 + math.sqrt(1 + 4 * state.pace ^ 2)) / 2

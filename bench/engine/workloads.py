@@ -32,6 +32,10 @@ def tiny_step(engine: Engine) -> Figures:
     return whole_step(engine.run("engine/tiny", "--profile"))
 
 
+def lbfgs_step(engine: Engine) -> Figures:
+    return whole_step(engine.run("engine/lbfgs", "--profile"))
+
+
 def start_up(engine: Engine) -> Figures:
     """A whole command of one step, with a warm kernel cache: more than the time to its first step."""
     seconds = []
@@ -47,5 +51,6 @@ WORKLOADS = {
     "user_adam_512": Workload(partial(update, optimiser=BENCH / "engine" / "user_adam.lua")),
     "chain_512": Workload(chain),
     "tiny_step": Workload(tiny_step),
+    "lbfgs_step": Workload(lbfgs_step, largest_error=1e-3),
     "start_up": Workload(start_up),
 }

@@ -3,11 +3,12 @@
 --   tolerance_change  stop when a step lowers the loss by at most this share of it
 --   max_trials        the most evaluations in one line search
 -- A method is a table of:
---   curvature                                  the share of the slope that may remain after a step
---   direction(problem, memory, here, options)  a direction, from here.x, here.gradient and here.norm
---   first_step(memory, slope)                  the step to try first along it
+--   curvature                                    the share of the slope that may remain after a step
+--   begin(problem, options)                      its memory
+--   direction(problem, memory, here)             a direction, from here.x, here.gradient and here.norm
+--   first_step(memory, slope, options)           the step to try first along it, or nil; `slope` is a vectors.dot
 --   learn(problem, memory, here, step, options)  called at the new point
--- `memory` is the method's own state, which is emptied when its direction leads nowhere.
+--   forget(memory)                               called when the direction leads nowhere; false if it knew nothing
 local vectors = require("lib.vectors")
 local wolfe = require("lib.wolfe")
 
@@ -52,29 +53,31 @@ local function move(problem, here, step)
   end
 end
 
+local function go_back(problem, here)
+  for i, v in ipairs(problem.variables) do
+    v.value:set(here.x[i])
+    v.grad:set(here.gradient[i])
+  end
+end
+
 -- Leaves the problem evaluated at the point it finds, which makes the next step's evaluation free.
 local function search(problem, memory, here, options, method)
-  here.direction = method.direction(problem, memory, here, options)
-  here.slope = slope_along(problem, here.direction):item()
-  if not (here.slope < 0 and here.slope > -math.huge) then
-    return nil
-  end
   local last
   local function try(step)
     move(problem, here, step)
     local loss = problem:evaluate()
-    local slope = slope_along(problem, here.direction)
-    last = { step = step, slope = slope:item(), loss = loss:item() }
+    last = { step = step, slope = vectors.total(slope_along(problem, here.direction)), loss = loss:item() }
     return last
   end
+  here.direction = method.direction(problem, memory, here)
+  local slope = slope_along(problem, here.direction)
+  local step = method.first_step(memory, slope, options)
+  local first = step and try(step) -- before the slope is read, which saves a wait
+  here.slope = vectors.total(slope)
   local limits = { curvature = method.curvature, trials = options.max_trials, noise = here.noise }
-  local start = { step = 0.0, loss = here.loss, slope = here.slope }
-  local found = wolfe.search(try, start, method.first_step(memory, here.slope), limits)
+  local found = first and wolfe.search(try, { step = 0.0, loss = here.loss, slope = here.slope }, first, limits)
   if not found then
-    vectors.assign(problem, here.x)
-    for i, v in ipairs(problem.variables) do
-      v.grad:set(here.gradient[i])
-    end
+    go_back(problem, here)
   end
   return found and found ~= last and try(found.step) or found
 end
@@ -89,27 +92,28 @@ local function enter_bounds(problem)
 end
 
 function M.step(problem, state, options, method)
+  assert(options.max_trials >= 1, "'max_trials' must be at least 1")
   local loss = problem:evaluate()
   if #problem.variables == 0 then
     return problem:stop("there is no variable to change")
   elseif problem.step == 0 then
     enter_bounds(problem)
     loss = problem:evaluate()
+    state.memory = method.begin(problem, options)
   end
   local here = { x = vectors.values(problem), gradient = vectors.gradients(problem) }
-  here.norm, here.loss = math.sqrt(downhill_square(problem):item()), loss:item()
+  here.norm, here.loss = math.sqrt(vectors.total(downhill_square(problem))), loss:item()
   here.noise = vectors.epsilon(loss) * math.abs(here.loss)
   if not (here.norm < math.huge) then -- luacheck: ignore 581
     return problem:stop("stalled: the gradient's norm is not finite; rescale the loss, or use float64")
   end
-  state.first_norm, state.memory = state.first_norm or here.norm, state.memory or {}
+  state.first_norm = state.first_norm or here.norm
   if here.norm <= options.tolerance_grad * state.first_norm then
     return problem:stop("converged: the gradient is within 'tolerance_grad'")
   end
 
   local found = search(problem, state.memory, here, options, method)
-  if not found and next(state.memory) then
-    state.memory = {}
+  if not found and method.forget(state.memory) then
     found = search(problem, state.memory, here, options, method)
   end
   if not found then

@@ -17,8 +17,21 @@ local function joint_norm(variables)
   return gp.sqrt(square)
 end
 
+local NEVER_NEGATIVE = { "lr", "momentum", "weight_decay", "eps", "alpha", "clip_norm", "clip_value" }
+
+local function check_options(problem)
+  for _, v in ipairs(problem.variables) do
+    for _, name in ipairs(NEVER_NEGATIVE) do
+      assert(type(v.options[name]) ~= "number" or v.options[name] >= 0, "'" .. name .. "' must not be negative")
+    end
+  end
+end
+
 -- Evaluates the problem, and iterates over each variable and its prepared gradient.
 function M.each(problem, options)
+  if problem.step == 0 then
+    check_options(problem)
+  end
   problem:evaluate()
   local scale = options.clip_norm > 0 and gp.minimum(options.clip_norm / (joint_norm(problem.variables) + 1e-6), 1)
   local index = 0

@@ -10,10 +10,21 @@ function M.map(list, make)
   return result
 end
 
+-- An inner product, as a tensor for each variable. Ask for all that are wanted before reading any: they then share
+-- kernels, and one wait for the device.
 function M.dot(a, b)
-  local sum = gp.dot(a[1], b[1])
-  for i = 2, #a do
-    sum = sum + gp.dot(a[i], b[i])
+  local parts = {}
+  for i = 1, #a do
+    parts[i] = gp.sum(a[i] * b[i])
+  end
+  return parts
+end
+
+-- The number that an inner product comes to.
+function M.total(parts)
+  local sum = 0.0
+  for i = 1, #parts do
+    sum = sum + parts[i]:item()
   end
   return sum
 end
@@ -50,15 +61,6 @@ end
 function M.clip(x, v)
   x = v.min and gp.maximum(x, v.min) or x
   return v.max and gp.minimum(x, v.max) or x
-end
-
-function M.is_bounded(problem)
-  for _, v in ipairs(problem.variables) do
-    if v.min or v.max then
-      return true
-    end
-  end
-  return false
 end
 
 -- The relative spacing of floating-point numbers in a tensor.

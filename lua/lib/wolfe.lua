@@ -38,13 +38,16 @@ local function interpolate(best, far, closing_slowly)
   return best.step + math.min(math.max(share, 1e-3), 0.9) * width
 end
 
--- Calls try(step), which returns a point, from `step` on. Returns the best point, or nil if none is below `start`.
+-- Goes on from the point `first` by try(step), which returns one. Returns the best, or nil if none is below `start`.
 -- limits: curvature, the share of the slope that may remain; trials; noise, a change of loss that means nothing.
-function M.search(try, start, step, limits)
-  local best, far = start, nil
+function M.search(try, start, first, limits)
+  if not (start.slope < 0 and is_finite(start)) then
+    return nil
+  end
+  local best, far, step = start, nil, first.step
   local last_width, earlier_width = math.huge, math.huge
-  for _ = 1, limits.trials do
-    local point, previous = try(step), best
+  for trial = 1, limits.trials do
+    local point, previous = trial == 1 and first or try(step), best
     local required = start.loss + SUFFICIENT_DECREASE * step * start.slope
     if not is_finite(point) or point.loss > required or point.loss >= best.loss then
       far = point
