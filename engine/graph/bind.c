@@ -218,7 +218,8 @@ gp_call call_bind(Graph *graph, const gp_op *op, const Argument *arguments, int 
             gp_fail(graph, "'%s' is needed: %s", parameter->name, parameter->help);
     }
     graph->where = b.where;
-    convert_ports(&b, bound);
+    if (b.inputs.items)
+        convert_ports(&b, bound);
     if (op->random)
         PUSH(graph->scratch, b.inputs, random_key);
 
@@ -243,6 +244,7 @@ Node *call_op(Graph *graph, const gp_op *op, const Argument *arguments, int coun
         op->build(&call);
         node = graph_add(graph, key, call.results, call.output_count);
     }
+    node = call_rewritten(node);
     graph->op_name = caller;
     return node;
 }

@@ -77,6 +77,7 @@ struct gp_call {
     gp_value **inputs;
     int input_count, output_count;
     Result *results;       /* while building */
+    Values bypassed;       /* while rewriting: what gp_producer has looked through */
     gp_value *outputs;     /* after it */
     const bool *wanted;    /* by input; NULL unless differentiating */
     gp_value **cotangents; /* by output */
@@ -102,6 +103,7 @@ static inline bool parameter_is_port(const gp_parameter *parameter) {
 /* Checks and converts the arguments. The call lives in the graph's scratch memory. */
 gp_call call_bind(Graph *graph, const gp_op *op, const Argument *arguments, int count, gp_value *random_key);
 Node *call_op(Graph *graph, const gp_op *op, const Argument *arguments, int count, gp_value *random_key);
+Node *call_rewritten(Node *last);       /* what its op's rule makes of it, or itself */
 gp_call call_of_node(const Node *node); /* a call or a backward node */
 Term term_of_call(Arena *arena, const Node *call);
 

@@ -9,9 +9,13 @@ typedef struct {
     Table wanted, active, cotangents; /* by value */
 } Reverse;
 
-/* An expansion with no rule of its own is differentiated through the values that it made. */
-static bool is_transparent(const Node *node) {
-    return node->kind == NODE_CALL && !node->op->gradient && node->outputs->same_as;
+/* Where the cotangent of a transparent call's output goes. The gradient of an intermediate needs the chain. */
+static gp_value *stand_in(const Reverse *r, const gp_value *output) {
+    const Rewrite *rewrite = output->node->rewrite;
+    for (int i = 0; rewrite && i < rewrite->count; i++)
+        if (table_get_pointer(&r->wanted, rewrite->bypassed[i]))
+            return &rewrite->chain->outputs[output - output->node->outputs];
+    return output->same_as;
 }
 
 static void follow_floats(void *context, gp_value *value, Arena *arena, Values *next) {
@@ -21,8 +25,8 @@ static void follow_floats(void *context, gp_value *value, Arena *arena, Values *
     for (int i = 0; i < node->input_count; i++)
         if (node->inputs[i])
             PUSH(arena, *next, node->inputs[i]);
-    if (is_transparent(node))
-        PUSH(arena, *next, value->same_as);
+    if (node_is_transparent(node))
+        PUSH(arena, *next, stand_in(context, value));
 }
 
 static bool is_active(const Reverse *r, const gp_value *value) {
@@ -34,8 +38,8 @@ static gp_value *active_source(const Reverse *r, const gp_value *value) {
     const Node *node = value->node;
     if (!gp_is_inexact(value->type.dtype) || derivative_is_zero(node))
         return NULL;
-    if (is_transparent(node))
-        return is_active(r, value->same_as) ? value->same_as : NULL;
+    if (node_is_transparent(node))
+        return is_active(r, stand_in(r, value)) ? stand_in(r, value) : NULL;
     for (int i = 0; i < node->input_count; i++)
         if (is_active(r, node->inputs[i]))
             return node->inputs[i];
@@ -66,6 +70,22 @@ static const gp_parameter *port_of(const Node *call, int input) {
     return &call->op->parameters[call_parameter_of(call, input)];
 }
 
+/* Takes the gradients that a port's tensors have so far, for its kernel to add to: all of them or none, since
+ * gp_accumulating answers for the whole port. */
+static void take_sums(Reverse *r, const gp_call *call, const Bound *port, gp_value **sums) {
+    bool all = true;
+    for (int i = port->first; all && i < port->first + port->count; i++) {
+        if (!call->wanted[i])
+            continue;
+        all = (sums[i] = table_get_pointer(&r->cotangents, call->inputs[i])) != NULL;
+        table_set_pointer(&r->cotangents, call->inputs[i], NULL);
+    }
+    for (int i = port->first; !all && i < port->first + port->count; i++) {
+        contribute(r, call->inputs[i], sums[i]);
+        sums[i] = NULL;
+    }
+}
+
 static void schedule_backward(Reverse *r, const gp_call *call, const Node *node) {
     const gp_op *op = node->op;
     int ins = node->input_count, outs = node->output_count, wanted = 0, count = 0;
@@ -75,14 +95,12 @@ static void schedule_backward(Reverse *r, const gp_call *call, const Node *node)
         wanted += call->wanted[i];
     for (int i = 0; i < ins; i++) {
         inputs[i] = port_of(node, i)->linear && wanted == call->wanted[i] ? NULL : node->inputs[i];
-        if (!call->wanted[i])
-            continue;
-        results[count++].type = node->inputs[i]->type;
-        if (port_of(node, i)->accumulates) {
-            sums[i] = table_get_pointer(&r->cotangents, node->inputs[i]);
-            table_set_pointer(&r->cotangents, node->inputs[i], NULL);
-        }
+        if (call->wanted[i])
+            results[count++].type = node->inputs[i]->type;
     }
+    for (int p = 0; op->parameters[p].name; p++)
+        if (op->parameters[p].accumulates)
+            take_sums(r, call, &call->bound[p], sums);
     for (int i = 0; i < outs; i++) {
         inputs[ins + i] = op->outputs && op->outputs[i].saved ? &node->outputs[i] : NULL;
         inputs[ins + outs + i] = call->cotangents[i];
@@ -112,12 +130,12 @@ static void through_call(Reverse *r, const Node *node, gp_value **cotangents) {
     for (int i = 0; i < node->output_count; i++) {
         gp_value *output = &node->outputs[i];
         bool hidden = node->op->outputs && node->op->outputs[i].hidden;
-        if (is_transparent(node))
-            contribute(r, output->same_as, cotangents[i]);
+        if (node_is_transparent(node))
+            contribute(r, stand_in(r, output), cotangents[i]);
         else if (!cotangents[i] && gp_is_inexact(output->type.dtype) && !hidden)
             cotangents[i] = gp_full(r->graph, &output->type, 0);
     }
-    if (!any || is_transparent(node))
+    if (!any || node_is_transparent(node))
         return;
 
     gp_call call = call_of_node(node);
@@ -141,10 +159,11 @@ static void through_node(Reverse *r, const Node *node) {
     if (!any)
         return;
     r->graph->where = node->where, r->graph->label = node->label;
-    if (node->kind == NODE_SAME && node->code == SAME_GRADIENT)
-        refuse(r, node, node->inputs[0], "grad(...) cannot be differentiated again");
     if (node->kind == NODE_COLLECT)
         refuse(r, node, active_source(r, node->outputs), "collect(...) has no gradient");
+    const Node *made = node_is_transparent(node) ? node->outputs->same_as->node : node;
+    if (made->kind == NODE_SAME && made->code == SAME_GRADIENT)
+        refuse(r, node, made->inputs[0], "grad(...) cannot be differentiated again");
     if (node->kind == NODE_CALL) {
         through_call(r, node, cotangents);
         return;
@@ -168,7 +187,7 @@ void graph_gradients(gp_value *y, gp_value *const *xs, int count, gp_value **gra
     for (int i = 0; i < count; i++)
         table_set_pointer(&r.wanted, xs[i], xs[i]);
 
-    Values order = graph_walk(arena, &y, 1, follow_floats, NULL);
+    Values order = graph_walk(arena, &y, 1, follow_floats, &r);
     for (int i = 0; i < order.count; i++)
         if (table_get_pointer(&r.wanted, order.items[i]) || active_source(&r, order.items[i]))
             table_set_pointer(&r.active, order.items[i], order.items[i]);

@@ -31,7 +31,7 @@ typedef enum {
     NODE_REDUCE,  /* code: a Reduce */
     NODE_SAME,    /* equals its input; code: a Sameness; detail: a name */
     NODE_COLLECT, /* code: a Joining; see collect.h */
-    NODE_CALL,    /* detail: a Bound for each parameter of `op` */
+    NODE_CALL,    /* detail: a Bound for each parameter of `op`; code: 1 if it is rewritten */
     NODE_BACKWARD /* detail: a Backward */
 } NodeKind;
 
@@ -82,12 +82,20 @@ struct gp_value {
     bool on_host; /* a small constant made from numbers alone */
 };
 
+/* What a rule replaced. */
+typedef struct {
+    Node *chain; /* the same call, as it was before */
+    int count;
+    gp_value **bypassed; /* intermediates, which the replacement gives no gradient */
+} Rewrite;
+
 struct Node {
     NodeKind kind;
     int id, input_count, output_count;
     int64_t code;
     const void *detail; /* interned, so equal details are equal pointers */
     const gp_op *op;
+    const Rewrite *rewrite;
     gp_value **inputs; /* only a backward node has NULLs among them */
     gp_value *outputs;
     Graph *graph;
@@ -103,6 +111,7 @@ struct gp_graph {
     Diagnostics *diagnostics;
     const gp_catalog *catalog;
     gp_dtype precision;
+    bool rewrites; /* ops' rules are applied */
     Table interned, details, ops;
     VECTOR(Node *) nodes;
     Values values;
@@ -189,6 +198,8 @@ static inline bool node_is_kernel(const Node *node) {
     return node->op || node->kind == NODE_READ || node->kind == NODE_COLLECT;
 }
 
+/* A rewritten call, or an expansion with no gradient of its own: it is differentiated through what it made. */
+bool node_is_transparent(const Node *node);
 bool node_is_simple_arithmetic(const Node *node);
 const char *node_operation(const Node *node); /* "multiply", "sum", "project", ... */
 

@@ -87,6 +87,9 @@ typedef struct gp_op {
     /* Builds the gradients from other values. Without it, the engine differentiates an expansion's values, or
      * schedules a kernel's `backward`. */
     void (*gradient)(gp_call *call);
+    /* Runs after `build`. It may find the calls that feed this one with gp_producer, and replace the chain by giving
+     * gp_set_result an equal value, usually a private op's. The chain's ops must work without it. */
+    void (*rewrite)(gp_call *call);
 
     int64_t (*workspace)(gp_call *call); /* bytes, for `forward` or for `backward` */
     void (*forward)(gp_call *call);
@@ -121,8 +124,11 @@ static inline gp_value *gp_port(const gp_call *call, int parameter) {
 void gp_set_result(gp_call *call, int output, gp_value *value);
 void gp_set_type(gp_call *call, int output, const gp_type *type);
 
+/* In `rewrite`: the call of `op` whose first output is `value`, or NULL. It sees through names and expansions. */
+const gp_call *gp_producer(gp_call *call, gp_value *value, const gp_op *op);
+
 /* In `gradient`. */
-gp_value *gp_result(const gp_call *call, int output);
+gp_value *gp_result(const gp_call *call, int output); /* in `rewrite` too */
 gp_value *gp_cotangent(const gp_call *call, int output);
 void gp_set_gradient(gp_call *call, int parameter, int index, gp_value *value);
 
@@ -161,6 +167,7 @@ const gp_type *gp_type_of(const gp_value *value);
 int64_t gp_size(const gp_type *type);
 gp_graph *gp_owner(const gp_value *value);
 gp_dtype gp_precision(const gp_graph *graph);
+bool gp_is_constant(const gp_value *value); /* it depends on no variable, item or counter */
 
 /* Like Python's numbers in NumPy, these are weak: they take the dtype of the tensor that they meet. */
 gp_value *gp_number(gp_graph *graph, double value);

@@ -67,6 +67,7 @@ static gp_status execute(Arena *arena, const gp_catalog *catalog, const gp_job *
                .scripts = {.arena = arena},
                .debug = read_debug()};
     job.graph = graph_create(arena, job.diagnostics, catalog, choose_precision(&job));
+    job.graph->rewrites = !job.debug.unfused;
     job.library = recipe_load_library(arena, job.diagnostics);
     set_threads(&job);
     if (request->command == GP_DESCRIBE_OPS) {
