@@ -54,7 +54,9 @@ static void hyperbolic_tangent(gp_value *x, gp_value *y, gp_value **real, gp_val
 
 /* W. Kahan's form (Branch cuts for complex elementary functions, 1987). */
 static gp_value *arccos(gp_value *z) {
-    gp_value *below = gp_unary(GP_SQRT, one_minus(z)), *above = gp_unary(GP_SQRT, gp_with_integer(GP_ADD, z, 1));
+    gp_value *x = gp_real(z), *y = gp_imag(z); /* -y, unlike 0 - y, picks the right side of a cut */
+    gp_value *below = gp_unary(GP_SQRT, gp_complex(one_minus(x), gp_unary(GP_NEGATIVE, y)));
+    gp_value *above = gp_unary(GP_SQRT, gp_with_integer(GP_ADD, z, 1));
     return gp_complex(gp_with_integer(GP_MULTIPLY, gp_binary(GP_ARCTAN2, gp_real(below), gp_real(above)), 2),
                       gp_unary(GP_ARCSINH, gp_imag(multiply(gp_conj(above), below))));
 }
@@ -63,6 +65,31 @@ static gp_value *exp_minus_one(gp_value *x, gp_value *y) {
     gp_value *half_sine = gp_unary(GP_SIN, gp_with_number(GP_MULTIPLY, y, 0.5));
     gp_value *versine = gp_with_integer(GP_MULTIPLY, gp_multiply(half_sine, half_sine), 2);
     return gp_complex(gp_subtract(product_of(GP_EXPM1, x, GP_COS, y), versine), product_of(GP_EXP, x, GP_SIN, y));
+}
+
+static gp_value *negated_where(gp_value *condition, gp_value *x) {
+    return gp_where(condition, gp_unary(GP_NEGATIVE, x), x);
+}
+
+/* The larger part comes from a sum that cannot cancel, and the smaller from 2 re im = y. */
+static gp_value *square_root(gp_value *x, gp_value *y) {
+    gp_value *one = gp_integer(gp_owner(x), 1), *left = gp_with_integer(GP_LESS, x, 0);
+    gp_value *below = gp_with_integer(GP_LESS, gp_add(y, gp_divide(one, y)), 0); /* true of -0 too */
+    gp_value *sum = gp_add(negated_where(left, x), gp_binary(GP_HYPOT, x, y));
+    gp_value *larger = gp_unary(GP_SQRT, gp_with_number(GP_MULTIPLY, sum, 0.5));
+    gp_value *smaller = gp_divide(y, gp_where(gp_with_integer(GP_EQUAL, larger, 0), one, gp_add(larger, larger)));
+    return gp_complex(gp_where(left, negated_where(below, smaller), larger),
+                      gp_where(left, negated_where(below, larger), smaller));
+}
+
+/* Near 0, adding 1 first would lose the real part. */
+static gp_value *log_of_one_plus(gp_value *x, gp_value *y) {
+    gp_value *shifted = gp_with_integer(GP_ADD, x, 1);
+    gp_value *growth = gp_add(gp_multiply(x, gp_with_integer(GP_ADD, x, 2)), gp_multiply(y, y));
+    gp_value *near = gp_with_number(GP_LESS, gp_unary(GP_ABS, growth), 0.5);
+    gp_value *twice = gp_unary(GP_LOG1P, gp_where(near, growth, gp_integer(gp_owner(x), 0)));
+    gp_value *far = gp_unary(GP_LOG, gp_binary(GP_HYPOT, shifted, y));
+    return gp_complex(gp_where(near, gp_with_number(GP_MULTIPLY, twice, 0.5), far), gp_binary(GP_ARCTAN2, y, shifted));
 }
 
 static gp_value *power(gp_value *z, gp_value *w) {
@@ -80,13 +107,11 @@ static gp_value *unary(gp_function function, gp_value *z) {
     case GP_SIGN:
         real = unary(GP_ABS, z);
         return divide(z, gp_where(gp_with_integer(GP_EQUAL, real, 0), gp_integer(gp_owner(z), 1), real));
-    case GP_SQRT:
-        return polar(gp_unary(GP_SQRT, unary(GP_ABS, z)),
-                     gp_with_number(GP_MULTIPLY, gp_binary(GP_ARCTAN2, y, x), 0.5));
+    case GP_SQRT: return square_root(x, y);
     case GP_EXP: return polar(gp_unary(GP_EXP, x), y);
     case GP_EXPM1: return exp_minus_one(x, y);
     case GP_LOG: return gp_complex(gp_unary(GP_LOG, unary(GP_ABS, z)), gp_binary(GP_ARCTAN2, y, x));
-    case GP_LOG1P: return unary(GP_LOG, gp_with_integer(GP_ADD, z, 1));
+    case GP_LOG1P: return log_of_one_plus(x, y);
     case GP_SIN: return gp_complex(product_of(GP_SIN, x, GP_COSH, y), product_of(GP_COS, x, GP_SINH, y));
     case GP_COS: return gp_conj(gp_complex(product_of(GP_COS, x, GP_COSH, y), product_of(GP_SIN, x, GP_SINH, y)));
     case GP_TAN: hyperbolic_tangent(y, x, &imag, &real); return gp_complex(real, imag);

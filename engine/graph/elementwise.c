@@ -197,6 +197,8 @@ static gp_function on_booleans(gp_function function) {
 static gp_value *apply(gp_function function, gp_value **operands, int count) {
     bool weak;
     gp_dtype dtype = common_dtype(operands, count, &weak);
+    if (dtype == GP_BOOL && (function == GP_ABS || function == GP_FLOOR || function == GP_CEIL))
+        return operands[0];
     if (dtype == GP_BOOL)
         function = on_booleans(function);
     ScalarClass class = SCALAR_FUNCTION[function].class;

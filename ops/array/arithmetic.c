@@ -54,7 +54,7 @@ const gp_op *const ARITHMETIC_OPS[] = {
     UNARY("exp", GP_EXP, "The exponential."),
     UNARY("expm1", GP_EXPM1, "exp(x) - 1, accurate near 0."),
     UNARY("log", GP_LOG, "The natural logarithm."),
-    UNARY("log1p", GP_LOG1P, "log(1 + x), accurate for real x near 0."),
+    UNARY("log1p", GP_LOG1P, "log(1 + x), accurate near 0."),
     UNARY("sin", GP_SIN, "The sine, of radians."),
     UNARY("cos", GP_COS, "The cosine, of radians."),
     UNARY("tan", GP_TAN, "The tangent, of radians."),

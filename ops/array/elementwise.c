@@ -53,21 +53,32 @@ static void build_where(gp_call *call) {
     gp_set_result(call, 0, gp_where(gp_port(call, 0), gp_port(call, 1), gp_port(call, 2)));
 }
 
+/* As in NumPy, a limit that is NaN gives NaN. */
+static gp_value *limited(gp_value *x, gp_value *beyond, gp_value *limit) {
+    return gp_where(gp_binary(GP_OR, beyond, gp_binary(GP_NOT_EQUAL, limit, limit)), limit, x);
+}
+
 static void build_clip(gp_call *call) {
     gp_value *x = gp_port(call, 0), *low = gp_port(call, 1), *high = gp_port(call, 2);
     if (low)
-        x = gp_where(gp_binary(GP_LESS, x, low), low, x);
-    gp_set_result(call, 0, high ? gp_where(gp_binary(GP_LESS, high, x), high, x) : x);
+        x = limited(x, gp_binary(GP_LESS, x, low), low);
+    gp_set_result(call, 0, high ? limited(x, gp_binary(GP_LESS, high, x), high) : x);
 }
 
 static void build_round(gp_call *call) {
     gp_value *x = gp_port(call, 0);
-    double scale = pow(10, (double)gp_integer_setting(call, 1));
-    if (scale == 1)
+    int64_t decimals = gp_integer_setting(call, 1);
+    gp_dtype dtype = gp_type_of(x)->dtype;
+    if (decimals == 0 || (decimals > 0 && !gp_is_inexact(dtype))) {
         gp_set_result(call, 0, gp_unary(GP_ROUND, x));
-    else
-        gp_set_result(call, 0,
-                      gp_with_number(GP_DIVIDE, gp_unary(GP_ROUND, gp_with_number(GP_MULTIPLY, x, scale)), scale));
+        return;
+    }
+    /* 10 is exact where 0.1 is not. */
+    double scale = pow(10, fabs((double)decimals));
+    gp_value *scaled = gp_with_number(decimals > 0 ? GP_MULTIPLY : GP_DIVIDE,
+                                      gp_is_inexact(dtype) ? x : gp_cast(x, GP_FLOAT64), scale);
+    gp_value *rounded = gp_with_number(decimals > 0 ? GP_DIVIDE : GP_MULTIPLY, gp_unary(GP_ROUND, scaled), scale);
+    gp_set_result(call, 0, gp_is_inexact(dtype) ? rounded : gp_cast(rounded, dtype));
 }
 
 static void build_astype(gp_call *call) {

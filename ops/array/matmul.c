@@ -96,10 +96,17 @@ static gp_value *multiply_matrices(gp_value *a, gp_value *b) {
     return gp_reshape(product(a, b, false, false), result->rank, result->shape);
 }
 
+static bool can_multiply(const gp_type *a, const gp_type *b) {
+    for (int left = a->rank - 3, right = b->rank - 3; left >= 0 && right >= 0; left--, right--)
+        if (a->shape[left] != b->shape[right] && a->shape[left] != 1 && b->shape[right] != 1)
+            return false;
+    return a->rank > 0 && b->rank > 0 && a->shape[a->rank - 1] == b->shape[b->rank > 1 ? b->rank - 2 : 0];
+}
+
 static void build(gp_call *call) {
     gp_value *both[] = {gp_port(call, A), gp_port(call, B)};
     const gp_type *a = gp_type_of(both[A]), *b = gp_type_of(both[B]);
-    if (a->rank == 0 || b->rank == 0 || a->shape[a->rank - 1] != b->shape[b->rank > 1 ? b->rank - 2 : 0])
+    if (!can_multiply(a, b))
         gp_fail(gp_graph_of(call), "shapes %s and %s cannot be multiplied as matrices", gp_shape_text(both[A]),
                 gp_shape_text(both[B]));
     gp_promote(both, 2);
