@@ -1,0 +1,118 @@
+"""Gradient and repeatability tests for every op and shipped block, made from the examples in its descriptor."""
+
+import ast
+import re
+from dataclasses import dataclass
+
+import numpy as np
+import pytest
+
+from graph.oracle import assert_same_bits, compute
+from harness import Gradpipe
+
+BATCHES = 4
+
+
+@dataclass
+class Op:
+    name: str
+    differentiable: list
+    outputs: list
+    examples: list
+
+    def is_differentiable(self, port):
+        return port in self.differentiable or re.sub(r"_\d+$", "", port) in self.differentiable
+
+
+@pytest.fixture(scope="module")
+def ops(program, tmp_path_factory):
+    gp = Gradpipe(program, "cpu", tmp_path_factory.mktemp("ops"))
+    found = []
+    for name in re.findall(r"^  (\w+)", gp.command("ops").stdout.split("file formats:")[0], re.MULTILINE):
+        text = gp.command("ops", name).stdout
+        patterns = (r"^  port (\w+) \([^)]*has a gradient\)", r"^  output (\w+):", r"^  example: (.*)")
+        found.append(Op(name, *(re.findall(pattern, text, re.MULTILINE) for pattern in patterns)))
+    return found
+
+
+def named_arguments(example):
+    return ast.parse(example, mode="eval").body.keywords
+
+
+def with_named_ports(op, number, example):
+    """The call with a name for each tensor at a differentiable port, and what the names stand for."""
+    ports, arguments = {}, []
+    for argument in named_arguments(example):
+        text = ast.get_source_segment(example, argument.value)
+        if op.is_differentiable(argument.arg):
+            is_list = isinstance(argument.value, ast.List) and isinstance(argument.value.elts[0], ast.Call)
+            members = [ast.get_source_segment(example, item) for item in argument.value.elts] if is_list else [text]
+            names = [f"{op.name}_{number}_{argument.arg}_{i}" for i in range(len(members))]
+            ports |= dict(zip(names, members, strict=True))
+            text = f"[{', '.join(names)}]" if is_list else names[0]
+        arguments.append(f"{argument.arg}={text}")
+    return f"{op.name}({', '.join(arguments)})", ports
+
+
+def graph_of(ops):
+    """Nodes for the ports, and for each result; and the ports on which each result depends."""
+    graph, results = {}, {}
+    for op in ops:
+        for number, example in enumerate(op.examples):
+            call, ports = with_named_ports(op, number, example)
+            graph |= ports
+            for field in op.outputs if len(op.outputs) > 1 else [""]:
+                name = f"result_{op.name}_{number}_{field}"
+                graph[name], results[name] = f"{call}.{field}" if field else call, list(ports)
+    return graph, results
+
+
+def weighted_sum(result):
+    return f"sum(real({result} * expi(uniform(0, 6, shape({result})))))"
+
+
+def test_every_differentiable_port_has_an_example(ops):
+    assert {"add", "fft", "project", "tv", "huber"} <= {op.name for op in ops if op.differentiable}
+    for op in ops:
+        named = {argument.arg for example in op.examples for argument in named_arguments(example)}
+        assert set(op.differentiable) <= named | {re.sub(r"_\d+$", "", name) for name in named}, op.name
+
+
+@pytest.mark.gpu
+@pytest.mark.parametrize("batch", range(BATCHES))
+def test_gradients_match_differences(gp, ops, batch):
+    graph, results = graph_of(ops[batch::BATCHES])
+    dtypes = {name: value.dtype for name, value in compute(gp, graph, {}, graph=graph).items()}
+    moving = {
+        result: [port for port in ports if dtypes[port].kind in "fc"]
+        for result, ports in results.items()
+        if dtypes[result].kind in "fc"
+    }
+    variables = {port: {"init": graph[port]} for ports in moving.values() for port in ports}
+    # The last term keeps the stage valid for ops, such as floor, whose gradient is zero.
+    losses = {
+        result: " + ".join([weighted_sum(result), *(f"0 * sum(real({port}))" for port in ports)])
+        for result, ports in moving.items()
+        if ports
+    }
+    recipe = {
+        "variables": variables,
+        "graph": {name: expression for name, expression in graph.items() if name not in variables},
+        "stages": [{"name": name, "minimize": loss, "optimizer": "adam", "steps": 1} for name, loss in losses.items()],
+    }
+    report = gp.on_recipe("gradcheck", recipe).stdout
+    assert report.count(", ok") == sum(map(len, moving.values())) > 0
+
+
+@pytest.mark.parametrize("batch", [pytest.param(0, marks=pytest.mark.gpu), *range(1, BATCHES)])
+def test_values_and_gradients_repeat_and_agree_across_precisions(gp, ops, batch):
+    graph, results = graph_of(ops[batch::BATCHES])
+    dtypes = {name: value.dtype for name, value in compute(gp, graph, {}, graph=graph).items()}
+    wanted = list(results)
+    for result, ports in results.items():
+        graph[f"loss_{result}"] = weighted_sum(result)
+        wanted += [f"grad(loss_{result}, {port})" for port in ports if dtypes[port].kind in "fc"]
+    first = compute(gp, wanted, {}, "--threads", 1, graph=graph)
+    assert_same_bits(first, compute(gp, wanted, {}, "--threads", 3, graph=graph, debug=""))
+    for name, exact in compute(gp, wanted, {}, "--precision", "float64", graph=graph).items():
+        assert np.linalg.norm(first[name] * 1.0 - exact) <= 1e-4 * np.linalg.norm(exact) + 1e-6, name
