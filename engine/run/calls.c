@@ -64,10 +64,13 @@ static Term apply_block(Frame *frame, const Block *block, const Argument *argume
     if (frame->scope->depth == DEEPEST_BLOCK)
         gp_fail(run->graph, "blocks are nested beyond the limit of %d; does '%s' call itself?", DEEPEST_BLOCK,
                 block->name);
-    Scope scope = {
-        &block->names, NEW_ARRAY(run->terms, Lowered, block->names.all.count), block->shipped ? NULL : &run->root,
-        frame->label,  hash_number(frame->random_key, frame->draws++),         frame->scope->depth + 1,
-        block->shipped};
+    Scope scope = {&block->names,
+                   NEW_ARRAY(run->terms, Lowered, block->names.all.count),
+                   block->shipped ? NULL : &run->root,
+                   frame->label,
+                   hash_number(frame->random_key, frame->draws++),
+                   frame->scope->depth + 1,
+                   .shipped = block->shipped};
     bind_block(run, block, &scope, arguments, count);
     Body body = {{run, &scope, frame->label, scope.random_key}, block->result};
     const int errors = run->graph->diagnostics->errors;
