@@ -28,7 +28,7 @@ class Engine:
             [*command, "--quiet", "--device", self.device, *flags, *settings], check=True, stdout=subprocess.PIPE
         )
         result = h5py.File(self.folder / "run" / "result.h5", locking=False)
-        self.device_name = result["provenance/device"].asstr()[()]
+        self.device_name = result["provenance/platform/device"].asstr()[()]
         return result
 
 

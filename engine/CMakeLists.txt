@@ -18,9 +18,14 @@ add_custom_command(
   DEPENDS ${shipped_paths} "${PROJECT_SOURCE_DIR}/cmake/embed.cmake"
   VERBATIM)
 
-add_library(gradpipe_engine STATIC ${sources} "${CMAKE_CURRENT_BINARY_DIR}/shipped_files.c")
+add_custom_target(commit BYPRODUCTS commit.c
+                  COMMAND "${CMAKE_COMMAND}" "-DROOT=${PROJECT_SOURCE_DIR}" -DOUTPUT=commit.c
+                          -P "${PROJECT_SOURCE_DIR}/cmake/commit.cmake" VERBATIM)
+
+add_library(gradpipe_engine STATIC ${sources} shipped_files.c commit.c)
 target_include_directories(gradpipe_engine PUBLIC include PRIVATE .)
-target_include_directories(gradpipe_engine SYSTEM PRIVATE ${LUA_INCLUDE_DIR} ${OPENBLAS_INCLUDE_DIRS})
+target_include_directories(gradpipe_engine SYSTEM PRIVATE ${LUA_INCLUDE_DIR} ${OPENBLAS_INCLUDE_DIRS}
+                           ${XXHASH_INCLUDE_DIRS})
 target_compile_definitions(gradpipe_engine PRIVATE H5_USE_110_API GRADPIPE_VERSION="${PROJECT_VERSION}"
                            OPENBLAS_DIRECTORY="${OPENBLAS_LIBDIR}")
 target_link_libraries(gradpipe_engine PRIVATE HDF5::HDF5 PkgConfig::YAML PkgConfig::FFTW ZLIB::ZLIB ${LUA_LIBRARIES}

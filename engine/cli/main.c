@@ -14,6 +14,7 @@ typedef struct {
 
 static const Command COMMANDS[] = {
     {"run", "RECIPE", "run a recipe: a file, or a shipped one by name", GP_RUN},
+    {"rerun", "DIR -o DIR2", "repeat a run from its result, and compare the outputs", GP_RERUN},
     {"check", "RECIPE", "report its mistakes, shapes and memory, without running it", GP_CHECK},
     {"gradcheck", "RECIPE", "compare its gradients with finite differences, in float64", GP_GRADCHECK},
     {"graph", "RECIPE", "print its forward and backward schedule", GP_GRAPH_AS_TEXT},

@@ -154,6 +154,7 @@ Device *device_open_cuda(Arena *arena, int ordinal, const char **why) {
         arena_defer(device->arena, destroy_stream, stream);
         device->stream.cuda = stream;
         device->name = text_format(arena, "%s", properties.name);
+        device->versions = versions(arena);
         device->capacity = (int64_t)properties.totalGlobalMem;
         device->shared_memory_limit = (int64_t)properties.sharedMemPerBlockOptin;
         cuda->architecture = 10 * properties.major + properties.minor;

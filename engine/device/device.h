@@ -55,7 +55,7 @@ struct gp_device {
     const DeviceOps *ops;
     void *state; /* the back end's own */
     Arena *arena;
-    const char *name;
+    const char *name, *versions; /* of the GPU's driver and toolkit, or NULL */
     gp_stream stream;
     bool dry;
     bool poison;   /* for tests: fills memory that should not be read with NaNs */

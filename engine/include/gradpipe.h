@@ -42,6 +42,7 @@ typedef struct {
 
 typedef enum {
     GP_RUN,
+    GP_RERUN,
     GP_CHECK,
     GP_GRADCHECK,
     GP_GRAPH_AS_TEXT,
@@ -57,6 +58,7 @@ typedef struct {
     const char *subject;            /* a recipe's path or shipped name, or the op to describe */
     const char *directory;          /* for the results */
     const char *const *assignments; /* "name=value", ending with NULL */
+    const char *const *sweeps;      /* "name=a,b,c", likewise */
     const char *params_file;
     const char *device, *precision, *seed, *threads;
     bool force, profile;

@@ -6,7 +6,7 @@
 
 #include <hdf5.h>
 
-typedef struct {
+typedef struct Hdf5File {
     Arena *arena; /* closes it */
     const char *name;
     hid_t id;

@@ -11,6 +11,7 @@ typedef struct {
     VECTOR(const Source *) including; /* the files being read, outermost first */
     VECTOR(const Source *) finished;  /* in the order in which their names were defined */
     Table stage_names, output_places;
+    Sources *sources;
     bool library;
 } Reader;
 

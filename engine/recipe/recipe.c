@@ -2,7 +2,6 @@
 #include "core/path.h"
 #include "core/shipped.h"
 #include "recipe/reader.h"
-#include "recipe/source.h"
 
 #include <sys/stat.h>
 
@@ -246,10 +245,10 @@ static bool read_file(Reader *reader, const Source *source);
 static const Source *find_recipe(Reader *reader, const char *name, const char *directory, Location named_at) {
     const char *path = path_join(reader->arena, directory, name);
     if (strpbrk(name, "./"))
-        return source_load(reader->arena, reader->diagnostics, path, "recipe", named_at);
-    const Source *shipped = shipped_file(text_format(reader->arena, "pipelines/%s.yaml", name));
-    if (!shipped && !named_at.source && path_is_file(path))
-        return source_load(reader->arena, reader->diagnostics, path, "recipe", named_at);
+        return sources_load(reader->sources, path, "recipe", named_at);
+    const Source *shipped = sources_shipped(reader->sources, text_format(reader->arena, "pipelines/%s.yaml", name));
+    if (!shipped && !named_at.source && sources_has(reader->sources, path))
+        return sources_load(reader->sources, path, "recipe", named_at);
     if (!shipped)
         report_mistake(reader->diagnostics, named_at, "no recipe named '%s' is shipped%s", name,
                        guess_among(reader->arena, name, shipped_names(reader->arena, "pipelines/")));
@@ -334,8 +333,9 @@ static Reader begin(Arena *arena, Diagnostics *diagnostics) {
     return reader;
 }
 
-Recipe *recipe_load(Arena *arena, Diagnostics *diagnostics, const char *name) {
-    Reader reader = begin(arena, diagnostics);
+Recipe *recipe_load(Sources *sources, const char *name) {
+    Reader reader = begin(sources->arena, sources->diagnostics);
+    reader.sources = sources;
     reader.recipe->source = find_recipe(&reader, name, NULL, NOWHERE);
     if (!reader.recipe->source || !read_file(&reader, reader.recipe->source))
         return NULL;

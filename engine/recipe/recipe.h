@@ -3,6 +3,7 @@
 #define RECIPE_RECIPE_H
 
 #include "recipe/expression.h"
+#include "recipe/sources.h"
 
 typedef VECTOR(ExprItem) Bindings; /* named expressions, in the order written */
 
@@ -118,7 +119,7 @@ typedef struct {
 
 /* `name` is a path, or the bare name of a shipped recipe. Mistakes are reported, and what is sound is kept so
  * that more can be found. NULL if there is nothing to go on. */
-Recipe *recipe_load(Arena *arena, Diagnostics *diagnostics, const char *name);
+Recipe *recipe_load(Sources *sources, const char *name);
 Recipe *recipe_load_library(Arena *arena, Diagnostics *diagnostics); /* the shipped blocks */
 
 #endif

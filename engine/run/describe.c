@@ -2,6 +2,7 @@
 #include "core/shipped.h"
 #include "run/run.h"
 
+#include <fftw3.h>
 #include <hdf5.h>
 #include <lua.h>
 #include <math.h>
@@ -145,8 +146,8 @@ void describe_recipes(Job *job) {
     Text text = {.arena = job->arena};
     const char *subject = job->request->subject;
     for (const char *const *name = shipped_names(job->arena, "pipelines/"); !subject && *name; name++)
-        add_summary(&text, *name, recipe_load(job->arena, job->diagnostics, *name)->description);
-    const Recipe *recipe = subject ? recipe_load(job->arena, job->diagnostics, subject) : NULL;
+        add_summary(&text, *name, recipe_load(job->sources, *name)->description);
+    const Recipe *recipe = subject ? recipe_load(job->sources, subject) : NULL;
     if (recipe) {
         text_add(&text, "%s", subject);
         add_wrapped(&text, recipe->description ? recipe->description : "", 2);
@@ -161,12 +162,18 @@ void describe_recipes(Job *job) {
     report_output(job->diagnostics, text_string(&text));
 }
 
+const char *describe_libraries(Arena *arena) {
+    unsigned hdf5[3] = {0};
+    H5get_libversion(&hdf5[0], &hdf5[1], &hdf5[2]);
+    return text_format(arena, "HDF5 %u.%u.%u, %s, libyaml %s, %s", hdf5[0], hdf5[1], hdf5[2], LUA_RELEASE,
+                       yaml_get_version_string(), fftw_version);
+}
+
 void describe_build(Job *job) {
     Text text = {.arena = job->arena};
-    text_add(&text, "gradpipe %s\ncpu: %d threads\n", gp_version(), omp_get_max_threads());
+    text_add(&text, "gradpipe %s (commit %s)\ncpu: %d threads\n", gp_version(), BUILD_COMMIT, omp_get_max_threads());
     device_describe_cuda(&text);
-    text_add(&text, "libraries: HDF5 %d.%d.%d, %s, libyaml %s, FFTW\noptimisers: %s\nrecipes: %s\n", H5_VERS_MAJOR,
-             H5_VERS_MINOR, H5_VERS_RELEASE, LUA_RELEASE, yaml_get_version_string(),
+    text_add(&text, "libraries: %s\noptimisers: %s\nrecipes: %s\n", describe_libraries(job->arena),
              text_join(job->arena, shipped_names(job->arena, "lua/"), ", "),
              text_join(job->arena, shipped_names(job->arena, "pipelines/"), ", "));
     report_output(job->diagnostics, text_string(&text));

@@ -1,7 +1,9 @@
 /* The run's directory. A result lists the files that were written with it, so that --force can remove just those. */
 #include "core/path.h"
+#include "io/fingerprint.h"
 #include "io/hdf5_file.h"
 #include "run/outputs.h"
+#include "run/provenance.h"
 
 #include <errno.h>
 #include <stdio.h>
@@ -63,6 +65,9 @@ static const char *write_tensors(Run *run, Hdf5Writer *writer, const char *group
         if (session_fetch(run->session, tensors[i].value, &data) != BUILT)
             return NOT_COMPUTED;
         hdf5_write(writer, text_format(run->arena, "%s/%s", group, tensors[i].path), &tensors[i].value->type, data);
+        if (group[0])
+            hdf5_write_text(writer, text_format(run->arena, "/provenance/output_hashes/%s", tensors[i].path),
+                            fingerprint_bytes(run->arena, data, type_bytes(&tensors[i].value->type)));
     }
     return NULL;
 }
@@ -79,21 +84,9 @@ static void write_history(Run *run, Hdf5Writer *writer, const History *history) 
 }
 
 static void write_provenance(Run *run, Hdf5Writer *writer, const Outputs *outputs) {
-    const Job *job = run->job;
-    const char *const texts[][2] = {{"version", gp_version()},
-                                    {"device", run->session->device->name},
-                                    {"precision", DTYPE_NAMES[run->graph->precision]},
-                                    {"recipe_name", job->recipe->source->name},
-                                    {"recipe", job->recipe->source->text}};
-    for (int i = 0; i < COUNT_OF(texts); i++)
-        hdf5_write_text(writer, text_format(run->arena, "/provenance/%s", texts[i][0]), texts[i][1]);
-    hdf5_write(writer, "/provenance/seed", &(gp_type){GP_INT64}, &job->seed);
+    Provenance provenance = provenance_gather(run->arena, run->job, run->variant, run->session->device);
+    provenance_write(&provenance, run->arena, writer);
     hdf5_write(writer, "/provenance/peak_memory", &(gp_type){GP_INT64}, &run->session->device->peak_bytes);
-    for (int i = 0; i < job->recipe->names.all.count; i++)
-        if (run->variant->params[i].text)
-            hdf5_write_text(writer,
-                            text_format(run->arena, "/provenance/params/%s", job->recipe->names.all.items[i]->name),
-                            run->variant->params[i].text);
     const char **names = NEW_ARRAY(run->arena, const char *, outputs->files.count);
     for (int i = 0; i < outputs->files.count; i++)
         names[i] = outputs->files.items[i].name;

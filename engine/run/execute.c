@@ -64,8 +64,12 @@ static gp_status execute(Arena *arena, const gp_catalog *catalog, const gp_job *
                diagnostics_create(arena, listener),
                request,
                .files = {.arena = arena},
-               .scripts = {.arena = arena},
+               .noted = {.arena = arena},
                .debug = read_debug()};
+    job.sources = sources_create(arena, job.diagnostics);
+    if (request->command == GP_RERUN && !rerun_begin(&job))
+        return job.diagnostics->status;
+    request = job.request;
     job.graph = graph_create(arena, job.diagnostics, catalog, choose_precision(&job));
     job.graph->rewrites = !job.debug.unfused;
     job.library = recipe_load_library(arena, job.diagnostics);
@@ -78,10 +82,12 @@ static gp_status execute(Arena *arena, const gp_catalog *catalog, const gp_job *
         describe_build(&job);
     } else if (!request->subject) {
         report_mistake(job.diagnostics, NOWHERE, "name a recipe: a file, or one that `gradpipe recipes` lists");
-    } else if ((job.recipe = recipe_load(arena, job.diagnostics, request->subject))) {
+    } else if ((job.recipe = recipe_load(job.sources, request->subject))) {
         read_seed(&job);
         passes_run(&job, choose_device(&job));
     }
+    if (job.original && job.diagnostics->errors == 0)
+        rerun_compare(&job);
     return job.diagnostics->status;
 }
 

@@ -10,7 +10,7 @@
 struct gp_file {
     Job *job;
     Graph *graph;
-    const char *name;
+    const char *name, *root; /* `root` is the file or folder that the input names */
     gp_container container;
     const Hdf5File *hdf5;
     PlainFile plain;

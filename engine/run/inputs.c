@@ -1,6 +1,7 @@
 /* Inputs: opening their files, and choosing a reader by content. */
 #include "core/path.h"
 #include "run/file.h"
+#include "run/provenance.h"
 
 #include <sys/stat.h>
 
@@ -16,20 +17,23 @@ static const char *open_container(gp_file *file) {
     return why;
 }
 
-static gp_file *open_file(Job *job, const char *path, gp_dtype dtype, bool converts) {
-    const char *key = gp_printf(job->graph, "%d %d %s", converts, dtype, path);
+static gp_file *open_file(Job *job, const char *root, const char *path, gp_dtype dtype, bool converts) {
+    const char *key = gp_printf(job->graph, "%d %d %s\n%s", converts, dtype, root, path);
     gp_file *file = table_get_text(&job->files, key);
     if (file)
         return file;
     gp_file opened = {job,
                       job->graph,
                       text_format(job->arena, "%s", path),
+                      text_format(job->arena, "%s", root),
                       .dtype = dtype,
                       .converts = converts,
                       .datasets = {.arena = job->arena}};
     const char *why = open_container(&opened);
     if (why)
         gp_fail(job->graph, "cannot open '%s': %s", path, why);
+    if (opened.container != GP_FOLDER)
+        provenance_note_file(job, root, path);
     table_set_text(&job->files, key, file = arena_copy(job->arena, &opened, sizeof opened));
     return file;
 }
@@ -38,7 +42,7 @@ gp_file *gp_file_within(gp_file *folder, const char *path) {
     const char *whole = path_join(folder->graph->scratch, folder->name, path);
     if (!path_stays_inside(path) || !path_is_file(whole))
         return NULL;
-    return open_file(folder->job, whole, folder->dtype, folder->converts);
+    return open_file(folder->job, folder->root, whole, folder->dtype, folder->converts);
 }
 
 static const gp_format *format_of(gp_file *file) {
@@ -107,7 +111,9 @@ Term input_open(Run *run, const Definition *input) {
     gp_dtype dtype = graph->precision;
     bool converts = lower_dtype(run, spec->dtype, &dtype);
     graph->where = spec->file->where;
-    gp_file *file = open_file(run->job, path_join(graph->scratch, directory, name), dtype, converts);
+    const char *path = rerun_locate(run->job, path_join(graph->scratch, directory, name));
+    gp_file *file = open_file(run->job, path, path, dtype, converts);
+    provenance_note_input(run, path);
     const char *dataset = params_substitute(run, spec->dataset, &directory);
     if (!dataset && format_of(file))
         return read_fields(run, input, file);

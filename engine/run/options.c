@@ -1,28 +1,18 @@
 /* Finding a stage's optimiser, and giving values to its options. */
 #include "core/path.h"
 #include "core/shipped.h"
-#include "recipe/source.h"
 #include "run/optimise.h"
 
 enum { LONGEST_LIST = 1024 };
-
-/* Read once, so that the dry run and the real one see the same text. */
-static const Source *load_script(Job *job, const char *path, Location named_at) {
-    const Source *source = table_get_text(&job->scripts, path);
-    if (!source)
-        table_set_text(&job->scripts, path,
-                       source = source_load(job->arena, job->diagnostics, path, "script", named_at));
-    return source;
-}
 
 const Source *optimiser_source(Run *run, const Stage *stage) {
     Graph *graph = run->graph;
     const char *directory, *name = params_substitute(run, stage->optimizer, &directory);
     const Definition *param = name ? table_get_text(&run->root.names->by_name, name) : NULL;
-    const Source *shipped = name ? shipped_file(gp_printf(graph, "lua/%s.lua", name)) : NULL;
+    const Source *shipped = name ? sources_shipped(run->job->sources, gp_printf(graph, "lua/%s.lua", name)) : NULL;
     if (!shipped && param && param->kind == DEFINES_PARAM) {
         name = lower_name(run, name).text, directory = run->variant->params[param->index].directory;
-        shipped = name ? shipped_file(gp_printf(graph, "lua/%s.lua", name)) : NULL;
+        shipped = name ? sources_shipped(run->job->sources, gp_printf(graph, "lua/%s.lua", name)) : NULL;
     }
     graph->where = stage->optimizer->where;
     if (!name || !strpbrk(name, "./")) {
@@ -31,7 +21,8 @@ const Source *optimiser_source(Run *run, const Stage *stage) {
                     guess_among(graph->scratch, name ? name : "", shipped_names(graph->scratch, "lua/")));
         return shipped;
     }
-    const Source *source = load_script(run->job, path_join(graph->scratch, directory, name), graph->where);
+    const Source *source =
+        sources_load(run->job->sources, path_join(graph->scratch, directory, name), "script", graph->where);
     if (!source)
         graph_escape(graph, BUILD_FAILED);
     return source;
@@ -46,14 +37,14 @@ const Source *optimiser_module(Run *run, const Source *script, const Stage *stag
     for (char *c = file; !strchr(name, '/') && c < file + strlen(file) - 4; c++) /* lib.name, unless it is a path */
         if (*c == '.')
             *c = '/';
-    const Source *shipped = shipped_file(text_format(arena, "lua/%s", file)), *found = NULL;
+    const Source *shipped = sources_shipped(run->job->sources, text_format(arena, "lua/%s", file)), *found = NULL;
     const char *directories[] = {asked_at.source->directory, script->directory,
                                  stage->optimizer->where.source->directory, run->job->recipe->source->directory};
     for (int i = 0; i < COUNT_OF(directories) && !found && file[0] != '/' && file[0] != '~' &&
                     !(shipped && !asked_at.source->directory);
          i++)
-        if (directories[i] && path_is_file(path_join(arena, directories[i], file)))
-            found = load_script(run->job, path_join(arena, directories[i], file), asked_at);
+        if (directories[i] && sources_has(run->job->sources, path_join(arena, directories[i], file)))
+            found = sources_load(run->job->sources, path_join(arena, directories[i], file), "script", asked_at);
     arena_destroy(arena);
     return found ? found : shipped;
 }

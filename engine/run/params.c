@@ -2,11 +2,9 @@
  * until the param's type says what they mean. */
 #include "core/path.h"
 #include "recipe/scalar.h"
-#include "recipe/source.h"
-#include "run/run.h"
+#include "run/provenance.h"
 
 #include <ctype.h>
-#include <stdlib.h>
 
 enum { MOST_VARIANTS = 100000 };
 
@@ -179,7 +177,7 @@ static void read_assignments(Job *job, Docs *given) {
 }
 
 static void read_params_file(Job *job, Docs *given) {
-    const Source *source = source_load(job->arena, job->diagnostics, job->request->params_file, "params file", NOWHERE);
+    const Source *source = sources_load(job->sources, job->request->params_file, "params file", NOWHERE);
     const Doc *root = source ? document_parse(job->arena, job->diagnostics, source) : NULL;
     if (root && root->kind != DOC_MAP)
         report_mistake(job->diagnostics, root->where, "a params file is a mapping, with lines of 'name: value'");
@@ -253,7 +251,8 @@ Variants params_read(Job *job) {
         const Definition *definition = names->all.items[i];
         if (definition->kind != DEFINES_PARAM)
             continue;
-        const char *variable = definition->param.environment, *inherited = variable ? getenv(variable) : NULL;
+        const char *variable = definition->param.environment,
+                   *inherited = variable ? provenance_getenv(job, variable) : NULL;
         if (given[i].count == 0)
             add_value(job, definition, &given[i],
                       inherited && inherited[0]

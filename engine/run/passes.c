@@ -1,6 +1,7 @@
 /* The commands that take a recipe. Each makes a dry pass through it first. */
 #include "core/path.h"
 #include "run/outputs.h"
+#include "run/provenance.h"
 
 #include <errno.h>
 #include <unistd.h>
@@ -16,7 +17,7 @@ typedef struct {
 } Passes;
 
 static const char *directory_of(const Passes *p, const Variant *variant) {
-    return variant->name ? path_join(p->job->arena, p->directory, variant->name) : p->directory;
+    return variant->name && !p->job->original ? path_join(p->job->arena, p->directory, variant->name) : p->directory;
 }
 
 static void print_plan(void *observer, const Plan *plan) {
@@ -155,11 +156,23 @@ static void real_passes(Passes *p, DeviceChoice choice) {
     }
 }
 
+/* A result holds one run, so of several a rerun makes only that one. */
+static void keep_recorded_variant(Job *job, Variants *variants) {
+    const char *name = provenance_fact(job->original, FACTS_COMMAND, "variant");
+    for (int i = 0; name && i < variants->count; i++)
+        if (variants->items[i].name && text_equal(variants->items[i].name, name))
+            variants->items[0] = variants->items[i], variants->count = 1;
+    if (variants->count > 1)
+        report_mistake(job->diagnostics, NOWHERE, "a rerun makes one run, but these params make %d", variants->count);
+}
+
 void passes_run(Job *job, DeviceChoice choice) {
     const gp_job *request = job->request;
     Passes p = {job, params_read(job), request->directory, .printed = {.arena = job->arena}};
     if (!p.directory || !p.directory[0])
         p.directory = path_join(job->arena, "runs", path_stem(job->arena, request->subject));
+    if (job->original)
+        keep_recorded_variant(job, &p.variants);
     names_check(job);
     p.used = NEW_ARRAY(job->arena, bool *, p.variants.count);
     for (int i = 0; i < p.variants.count && (i == 0 || job->diagnostics->errors == 0); i++) {

@@ -14,10 +14,17 @@ typedef struct {
     const gp_job *request;
     const Recipe *recipe, *library;
     Graph *graph;
-    Table files, scripts; /* by path */
+    Sources *sources;
+    Table files; /* by path */
     uint64_t seed;
     Debug debug;
     bool uses_at_start;
+
+    VECTOR(struct DataFile *) data_files; /* these three are provenance.c's */
+    VECTOR(const char *) environment;
+    Table noted;
+    const struct Provenance *original; /* of the run that this one repeats, or NULL */
+    const struct Hdf5File *original_result;
 } Job;
 
 typedef struct {
@@ -125,6 +132,13 @@ void passes_run(Job *job, DeviceChoice choice);
 void describe_ops(Job *job);
 void describe_recipes(Job *job);
 void describe_build(Job *job);
+const char *describe_libraries(Arena *arena);
+extern const char BUILD_COMMIT[];
+
+/* rerun.c */
+bool rerun_begin(Job *job); /* turns the request into the recorded one */
+const char *rerun_locate(Job *job, const char *path);
+void rerun_compare(Job *job);
 
 /* params.c. A param whose value is a mistake is reported, and marked as missing. */
 Variants params_read(Job *job);

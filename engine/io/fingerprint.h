@@ -1,0 +1,13 @@
+/* Hashes that tell whether two files, or two tensors, are the same. They guard against accidents, not forgery. */
+#ifndef IO_FINGERPRINT_H
+#define IO_FINGERPRINT_H
+
+#include "core/text.h"
+
+/* "xxh128:" and the 32 digits that `xxhsum -H2` prints. */
+const char *fingerprint_bytes(Arena *arena, const void *data, int64_t bytes);
+/* The same of a file, and its size. Of one beyond 256 MiB only 64 MiB are read, in evenly spread blocks, and the
+ * prefix is "xxh128-sampled:". */
+const char *fingerprint_file(Arena *arena, const char *path, int64_t *bytes);
+
+#endif

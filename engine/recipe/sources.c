@@ -1,0 +1,49 @@
+#include "recipe/sources.h"
+
+#include "core/path.h"
+#include "core/shipped.h"
+
+#define SHIPPED_PREFIX "shipped:"
+
+Sources *sources_create(Arena *arena, Diagnostics *diagnostics) {
+    return arena_copy(arena, &(Sources){arena, diagnostics, {.arena = arena}}, sizeof(Sources));
+}
+
+static const Source *remember(Sources *sources, const char *key, const Source *source) {
+    if (source) {
+        table_set_text(&sources->by_key, key, source);
+        PUSH(sources->arena, sources->all, (NamedSource){text_format(sources->arena, "%s", key), source});
+    }
+    return source;
+}
+
+void sources_restore(Sources *sources, const char *key, const char *text) {
+    /* One file may be recorded under two paths. Sharing the text is what marks them as one. */
+    for (int i = 0; i < sources->all.count; i++)
+        if (text_equal(sources->all.items[i].source->text, text))
+            text = sources->all.items[i].source->text;
+    size_t prefix = strncmp(key, SHIPPED_PREFIX, strlen(SHIPPED_PREFIX)) == 0 ? strlen(SHIPPED_PREFIX) : 0;
+    Source source = {key + prefix, prefix ? NULL : path_directory(sources->arena, key), text, (int)strlen(text)};
+    remember(sources, key, arena_copy(sources->arena, &source, sizeof source));
+    sources->recorded = true;
+}
+
+bool sources_has(const Sources *sources, const char *path) {
+    return table_get_text(&sources->by_key, path) || (!sources->recorded && path_is_file(path));
+}
+
+const Source *sources_load(Sources *sources, const char *path, const char *what, Location named_at) {
+    const Source *source = table_get_text(&sources->by_key, path);
+    if (source)
+        return source;
+    if (!sources->recorded)
+        return remember(sources, path, source_load(sources->arena, sources->diagnostics, path, what, named_at));
+    report_mistake(sources->diagnostics, named_at, "the %s '%s' was not part of the recorded run", what, path);
+    return NULL;
+}
+
+const Source *sources_shipped(Sources *sources, const char *name) {
+    const char *key = text_format(sources->arena, SHIPPED_PREFIX "%s", name);
+    const Source *source = table_get_text(&sources->by_key, key);
+    return source ? source : remember(sources, key, shipped_file(name));
+}

@@ -1,0 +1,29 @@
+/* The recipes, scripts and params files of one job. Each is read once, so every pass sees the same text and the
+ * result can record it. A rerun takes them all from that record. */
+#ifndef RECIPE_SOURCES_H
+#define RECIPE_SOURCES_H
+
+#include "recipe/source.h"
+
+typedef struct {
+    const char *key; /* its path; "shipped:lua/adam.lua" for one that is compiled in */
+    const Source *source;
+} NamedSource;
+
+typedef struct {
+    Arena *arena;
+    Diagnostics *diagnostics;
+    Table by_key;
+    VECTOR(NamedSource) all;
+    bool recorded; /* they came from a result, and no other file is read */
+} Sources;
+
+Sources *sources_create(Arena *arena, Diagnostics *diagnostics);
+void sources_restore(Sources *sources, const char *key, const char *text);
+
+bool sources_has(const Sources *sources, const char *path);
+const Source *sources_load(Sources *sources, const char *path, const char *what,
+                           Location named_at);                     /* as source_load */
+const Source *sources_shipped(Sources *sources, const char *name); /* or NULL */
+
+#endif

@@ -1,0 +1,47 @@
+/* How a run was made: enough to repeat it, and to say how another differs from it. */
+#ifndef RUN_PROVENANCE_H
+#define RUN_PROVENANCE_H
+
+#include "io/hdf5_file.h"
+#include "io/hdf5_writer.h"
+#include "run/run.h"
+
+typedef struct {
+    const char *name, *text;
+    int64_t bytes; /* of an input */
+} Fact;
+
+typedef VECTOR(Fact) Facts;
+
+typedef enum {
+    FACTS_PLATFORM, /* version, commit, libraries, device */
+    FACTS_SETTINGS, /* precision, seed */
+    FACTS_PARAMS,   /* the values that they ended up with */
+    FACTS_SOURCES,  /* the texts of recipes and scripts, by path */
+    FACTS_INPUTS,   /* the fingerprints of data files, by path */
+    FACTS_COMMAND,  /* the rest of what was asked for, and where */
+    FACTS_ASSIGNMENTS,
+    FACTS_ENVIRONMENT,
+    FACT_KINDS
+} FactKind;
+
+typedef struct Provenance {
+    Facts facts[FACT_KINDS];
+} Provenance;
+
+/* Called as files are opened. `root` is the path that an input names, and `path` a file read on its account. */
+void provenance_note_file(Job *job, const char *root, const char *path);
+void provenance_note_input(Run *run, const char *root);
+const char *provenance_getenv(Job *job, const char *variable); /* notes what it finds; a rerun finds what was noted */
+
+/* Complete once the dry pass is over, but for files that only the real one finds a use for. */
+Provenance provenance_gather(Arena *arena, Job *job, const Variant *variant, const Device *device);
+void provenance_write(const Provenance *provenance, Arena *arena, Hdf5Writer *writer);
+Provenance provenance_read(Arena *arena, const Hdf5File *file);
+const char *provenance_fact(const Provenance *provenance, FactKind kind, const char *name); /* or NULL */
+
+/* Lines such as "  param 'weight' was 3, and is 4\n", for the kinds from `first` to FACTS_INPUTS; "" if there are
+ * none. A file that has only moved is no difference. */
+const char *provenance_differences(Arena *arena, const Provenance *before, const Provenance *now, FactKind first);
+
+#endif
