@@ -16,12 +16,12 @@ foreach(folder IN LISTS folders)
 endforeach()
 
 if(NOT GRADPIPE_SANITIZE)
-  add_suite(reference_data cpu ${pytest} -m reference)
+  add_suite(reference_data cpu ${pytest} tests -m reference)
   set_tests_properties(reference_data PROPERTIES COST 1000 SKIP_REGULAR_EXPRESSION "needs the reference data")
 endif()
 
 if(CMAKE_CUDA_COMPILER)
-  add_suite(gpu_gate gpu tests/gpu_gate $<TARGET_FILE:gradpipe> ${pytest})
+  add_suite(gpu_gate gpu tests/gpu_gate $<TARGET_FILE:gradpipe> ${pytest} tests)
   set_tests_properties(gpu_gate PROPERTIES RUN_SERIAL ON)
 endif()
 

@@ -148,6 +148,8 @@ static Term fold(Frame *frame, const Expr *call) {
     gp_value *elements = term_tensor(graph, &over, "'over'");
     if (elements->type.rank == 0)
         gp_fail(graph, "'over' must have an axis to fold along");
+    if (elements->type.shape[0] > MOST_CALLS)
+        gp_fail(graph, "unrolling %s is beyond the limit of a million nodes", gp_shape_text(elements));
     for (int64_t i = 0; i < elements->type.shape[0]; i++) {
         point_at(frame, call->where);
         Term index = term_of(gp_integer(graph, i));

@@ -14,7 +14,10 @@ enum { WIDTH = 100 };
 static const char *const FORMS[][3] = {
     {"at_start", "at_start(x)",
      "The value that x had when the current stage began; in outputs, its final value. It counts as a constant."},
-    {"fold", "fold(block, carry, over)", "Unrolls carry = block(carry, element) along the first axis of over."}};
+    {"fold", "fold(block, carry, over)", "Unrolls carry = block(carry, element) along the first axis of over."},
+    {"collect", "collect(x, items, batch, reduce)",
+     "Evaluates x for each batch of the items. The results are joined along axis 0, or combined by the reduction "
+     "'sum', 'min' or 'max'. It has no gradient."}};
 
 static void add_wrapped(Text *text, const char *words, int indent) {
     for (int column = WIDTH; *words; words += strspn(words, " \n")) {

@@ -23,7 +23,7 @@ const gp_op FORM_FACTORS = {
     .name = "form_factors",
     .help = "The scattering of neutral atoms as five Gaussians, f(s) = sum of ff_a exp(-ff_b s^2 / 4), from the "
             "International Tables, volume C. For X-rays the fifth is a constant (its ff_b is 0); add f' to it.",
-    .examples = {"form_factors(element=[1, 6, 26], radiation='electron').ff_a"},
+    .examples = {"form_factors(element=[1, 6, 26], radiation='electron')"},
     .parameters =
         (const gp_parameter[]){[ELEMENT] = {"element", "[N]: atomic numbers", .accepts = GP_INDICES, .constant = true},
                                [RADIATION] = {"radiation", "what is scattered", GP_CHOICE, .preset = "xray",
