@@ -4,6 +4,7 @@
 
 #include <omp.h>
 #include <stdlib.h>
+#include <sys/mman.h>
 #include <sys/sysinfo.h>
 
 struct Mark {
@@ -11,8 +12,14 @@ struct Mark {
 };
 
 static void *allocate(Device *device, int64_t bytes) {
+    const size_t huge_page = 2 << 20;
+    bool large = (size_t)bytes >= 4 * huge_page;
     void *data;
-    return posix_memalign(&data, 256, (size_t)bytes) == 0 ? data : NULL;
+    if (posix_memalign(&data, large ? huge_page : 256, (size_t)bytes) != 0)
+        return NULL;
+    if (large) /* far fewer page faults and TLB misses */
+        madvise(data, (size_t)bytes, MADV_HUGEPAGE);
+    return data;
 }
 
 static void release(Device *device, void *data) {

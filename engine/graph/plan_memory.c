@@ -2,7 +2,8 @@
  * and gives it back when its last step ends. */
 #include "graph/planner.h"
 
-enum { ALIGNMENT = 256 };
+/* Beyond so many gaps the smallest is given up, which keeps the time linear in the number of buffers. */
+enum { ALIGNMENT = 256, MOST_GAPS = 128 };
 
 typedef struct {
     int64_t start, end;
@@ -34,6 +35,14 @@ static void place(Block *block, Buffer *buffer) {
         remove_gap(block, (int)(best - block->gaps.items));
 }
 
+static void drop_smallest_gap(Block *block) {
+    const Gap *gaps = block->gaps.items;
+    int smallest = 0;
+    for (int i = 1; i < block->gaps.count - 1; i++)
+        smallest = gaps[i].end - gaps[i].start < gaps[smallest].end - gaps[smallest].start ? i : smallest;
+    remove_gap(block, smallest);
+}
+
 static void release(Block *block, const Buffer *buffer) {
     Gap freed = {buffer->offset, buffer->offset + padded(buffer)};
     int next = 0;
@@ -50,6 +59,8 @@ static void release(Block *block, const Buffer *buffer) {
     RESERVE(block->arena, block->gaps, block->gaps.count + 1);
     memmove(&block->gaps.items[next + 1], &block->gaps.items[next], (size_t)(block->gaps.count++ - next) * sizeof(Gap));
     block->gaps.items[next] = freed;
+    if (block->gaps.count > MOST_GAPS)
+        drop_smallest_gap(block);
 }
 
 /* Operand `count` of a step is its workspace. */

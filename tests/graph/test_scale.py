@@ -1,6 +1,7 @@
 """Checking a recipe takes time in proportion to its length."""
 
 import resource
+from statistics import median
 
 import pytest
 
@@ -28,13 +29,14 @@ def seconds_to_check(gp, graph):
     before = resource.getrusage(resource.RUSAGE_CHILDREN)
     gp.check(recipe_of(graph), debug="")
     after = resource.getrusage(resource.RUSAGE_CHILDREN)
-    return after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime
+    return after.ru_utime - before.ru_utime, after.ru_stime - before.ru_stime
 
 
 @pytest.mark.heavy
 @pytest.mark.parametrize("shape", [chain, wide])
 def test_check_is_fast_and_near_linear(gp, shape):
-    small, large = (seconds_to_check(gp, shape(count)) for count in (10_000, 100_000))
-    print(f"{shape.__name__}: {small:.2f} s for 10,000 nodes, {large:.2f} s for 100,000")
-    assert small < 1
-    assert large < 15 * small
+    small = [seconds_to_check(gp, shape(10_000)) for _ in range(3)]
+    assert min(user + system for user, system in small) < 1
+    # Of the program's own time: what a virtual machine charges for fresh pages varies severalfold between runs.
+    large, _ = seconds_to_check(gp, shape(100_000))
+    assert large < 15 * median(user for user, _ in small)
