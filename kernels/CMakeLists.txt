@@ -1,6 +1,13 @@
-file(GLOB typed CONFIGURE_DEPENDS */*.c */*.cu)
-if(NOT CMAKE_CUDA_COMPILER)
-  list(FILTER typed EXCLUDE REGEX "\\.cu$")
+file(GLOB typed CONFIGURE_DEPENDS */*.c)
+if(CMAKE_CUDA_COMPILER)
+  file(GLOB cuda CONFIGURE_DEPENDS */*.cu)
+  list(APPEND typed ${cuda})
+  # NAME.portable.c serves both back ends: nvcc sees it through a file that only includes it.
+  file(GLOB portable CONFIGURE_DEPENDS RELATIVE "${CMAKE_CURRENT_SOURCE_DIR}" */*.portable.c)
+  foreach(source IN LISTS portable)
+    file(CONFIGURE OUTPUT "${source}u" CONTENT "#include \"${source}\"\n")
+    list(APPEND typed "${CMAKE_CURRENT_BINARY_DIR}/${source}u")
+  endforeach()
 endif()
 
 # A kernel is compiled once for each precision, unless its header says DECLARE_UNTYPED_KERNEL.

@@ -14,7 +14,7 @@ static gp_value *narrow_read(gp_value *x, const gp_type *type, const AxisMap *ma
         return NULL;
     Reading reading = *(const Reading *)x->node->detail;
     Window *window = &reading.window;
-    AxisMap rest[GP_MAX_RANK];
+    AxisMap rest[GP_MAX_RANK] = {0};
     for (int axis = 0; axis < x->type.rank; axis++) {
         int64_t count = map[axis].axis < 0 ? 1 : type->shape[map[axis].axis], step = map[axis].step;
         int64_t flipped = step < 0 ? count - 1 : 0;
@@ -49,7 +49,7 @@ gp_value *graph_view(gp_value *x, int rank, const int64_t *shape, const AxisMap 
     Graph *graph = gp_owner(x);
     check_rank(graph, rank);
     Result result = {type_make(x->type.dtype, rank, shape), x->weak};
-    AxisMap plain[GP_MAX_RANK];
+    AxisMap plain[GP_MAX_RANK] = {0};
     bool identity = type_same_shape(&x->type, &result.type);
     for (int axis = 0; axis < x->type.rank; axis++) {
         bool moves = map[axis].axis >= 0 && shape[map[axis].axis] != 1;

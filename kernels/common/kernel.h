@@ -54,6 +54,8 @@ typedef float real;
 #include <tgmath.h>
 #endif
 
+#define PI 3.14159265358979323846
+
 /* A loop of constant length that becomes one vector instruction on the CPU, and straight code on the GPU. */
 #ifdef __CUDACC__
 #define FOR_LANES(l, lanes) for (int l = 0; l < (lanes); l++)
@@ -77,11 +79,32 @@ GP_SHARED int64_t greater(int64_t a, int64_t b) {
     return a > b ? a : b;
 }
 
+GP_SHARED int64_t wrapped(int64_t index, int64_t period) {
+    int64_t rest = index % period;
+    return rest < 0 ? rest + period : rest;
+}
+
+GP_SHARED int32_t wrapped32(int32_t index, int32_t period) {
+    int32_t rest = index % period;
+    return rest < 0 ? rest + period : rest;
+}
+
+/* The same, and faster where the index is seldom out of range. */
+GP_SHARED int32_t wrapped_near(int32_t index, int32_t period) {
+    return (uint32_t)index < (uint32_t)period ? index : wrapped32(index, period);
+}
+
 /* Takes `bytes` from a workspace of which `*used` are taken; returns their offset. */
 static inline int64_t carve(int64_t *used, int64_t bytes) {
     int64_t offset = *used;
     *used += round_up(bytes, 256);
     return offset;
+}
+
+/* The same as a pointer into `memory`, which is NULL while only the size is wanted. */
+static inline void *carve_from(char *memory, int64_t *used, int64_t bytes) {
+    int64_t offset = carve(used, bytes);
+    return memory ? memory + offset : NULL;
 }
 
 #endif

@@ -6,7 +6,6 @@
 
 #include <math.h>
 
-#define PI 3.14159265358979323846
 #define U_PER_B (1 / (8 * PI * PI))
 
 /* An operator is 3 rows of 4 integers: x' = R x + t, with SYMOP_STEPS t in the last column. */
@@ -58,11 +57,6 @@ GP_SHARED double cell_inverse_d_squared(const Cell *cell, const int64_t h[3]) {
     double s[3];
     cell_scattering_vector(cell, h, s);
     return s[0] * s[0] + s[1] * s[1] + s[2] * s[2];
-}
-
-GP_SHARED int64_t wrapped(int64_t index, int64_t period) {
-    int64_t rest = index % period;
-    return rest < 0 ? rest + period : rest;
 }
 
 /* Sets `image` to R^T h, and returns the phase shift h . t in [0, SYMOP_STEPS). */

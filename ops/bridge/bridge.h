@@ -21,7 +21,7 @@ void bridge_free(void *made);
 
 /* ---- Elements and symmetry ---- */
 
-enum { HEAVIEST_SCATTERER = 98, MOST_SYMOPS = 192 };
+enum { HEAVIEST_SCATTERER = 98, HEAVIEST_ELEMENT = 118, MOST_SYMOPS = 192 };
 
 /* Five Gaussians; the constant of an X-ray form factor is the fifth. */
 void element_form_factor(int element, bool electrons, double a[5], double b[5]);
@@ -68,6 +68,8 @@ const char *model_misfit_for_pdb(const Model *model); /* NULL, or what the PDB f
 
 /* ---- Reflections ---- */
 
+#define STATUS_LABEL "FREE_STATUS" /* of mmCIF's status column: 0 for f, 1 for o, and otherwise missing */
+
 /* A merged MTZ file, or a structure-factor mmCIF file under the usual MTZ labels. H, K and L come first. */
 typedef struct {
     int64_t rows;
@@ -103,6 +105,7 @@ typedef struct {
 /* Of two definitions, the earlier dictionary's is used. */
 const char *restraints_make(const Model *model, const FileBytes *dictionaries, int count, const Restraints **made);
 const char *const *model_residue_names(const Model *model); /* each once; ends with NULL */
+const char *model_atom_name(const Model *model, int64_t atom); /* lasts until the next call */
 
 #ifdef __cplusplus
 }

@@ -4,6 +4,7 @@
 #include <gemmi/c4322.hpp>
 #include <gemmi/it92.hpp>
 
+#include <fstream>
 #include <map>
 #include <mutex>
 
@@ -32,6 +33,14 @@ const char *keep_message(const char *message) {
 void keep_alive(const void *view, std::shared_ptr<void> owner) {
     std::lock_guard<std::mutex> lock(owners_lock);
     owners[view] = std::move(owner);
+}
+
+void write_file(const char *path, const std::string &bytes) {
+    std::ofstream out(path, std::ios::binary);
+    out << bytes;
+    out.close();
+    if (!out)
+        gemmi::fail(std::strerror(errno));
 }
 
 Crystal describe_crystal(const gemmi::UnitCell &cell, const std::string &name, const gemmi::SpaceGroup *group) {

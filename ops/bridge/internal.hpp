@@ -36,6 +36,7 @@ void hand_over(std::shared_ptr<Owner> owner, const View **view) {
 }
 
 gemmi::cif::Document parse_cif(FileBytes file);
+void write_file(const char *path, const std::string &bytes);
 
 Crystal describe_crystal(const gemmi::UnitCell &cell, const std::string &name, const gemmi::SpaceGroup *group);
 gemmi::UnitCell cell_of(const Crystal &crystal);
@@ -52,6 +53,13 @@ struct OwnedModel : Model {
     std::vector<const char *> residue_names;
     std::string warning_text;
 };
+
+/* Returns the next number. */
+inline int number_atoms(gemmi::Model &member, int first) {
+    for (gemmi::CRA at : member.all())
+        at.atom->serial = first++;
+    return first;
+}
 
 inline const OwnedModel &owner_of(const Model *model) {
     return *static_cast<const OwnedModel *>(model);

@@ -208,13 +208,6 @@ void fill_fields(OwnedModel &model) {
     model.warnings = model.warning_text.c_str();
 }
 
-void number_atoms(gemmi::Structure &structure) {
-    int index = 0;
-    for (gemmi::Model &member : structure.models)
-        for (gemmi::CRA at : member.all())
-            at.atom->serial = index++;
-}
-
 } // namespace
 
 } // namespace bridge
@@ -226,7 +219,9 @@ const char *model_read(FileBytes file, bool is_cif, ModelChoice choice, const Mo
         made->structure = is_cif ? read_mmcif(file, made->document) : read_pdb(file, made->pdb_text);
         gemmi::setup_entities(made->structure);
         rearrange(*made, choice);
-        number_atoms(made->structure);
+        int next = 0;
+        for (gemmi::Model &member : made->structure.models)
+            next = number_atoms(member, next);
         fill_fields(*made);
         hand_over(made, model);
     });
@@ -234,4 +229,12 @@ const char *model_read(FileBytes file, bool is_cif, ModelChoice choice, const Mo
 
 const char *const *model_residue_names(const Model *model) {
     return bridge::owner_of(model).residue_names.data();
+}
+
+const char *model_atom_name(const Model *model, int64_t atom) {
+    for (const gemmi::Model &member : bridge::owner_of(model).structure.models)
+        for (gemmi::const_CRA at : member.all())
+            if (at.atom->serial == atom)
+                return bridge::keep_message(gemmi::atom_str(at).c_str());
+    return "?";
 }

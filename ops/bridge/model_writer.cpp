@@ -9,7 +9,6 @@
 #include <gemmi/to_mmcif.hpp>
 #include <gemmi/to_pdb.hpp>
 
-#include <fstream>
 #include <sstream>
 
 namespace bridge {
@@ -131,14 +130,12 @@ const char *model_write(const Model *like, const ModelChanges *changes, bool as_
         gemmi::Structure structure = owner_of(like).structure;
         change_atoms(structure, *like, *changes);
         bool new_crystal = change_crystal(structure, changes->crystal);
-        std::ofstream out(path, std::ios::binary);
+        std::ostringstream out;
         if (as_cif)
             write_mmcif(owner_of(like), structure, new_crystal, out);
         else
             write_pdb(owner_of(like), structure, new_crystal, out);
-        out.close();
-        if (!out)
-            gemmi::fail(std::strerror(errno));
+        write_file(path, out.str());
     });
 }
 

@@ -47,20 +47,6 @@ void warn_each_line(gp_graph *graph, const char *about, const char *lines) {
         gp_warn(graph, "%s: %.*s", about, (int)(end - lines), lines);
 }
 
-gp_value *reals_literal(gp_graph *graph, gp_dtype dtype, const double *values, int64_t rows, int64_t columns) {
-    gp_type type = {dtype, columns ? 2 : 1, {rows, columns}};
-    if (dtype == GP_FLOAT64)
-        return gp_literal(graph, &type, values ? values : &(double){0});
-    float *narrow = gp_allocate(graph, (size_t)gp_size(&type) * sizeof *narrow);
-    for (int64_t i = 0; i < gp_size(&type); i++)
-        narrow[i] = (float)values[i];
-    return gp_literal(graph, &type, narrow);
-}
-
-gp_value *integers_literal(gp_graph *graph, const int32_t *values, int64_t rows, int64_t columns) {
-    return gp_literal(graph, &(gp_type){GP_INT32, columns ? 2 : 1, {rows, columns}}, values ? values : &(int32_t){0});
-}
-
 void set_crystal_results(gp_call *call, int cell_output, const Crystal *crystal) {
     gp_graph *graph = gp_graph_of(call);
     if (crystal->cell[0] > 0)
@@ -87,16 +73,9 @@ const Crystal *crystal_of_ports(const gp_call *call, int cell_port) {
     return crystal;
 }
 
-const double *port_reals(const gp_call *call, int port) {
-    if (!gp_given(call, port))
-        return NULL;
-    const gp_type *type = gp_type_of(gp_port(call, port));
-    if (gp_real_dtype(type->dtype) == GP_FLOAT64)
-        return gp_port_data(call, port, 0);
-    int64_t count = gp_size(type) * (gp_is_complex(type->dtype) ? 2 : 1);
-    const float *narrow = gp_port_data(call, port, 0);
-    double *wide = gp_allocate(gp_graph_of(call), (size_t)count * sizeof *wide);
-    for (int64_t i = 0; i < count; i++)
-        wide[i] = narrow[i];
-    return wide;
+gp_value *miller_indices(gp_graph *graph, const ReflectionTable *table) {
+    int32_t *hkl = gp_allocate(graph, 3 * (size_t)table->rows * sizeof *hkl);
+    for (int64_t i = 0; i < 3 * table->rows; i++)
+        hkl[i] = (int32_t)table->values[i / 3 * table->columns + i % 3];
+    return integers_literal(graph, hkl, table->rows, 3);
 }

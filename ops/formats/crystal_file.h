@@ -3,16 +3,12 @@
 #define OPS_CRYSTAL_FILE_H
 
 #include "bridge/bridge.h"
-#include "gradpipe_op.h"
+#include "common/ports.h"
 
 FileBytes file_bytes(const gp_file *file);
 bool file_is_cif(FileBytes file);
 bool file_has_line(FileBytes file, const char *start); /* blanks before it are skipped */
 void warn_each_line(gp_graph *graph, const char *about, const char *lines);
-
-/* [rows], or [rows, columns] if that is not 0. */
-gp_value *reals_literal(gp_graph *graph, gp_dtype dtype, const double *values, int64_t rows, int64_t columns);
-gp_value *integers_literal(gp_graph *graph, const int32_t *values, int64_t rows, int64_t columns);
 
 /* Sets the outputs `cell` and, after it, `symops`, as far as they are known. */
 void set_crystal_results(gp_call *call, int cell_output, const Crystal *crystal);
@@ -25,11 +21,12 @@ void set_crystal_results(gp_call *call, int cell_output, const Crystal *crystal)
     }
 const Crystal *crystal_of_ports(const gp_call *call, int cell_port); /* NULL unless both are given */
 
-/* In a writer: a port's elements, complex ones as pairs. NULL if it was omitted. */
-const double *port_reals(const gp_call *call, int port);
-
 /* Of a GP_INPUT setting. These fail if it has another format, and give NULL if it was omitted. */
 const Model *model_setting(const gp_call *call, int parameter);
 const ReflectionTable *reflections_setting(const gp_call *call, int parameter);
+/* Adds the FileBytes of the dictionaries that the model needs. */
+void add_dictionaries(const gp_call *call, int parameter, const Model *model, Growing *files);
+
+gp_value *miller_indices(gp_graph *graph, const ReflectionTable *table);
 
 #endif

@@ -10,7 +10,7 @@ enum { AS_PDB, AS_MMCIF };
 /* ---- Reading ---- */
 
 enum { CHAINS, MEMBERS, EXPAND_NCS };
-enum { XYZ, B, U, OCC, ELEMENT, RADIUS, MASK_RADIUS, CONFORMER, RESIDUE, OFFSETS, MATE_BOND, CELL, SYMOPS };
+enum { XYZ, B, U, OCC, ELEMENT, RADIUS, MASK_RADIUS, CONFORMER, RESIDUE, OFFSETS, MATE_BOND, FITS_PDB, CELL, SYMOPS };
 
 static const gp_parameter READER_SETTINGS[] = {
     [CHAINS] = {"chains", "the names of the chains to read; all by default", GP_TEXTS, .optional = true},
@@ -32,6 +32,7 @@ static const gp_output FIELDS[] = {
     [RESIDUE] = {"residue", "[N]: counts the residues from 0"},
     [OFFSETS] = {"offsets", "[M + 1]: where each model's atoms begin"},
     [MATE_BOND] = {"mate_bond", "[K, 2]: atoms that the file links through symmetry"},
+    [FITS_PDB] = {"fits_pdb", "whether the PDB format has room for its names"},
     [CELL] = {"cell", "[6]; null if the file has none"},
     [SYMOPS] = {"symops", "[S, 3, 4]; null if the file names no known space group"},
     {0}};
@@ -84,6 +85,7 @@ static void read_model(gp_call *call, gp_file *file) {
     gp_set_result(call, RESIDUE, integers_literal(graph, model->residue, n, 0));
     gp_set_result(call, OFFSETS, integers_literal(graph, model->offsets, model->members + 1, 0));
     gp_set_result(call, MATE_BOND, integers_literal(graph, model->mate_bond, model->mate_bond_count, 2));
+    gp_set_result(call, FITS_PDB, gp_full(graph, &(gp_type){GP_BOOL}, !model_misfit_for_pdb(model)));
     set_crystal_results(call, CELL, &model->crystal);
 }
 

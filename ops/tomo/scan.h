@@ -2,10 +2,7 @@
 #ifndef OPS_TOMO_SCAN_H
 #define OPS_TOMO_SCAN_H
 
-#include "gradpipe_op.h"
-
-#include <inttypes.h>
-#include <math.h>
+#include "common/ports.h"
 
 /* The lengths of a port that must have three axes, none empty. `layout` names them. */
 static inline const int64_t *stack_shape(const gp_call *call, int port, const char *layout) {
@@ -21,10 +18,6 @@ static inline void require_angle_for_each_view(const gp_call *call, int angles, 
     if (type->rank != 1 || type->shape[0] != gp_type_of(gp_port(call, projections))->shape[0])
         gp_fail(gp_graph_of(call), "'angles' has shape %s, but projections of shape %s need one angle for each view",
                 gp_shape_text(gp_port(call, angles)), gp_shape_text(gp_port(call, projections)));
-}
-
-static inline gp_value *count_true(gp_value *mask) {
-    return gp_reduce(GP_SUM, mask, GP_ALL_AXES, false);
 }
 
 #endif

@@ -4,49 +4,11 @@
 
 #include <stdlib.h>
 
-static const char *name_of(const gp_call *call, int parameter) {
-    return gp_op_of(call)->parameters[parameter].name;
-}
-
-int64_t expect_shape(const gp_call *call, int port, int rank, const int64_t *shape) {
-    if (!gp_given(call, port))
-        return 0;
-    const gp_type *type = port_type(call, port);
-    bool same = type->rank == rank;
-    for (int axis = 0; same && axis < rank; axis++)
-        same = shape[axis] == ANY_LENGTH || shape[axis] == type->shape[axis];
-    if (same)
-        return type->shape[0];
-    gp_graph *graph = gp_graph_of(call);
-    const char *wanted = "";
-    for (int axis = 0; axis < rank; axis++)
-        wanted = gp_printf(graph, "%s%s%s", wanted, axis ? ", " : "",
-                           shape[axis] == ANY_LENGTH ? "n" : gp_printf(graph, "%lld", (long long)shape[axis]));
-    gp_fail(graph, "'%s' must have shape [%s], not %s", name_of(call, port), wanted,
-            gp_shape_text(gp_port(call, port)));
-}
-
-int64_t expect_rows(const gp_call *call, int port, int64_t rows, int64_t columns) {
-    return expect_shape(call, port, columns ? 2 : 1, (int64_t[]){rows, columns});
-}
-
-const int64_t *expect_indices(const gp_call *call, int port, int64_t limit) {
-    if (!gp_given(call, port))
-        return NULL;
-    const int64_t *indices = gp_known(gp_port(call, port));
-    for (int64_t i = 0, count = gp_size(port_type(call, port)); i < count; i++)
-        if (indices[i] < 0 || indices[i] >= limit)
-            gp_fail(gp_graph_of(call), "'%s' holds %lld, but must lie from 0 to %lld", name_of(call, port),
-                    (long long)indices[i], (long long)limit - 1);
-    return indices;
-}
-
 static bool is_symop(const int64_t *m) {
     for (int i = 0; i < SYMOP_SIZE; i++)
         if (m[i] < -1000 || m[i] > 1000)
             return false;
-    return llabs(m[0] * (m[5] * m[10] - m[6] * m[9]) - m[1] * (m[4] * m[10] - m[6] * m[8]) +
-                 m[2] * (m[4] * m[9] - m[5] * m[8])) == 1;
+    return llabs(symop_determinant(m)) == 1;
 }
 
 int64_t expect_symops(const gp_call *call, int port) {
@@ -80,7 +42,7 @@ int64_t expect_offsets(const gp_call *call, int port, int64_t total) {
     for (int64_t m = 0; m < members; m++)
         rises &= offsets[m] <= offsets[m + 1];
     if (!rises)
-        gp_fail(gp_graph_of(call), "'%s' must run from 0 to %lld, and never fall", name_of(call, port),
+        gp_fail(gp_graph_of(call), "'%s' must run from 0 to %lld, and never fall", port_name(call, port),
                 (long long)total);
     return members;
 }
@@ -105,5 +67,19 @@ Cell expect_cell(const gp_call *call, int setting) {
 const int64_t *expect_grid(const gp_call *call, int setting) {
     if (gp_count(call, setting) != 3)
         gp_fail(gp_graph_of(call), "'grid' must be three numbers, not %d", gp_count(call, setting));
-    return gp_integers_setting(call, setting);
+    const int64_t *grid = gp_integers_setting(call, setting);
+    if (grid[0] * grid[1] * (grid[2] / 2 + 1) > INT32_MAX)
+        gp_fail(gp_graph_of(call), "one member's grid is beyond the limit of 2^32 voxels");
+    return grid;
+}
+
+const int64_t *expect_density(const gp_call *call, int port) {
+    const gp_type *type = port_type(call, port);
+    bool fits = type->rank == 3 || type->rank == 4;
+    for (int axis = type->rank - 3; fits && axis < type->rank; axis++)
+        fits = type->shape[axis] >= 1 && type->shape[axis] <= LONGEST_GRID;
+    if (!fits)
+        gp_fail(gp_graph_of(call), "'%s' must have shape [nx, ny, nz] or [M, nx, ny, nz], with 1 to %d voxels a side, not %s",
+                port_name(call, port), LONGEST_GRID, gp_shape_text(gp_port(call, port)));
+    return type->shape + type->rank - 3;
 }

@@ -2,13 +2,17 @@
 #ifndef OPS_XTAL_ARGUMENTS_H
 #define OPS_XTAL_ARGUMENTS_H
 
-#include "gradpipe_op.h"
-#include "xtal/cell.h"
+#include "common/ports.h"
+#include "xtal/atoms.h"
+#include "xtal/symmetry.h"
 
-#define CELL_SETTING                                                                                                   \
-    { "cell", "a, b, c in angstroms, and alpha, beta, gamma in degrees", GP_REALS }
-#define GRID_SETTING                                                                                                   \
-    { "grid", "voxels along a, b and c", GP_INTEGERS, .min = 1, .max = 1 << 14 }
+enum { LONGEST_GRID = 1 << 14 };
+
+#define CELL_HELP "a, b, c in angstroms, and alpha, beta, gamma in degrees"
+#define CELL_SETTING {"cell", CELL_HELP, GP_REALS}
+#define GRID_SETTING {"grid", "voxels along a, b and c", GP_INTEGERS, .min = 1, .max = LONGEST_GRID}
+#define SEARCH_RADIUS_SETTING {"radius", "in angstroms", GP_REAL, .preset = "4", .min = 1e-3, .max = 100}
+#define DENSITY_PORT {"density", "[nx, ny, nz] or [M, nx, ny, nz]", .accepts = GP_FLOATS, .differentiable = true}
 #define SYMOPS_PORT                                                                                                    \
     {                                                                                                                  \
         "symops", "[S, 3, 4]: every operator, centring included, as R beside 24 t", .accepts = GP_INDICES,             \
@@ -27,18 +31,6 @@
 #define EXAMPLE_CELL "cell=[7, 8, 6, 90, 100, 90]"
 #define EXAMPLE_HKL "hkl=[[1, 0, 2], [0, 2, 0], [-2, 1, -1], [1, -1, 0]]"
 
-enum { ANY_LENGTH = -1 };
-
-static inline const gp_type *port_type(const gp_call *call, int port) {
-    return gp_type_of(gp_port(call, port));
-}
-
-/* Returns the length of the first axis. An omitted port passes, with 0. */
-int64_t expect_shape(const gp_call *call, int port, int rank, const int64_t *shape);
-/* [rows], or [rows, columns] if that is not 0. */
-int64_t expect_rows(const gp_call *call, int port, int64_t rows, int64_t columns);
-/* The constant port's elements, which must lie in [0, limit). */
-const int64_t *expect_indices(const gp_call *call, int port, int64_t limit);
 /* These return the number of operators, of reflections, and of members (1 if the port was omitted). */
 int64_t expect_symops(const gp_call *call, int port);
 int64_t expect_hkl(const gp_call *call, int port);
@@ -47,5 +39,6 @@ int64_t expect_offsets(const gp_call *call, int port, int64_t total);
 void check_cell(gp_graph *graph, const double parameters[6]);
 Cell expect_cell(const gp_call *call, int setting);
 const int64_t *expect_grid(const gp_call *call, int setting);
+const int64_t *expect_density(const gp_call *call, int port); /* returns its grid */
 
 #endif

@@ -1,4 +1,4 @@
-#include "formats/crystal_file.h"
+#include "bridge/bridge.h"
 #include "xtal/arguments.h"
 
 enum { ELEMENT, RADIATION };

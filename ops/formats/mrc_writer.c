@@ -1,30 +1,18 @@
-/* Writes MRC2014 (Cheng et al., J. Struct. Biol. 192, 146, 2015), in this machine's byte order. */
+/* Writes MRC2014 in this machine's byte order. */
+#include "formats/mrc.h"
 #include "formats/volume_file.h"
+#include "xtal/arguments.h"
 
 #include <errno.h>
 #include <math.h>
 #include <stdio.h>
 #include <string.h>
 
-typedef struct {
-    int32_t size[3], mode, start[3], sampling[3];
-    float cell[3], cell_angles[3];
-    int32_t axes[3];
-    float min, max, mean;
-    int32_t space_group, extended_bytes, unused_before[3], version, unused_after[21];
-    float origin[3];
-    char magic[4];
-    uint8_t byte_order[4];
-    float deviation;
-    int32_t label_count;
-    char labels[10][80];
-} Header;
+enum { CELL = VOLUME_ORIGIN + 1 };
 
-_Static_assert(sizeof(Header) == 1024, "the header has no padding");
-
-static Header describe(const gp_call *call, VolumeSize size) {
+static MrcHeader describe(const gp_call *call, VolumeSize size) {
     const uint8_t stamp = __BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__ ? 0x44 : 0x11;
-    Header header = {.size = {(int32_t)size.width, (int32_t)size.height, (int32_t)size.depth},
+    MrcHeader header = {.size = {(int32_t)size.width, (int32_t)size.height, (int32_t)size.depth},
                      .mode = 2,
                      .min = INFINITY,
                      .max = -INFINITY,
@@ -36,8 +24,9 @@ static Header describe(const gp_call *call, VolumeSize size) {
                      .labels = {"Written by gradpipe"}};
     for (int axis = 0; axis < 3; axis++) {
         header.sampling[axis] = header.size[axis];
-        header.cell[axis] = (float)header.size[axis] * volume_element(call, VOLUME_SPACING, axis, 1);
-        header.cell_angles[axis] = 90;
+        header.cell[axis] =
+            volume_element(call, CELL, axis, (float)header.size[axis] * volume_element(call, VOLUME_SPACING, axis, 1));
+        header.cell_angles[axis] = volume_element(call, CELL, 3 + axis, 90);
         header.axes[axis] = axis + 1;
         header.origin[axis] = volume_element(call, VOLUME_ORIGIN, axis, 0);
     }
@@ -46,7 +35,7 @@ static Header describe(const gp_call *call, VolumeSize size) {
 
 /* The header goes in last, once the rows have given their statistics. */
 static bool write_to(const gp_call *call, FILE *file, VolumeSize size, float *row) {
-    Header header = describe(call, size);
+    MrcHeader header = describe(call, size);
     double shift = volume_element(call, VOLUME_VALUE, 0, 0), sum = 0, squares = 0;
     bool ok = fseek(file, sizeof header, SEEK_SET) == 0;
     for (int64_t r = 0; ok && r < size.depth * size.height; r++) {
@@ -74,13 +63,17 @@ static const char *write_mrc(gp_call *call, const char *path) {
 static void check(gp_call *call) {
     volume_check(call);
     volume_check_triple(call, VOLUME_ORIGIN);
+    if (expect_rows(call, CELL, 6, 0))
+        check_cell(gp_graph_of(call), expect_finite(call, CELL));
 }
 
-const gp_format MRC = {
+const gp_format MRC_WRITER = {
     .op = {"mrc", "An MRC2014 map.",
            .parameters = (const gp_parameter[]){VOLUME_PORTS,
                                                 {"origin", "(x, y, z) of the first voxel, in angstroms; 0 by default",
                                                  .optional = true, .accepts = GP_FLOATS},
+                                                {"cell", "[6]: in place of the spacing, for a map of a crystal's whole cell",
+                                                 .optional = true, .accepts = GP_FLOATS, .constant = true},
                                                 {0}},
            .build = check},
     .extensions = (const char *const[]){".mrc", ".map", ".ccp4", ".rec", NULL},

@@ -1,0 +1,66 @@
+/* For NAME.portable.c: kernels that are one independent call for each item, written once for both back ends.
+ * Such a file must be valid as C and as CUDA C++. */
+#ifndef KERNELS_PORTABLE_H
+#define KERNELS_PORTABLE_H
+
+#include "common/kernel.h"
+
+#include <math.h>
+#include <string.h>
+
+/* DEFINE_PASS(body, Args) defines body_pass(stream, args, count), which calls body(args, i) for i below count. */
+#ifdef __CUDACC__
+#include "common/launch.cuh"
+
+#define PORTABLE_KERNEL CUDA_KERNEL
+#define DEFINE_PASS(body, Args)                                                                                        \
+    static __global__ void body##_kernel(const __grid_constant__ Args args, int64_t count) {                           \
+        if (thread_index() < count)                                                                                    \
+            body(&args, thread_index());                                                                               \
+    }                                                                                                                  \
+    static void body##_pass(const gp_stream *stream, const Args *args, int64_t count) {                                \
+        const int threads = count < 64 * BLOCK ? 2 * WARP : BLOCK; /* so that few items still spread out */            \
+        if (count > 0)                                                                                                 \
+            body##_kernel<<<unsigned(divide_up(count, threads)), threads, 0, cuda_stream(stream)>>>(*args, count);     \
+    }
+
+static inline void fill_bytes(const gp_stream *stream, void *data, int byte, int64_t bytes) {
+    cudaMemsetAsync(data, byte, size_t(bytes), cuda_stream(stream));
+}
+#else
+#define PORTABLE_KERNEL CPU_KERNEL
+#define DEFINE_PASS(body, Args)                                                                                        \
+    static void body##_pass(const gp_stream *stream, const Args *args, int64_t count) {                                \
+        const int64_t chunk = count / 256 + 1;                                                                         \
+        _Pragma("omp parallel for schedule(dynamic, chunk)") for (int64_t i = 0; i < count; i++) body(args, i);        \
+    }
+
+static inline void fill_bytes(const gp_stream *stream, void *data, int byte, int64_t bytes) {
+    const int64_t piece = 1 << 20;
+#pragma omp parallel for if (bytes > piece)
+    for (int64_t start = 0; start < bytes; start += piece)
+        memset((char *)data + start, byte, (size_t)lesser(piece, bytes - start));
+}
+#endif
+
+/* Returns what was there. */
+GP_SHARED int32_t atomic_exchange(int32_t *place, int32_t value) {
+#ifdef __CUDA_ARCH__
+    return atomicExch(place, value);
+#else
+    return __atomic_exchange_n(place, value, __ATOMIC_RELAXED);
+#endif
+}
+
+GP_SHARED void atomic_raise(int32_t *place, int32_t value) {
+#ifdef __CUDA_ARCH__
+    if (*(volatile int32_t *)place < value)
+        atomicMax(place, value);
+#else
+    int32_t seen = __atomic_load_n(place, __ATOMIC_RELAXED);
+    while (seen < value && !__atomic_compare_exchange_n(place, &seen, value, true, __ATOMIC_RELAXED, __ATOMIC_RELAXED))
+        ;
+#endif
+}
+
+#endif

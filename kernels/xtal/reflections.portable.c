@@ -1,0 +1,71 @@
+#include "xtal/reflections.h"
+#include "common/portable.h"
+
+typedef struct __attribute__((aligned(2 * sizeof(real)))) {
+    real re, im;
+} Complex;
+
+/* The cosine of `steps` times 15 degrees. */
+GP_SHARED real cosine_of_steps(int steps) {
+    steps = steps > SYMOP_STEPS / 2 ? SYMOP_STEPS - steps : steps;
+    const int acute = steps > SYMOP_STEPS / 4 ? SYMOP_STEPS / 2 - steps : steps;
+    const real cosine = acute == 0   ? 1
+                        : acute == 1 ? (real)0.96592582628906828675
+                        : acute == 2 ? (real)0.86602540378443864676
+                        : acute == 3 ? (real)0.70710678118654752440
+                        : acute == 4 ? (real)0.5
+                        : acute == 5 ? (real)0.25881904510252076235
+                                     : 0;
+    return acute == steps ? cosine : -cosine;
+}
+
+GP_SHARED Complex shifted(Complex z, int64_t image) {
+    const int steps = (int)(image & (IMAGE_MIRRORED - 1)), quarter = SYMOP_STEPS / 4;
+    const real cosine = cosine_of_steps(steps), sine = cosine_of_steps(steps < quarter ? quarter - steps : steps - quarter);
+    const Complex turned = {z.re * cosine - z.im * sine, z.re * sine + z.im * cosine};
+    return turned;
+}
+
+/* The FFT's exponent is negative and the crystallographer's positive, hence the conjugates. */
+GP_SHARED void gather(const ReflectionArgs *args, int64_t item) {
+    const int64_t operators = args->image_count / args->reflections;
+    const int64_t *images = args->images + item % args->reflections * operators;
+    const Complex *spectrum = (const Complex *)args->spectrum + item / args->reflections * args->places;
+    Complex sum = {0, 0};
+    for (int64_t s = 0; s < operators; s++) {
+        Complex z = spectrum[images[s] >> IMAGE_PLACE_SHIFT];
+        z.im = images[s] & IMAGE_MIRRORED ? z.im : -z.im;
+        z = shifted(z, images[s]);
+        sum.re += z.re, sum.im += z.im;
+    }
+    ((Complex *)args->f)[item] = sum;
+}
+
+/* The first image of each place adds up all of them. */
+GP_SHARED void scatter(const ReflectionArgs *args, int64_t item) {
+    const int64_t member = item / args->image_count, first = item % args->image_count, *images = args->images;
+    const int64_t place = images[first] >> IMAGE_PLACE_SHIFT;
+    if (first > 0 && images[first - 1] >> IMAGE_PLACE_SHIFT == place)
+        return;
+    const Complex *f = (const Complex *)args->f + member * args->reflections;
+    Complex sum = {0, 0};
+    for (int64_t i = first; i < args->image_count && images[i] >> IMAGE_PLACE_SHIFT == place; i++) {
+        Complex z = f[images[i] >> IMAGE_REFLECTION_SHIFT & (MOST_REFLECTIONS - 1)];
+        z.im = -z.im;
+        z = shifted(z, images[i]);
+        sum.re += z.re / 2, sum.im += (images[i] & IMAGE_MIRRORED ? -z.im : z.im) / 2;
+    }
+    ((Complex *)args->spectrum)[member * args->places + place] = sum;
+}
+
+DEFINE_PASS(gather, ReflectionArgs)
+DEFINE_PASS(scatter, ReflectionArgs)
+
+PORTABLE_KERNEL(gather_reflections, ReflectionArgs) {
+    gather_pass(stream, args, args->members * args->reflections);
+}
+
+PORTABLE_KERNEL(scatter_reflections, ReflectionArgs) {
+    fill_bytes(stream, args->spectrum, 0, args->members * args->places * (int64_t)sizeof(Complex));
+    scatter_pass(stream, args, args->members * args->image_count);
+}

@@ -1,0 +1,91 @@
+/* Gaussian atoms on a periodic grid. Everything is worked in voxels, so that any cell is the same problem.
+ *
+ * Forward, atoms are filed under the tile that they lie in. Each tile then finds the atoms that reach it, adds them
+ * up in a fixed order, and is stored once. Backward, each Gaussian gathers the moments of the cotangent about it. */
+#ifndef KERNELS_SPLAT_H
+#define KERNELS_SPLAT_H
+
+#include "xtal/atoms.h"
+
+enum { TILE = 8 }; /* voxels a side */
+
+/* The box that holds all of an atom's Gaussians out to the cutoff. */
+typedef struct __attribute__((aligned(16))) {
+    float centre[3];
+    int32_t filed_before; /* in its bin, in whatever order the atoms arrived. Links count from 1, and 0 ends a list */
+    float reach[3];
+    float slack; /* the sum of (distance / reach)^2 over the axes is at most this within the cutoff */
+} Extent;
+
+typedef struct __attribute__((aligned(16))) {
+    int32_t first; /* a link, to its atom of least index */
+    float reach[3];
+} Bin;
+
+typedef struct {
+    Atoms atoms;
+    double to_voxels[3][3]; /* from Cartesian coordinates */
+    double blur, cutoff;
+    int32_t grid[3], tiles[3];
+    void *density; /* [members, grid]; going backward, its cotangent */
+    void *blobs;   /* [count], of blob_bytes each; the forward pass leaves them for the backward */
+    gp_reporter reporter;
+
+    /* The forward workspace. What is before `extents` is cleared first. */
+    int32_t *widest;     /* [3]: the greatest reach of any atom */
+    int32_t *last_filed; /* [members, tiles]: links */
+    Bin *bins;           /* [members, tiles] */
+    Extent *extents;     /* [count] */
+    int32_t *next;       /* [count]: links, through each bin in ascending order */
+} SplatArgs;
+
+DECLARE_KERNEL(splat_file_atoms, SplatArgs)
+DECLARE_KERNEL(splat_tiles, SplatArgs)
+DECLARE_KERNEL(splat_gradients, SplatArgs)
+
+GP_SHARED int64_t splat_tile_count(const SplatArgs *splat) {
+    return splat->atoms.members * splat->tiles[0] * splat->tiles[1] * splat->tiles[2];
+}
+
+GP_SHARED int64_t splat_voxels(const SplatArgs *splat) {
+    return (int64_t)splat->grid[0] * splat->grid[1] * splat->grid[2];
+}
+
+/* Points the workspace's arrays into `memory`, and returns its size. */
+static inline int64_t splat_lay_out(SplatArgs *splat, char *memory) {
+    int64_t used = 0, tiles = splat_tile_count(splat), count = splat->atoms.count;
+    splat->widest = (int32_t *)carve_from(memory, &used, 3 * sizeof(int32_t));
+    splat->last_filed = (int32_t *)carve_from(memory, &used, tiles * (int64_t)sizeof(int32_t));
+    splat->bins = (Bin *)carve_from(memory, &used, tiles * (int64_t)sizeof(Bin));
+    splat->extents = (Extent *)carve_from(memory, &used, count * (int64_t)sizeof(Extent));
+    splat->next = (int32_t *)carve_from(memory, &used, count * (int64_t)sizeof(int32_t));
+    return used;
+}
+
+enum { BLOB_REALS = 4 + 12 * TERMS };
+
+static inline int64_t blob_bytes(gp_dtype dtype) {
+    return 16 + BLOB_REALS * gp_dtype_size(dtype);
+}
+
+#ifdef REAL_BITS
+#include "common/exp2.h"
+
+/* height 2^(d^T exponent d), at d voxels from the atom. */
+typedef struct __attribute__((aligned(16))) {
+    real exponent[6];
+    real height; /* at unit occupancy */
+    real unused[2];
+    real reach[3];
+} Gaussian;
+
+/* An atom, as the grid sees it. */
+typedef struct __attribute__((aligned(16))) {
+    int32_t voxel[3];  /* it is at voxel + offset, within the cell */
+    int32_t separable; /* its Gaussians are round across x and y up to the cell's metric, and factor off along z */
+    real offset[3], occ;
+    Gaussian terms[TERMS];
+} Blob;
+
+#endif
+#endif

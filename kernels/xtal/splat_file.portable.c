@@ -1,0 +1,113 @@
+/* Turns atoms into blobs, and files each under its tile. The lists are built with atomics and then put in order. */
+#include "common/portable.h"
+#include "xtal/splat.h"
+
+#include <assert.h>
+
+static_assert(sizeof(Blob) == 16 + BLOB_REALS * sizeof(real), "blob_bytes must agree");
+
+enum { MOST_REACH = 512 }; /* voxels; a wider atom is a mistake that would take hours to draw */
+
+/* False if the term cannot be drawn. `slack` is raised to Gershgorin's bound on its correlation matrix. */
+GP_SHARED bool shape_term(const SplatArgs *splat, const double covariance[6], double amplitude, Gaussian *term,
+                          double *slack) {
+    const double(*f)[3] = splat->to_voxels;
+    double adjugate[6], determinant = symmetric_adjugate(covariance, adjugate), width[3], leaning = 0;
+    for (int i = 0; i < 3; i++)
+        width[i] = sqrt(covariance[i]), term->reach[i] = (real)(splat->cutoff * width[i]);
+    for (int i = 0; i < 6; i++)
+        term->exponent[i] = (real)(adjugate[i] * (-LOG2_E / 2 / determinant));
+    term->height = (real)(amplitude * f[0][0] * f[1][1] * f[2][2] / sqrt(8 * PI * PI * PI * determinant));
+    for (int i = 0; i < 3; i++)
+        leaning += fabs(covariance[symmetric_place(i, (i + 1) % 3)]) / (width[i] * width[(i + 1) % 3]);
+    *slack = fmax(*slack, 1 + leaning);
+    return symmetric_is_positive(covariance) && isfinite(term->height) &&
+           fmax(fmax(width[0], width[1]), width[2]) * splat->cutoff < MOST_REACH;
+}
+
+GP_SHARED bool shape_blob(const SplatArgs *splat, int64_t atom, Blob *blob, Extent *extent) {
+    const Atoms *atoms = &splat->atoms;
+    const double identity[6] = {1, 1, 1, 0, 0, 0};
+    double u[6], own[6], metric[6], slack = 1;
+    atom_displacement(atoms, atom, u);
+    symmetric_transform(splat->to_voxels, u, own);
+    symmetric_transform(splat->to_voxels, identity, metric);
+    blob->separable = metric[4] == 0 && metric[5] == 0 && u[0] == u[1] && u[3] == 0 && u[4] == 0 && u[5] == 0;
+    bool valid = true;
+    for (int k = 0; k < TERMS; k++) {
+        const int64_t row = atom % atoms->kinds * TERMS + k;
+        double amplitude = ((const real *)atoms->ff_a)[row], covariance[6];
+        for (int i = 0; i < 6; i++)
+            covariance[i] = own[i] + (((const real *)atoms->ff_b)[row] + splat->blur) * U_PER_B * metric[i];
+        if (amplitude != 0)
+            valid &= shape_term(splat, covariance, amplitude, &blob->terms[k], &slack);
+        for (int i = 0; i < 3; i++)
+            extent->reach[i] = fmaxf(extent->reach[i], (float)blob->terms[k].reach[i] + 0.01F); /* for rounding */
+    }
+    extent->slack = (float)slack;
+    return valid;
+}
+
+GP_SHARED bool place_blob(const SplatArgs *splat, int64_t atom, Blob *blob, Extent *extent) {
+    double xyz[3], at[3];
+    atom_position(splat->atoms.values.xyz, atom, xyz);
+    multiply_upper(splat->to_voxels, xyz, at);
+    blob->occ = ((const real *)splat->atoms.values.occ)[atom];
+    if (!(fabs(at[0]) + fabs(at[1]) + fabs(at[2]) < 1e9) || !isfinite(blob->occ))
+        return false;
+    for (int i = 0; i < 3; i++) {
+        blob->voxel[i] = wrapped32((int32_t)floor(at[i]), splat->grid[i]);
+        blob->offset[i] = (real)(at[i] - floor(at[i]));
+        extent->centre[i] = (float)blob->voxel[i] + (float)blob->offset[i];
+    }
+    return true;
+}
+
+GP_SHARED int64_t bin_of(const SplatArgs *splat, int64_t atom, const int32_t voxel[3]) {
+    int64_t bin = atoms_member(&splat->atoms, atom);
+    for (int i = 0; i < 3; i++)
+        bin = bin * splat->tiles[i] + voxel[i] / TILE;
+    return bin;
+}
+
+GP_SHARED void file_atom(const SplatArgs *splat, int64_t atom) {
+    Blob blob;
+    Extent extent;
+    memset(&blob, 0, sizeof blob), memset(&extent, 0, sizeof extent);
+    if (!shape_blob(splat, atom, &blob, &extent) || !place_blob(splat, atom, &blob, &extent)) {
+        gp_report(splat->reporter, atom);
+        memset(&blob, 0, sizeof blob), memset(&extent, 0, sizeof extent);
+    }
+    for (int i = 0; i < 3; i++)
+        atomic_raise(&splat->widest[i], (int32_t)ceilf(extent.reach[i]));
+    extent.filed_before = atomic_exchange(&splat->last_filed[bin_of(splat, atom, blob.voxel)], (int32_t)atom + 1);
+    ((Blob *)splat->blobs)[atom] = blob, splat->extents[atom] = extent;
+}
+
+/* Each atom finds its successor in its bin, and the first of them describes the bin. */
+GP_SHARED void order_atom(const SplatArgs *splat, int64_t atom) {
+    const int64_t place = bin_of(splat, atom, ((const Blob *)splat->blobs)[atom].voxel);
+    const int32_t own = (int32_t)atom + 1;
+    Bin bin = {own, {0, 0, 0}};
+    int32_t next = 0;
+    for (int32_t link = splat->last_filed[place]; link;) {
+        const Extent other = splat->extents[link - 1];
+        bin.first = link < bin.first ? link : bin.first;
+        next = link > own && (!next || link < next) ? link : next;
+        for (int i = 0; i < 3; i++)
+            bin.reach[i] = fmaxf(bin.reach[i], other.reach[i]);
+        link = other.filed_before;
+    }
+    splat->next[atom] = next;
+    if (bin.first == own)
+        splat->bins[place] = bin;
+}
+
+DEFINE_PASS(file_atom, SplatArgs)
+DEFINE_PASS(order_atom, SplatArgs)
+
+PORTABLE_KERNEL(splat_file_atoms, SplatArgs) {
+    fill_bytes(stream, args->widest, 0, (char *)args->extents - (char *)args->widest);
+    file_atom_pass(stream, args, args->atoms.count);
+    order_atom_pass(stream, args, args->atoms.count);
+}

@@ -1,0 +1,69 @@
+#include "xtal/splat_tiles.h"
+
+enum { COLUMNS = TILE * TILE };
+
+typedef struct {
+    real at[TILE][COLUMNS]; /* by z, so that the vectors run across the columns */
+} Sums;
+
+GP_SHARED void draw_separable(const Stamp *stamp, const real *dx, const real *dy, Sums *sums) {
+    real across[TERMS][COLUMNS];
+    for (int k = 0; k < TERMS; k++) {
+        FOR_LANES (c, COLUMNS)
+            across[k][c] = decay2(stamp->separable.rate[k] * stamp_square_distance(stamp, dx[c], dy[c]));
+    }
+    const real(*along)[TILE] = stamp->separable.along_z;
+    for (int z = 0; z < TILE; z++) {
+        FOR_LANES (c, COLUMNS)
+            sums->at[z][c] += across[0][c] * along[0][z] + across[1][c] * along[1][z] + across[2][c] * along[2][z] +
+                              across[3][c] * along[3][z] + across[4][c] * along[4][z];
+    }
+}
+
+GP_SHARED void draw_term(const Stamp *stamp, int k, const real *dx, const real *dy, Sums *sums) {
+    const real *e = stamp->general[k].exponent, height = stamp->general[k].height;
+    real constant[COLUMNS], slope[COLUMNS];
+    FOR_LANES (c, COLUMNS)
+        constant[c] = column_constant(e, dx[c], dy[c]), slope[c] = column_slope(e, dx[c], dy[c]);
+    for (int z = 0; z < TILE; z++) {
+        const real dz = stamp->from_atom[2] + (real)z, square = dz * dz * e[2];
+        FOR_LANES (c, COLUMNS)
+            sums->at[z][c] += height * decay2(constant[c] + dz * slope[c] + square);
+    }
+}
+
+GP_VECTORISED static void draw(const SplatArgs *splat, const Visitor *visitor, Sums *restrict sums) {
+    Stamp stamp;
+    stamp_make(splat, visitor, &stamp);
+    real dx[COLUMNS], dy[COLUMNS];
+    FOR_LANES (c, COLUMNS)
+        dx[c] = stamp.from_atom[0] + (real)(c >> 3), dy[c] = stamp.from_atom[1] + (real)(c & (TILE - 1));
+    if (stamp.terms < 0)
+        draw_separable(&stamp, dx, dy, sums);
+    for (int k = 0; k < TERMS && stamp.terms > 0; k++)
+        if (stamp.terms >> k & 1)
+            draw_term(&stamp, k, dx, dy, sums);
+}
+
+static void fill_tile(const SplatArgs *splat, const Tile *tile) {
+    Sums sums = {0};
+    for (int32_t neighbour = 0; neighbour < tile_neighbours(tile); neighbour++)
+        for (Visitor v = tile_first_visitor(splat, tile, (uint32_t)neighbour); v.link; v.link = splat->next[v.link - 1])
+            if (visitor_reaches(splat, &v))
+                draw(splat, &v, &sums);
+    const int64_t depth = lesser(TILE, splat->grid[2] - tile->origin[2]);
+    for (int c = 0; c < COLUMNS; c++) {
+        real *column = tile_column(splat, tile, c / TILE, c % TILE);
+        for (int z = 0; column && z < depth; z++)
+            column[z] = sums.at[z][c];
+    }
+}
+
+CPU_KERNEL(splat_tiles, SplatArgs) {
+    const int64_t tiles = splat_tile_count(args);
+#pragma omp parallel for schedule(dynamic, 4)
+    for (int64_t index = 0; index < tiles; index++) {
+        Tile tile = tile_at(args, (uint32_t)index);
+        fill_tile(args, &tile);
+    }
+}

@@ -1,0 +1,156 @@
+/* How a tile finds the atoms that reach it, and what it needs to know of each. */
+#ifndef KERNELS_SPLAT_TILES_H
+#define KERNELS_SPLAT_TILES_H
+
+#include "xtal/splat.h"
+
+typedef struct {
+    int64_t member;
+    int32_t origin[3];        /* its first voxel */
+    int32_t first[3], span[3]; /* the bins around it, counted on through the neighbouring cells */
+} Tile;
+
+GP_SHARED int32_t floor_divide32(int32_t a, int32_t b) {
+    return (a - wrapped32(a, b)) / b;
+}
+
+GP_SHARED int32_t unwrapped_bin(const SplatArgs *splat, int axis, int32_t voxel) {
+    int32_t cell = floor_divide32(voxel, splat->grid[axis]);
+    return cell * splat->tiles[axis] + (voxel - cell * splat->grid[axis]) / TILE;
+}
+
+GP_SHARED Tile tile_at(const SplatArgs *splat, uint32_t index) {
+    Tile tile;
+    for (int i = 2; i >= 0; i--) {
+        tile.origin[i] = (int32_t)(index % (uint32_t)splat->tiles[i]) * TILE, index /= (uint32_t)splat->tiles[i];
+        tile.first[i] = unwrapped_bin(splat, i, tile.origin[i] - splat->widest[i]);
+        tile.span[i] = unwrapped_bin(splat, i, tile.origin[i] + TILE - 2 + splat->widest[i]) - tile.first[i] + 1;
+    }
+    tile.member = index;
+    return tile;
+}
+
+GP_SHARED int32_t tile_neighbours(const Tile *tile) {
+    return tile->span[0] * tile->span[1] * tile->span[2];
+}
+
+/* An atom, and where the tile begins as seen from the atom's own cell. */
+typedef struct __attribute__((aligned(16))) {
+    int32_t link, origin[3];
+} Visitor;
+
+/* The distance from the tile's voxels to the interval [low, high]. */
+GP_SHARED float tile_gap(int32_t origin, float low, float high) {
+    float before = (float)origin - high, after = low - (float)(origin + TILE - 1), gap = before > after ? before : after;
+    return gap > 0 ? gap : 0;
+}
+
+/* The first atom of a neighbouring bin; its link is 0 if none of them can reach the tile. */
+GP_SHARED Visitor tile_first_visitor(const SplatArgs *splat, const Tile *tile, uint32_t neighbour) {
+    Visitor visitor;
+    int32_t at[3];
+    for (int i = 2; i >= 0; i--) {
+        int32_t unwrapped = tile->first[i] + (int32_t)(neighbour % (uint32_t)tile->span[i]);
+        int32_t cell = floor_divide32(unwrapped, splat->tiles[i]);
+        at[i] = unwrapped - cell * splat->tiles[i], visitor.origin[i] = tile->origin[i] - cell * splat->grid[i];
+        neighbour /= (uint32_t)tile->span[i];
+    }
+    const Bin bin = splat->bins[((tile->member * splat->tiles[0] + at[0]) * splat->tiles[1] + at[1]) * splat->tiles[2] + at[2]];
+    visitor.link = bin.first;
+    for (int i = 0; i < 3; i++)
+        if (tile_gap(visitor.origin[i], (float)(at[i] * TILE), (float)(at[i] * TILE + TILE)) > bin.reach[i])
+            visitor.link = 0;
+    return visitor;
+}
+
+GP_SHARED bool visitor_reaches(const SplatArgs *splat, const Visitor *visitor) {
+    const Extent extent = splat->extents[visitor->link - 1];
+    float sum = 0;
+    bool inside = true;
+    for (int i = 0; i < 3; i++) {
+        float gap = tile_gap(visitor->origin[i], extent.centre[i], extent.centre[i]);
+        inside &= gap < extent.reach[i];
+#ifdef __CUDA_ARCH__
+        gap = __fdividef(gap, extent.reach[i]);
+#else
+        gap /= extent.reach[i];
+#endif
+        sum += gap * gap;
+    }
+    return inside && sum <= extent.slack;
+}
+
+/* An atom, ready to be drawn on a tile. Its size is an odd number of 16-byte words, which spreads it over the banks. */
+typedef struct __attribute__((aligned(16))) {
+    real from_atom[3]; /* to the tile's first voxel */
+    int32_t terms;     /* a bit for each that reaches the tile; negative if the atom is separable */
+    union {
+        struct {
+            real along_z[TERMS][TILE]; /* each term's factor, with its height */
+            real skew, stretch;        /* the square distance is dx (dx + skew dy) + stretch dy^2 */
+            real rate[TERMS], unused;  /* each term's exponent for each unit of that */
+        } separable;
+        struct {
+            real exponent[6], height, unused;
+        } general[TERMS];
+    };
+} Stamp;
+
+GP_SHARED void stamp_separable(const Blob *blob, Stamp *stamp, real dz) {
+    real skew = 0, stretch = 0;
+    for (int k = 0; k < TERMS; k++) {
+        const Gaussian term = blob->terms[k];
+        if (term.height != 0)
+            skew = 2 * term.exponent[3] / term.exponent[0], stretch = term.exponent[1] / term.exponent[0];
+        stamp->separable.rate[k] = term.exponent[0];
+        FOR_LANES (z, TILE)
+            stamp->separable.along_z[k][z] = blob->occ * term.height * decay2(term.exponent[2] * (dz + (real)z) * (dz + (real)z));
+    }
+    stamp->separable.skew = skew, stamp->separable.stretch = stretch;
+}
+
+GP_SHARED void stamp_make(const SplatArgs *splat, const Visitor *visitor, Stamp *stamp) {
+    const Blob *blob = (const Blob *)splat->blobs + (visitor->link - 1);
+    real from_atom[3];
+    for (int i = 0; i < 3; i++)
+        stamp->from_atom[i] = from_atom[i] = (real)(visitor->origin[i] - blob->voxel[i]) - blob->offset[i];
+    int32_t terms = blob->separable ? INT32_MIN : 0;
+    for (int k = 0; k < TERMS; k++) {
+        bool reaches = blob->terms[k].height != 0;
+        for (int i = 0; i < 3; i++)
+            reaches &= from_atom[i] <= blob->terms[k].reach[i] && -from_atom[i] - (TILE - 1) <= blob->terms[k].reach[i];
+        terms |= reaches << k;
+    }
+    stamp->terms = terms;
+    if (blob->separable)
+        stamp_separable(blob, stamp, from_atom[2]);
+    for (int k = 0; k < TERMS && !blob->separable; k++) {
+        for (int i = 0; i < 6; i++)
+            stamp->general[k].exponent[i] = blob->terms[k].exponent[i] * (i < 3 ? 1 : 2);
+        stamp->general[k].height = blob->occ * blob->terms[k].height;
+    }
+}
+
+GP_SHARED real stamp_square_distance(const Stamp *stamp, real dx, real dy) {
+    return dx * (dx + stamp->separable.skew * dy) + stamp->separable.stretch * dy * dy;
+}
+
+/* A general term's exponent along a column is constant + dz (slope + dz e[2]). */
+GP_SHARED real column_constant(const real e[6], real dx, real dy) {
+    return dx * (e[0] * dx + e[3] * dy) + e[1] * dy * dy;
+}
+
+GP_SHARED real column_slope(const real e[6], real dx, real dy) {
+    return e[4] * dx + e[5] * dy;
+}
+
+/* Where the column at (x, y) of the tile begins in the density; NULL if it is beyond the grid. */
+GP_SHARED real *tile_column(const SplatArgs *splat, const Tile *tile, int x, int y) {
+    const int32_t *grid = splat->grid;
+    x += tile->origin[0], y += tile->origin[1];
+    if (x >= grid[0] || y >= grid[1])
+        return NULL;
+    return (real *)splat->density + ((tile->member * grid[0] + x) * grid[1] + y) * grid[2] + tile->origin[2];
+}
+
+#endif

@@ -1,0 +1,19 @@
+/* What is worked out from symmetry operators on the host. */
+#ifndef OPS_XTAL_SYMMETRY_H
+#define OPS_XTAL_SYMMETRY_H
+
+#include "xtal/cell.h"
+
+int64_t symop_determinant(const int64_t *m);
+void symop_invert(const int64_t symop[SYMOP_SIZE], int64_t inverse[SYMOP_SIZE]);
+bool symop_same_rotation(const int64_t *a, const int64_t *b);
+
+typedef struct {
+    int fixing;  /* operators that leave it alone */
+    int epsilon; /* the distinct rotations among them */
+    bool centric, absent;
+} ReflectionSymmetry;
+
+ReflectionSymmetry reflection_symmetry(const int64_t *symops, int64_t operators, const int64_t h[3]);
+
+#endif

@@ -1,0 +1,153 @@
+#include "xtal/transform.h"
+
+#include "xtal/reflections.h"
+
+#include <stdlib.h>
+
+enum { HKL, SYMOPS, GRID, X, IMAGES };
+enum { TO_GATHER, TO_SCATTER };
+
+/* Members are transformed a few at a time, so that the spectra take little memory beside the grids. */
+enum { MOST_PLACES_AT_ONCE = 1 << 25 };
+
+/* ---- Where each reflection's images lie in the half spectrum ---- */
+
+static int64_t place_of(const int64_t grid[3], const int64_t h[3], int sign) {
+    return (wrapped(sign * h[0], grid[0]) * grid[1] + wrapped(sign * h[1], grid[1])) * (grid[2] / 2 + 1) + sign * h[2];
+}
+
+static void check_image(gp_graph *graph, const int64_t grid[3], const int64_t h[3], const int64_t image[3]) {
+    for (int i = 0; i < 3; i++)
+        if (2 * llabs(image[i]) >= grid[i])
+            gp_fail(graph,
+                    "the grid is too coarse for reflection %" PRId64 " %" PRId64 " %" PRId64 ": it has %" PRId64
+                    " voxels along %c, and needs more than %lld",
+                    h[0], h[1], h[2], grid[i], "abc"[i], 2 * llabs(image[i]));
+}
+
+/* The plane l = 0 holds both an image and its mirror, so scattering has those to fill as well. */
+static void build_images(gp_call *call) {
+    gp_graph *graph = gp_graph_of(call);
+    const int64_t *hkl = gp_known(gp_port(call, HKL)), *symops = gp_known(gp_port(call, SYMOPS));
+    const int64_t count = port_type(call, HKL)->shape[0], operators = port_type(call, SYMOPS)->shape[0];
+    const int64_t *grid = expect_grid(call, GRID);
+    if (count > MOST_REFLECTIONS)
+        gp_fail(graph, "%" PRId64 " reflections are beyond the limit of 2^26", count);
+    int64_t *images = gp_allocate(graph, (size_t)(2 * count * operators) * sizeof *images), total = count * operators;
+    for (int64_t r = 0; r < count; r++) {
+        for (int64_t s = 0, h[3]; s < operators; s++) {
+            int phase = symop_on_reflection(symops + s * SYMOP_SIZE, hkl + 3 * r, h);
+            check_image(graph, grid, hkl + 3 * r, h);
+            images[r * operators + s] = image_pack(place_of(grid, h, h[2] < 0 ? -1 : 1), r, h[2] < 0, phase);
+            if (h[2] == 0)
+                images[total++] = image_pack(place_of(grid, h, -1), r, true, phase);
+        }
+    }
+    gp_value *all = gp_literal(graph, &(gp_type){GP_INT64, 1, {total}}, images);
+    gp_set_result(call, TO_GATHER, gp_slice(all, 0, 0, 1, count * operators));
+    gp_set_result(call, TO_SCATTER, GP_APPLY(graph, gp_find_op(graph, "sort"), all));
+}
+
+static const gp_op REFLECTION_IMAGES = {
+    .name = "reflection_images",
+    .parameters = (const gp_parameter[]){{"hkl", ""}, {"symops", ""}, {"grid", "", GP_INTEGERS}, {0}},
+    .outputs = (const gp_output[]){{"to_gather", ""}, {"to_scatter", ""}, {0}},
+    .build = build_images,
+};
+
+/* ---- The transforms ---- */
+
+static void build(gp_call *call) {
+    gp_type type = *port_type(call, X);
+    if (gp_op_of(call)->variant == TO_GATHER) {
+        type.dtype = gp_complex_dtype(type.dtype), type.rank -= 2;
+        type.shape[type.rank - 1] = port_type(call, HKL)->shape[0];
+    } else {
+        type.dtype = gp_real_dtype(type.dtype), type.rank += 2;
+        for (int i = 0; i < 3; i++)
+            type.shape[type.rank - 3 + i] = gp_integers_setting(call, GRID)[i];
+    }
+    if (gp_size(&type) == 0 || gp_size(port_type(call, X)) == 0)
+        gp_set_result(call, 0, gp_full(gp_graph_of(call), &type, 0));
+    else
+        gp_set_type(call, 0, &type);
+}
+
+typedef struct {
+    gp_fft fft; /* of a full turn of members */
+    int64_t members, voxels, places, spectrum_bytes;
+} Turns;
+
+static Turns turns_of(const gp_call *call) {
+    const int64_t *n = gp_integers_setting(call, GRID);
+    const bool gathers = gp_op_of(call)->variant == TO_GATHER;
+    Turns t = {{gathers ? GP_FFT_FROM_REAL : GP_FFT_TO_REAL, gp_real_dtype(port_type(call, X)->dtype), 3, 1, {n[0], n[1], n[2]}},
+               .voxels = n[0] * n[1] * n[2],
+               .places = n[0] * n[1] * (n[2] / 2 + 1)};
+    t.members = gp_size(port_type(call, X)) / (gathers ? t.voxels : port_type(call, HKL)->shape[0]);
+    t.fft.batch = lesser(t.members, greater(1, MOST_PLACES_AT_ONCE / t.places) + t.voxels % 2);
+    t.fft.batch -= t.fft.batch < t.members && t.fft.batch * t.voxels % 2; /* cuFFT needs pairs aligned */
+    t.spectrum_bytes = round_up(t.fft.batch * t.places * 2 * gp_dtype_size(t.fft.precision), 256);
+    return t;
+}
+
+static int64_t workspace(gp_call *call) {
+    const Turns t = turns_of(call);
+    gp_fft last = t.fft;
+    last.batch = (t.members - 1) % t.fft.batch + 1;
+    return t.spectrum_bytes +
+           greater(gp_fft_workspace(gp_stream_of(call), &t.fft), gp_fft_workspace(gp_stream_of(call), &last));
+}
+
+static void forward(gp_call *call) {
+    const gp_stream *stream = gp_stream_of(call);
+    const bool gathers = gp_op_of(call)->variant == TO_GATHER;
+    Turns t = turns_of(call);
+    char *in = gp_port_data(call, X, 0), *out = gp_output_data(call, 0), *spectrum = gp_workspace(call);
+    ReflectionArgs args = {0, port_type(call, HKL)->shape[0], t.places, gp_size(port_type(call, IMAGES)),
+                           gp_port_data(call, IMAGES, 0), spectrum};
+    for (int64_t first = 0, size = gp_dtype_size(t.fft.precision); first < t.members; first += t.fft.batch) {
+        args.members = t.fft.batch = lesser(t.fft.batch, t.members - first);
+        args.f = (gathers ? out : in) + first * args.reflections * 2 * size;
+        char *density = (gathers ? in : out) + first * t.voxels * size;
+        if (gathers) {
+            gp_fft_run(stream, &t.fft, density, spectrum, spectrum + t.spectrum_bytes);
+            gather_reflections(stream, t.fft.precision, &args);
+        } else {
+            scatter_reflections(stream, t.fft.precision, &args);
+            gp_fft_run(stream, &t.fft, spectrum, density, spectrum + t.spectrum_bytes);
+        }
+    }
+}
+
+static void gradient(gp_call *call) {
+    gp_value *cotangent = gp_cotangent(call, 0), *hkl = gp_port(call, HKL), *symops = gp_port(call, SYMOPS);
+    gp_set_gradient(call, X, 0,
+                    gp_op_of(call)->variant == TO_GATHER
+                        ? transform_to_grid(cotangent, hkl, symops, gp_integers_setting(call, GRID))
+                        : transform_to_reflections(cotangent, hkl, symops));
+}
+
+static const gp_parameter PARAMETERS[] = {
+    {"hkl", ""}, {"symops", ""}, {"grid", "", GP_INTEGERS}, {"x", "", .differentiable = true}, {"images", ""}, {0}};
+
+static const gp_op TRANSFORMS[] = {
+    [TO_GATHER] = {"to_reflections", .parameters = PARAMETERS, .variant = TO_GATHER, .build = build,
+                   .gradient = gradient, .workspace = workspace, .forward = forward},
+    [TO_SCATTER] = {"to_grid", .parameters = PARAMETERS, .variant = TO_SCATTER, .build = build, .gradient = gradient,
+                    .workspace = workspace, .forward = forward}};
+
+static gp_value *transform(int direction, gp_value *x, gp_value *hkl, gp_value *symops, const int64_t grid[3]) {
+    gp_graph *graph = gp_owner(x);
+    gp_value *lengths = gp_integers(graph, grid, 3);
+    gp_value *images = gp_other_output(GP_APPLY(graph, &REFLECTION_IMAGES, hkl, symops, lengths), direction);
+    return GP_APPLY(graph, &TRANSFORMS[direction], hkl, symops, lengths, x, images);
+}
+
+gp_value *transform_to_reflections(gp_value *density, gp_value *hkl, gp_value *symops) {
+    return transform(TO_GATHER, density, hkl, symops, gp_type_of(density)->shape + gp_type_of(density)->rank - 3);
+}
+
+gp_value *transform_to_grid(gp_value *f, gp_value *hkl, gp_value *symops, const int64_t grid[3]) {
+    return transform(TO_SCATTER, f, hkl, symops, grid);
+}
