@@ -16,9 +16,9 @@ def find_workloads() -> dict[str, Workload]:
     return {name: workload for module in modules for name, workload in module.WORKLOADS.items()}
 
 
-def time_peer(workload: Workload) -> Figures:
+def time_peer(workload: Workload, engine: Engine) -> Figures:
     try:
-        return workload.peer() if workload.peer else {}
+        return workload.peer(engine) if workload.peer else {}
     except ImportError as error:
         return {"peer": f"not run: {error}"}
 
@@ -35,6 +35,7 @@ def parse_options(workloads: dict[str, Workload]) -> argparse.Namespace:
     parser.add_argument("names", nargs="*", help=f"all by default: {' '.join(workloads)}")
     parser.add_argument("--gradpipe", type=Path, default=BENCH.parent / "build" / "gradpipe")
     parser.add_argument("--device", default="cuda")
+    parser.add_argument("--data", type=Path, default=BENCH.parent.parent / "shared" / "data", help="public data")
     parser.add_argument("--peers", action="store_true", help="also time the peers that are installed")
     parser.add_argument("--commit", help="to record, outside a git checkout")
     parser.add_argument("--results", type=Path, help="bench/results.json by default, if every workload is run")
@@ -49,14 +50,18 @@ def main() -> int:
     options = parse_options(workloads)
     measured, wrong = {}, []
     with tempfile.TemporaryDirectory() as folder:
-        engine = Engine(options.gradpipe.resolve(), options.device, Path(folder))
+        engine = Engine(options.gradpipe.resolve(), options.device, Path(folder), options.data.resolve())
         for name in options.names or workloads:
             try:
                 row = workloads[name].ours(engine)
-            except subprocess.CalledProcessError:
+            except FileNotFoundError as error:
+                print(f"{name:14} not run: {error}")
+                continue
+            except (subprocess.CalledProcessError, ArithmeticError) as error:
+                print(f"{name:14} {error}")
                 wrong.append(name)
                 continue
-            measured[name] = row | (time_peer(workloads[name]) if options.peers else {})
+            measured[name] = row | (time_peer(workloads[name], engine) if options.peers else {})
             print(f"{name:14} {json.dumps(measured[name])}", flush=True)
             if not float(row.get("error", 0)) <= workloads[name].largest_error:
                 wrong.append(name)

@@ -18,7 +18,13 @@ class Engine:
     program: Path
     device: str
     folder: Path  # for a workload's own files too
+    data: Path  # public measurements and models, by field
     device_name: str = ""
+
+    def data_file(self, name: str) -> Path:
+        if not (self.data / name).exists():
+            raise FileNotFoundError(f"it needs {self.data / name}; see --data")
+        return self.data / name
 
     def run(self, recipe: str, *flags: str, **params: object) -> h5py.File:
         """Runs bench/RECIPE.yaml, and opens its result."""
@@ -28,14 +34,14 @@ class Engine:
             [*command, "--quiet", "--device", self.device, *flags, *settings], check=True, stdout=subprocess.PIPE
         )
         result = h5py.File(self.folder / "run" / "result.h5", locking=False)
-        self.device_name = result["provenance/platform/device"].asstr()[()]
+        self.device_name = self.device_name or result["provenance/platform/device"].asstr()[()]
         return result
 
 
 @dataclass
 class Workload:
     ours: Callable[[Engine], Figures]
-    peer: Callable[[], Figures] | None = None  # gives `peer` and `peer_ms`; imports what it needs itself
+    peer: Callable[[Engine], Figures] | None = None  # gives `peer` and `peer_ms`; imports what it needs itself
     largest_error: float = 5e-5
 
 

@@ -16,6 +16,20 @@ static const gp_op *const *const FAMILIES[] = {
     CREATION_OPS,   RANDOM_OPS,      FOURIER_OPS,   MATRIX_OPS, GRADIENT_OPS, TOMO_OPS,    XTAL_OPS,     NULL};
 
 /* A file goes to the first reader that knows it. */
-static const gp_format *const FORMATS[] = {&DATA_EXCHANGE, &NXTOMO, &MTZ_READER, &MTZ_WRITER, &MMCIF_READER, &MMCIF_WRITER, &REFLECTION_CIF_READER, &MONOMER_LIBRARY, &MONOMER_DICTIONARY, &MRC_READER, &MRC_WRITER, &TIFF_STACK, &PDB_READER, &PDB_WRITER, NULL};
+static const gp_format *const FORMATS[] = {&DATA_EXCHANGE,
+                                           &NXTOMO,
+                                           &MTZ_READER,
+                                           &MTZ_WRITER,
+                                           &MMCIF_READER,
+                                           &MMCIF_WRITER,
+                                           &REFLECTION_CIF_READER,
+                                           &MONOMER_LIBRARY,
+                                           &MONOMER_DICTIONARY,
+                                           &MRC_READER,
+                                           &MRC_WRITER,
+                                           &TIFF_STACK,
+                                           &PDB_READER,
+                                           &PDB_WRITER,
+                                           NULL};
 
 const gp_catalog SHIPPED_CATALOG = {FAMILIES, FORMATS};

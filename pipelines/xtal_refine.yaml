@@ -39,8 +39,8 @@ graph:
   given_u: max(abs(atoms.u), axis=1) > 0
   has_u: given_u or (anisotropic and atoms.element > 1)
   given: eigh(atoms.u[:, tensor_places] * 8 * pi^2 / maximum(first_b_eq, 1)[:, None, None])
-  given_widths: sqrt(where(given_u[:, None], maximum(given.values, 0.05), 1))
-  first_stretch: sum(given.vectors[:, rows] * given.vectors[:, columns] * given_widths[:, None], axis=2)
+  given_widths: sqrt(where(given_u[:, None], maximum(given.eigenvalues, 0.05), 1))
+  first_stretch: sum(given.eigenvectors[:, rows] * given.eigenvectors[:, columns] * given_widths[:, None], axis=2)
   rows: [0, 1, 2, 0, 0, 1]
   columns: [0, 1, 2, 1, 2, 2]
   stretched: sum(stretch[:, tensor_places[rows]] * stretch[:, tensor_places[columns]], axis=2)

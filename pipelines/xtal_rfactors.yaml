@@ -60,7 +60,7 @@ graph:
 
   # Blurring the sharpest atom to 8 d^2 lets three voxels span the resolution d.
   tensor_places: [[0, 3, 4], [3, 1, 5], [4, 5, 2]]
-  least_u: eigh(u[:, tensor_places]).values[:, 0]
+  least_u: eigh(u[:, tensor_places]).eigenvalues[:, 0]
   blur: maximum(0, 8 * resolution^2 - min(at_start(b + 8 * pi^2 * least_u)))
   ff: form_factors(atoms.element, radiation=radiation)
   grid: fft_grid(crystal.cell, resolution / 3)

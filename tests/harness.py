@@ -3,6 +3,7 @@
 import itertools
 import json
 import os
+import re
 import subprocess
 from dataclasses import dataclass
 from pathlib import Path
@@ -97,6 +98,12 @@ class Gradpipe:
         finished = self.on_recipe("run", recipe, "-o", directory, *flags, **options)
         finished.directory = directory
         return finished
+
+    def refuses(self, recipe, cause, *flags):
+        """Asserts that a run ends as a mistake, with an error that matches the pattern `cause`, and no result."""
+        finished = self.run(recipe, *flags, status=2)
+        assert re.search(f"error: .*{cause}", finished.stderr), finished.stderr
+        assert not (finished.directory / "result.h5").exists()
 
     def sanitize(self, tool, recipe, *flags):
         """Runs under one of compute-sanitizer's tools, and asserts that it finds nothing."""

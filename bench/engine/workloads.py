@@ -13,7 +13,7 @@ def update(engine: Engine, optimiser: object) -> Figures:
     return figures(result, sum(seconds for seconds, _ in launched)) | {"kernels": len(launched)}
 
 
-def torch_update() -> Figures:
+def torch_update(_: Engine) -> Figures:
     import torch
 
     x = torch.rand(512, 512, 512, device="cuda", requires_grad=True)

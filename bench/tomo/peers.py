@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from timing import Figures, torch_milliseconds
+from timing import Engine, Figures, torch_milliseconds
 
 
 def variation(x: Any, kind: str) -> Any:
@@ -12,7 +12,7 @@ def variation(x: Any, kind: str) -> Any:
     return sum((step**2 if kind == "sq" else step.abs()).sum() for step in (d, h, w))
 
 
-def tv(kind: str) -> Figures:
+def tv(_: Engine, kind: str) -> Figures:
     import torch
 
     x = torch.rand(512, 512, 512, device="cuda", requires_grad=True)

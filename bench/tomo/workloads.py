@@ -18,5 +18,5 @@ def step(engine: Engine, side: int) -> Figures:
 
 
 WORKLOADS = {
-    f"tv_{kind}_512": Workload(partial(tv, kind=kind), partial(peers.tv, kind)) for kind in ("iso", "sq", "l1")
+    f"tv_{kind}_512": Workload(partial(tv, kind=kind), partial(peers.tv, kind=kind)) for kind in ("iso", "sq", "l1")
 } | {f"tomo_{side}": Workload(partial(step, side=side)) for side in (256, 512)}

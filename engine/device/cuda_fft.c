@@ -6,8 +6,8 @@
 
 #define CUFFT_FUNCTIONS(X)                                                                                             \
     X(cufftCreate)                                                                                                     \
-    X(cufftSetAutoAllocation) X(cufftMakePlanMany64) X(cufftSetStream) X(cufftSetWorkArea) X(cufftXtExec)              \
-        X(cufftDestroy)
+    X(cufftSetAutoAllocation)                                                                                          \
+    X(cufftMakePlanMany64) X(cufftSetStream) X(cufftSetWorkArea) X(cufftXtExec) X(cufftDestroy)
 
 struct Cufft {
     CUFFT_FUNCTIONS(LIBRARY_POINTER)

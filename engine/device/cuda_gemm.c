@@ -6,8 +6,7 @@
 
 #define CUBLAS_FUNCTIONS(X)                                                                                            \
     X(cublasCreate)                                                                                                    \
-    X(cublasDestroy) X(cublasSetStream) X(cublasSetWorkspace) X(cublasGetStatusString)                                 \
-        X(cublasGemmStridedBatchedEx_64)
+    X(cublasDestroy) X(cublasSetStream) X(cublasSetWorkspace) X(cublasGetStatusString) X(cublasGemmStridedBatchedEx_64)
 
 struct Cublas {
     CUBLAS_FUNCTIONS(LIBRARY_POINTER)

@@ -240,9 +240,13 @@ Node *call_op(Graph *graph, const gp_op *op, const Argument *arguments, int coun
     gp_call call = call_bind(graph, op, arguments, count, random_key);
     NodeKey key = {NODE_CALL, 0, call.bound, op, call.inputs, call.input_count};
     Node *node = graph_find(graph, key);
+    for (int i = 0; node && i < node->warning_count; i++) /* it may have been built while messages were muted */
+        graph_warn(graph, graph->warnings.items[node->first_warning + i], caller != NULL);
     if (!node) {
+        const int first_warning = graph->warnings.count;
         op->build(&call);
         node = graph_add(graph, key, call.results, call.output_count);
+        node->first_warning = first_warning, node->warning_count = graph->warnings.count - first_warning;
     }
     node = call_rewritten(node);
     graph->op_name = caller;

@@ -72,10 +72,16 @@ void gp_fail(gp_graph *graph, const char *format, ...) {
     graph_escape(graph, BUILD_FAILED);
 }
 
+void graph_warn(Graph *graph, const char *text, bool keep) {
+    report_warning(graph->diagnostics, graph->where, "%s", text);
+    if (keep)
+        PUSH(graph->arena, graph->warnings, text);
+}
+
 void gp_warn(gp_graph *graph, const char *format, ...) {
     va_list arguments;
     va_start(arguments, format);
-    report_warning(graph->diagnostics, graph->where, "%s", in_context(graph, format, arguments));
+    graph_warn(graph, graph_intern_text(graph, in_context(graph, format, arguments)), graph->op_name != NULL);
     va_end(arguments);
 }
 

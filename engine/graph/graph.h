@@ -102,6 +102,7 @@ struct Node {
     Location where;
     const char *label; /* the recipe's name for what it is part of */
     bool backward;
+    int first_warning, warning_count; /* among the graph's: what building this call gave */
 };
 
 typedef enum { BUILT, BUILD_FAILED, BUILD_UNKNOWN } Outcome;
@@ -116,6 +117,7 @@ struct gp_graph {
     VECTOR(Node *) nodes;
     Values values;
     int visits;
+    VECTOR(const char *) warnings;
 
     /* What new nodes and errors are attributed to. */
     Location where;
@@ -137,6 +139,8 @@ void graph_offer_ops(const Graph *graph, Guess *guess);
  * BUILD_UNKNOWN means that a dry run needed a constant that it will not compute. */
 Outcome graph_try(Graph *graph, void (*build)(void *context), void *context);
 _Noreturn void graph_escape(Graph *graph, Outcome outcome);
+/* `keep` adds it to the graph's warnings, for the call that is being built. */
+void graph_warn(Graph *graph, const char *text, bool keep);
 
 const void *graph_intern(Graph *graph, const void *detail, size_t bytes);
 const char *graph_intern_text(Graph *graph, const char *text);

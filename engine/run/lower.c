@@ -180,8 +180,17 @@ bool lower_condition(Run *run, const Expr *when) {
     return truth(run->graph, &term, "'when'");
 }
 
+static Term lower_words(Run *run, const gp_parameter *setting, const Expr *list, const char *label) {
+    Term words = {TERM_LIST, list->items.count, .items = NEW_ARRAY(run->terms, Term, list->items.count)};
+    for (int i = 0; i < words.count; i++)
+        words.items[i] = lower_setting(run, &(gp_parameter){setting->name, "", GP_TEXT}, expr_item(list, i), label);
+    return words;
+}
+
 Term lower_setting(Run *run, const gp_parameter *setting, const Expr *value, const char *label) {
     run->graph->where = value->where;
+    if (setting && setting->kind == GP_TEXTS && value->kind == EXPR_LIST)
+        return lower_words(run, setting, value, label);
     const char *word = name_bare_word(run->job, &run->root, setting, value);
     return word ? (Term){TERM_TEXT, .text = word} : lower(run, value, label);
 }

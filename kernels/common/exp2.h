@@ -25,7 +25,8 @@ GP_SHARED real decay2(real x) {
     x = x > -60 ? x : -60; /* which keeps products clear of the slow subnormal numbers */
     whole.value = x + rounder;
     float f = x - (whole.value - rounder);
-    power.value = 1 + f * (0.693147004F + f * (0.240222424F + f * (0.0555073358F + f * (0.00967151299F + f * 0.00132647273F))));
+    power.value =
+        1 + f * (0.693147004F + f * (0.240222424F + f * (0.0555073358F + f * (0.00967151299F + f * 0.00132647273F))));
     power.bits += whole.bits << 23;
     return power.value;
 #endif

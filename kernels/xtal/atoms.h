@@ -12,9 +12,9 @@ typedef struct {
 } AtomParameters;
 
 typedef struct {
-    int64_t count, members; /* both below 2^31 */
-    int64_t kinds;          /* rows of the form factors: atom i has row i % kinds */
-    const int64_t *offsets; /* [members + 1]; NULL if each member has `kinds` atoms */
+    int64_t count, members;  /* both below 2^31 */
+    int64_t kinds;           /* rows of the form factors: atom i has row i % kinds */
+    const int64_t *offsets;  /* [members + 1]; NULL if each member has `kinds` atoms */
     const void *ff_a, *ff_b; /* [kinds, TERMS] */
     AtomParameters values, gradients;
 } Atoms;

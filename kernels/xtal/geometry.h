@@ -12,12 +12,12 @@ GP_SHARED int restraint_parameters(int kind) {
 }
 
 typedef struct {
-    int64_t first[RESTRAINT_KINDS + 1];       /* restraint of each kind */
-    const int64_t *slot_starts;               /* [restraints + 1] */
-    const void *parameters[RESTRAINT_KINDS];  /* [count, restraint_parameters] */
-    const void *contact_xform;                /* [count, 3, 4], or NULL */
-    const void *positions;                    /* [slots, 3] */
-    void *energies, *slopes;                  /* [restraints], [slots, 3] */
+    int64_t first[RESTRAINT_KINDS + 1];      /* restraint of each kind */
+    const int64_t *slot_starts;              /* [restraints + 1] */
+    const void *parameters[RESTRAINT_KINDS]; /* [count, restraint_parameters] */
+    const void *contact_xform;               /* [count, 3, 4], or NULL */
+    const void *positions;                   /* [slots, 3] */
+    void *energies, *slopes;                 /* [restraints], [slots, 3] */
 } GeometryArgs;
 
 DECLARE_KERNEL(geometry, GeometryArgs)

@@ -27,7 +27,8 @@ GP_SHARED double measure_angle(Points x, Points d) {
     cross3(u, v, normal), cross3(u, normal, d[0]), cross3(normal, v, d[2]);
     const double area = sqrt(dot3(normal, normal));
     for (int i = 0; i < 3; i++) {
-        d[0][i] *= DEGREES * inverse_or_zero(area * dot3(u, u)), d[2][i] *= DEGREES * inverse_or_zero(area * dot3(v, v));
+        d[0][i] *= DEGREES * inverse_or_zero(area * dot3(u, u)),
+            d[2][i] *= DEGREES * inverse_or_zero(area * dot3(v, v));
         d[1][i] = -d[0][i] - d[2][i];
     }
     return DEGREES * atan2(area, dot3(u, v));
@@ -87,7 +88,8 @@ GP_SHARED double deviation(const GeometryArgs *args, int kind, int64_t row, cons
         *sign = parameters[2] == 1 && volume < 0 ? -1 : 1;
         return *sign * volume - ideal;
     }
-    const double gap = measure_contact(args->contact_xform ? (const real *)args->contact_xform + 12 * row : NULL, x, d) - ideal;
+    const double gap =
+        measure_contact(args->contact_xform ? (const real *)args->contact_xform + 12 * row : NULL, x, d) - ideal;
     return gap > 0 ? 0 : gap;
 }
 

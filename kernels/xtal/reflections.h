@@ -14,7 +14,7 @@ GP_SHARED int64_t image_pack(int64_t place, int64_t reflection, bool mirrored, i
 
 typedef struct {
     int64_t members, reflections;
-    int64_t places;        /* in one member's half spectrum */
+    int64_t places; /* in one member's half spectrum */
     int64_t image_count;
     const int64_t *images; /* to gather, [reflections, operators]; to scatter, sorted */
     void *spectrum;        /* [members, places], complex */

@@ -21,7 +21,8 @@ GP_SHARED real cosine_of_steps(int steps) {
 
 GP_SHARED Complex shifted(Complex z, int64_t image) {
     const int steps = (int)(image & (IMAGE_MIRRORED - 1)), quarter = SYMOP_STEPS / 4;
-    const real cosine = cosine_of_steps(steps), sine = cosine_of_steps(steps < quarter ? quarter - steps : steps - quarter);
+    const real cosine = cosine_of_steps(steps),
+               sine = cosine_of_steps(steps < quarter ? quarter - steps : steps - quarter);
     const Complex turned = {z.re * cosine - z.im * sine, z.re * sine + z.im * cosine};
     return turned;
 }

@@ -19,19 +19,22 @@ GP_SHARED void bound_ball(const SolventMaskArgs *args, Ball *ball) {
  * parabola, and the matrix is triangular, so its last column is all that varies. */
 GP_SHARED void ball_row(const SolventMaskArgs *args, const Ball *ball, int32_t x, int32_t y, int32_t *first,
                         int32_t *last) {
-    const double fraction[3] = {(x - ball->centre[0]) / (double)args->grid[0], (y - ball->centre[1]) / (double)args->grid[1], 0};
+    const double fraction[3] = {(x - ball->centre[0]) / (double)args->grid[0],
+                                (y - ball->centre[1]) / (double)args->grid[1], 0};
     double start[3], step[3];
     multiply_upper(args->cell.to_cartesian, fraction, start);
     for (int i = 0; i < 3; i++)
         step[i] = args->cell.to_cartesian[i][2] / (double)args->grid[2];
     const double nearest = -dot3(start, step) / dot3(step, step);
-    const double room = nearest * nearest + (ball->radius * ball->radius - dot3(start, start)) / dot3(step, step) + 1e-12;
+    const double room =
+        nearest * nearest + (ball->radius * ball->radius - dot3(start, start)) / dot3(step, step) + 1e-12;
     const double half = room >= 0 ? sqrt(room) : -1;
     *first = (int32_t)ceil(ball->centre[2] + nearest - half), *last = (int32_t)floor(ball->centre[2] + nearest + half);
 }
 
 GP_SHARED int64_t row_start(const SolventMaskArgs *args, int32_t x, int32_t y) {
-    return (wrapped_near(x, (int32_t)args->grid[0]) * args->grid[1] + wrapped_near(y, (int32_t)args->grid[1])) * args->grid[2];
+    return (wrapped_near(x, (int32_t)args->grid[0]) * args->grid[1] + wrapped_near(y, (int32_t)args->grid[1])) *
+           args->grid[2];
 }
 
 /* Copies that overlap store the same byte, so their order does not matter. */
@@ -66,7 +69,8 @@ enum { STRETCH = 32 };
 GP_SHARED void shrink(const SolventMaskArgs *args, int64_t item) {
     const int64_t stretches = divide_up(args->grid[2], STRETCH), row = item / stretches;
     const int32_t x = (int32_t)(row / args->grid[1]), y = (int32_t)(row % args->grid[1]);
-    const int32_t begin = (int32_t)(item % stretches) * STRETCH, count = (int32_t)lesser(STRETCH, args->grid[2] - begin);
+    const int32_t begin = (int32_t)(item % stretches) * STRETCH,
+                  count = (int32_t)lesser(STRETCH, args->grid[2] - begin);
     Ball ball = {{0, 0, 0}, args->shrink};
     bound_ball(args, &ball);
     uint32_t solvent = 0;

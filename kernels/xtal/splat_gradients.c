@@ -14,8 +14,11 @@ GP_SHARED void add_lines(const SplatArgs *splat, const real *cotangent, const Bo
     for (int32_t i = 0, x = box->start[0]; i < box->size[0]; i++, x = x + 1 == splat->grid[0] ? 0 : x + 1) {
         const real *plane = cotangent + (int64_t)x * splat->grid[1] * splat->grid[2];
         const real dx = box->from_atom[0] + (real)i, square = dx * dx * curvature;
+        real picked[LANES]; /* apart, as compilers will not vectorise a loop that gathers */
+        for (int l = 0; l < LANES; l++)
+            picked[l] = plane[lines->place[l]];
         FOR_LANES (l, LANES) {
-            real value = plane[lines->place[l]] * decay2(lines->constant[l] + dx * lines->slope[l] + square);
+            real value = picked[l] * decay2(lines->constant[l] + dx * lines->slope[l] + square);
             s0[l] += value, s1[l] += value * dx, s2[l] += value * (dx * dx);
         }
     }

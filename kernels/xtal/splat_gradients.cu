@@ -23,7 +23,7 @@ static __device__ __forceinline__ void gather_moments(const SplatArgs &splat, co
     }
 }
 
-static __global__ void __launch_bounds__(TERMS * WARP) gather(const __grid_constant__ SplatArgs splat) {
+static __global__ void __launch_bounds__(TERMS *WARP) gather(const __grid_constant__ SplatArgs splat) {
     __shared__ real of_lane[TERMS * MOMENTS][WARP + 1], of_term[TERMS][MOMENTS];
     const int thread = threadIdx.x;
     const Blob *blob = static_cast<const Blob *>(splat.blobs) + blockIdx.x;

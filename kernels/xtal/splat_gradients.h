@@ -41,7 +41,8 @@ GP_SHARED Line box_line(const SplatArgs *splat, const Box *box, const real e[6],
 
 /* Adds a line, whose own moments along x are s0, s1 and s2. `moments` has `stride` between its elements. */
 GP_SHARED void add_line(real *moments, int64_t stride, real dy, real dz, real s0, real s1, real s2) {
-    const real parts[MOMENTS] = {s0, s1, s0 * dy, s0 * dz, s2, s0 * dy * dy, s0 * dz * dz, s1 * dy, s1 * dz, s0 * dy * dz};
+    const real parts[MOMENTS] = {s0,           s1,           s0 * dy, s0 * dz, s2,
+                                 s0 * dy * dy, s0 * dz * dz, s1 * dy, s1 * dz, s0 * dy * dz};
     for (int m = 0; m < MOMENTS; m++)
         moments[m * stride] += parts[m];
 }
@@ -62,7 +63,8 @@ GP_SHARED void term_slopes(const SplatArgs *splat, const Gaussian *term, const r
     }
     slopes[BY_OCC] = term->height * moments[ZEROTH];
     for (int i = 0; i < 3; i++) {
-        slopes[BY_XYZ + i] = term->height * (w[i][0] * moments[FIRST] + w[i][1] * moments[FIRST + 1] + w[i][2] * moments[FIRST + 2]);
+        slopes[BY_XYZ + i] =
+            term->height * (w[i][0] * moments[FIRST] + w[i][1] * moments[FIRST + 1] + w[i][2] * moments[FIRST + 2]);
         for (int j = i; j < 3; j++) {
             real sum = 0;
             for (int k = 0; k < 3; k++) {

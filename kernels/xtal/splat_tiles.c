@@ -45,12 +45,20 @@ GP_VECTORISED static void draw(const SplatArgs *splat, const Visitor *visitor, S
             draw_term(&stamp, k, dx, dy, sums);
 }
 
+static void draw_row_of_bins(const SplatArgs *splat, const Tile *tile, Neighbour x, Neighbour y, Sums *sums) {
+    for (int32_t k = 0; k < tile->span[2]; k++) {
+        Visitor visitor = tile_first_visitor(splat, tile, x, y, tile_neighbour(splat, tile, 2, k));
+        for (; visitor.link; visitor.link = splat->next[visitor.link - 1])
+            if (visitor_reaches(splat, &visitor))
+                draw(splat, &visitor, sums);
+    }
+}
+
 static void fill_tile(const SplatArgs *splat, const Tile *tile) {
     Sums sums = {0};
-    for (int32_t neighbour = 0; neighbour < tile_neighbours(tile); neighbour++)
-        for (Visitor v = tile_first_visitor(splat, tile, (uint32_t)neighbour); v.link; v.link = splat->next[v.link - 1])
-            if (visitor_reaches(splat, &v))
-                draw(splat, &v, &sums);
+    for (int32_t i = 0; i < tile->span[0]; i++)
+        for (int32_t j = 0; j < tile->span[1]; j++)
+            draw_row_of_bins(splat, tile, tile_neighbour(splat, tile, 0, i), tile_neighbour(splat, tile, 1, j), &sums);
     const int64_t depth = lesser(TILE, splat->grid[2] - tile->origin[2]);
     for (int c = 0; c < COLUMNS; c++) {
         real *column = tile_column(splat, tile, c / TILE, c % TILE);

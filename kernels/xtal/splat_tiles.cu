@@ -59,10 +59,18 @@ static __device__ __forceinline__ void draw(const SplatArgs &splat, WarpMemory &
     }
 }
 
+static __device__ __forceinline__ Visitor first_visitor(const SplatArgs &splat, const Tile &tile, unsigned neighbour) {
+    const unsigned row = neighbour / tile.span[2];
+    return tile_first_visitor(&splat, &tile, tile_neighbour(&splat, &tile, 0, row / tile.span[1]),
+                              tile_neighbour(&splat, &tile, 1, row % tile.span[1]),
+                              tile_neighbour(&splat, &tile, 2, neighbour % tile.span[2]));
+}
+
 template <int WARPS>
 static __device__ __forceinline__ void draw_visitors(const SplatArgs &splat, const Tile &tile, WarpMemory &memory,
                                                      Sums &sums) {
-    const int lane = threadIdx.x % WARP, warp = threadIdx.x / WARP, neighbours = tile_neighbours(&tile);
+    const int lane = threadIdx.x % WARP, warp = threadIdx.x / WARP,
+              neighbours = tile.span[0] * tile.span[1] * tile.span[2];
     Visitor visitor = {};
     for (int queued = 0, taken = 0;;) {
         const bool walking = __any_sync(~0U, visitor.link), finished = !walking && taken >= neighbours;
@@ -73,11 +81,12 @@ static __device__ __forceinline__ void draw_visitors(const SplatArgs &splat, con
             return;
         } else if (!walking) {
             if (taken + lane < neighbours)
-                visitor = tile_first_visitor(&splat, &tile, taken + lane);
+                visitor = first_visitor(splat, tile, taken + lane);
             taken += WARP;
         } else {
             const int next = visitor.link ? splat.next[visitor.link - 1] : 0;
-            const bool hit = visitor.link && unsigned(visitor.link) % WARPS == warp && visitor_reaches(&splat, &visitor);
+            const bool hit =
+                visitor.link && unsigned(visitor.link) % WARPS == warp && visitor_reaches(&splat, &visitor);
             const unsigned hits = __ballot_sync(~0U, hit);
             if (hit)
                 memory.queue[queued + __popc(hits & ((1U << lane) - 1))] = visitor;
@@ -124,7 +133,7 @@ static __device__ __forceinline__ void store_column(real *column, const real (&s
 }
 
 template <int WARPS>
-static __global__ void __launch_bounds__(WARPS * WARP) fill_tiles(const __grid_constant__ SplatArgs splat) {
+static __global__ void __launch_bounds__(WARPS *WARP) fill_tiles(const __grid_constant__ SplatArgs splat) {
     __shared__ WarpMemory memory[WARPS];
     const Tile tile = tile_at(&splat, blockIdx.x);
     Sums sums = {};

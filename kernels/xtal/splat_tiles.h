@@ -6,12 +6,12 @@
 
 typedef struct {
     int64_t member;
-    int32_t origin[3];        /* its first voxel */
+    int32_t origin[3];         /* its first voxel */
     int32_t first[3], span[3]; /* the bins around it, counted on through the neighbouring cells */
 } Tile;
 
 GP_SHARED int32_t floor_divide32(int32_t a, int32_t b) {
-    return (a - wrapped32(a, b)) / b;
+    return a >= -b && a < 2 * b ? (a >= b) - (a < 0) : (a - wrapped32(a, b)) / b;
 }
 
 GP_SHARED int32_t unwrapped_bin(const SplatArgs *splat, int axis, int32_t voxel) {
@@ -30,10 +30,6 @@ GP_SHARED Tile tile_at(const SplatArgs *splat, uint32_t index) {
     return tile;
 }
 
-GP_SHARED int32_t tile_neighbours(const Tile *tile) {
-    return tile->span[0] * tile->span[1] * tile->span[2];
-}
-
 /* An atom, and where the tile begins as seen from the atom's own cell. */
 typedef struct __attribute__((aligned(16))) {
     int32_t link, origin[3];
@@ -41,25 +37,30 @@ typedef struct __attribute__((aligned(16))) {
 
 /* The distance from the tile's voxels to the interval [low, high]. */
 GP_SHARED float tile_gap(int32_t origin, float low, float high) {
-    float before = (float)origin - high, after = low - (float)(origin + TILE - 1), gap = before > after ? before : after;
+    float before = (float)origin - high, after = low - (float)(origin + TILE - 1),
+          gap = before > after ? before : after;
     return gap > 0 ? gap : 0;
 }
 
-/* The first atom of a neighbouring bin; its link is 0 if none of them can reach the tile. */
-GP_SHARED Visitor tile_first_visitor(const SplatArgs *splat, const Tile *tile, uint32_t neighbour) {
-    Visitor visitor;
-    int32_t at[3];
-    for (int i = 2; i >= 0; i--) {
-        int32_t unwrapped = tile->first[i] + (int32_t)(neighbour % (uint32_t)tile->span[i]);
-        int32_t cell = floor_divide32(unwrapped, splat->tiles[i]);
-        at[i] = unwrapped - cell * splat->tiles[i], visitor.origin[i] = tile->origin[i] - cell * splat->grid[i];
-        neighbour /= (uint32_t)tile->span[i];
-    }
-    const Bin bin = splat->bins[((tile->member * splat->tiles[0] + at[0]) * splat->tiles[1] + at[1]) * splat->tiles[2] + at[2]];
-    visitor.link = bin.first;
-    for (int i = 0; i < 3; i++)
-        if (tile_gap(visitor.origin[i], (float)(at[i] * TILE), (float)(at[i] * TILE + TILE)) > bin.reach[i])
-            visitor.link = 0;
+/* A neighbouring bin, along one axis. */
+typedef struct {
+    int32_t bin, origin; /* within the cell; of the tile, as seen from that cell */
+    float gap;
+} Neighbour;
+
+GP_SHARED Neighbour tile_neighbour(const SplatArgs *splat, const Tile *tile, int axis, int32_t index) {
+    const int32_t unwrapped = tile->first[axis] + index, cell = floor_divide32(unwrapped, splat->tiles[axis]);
+    Neighbour n = {unwrapped - cell * splat->tiles[axis], tile->origin[axis] - cell * splat->grid[axis], 0};
+    n.gap = tile_gap(n.origin, (float)(n.bin * TILE), (float)(n.bin * TILE + TILE));
+    return n;
+}
+
+/* The first atom of a bin; its link is 0 if none of them can reach the tile. */
+GP_SHARED Visitor tile_first_visitor(const SplatArgs *splat, const Tile *tile, Neighbour x, Neighbour y, Neighbour z) {
+    const int32_t *tiles = splat->tiles;
+    const Bin bin = splat->bins[((tile->member * tiles[0] + x.bin) * tiles[1] + y.bin) * tiles[2] + z.bin];
+    const bool near = x.gap < bin.reach[0] && y.gap < bin.reach[1] && z.gap < bin.reach[2];
+    const Visitor visitor = {near ? bin.first : 0, {x.origin, y.origin, z.origin}};
     return visitor;
 }
 
@@ -104,7 +105,8 @@ GP_SHARED void stamp_separable(const Blob *blob, Stamp *stamp, real dz) {
             skew = 2 * term.exponent[3] / term.exponent[0], stretch = term.exponent[1] / term.exponent[0];
         stamp->separable.rate[k] = term.exponent[0];
         FOR_LANES (z, TILE)
-            stamp->separable.along_z[k][z] = blob->occ * term.height * decay2(term.exponent[2] * (dz + (real)z) * (dz + (real)z));
+            stamp->separable.along_z[k][z] =
+                blob->occ * term.height * decay2(term.exponent[2] * (dz + (real)z) * (dz + (real)z));
     }
     stamp->separable.skew = skew, stamp->separable.stretch = stretch;
 }
@@ -126,7 +128,7 @@ GP_SHARED void stamp_make(const SplatArgs *splat, const Visitor *visitor, Stamp 
         stamp_separable(blob, stamp, from_atom[2]);
     for (int k = 0; k < TERMS && !blob->separable; k++) {
         for (int i = 0; i < 6; i++)
-            stamp->general[k].exponent[i] = blob->terms[k].exponent[i] * (i < 3 ? 1 : 2);
+            stamp->general[k].exponent[i] = blob->terms[k].exponent[i] * (real)(i < 3 ? 1 : 2);
         stamp->general[k].height = blob->occ * blob->terms[k].height;
     }
 }

@@ -103,8 +103,8 @@ typedef struct {
 } Restraints;
 
 /* Of two definitions, the earlier dictionary's is used. */
-const char *restraints_make(const Model *model, const FileBytes *dictionaries, int count, const Restraints **made);
-const char *const *model_residue_names(const Model *model); /* each once; ends with NULL */
+const char *restraints_make(const Model *model, const FileBytes *dictionaries, int count, const Restraints **result);
+const char *const *model_residue_names(const Model *model);    /* each once; ends with NULL */
 const char *model_atom_name(const Model *model, int64_t atom); /* lasts until the next call */
 
 #ifdef __cplusplus

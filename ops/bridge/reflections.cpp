@@ -41,12 +41,14 @@ void describe(OwnedReflections &table) {
 /* The headers are read first, so that a count that is too large for the file allocates nothing. */
 void read_mtz(FileBytes file, Mtz &mtz) {
     gemmi::MemoryStream stream(file.bytes, size_t(file.size));
-    mtz.read_first_bytes(stream);
-    if (mtz.header_offset < 21 || mtz.header_offset > file.size / 4 - 20)
+    Mtz start;
+    start.read_first_bytes(stream);
+    if (start.header_offset < 21 || start.header_offset > file.size / 4 - 20)
         fail("it is cut short: the header at its end is missing");
     stream.seek(0);
     mtz.read_all_headers(stream);
-    if (mtz.columns.empty() || mtz.nreflections < 0 || int64_t(mtz.columns.size()) * mtz.nreflections > mtz.header_offset - 21)
+    if (mtz.columns.empty() || mtz.nreflections < 0 ||
+        int64_t(mtz.columns.size()) * mtz.nreflections > mtz.header_offset - 21)
         fail("its header is damaged, or counts more reflections than it holds");
     if (!mtz.batches.empty())
         fail("its reflections are unmerged; scale and merge them first");
@@ -92,7 +94,8 @@ float translate(const Translation &column, const string &text) {
 
 /* Later blocks may leave the cell and the group to the first. */
 void read_crystal(gemmi::cif::Block &block, Mtz &mtz) {
-    for (auto row : block.find("_cell.", {"length_a", "length_b", "length_c", "angle_alpha", "angle_beta", "angle_gamma"})) {
+    for (auto row :
+         block.find("_cell.", {"length_a", "length_b", "length_c", "angle_alpha", "angle_beta", "angle_gamma"})) {
         auto at = [&](size_t i) { return gemmi::cif::as_number(row[i], 0); };
         if (at(0) * at(1) * at(2) * at(3) * at(4) * at(5) > 0)
             mtz.cell.set(at(0), at(1), at(2), at(3), at(4), at(5));
@@ -105,7 +108,8 @@ void read_crystal(gemmi::cif::Block &block, Mtz &mtz) {
 
 void read_cif(FileBytes file, Mtz &mtz) {
     gemmi::cif::Document document = parse_cif(file);
-    auto block = std::find_if(document.blocks.begin(), document.blocks.end(), [](auto &b) { return b.has_tag("_refln.index_h"); });
+    auto block = std::find_if(document.blocks.begin(), document.blocks.end(),
+                              [](auto &b) { return b.has_tag("_refln.index_h"); });
     if (block == document.blocks.end())
         fail("it has no merged reflections");
     read_crystal(document.blocks[0], mtz), read_crystal(*block, mtz);
@@ -129,7 +133,8 @@ std::vector<int> inherit_columns(Mtz &mtz, const Mtz &like, const ReflectionTabl
     mtz.title = like.title, mtz.history = like.history, mtz.datasets = like.datasets;
     std::vector<int> kept;
     for (const Mtz::Column &column : like.columns) {
-        if (column.idx >= 3 && std::find(added.labels, added.labels + added.columns, column.label) != added.labels + added.columns)
+        if (column.idx >= 3 &&
+            std::find(added.labels, added.labels + added.columns, column.label) != added.labels + added.columns)
             continue;
         kept.push_back(int(column.idx));
         mtz.columns.push_back(column);
@@ -141,7 +146,7 @@ std::vector<int> inherit_columns(Mtz &mtz, const Mtz &like, const ReflectionTabl
 void merge_rows(Mtz &mtz, const ReflectionTable *like, const std::vector<int> &kept, const ReflectionTable &added) {
     const size_t width = mtz.columns.size();
     std::multimap<std::array<float, 3>, size_t> unmatched;
-    for (int64_t row = 0; like && row < like->rows; row++) {
+    for (int64_t row = 0; like && row < like->rows; row++, mtz.nreflections++) {
         const float *values = like->values + row * like->columns;
         unmatched.insert({{values[0], values[1], values[2]}, mtz.data.size()});
         for (size_t i = 0; i < width; i++)
@@ -157,11 +162,10 @@ void merge_rows(Mtz &mtz, const ReflectionTable *like, const std::vector<int> &k
             unmatched.erase(match);
         } else {
             mtz.data.insert(mtz.data.end(), values, values + 3);
-            mtz.data.resize(start + width, NAN);
+            mtz.data.resize(start + width, NAN), mtz.nreflections++;
         }
         std::copy_backward(values + 3, values + added.columns, mtz.data.begin() + ptrdiff_t(start + width));
     }
-    mtz.nreflections = int(mtz.data.size() / width);
 }
 
 } // namespace
@@ -211,7 +215,8 @@ const char *reflections_unique(const Crystal *crystal, double d_min, const Refle
         for (gemmi::Miller h = {-most[0]}; h[0] <= most[0]; h[0]++)
             for (h[1] = -most[1]; h[1] <= most[1]; h[1]++)
                 for (h[2] = -most[2]; h[2] <= most[2]; h[2]++)
-                    if (h != gemmi::Miller{} && asu.is_in(h) && mtz.cell.calculate_d(h) >= d_min && !ops.is_systematically_absent(h))
+                    if (h != gemmi::Miller{} && asu.is_in(h) && mtz.cell.calculate_d(h) >= d_min &&
+                        !ops.is_systematically_absent(h))
                         mtz.data.insert(mtz.data.end(), {float(h[0]), float(h[1]), float(h[2])});
         mtz.nreflections = int(mtz.data.size() / 3);
         describe(*made);

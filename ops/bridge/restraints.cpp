@@ -31,7 +31,9 @@ struct List {
         parameters.insert(parameters.end(), numbers), count++;
     }
 
-    RestraintList view() const { return {count, atoms.data(), parameters.data()}; }
+    RestraintList view() const {
+        return {count, atoms.data(), parameters.data()};
+    }
 };
 
 struct OwnedRestraints : Restraints {
@@ -54,7 +56,8 @@ void read_dictionary(gemmi::MonLib &library, gemmi::cif::Document document) {
     gemmi::insert_comp_list(document, library.residue_infos);
     if (gemmi::cif::Block *list = document.find_block("comp_list"))
         for (auto row : list->find("_chem_comp.", {"id", "group"}))
-            if (auto found = library.monomers.find(row.str(0)); found != library.monomers.end() && found->second.group.empty())
+            if (auto found = library.monomers.find(row.str(0));
+                found != library.monomers.end() && found->second.group.empty())
                 found->second.group = row.str(1);
 }
 
@@ -118,7 +121,8 @@ void check_residues(const gemmi::Structure &structure, const gemmi::MonLib &libr
         for (const gemmi::Chain &chain : member.chains)
             for (const gemmi::Residue &residue : chain.residues)
                 if (!library.monomers.count(residue.name))
-                    gemmi::fail("there is no dictionary for residue ", residue.name, " (", chain.name, " ", residue.seqid.str(), ")");
+                    gemmi::fail("there is no dictionary for residue ", residue.name, " (", chain.name, " ",
+                                residue.seqid.str(), ")");
 }
 
 void warn_of_breaks(OwnedRestraints &made, const Topo &topology) {
@@ -142,7 +146,8 @@ void copy_restraints(OwnedRestraints &made, const Topo &topology) {
         made.angles.add(angle.atoms, {angle.restr->value, positive(angle.restr->esd)});
     for (const Topo::Torsion &torsion : topology.torsions)
         if (is_restrained_torsion(torsion.restr->label))
-            made.torsions.add(torsion.atoms, {torsion.restr->value, positive(torsion.restr->esd), double(torsion.restr->period)});
+            made.torsions.add(torsion.atoms,
+                              {torsion.restr->value, positive(torsion.restr->esd), double(torsion.restr->period)});
     for (const Topo::Chirality &centre : topology.chirs) {
         const double volume = topology.ideal_chiral_abs_volume(centre);
         const gemmi::ChiralityType hand = centre.restr->sign;

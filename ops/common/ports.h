@@ -54,7 +54,7 @@ typedef struct {
 
 void growing_add(Growing *table, const void *data, size_t bytes);
 #define GROW(table, Type, ...) growing_add(table, (Type[]){__VA_ARGS__}, sizeof((Type[]){__VA_ARGS__}))
-gp_value *grown_integers(const Growing *table, int64_t columns); /* of int32_t */
+gp_value *grown_integers(const Growing *table, int64_t columns);              /* of int32_t */
 gp_value *grown_reals(const Growing *table, gp_dtype dtype, int64_t columns); /* of double */
 
 #endif

@@ -57,16 +57,16 @@ static const Model *parse(gp_call *call, gp_file *file) {
     if (why)
         gp_fail(graph, "cannot read the model '%s': %s", gp_file_name(file), why);
     gp_file_keep(file, (void *)model, bridge_free);
-    warn_each_line(graph, gp_file_name(file), model->warnings);
-    if (model->ncs_copies)
-        gp_note(graph, "%s: added the copies of %lld non-crystallographic operators", gp_file_name(file),
-                (long long)model->ncs_copies);
     return model;
 }
 
 static void read_model(gp_call *call, gp_file *file) {
     gp_graph *graph = gp_graph_of(call);
     const Model *model = gp_file_kept(file) ? gp_file_kept(file) : parse(call, file);
+    warn_each_line(graph, gp_file_name(file), model->warnings);
+    if (model->ncs_copies)
+        gp_note(graph, "%s: added the copies of %lld non-crystallographic operators", gp_file_name(file),
+                (long long)model->ncs_copies);
     gp_dtype dtype = gp_file_precision(file);
     int64_t n = model->atoms;
     double *radius = gp_allocate(graph, 2 * (size_t)n * sizeof *radius), *masking = radius + n;

@@ -43,21 +43,27 @@ static gp_layout layout_of(gp_graph *graph, gp_file *file, const MrcHeader *h) {
     static const struct {
         int32_t mode, bytes;
         gp_stored stored;
-    } modes[] = {{0, 1, GP_STORED_INT8}, {1, 2, GP_STORED_INT16}, {2, 4, GP_STORED_FLOAT32}, {6, 2, GP_STORED_UINT16}, {12, 2, GP_STORED_FLOAT16}, {-1}},
+    } modes[] = {{0, 1, GP_STORED_INT8},   {1, 2, GP_STORED_INT16},    {2, 4, GP_STORED_FLOAT32},
+                 {6, 2, GP_STORED_UINT16}, {12, 2, GP_STORED_FLOAT16}, {-1}},
       *mode = modes;
     const FileBytes bytes = file_bytes(file);
     while (mode->mode >= 0 && mode->mode != h->mode)
         mode++;
     if (!is_sane(h) || h->extended_bytes < 0)
-        gp_fail(graph, "the header of the map '%s' is damaged: it gives a size of %d x %d x %d, mode %d and %d more bytes",
+        gp_fail(graph,
+                "the header of the map '%s' is damaged: it gives a size of %d x %d x %d, mode %d and %d more bytes",
                 bytes.name, h->size[0], h->size[1], h->size[2], h->mode, h->extended_bytes);
     if (mode->mode < 0)
         gp_fail(graph, "the map '%s' has mode %d; modes 0, 1, 2, 6 and 12 can be read", bytes.name, h->mode);
-    gp_layout layout = {(int64_t)sizeof *h + h->extended_bytes, mode->stored, is_big_endian(bytes), 3, {h->size[2], h->size[1], h->size[0]}};
+    gp_layout layout = {(int64_t)sizeof *h + h->extended_bytes,
+                        mode->stored,
+                        is_big_endian(bytes),
+                        3,
+                        {h->size[2], h->size[1], h->size[0]}};
     const double needed = (double)layout.offset + (double)h->size[0] * h->size[1] * h->size[2] * mode->bytes;
     if (needed > (double)bytes.size)
-        gp_fail(graph, "the map '%s' is cut short: its %d x %d x %d voxels need %.0f bytes, and it has %" PRId64, bytes.name,
-                h->size[0], h->size[1], h->size[2], needed, bytes.size);
+        gp_fail(graph, "the map '%s' is cut short: its %d x %d x %d voxels need %.0f bytes, and it has %" PRId64,
+                bytes.name, h->size[0], h->size[1], h->size[2], needed, bytes.size);
     if (h->mode == 0 && h->imod_stamp == IMOD_STAMP && !(h->imod_flags & IMOD_SIGNED_BYTES))
         layout.stored = GP_STORED_UINT8;
     return layout;
@@ -105,8 +111,11 @@ static void read_mrc(gp_call *call, gp_file *file) {
     gp_value *spacing = reals_literal(graph, gp_file_precision(file), spacings, 1, 0);
     const char *why = why_no_spacing(graph, &h, spacings);
     if (why)
-        spacing = gp_notice(spacing, gp_integer(graph, 1), GP_ERROR, gp_printf(graph, "the map '%s' %s", gp_file_name(file), why));
-    gp_set_result(call, DATA, gp_transpose(gp_file_array(file, &layout), (int[]){2 - stored_as[2], 2 - stored_as[1], 2 - stored_as[0]}));
+        spacing = gp_notice(spacing, gp_integer(graph, 1), GP_ERROR,
+                            gp_printf(graph, "the map '%s' %s", gp_file_name(file), why));
+    gp_set_result(
+        call, DATA,
+        gp_transpose(gp_file_array(file, &layout), (int[]){2 - stored_as[2], 2 - stored_as[1], 2 - stored_as[0]}));
     gp_set_result(call, SPACING, spacing);
     gp_set_result(call, ORIGIN, reals_literal(graph, gp_file_precision(file), origin, 3, 0));
     gp_set_result(call, SPACINGS, reals_literal(graph, gp_file_precision(file), spacings, 3, 0));
@@ -117,13 +126,14 @@ static void read_mrc(gp_call *call, gp_file *file) {
 const gp_format MRC_READER = {
     .op = {"mrc", "An MRC or CCP4 map or image stack, in any axis order and either byte order.",
            .parameters = (const gp_parameter[]){{0}},
-           (const gp_output[]){[DATA] = {"data", "[Z, Y, X]"},
-                               [SPACING] = {"spacing", "[1], in angstroms; using it is an error unless the voxels are cubes"},
-                               [ORIGIN] = {"origin", "(x, y, z) of the first voxel: ORIGIN if it is set, else from the start indices"},
-                               [SPACINGS] = {"spacings", "(x, y, z)"},
-                               [UNIT_CELL] = {"unit_cell", "[6]: edges and angles"},
-                               [SAMPLING] = {"sampling", "(x, y, z): voxels along the edges of that cell"},
-                               {0}}},
+           (const gp_output[]){
+               [DATA] = {"data", "[Z, Y, X]"},
+               [SPACING] = {"spacing", "[1], in angstroms; using it is an error unless the voxels are cubes"},
+               [ORIGIN] = {"origin", "(x, y, z) of the first voxel: ORIGIN if it is set, else from the start indices"},
+               [SPACINGS] = {"spacings", "(x, y, z)"},
+               [UNIT_CELL] = {"unit_cell", "[6]: edges and angles"},
+               [SAMPLING] = {"sampling", "(x, y, z): voxels along the edges of that cell"},
+               {0}}},
     .container = GP_PLAIN_FILE,
     .recognise = is_mrc,
     .read = read_mrc,

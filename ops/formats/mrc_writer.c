@@ -13,15 +13,15 @@ enum { CELL = VOLUME_ORIGIN + 1 };
 static MrcHeader describe(const gp_call *call, VolumeSize size) {
     const uint8_t stamp = __BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__ ? 0x44 : 0x11;
     MrcHeader header = {.size = {(int32_t)size.width, (int32_t)size.height, (int32_t)size.depth},
-                     .mode = 2,
-                     .min = INFINITY,
-                     .max = -INFINITY,
-                     .space_group = gp_type_of(gp_port(call, VOLUME_VALUE))->rank == 3,
-                     .version = 20141,
-                     .magic = {'M', 'A', 'P', ' '},
-                     .byte_order = {stamp, stamp},
-                     .label_count = 1,
-                     .labels = {"Written by gradpipe"}};
+                        .mode = 2,
+                        .min = INFINITY,
+                        .max = -INFINITY,
+                        .space_group = gp_type_of(gp_port(call, VOLUME_VALUE))->rank == 3,
+                        .version = 20141,
+                        .magic = {'M', 'A', 'P', ' '},
+                        .byte_order = {stamp, stamp},
+                        .label_count = 1,
+                        .labels = {"Written by gradpipe"}};
     for (int axis = 0; axis < 3; axis++) {
         header.sampling[axis] = header.size[axis];
         header.cell[axis] =
@@ -69,12 +69,13 @@ static void check(gp_call *call) {
 
 const gp_format MRC_WRITER = {
     .op = {"mrc", "An MRC2014 map.",
-           .parameters = (const gp_parameter[]){VOLUME_PORTS,
-                                                {"origin", "(x, y, z) of the first voxel, in angstroms; 0 by default",
-                                                 .optional = true, .accepts = GP_FLOATS},
-                                                {"cell", "[6]: in place of the spacing, for a map of a crystal's whole cell",
-                                                 .optional = true, .accepts = GP_FLOATS, .constant = true},
-                                                {0}},
+           .parameters =
+               (const gp_parameter[]){VOLUME_PORTS,
+                                      {"origin", "(x, y, z) of the first voxel, in angstroms; 0 by default",
+                                       .optional = true, .accepts = GP_FLOATS},
+                                      {"cell", "[6]: in place of the spacing, for a map of a crystal's whole cell",
+                                       .optional = true, .accepts = GP_FLOATS, .constant = true},
+                                      {0}},
            .build = check},
     .extensions = (const char *const[]){".mrc", ".map", ".ccp4", ".rec", NULL},
     .write = write_mrc,

@@ -8,7 +8,8 @@ enum { LONGEST_LABEL = 27 }; /* which leaves room for "PHI" */
 
 /* Coot opens a file's maps by these pairs. */
 static const char *phase_label(gp_graph *graph, const char *label) {
-    static const char *const pairs[][2] = {{"FWT", "PHWT"}, {"DELFWT", "PHDELWT"}, {"FC", "PHIC"}, {"FC_ALL", "PHIC_ALL"}};
+    static const char *const pairs[][2] = {
+        {"FWT", "PHWT"}, {"DELFWT", "PHDELWT"}, {"FC", "PHIC"}, {"FC_ALL", "PHIC_ALL"}};
     for (size_t i = 0; i < sizeof pairs / sizeof *pairs; i++)
         if (strcmp(label, pairs[i][0]) == 0)
             return pairs[i][1];
@@ -40,7 +41,8 @@ static const char *write_mtz(gp_call *call, const char *path) {
     const char **labels = gp_allocate(graph, (size_t)width * sizeof *labels);
     char *types = gp_allocate(graph, (size_t)width + 1);
     for (int column = 0; column < width; column++) {
-        const char *label = column < 3 ? (const char *[]){"H", "K", "L"}[column] : gp_texts_setting(call, LABELS)[(column - 3) / parts];
+        const char *label =
+            column < 3 ? (const char *[]){"H", "K", "L"}[column] : gp_texts_setting(call, LABELS)[(column - 3) / parts];
         const bool is_phase = column >= 3 && (column - 3) % parts == 1;
         labels[column] = is_phase ? phase_label(graph, label) : label;
         types[column] = "HRFP"[column < 3 ? 0 : parts + is_phase];
@@ -62,13 +64,15 @@ static const char *write_mtz(gp_call *call, const char *path) {
 
 const gp_format MTZ_WRITER = {
     .op = {"mtz", "Reflections in the MTZ format.",
-           .parameters = (const gp_parameter[]){[VALUE] = {"value", "[H] or [H, K]; a complex column is written as amplitude and phase",
-                                                           .accepts = GP_FLOATS_OR_COMPLEX},
-                                                [HKL] = HKL_PORT,
-                                                CRYSTAL_PORTS(false),
-                                                [LABELS] = {"labels", "one for each column; a phase's follows from its amplitude's", GP_TEXTS},
-                                                [LIKE] = {"like", "an input whose reflections and columns are kept", GP_INPUT, .optional = true},
-                                                {0}},
+           .parameters =
+               (const gp_parameter[]){
+                   [VALUE] = {"value", "[H] or [H, K]; a complex column is written as amplitude and phase",
+                              .accepts = GP_FLOATS_OR_COMPLEX},
+                   [HKL] = HKL_PORT,
+                   CRYSTAL_PORTS(false),
+                   [LABELS] = {"labels", "one for each column; a phase's follows from its amplitude's", GP_TEXTS},
+                   [LIKE] = {"like", "an input whose reflections and columns are kept", GP_INPUT, .optional = true},
+                   {0}},
            .build = check},
     .extensions = (const char *const[]){".mtz", NULL},
     .write = write_mtz,

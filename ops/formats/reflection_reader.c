@@ -65,9 +65,12 @@ static void guess_amplitudes(Choice *c) {
         if (amplitude_merit(table, column) > best)
             best = amplitude_merit(table, c->f[0] = column);
     if (c->f[0] == NONE && strpbrk(table->types, "JK"))
-        gp_fail(c->graph, "'%s' holds intensities, but no amplitudes; convert them first, by French and Wilson's method", c->name);
+        gp_fail(c->graph,
+                "'%s' holds intensities, but no amplitudes; convert them first, by French and Wilson's method",
+                c->name);
     if (c->f[0] == NONE)
-        gp_fail(c->graph, "'%s' has no column of observed amplitudes; name one with 'labels'. Its columns are: %s", c->name, list_columns(c));
+        gp_fail(c->graph, "'%s' has no column of observed amplitudes; name one with 'labels'. Its columns are: %s",
+                c->name, list_columns(c));
     const char *mate = table->types[c->f[0]] == 'G' ? strchr(table->types + c->f[0] + 1, 'G') : NULL;
     c->f[1] = mate ? (int)(mate - table->types) : NONE;
 }
@@ -86,11 +89,14 @@ static void take_label(Choice *c, const char *label) {
     if (column == NONE)
         gp_fail(c->graph, "'%s' has no column '%s'; its columns are: %s", c->name, label, list_columns(c));
     const char type = c->table->types[column];
-    int *place = strchr("FG", type) ? &c->f[c->f[0] != NONE && type == 'G']
+    int *place = strchr("FG", type)   ? &c->f[c->f[0] != NONE && type == 'G']
                  : strchr("QL", type) ? &c->sigma[c->sigma[0] != NONE && type == 'L']
-                 : strchr("IR", type) ? &c->flag : NULL;
+                 : strchr("IR", type) ? &c->flag
+                                      : NULL;
     if (!place || *place != NONE)
-        gp_fail(c->graph, "column '%s' of '%s' has the type %c%s; 'labels' takes amplitudes, their sigmas and free flags, one of each",
+        gp_fail(c->graph,
+                "column '%s' of '%s' has the type %c%s; 'labels' takes amplitudes, their sigmas and free flags, one of "
+                "each",
                 label, c->name, type, strchr("JK", type) ? ", of intensities" : "");
     *place = column;
 }
@@ -145,12 +151,15 @@ static Choice choose(gp_call *call, gp_file *file) {
 static void announce(const Choice *c, const int64_t counts[2]) {
     const char *const *labels = c->table->labels;
     const char *flags = c->flag == NONE || !counts[1] ? "none is flagged as free"
-                        : c->flag_is_status           ? "free where the status is f"
-                                                      : gp_printf(c->graph, "free where %s is %g", labels[c->flag], c->free_value);
+                        : c->flag_is_status
+                            ? "free where the status is f"
+                            : gp_printf(c->graph, "free where %s is %g", labels[c->flag], c->free_value);
     if (counts[0] + counts[1] == 0)
         gp_fail(c->graph, "'%s' has no observed reflections", c->name);
     if (counts[1] > counts[0])
-        gp_fail(c->graph, "'%s' would have %" PRId64 " free reflections (%s) and only %" PRId64 " to work with; choose another 'free_value'",
+        gp_fail(c->graph,
+                "'%s' would have %" PRId64 " free reflections (%s) and only %" PRId64
+                " to work with; choose another 'free_value'",
                 c->name, counts[1], flags, counts[0]);
     gp_note(c->graph, "%s: amplitudes %s%s%s with %s; %s; %" PRId64 " work and %" PRId64 " free reflections", c->name,
             labels[c->f[0]], c->f[1] == NONE ? "" : " and ", c->f[1] == NONE ? "" : labels[c->f[1]],
@@ -195,7 +204,8 @@ static bool is_reflection_cif(gp_graph *graph, gp_file *file) {
 }
 
 static const gp_parameter SETTINGS[] = {
-    [LABELS] = {"labels", "the columns of amplitudes, their sigmas and the free flags; any left out is guessed", GP_TEXTS, .optional = true},
+    [LABELS] = {"labels", "the columns of amplitudes, their sigmas and the free flags; any left out is guessed",
+                GP_TEXTS, .optional = true},
     [FREE_VALUE] = {"free_value", "the flag of the free set; by default the rarer of two values, or 0 of more",
                     GP_INTEGER, .optional = true},
     {0}};

@@ -79,7 +79,8 @@ const int64_t *expect_density(const gp_call *call, int port) {
     for (int axis = type->rank - 3; fits && axis < type->rank; axis++)
         fits = type->shape[axis] >= 1 && type->shape[axis] <= LONGEST_GRID;
     if (!fits)
-        gp_fail(gp_graph_of(call), "'%s' must have shape [nx, ny, nz] or [M, nx, ny, nz], with 1 to %d voxels a side, not %s",
+        gp_fail(gp_graph_of(call),
+                "'%s' must have shape [nx, ny, nz] or [M, nx, ny, nz], with 1 to %d voxels a side, not %s",
                 port_name(call, port), LONGEST_GRID, gp_shape_text(gp_port(call, port)));
     return type->shape + type->rank - 3;
 }

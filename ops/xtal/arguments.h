@@ -9,10 +9,14 @@
 enum { LONGEST_GRID = 1 << 14 };
 
 #define CELL_HELP "a, b, c in angstroms, and alpha, beta, gamma in degrees"
-#define CELL_SETTING {"cell", CELL_HELP, GP_REALS}
-#define GRID_SETTING {"grid", "voxels along a, b and c", GP_INTEGERS, .min = 1, .max = LONGEST_GRID}
-#define SEARCH_RADIUS_SETTING {"radius", "in angstroms", GP_REAL, .preset = "4", .min = 1e-3, .max = 100}
-#define DENSITY_PORT {"density", "[nx, ny, nz] or [M, nx, ny, nz]", .accepts = GP_FLOATS, .differentiable = true}
+#define CELL_SETTING                                                                                                   \
+    { "cell", CELL_HELP, GP_REALS }
+#define GRID_SETTING                                                                                                   \
+    { "grid", "voxels along a, b and c", GP_INTEGERS, .min = 1, .max = LONGEST_GRID }
+#define SEARCH_RADIUS_SETTING                                                                                          \
+    { "radius", "in angstroms", GP_REAL, .preset = "4", .min = 1e-3, .max = 100 }
+#define DENSITY_PORT                                                                                                   \
+    { "density", "[nx, ny, nz] or [M, nx, ny, nz]", .accepts = GP_FLOATS, .differentiable = true }
 #define SYMOPS_PORT                                                                                                    \
     {                                                                                                                  \
         "symops", "[S, 3, 4]: every operator, centring included, as R beside 24 t", .accepts = GP_INDICES,             \

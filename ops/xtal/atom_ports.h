@@ -7,7 +7,7 @@
 enum { ATOM_XYZ, ATOM_B, ATOM_U, ATOM_OCC, ATOM_FF_A, ATOM_FF_B, ATOM_OFFSETS, ATOM_PORT_COUNT };
 
 #define ATOM_PORTS                                                                                                     \
-    {"xyz", "[N, 3], in angstroms. For a batch, it and b, u and occ may have a leading M", .accepts = GP_FLOATS,      \
+    {"xyz", "[N, 3], in angstroms. For a batch, it and b, u and occ may have a leading M", .accepts = GP_FLOATS,       \
      .differentiable = true},                                                                                          \
         {"b", "[N], in square angstroms", .accepts = GP_FLOATS, .differentiable = true},                               \
         {"u", "[N, 6]: Cartesian U11, U22, U33, U12, U13, U23, to which b adds", .optional = true,                     \
@@ -17,7 +17,7 @@ enum { ATOM_XYZ, ATOM_B, ATOM_U, ATOM_OCC, ATOM_FF_A, ATOM_FF_B, ATOM_OFFSETS, A
         OFFSETS_PORT
 
 #define EXAMPLE_ATOMS                                                                                                  \
-    "xyz=uniform(-9, 9, [3, 3]), b=uniform(30, 50, [3]), u=uniform(-0.05, 0.05, [3, 6]), occ=uniform(size=[3]), "     \
+    "xyz=uniform(-9, 9, [3, 3]), b=uniform(30, 50, [3]), u=uniform(-0.05, 0.05, [3, 6]), occ=uniform(size=[3]), "      \
     "ff_a=form_factors([6, 7, 16]).ff_a, ff_b=form_factors([6, 7, 16]).ff_b"
 
 /* Checks them, and returns the output's type: a leading M for a batch, then `shape`. */

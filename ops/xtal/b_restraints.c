@@ -7,7 +7,8 @@ static void build(gp_call *call) {
     const int64_t count = expect_rows(call, PAIR, ANY_LENGTH, 2);
     expect_rows(call, SIGMA, count, 0);
     expect_indices(call, PAIR, expect_rows(call, B, ANY_LENGTH, 0));
-    gp_value *ends = gp_unary(GP_LOG, GP_APPLY(graph, gp_find_op(graph, "take"), gp_port(call, B), gp_port(call, PAIR)));
+    gp_value *ends =
+        gp_unary(GP_LOG, GP_APPLY(graph, gp_find_op(graph, "take"), gp_port(call, B), gp_port(call, PAIR)));
     gp_value *steps = gp_reshape(gp_subtract(gp_slice(ends, 1, 0, 1, 1), gp_slice(ends, 1, 1, 1, 1)), 1, &count);
     gp_set_result(call, 0, gp_with_number(GP_DIVIDE, sum_of(square_of(gp_divide(steps, gp_port(call, SIGMA)))), 2));
 }

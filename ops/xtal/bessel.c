@@ -33,5 +33,5 @@ const gp_op BESSEL_RATIO_OP = {
     .forward = forward,
 };
 
-const gp_op LOG_SCALED_I0 = {"log_scaled_i0", .parameters = ARGUMENT, RESULTS, BESSEL_LOG_SCALED,
+const gp_op LOG_SCALED_I0 = {"log_scaled_i0", .parameters = ARGUMENT, RESULTS,           BESSEL_LOG_SCALED,
                              .build = build,  .gradient = gradient,   .forward = forward};

@@ -81,7 +81,8 @@ static void consider(void *context, const Neighbours *pair) {
         return;
     const bool close = bonds == FURTHEST_BONDS || (is_polar(a) && is_polar(b));
     GROW(&c->atoms, int32_t, pair->near, pair->far);
-    GROW(&c->parameters, double, close ? CLOSE_APPROACH : van_der_waals_radius(a) + van_der_waals_radius(b) - OVERLAP, SIGMA);
+    GROW(&c->parameters, double, close ? CLOSE_APPROACH : van_der_waals_radius(a) + van_der_waals_radius(b) - OVERLAP,
+         SIGMA);
     if (c->cell)
         add_xform(c, pair->symop);
 }
@@ -125,13 +126,15 @@ static void build(gp_call *call) {
                          : gp_broadcast(gp_cast(identity, xforms.dtype), 3, xforms.shape));
 }
 
-#define ATOM_TABLE(name, help, ...) {name, help, .constant = true, __VA_ARGS__}
+#define ATOM_TABLE(name, help, ...)                                                                                    \
+    { name, help, .constant = true, __VA_ARGS__ }
 
 const gp_op CONTACTS = {
     .name = "contacts",
-    .help = "The contact tables of geometry_restraints: each pair of atoms within the radius, symmetry copies "
-            "included, unless one or two bonds join them. The ideal is 2.6 across three bonds and between N and O, "
-            "and otherwise the sum of the van der Waals radii less 0.1; sigma is 0.2. Hydrogens and metals are left out.",
+    .help =
+        "The contact tables of geometry_restraints: each pair of atoms within the radius, symmetry copies "
+        "included, unless one or two bonds join them. The ideal is 2.6 across three bonds and between N and O, "
+        "and otherwise the sum of the van der Waals radii less 0.1; sigma is 0.2. Hydrogens and metals are left out.",
     .examples = {"contacts(xyz=[[0, 0, 0], [1, 1, 0], [3, 1, 1]], element=[6, 7, 8], bond=[[0, 1]], " EXAMPLE_SYMOPS
                  ", " EXAMPLE_CELL ")"},
     .parameters =
@@ -144,11 +147,13 @@ const gp_op CONTACTS = {
                                      .optional = true, .accepts = GP_INDICES),
             [OCC] = ATOM_TABLE("occ", "[N]: other atoms do not meet if these add up to 1 or less", .optional = true,
                                .accepts = GP_FLOATS),
-            [MATE_BOND] = ATOM_TABLE("mate_bond", "[K, 2]: bonds to a symmetry copy", .optional = true, .accepts = GP_INDICES),
+            [MATE_BOND] =
+                ATOM_TABLE("mate_bond", "[K, 2]: bonds to a symmetry copy", .optional = true, .accepts = GP_INDICES),
             [OFFSETS] = OFFSETS_PORT,
             [CELL] = {"cell", CELL_HELP, GP_REALS, .optional = true},
             [RADIUS] = SEARCH_RADIUS_SETTING,
             {0}},
-    .outputs = (const gp_output[]){{"contact", "[K, 2]"}, {"contact_param", "[K, 2]"}, {"contact_xform", "[K, 3, 4]"}, {0}},
+    .outputs =
+        (const gp_output[]){{"contact", "[K, 2]"}, {"contact_param", "[K, 2]"}, {"contact_xform", "[K, 3, 4]"}, {0}},
     .build = build,
 };

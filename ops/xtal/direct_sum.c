@@ -21,7 +21,8 @@ static void run(gp_call *call) {
                                 gp_port_data(call, HKL, 0),
                                 gp_port_data(call, SYMOPS, 0),
                                 gp_is_backward(call) ? (void *)gp_cotangent_data(call, 0) : gp_output_data(call, 0)};
-    (gp_is_backward(call) ? direct_sum_gradients : direct_sum)(gp_stream_of(call), port_type(call, ATOM_XYZ)->dtype, &args);
+    (gp_is_backward(call) ? direct_sum_gradients : direct_sum)(gp_stream_of(call), port_type(call, ATOM_XYZ)->dtype,
+                                                               &args);
 }
 
 const gp_op DIRECT_SUM = {

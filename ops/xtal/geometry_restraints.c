@@ -22,7 +22,8 @@ static void forward(gp_call *call) {
                          .slopes = gp_output_data(call, SLOPES_OF_SLOTS)};
     for (int kind = 0; kind < RESTRAINT_KINDS; kind++) {
         args.parameters[kind] = gp_port_data(call, FIRST_TABLE + kind, 0);
-        args.first[kind + 1] = args.first[kind] + (gp_given(call, FIRST_TABLE + kind) ? port_type(call, FIRST_TABLE + kind)->shape[0] : 0);
+        args.first[kind + 1] =
+            args.first[kind] + (gp_given(call, FIRST_TABLE + kind) ? port_type(call, FIRST_TABLE + kind)->shape[0] : 0);
     }
     geometry(gp_stream_of(call), port_type(call, POSITIONS)->dtype, &args);
 }
@@ -87,7 +88,8 @@ static int64_t add_kind(const gp_call *call, int kind, Slots *slots) {
     const int64_t *offsets = arity ? NULL : gp_known(gp_port(call, PLANE_OFFSETS));
     for (int64_t r = 0; r < count; r++, slots->restraints++) {
         for (int64_t size = arity ? arity : offsets[r + 1] - offsets[r]; size > 0; size--, slots->slots++) {
-            GROW(&slots->atoms, int32_t, (int32_t)*atoms++);
+            GROW(&slots->atoms, int32_t, (int32_t)*atoms);
+            atoms++;
             GROW(&slots->owners, int32_t, slots->restraints);
         }
         GROW(&slots->starts, int32_t, slots->slots);
@@ -107,21 +109,24 @@ static void build(gp_call *call) {
         arguments[FIRST_TABLE + kind] = gp_port(call, KINDS[kind].parameters);
     }
     expect_shape(call, CONTACT_XFORM, 3, (int64_t[]){counts[CONTACT], 3, 4});
-    arguments[POSITIONS] = GP_APPLY(graph, gp_find_op(graph, "take"), gp_port(call, XYZ), grown_integers(&slots.atoms, 0),
-                                    gp_integer(graph, 0));
+    arguments[POSITIONS] = GP_APPLY(graph, gp_find_op(graph, "take"), gp_port(call, XYZ),
+                                    grown_integers(&slots.atoms, 0), gp_integer(graph, 0));
     arguments[SLOT_STARTS] = grown_integers(&slots.starts, 0), arguments[OWNERS] = grown_integers(&slots.owners, 1);
     arguments[XFORM] = gp_port(call, CONTACT_XFORM);
     gp_value *energies = gp_apply(graph, &RESTRAINT_ENERGIES, arguments, FIRST_TABLE + RESTRAINT_KINDS);
 
     gp_value *places = gp_positions(graph, &(gp_type){GP_INT32, 1, {RESTRAINT_KINDS}}, 0), *parts = gp_number(graph, 0);
     for (int64_t kind = 0, first = 0; kind < RESTRAINT_KINDS; first += counts[kind++])
-        parts = gp_where(gp_with_integer(GP_EQUAL, places, kind), sum_of(gp_slice(energies, 0, first, 1, counts[kind])), parts);
+        parts = gp_where(gp_with_integer(GP_EQUAL, places, kind), sum_of(gp_slice(energies, 0, first, 1, counts[kind])),
+                         parts);
     gp_set_result(call, 0, sum_of(energies));
     gp_set_result(call, 1, parts);
 }
 
-#define ATOMS(name, help) {name, help, .optional = true, .accepts = GP_INDICES, .constant = true}
-#define NUMBERS(name, help) {name, help, .optional = true, .accepts = GP_FLOATS}
+#define ATOMS(name, help)                                                                                              \
+    { name, help, .optional = true, .accepts = GP_INDICES, .constant = true }
+#define NUMBERS(name, help)                                                                                            \
+    { name, help, .optional = true, .accepts = GP_FLOATS }
 
 const gp_op GEOMETRY_RESTRAINTS = {
     .name = "geometry_restraints",

@@ -37,7 +37,8 @@ static bool is_within(const Crystal *a, const Crystal *b, bool shifts) {
     for (const int64_t *own = a->symops; own < a->symops + (int64_t)a->symop_count * SYMOP_SIZE; own += SYMOP_SIZE) {
         const bool whole = shifts || symop_same_rotation(own, a->symops);
         bool found = false;
-        for (const int64_t *other = b->symops; other < b->symops + (int64_t)b->symop_count * SYMOP_SIZE; other += SYMOP_SIZE)
+        for (const int64_t *other = b->symops; other < b->symops + (int64_t)b->symop_count * SYMOP_SIZE;
+             other += SYMOP_SIZE)
             found |= whole ? memcmp(own, other, SYMOP_SIZE * sizeof *own) == 0 : symop_same_rotation(own, other);
         if (!found)
             return false;
@@ -48,7 +49,8 @@ static bool is_within(const Crystal *a, const Crystal *b, bool shifts) {
 /* Data are often merged before the screw axes and the hand are known, so there the model has the last word. */
 static void compare_groups(gp_graph *graph, Source model, Source data) {
     const Crystal *a = model.crystal, *b = data.crystal;
-    const char *both = gp_printf(graph, "'%s' has the space group %s, but '%s' has %s", model.name, a->group, data.name, b->group);
+    const char *both =
+        gp_printf(graph, "'%s' has the space group %s, but '%s' has %s", model.name, a->group, data.name, b->group);
     if (a->symop_count != b->symop_count || !is_within(a, b, false))
         gp_fail(graph, "%s", both);
     if (!is_within(a, b, true))
@@ -82,18 +84,23 @@ static void build(gp_call *call) {
     const Model *model = model_setting(call, MODEL);
     const ReflectionTable *data = reflections_setting(call, DATA);
     const Source of_model = {gp_file_name(gp_input_setting(call, MODEL)), &model->crystal};
-    const Source of_data = {data ? gp_file_name(gp_input_setting(call, DATA)) : NULL, data ? &data->crystal : &(Crystal){.symop_count = 0}};
+    const Source of_data = {data ? gp_file_name(gp_input_setting(call, DATA)) : NULL,
+                            data ? &data->crystal : &(Crystal){.symop_count = 0}};
     if (model->unusual_frame)
-        gp_fail(graph, "the SCALE records (_atom_sites) of '%s' disagree with its cell; remove them if the atoms are in "
-                       "the usual frame, with a along x and b in the xy plane", of_model.name);
+        gp_fail(graph,
+                "the SCALE records (_atom_sites) of '%s' disagree with its cell; remove them if the atoms are in "
+                "the usual frame, with a along x and b in the xy plane",
+                of_model.name);
     const Crystal crystal = settle(graph, of_model, of_data);
-    const Cell from = cell_make(model->crystal.cell[0] > 0 ? model->crystal.cell : crystal.cell), to = cell_make(crystal.cell);
+    const Cell from = cell_make(model->crystal.cell[0] > 0 ? model->crystal.cell : crystal.cell),
+               to = cell_make(crystal.cell);
     double *xyz = gp_allocate(graph, 3 * (size_t)model->atoms * sizeof *xyz), fraction[3];
     for (int64_t atom = 0; atom < model->atoms; atom++) {
         multiply_upper(from.to_fractional, model->xyz + 3 * atom, fraction);
         multiply_upper(to.to_cartesian, fraction, xyz + 3 * atom);
     }
-    gp_set_result(call, XYZ, reals_literal(graph, gp_file_precision(gp_input_setting(call, MODEL)), xyz, model->atoms, 3));
+    gp_set_result(call, XYZ,
+                  reals_literal(graph, gp_file_precision(gp_input_setting(call, MODEL)), xyz, model->atoms, 3));
     set_crystal_results(call, CELL, &crystal);
 }
 
@@ -105,7 +112,9 @@ const gp_op MATCH_CRYSTAL = {
                                          [DATA] = {"data", "an input: MTZ or structure-factor mmCIF", GP_INPUT,
                                                    .optional = true, .positional = true},
                                          {0}},
-    .outputs = (const gp_output[]){[XYZ] = {"xyz", "[N, 3]: the atoms, in that cell"}, [CELL] = {"cell", "[6]"},
-                                   [SYMOPS] = {"symops", "[S, 3, 4]"}, {0}},
+    .outputs = (const gp_output[]){[XYZ] = {"xyz", "[N, 3]: the atoms, in that cell"},
+                                   [CELL] = {"cell", "[6]"},
+                                   [SYMOPS] = {"symops", "[S, 3, 4]"},
+                                   {0}},
     .build = build,
 };

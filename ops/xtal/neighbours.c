@@ -53,7 +53,8 @@ static bool is_repeat(const Neighbours *pair) {
 }
 
 /* `image` is the fractional position of the copy of `far`, and `unwrapped` a bin about it. */
-static void search_bin(const Finder *f, int32_t far, const int64_t *symop, const double image[3], const int64_t unwrapped[3]) {
+static void search_bin(const Finder *f, int32_t far, const int64_t *symop, const double image[3],
+                       const int64_t unwrapped[3]) {
     int64_t bin[3], cell[3];
     for (int i = 0; i < 3; i++)
         bin[i] = wrapped(unwrapped[i], f->bins[i]), cell[i] = (unwrapped[i] - bin[i]) / f->bins[i];
@@ -104,8 +105,12 @@ static Cell cell_for(gp_graph *graph, const NeighbourSearch *search) {
 void neighbours_visit(gp_graph *graph, const NeighbourSearch *search, void (*visit)(void *context, const Neighbours *),
                       void *context) {
     const int64_t count = search->offsets[search->members];
-    Finder f = {search, cell_for(graph, search), .heads = gp_allocate(graph, (size_t)(2 * count + 1) * sizeof(int32_t)),
-                .filed = gp_allocate(graph, (size_t)count * sizeof(Filed)), visit, context};
+    Finder f = {search,
+                cell_for(graph, search),
+                .heads = gp_allocate(graph, (size_t)(2 * count + 1) * sizeof(int32_t)),
+                .filed = gp_allocate(graph, (size_t)count * sizeof(Filed)),
+                visit,
+                context};
     for (int i = 0; i < 3; i++) {
         f.reach[i] = search->radius * cell_fraction_per_length(&f.cell, i);
         if (f.reach[i] > 16)

@@ -15,9 +15,11 @@ static void add_from_dictionaries(gp_call *call, const Model *model, Tables *tab
         gp_fail(graph, "%s", why);
     const RestraintList *lists[CONTACT] = {&made->bond, &made->angle, &made->torsion, &made->chiral, &made->plane};
     for (int kind = 0; kind < CONTACT; kind++) {
-        const int64_t count = lists[kind]->count, slots = kind == PLANE ? made->plane_offsets[count] : ARITY[kind] * count;
+        const int64_t count = lists[kind]->count,
+                      slots = kind == PLANE ? made->plane_offsets[count] : ARITY[kind] * count;
         growing_add(&tables->atoms[kind], lists[kind]->atoms, (size_t)slots * sizeof(int32_t));
-        growing_add(&tables->parameters[kind], lists[kind]->parameters, (size_t)(count * restraint_parameters(kind)) * sizeof(double));
+        growing_add(&tables->parameters[kind], lists[kind]->parameters,
+                    (size_t)(count * restraint_parameters(kind)) * sizeof(double));
     }
     growing_add(&tables->plane_offsets, made->plane_offsets + 1, (size_t)made->plane.count * sizeof(int32_t));
     warn_each_line(graph, gp_file_name(gp_input_setting(call, MODEL)), made->warnings);
@@ -38,7 +40,8 @@ static void build(gp_call *call) {
     if (!has_dictionaries)
         gp_warn(graph, "there is no monomer library, so the model is restrained to its starting geometry");
     else if (others)
-        gp_warn(graph, "%" PRId64 " atom(s), such as %s, are in no dictionary, and are restrained to their starting geometry",
+        gp_warn(graph,
+                "%" PRId64 " atom(s), such as %s, are in no dictionary, and are restrained to their starting geometry",
                 others, model_atom_name(model, example));
 
     int output = 0;
@@ -46,7 +49,9 @@ static void build(gp_call *call) {
         gp_set_result(call, output++, grown_integers(&tables.atoms[kind], ARITY[kind]));
         if (kind == PLANE)
             gp_set_result(call, output++, grown_integers(&tables.plane_offsets, 0));
-        gp_set_result(call, output++, grown_reals(&tables.parameters[kind], gp_precision(graph), kind == PLANE ? 0 : restraint_parameters(kind)));
+        gp_set_result(
+            call, output++,
+            grown_reals(&tables.parameters[kind], gp_precision(graph), kind == PLANE ? 0 : restraint_parameters(kind)));
     }
 }
 
@@ -54,14 +59,25 @@ const gp_op RESTRAINT_TABLES = {
     .name = "restraint_tables",
     .help = "A model's tables for geometry_restraints, from the monomer library with its links and modifications. "
             "Of the torsions, chi and omega are restrained. Without a library, the model keeps its starting geometry.",
-    .parameters = (const gp_parameter[]){[MODEL] = {"model", "an input: PDB or mmCIF", GP_INPUT, .positional = true},
-                                         [LIBRARY] = {"library", "an input: the monomer library's folder", GP_INPUT,
-                                                      .optional = true, .positional = true},
-                                         [LIGANDS] = {"ligands", "an input: a dictionary that adds to the library, or overrides it",
-                                                      GP_INPUT, .optional = true, .positional = true},
-                                         {0}},
-    .outputs = (const gp_output[]){{"bond", "[K, 2]"}, {"bond_param", "[K, 2]"}, {"angle", "[K, 3]"}, {"angle_param", "[K, 2]"},
-                                   {"torsion", "[K, 4]"}, {"torsion_param", "[K, 3]"}, {"chiral", "[K, 4]"}, {"chiral_param", "[K, 3]"},
-                                   {"plane", "the atoms of all planes"}, {"plane_offsets", "[K + 1]"}, {"plane_sigma", "[K]"}, {0}},
+    .parameters =
+        (const gp_parameter[]){[MODEL] = {"model", "an input: PDB or mmCIF", GP_INPUT, .positional = true},
+                               [LIBRARY] = {"library", "an input: the monomer library's folder", GP_INPUT,
+                                            .optional = true, .positional = true},
+                               [LIGANDS] = {"ligands",
+                                            "an input: a dictionary that adds to the library, or overrides it",
+                                            GP_INPUT, .optional = true, .positional = true},
+                               {0}},
+    .outputs = (const gp_output[]){{"bond", "[K, 2]"},
+                                   {"bond_param", "[K, 2]"},
+                                   {"angle", "[K, 3]"},
+                                   {"angle_param", "[K, 2]"},
+                                   {"torsion", "[K, 4]"},
+                                   {"torsion_param", "[K, 3]"},
+                                   {"chiral", "[K, 4]"},
+                                   {"chiral_param", "[K, 3]"},
+                                   {"plane", "the atoms of all planes"},
+                                   {"plane_offsets", "[K + 1]"},
+                                   {"plane_sigma", "[K]"},
+                                   {0}},
     .build = build,
 };

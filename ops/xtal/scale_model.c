@@ -37,7 +37,8 @@ static void build(gp_call *call) {
 
 const gp_op SCALE_MODEL = {
     .name = "scale_model",
-    .help = "Adds the bulk solvent, and scales to the data: k exp(-s^T B s / 4) (f_calc + k_sol exp(-b_sol s^2 / 4) f_mask).",
+    .help = "Adds the bulk solvent, and scales to the data: k exp(-s^T B s / 4) (f_calc + k_sol exp(-b_sol s^2 / 4) "
+            "f_mask).",
     .examples = {"scale_model(f_calc=expi(uniform(0, 6, [4])), f_mask=expi(uniform(0, 6, [4])), " EXAMPLE_HKL
                  ", scale=uniform(size=[9]), " EXAMPLE_CELL ")"},
     .parameters =

@@ -34,9 +34,11 @@ static void forward(gp_call *call) {
 
 const gp_op SOLVENT_MASK = {
     .name = "solvent_mask",
-    .help = "The bulk solvent of a whole cell, as 1. Voxels within radius + r_probe of any copy of an atom are 0, "
-            "unless they are within r_shrink of a voxel that is not. Take its structure factors with the identity alone.",
-    .examples = {"solvent_mask(xyz=[[1, 2, 3]], radius=[1.5], " EXAMPLE_SYMOPS ", " EXAMPLE_CELL ", grid=[12, 14, 10])"},
+    .help =
+        "The bulk solvent of a whole cell, as 1. Voxels within radius + r_probe of any copy of an atom are 0, "
+        "unless they are within r_shrink of a voxel that is not. Take its structure factors with the identity alone.",
+    .examples = {"solvent_mask(xyz=[[1, 2, 3]], radius=[1.5], " EXAMPLE_SYMOPS ", " EXAMPLE_CELL
+                 ", grid=[12, 14, 10])"},
     .parameters = (const gp_parameter[]){[XYZ] = {"xyz", "[N, 3]", .accepts = GP_FLOATS},
                                          [RADIUS] = {"radius", "[N]; 0 leaves the atom out", .accepts = GP_FLOATS},
                                          [SYMOPS] = SYMOPS_PORT,

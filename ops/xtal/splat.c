@@ -64,7 +64,9 @@ const gp_op SPLAT = {
                  "cutoff=8)"},
     .parameters =
         (const gp_parameter[]){
-            ATOM_PORTS, [CELL] = CELL_SETTING, [GRID] = GRID_SETTING,
+            ATOM_PORTS,
+            [CELL] = CELL_SETTING,
+            [GRID] = GRID_SETTING,
             [BLUR] = {"blur", "is added to every B, so that a coarser grid will do", GP_REAL, .preset = "0"},
             [CUTOFF] = {"cutoff", "standard deviations, beyond which a Gaussian may be left out", GP_REAL,
                         .preset = "4.5", .min = 1, .max = 40},

@@ -26,8 +26,9 @@ static void consider_bond(void *context, const Neighbours *pair) {
     const Model *model = r->model;
     const int32_t a = pair->near, b = pair->far, first = model->element[a], second = model->element[b];
     const bool has_hydrogen = first == HYDROGEN || second == HYDROGEN;
-    if ((r->bonded[a] && r->bonded[b]) || !coexist(model, a, b) || element_is_metal(first) || element_is_metal(second) ||
-        (first == HYDROGEN && second == HYDROGEN) || ((r->within_residues || has_hydrogen) && model->residue[a] != model->residue[b]) ||
+    if ((r->bonded[a] && r->bonded[b]) || !coexist(model, a, b) || element_is_metal(first) ||
+        element_is_metal(second) || (first == HYDROGEN && second == HYDROGEN) ||
+        ((r->within_residues || has_hydrogen) && model->residue[a] != model->residue[b]) ||
         pair->distance > element_covalent_radius(first) + element_covalent_radius(second) + BOND_SLACK)
         return;
     GROW(&r->tables->atoms[BOND], int32_t, a, b);
@@ -37,7 +38,8 @@ static void consider_bond(void *context, const Neighbours *pair) {
 
 /* Every angle at the atom, and the volume of its first three arms, which keeps a hand or a flat centre. */
 static void restrain_centre(const Reading *r, int32_t centre) {
-    const int32_t *begin = r->bonds.atoms + r->bonds.starts[centre], *end = r->bonds.atoms + r->bonds.starts[centre + 1];
+    const int32_t *begin = r->bonds.atoms + r->bonds.starts[centre],
+                  *end = r->bonds.atoms + r->bonds.starts[centre + 1];
     double u[3], v[3], w[3], normal[3];
     for (const int32_t *b = begin; b < end; b++) {
         for (const int32_t *a = begin; a < b; a++) {
@@ -45,7 +47,8 @@ static void restrain_centre(const Reading *r, int32_t centre) {
                 continue;
             arm(r->model, centre, *a, u), arm(r->model, centre, *b, v), cross3(u, v, normal);
             GROW(&r->tables->atoms[ANGLE], int32_t, *a, centre, *b);
-            GROW(&r->tables->parameters[ANGLE], double, atan2(sqrt(dot3(normal, normal)), dot3(u, v)) * 180 / PI, ANGLE_SIGMA);
+            GROW(&r->tables->parameters[ANGLE], double, atan2(sqrt(dot3(normal, normal)), dot3(u, v)) * 180 / PI,
+                 ANGLE_SIGMA);
             const int32_t *c = b + 1;
             while (c < end && !(coexist(r->model, *a, *c) && coexist(r->model, *b, *c)))
                 c++;
@@ -84,12 +87,14 @@ static int64_t *widened(gp_graph *graph, const int32_t *values, size_t count) {
 }
 
 int64_t restrain_to_start(gp_graph *graph, const Model *model, bool within_residues, Tables *tables, int64_t *example) {
-    Reading r = {model, tables, within_residues, gp_allocate(graph, (size_t)model->atoms), gp_allocate(graph, (size_t)model->atoms)};
+    Reading r = {model, tables, within_residues, gp_allocate(graph, (size_t)model->atoms),
+                 gp_allocate(graph, (size_t)model->atoms)};
     const Growing *bonds = &tables->atoms[BOND];
     const size_t known = bonds->used / sizeof(int32_t);
     for (size_t end = 0; end < known; end++)
         r.bonded[((const int32_t *)bonds->data)[end]] = true;
-    const NeighbourSearch search = {model->xyz, model->members, widened(graph, model->offsets, (size_t)model->members + 1), LONGEST_BOND};
+    const NeighbourSearch search = {model->xyz, model->members,
+                                    widened(graph, model->offsets, (size_t)model->members + 1), LONGEST_BOND};
     neighbours_visit(graph, &search, consider_bond, &r);
 
     const size_t ends = bonds->used / sizeof(int32_t);

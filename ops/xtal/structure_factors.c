@@ -28,8 +28,9 @@ const gp_op STRUCTURE_FACTORS = {
     .name = "structure_factors",
     .help = "The structure factors of a density and its symmetry copies: the integral over the cell of density "
             "exp(2 pi i h . (R x + t)), summed over the operators.",
-    .examples = {"structure_factors(density=normal(size=[2, 5, 6, 7]), density_imag=normal(size=[2, 5, 6, 7]), " EXAMPLE_HKL
-                 ", " EXAMPLE_SYMOPS ", " EXAMPLE_CELL ", blur=3)"},
+    .examples =
+        {"structure_factors(density=normal(size=[2, 5, 6, 7]), density_imag=normal(size=[2, 5, 6, 7]), " EXAMPLE_HKL
+         ", " EXAMPLE_SYMOPS ", " EXAMPLE_CELL ", blur=3)"},
     .parameters =
         (const gp_parameter[]){
             [DENSITY] = DENSITY_PORT,

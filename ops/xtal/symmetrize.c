@@ -55,7 +55,9 @@ static void build(gp_call *call) {
         symop_invert(symops + s * SYMOP_SIZE, inverse);
         if (!in_voxels(symops + s * SYMOP_SIZE, grid, maps + s * SYMOP_SIZE) ||
             !in_voxels(inverse, grid, maps + (operators + s) * SYMOP_SIZE))
-            gp_fail(graph, "symops[%" PRId64 "] does not map a grid of shape %s onto itself; fft_grid with 'symops' gives one that it does",
+            gp_fail(graph,
+                    "symops[%" PRId64
+                    "] does not map a grid of shape %s onto itself; fft_grid with 'symops' gives one that it does",
                     s, gp_shape_text(gp_port(call, DENSITY)));
     }
     gp_value *table = gp_literal(graph, &(gp_type){GP_INT32, 3, {2, operators, SYMOP_SIZE}}, maps);

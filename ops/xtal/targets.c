@@ -35,7 +35,8 @@ static void build_likelihood(gp_call *call) {
     gp_value *expected = gp_multiply(gp_unary(GP_ABS, where_observed(call, ALPHA, 0)),
                                      gp_unary(GP_ABS, where_observed(call, F_MODEL, 0)));
     gp_value *twice_x = gp_divide(gp_multiply(gp_add(observed, observed), expected), variance);
-    gp_value *normal = gp_add(gp_unary(GP_LOG, variance), gp_divide(square_of(gp_subtract(observed, expected)), variance));
+    gp_value *normal =
+        gp_add(gp_unary(GP_LOG, variance), gp_divide(square_of(gp_subtract(observed, expected)), variance));
     gp_value *log_scaled_cosh =
         gp_unary(GP_LOG1P, gp_with_number(GP_DIVIDE, gp_unary(GP_EXPM1, gp_unary(GP_NEGATIVE, twice_x)), 2));
     gp_value *terms = gp_where(centric, gp_subtract(gp_with_number(GP_DIVIDE, normal, 2), log_scaled_cosh),
@@ -47,7 +48,8 @@ static void build_r_factors(gp_call *call) {
     gp_value *error = gp_unary(GP_ABS, misfit(call)), *observed = where_observed(call, F_OBS, 0);
     for (int is_free = 0; is_free < 2; is_free++) {
         gp_value *chosen = gp_with_integer(is_free ? GP_NOT_EQUAL : GP_EQUAL, gp_port(call, FREE), 0);
-        gp_set_result(call, is_free, gp_divide(sum_of(gp_multiply(chosen, error)), sum_of(gp_multiply(chosen, observed))));
+        gp_set_result(call, is_free,
+                      gp_divide(sum_of(gp_multiply(chosen, error)), sum_of(gp_multiply(chosen, observed))));
     }
 }
 
@@ -76,11 +78,14 @@ const gp_op AMPLITUDE_ML = {
                  "beta=uniform(2, 20, [4]), epsilon=[1, 2, 1, 1], centric=[0, 1, 1, 0])"},
     .parameters =
         (const gp_parameter[]){
-            AMPLITUDE_PORTS, WEIGHT_PORT, [SIGMA] = {"sigma", "[H]: the errors of f_obs", .accepts = GP_FLOATS},
+            AMPLITUDE_PORTS,
+            WEIGHT_PORT,
+            [SIGMA] = {"sigma", "[H]: the errors of f_obs", .accepts = GP_FLOATS},
             [ALPHA] = {"alpha", "[H]: how much of f_model is right", .accepts = GP_FLOATS, .differentiable = true},
             [BETA] = {"beta", "[H]: the variance of what is not", .accepts = GP_FLOATS, .differentiable = true},
             [EPSILON] = {"epsilon", "[H], from reflection_info", .accepts = GP_FLOATS},
-            [CENTRIC] = {"centric", "[H], from reflection_info", .accepts = GP_INDICES}, {0}},
+            [CENTRIC] = {"centric", "[H], from reflection_info", .accepts = GP_INDICES},
+            {0}},
     .outputs = LOSS,
     .build = build_likelihood,
 };
@@ -89,9 +94,9 @@ const gp_op R_FACTORS = {
     .name = "r_factors",
     .help = "The sum of |f_obs - |f_model|| over the sum of f_obs, with no rescaling.",
     .examples = {"r_factors(" EXAMPLE_AMPLITUDES ", free=[0, 1, 0, 0])"},
-    .parameters = (const gp_parameter[]){AMPLITUDE_PORTS,
-                                         [FREE] = {"free", "[H]: 0 for a work reflection", .accepts = GP_INDICES},
-                                         {0}},
+    .parameters =
+        (const gp_parameter[]){
+            AMPLITUDE_PORTS, [FREE] = {"free", "[H]: 0 for a work reflection", .accepts = GP_INDICES}, {0}},
     .outputs = (const gp_output[]){{"r_work", "a scalar"}, {"r_free", "a scalar; NaN if no reflection is free"}, {0}},
     .build = build_r_factors,
 };

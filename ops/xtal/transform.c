@@ -81,7 +81,11 @@ typedef struct {
 static Turns turns_of(const gp_call *call) {
     const int64_t *n = gp_integers_setting(call, GRID);
     const bool gathers = gp_op_of(call)->variant == TO_GATHER;
-    Turns t = {{gathers ? GP_FFT_FROM_REAL : GP_FFT_TO_REAL, gp_real_dtype(port_type(call, X)->dtype), 3, 1, {n[0], n[1], n[2]}},
+    Turns t = {{gathers ? GP_FFT_FROM_REAL : GP_FFT_TO_REAL,
+                gp_real_dtype(port_type(call, X)->dtype),
+                3,
+                1,
+                {n[0], n[1], n[2]}},
                .voxels = n[0] * n[1] * n[2],
                .places = n[0] * n[1] * (n[2] / 2 + 1)};
     t.members = gp_size(port_type(call, X)) / (gathers ? t.voxels : port_type(call, HKL)->shape[0]);
@@ -104,8 +108,12 @@ static void forward(gp_call *call) {
     const bool gathers = gp_op_of(call)->variant == TO_GATHER;
     Turns t = turns_of(call);
     char *in = gp_port_data(call, X, 0), *out = gp_output_data(call, 0), *spectrum = gp_workspace(call);
-    ReflectionArgs args = {0, port_type(call, HKL)->shape[0], t.places, gp_size(port_type(call, IMAGES)),
-                           gp_port_data(call, IMAGES, 0), spectrum};
+    ReflectionArgs args = {0,
+                           port_type(call, HKL)->shape[0],
+                           t.places,
+                           gp_size(port_type(call, IMAGES)),
+                           gp_port_data(call, IMAGES, 0),
+                           spectrum};
     for (int64_t first = 0, size = gp_dtype_size(t.fft.precision); first < t.members; first += t.fft.batch) {
         args.members = t.fft.batch = lesser(t.fft.batch, t.members - first);
         args.f = (gathers ? out : in) + first * args.reflections * 2 * size;

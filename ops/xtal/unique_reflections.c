@@ -20,8 +20,11 @@ static void build(gp_call *call) {
 const gp_op UNIQUE_REFLECTIONS = {
     .name = "unique_reflections",
     .help = "The reflections of CCP4's asymmetric unit out to a resolution, without 000 and the systematic absences.",
-    .examples = {"unique_reflections(cell=[7, 8, 6, 90, 90, 90], symops=[[[1, 0, 0, 0], [0, 1, 0, 0], [0, 0, 1, 0]]], d_min=3)"},
-    .parameters = (const gp_parameter[]){CRYSTAL_PORTS(false), [D_MIN] = {"d_min", "in angstroms", GP_REAL, .min = 0.01, .max = INFINITY}, {0}},
+    .examples = {"unique_reflections(cell=[7, 8, 6, 90, 90, 90], symops=[[[1, 0, 0, 0], [0, 1, 0, 0], [0, 0, 1, 0]]], "
+                 "d_min=3)"},
+    .parameters =
+        (const gp_parameter[]){
+            CRYSTAL_PORTS(false), [D_MIN] = {"d_min", "in angstroms", GP_REAL, .min = 0.01, .max = INFINITY}, {0}},
     .outputs = (const gp_output[]){{"hkl", "[H, 3]"}, {0}},
     .build = build,
 };

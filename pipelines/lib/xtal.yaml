@@ -10,8 +10,8 @@ blocks:
       bond: {help: as for geometry_restraints}
       bond_param: {help: likewise}
     graph:
-      unweighted: where([true, false], bond_param, 1)
-    result: sqrt(2 * geometry_restraints(xyz, bond=bond, bond_param=unweighted).loss / maximum(1, shape(bond)[0]))
+      lengths: norm(xyz[bond[:, 0]] - xyz[bond[:, 1]], axis=1)
+    result: norm(lengths - bond_param[:, 0]) / sqrt(maximum(1, size(lengths)))
 
   rms_angle_error:
     help: The r.m.s. distance of bond angles from their ideals, in degrees.
@@ -21,5 +21,7 @@ blocks:
       angle: {help: as for geometry_restraints}
       angle_param: {help: likewise}
     graph:
-      unweighted: where([true, false], angle_param, 1)
-    result: sqrt(2 * geometry_restraints(xyz, angle=angle, angle_param=unweighted).loss / maximum(1, shape(angle)[0]))
+      arms: xyz[angle[:, ::2]] - xyz[angle[:, 1:2]]
+      directions: arms / norm(arms, axis=2, keepdims=true)
+      degrees: arccos(clip(sum(directions[:, 0] * directions[:, 1], axis=1), -1, 1)) * 180 / pi
+    result: norm(degrees - angle_param[:, 0]) / sqrt(maximum(1, size(degrees)))

@@ -170,3 +170,13 @@ def test_check_does_no_long_computation(gp):
     }
     printed = gp.check(recipe).stdout
     assert "bright: ?" in printed and "[2000, 2000]" in printed and "memory: ?" in printed
+
+
+def test_an_ops_warning_is_given_once_although_an_output_shares_the_node(gp):
+    recipe = {
+        "variables": {"x": {"init": 1, "shape": [1, 4, 4]}},
+        "graph": {"loss": "sum(x^2) + tv(x)"},
+        "stages": [{"minimize": "loss", "optimizer": "adam", "steps": 1}],
+        "outputs": {"loss": "loss"},
+    }
+    assert gp.run(recipe).stderr.count("always 0") == 1

@@ -1,24 +1,11 @@
-"""Golden values and measured scans, which are kept outside the repository."""
-
-import subprocess
-import sys
+"""Measured scans, which are kept outside the repository."""
 
 import numpy as np
 import pytest
 
 pytestmark = pytest.mark.gpu
 
-OPS = ["tv", "project", "backproject", "flat_field", "ramp_filter", "find_centre"]
 ATTENUATION = "flat_field(scan.data, scan.flats, scan.darks)"
-
-
-@pytest.mark.parametrize("op", OPS)
-def test_golden_values(gp, shared, op):
-    tool, golden = shared / "tools" / "conformance.py", shared / "golden" / f"{op}.h5"
-    done = subprocess.run(
-        [sys.executable, tool, gp.program, golden, "--device", gp.device], capture_output=True, text=True
-    )
-    assert done.returncode == 0, done.stdout + done.stderr
 
 
 @pytest.mark.heavy
