@@ -1,6 +1,8 @@
 file(GLOB sources CONFIGURE_DEPENDS core/*.c device/*.c graph/*.c io/*.c recipe/*.c run/*.c script/*.c)
 if(CMAKE_CUDA_COMPILER)
   list(FILTER sources EXCLUDE REGEX "/cuda_absent\\.c$")
+  list(APPEND sources device/cuda_interpreter.cu)
+  set_source_files_properties(device/cuda_interpreter.cu PROPERTIES COMPILE_OPTIONS --fmad=false) # as NVRTC's
 else()
   list(FILTER sources EXCLUDE REGEX "/device/cuda[a-z_]*\\.c$")
   list(APPEND sources device/cuda_absent.c)

@@ -17,7 +17,7 @@ PROBLEMS: dict[str, tuple[dict[str, object], tuple[float, ...]]] = {
         {"copies": "5,5,3", "added_b": 30, "spread": 0.5, "d_min": 2.5, "cutoff": 3.5, "checked": 300},
         (0.00256, 0.00581, 0.00976, 0.00203),
     ),
-    "ensemble_64": ({"members": 64, "spread": 0.5, "cutoff": 3}, (0.00686, 0.0311, 0.108, 0.00797)),
+    "ensemble_64": ({"members": 64, "spread": 0.5, "cutoff": 3.2}, (0.00686, 0.0311, 0.108, 0.00797)),
 }
 
 
@@ -35,7 +35,7 @@ def step(engine: Engine, name: str) -> Figures:
 
 
 def peer_step(engine: Engine, name: str) -> Figures:
-    result = run(engine, **PROBLEMS[name][0], iterations=0, checked=1, for_peer="true")
+    result = run(engine, **PROBLEMS[name][0] | {"iterations": 0, "checked": 1, "for_peer": "true"})
     return peers.torchref_step(result["outputs/problem"], engine.device)
 
 

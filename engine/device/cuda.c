@@ -125,6 +125,8 @@ Device *device_open_cuda(Arena *arena, int ordinal, const char **why) {
                                   .download = download,
                                   .compile = cuda_compile,
                                   .launch = cuda_launch,
+                                  .worth_interpreting = cuda_worth_interpreting,
+                                  .interpret = cuda_interpret,
                                   .compile_source = cuda_compile_source,
                                   .launch_source = cuda_launch_source,
                                   .check_launches = check_launches,

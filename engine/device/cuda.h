@@ -29,6 +29,8 @@ gp_module *cuda_compile_source(Device *device, const char *source);
 void cuda_launch_source(Device *device, gp_module *module, const gp_launch *launch, const void *argument);
 void cuda_compile(Device *device, Kernel *const *kernels, int count);
 void cuda_launch(Device *device, const Kernel *kernel, const Scalar *arguments, void *workspace);
+bool cuda_worth_interpreting(const Kernel *kernel, int64_t launches);
+void cuda_interpret(Device *device, const Kernel *kernel, const Scalar *arguments, void *workspace);
 int64_t cuda_fft_workspace(Device *device, const gp_fft *fft);
 void cuda_fft(Device *device, const gp_fft *fft, void *in, void *out, void *workspace);
 int64_t cuda_gemm_workspace(Device *device, const gp_gemm *gemm);

@@ -248,8 +248,7 @@ CudaSource cuda_generate(Arena *arena, const Kernel *kernel) {
     print_points(&g);
     print_closing(&g, false);
     if (schedule->reductions && schedule->parts > 1) {
-        int team = schedule->parts > 256 ? FUSED_CUDA_BLOCK : schedule->parts > 16 ? 32 : 1;
-        generated.join_blocks = print_opening(&g, "join", team, schedule->kept);
+        generated.join_blocks = print_opening(&g, "join", fused_joining_team(schedule), schedule->kept);
         print_closing(&g, true);
     }
     generated.source = text_string(&g.text);

@@ -1,4 +1,5 @@
-/* Follows scalar_helpers.h at the top of every generated kernel. */
+/* Follows scalar_helpers.h at the top of every generated kernel, and of the interpreter. */
+#ifdef __CUDACC_RTC__
 #define EACH _Pragma("unroll") for (int k = 0; k < UNROLL; k++)
 
 struct Flags {
@@ -15,12 +16,14 @@ union Scalar {
     double as_double;
     void *pointer;
 };
+#endif
 
-HELPER int64_t checked_index(int64_t index, int64_t length, bool inside, Flags *flags, int32_t site) {
+template <class Fault>
+HELPER int64_t checked_index(int64_t index, int64_t length, bool inside, Fault *fault, int32_t site) {
     if (index >= -length && index < length)
         return index < 0 ? index + length : index;
-    if (inside && atomicCAS(&flags->site, 0, site) == 0)
-        flags->element = index;
+    if (inside && atomicCAS(&fault->site, 0, site) == 0)
+        fault->element = index;
     return 0;
 }
 

@@ -33,6 +33,9 @@ typedef struct {
 
     void (*compile)(Device *device, Kernel *const *kernels, int count);
     void (*launch)(Device *device, const Kernel *kernel, const Scalar *arguments, void *workspace);
+    /* NULL where compiling costs nothing. `interpret` stands for `compile` and `launch`. */
+    bool (*worth_interpreting)(const Kernel *kernel, int64_t launches);
+    void (*interpret)(Device *device, const Kernel *kernel, const Scalar *arguments, void *workspace);
     gp_module *(*compile_source)(Device *device, const char *source);
     void (*launch_source)(Device *device, gp_module *module, const gp_launch *launch, const void *argument);
     void (*check_launches)(Device *device, const char *what);

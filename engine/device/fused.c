@@ -17,6 +17,16 @@ static void split(FusedSchedule *schedule, int64_t workers, int64_t shortest) {
     schedule->parts = divide_up(schedule->reduced, schedule->part_length);
 }
 
+/* A second kernel, to join the parts, costs what a few hundred instructions in turn do. Where one is needed anyway,
+ * short turns spread a small problem over the GPU. */
+static int64_t points_a_thread(const FusedProgram *program, const FusedSchedule *schedule) {
+    const int64_t whole = divide_up(schedule->reduced, schedule->team),
+                  spread = schedule->kept * schedule->reduced >> 17;
+    if (whole <= 32 && whole * program->count <= 256)
+        return 32;
+    return spread >= 32 ? 32 : spread >= 4 || program->count <= 32 ? 4 * divide_up(spread + 1, 4) : 1;
+}
+
 FusedSchedule fused_schedule(const FusedProgram *program, gp_backend backend) {
     FusedSchedule schedule = {.kept = 1, .reduced = 1, .team = 1};
     for (int axis = 0; axis < program->rank; axis++)
@@ -27,7 +37,8 @@ FusedSchedule fused_schedule(const FusedProgram *program, gp_backend backend) {
     if (backend == GP_CUDA) {
         if (!program->across)
             schedule.team = schedule.reduced < 1024 && schedule.reductions ? 32 : FUSED_CUDA_BLOCK;
-        split(&schedule, (1 << 20) / (schedule.kept * schedule.team), 32 * (int64_t)schedule.team);
+        split(&schedule, (1 << 20) / (schedule.kept * schedule.team),
+              points_a_thread(program, &schedule) * schedule.team);
     } else if (program->across) {
         split(&schedule, 64 / divide_up(schedule.kept, FUSED_CPU_BLOCK), 64);
     } else {

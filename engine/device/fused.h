@@ -5,6 +5,8 @@
 
 #include "device/scalar.h"
 
+enum { FUSED_CUDA_BLOCK = 256, FUSED_CPU_BLOCK = 512 };
+
 /* Instruction i leaves its value in register i. The place of a point is offset + sum(stride[d] * index[d]). */
 typedef enum {
     FUSED_LITERAL,     /* `literal` */
@@ -67,8 +69,11 @@ static inline gp_function fused_combiner(const FusedInstruction *reduce) {
     return reduce->function == GP_SUM ? GP_ADD : reduce->function == GP_MIN ? GP_MINIMUM : GP_MAXIMUM;
 }
 
-Scalar fused_identity(const FusedInstruction *reduce); /* in the accumulator's dtype */
+/* The CUDA threads that combine the parts of one result. */
+static inline int fused_joining_team(const FusedSchedule *schedule) {
+    return schedule->parts > 256 ? FUSED_CUDA_BLOCK : schedule->parts > 16 ? 32 : 1;
+}
 
-enum { FUSED_CUDA_BLOCK = 256, FUSED_CPU_BLOCK = 512 };
+Scalar fused_identity(const FusedInstruction *reduce); /* in the accumulator's dtype */
 
 #endif

@@ -61,14 +61,14 @@ typedef enum {
 
 typedef struct {
     const char *name;
-    ScalarClass class;
+    ScalarClass kind;
     const char *for_floats, *for_integers;
 } ScalarFunction;
 
 extern const ScalarFunction SCALAR_FUNCTION[GP_FUNCTION_COUNT];
 
 static inline gp_dtype scalar_result_dtype(gp_function function, gp_dtype operands) {
-    return SCALAR_FUNCTION[function].class == COMPARISON ? GP_BOOL : operands;
+    return SCALAR_FUNCTION[function].kind == COMPARISON ? GP_BOOL : operands;
 }
 
 /* On `count` elements of a real dtype. A unary function takes b = a. `out` must not overlap an operand. */

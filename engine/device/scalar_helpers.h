@@ -10,6 +10,9 @@ typedef int int32_t;
 typedef unsigned uint32_t;
 typedef long long int64_t;
 typedef unsigned long long uint64_t;
+#elif defined(__CUDACC__)
+#include <stdint.h>
+#define HELPER static __device__ inline
 #else
 #include <stdint.h>
 #include <tgmath.h>

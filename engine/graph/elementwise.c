@@ -201,7 +201,7 @@ static gp_value *apply(gp_function function, gp_value **operands, int count) {
         return operands[0];
     if (dtype == GP_BOOL)
         function = on_booleans(function);
-    ScalarClass class = SCALAR_FUNCTION[function].class;
+    ScalarClass class = SCALAR_FUNCTION[function].kind;
     if (class == ON_BOOLEANS)
         dtype = GP_BOOL;
     else if ((class == ON_FLOATS && !gp_is_inexact(dtype)) || outgrows_integers(function, operands, count))

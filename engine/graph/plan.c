@@ -85,11 +85,14 @@ static void postpone_unsafe_overwrites(Planner *planner) {
 static bool compile(Planner *planner) {
     Plan *plan = planner->plan;
     Device *device = plan->session->device;
+    const int64_t runs = plan->mode == PLAN_ONCE ? 1 : plan->mode == PLAN_NESTED ? 0 : plan->session->expected_runs;
+    const bool may_interpret = runs > 0 && device->ops->interpret && !plan->session->debug.compile;
     VECTOR(Kernel *) kernels = {0};
     int most_operands = 0;
     for (int i = 0; i < plan->steps.count; i++) {
-        const Step *step = plan->steps.items[i];
-        if (step->kernel)
+        Step *step = plan->steps.items[i];
+        step->interpreted = step->kernel && may_interpret && device->ops->worth_interpreting(step->kernel, runs);
+        if (step->kernel && !step->interpreted)
             PUSH(planner->arena, kernels, step->kernel);
         most_operands = step->operands.count > most_operands ? step->operands.count : most_operands;
     }

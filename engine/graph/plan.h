@@ -40,6 +40,7 @@ typedef struct {
 
 typedef struct {
     Kernel *kernel; /* a fused kernel; NULL for an op's own, a read or a collect */
+    bool interpreted;
     struct Collection *collection;
     VECTOR(const Node *) nodes; /* what it computes */
     VECTOR(Operand) operands;   /* an op's are its node's inputs, then its outputs */

@@ -91,7 +91,8 @@ static bool run_step(const Plan *plan, int index, void *const *outputs) {
     }
     void *workspace = address(plan, &step->workspace, NULL);
     if (step->kernel)
-        device->ops->launch(device, step->kernel, plan->arguments, workspace);
+        (step->interpreted ? device->ops->interpret : device->ops->launch)(device, step->kernel, plan->arguments,
+                                                                           workspace);
     else if (step->nodes.items[0]->op)
         run_op(plan, step->nodes.items[0], workspace);
     else if (!(is_collect(step) ? run_collect(plan, step)

@@ -50,6 +50,7 @@ struct Session {
     void (*observe)(void *observer, const struct Plan *plan); /* sees each new plan */
     void *observer;
     const Table *stand_ins; /* what the plans of the present loop compute in place of some values; may be NULL */
+    int64_t expected_runs;  /* of each of those plans, if that is known to be few; otherwise 0 */
     int slots_made;
     int computing; /* how many computations of constants are under way, one within another */
 

@@ -4,7 +4,7 @@
 #include "core/hash.h"
 #include "graph/feed.h"
 
-enum { DRY_STEPS = 3, WARM_UP_STEPS = 3, PROFILED_STEPS = 20, TIMED_STEPS = 1000 };
+enum { DRY_STEPS = 3, WARM_UP_STEPS = 3, PROFILED_STEPS = 20, TIMED_STEPS = 1000, FEW_STEPS = 200 };
 
 static const double SECONDS_BETWEEN_FETCHES = 0.1;
 
@@ -174,6 +174,7 @@ static void lower_objectives(void *context) {
     Loop *loop = context;
     Run *run = loop->run;
     loop->steps = batching_begin_stage(run, loop->stage, &loop->batches);
+    run->session->expected_runs = loop->steps < FEW_STEPS && !run->job->request->profile ? loop->steps + 1 : 0;
     loop->trained = &loop->shaped[FULL_BATCH].objective.variables;
     for (int kind = 0; kind < batch_kinds(loop); kind++) {
         batching_choose(run, &loop->batches, kind);
@@ -430,7 +431,7 @@ bool stage_optimise(Run *run, const Stage *stage) {
     if (outcome == BUILT)
         outcome = run_steps(&loop);
     run->incomplete |= outcome == BUILD_UNKNOWN;
-    run->session->phase = phase, run->session->stand_ins = NULL;
+    run->session->phase = phase, run->session->stand_ins = NULL, run->session->expected_runs = 0;
     if (outcome == BUILT && !run_is_dry(run)) {
         if (loop.stopped)
             report_note(run->graph->diagnostics, "%s: stopped at step %lld: %s", stage->name, (long long)run->step_now,

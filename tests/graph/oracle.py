@@ -82,6 +82,9 @@ def compute(gp, expressions, arrays, *flags, graph=None, **options):
     outputs = {f"out{i}": expression for i, expression in enumerate(expressions)}
     recipe = {"inputs": typed_inputs(gp, arrays), "graph": graph or {}, "outputs": outputs}
     results = gp.run(recipe, *flags, **options).outputs
+    if gp.device != "cpu":  # a GPU interprets such small work, which must give the compiled kernels' bits
+        compiled = options | {"debug": options.get("debug", "poison") + " compile"}
+        assert_same_bits(results, gp.run(recipe, *flags, **compiled).outputs)
     return {expression: np.asarray(results[name]) for name, expression in outputs.items()}
 
 
