@@ -31,9 +31,9 @@ if(GRADPIPE_CUDA)
 endif()
 
 # No contraction, so that a result depends neither on what is fused nor on the CPU's vector level.
-# Integers wrap, as in NumPy.
+# Integers wrap, as in NumPy. Vectors are passed only to inlined functions, so their calling convention is moot.
 set(c_options -ffp-contract=off -fno-math-errno -fno-trapping-math -fwrapv -Wall -Wextra -Wshadow -Wvla
-    -Wstrict-prototypes -Wno-unused-parameter -Wno-missing-field-initializers
+    -Wstrict-prototypes -Wno-unused-parameter -Wno-missing-field-initializers -Wno-psabi
     $<$<BOOL:${GRADPIPE_WERROR}>:-Werror>)
 add_compile_options("$<$<COMPILE_LANGUAGE:C>:${c_options}>")
 add_compile_definitions(_DEFAULT_SOURCE $<$<BOOL:${CMAKE_CUDA_COMPILER}>:GP_WITH_CUDA>)

@@ -182,9 +182,29 @@ static void count_uses(Session *session, Arena *arena, const Values *work, Value
     }
 }
 
+/* An op gives all its outputs at once. Its others may be asked for next, and it should not then run again. */
+static void keep_other_outputs(Session *session, Arena *arena, const Values *work, Values *targets) {
+    Table seen = {.arena = arena};
+    for (int i = 0; i < targets->count; i++)
+        table_set_pointer(&seen, targets->items[i], session);
+    for (int i = 0; i < work->count; i++) {
+        const Node *node = work->items[i]->node;
+        if (node->kind != NODE_CALL || node->output_count == 1 || !must_compute(session, work->items[i]))
+            continue;
+        for (gp_value *other = node->outputs; other < node->outputs + node->output_count; other++) {
+            if (other == work->items[i] || node->op->outputs[other - node->outputs].hidden ||
+                !must_compute(session, other) || table_get_pointer(&seen, other))
+                continue;
+            table_set_pointer(&seen, other, session);
+            PUSH(arena, *targets, other);
+        }
+    }
+}
+
 static bool compute_missing(Session *session, Arena *arena, Values *targets) {
     Values work = graph_walk(arena, targets->items, targets->count, follow_missing, session);
     count_uses(session, arena, &work, targets);
+    keep_other_outputs(session, arena, &work, targets);
     Target *wanted = NEW_ARRAY(arena, Target, targets->count);
     for (int i = 0; i < targets->count; i++)
         wanted[i].value = targets->items[i];

@@ -74,7 +74,8 @@ bool term_flag(Graph *graph, const Term *term, const char *what) {
 
 const int64_t *term_integers(Graph *graph, const Term *term, const char *what, int *count) {
     gp_value *value = term_tensor(graph, term, what);
-    if (value->type.rank > 1 || gp_is_complex(value->type.dtype) || gp_size(&value->type) > LARGEST_ON_HOST)
+    const int64_t longest = literal_data(value) ? INT32_MAX : LARGEST_ON_HOST; /* an op may pass on a table */
+    if (value->type.rank > 1 || gp_is_complex(value->type.dtype) || gp_size(&value->type) > longest)
         gp_fail(graph, "%s must be a short list of whole numbers, not %s", what,
                 type_text(graph->scratch, &value->type));
     *count = (int)gp_size(&value->type);

@@ -89,9 +89,18 @@ GP_SHARED int32_t wrapped32(int32_t index, int32_t period) {
     return rest < 0 ? rest + period : rest;
 }
 
-/* The same, and faster where the index is seldom out of range. */
+/* The same, and faster where the index is seldom beyond [-period, period). */
 GP_SHARED int32_t wrapped_near(int32_t index, int32_t period) {
+    index += index < 0 ? period : 0;
     return (uint32_t)index < (uint32_t)period ? index : wrapped32(index, period);
+}
+
+/* Whether a positive n has no prime factor above `largest`. */
+static inline bool is_smooth(int64_t n, int largest) {
+    for (int factor = 2; factor <= largest; factor++)
+        while (n % factor == 0)
+            n /= factor;
+    return n == 1;
 }
 
 /* Takes `bytes` from a workspace of which `*used` are taken; returns their offset. */

@@ -43,6 +43,28 @@ static inline void fill_bytes(const gp_stream *stream, void *data, int byte, int
 }
 #endif
 
+/* A kernel that is one pass of name##_item, over `count` items: an expression of `args`. */
+#define ITEM_KERNEL(name, Args, count)                                                                                 \
+    DEFINE_PASS(name##_item, Args)                                                                                     \
+    PORTABLE_KERNEL(name, Args) {                                                                                      \
+        name##_item_pass(stream, args, count);                                                                         \
+    }
+
+/* Integers add up the same in any order, as floats do not. */
+GP_SHARED void add_fixed(int64_t *sum, double scaled) {
+#ifdef __CUDA_ARCH__
+    atomicAdd((unsigned long long *)sum, (unsigned long long)__double2ll_rn(scaled));
+#else
+    __atomic_fetch_add(sum, fabs(scaled) < 0x1p63 ? llrint(scaled) : 0, __ATOMIC_RELAXED);
+#endif
+}
+
+/* What terms are multiplied by for add_fixed, if no sum can exceed `bound`. If that is not finite, neither is any
+ * sum that is divided by this. */
+GP_SHARED double fixed_scale(double bound) {
+    return 0x1p61 / (bound < 1e-280 ? 1e-280 : bound);
+}
+
 /* Returns what was there. */
 GP_SHARED int32_t atomic_exchange(int32_t *place, int32_t value) {
 #ifdef __CUDA_ARCH__

@@ -2,13 +2,6 @@
 
 enum { CELL, SPACING, SYMOPS };
 
-static bool is_smooth(int64_t n) {
-    for (int64_t factor = 2; factor <= 5; factor++)
-        while (n % factor == 0)
-            n /= factor;
-    return n == 1;
-}
-
 static bool takes_shifts(int64_t n, const int64_t *symops, int64_t operators, const bool tied[3]) {
     bool whole = true;
     for (int64_t row = 0; row < 3 * operators; row++)
@@ -41,7 +34,7 @@ static void build(gp_call *call) {
             gp_fail(graph, "a spacing of %g would take %g voxels along %c; the limit is %d", spacing, least,
                     "abc"[axis], LONGEST_GRID);
         grid[axis] = 2 * (int64_t)ceil(least / 2 * (1 - 1e-7));
-        while (!is_smooth(grid[axis]) || !takes_shifts(grid[axis], symops, operators, tied))
+        while (!is_smooth(grid[axis], 5) || !takes_shifts(grid[axis], symops, operators, tied))
             grid[axis] += 2;
     }
     gp_set_result(call, 0, gp_integers(graph, grid, 3));

@@ -33,3 +33,19 @@ blocks:
       x: {help: "a tensor, real or complex"}
       threshold: {help: at least 0}
     result: sign(x) * relu(abs(x) - threshold)
+
+  interpolate:
+    help: Reads a periodic volume between its voxels, trilinearly.
+    example: interpolate(volume=normal(size=[3, 4, 5]), points=uniform(-9, 9, [2, 6, 3]))
+    args:
+      volume: {help: "[Z, Y, X]"}
+      points: {help: "[..., 3]: (x, y, z), in voxels"}
+    graph:
+      below: floor(points)
+      sides: "[0, 1]"
+      places: (astype(below, 'int64')[..., None] + sides) % flip(shape(volume))[:, None]
+      shares: where(sides == 1, (points - below)[..., None], 1 - (points - below)[..., None])
+      rows: places[..., 2, :, None, None] * shape(volume)[1] + places[..., 1, None, :, None]
+      corners: take(volume, rows * shape(volume)[2] + places[..., 0, None, None, :])
+      weights: shares[..., 2, :, None, None] * shares[..., 1, None, :, None] * shares[..., 0, None, None, :]
+    result: sum(corners * weights, axis=[-3, -2, -1])

@@ -12,7 +12,8 @@ import pytest
 from harness import ROOT
 from script.scripting import FIRST_LINE, printed, scripted
 
-ONLY_IN_RECIPES, RANDOM = {"at_start", "fold", "collect", "grad"}, {"normal", "uniform", "poisson"}
+# The last two need constants, which the test has no way to hand to a script.
+ONLY_IN_RECIPES, RANDOM = {"at_start", "fold", "collect", "grad", "map_prepare", "peak_list"}, {"normal", "uniform", "poisson"}
 
 
 def x_after(gp, body, **options):

@@ -1,0 +1,121 @@
+/* The search's loop: a few pairs are rotated and transformed, then correlated in each frame. */
+#include "fit/search.h"
+
+#include <string.h>
+
+/* Where things are in the workspace. */
+typedef struct {
+    int64_t targets[MOST_FRAMES], best[MOST_FRAMES], templates, poles, scratch, bytes;
+    bool used[MOST_FRAMES];
+} Layout;
+
+static int64_t first_task(const Search *search, int frame, int pair) {
+    return search->starts[(int64_t)frame * search->pair_count + pair];
+}
+
+int search_tasks_per_pair(const Search *search) {
+    return (int)divide_up(first_task(search, 1, 0), search->pair_count);
+}
+
+static SearchMethod choose_method(const gp_stream *stream, const Search *search) {
+    SearchMethod method = {stream, search};
+    bool tuned = search->dtype == GP_FLOAT32 &&
+                 (stream->backend == GP_CUDA ? search_with_tiles(&method) : search_with_lanes(&method));
+    if (!tuned)
+        search_with_library(&method);
+    return method;
+}
+
+static Layout lay_out(const SearchMethod *method) {
+    const Search *search = method->search;
+    int64_t element = 2 * gp_dtype_size(search->dtype), volume = element * grid_voxels(search->grid);
+    Layout layout = {0};
+    for (int frame = 0; frame < MOST_FRAMES; frame++) {
+        layout.used[frame] = first_task(search, frame, 0) < first_task(search, frame + 1, 0);
+        layout.targets[frame] = carve(&layout.bytes, layout.used[frame] * volume * 2);
+        layout.best[frame] = carve(&layout.bytes, layout.used[frame] * volume);
+    }
+    layout.templates = carve(&layout.bytes, volume * method->pairs * FIELDS);
+    layout.poles = carve(&layout.bytes, element * method->pairs * FIELDS * 3);
+    layout.scratch = carve(&layout.bytes, method->scratch_bytes);
+    return layout;
+}
+
+int64_t search_workspace(const gp_stream *stream, const Search *search) {
+    SearchMethod method = choose_method(stream, search);
+    return lay_out(&method).bytes;
+}
+
+static FrameArgs frame_arguments(const SearchMethod *method, const Layout *layout, int frame) {
+    const Search *search = method->search;
+    char *workspace = search->workspace;
+    FrameArgs args = {search->grid, method->order, .first = frame == 0, .target = search->target, .active = search->active,
+                      .targets = workspace + layout->targets[frame], .best = workspace + layout->best[frame],
+                      .score = search->score, .index = search->index};
+    memcpy(args.axes, FRAME_AXES[frame], sizeof args.axes);
+    return args;
+}
+
+static void transform_pairs(const SearchMethod *method, const Layout *layout, int first, int end) {
+    const Search *search = method->search;
+    char *workspace = search->workspace;
+    PairArgs args = {search->grid, end - first, method->pruned, search->probe, search->mask,
+                     (const char *)search->bases + gp_dtype_size(search->dtype) * first * 2 * 9, search->reach,
+                     workspace + layout->templates, workspace + layout->poles};
+    rotate_pairs(method->stream, search->dtype, &args);
+    method->transform(method, args.templates, args.pairs * FIELDS, search->reach);
+}
+
+static void correlate_in_frame(const SearchMethod *method, const Layout *layout, int frame, int first_pair, int end_pair) {
+    const Search *search = method->search;
+    char *workspace = search->workspace;
+    const int *axes = FRAME_AXES[frame];
+    CorrelateArgs args = {.first_pair = first_pair, .reach = search->reach, .targets = workspace + layout->targets[frame],
+                          .templates = workspace + layout->templates, .poles = workspace + layout->poles,
+                          .live_planes = search->live[axes[0] == 2 ? 0 : axes[1] == 2 ? 1 : 2], .norms = search->norms,
+                          .products = method->scratch, .best = workspace + layout->best[frame]};
+    int64_t end = first_task(search, frame, end_pair);
+    for (int64_t task = first_task(search, frame, first_pair); task < end; task += args.task_count) {
+        args.tasks = search->tasks + task, args.task_count = (int)lesser(method->tasks, end - task);
+        method->correlate(method, &args);
+    }
+}
+
+static void search_pairs(const SearchMethod *method, const Layout *layout) {
+    const Search *search = method->search;
+    /* About a tenth of a second's work, in voxels times rotations. */
+    const int64_t between_reports = method->stream->backend == GP_CUDA ? 1LL << 33 : 1LL << 26;
+    const int64_t tasks = first_task(search, MOST_FRAMES, 0), total = search->rotations;
+    int64_t finished = 0, reported = 0;
+    for (int first = 0; first < search->pair_count; first += method->pairs) {
+        int end = (int)lesser(first + method->pairs, search->pair_count);
+        transform_pairs(method, layout, first, end);
+        for (int frame = 0; frame < MOST_FRAMES; frame++) {
+            correlate_in_frame(method, layout, frame, first, end);
+            finished += first_task(search, frame, end) - first_task(search, frame, first);
+            const int64_t done = total * finished / tasks;
+            bool due = (done - reported) * grid_voxels(search->grid) >= between_reports;
+            if (due || (done == total && 0 < reported && reported < total))
+                gp_advance(method->stream, reported = done, total, "rotations");
+        }
+    }
+}
+
+void search_run(const gp_stream *stream, const Search *search) {
+    SearchMethod method = choose_method(stream, search);
+    Layout layout = lay_out(&method);
+    method.scratch = (char *)search->workspace + layout.scratch;
+    for (int frame = 0; frame < MOST_FRAMES; frame++) {
+        FrameArgs args = frame_arguments(&method, &layout, frame);
+        if (layout.used[frame]) {
+            open_frame(stream, search->dtype, &args);
+            method.transform(&method, args.targets, 2, NULL);
+        }
+    }
+    search_pairs(&method, &layout);
+    for (int frame = 0; frame < MOST_FRAMES; frame++) {
+        FrameArgs args = frame_arguments(&method, &layout, frame);
+        if (layout.used[frame])
+            merge_frame(stream, search->dtype, &args);
+    }
+}

@@ -1,0 +1,111 @@
+/* The best local correlation of each voxel over a list of rotations.
+ *
+ * Rotations that differ by a symmetry of the grid share one rotated template, their base. A symmetry is a permutation
+ * of the axes and some flips. For the permutation, the target is turned instead, into a frame with its own best
+ * scores; a flip only changes where the template's spectrum is read. Two bases share each complex transform.
+ *
+ * Pairs of bases are independent, and the merge (highest score, then lowest index) is exact, so any division of the
+ * pairs gives the same bits. */
+#ifndef KERNELS_FIT_SEARCH_H
+#define KERNELS_FIT_SEARCH_H
+
+#include "fit/grid.h"
+#include "fit/search_tiles.rtc.h"
+
+enum { MOST_FRAMES = 6, LONGEST_TILED_SIDE = 256 };
+
+/* Axis a of the grid is axis FRAME_AXES[frame][a] of the frame. */
+static const int FRAME_AXES[MOST_FRAMES][3] = {{0, 1, 2}, {1, 0, 2}, {2, 1, 0}, {0, 2, 1}, {1, 2, 0}, {2, 0, 1}};
+
+typedef struct {
+    gp_dtype dtype;
+    Grid grid;
+    const int64_t *starts; /* on the host, [MOST_FRAMES pairs + 1]: the first task of each pair in each frame */
+    int pair_count;
+    int64_t rotations;
+
+    const void *target, *probe, *mask; /* [Z, Y, X], filtered and normalised; `probe` is the template */
+    const bool *active;                /* [Z, Y, X] */
+    const int *live[3];                /* whether each plane across an axis has an active voxel */
+    const int *reach;                  /* no rotated template or mask goes beyond this squared radius */
+    const void *norms;                 /* as in CorrelateArgs */
+    const void *bases;                 /* [pairs, 2, 3, 3] */
+    const SearchTask *tasks;           /* sorted by frame, then pair */
+    void *score, *workspace;
+    int32_t *index;
+} Search;
+
+int64_t search_workspace(const gp_stream *stream, const Search *search);
+void search_run(const gp_stream *stream, const Search *search);
+
+/* ---- The ways to correlate ---- */
+
+/* A frame's best scores are [Z, Y, X] if `split` is 0. Otherwise they are [Z, split, X, y1, y2], where y has
+ * the digits (y2, y1, split), the most significant first. */
+typedef struct {
+    int split, y1, y2;
+} BestOrder;
+
+typedef struct SearchMethod SearchMethod;
+
+struct SearchMethod {
+    const gp_stream *stream;
+    const Search *search;
+    int pairs, tasks; /* at a time */
+    int64_t scratch_bytes;
+    void *scratch;
+    BestOrder order;
+    bool pruned; /* `transform` reads nothing beyond the reach */
+    gp_module *module;
+    /* In place, with the positive exponent. `reach` is NULL for a target. */
+    void (*transform)(const SearchMethod *method, void *volumes, int count, const int *reach);
+    void (*correlate)(const SearchMethod *method, const CorrelateArgs *args);
+    gp_launch launches[5];
+};
+
+/* Each fills in a method whose stream and search are set. The first two return false for what they do not serve. */
+bool search_with_tiles(SearchMethod *method);
+bool search_with_lanes(SearchMethod *method);
+void search_with_library(SearchMethod *method);
+
+static inline int clamped(int64_t n, int64_t least, int64_t most) {
+    return (int)greater(least, lesser(n, most));
+}
+
+/* How many tasks a pair has in a frame, on average and rounded up: 4 for whole orbits, 1 for an arbitrary list. */
+int search_tasks_per_pair(const Search *search);
+
+/* ---- The steps around them ---- */
+
+typedef struct {
+    Grid grid;
+    BestOrder order;
+    int axes[3];
+    bool first; /* of the frames to be merged */
+    const void *target;
+    const bool *active;
+    void *targets, *best, *score;
+    int32_t *index;
+} FrameArgs;
+
+typedef struct {
+    Grid grid;
+    int pairs;
+    bool pruned;
+    const void *probe, *mask, *bases;
+    const int *reach;
+    void *templates, *poles;
+} PairArgs;
+
+typedef struct {
+    Grid grid;
+    CorrelateArgs batch;
+} LibraryArgs;
+
+DECLARE_KERNEL(open_frame, FrameArgs)
+DECLARE_KERNEL(merge_frame, FrameArgs)
+DECLARE_KERNEL(rotate_pairs, PairArgs)
+DECLARE_KERNEL(multiply_spectra, LibraryArgs)
+DECLARE_KERNEL(keep_best, LibraryArgs)
+
+#endif

@@ -1,0 +1,147 @@
+/* The steps of the search that take one voxel at a time. */
+#include "common/portable.h"
+#include "fit/search.h"
+
+typedef struct __attribute__((aligned(2 * sizeof(real)))) {
+    real re, im;
+} Pair;
+
+/* In float32 this is also one 64-bit key, whose order is that of merit. Inactive voxels hold an infinite score. */
+typedef struct __attribute__((aligned(2 * sizeof(real)))) {
+    int32_t complement; /* of the index */
+    real score;
+} Best;
+
+GP_SHARED Pair pair_of(real re, real im) {
+    Pair pair = {re, im};
+    return pair;
+}
+
+GP_SHARED bool beats(real score, int32_t index, real held, int32_t held_index) {
+    return score > held || (score == held && index < held_index);
+}
+
+GP_SHARED Voxel in_frame(const FrameArgs *args, int64_t index) {
+    Voxel p = grid_voxel(args->grid, (unsigned)index), q;
+    for (int to = 0; to < 3; to++)
+        q.at[to] = args->axes[0] == to ? p.at[0] : args->axes[1] == to ? p.at[1] : p.at[2];
+    return q;
+}
+
+GP_SHARED Best *best_at(const FrameArgs *args, Voxel q) {
+    BestOrder order = args->order;
+    if (!order.split)
+        return (Best *)args->best + grid_index(args->grid, q);
+    int sheet = q.at[2] * order.split + q.at[1] % order.split, row = q.at[1] / order.split;
+    int column = sheet * args->grid.side[0] + q.at[0];
+    return (Best *)args->best + ((column * order.y1 + row % order.y1) * order.y2 + row / order.y1);
+}
+
+GP_SHARED void open_frame_item(const FrameArgs *args, int64_t i) {
+    Voxel q = in_frame(args, i);
+    int voxels = grid_voxels(args->grid), place = grid_index(args->grid, q);
+    real value = ((const real *)args->target)[i];
+    ((Pair *)args->targets)[place] = pair_of(value / (real)voxels, 0);
+    ((Pair *)args->targets + voxels)[place] = pair_of(value * value / (real)voxels, 0);
+    Best start = {~0, args->active[i] ? 0 : (real)INFINITY};
+    *best_at(args, q) = start;
+}
+
+GP_SHARED void merge_frame_item(const FrameArgs *args, int64_t i) {
+    Best best = *best_at(args, in_frame(args, i));
+    real *score = (real *)args->score + i, found = args->active[i] ? best.score : 0;
+    if (args->first || beats(found, ~best.complement, *score, args->index[i]))
+        *score = found, args->index[i] = ~best.complement;
+}
+
+GP_SHARED void rotated_fields(const PairArgs *args, int pair, Voxel u, Pair fields[FIELDS]) {
+    real mask[2], probe[2];
+    for (int half = 0; half < 2; half++) {
+        Point from = turned_back((const real *)args->bases + 9 * (2 * pair + half), u);
+        Corners cell = corners_around(args->grid, from);
+        mask[half] = ((const real *)args->mask)[nearest_index(args->grid, from)];
+        probe[half] = interpolate((const real *)args->probe, &cell);
+    }
+    fields[FIELD_MASK] = pair_of(mask[0], mask[1]);
+    fields[FIELD_MASK_SQUARED] = pair_of(mask[0] * mask[0], mask[1] * mask[1]);
+    fields[FIELD_TEMPLATE] = pair_of(probe[0], probe[1]);
+}
+
+/* Where the ball spans an even side n, its pole at n / 2 has no mirror voxel: a flip should bring there the value
+ * at -n / 2. That change, times (-1)^k, is added to the flipped spectrum, which makes the symmetry exact. */
+GP_SHARED void pole_change(const PairArgs *args, int pair, int axis) {
+    int radius = grid_radius(args->grid);
+    Voxel pole = {{axis == 0 ? radius : 0, axis == 1 ? radius : 0, axis == 2 ? radius : 0}};
+    Voxel opposite = {{-pole.at[0], -pole.at[1], -pole.at[2]}};
+    Pair here[FIELDS], there[FIELDS];
+    rotated_fields(args, pair, pole, here);
+    rotated_fields(args, pair, args->grid.side[axis] == 2 * radius ? opposite : pole, there);
+    for (int field = 0; field < FIELDS; field++)
+        ((Pair *)args->poles)[(pair * FIELDS + field) * 3 + axis] =
+            pair_of(there[field].re - here[field].re, there[field].im - here[field].im);
+}
+
+GP_SHARED void rotate_pairs_item(const PairArgs *args, int64_t i) {
+    unsigned voxels = (unsigned)grid_voxels(args->grid), pair = (unsigned)i / voxels, voxel = (unsigned)i % voxels;
+    Voxel u = grid_offset(args->grid, voxel, grid_radius(args->grid));
+    Pair fields[FIELDS] = {{0, 0}, {0, 0}, {0, 0}};
+    bool inside = square_length(u) <= *args->reach;
+    if (inside)
+        rotated_fields(args, (int)pair, u, fields);
+    for (int field = 0; field < FIELDS && (inside || !args->pruned); field++)
+        ((Pair *)args->templates)[(int64_t)(pair * FIELDS + field) * voxels + voxel] = fields[field];
+    for (int axis = 0; voxel == 0 && axis < 3; axis++)
+        pole_change(args, (int)pair, axis);
+}
+
+GP_SHARED void multiply_spectra_item(const LibraryArgs *args, int64_t i) {
+    const CorrelateArgs *batch = &args->batch;
+    unsigned voxels = (unsigned)grid_voxels(args->grid), slot = (unsigned)i / voxels, voxel = (unsigned)i % voxels;
+    SearchTask task = batch->tasks[slot];
+    Voxel k = grid_voxel(args->grid, voxel), flipped = k;
+    for (int axis = 0; axis < 3; axis++)
+        flipped.at[axis] = task.flips >> axis & 1 && k.at[axis] ? args->grid.side[axis] - k.at[axis] : k.at[axis];
+    for (int field = 0; field < FIELDS; field++) {
+        int64_t spectrum = (task.pair - batch->first_pair) * FIELDS + field;
+        Pair a = ((const Pair *)batch->templates)[spectrum * voxels + grid_index(args->grid, flipped)];
+        Pair f = ((const Pair *)batch->targets)[(field == FIELD_MASK_SQUARED) * voxels + voxel];
+        for (int axis = 0; axis < 3; axis++) {
+            Pair pole = ((const Pair *)batch->poles)[3 * spectrum + axis];
+            real sign = (real)(task.flips >> axis & 1 ? 1 - 2 * (k.at[axis] % 2) : 0);
+            a = pair_of(a.re + sign * pole.re, a.im + sign * pole.im);
+        }
+        ((Pair *)batch->products)[(int64_t)(slot * FIELDS + field) * voxels + voxel] =
+            pair_of(a.re * f.re + a.im * f.im, a.im * f.re - a.re * f.im);
+    }
+}
+
+GP_SHARED void consider(Best *best, const real *norms, int32_t index, real mask, real squares, real correlation) {
+    real variance = norms[0] * squares - mask * mask;
+    real round_off = (real)(ROUND_OFF_EPSILONS * (REAL_BITS == 64 ? 0x1p-52 : 0x1p-23)) * mask * mask;
+    real score = index >= 0 && variance > norms[1] && variance > round_off ? correlation / sqrt(variance) : -1;
+    if (beats(score, index, best->score, ~best->complement))
+        best->score = score, best->complement = ~index;
+}
+
+GP_SHARED void keep_best_item(const LibraryArgs *args, int64_t i) {
+    const CorrelateArgs *batch = &args->batch;
+    const real *norms = (const real *)batch->norms;
+    int64_t voxels = grid_voxels(args->grid);
+    Best best = ((Best *)batch->best)[i];
+    if (best.score == (real)INFINITY)
+        return;
+    for (int slot = 0; slot < batch->task_count; slot++) {
+        const Pair *fields = (const Pair *)batch->products + slot * voxels * FIELDS + i;
+        Pair mask = fields[FIELD_MASK * voxels], squares = fields[FIELD_MASK_SQUARED * voxels];
+        Pair correlation = fields[FIELD_TEMPLATE * voxels];
+        consider(&best, norms, batch->tasks[slot].index[0], mask.re, squares.re, correlation.re);
+        consider(&best, norms, batch->tasks[slot].index[1], mask.im, squares.im, correlation.im);
+    }
+    ((Best *)batch->best)[i] = best;
+}
+
+ITEM_KERNEL(open_frame, FrameArgs, grid_voxels(args->grid))
+ITEM_KERNEL(merge_frame, FrameArgs, grid_voxels(args->grid))
+ITEM_KERNEL(rotate_pairs, PairArgs, (int64_t)args->pairs * grid_voxels(args->grid))
+ITEM_KERNEL(multiply_spectra, LibraryArgs, (int64_t)args->batch.task_count * grid_voxels(args->grid))
+ITEM_KERNEL(keep_best, LibraryArgs, grid_voxels(args->grid))

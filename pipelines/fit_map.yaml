@@ -1,0 +1,105 @@
+gradpipe: 1
+description: Dock a model into a cryo-EM map by an exhaustive search, with PowerFit's score and files.
+
+params:
+  map: {type: path, help: an MRC or CCP4 file}
+  model: {type: path, each: true, help: "a PDB or mmCIF file, or several with commas between"}
+  resolution: {type: float, min: 0.1, help: "of the map, in angstroms"}
+  angle: {default: 10.0, min: 0.1, help: "between the rotations, in degrees"}
+  laplace: {default: true, help: "filter the map and the model, which sharpens the score"}
+  core_weighted: {default: true, help: weight the model's core above its surface}
+  models_out: {default: 10, min: 0, help: how many of the best fits to write}
+  chains: {type: list, default: null, help: the chains to fit; all by default}
+  polish: {default: false, help: refine the best poses off the grid}
+  polished: {default: 50, min: 1, help: "how many poses, if that is more than models_out"}
+  resample: {default: true, help: coarsen a map that is finer than it need be}
+  resampling_rate: {default: 2.0, min: 0.1, help: to this many times the Nyquist rate}
+  trim: {default: true, help: cut the map down to its density}
+  trim_cutoff: {type: float, default: null, help: what counts as density; a tenth of the maximum by default}
+  delimiter: {type: string, default: null, help: between the columns of solutions.out}
+
+inputs:
+  density: {file: "${map}"}
+  atoms: {file: "${model}", chains: chains}
+
+variables:
+  # A turn and a shift from each pose found, both in voxels that a typical atom moves.
+  moves: {init: 0, shape: "[shape(rough)[0], 6]"}
+
+blocks:
+  filtered:
+    args: [x]
+    graph:
+      neighbours: roll(x, 1, 0) + roll(x, -1, 0) + roll(x, 1, 1) + roll(x, -1, 1) + roll(x, 1, 2) + roll(x, -1, 2)
+    result: neighbours - 6 * x if laplace else x
+
+graph:
+  searched_map: density.data
+  searched_resolution: resolution
+  grid:
+    op: map_prepare
+    map: searched_map
+    spacing: density.spacing
+    origin: density.origin
+    resolution: searched_resolution
+    resample: resample
+    resampling_rate: resampling_rate
+    trim: trim
+    trim_cutoff: trim_cutoff
+  sides: shape(grid.map)
+
+  centred: atoms.xyz - mean(atoms.xyz, axis=0)
+  along_longest: centred @ eigh(transpose(centred) @ centred).eigenvectors[:, 2]
+  probe:
+    op: model_template
+    coords: >-
+      require(atoms.xyz, max(along_longest) - min(along_longest) <= max(sides) * grid.spacing,
+      'the model is larger than the box: it is longer than any side of the map, as trimmed')
+    weights: atoms.element
+    radii: atoms.radius
+    shape: sides
+    spacing: grid.spacing[0]
+    resolution: searched_resolution
+  mask: core_weights(probe.mask) if core_weighted else probe.mask
+  rotations: rotation_set(angle=angle)
+  best: lcc_search(grid.map, probe.template, mask, rotations, laplace=laplace)
+  found: peak_list(best.score, best.index, rotations, grid.spacing, grid.origin, probe.z_sigma)
+
+  # Polishing maximises the same score, with the template left as it is and the map read under it. The map is first
+  # made twice as fine, so that reading between voxels favours no place.
+  polishes: shape(found)[0] > 0 if polish else false
+  rough: found[:maximum(polished, models_out)]
+  inside: arange(size(mask))[reshape(mask, [-1]) > 0]
+  voxels: stack([inside % sides[2], inside // sides[2] % sides[1], inside // (sides[1] * sides[2])], axis=1)
+  arms: astype((voxels + flip(sides) // 2) % flip(sides) - flip(sides) // 2, 'float32')
+  weights: take(mask, inside)
+  weighted: take(filtered(probe.template), inside) * weights
+  pattern: weights * (weighted - mean(weighted)) / std(weighted)
+  fine: real(ifft(ifftshift(pad(fftshift(fft(filtered(grid.map))), stack([sides - sides // 2, sides // 2], axis=1)))))
+  half_turns: moves[:, :3] / (2 * sqrt(mean(sum(arms^2, axis=1))))
+  turns: quaternion(pad(half_turns, [[0, 0], [0, 1]], constant_values=1)) @ reshape(rough[:, 6:], [-1, 3, 3])
+  places: (rough[:, 3:6] - grid.origin) / grid.spacing + moves[:, 3:]
+  under: interpolate(fine / max(abs(fine)), 2 * (places[:, None] + arms @ transpose(turns, [0, 2, 1])))
+  cc: sum(pattern * under, axis=1) / size(inside) / maximum(std(weights * under, axis=1), 1.0e-12)
+  fisher: log((1 + cc) / maximum(1 - cc, 1.0e-7)) / 2
+  smooth: >-
+    concatenate([stack([cc, fisher, fisher / probe.z_sigma], axis=1), grid.origin + grid.spacing * places,
+    reshape(turns, [-1, 9])], axis=1)
+  ranked: smooth[argsort(-cc)]
+  coincide: norm(ranked[:, None, 3:6] - ranked[:, 3:6], axis=2) < grid.spacing / 2 and ranked[:, 6:] @ transpose(ranked[:, 6:]) > 2.99
+  distinct: at_start(argmax(coincide, axis=1) == arange(shape(rough)[0]))
+
+  solutions: concatenate([ranked[distinct], found[shape(rough)[0]:]]) if polishes else found
+  written: solutions[:models_out]
+  placed: centred @ transpose(reshape(written[:, 6:], [-1, 3, 3]), [0, 2, 1]) + written[:, None, 3:6]
+
+stages:
+  - {name: polish, when: polishes, minimize: -sum(cc), variables: [moves], optimizer: lbfgs, steps: 60}
+
+outputs:
+  score: {value: best.score, file: lcc.mrc, spacing: grid.spacing, origin: grid.origin}
+  solutions: {value: solutions, file: solutions.out, delimiter: delimiter}
+  fits: {value: placed, file: "fit_#.pdb", like: atoms, when: atoms.fits_pdb}
+  fits_as_cif: {value: placed, file: "fit_#.cif", like: atoms, when: not atoms.fits_pdb}
+  count: shape(solutions)[0]
+  best_cc: {value: "solutions[0, 0]", when: "shape(solutions)[0] > 0"}

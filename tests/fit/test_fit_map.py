@@ -1,0 +1,97 @@
+"""The fit_map recipe, on a map of a helix."""
+
+import itertools
+
+import gemmi
+import numpy as np
+import pytest
+from scipy.spatial.transform import Rotation
+
+from harness import ROOT
+from io_files import mrc_bytes
+
+HELIX = (ROOT / "examples" / "helix.pdb").read_text()
+START, SPACING = (-7, 3, 11), 1.25
+
+
+def coordinates(structure):
+    return np.array([at.atom.pos.tolist() for at in structure[0].all()])
+
+
+XYZ = coordinates(gemmi.read_pdb_string(HELIX))
+TRUTH = Rotation.from_rotvec([0, 0, np.pi / 2]).apply(XYZ - XYZ.mean(axis=0)) + SPACING * (np.array(START) + [10, 12, 9])
+VOXELS = SPACING * (np.moveaxis(np.mgrid[:18, :24, :20][::-1], 0, -1) + START)
+VOLUME = sum(np.exp(-np.sum((VOXELS - atom) ** 2, axis=-1) / 1.6) for atom in TRUTH)
+PARAMS = ["--set=resolution=4", "--set=angle=60", "--set=trim=false", "--set=core_weighted=false"]
+
+
+def arguments(gp, raw=None, name="map.mrc", model="helix.pdb"):
+    (gp.folder / name).write_bytes(raw or mrc_bytes(VOLUME, SPACING, START))
+    gp.write("helix.pdb", HELIX)
+    return [f"--set=map={name}", f"--set=model={model}", *PARAMS]
+
+
+def fit(gp, *flags, **files):
+    return gp.run("fit_map", *arguments(gp, **files), *flags)
+
+
+@pytest.mark.gpu
+def test_the_files_are_powerfits(gp):
+    done = fit(gp, "--set=models_out=1")
+    lines = (done.directory / "solutions.out").read_text().splitlines()
+    assert lines[0].startswith("#rank      cc Fish-z  rel-z        x        y        z    a11    a12")
+    assert lines[1].startswith("1       0.9") and lines[1].endswith("   3.750   18.750   25.000  0.000 -1.000  0.000  1.000  0.000  0.000  0.000  0.000  1.000")
+    assert coordinates(gemmi.read_structure(str(done.directory / "fit_1.pdb"))) == pytest.approx(TRUTH, abs=2e-3)
+    assert not (done.directory / "fit_2.pdb").exists()
+    written = gemmi.read_ccp4_map(str(done.directory / "lcc.mrc"))
+    assert np.array_equal(written.grid.array.T, done.outputs["score"])
+    assert [written.header_float(word) for word in (50, 51, 52)] == [SPACING * start for start in START]
+
+
+def test_how_the_map_is_stored_changes_nothing(gp):
+    origin = SPACING * np.array(START)
+    maps = [("map.mrc", mrc_bytes(VOLUME, SPACING, START, axes=axes)) for axes in itertools.permutations([1, 2, 3])]
+    maps += [("map.map", mrc_bytes(VOLUME, SPACING, START, group=0))]
+    maps += [(name, mrc_bytes(VOLUME, SPACING, origin=origin)) for name in ("map.map", "map.mrc")]
+    folders = [fit(gp, name=name, raw=raw).directory for name, raw in maps]
+    assert len({(folder / "solutions.out").read_text() + (folder / "fit_1.pdb").read_text() for folder in folders}) == 1
+
+
+def test_how_the_model_is_stored_changes_nothing(gp):
+    rows = [f"{at.atom.pos.z} {at.atom.pos.x} {at.atom.pos.y} {at.atom.element.name} {i} {at.atom.name} ALA A {at.residue.seqid}"
+            for i, at in enumerate(gemmi.read_pdb_string(HELIX)[0].all())]
+    tags = "Cartn_z Cartn_x Cartn_y type_symbol id label_atom_id label_comp_id label_asym_id label_seq_id".split()
+    gp.write("helix.cif", "\n".join(["data_helix", "loop_", *(f"_atom_site.{tag}" for tag in tags), *rows, ""]))
+    gp.write("bare.pdb", "".join(line[:54] + "\n" for line in HELIX.splitlines()))
+    first, *others = (fit(gp, model=name).outputs["score"] for name in ("helix.pdb", "helix.cif", "bare.pdb"))
+    assert all(np.array_equal(first, other) for other in others)
+
+
+@pytest.mark.heavy
+def test_twenty_models_share_one_prepared_map(gp):
+    lines = HELIX.splitlines(True)
+    names = [gp.write(f"part{i}.pdb", "".join(lines[: 42 - i])).name for i in range(20)]
+    together = fit(gp, "--profile", model=",".join(names))
+    for i in (0, 7, 19):
+        alone = fit(gp, model=names[i]).directory
+        assert (together.directory / f"model=part{i}" / "solutions.out").read_text() == (alone / "solutions.out").read_text()
+    assert together.stderr.count("density: read") == 1 and together.stderr.count("best: lcc_search\n") == 20
+
+
+@pytest.mark.parametrize(
+    ("raw", "cause"),
+    [
+        (mrc_bytes(VOLUME, SPACING, angles=(90, 100, 90)), "skew cell"),
+        (mrc_bytes(VOLUME, SPACING)[:5000], "cut short"),
+        (mrc_bytes(0 * VOLUME, SPACING), "map is empty"),
+        (mrc_bytes(np.where(VOLUME > 1, np.nan, VOLUME), SPACING), "NaN"),
+        (mrc_bytes(VOLUME[6:12, 9:16, 7:14], SPACING), "model is larger than the box"),
+    ],
+    ids=lambda case: case if isinstance(case, str) else "",
+)
+def test_a_map_that_cannot_be_used(gp, raw, cause):
+    gp.refuses("fit_map", cause, *arguments(gp, raw))
+
+
+def test_map_refine_needs_the_model_in_the_map(gp):
+    gp.refuses("map_refine", "outside the map; dock it", *arguments(gp, mrc_bytes(VOLUME, SPACING, (90, 0, 0))))
