@@ -13,12 +13,13 @@ params:
   ligands: {type: path, default: null, help: a restraint dictionary for what the library lacks}
   search: {default: false, help: "dock the model first, as fit_map does; otherwise it must lie in the map already"}
   search_resolution: {default: 6.0, min: 0.1, help: a finer map is blurred to this for docking}
+  trim: false
   polish: true
   polished: 10
   models_out: 1
   cycles: {default: 4, min: 0, help: each renews the mask and the contacts}
   iterations: {default: 40, min: 0, help: of L-BFGS in each cycle}
-  geometry_weight: {default: 1.0, min: 0, help: larger keeps bonds and angles closer to their ideals}
+  geometry_weight: {default: 0.5, min: 0, help: larger keeps bonds and angles closer to their ideals}
   b_weight: {default: 4.0, min: 0, help: larger keeps the B of neighbours more alike}
 
 inputs:
@@ -85,13 +86,16 @@ graph:
   neighbours: close_pairs(at_start(xyz), offsets=atoms.offsets)
   displacements: b_restraints(b, neighbours.pair, 0.5 * maximum(neighbours.distance, 0.8))
   loss: likelihood + geometry_weight * geometry_restraints(xyz, **tables, **near) + b_weight * displacements
+  # Weak restraints and no contacts let a poor model untangle itself.
+  loose_loss: likelihood + geometry_weight / 10 * geometry_restraints(xyz, **tables)
 
 stages:
   - {name: polish, when: polishes if search else false, minimize: -sum(cc), variables: [moves], optimizer: lbfgs, steps: 60}
   - {name: place, when: search, assign: {xyz: docked}}
+  - {name: overall_b, minimize: -agreement, variables: [log_overall_b], optimizer: lbfgs, steps: 4}
+  - {name: loose, when: cycles > 0, minimize: loose_loss, variables: [xyz], optimizer: lbfgs, steps: iterations}
   - repeat: cycles
     stages:
-      - {name: overall_b, minimize: -agreement, variables: [log_overall_b], optimizer: lbfgs, steps: 4}
       - {name: atoms, minimize: loss, variables: [xyz, log_b], optimizer: lbfgs, steps: iterations, log: [agreement]}
 
 outputs:

@@ -15,6 +15,7 @@ using gemmi::Topo;
 using std::string;
 
 constexpr double CHIRAL_SIGMA = 0.2, UNKNOWN_LINK_SIGMA = 0.05, CIS_DEGREES = 60, LONGEST_DISULFIDE = 2.5;
+constexpr double USUAL_PEPTIDE_BOND = 1.33, LONGEST_PEPTIDE_BOND = 4, POOR_BOND_ERROR = 0.15;
 
 struct List {
     std::vector<int32_t> atoms;
@@ -61,12 +62,12 @@ void read_dictionary(gemmi::MonLib &library, gemmi::cif::Document document) {
                 found->second.group = row.str(1);
 }
 
-std::unique_ptr<Topo> apply_library(gemmi::Structure &structure, size_t member, gemmi::MonLib &library) {
+std::unique_ptr<Topo> apply_library(gemmi::Structure &structure, size_t member, gemmi::MonLib &library, bool poor) {
     std::ostringstream ignored;
     auto topology = std::make_unique<Topo>();
     for (gemmi::Chain &chain : structure.models[member].chains)
         for (gemmi::Residue &residue : chain.residues)
-            if (const gemmi::Residue *next = chain.next_residue(residue))
+            if (const gemmi::Residue *next = poor ? nullptr : chain.next_residue(residue))
                 residue.is_cis = std::fabs(gemmi::calculate_omega(residue, *next)) < gemmi::rad(CIS_DEGREES);
     topology->warnings = &ignored;
     topology->initialize_refmac_topology(structure, structure.models[member], library, true);
@@ -78,11 +79,19 @@ void read_dictionary(gemmi::MonLib &library, const gemmi::cif::Document &documen
     library.read_monomer_doc(document);
 }
 
-std::unique_ptr<Topo> apply_library(gemmi::Structure &structure, size_t member, gemmi::MonLib &library) {
+std::unique_ptr<Topo> apply_library(gemmi::Structure &structure, size_t member, gemmi::MonLib &library, bool poor) {
     const gemmi::Logger ignored = {[](const string &) {}};
-    return gemmi::prepare_topology(structure, library, member, gemmi::HydrogenChange::NoChange, false, ignored, true);
+    return gemmi::prepare_topology(structure, library, member, gemmi::HydrogenChange::NoChange, false, ignored, true, poor);
 }
 #endif
+
+bool are_in_turn(const gemmi::Residue &before, const gemmi::Residue &after) {
+    return *after.seqid.num - *before.seqid.num == 1 && before.subchain == after.subchain;
+}
+
+string describe_pair(const gemmi::Chain &chain, const gemmi::Residue &before, const gemmi::Residue &after) {
+    return "residues " + before.seqid.str() + " and " + after.seqid.str() + " of chain " + chain.name;
+}
 
 /* Many files leave them out, and their sulphurs would then repel. */
 void add_disulfides(gemmi::Structure &structure) {
@@ -116,6 +125,42 @@ void prepare_links(gemmi::Structure &structure) {
     });
 }
 
+/* Then omega says little, and cis peptides are only those that the file lists. */
+bool has_poor_peptides(const gemmi::Structure &structure) {
+    int balance = 0;
+    for (const gemmi::Chain &chain : structure.models[0].chains) {
+        for (size_t i = 1; i < chain.residues.size(); i++) {
+            const gemmi::Atom *carbon = chain.residues[i - 1].get_c(), *nitrogen = chain.residues[i].get_n();
+            if (carbon && nitrogen && are_in_turn(chain.residues[i - 1], chain.residues[i]))
+                balance += std::fabs(carbon->pos.dist(nitrogen->pos) - USUAL_PEPTIDE_BOND) > POOR_BOND_ERROR ? 1 : -1;
+        }
+    }
+    return balance > 0;
+}
+
+/* gemmi links residues only within 2 angstroms, which a poor model exceeds. This copy's coordinates serve the topology
+ * alone, so a stretched peptide bond between residues that are numbered in turn is simply shortened. */
+void close_peptide_bonds(OwnedRestraints &made, gemmi::Structure &structure) {
+    int count = 0;
+    string example;
+    for (gemmi::Model &member : structure.models) {
+        for (gemmi::Chain &chain : member.chains) {
+            for (size_t i = 1; i < chain.residues.size(); i++) {
+                gemmi::Residue &before = chain.residues[i - 1], &after = chain.residues[i];
+                const gemmi::Atom *carbon = before.get_c();
+                gemmi::Atom *nitrogen = after.find_atom("N", '*', gemmi::El::N);
+                const double length = carbon && nitrogen && are_in_turn(before, after) ? carbon->pos.dist(nitrogen->pos) : 0;
+                if (length <= USUAL_PEPTIDE_BOND * 1.5 || length > LONGEST_PEPTIDE_BOND)
+                    continue;
+                nitrogen->pos = carbon->pos + (nitrogen->pos - carbon->pos) * (USUAL_PEPTIDE_BOND / length);
+                example = count++ ? example : describe_pair(chain, before, after);
+            }
+        }
+    }
+    if (count)
+        made.warn(std::to_string(count) + " peptide bond(s) are longer than 2 angstroms, as between " + example + "; they are linked all the same");
+}
+
 void check_residues(const gemmi::Structure &structure, const gemmi::MonLib &library) {
     for (const gemmi::Model &member : structure.models)
         for (const gemmi::Chain &chain : member.chains)
@@ -129,9 +174,8 @@ void warn_of_breaks(OwnedRestraints &made, const Topo &topology) {
     for (const Topo::ChainInfo &chain : topology.chain_infos)
         for (const Topo::ResInfo &residue : chain.res_infos)
             for (const Topo::Link &link : residue.prev)
-                if (link.link_id == "gap" && *link.res2->seqid.num - *link.res1->seqid.num == 1)
-                    made.warn("residues " + link.res1->seqid.str() + " and " + link.res2->seqid.str() + " of chain " +
-                              chain.chain_ref.name + " are too far apart to be linked, so they are not");
+                if (link.link_id == "gap" && are_in_turn(*link.res1, *link.res2))
+                    made.warn(describe_pair(chain.chain_ref, *link.res1, *link.res2) + " are too far apart to be linked, so the chain is broken there");
 }
 
 bool is_restrained_torsion(const string &label) {
@@ -184,8 +228,10 @@ const char *restraints_make(const Model *model, const FileBytes *dictionaries, i
         check_residues(structure, library);
         prepare_links(structure);
         auto made = std::make_shared<OwnedRestraints>();
+        const bool poor = has_poor_peptides(structure);
+        close_peptide_bonds(*made, structure);
         for (size_t member = 0; member < structure.models.size(); member++) {
-            const std::unique_ptr<Topo> topology = apply_library(structure, member, library);
+            const std::unique_ptr<Topo> topology = apply_library(structure, member, library, poor);
             number_atoms(structure.models[member], model->offsets[member]);
             warn_of_breaks(*made, *topology);
             copy_restraints(*made, *topology);

@@ -76,11 +76,11 @@ def test_a_shaken_model_in_a_random_pose_is_docked_and_refined(gp, shared):
     spectrum = gemmi.transform_map_to_f_phi(calculator.grid).prepare_asu_data(dmin=3, unblur=40)
     volume = np.array(spectrum.transform_f_phi_to_map(exact_size=[64, 64, 64])).T
     (gp.folder / "map.mrc").write_bytes(mrc_bytes(volume + rng.normal(0, volume.std(), volume.shape)))
-    write("model.pdb", Rotation.random(random_state=1).apply(xyz + rng.normal(0, 0.5 / 3**0.5, xyz.shape)))
+    write("model.pdb", Rotation.random(random_state=1).apply(xyz + rng.normal(0, 0.5, xyz.shape)))
 
     angle = 10 if gp.device != "cpu" else 20
     done = run(gp, "map_refine", map="map.mrc", model="model.pdb", resolution=3, monomers=data / "monomers", search="true", angle=angle)
     refined, truth = (coordinates(path, {"N", "CA", "C", "O"}) for path in (done.directory / "refined.pdb", gp.folder / "truth.pdb"))
     main_chain = np.sqrt(np.mean(np.sum((refined - truth)[: 4 * 137] ** 2, axis=1)))
-    print(main_chain, done.stdout, done.stderr)
+    print(f"main chain {main_chain:.3f}", done.stdout)
     assert main_chain < 0.3 and done.outputs["rms_bonds"] < 0.015 and done.outputs["cc"] > 0.85

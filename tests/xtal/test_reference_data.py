@@ -146,13 +146,14 @@ def test_a_ligand_needs_its_dictionary(gp, data):
     assert len(done.outputs["t"]["bond"]) == 1129
 
 
-def test_a_broken_peptide_bond_is_reported(gp, data):
+@pytest.mark.parametrize(("shift", "said", "bonds"), [(1.5, "they are linked all the same", 47), (6, "broken there", 46)])
+def test_a_long_peptide_bond_is_reported(gp, data, shift, said, bonds):
     structure = gemmi.read_structure(str(data / "5wkd.pdb"))
-    structure[0]["A"][2]["N"][0].pos += gemmi.Position(0, 3, 0)
+    carbon, nitrogen = structure[0]["A"][1]["C"][0], structure[0]["A"][2]["N"][0]
+    nitrogen.pos += (nitrogen.pos - carbon.pos) * (shift / 1.33)
     structure.write_pdb(str(gp.folder / "broken.pdb"))
-    assert (
-        "301 and 302 of chain A are too far apart" in gp.run(restraints_of(gp, "broken.pdb", data / "monomers")).stderr
-    )
+    done = gp.run(restraints_of(gp, "broken.pdb", data / "monomers"))
+    assert "301 and 302 of chain A" in done.stderr and said in done.stderr and len(done.outputs["t"]["bond"]) == bonds
 
 
 def test_neither_the_flags_spelling_nor_the_free_amplitudes_move_the_fit(gp, data):
