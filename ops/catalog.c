@@ -14,8 +14,9 @@ static const gp_op *const COMMON_OPS[] = {&QUATERNION, &REQUIRE, NULL};
 static const gp_op *const TOMO_OPS[] = {&TV, &PROJECT, &BACKPROJECT, &FLAT_FIELD, &RAMP_FILTER, &FIND_CENTRE, NULL};
 
 static const gp_op *const *const FAMILIES[] = {
-    ARITHMETIC_OPS, ELEMENTWISE_OPS, REDUCTION_OPS, LAYOUT_OPS, JOINING_OPS,  PADDING_OPS, INDEXING_OPS, SORTING_OPS,
-    CREATION_OPS,   RANDOM_OPS,      FOURIER_OPS,   MATRIX_OPS, GRADIENT_OPS, COMMON_OPS, TOMO_OPS, XTAL_OPS, FIT_OPS,     NULL};
+    ARITHMETIC_OPS, ELEMENTWISE_OPS, REDUCTION_OPS, LAYOUT_OPS, JOINING_OPS, PADDING_OPS,
+    INDEXING_OPS,   SORTING_OPS,     CREATION_OPS,  RANDOM_OPS, FOURIER_OPS, MATRIX_OPS,
+    GRADIENT_OPS,   COMMON_OPS,      TOMO_OPS,      XTAL_OPS,   FIT_OPS,     NULL};
 
 /* A file goes to the first reader that knows it. */
 static const gp_format *const FORMATS[] = {&DATA_EXCHANGE,
@@ -28,7 +29,8 @@ static const gp_format *const FORMATS[] = {&DATA_EXCHANGE,
                                            &MONOMER_LIBRARY,
                                            &MONOMER_DICTIONARY,
                                            &MRC_READER,
-                                           &MRC_WRITER, &POWERFIT_WRITER,
+                                           &MRC_WRITER,
+                                           &POWERFIT_WRITER,
                                            &TIFF_STACK,
                                            &PDB_READER,
                                            &PDB_WRITER,

@@ -70,7 +70,10 @@ DFT_INLINE float2 turned(float2 a) {
     if constexpr (4 * K % N != 0)
         return a * float2{root.x, root.y};
     else
-        return quarters == 0 ? a : quarters == 1 ? float2{-a.y, a.x} : quarters == 2 ? float2{-a.x, -a.y} : float2{a.y, -a.x};
+        return quarters == 0   ? a
+               : quarters == 1 ? float2{-a.y, a.x}
+               : quarters == 2 ? float2{-a.x, -a.y}
+                               : float2{a.y, -a.x};
 }
 
 __host__ __device__ constexpr int least_prime_factor(int n) {
@@ -104,7 +107,8 @@ DFT_INLINE void dft_of_odd_prime(float2 (&v)[N]) {
         float2 even = first, odd = differences[0];
         unrolled<N / 2>([&](auto input) {
             constexpr int j = decltype(input)::value;
-            constexpr float cosine = root_of_unity(k * (j + 1), N).x, ratio = root_of_unity(SIGN * k * (j + 1), N).y / lead;
+            constexpr float cosine = root_of_unity(k * (j + 1), N).x,
+                            ratio = root_of_unity(SIGN * k * (j + 1), N).y / lead;
             even = even + cosine * sums[j];
             if constexpr (j > 0)
                 odd = odd + ratio * differences[j];

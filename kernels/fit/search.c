@@ -49,9 +49,15 @@ int64_t search_workspace(const gp_stream *stream, const Search *search) {
 static FrameArgs frame_arguments(const SearchMethod *method, const Layout *layout, int frame) {
     const Search *search = method->search;
     char *workspace = search->workspace;
-    FrameArgs args = {search->grid, method->order, .first = frame == 0, .target = search->target, .active = search->active,
-                      .targets = workspace + layout->targets[frame], .best = workspace + layout->best[frame],
-                      .score = search->score, .index = search->index};
+    FrameArgs args = {search->grid,
+                      method->order,
+                      .first = frame == 0,
+                      .target = search->target,
+                      .active = search->active,
+                      .targets = workspace + layout->targets[frame],
+                      .best = workspace + layout->best[frame],
+                      .score = search->score,
+                      .index = search->index};
     memcpy(args.axes, FRAME_AXES[frame], sizeof args.axes);
     return args;
 }
@@ -59,21 +65,35 @@ static FrameArgs frame_arguments(const SearchMethod *method, const Layout *layou
 static void transform_pairs(const SearchMethod *method, const Layout *layout, int first, int end) {
     const Search *search = method->search;
     char *workspace = search->workspace;
-    PairArgs args = {search->grid, end - first, method->pruned, search->probe, search->mask,
-                     (const char *)search->bases + gp_dtype_size(search->dtype) * first * 2 * 9, search->reach,
-                     workspace + layout->templates, workspace + layout->poles};
+    PairArgs args = {search->grid,
+                     end - first,
+                     method->pruned,
+                     search->probe,
+                     search->mask,
+                     (const char *)search->bases + gp_dtype_size(search->dtype) * first * 2 * 9,
+                     search->reach,
+                     workspace + layout->templates,
+                     workspace + layout->poles};
     rotate_pairs(method->stream, search->dtype, &args);
     method->transform(method, args.templates, args.pairs * FIELDS, search->reach);
 }
 
-static void correlate_in_frame(const SearchMethod *method, const Layout *layout, int frame, int first_pair, int end_pair) {
+static void correlate_in_frame(const SearchMethod *method, const Layout *layout, int frame, int first_pair,
+                               int end_pair) {
     const Search *search = method->search;
     char *workspace = search->workspace;
     const int *axes = FRAME_AXES[frame];
-    CorrelateArgs args = {.first_pair = first_pair, .reach = search->reach, .targets = workspace + layout->targets[frame],
-                          .templates = workspace + layout->templates, .poles = workspace + layout->poles,
-                          .live_planes = search->live[axes[0] == 2 ? 0 : axes[1] == 2 ? 1 : 2], .norms = search->norms,
-                          .products = method->scratch, .best = workspace + layout->best[frame]};
+    CorrelateArgs args = {.first_pair = first_pair,
+                          .reach = search->reach,
+                          .targets = workspace + layout->targets[frame],
+                          .templates = workspace + layout->templates,
+                          .poles = workspace + layout->poles,
+                          .live_planes = search->live[axes[0] == 2   ? 0
+                                                      : axes[1] == 2 ? 1
+                                                                     : 2],
+                          .norms = search->norms,
+                          .products = method->scratch,
+                          .best = workspace + layout->best[frame]};
     int64_t end = first_task(search, frame, end_pair);
     for (int64_t task = first_task(search, frame, first_pair); task < end; task += args.task_count) {
         args.tasks = search->tasks + task, args.task_count = (int)lesser(method->tasks, end - task);

@@ -103,7 +103,8 @@ GP_SHARED Lanes load_frequencies(const float *row, int64_t start, int width, boo
     a = (Lanes){reversed(a.re), reversed(a.im)};
     if (start > 0)
         return a;
-    return (Lanes){SHUFFLE(a.re, (Floats){row[0]}, 8, 0, 1, 2, 3, 4, 5, 6), SHUFFLE(a.im, (Floats){row[1]}, 8, 0, 1, 2, 3, 4, 5, 6)};
+    return (Lanes){SHUFFLE(a.re, (Floats){row[0]}, 8, 0, 1, 2, 3, 4, 5, 6),
+                   SHUFFLE(a.im, (Floats){row[1]}, 8, 0, 1, 2, 3, 4, 5, 6)};
 }
 
 /* What pole_change adds to a strip at even and at odd kz. */
@@ -121,8 +122,10 @@ GP_VECTORISED static void multiply_row(const Batch *batch, int64_t slot, int fie
     const int width = batch->grid.side[0], height = batch->grid.side[1], depth = batch->grid.side[2];
     const int flips = args->tasks[slot].flips;
     const int64_t spectrum = (args->tasks[slot].pair - args->first_pair) * FIELDS + field, plane = 2LL * width * height;
-    const float *probe = (const float *)args->templates + spectrum * depth * plane + 2LL * width * (flips & 2 && ky ? height - ky : ky);
-    const float *target = (const float *)args->targets + plane * depth * (field == FIELD_MASK_SQUARED) + 2LL * width * ky;
+    const float *probe =
+        (const float *)args->templates + spectrum * depth * plane + 2LL * width * (flips & 2 && ky ? height - ky : ky);
+    const float *target =
+        (const float *)args->targets + plane * depth * (field == FIELD_MASK_SQUARED) + 2LL * width * ky;
     for (int64_t strip = 0; strip < batch->strips; strip++) {
         const int64_t start = strip_start(strip, width);
         Lanes line[LONGEST_LINE], poles[2];
@@ -135,7 +138,8 @@ GP_VECTORISED static void multiply_row(const Batch *batch, int64_t slot, int fie
         }
         transform_line(&batch->along[2], line);
         for (int z = 0; z < depth; z++) {
-            Lanes *to = products_at(batch, slot, z, field) + strip * height + ky, *from = &line[batch->along[2].place[z]];
+            Lanes *to = products_at(batch, slot, z, field) + strip * height + ky,
+                  *from = &line[batch->along[2].place[z]];
             if (args->live_planes[z])
                 to->re = from->re, to->im = from->im;
         }
@@ -149,14 +153,17 @@ static void offer(uint64_t *best, float score, int index) {
     uint32_t bits;
     memcpy(&bits, &score, sizeof bits);
     uint64_t key = (uint64_t)bits << 32 | ~(uint32_t)index, held = __atomic_load_n(best, __ATOMIC_RELAXED);
-    while (score > 0 && key > held && !__atomic_compare_exchange_n(best, &held, key, true, __ATOMIC_RELAXED, __ATOMIC_RELAXED))
+    while (score > 0 && key > held &&
+           !__atomic_compare_exchange_n(best, &held, key, true, __ATOMIC_RELAXED, __ATOMIC_RELAXED))
         continue;
 }
 
-GP_SHARED void score_lanes(uint64_t *best, const float *norms, int index, Floats mask, Floats squares, Floats correlation) {
+GP_SHARED void score_lanes(uint64_t *best, const float *norms, int index, Floats mask, Floats squares,
+                           Floats correlation) {
     Floats variance = norms[0] * squares - mask * mask, held = load_lanes((const float *)best).im;
     /* Few scores can win, so most roots are spared; the margin covers round-off. */
-    Integers hopeful = (variance > norms[1]) & (variance > (float)ROUND_OFF_EPSILONS * FLT_EPSILON * mask * mask) & (correlation > 0) & (correlation * correlation >= 0.999F * held * held * variance);
+    Integers hopeful = (variance > norms[1]) & (variance > (float)ROUND_OFF_EPSILONS * FLT_EPSILON * mask * mask) &
+                       (correlation > 0) & (correlation * correlation >= 0.999F * held * held * variance);
     uint64_t any[LANES / 2];
     memcpy(any, &hopeful, sizeof any);
     if (index < 0 || !(any[0] | any[1] | any[2] | any[3]))
@@ -198,7 +205,8 @@ GP_VECTORISED static void score_plane(const Batch *batch, int64_t slot, int z) {
         for (int x = 0; x < width; x++) {
             uint64_t *best = (uint64_t *)args->best + ((int64_t)z * width + x) * height + first_row;
             int at = batch->along[0].place[x];
-            const Lanes *mask = &lines[FIELD_MASK][at], *squares = &lines[FIELD_MASK_SQUARED][at], *correlation = &lines[FIELD_TEMPLATE][at];
+            const Lanes *mask = &lines[FIELD_MASK][at], *squares = &lines[FIELD_MASK_SQUARED][at],
+                        *correlation = &lines[FIELD_TEMPLATE][at];
             score_lanes(best, args->norms, index[0], mask->re, squares->re, correlation->re);
             score_lanes(best, args->norms, index[1], mask->im, squares->im, correlation->im);
         }

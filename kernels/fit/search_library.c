@@ -42,6 +42,7 @@ void search_with_library(SearchMethod *method) {
     const int batches[] = {2, method->pairs * FIELDS, method->tasks * FIELDS};
     for (int i = 0; i < 3; i++) {
         gp_fft fft = transform_of(method, batches[i]);
-        method->scratch_bytes = greater(method->scratch_bytes, work_area(method) + gp_fft_workspace(method->stream, &fft));
+        method->scratch_bytes =
+            greater(method->scratch_bytes, work_area(method) + gp_fft_workspace(method->stream, &fft));
     }
 }

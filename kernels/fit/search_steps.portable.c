@@ -142,6 +142,6 @@ GP_SHARED void keep_best_item(const LibraryArgs *args, int64_t i) {
 
 ITEM_KERNEL(open_frame, FrameArgs, grid_voxels(args->grid))
 ITEM_KERNEL(merge_frame, FrameArgs, grid_voxels(args->grid))
-ITEM_KERNEL(rotate_pairs, PairArgs, (int64_t)args->pairs * grid_voxels(args->grid))
-ITEM_KERNEL(multiply_spectra, LibraryArgs, (int64_t)args->batch.task_count * grid_voxels(args->grid))
+ITEM_KERNEL(rotate_pairs, PairArgs, (int64_t)args->pairs *grid_voxels(args->grid))
+ITEM_KERNEL(multiply_spectra, LibraryArgs, (int64_t)args->batch.task_count *grid_voxels(args->grid))
 ITEM_KERNEL(keep_best, LibraryArgs, grid_voxels(args->grid))

@@ -52,7 +52,8 @@ static int choose_split(Grid grid) {
 
 static int blocks_that_fit(int threads, int points_in_registers, int bytes, int64_t shared_bytes) {
     int registers = (int)round_up(2 * points_in_registers + 32, 8);
-    return clamped(lesser(REGISTERS / (threads * registers), shared_bytes / (bytes + 1024)), 1, lesser(16, MOST_THREADS / threads));
+    return clamped(lesser(REGISTERS / (threads * registers), shared_bytes / (bytes + 1024)), 1,
+                   lesser(16, MOST_THREADS / threads));
 }
 
 /* Two stages if neither is long; otherwise three, of which the last is left to y. */
@@ -118,10 +119,12 @@ static int describe_launches(gp_launch *launches, Grid grid, const Tiling *t) {
     int longest = (int)greater(side[0], greater(side[1], side[2]));
     int line_threads = (int)round_up((int64_t)LINES_PER_BLOCK * (longest / larger_factor(longest)), WARP);
     for (int axis = 0; axis < 3; axis++)
-        launches[axis] = (gp_launch){transforms[axis], {divide_up(grid_voxels(grid) / side[axis], LINES_PER_BLOCK)},
-                                     line_threads, side[axis] * (LINES_PER_BLOCK + 1) * COMPLEX_BYTES};
-    launches[MULTIPLY] = (gp_launch){"multiply", {divide_up(side[0] * side[1] / t->split, t->columns), FIELDS},
-                                     column_threads(t), column_bytes(t)};
+        launches[axis] = (gp_launch){transforms[axis],
+                                     {divide_up(grid_voxels(grid) / side[axis], LINES_PER_BLOCK)},
+                                     line_threads,
+                                     side[axis] * (LINES_PER_BLOCK + 1) * COMPLEX_BYTES};
+    launches[MULTIPLY] = (gp_launch){
+        "multiply", {divide_up(side[0] * side[1] / t->split, t->columns), FIELDS}, column_threads(t), column_bytes(t)};
     launches[SCORE] = (gp_launch){"score", {0, side[2] * t->split}, t->sheet_threads, sheet_bytes(t)};
     return line_threads;
 }
@@ -150,14 +153,26 @@ bool search_with_tiles(SearchMethod *method) {
     if (tune) {
         int v[8] = {0};
         sscanf(tune, "%d %d %d %d %d %d %d", v, v + 1, v + 2, v + 3, v + 4, v + 5, v + 6);
-        if (v[0]) budget = v[0];
-        if (v[1]) t.split = v[1], tile_columns(&t, grid.side[2], shared_bytes), tile_sheet(&t, grid.side[1] / t.split, grid.side[0], shared_bytes);
-        if (v[2]) t.columns = v[2], t.column_blocks = blocks_that_fit(column_threads(&t), (1 + t.holds_target) * t.z1, column_bytes(&t), shared_bytes);
-        if (v[3]) t.column_blocks = v[3];
-        if (v[4]) t.sheet_threads = v[4];
-        if (v[5]) t.sheet_blocks = v[5];
-        if (v[6]) t.prefetches = 0;
-        fprintf(stderr, "tiling split %d columns %d z %d %d %d threads %d blocks %d; y %d %d x %d %d threads %d blocks %d\n", t.split, t.columns, t.z1, t.z2, t.z3, column_threads(&t), t.column_blocks, t.y1, t.y2, t.x1, t.x2, t.sheet_threads, t.sheet_blocks);
+        if (v[0])
+            budget = v[0];
+        if (v[1])
+            t.split = v[1], tile_columns(&t, grid.side[2], shared_bytes),
+            tile_sheet(&t, grid.side[1] / t.split, grid.side[0], shared_bytes);
+        if (v[2])
+            t.columns = v[2], t.column_blocks = blocks_that_fit(column_threads(&t), (1 + t.holds_target) * t.z1,
+                                                                column_bytes(&t), shared_bytes);
+        if (v[3])
+            t.column_blocks = v[3];
+        if (v[4])
+            t.sheet_threads = v[4];
+        if (v[5])
+            t.sheet_blocks = v[5];
+        if (v[6])
+            t.prefetches = 0;
+        fprintf(stderr,
+                "tiling split %d columns %d z %d %d %d threads %d blocks %d; y %d %d x %d %d threads %d blocks %d\n",
+                t.split, t.columns, t.z1, t.z2, t.z3, column_threads(&t), t.column_blocks, t.y1, t.y2, t.x1, t.x2,
+                t.sheet_threads, t.sheet_blocks);
     }
     /*ENDTUNE*/
     if (greater(column_bytes(&t), sheet_bytes(&t)) > shared_bytes)

@@ -268,7 +268,8 @@ DFT_INLINE void offer(unsigned long long *best, float held, float2 correlation, 
 extern "C" __global__ void __launch_bounds__(SHEET_THREADS, SHEET_BLOCKS) score(CorrelateArgs args) {
     if (!args.live_planes[blockIdx.y / SPLIT])
         return;
-    const float2 *sheet = (const float2 *)args.products + (size_t(blockIdx.x) * NZ * SPLIT + blockIdx.y) * FIELDS * SHEET_PITCH;
+    const float2 *sheet =
+        (const float2 *)args.products + (size_t(blockIdx.x) * NZ * SPLIT + blockIdx.y) * FIELDS * SHEET_PITCH;
     unsigned long long *best = (unsigned long long *)args.best + blockIdx.y * SHEET;
     const float count = ((const float *)args.norms)[0], least = ((const float *)args.norms)[1];
     float2 variance[(X1 * ROWS - 1) / SHEET_THREADS + 1][X2];

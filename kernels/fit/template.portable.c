@@ -13,7 +13,8 @@ GP_SHARED Ball ball_about(const TemplateArgs *args, int64_t atom, double radius)
     Ball ball;
     ball.square_radius = radius * radius;
     for (int i = 0; i < 3; i++) {
-        const double centre = ball.centre[i] = ((const real *)args->coords)[3 * atom + i], most = args->grid.side[i] - 1;
+        const double centre = ball.centre[i] = ((const real *)args->coords)[3 * atom + i],
+                     most = args->grid.side[i] - 1;
         const bool valid = isfinite(centre) && radius >= 0;
         ball.low[i] = valid ? (int)fmin(fmax(floor((centre - radius) / args->spacing), -most), most + 1) : 1;
         ball.high[i] = valid ? (int)fmax(fmin(ceil((centre + radius) / args->spacing), most), -most - 1) : 0;
@@ -71,7 +72,8 @@ GP_SHARED void gaussian_gradients_item(const TemplateArgs *args, int64_t atom) {
             pull[i] += value * r[i];
     }
     for (int i = 0; args->coords_gradient && i < 3; i++)
-        ((real *)args->coords_gradient)[3 * atom + i] = (real)(((const real *)args->numbers)[atom] * pull[i] / variance);
+        ((real *)args->coords_gradient)[3 * atom + i] =
+            (real)(((const real *)args->numbers)[atom] * pull[i] / variance);
     if (args->heights_gradient)
         ((real *)args->heights_gradient)[atom] = (real)total;
 }

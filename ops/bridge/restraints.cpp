@@ -81,7 +81,8 @@ void read_dictionary(gemmi::MonLib &library, const gemmi::cif::Document &documen
 
 std::unique_ptr<Topo> apply_library(gemmi::Structure &structure, size_t member, gemmi::MonLib &library, bool poor) {
     const gemmi::Logger ignored = {[](const string &) {}};
-    return gemmi::prepare_topology(structure, library, member, gemmi::HydrogenChange::NoChange, false, ignored, true, poor);
+    return gemmi::prepare_topology(structure, library, member, gemmi::HydrogenChange::NoChange, false, ignored, true,
+                                   poor);
 }
 #endif
 
@@ -149,7 +150,8 @@ void close_peptide_bonds(OwnedRestraints &made, gemmi::Structure &structure) {
                 gemmi::Residue &before = chain.residues[i - 1], &after = chain.residues[i];
                 const gemmi::Atom *carbon = before.get_c();
                 gemmi::Atom *nitrogen = after.find_atom("N", '*', gemmi::El::N);
-                const double length = carbon && nitrogen && are_in_turn(before, after) ? carbon->pos.dist(nitrogen->pos) : 0;
+                const double length =
+                    carbon && nitrogen && are_in_turn(before, after) ? carbon->pos.dist(nitrogen->pos) : 0;
                 if (length <= USUAL_PEPTIDE_BOND * 1.5 || length > LONGEST_PEPTIDE_BOND)
                     continue;
                 nitrogen->pos = carbon->pos + (nitrogen->pos - carbon->pos) * (USUAL_PEPTIDE_BOND / length);
@@ -158,7 +160,8 @@ void close_peptide_bonds(OwnedRestraints &made, gemmi::Structure &structure) {
         }
     }
     if (count)
-        made.warn(std::to_string(count) + " peptide bond(s) are longer than 2 angstroms, as between " + example + "; they are linked all the same");
+        made.warn(std::to_string(count) + " peptide bond(s) are longer than 2 angstroms, as between " + example +
+                  "; they are linked all the same");
 }
 
 void check_residues(const gemmi::Structure &structure, const gemmi::MonLib &library) {
@@ -175,7 +178,8 @@ void warn_of_breaks(OwnedRestraints &made, const Topo &topology) {
         for (const Topo::ResInfo &residue : chain.res_infos)
             for (const Topo::Link &link : residue.prev)
                 if (link.link_id == "gap" && are_in_turn(*link.res1, *link.res2))
-                    made.warn(describe_pair(chain.chain_ref, *link.res1, *link.res2) + " are too far apart to be linked, so the chain is broken there");
+                    made.warn(describe_pair(chain.chain_ref, *link.res1, *link.res2) +
+                              " are too far apart to be linked, so the chain is broken there");
 }
 
 bool is_restrained_torsion(const string &label) {

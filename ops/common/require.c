@@ -13,7 +13,8 @@ const gp_op REQUIRE = {
     .examples = {"require(x=normal(size=[3]), condition=[true, true], message='{} of them are wrong')"},
     .parameters = (const gp_parameter[]){[X] = {"x", "a tensor", .differentiable = true},
                                          [CONDITION] = {"condition", "a tensor of any shape"},
-                                         [MESSAGE] = {"message", "{} stands for the number of failures", GP_TEXT, .positional = true},
+                                         [MESSAGE] = {"message", "{} stands for the number of failures", GP_TEXT,
+                                                      .positional = true},
                                          {0}},
     .build = build,
 };

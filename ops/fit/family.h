@@ -20,12 +20,14 @@ enum { LCC_TARGET, LCC_TEMPLATE, LCC_MASK, LCC_ROTATIONS, LCC_LAPLACE, LCC_THRES
 
 #define LCC_PORTS(with_gradients)                                                                                      \
     {"target", "[Z, Y, X]: the map", .accepts = GP_FLOATS, .differentiable = (with_gradients)},                        \
-        {"template", "[Z, Y, X], centred on voxel 0", .accepts = GP_FLOATS, .differentiable = (with_gradients)},       \
-        {"mask", "[Z, Y, X]: the template's weights, at least 0", .accepts = GP_FLOATS}
+        {"template", "[Z, Y, X], centred on voxel 0", .accepts = GP_FLOATS, .differentiable = (with_gradients)}, {     \
+        "mask", "[Z, Y, X]: the template's weights, at least 0", .accepts = GP_FLOATS                                  \
+    }
 #define LCC_SETTINGS                                                                                                   \
-    {"laplace", "filters the target and the template, which brings out their edges", GP_FLAG, .preset = "true"},       \
-        {"threshold", "the score is 0 where the target is no more than this part of its maximum", GP_REAL,             \
-         .preset = "0.05"}
+    {"laplace", "filters the target and the template, which brings out their edges", GP_FLAG, .preset = "true"}, {     \
+        "threshold", "the score is 0 where the target is no more than this part of its maximum", GP_REAL,              \
+            .preset = "0.05"                                                                                           \
+    }
 #define LCC_EXAMPLE                                                                                                    \
     "target=uniform(0.2, 1, [5, 6, 7]), template=normal(size=[5, 6, 7]), "                                             \
     "mask=roll(pad(full([3, 2, 2], 1.0), [[0, 2], [0, 4], [0, 5]]), -1, axis=0)"

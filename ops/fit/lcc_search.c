@@ -46,9 +46,20 @@ static const gp_output OUTPUTS[] = {[SCORE] = {"score", "[Z, Y, X]: the best sco
 
 static const gp_op SEARCH = {
     .name = "lcc_search",
-    .parameters = (const gp_parameter[]){{"target", ""}, {"template", ""}, {"mask", ""}, {"active", ""}, {"live_x", ""},
-                                         {"live_y", ""}, {"live_z", ""}, {"reach", ""}, {"norms", ""}, {"bases", ""},
-                                         {"tasks", ""}, {"starts", "", GP_INTEGERS}, {"rotations", "", GP_INTEGER}, {0}},
+    .parameters = (const gp_parameter[]){{"target", ""},
+                                         {"template", ""},
+                                         {"mask", ""},
+                                         {"active", ""},
+                                         {"live_x", ""},
+                                         {"live_y", ""},
+                                         {"live_z", ""},
+                                         {"reach", ""},
+                                         {"norms", ""},
+                                         {"bases", ""},
+                                         {"tasks", ""},
+                                         {"starts", "", GP_INTEGERS},
+                                         {"rotations", "", GP_INTEGER},
+                                         {0}},
     .outputs = OUTPUTS,
     .build = build_search,
     .workspace = workspace,
@@ -75,8 +86,10 @@ static Schedule checked_schedule(const gp_call *call, Grid grid) {
 /* Interpolation spreads the mask by under 2 voxels; near the edge of the ball, so may the wrap. */
 static gp_value *reach_of(const Correlands *c) {
     gp_value *radius = gp_number(gp_owner(c->mask), grid_radius(c->grid));
-    gp_value *spread = gp_with_number(GP_ADD, gp_with_number(GP_MULTIPLY, gp_unary(GP_SQRT, c->square_extent), 1.02), 2);
-    return gp_cast(square_of(gp_where(gp_binary(GP_LESS, gp_with_number(GP_ADD, spread, 2), radius), spread, radius)), GP_INT32);
+    gp_value *spread =
+        gp_with_number(GP_ADD, gp_with_number(GP_MULTIPLY, gp_unary(GP_SQRT, c->square_extent), 1.02), 2);
+    return gp_cast(square_of(gp_where(gp_binary(GP_LESS, gp_with_number(GP_ADD, spread, 2), radius), spread, radius)),
+                   GP_INT32);
 }
 
 static void build(gp_call *call) {
@@ -88,9 +101,11 @@ static void build(gp_call *call) {
         live[axis] = gp_cast(gp_reduce(GP_MAX, c.active, 7 & ~(4U >> axis), false), GP_INT32);
     gp_value *score = GP_APPLY(
         graph, &SEARCH, c.target, c.template, c.mask, c.active, live[0], live[1], live[2], reach_of(&c),
-        gp_where(is_first, c.count, c.least_variance), reals_literal(graph, gp_type_of(c.mask)->dtype, s.bases, s.pairs, 18),
+        gp_where(is_first, c.count, c.least_variance),
+        reals_literal(graph, gp_type_of(c.mask)->dtype, s.bases, s.pairs, 18),
         gp_literal(graph, &(gp_type){GP_INT32, 2, {s.task_count, sizeof(SearchTask) / sizeof(int32_t)}}, s.tasks),
-        gp_integers(graph, s.starts, MOST_FRAMES * s.pairs + 1), gp_integer(graph, port_type(call, LCC_ROTATIONS)->shape[0]));
+        gp_integers(graph, s.starts, MOST_FRAMES * s.pairs + 1),
+        gp_integer(graph, port_type(call, LCC_ROTATIONS)->shape[0]));
     gp_set_result(call, SCORE, score);
     gp_set_result(call, INDEX, gp_other_output(score, INDEX));
 }
@@ -101,10 +116,9 @@ const gp_op LCC_SEARCH = {
             "beyond 7 or is longer than 256, and for rotations that come in sets related by the symmetry of a cube, as "
             "those of rotation_set do.",
     .examples = {"lcc_search(" LCC_EXAMPLE ", rotations=rotation_set(angle=60)[:1])"},
-    .parameters = (const gp_parameter[]){LCC_PORTS(false),
-                                         {"rotations", "[B, 3, 3]", .accepts = GP_FLOATS, .constant = true},
-                                         LCC_SETTINGS,
-                                         {0}},
+    .parameters =
+        (const gp_parameter[]){
+            LCC_PORTS(false), {"rotations", "[B, 3, 3]", .accepts = GP_FLOATS, .constant = true}, LCC_SETTINGS, {0}},
     .outputs = OUTPUTS,
     .build = build,
 };

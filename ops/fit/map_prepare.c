@@ -32,14 +32,16 @@ static gp_value *resample_axis(gp_value *map, int axis, double factor) {
     const gp_op *take = gp_find_op(graph, "take");
     gp_value *low = GP_APPLY(graph, take, map, integers_literal(graph, below, count, 0), gp_integer(graph, axis));
     gp_value *high = GP_APPLY(graph, take, map, integers_literal(graph, above, count, 0), gp_integer(graph, axis));
-    gp_value *shares = gp_reshape(reals_literal(graph, gp_type_of(map)->dtype, share, count, 0), 3 - axis, (int64_t[]){count, 1, 1});
+    gp_value *shares =
+        gp_reshape(reals_literal(graph, gp_type_of(map)->dtype, share, count, 0), 3 - axis, (int64_t[]){count, 1, 1});
     return gp_add(low, gp_multiply(shares, gp_subtract(high, low)));
 }
 
 /* Sets `start`, as (x, y, z), to the first voxel that is kept. */
 static gp_value *trimmed(const gp_call *call, gp_value *map, double start[3]) {
     gp_graph *graph = gp_graph_of(call);
-    const double top = checked_maximum(map), cutoff = gp_given(call, TRIM_CUTOFF) ? gp_real_setting(call, TRIM_CUTOFF) : top / 10;
+    const double top = checked_maximum(map),
+                 cutoff = gp_given(call, TRIM_CUTOFF) ? gp_real_setting(call, TRIM_CUTOFF) : top / 10;
     if (cutoff >= top)
         gp_fail(graph, "'trim_cutoff' is %g, which would leave nothing of a map whose maximum is %g", cutoff, top);
     gp_value *kept = map;
@@ -73,7 +75,8 @@ static void build(gp_call *call) {
         gp_fail(graph, "'spacing' must be one number above 0");
     expect_rows(call, ORIGIN, 3, 0);
     double spacing = *expect_finite(call, SPACING), origin[3], start[3] = {0, 0, 0};
-    const double resolution = gp_real_setting(call, RESOLUTION), factor = 2 * gp_real_setting(call, RESAMPLING_RATE) * spacing / resolution;
+    const double resolution = gp_real_setting(call, RESOLUTION),
+                 factor = 2 * gp_real_setting(call, RESAMPLING_RATE) * spacing / resolution;
     if (resolution < 2 * spacing * (1 - 1e-3))
         gp_warn(graph, "a resolution of %g angstroms is finer than voxels of %g can hold", resolution, spacing);
 
@@ -105,10 +108,14 @@ const gp_op MAP_PREPARE = {
             [ORIGIN] = {"origin", "(x, y, z) of the first voxel", .accepts = GP_FLOATS, .constant = true},
             [RESOLUTION] = {"resolution", "in angstroms", GP_REAL, .min = 1e-3, .max = 1e6},
             [RESAMPLE] = {"resample", "whether to", GP_FLAG, .preset = "true"},
-            [RESAMPLING_RATE] = {"resampling_rate", "the new spacing is resolution / (2 resampling_rate)", GP_REAL, .preset = "2", .min = 0.1, .max = 100},
+            [RESAMPLING_RATE] = {"resampling_rate", "the new spacing is resolution / (2 resampling_rate)", GP_REAL,
+                                 .preset = "2", .min = 0.1, .max = 100},
             [TRIM] = {"trim", "whether to cut it down", GP_FLAG, .preset = "true"},
-            [TRIM_CUTOFF] = {"trim_cutoff", "what is above this is kept; a tenth of the maximum by default", GP_REAL, .optional = true},
+            [TRIM_CUTOFF] = {"trim_cutoff", "what is above this is kept; a tenth of the maximum by default", GP_REAL,
+                             .optional = true},
             {0}},
-    .outputs = (const gp_output[]){[MAP] = {"map", "[Z, Y, X]"}, [SPACING] = {"spacing", "[1]"}, [ORIGIN] = {"origin", "[3]"}, {0}},
+    .outputs =
+        (const gp_output[]){
+            [MAP] = {"map", "[Z, Y, X]"}, [SPACING] = {"spacing", "[1]"}, [ORIGIN] = {"origin", "[3]"}, {0}},
     .build = build,
 };

@@ -22,21 +22,27 @@ static void run(gp_call *call) {
                                .coords = gp_port_data(call, CENTRES, 0),
                                .numbers = gp_port_data(call, NUMBERS, 0),
                                .bound = gp_port_data(call, BOUND, 0),
-                               .volume = gp_is_backward(call) ? (void *)gp_cotangent_data(call, 0) : gp_output_data(call, 0),
+                               .volume =
+                                   gp_is_backward(call) ? (void *)gp_cotangent_data(call, 0) : gp_output_data(call, 0),
                                .sums = gp_workspace(call),
                                .coords_gradient = gp_gradient_data(call, CENTRES, 0),
                                .heights_gradient = gp_gradient_data(call, NUMBERS, 0),
                                .reporter = gp_stream_of(call)->reporter};
-    (gp_is_backward(call) ? gaussian_gradients : gp_given(call, BOUND) ? draw_gaussians : draw_balls)(
-        gp_stream_of(call), port_type(call, CENTRES)->dtype, &args);
+    (gp_is_backward(call)    ? gaussian_gradients
+     : gp_given(call, BOUND) ? draw_gaussians
+                             : draw_balls)(gp_stream_of(call), port_type(call, CENTRES)->dtype, &args);
 }
 
 /* Gaussians, or without `bound` balls. */
 static const gp_op DRAW = {
     .name = "model_template",
-    .parameters = (const gp_parameter[]){{"centres", "", .differentiable = true}, {"numbers", "", .differentiable = true},
-                                         {"shape", "", GP_INTEGERS}, {"spacing", "", GP_REAL}, {"width", "", GP_REAL, .preset = "0"},
-                                         {"bound", "", .optional = true}, {0}},
+    .parameters = (const gp_parameter[]){{"centres", "", .differentiable = true},
+                                         {"numbers", "", .differentiable = true},
+                                         {"shape", "", GP_INTEGERS},
+                                         {"spacing", "", GP_REAL},
+                                         {"width", "", GP_REAL, .preset = "0"},
+                                         {"bound", "", .optional = true},
+                                         {0}},
     .build = build_volume,
     .workspace = workspace,
     .forward = run,
@@ -61,18 +67,24 @@ static void build(gp_call *call) {
     gp_value *coords = gp_port(call, COORDS), *weights = gp_port(call, WEIGHTS);
     gp_value *centres = gp_subtract(coords, gp_with_integer(GP_DIVIDE, gp_reduce(GP_SUM, coords, 1, false), atoms));
     gp_value *shape = gp_integers(graph, gp_integers_setting(call, SHAPE), 3), *spacing = gp_number(graph, step);
-    gp_set_result(call, TEMPLATE, GP_APPLY(graph, &DRAW, centres, weights, shape, spacing, gp_number(graph, resolution / (PI * sqrt(2))),
-                                           sum_of(gp_unary(GP_ABS, gp_detach(weights)))));
+    gp_set_result(call, TEMPLATE,
+                  GP_APPLY(graph, &DRAW, centres, weights, shape, spacing,
+                           gp_number(graph, resolution / (PI * sqrt(2))),
+                           sum_of(gp_unary(GP_ABS, gp_detach(weights)))));
     gp_value *mask_radii = gp_full(graph, gp_type_of(weights), gp_real_setting(call, MASK_RADIUS));
     gp_set_result(call, MASK, GP_APPLY(graph, &DRAW, gp_detach(centres), mask_radii, shape, spacing));
-    gp_value *filled = sum_of(GP_APPLY(graph, &DRAW, gp_detach(centres), gp_detach(gp_port(call, RADII)), shape, spacing));
-    gp_value *freedom = gp_with_number(GP_SUBTRACT, gp_with_number(GP_MULTIPLY, filled, step * step * step / resolution), 3);
+    gp_value *filled =
+        sum_of(GP_APPLY(graph, &DRAW, gp_detach(centres), gp_detach(gp_port(call, RADII)), shape, spacing));
+    gp_value *freedom =
+        gp_with_number(GP_SUBTRACT, gp_with_number(GP_MULTIPLY, filled, step * step * step / resolution), 3);
     freedom = gp_notice(freedom, count_true(gp_with_number(GP_LESS_EQUAL, freedom, 0)), GP_WARNING,
                         "the model is too small at this resolution to give z_sigma, so rel-z is not a number");
-    gp_set_result(call, Z_SIGMA, gp_reshape(gp_divide(gp_number(graph, 1), gp_unary(GP_SQRT, freedom)), 1, (int64_t[]){1}));
+    gp_set_result(call, Z_SIGMA,
+                  gp_reshape(gp_divide(gp_number(graph, 1), gp_unary(GP_SQRT, freedom)), 1, (int64_t[]){1}));
 }
 
-#define LENGTH(name, help, ...) {name, help ", in angstroms", GP_REAL, .min = 1e-3, .max = 1e6, __VA_ARGS__}
+#define LENGTH(name, help, ...)                                                                                        \
+    { name, help ", in angstroms", GP_REAL, .min = 1e-3, .max = 1e6, __VA_ARGS__ }
 
 const gp_op MODEL_TEMPLATE = {
     .name = "model_template",
@@ -81,16 +93,18 @@ const gp_op MODEL_TEMPLATE = {
     .examples = {"model_template(coords=normal(0, 2, [4, 3]), weights=uniform(6, 8, [4]), radii=full([4], 4.0), "
                  "shape=[5, 6, 7], spacing=2, resolution=6)"},
     .parameters = (const gp_parameter[]){[COORDS] = {"coords", "[A, 3]", .accepts = GP_FLOATS, .differentiable = true},
-                                         [WEIGHTS] = {"weights", "[A]: the Gaussians' heights, usually atomic numbers", .accepts = GP_FLOATS, .differentiable = true},
+                                         [WEIGHTS] = {"weights", "[A]: the Gaussians' heights, usually atomic numbers",
+                                                      .accepts = GP_FLOATS, .differentiable = true},
                                          [RADII] = {"radii", "[A]: van der Waals radii", .accepts = GP_FLOATS},
                                          [SHAPE] = {"shape", "(Z, Y, X)", GP_INTEGERS, .min = 1, .max = INFINITY},
                                          [SPACING] = LENGTH("spacing", "of the voxels", .optional = false),
                                          [RESOLUTION] = LENGTH("resolution", "of the map", .optional = false),
                                          [MASK_RADIUS] = LENGTH("mask_radius", "about each atom", .preset = "5"),
                                          {0}},
-    .outputs = (const gp_output[]){[TEMPLATE] = {"template", "[Z, Y, X]"},
-                                   [MASK] = {"mask", "[Z, Y, X]: 1 near an atom"},
-                                   [Z_SIGMA] = {"z_sigma", "[1]: the expected error of a score's Fisher z (Volkmann, 2009)"},
-                                   {0}},
+    .outputs =
+        (const gp_output[]){[TEMPLATE] = {"template", "[Z, Y, X]"},
+                            [MASK] = {"mask", "[Z, Y, X]: 1 near an atom"},
+                            [Z_SIGMA] = {"z_sigma", "[1]: the expected error of a score's Fisher z (Volkmann, 2009)"},
+                            {0}},
     .build = build,
 };

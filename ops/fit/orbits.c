@@ -7,7 +7,7 @@ enum { FLIPS = 8, KEY_STEPS = 1 << 14 };
 
 /* A rotation, as an image of a base. */
 typedef struct {
-    int16_t key[3][3]; /* the same for all images of one rotation, but where an element is at the edge of a step */
+    int16_t key[3][3];     /* the same for all images of one rotation, but where an element is at the edge of a step */
     int index, base_index; /* in the list */
     int base, frame, flips;
 } Member;
@@ -65,7 +65,8 @@ static int task_of(const Member *member, int pairs) {
 }
 
 /* The first of each orbit is its base, so that an arbitrary list needs neither frames nor flips. Returns how many. */
-static int find_bases(gp_graph *graph, Grid grid, const double *rotations, int count, double tolerance, Member *members) {
+static int find_bases(gp_graph *graph, Grid grid, const double *rotations, int count, double tolerance,
+                      Member *members) {
     Member *sorted = gp_allocate(graph, (size_t)count * sizeof *sorted);
     for (int i = 0; i < count; i++) {
         sorted[i].index = sorted[i].base_index = i;
@@ -74,7 +75,8 @@ static int find_bases(gp_graph *graph, Grid grid, const double *rotations, int c
     qsort(sorted, (size_t)count, sizeof *sorted, by_key);
     for (Member *member = sorted, *first = sorted; member < sorted + count; member++) {
         first = memcmp(member->key, first->key, sizeof first->key) == 0 ? first : member;
-        if (relate(grid, rotations + 9 * (int64_t)member->index, rotations + 9 * (int64_t)first->index, tolerance, member))
+        if (relate(grid, rotations + 9 * (int64_t)member->index, rotations + 9 * (int64_t)first->index, tolerance,
+                   member))
             member->base_index = first->index;
         members[member->index] = *member;
     }
@@ -103,6 +105,7 @@ Schedule schedule_rotations(gp_graph *graph, Grid grid, const double *rotations,
     for (int group = 0; group < groups; s.starts[++group] = s.task_count)
         for (int flips = 0; flips < FLIPS; flips++, links++)
             if ((*links)[0] || (*links)[1])
-                s.tasks[s.task_count++] = (SearchTask){group / s.pairs, group % s.pairs, flips, {(*links)[0] - 1, (*links)[1] - 1}};
+                s.tasks[s.task_count++] =
+                    (SearchTask){group / s.pairs, group % s.pairs, flips, {(*links)[0] - 1, (*links)[1] - 1}};
     return s;
 }

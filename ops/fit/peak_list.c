@@ -33,7 +33,8 @@ static Peak flood(const Flood *f, int32_t start, uint8_t level, double least) {
             Voxel beside = grid_voxel(f->grid, (unsigned)here.voxel);
             beside.at[side / 2] += side % 2 ? 1 : -1;
             const int32_t voxel = grid_index(f->grid, beside);
-            if (beside.at[side / 2] >= 0 && beside.at[side / 2] < f->grid.side[side / 2] && f->seen_at[voxel] != level && f->score[voxel] >= least)
+            if (beside.at[side / 2] >= 0 && beside.at[side / 2] < f->grid.side[side / 2] &&
+                f->seen_at[voxel] != level && f->score[voxel] >= least)
                 f->seen_at[voxel] = level, f->queue[end++] = voxel;
         }
     }
@@ -43,7 +44,8 @@ static Peak flood(const Flood *f, int32_t start, uint8_t level, double least) {
 /* Best first. One that tops a part at several levels is there as often. */
 static Growing find_peaks(gp_graph *graph, Grid grid, const double *score) {
     const int32_t voxels = grid_voxels(grid);
-    const Flood f = {grid, score, gp_allocate(graph, (size_t)voxels), gp_allocate(graph, (size_t)voxels * sizeof(int32_t))};
+    const Flood f = {grid, score, gp_allocate(graph, (size_t)voxels),
+                     gp_allocate(graph, (size_t)voxels * sizeof(int32_t))};
     Growing peaks = {graph};
     double top = 0;
     for (int32_t voxel = 0; voxel < voxels; voxel++)
@@ -61,7 +63,8 @@ static Growing find_peaks(gp_graph *graph, Grid grid, const double *score) {
 
 static double one_number(const gp_call *call, int port) {
     if (gp_size(port_type(call, port)) != 1)
-        gp_fail(gp_graph_of(call), "'%s' must be one number, not of shape %s", port_name(call, port), gp_shape_text(gp_port(call, port)));
+        gp_fail(gp_graph_of(call), "'%s' must be one number, not of shape %s", port_name(call, port),
+                gp_shape_text(gp_port(call, port)));
     return *(const double *)gp_known(gp_cast(gp_port(call, port), GP_FLOAT64));
 }
 
@@ -94,13 +97,17 @@ const gp_op PEAK_LIST = {
             "above 90%, 80%, ... 50% of its maximum.",
     .examples = {"peak_list(score=reshape(arange(24) % 7 / 9, [2, 3, 4]), index=zeros([2, 3, 4], dtype='int32'), "
                  "rotations=rotation_set(angle=60), spacing=[2.0], origin=[0, 0, 0], z_sigma=[0.1])"},
-    .parameters = (const gp_parameter[]){[SCORE] = {"score", "[Z, Y, X], from lcc_search", .accepts = GP_FLOATS, .constant = true},
-                                         [INDEX] = {"index", "[Z, Y, X], likewise", .accepts = GP_INDICES, .constant = true},
-                                         [ROTATIONS] = {"rotations", "[B, 3, 3]", .accepts = GP_FLOATS, .constant = true},
-                                         [SPACING] = {"spacing", "[1]", .accepts = GP_FLOATS, .constant = true},
-                                         [ORIGIN] = {"origin", "[3]", .accepts = GP_FLOATS, .constant = true},
-                                         [Z_SIGMA] = {"z_sigma", "[1], from model_template", .accepts = GP_FLOATS, .constant = true},
-                                         {0}},
-    .outputs = (const gp_output[]){{"solutions", "[K, 15]: score, its Fisher z, that over z_sigma, x, y, z, and R by rows"}, {0}},
+    .parameters =
+        (const gp_parameter[]){
+            [SCORE] = {"score", "[Z, Y, X], from lcc_search", .accepts = GP_FLOATS, .constant = true},
+            [INDEX] = {"index", "[Z, Y, X], likewise", .accepts = GP_INDICES, .constant = true},
+            [ROTATIONS] = {"rotations", "[B, 3, 3]", .accepts = GP_FLOATS, .constant = true},
+            [SPACING] = {"spacing", "[1]", .accepts = GP_FLOATS, .constant = true},
+            [ORIGIN] = {"origin", "[3]", .accepts = GP_FLOATS, .constant = true},
+            [Z_SIGMA] = {"z_sigma", "[1], from model_template", .accepts = GP_FLOATS, .constant = true},
+            {0}},
+    .outputs =
+        (const gp_output[]){{"solutions", "[K, 15]: score, its Fisher z, that over z_sigma, x, y, z, and R by rows"},
+                            {0}},
     .build = build,
 };

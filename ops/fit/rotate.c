@@ -24,7 +24,8 @@ static void run(gp_call *call) {
     void *out = gp_output_data(call, 0);
     const RotateArgs args = {.grid = grid,
                              .count = port_type(call, ROTATIONS)->shape[0],
-                             .radius = gp_given(call, RADIUS) ? (int)gp_integer_setting(call, RADIUS) : grid_radius(grid),
+                             .radius =
+                                 gp_given(call, RADIUS) ? (int)gp_integer_setting(call, RADIUS) : grid_radius(grid),
                              .nearest = gp_integer_setting(call, MODE) == ROTATE_NEAREST,
                              .volume = variant == TO_VOLUME ? out : gp_port_data(call, VOLUME, 0),
                              .rotations = gp_port_data(call, ROTATIONS, 0),
@@ -33,24 +34,38 @@ static void run(gp_call *call) {
                              .sums = gp_workspace(call),
                              .row_slopes = out,
                              .reporter = gp_stream_of(call)->reporter};
-    (variant == FORWARD ? rotate : variant == TO_VOLUME ? rotate_back : rotation_slopes)(gp_stream_of(call), port_type(call, VOLUME)->dtype, &args);
+    (variant == FORWARD     ? rotate
+     : variant == TO_VOLUME ? rotate_back
+                            : rotation_slopes)(gp_stream_of(call), port_type(call, VOLUME)->dtype, &args);
 }
 
-static const gp_parameter BACKWARD_PARAMETERS[] = {{"volume", ""}, {"rotations", ""}, {"mode", "", GP_INTEGER},
-    {"radius", "", GP_INTEGER, .optional = true}, {"cotangent", ""}, {"bound", "", .optional = true}, {0}};
-static const gp_op ROTATE_BACK = {"rotate_back", .parameters = BACKWARD_PARAMETERS, .variant = TO_VOLUME, .build = build, .workspace = workspace, .forward = run};
-static const gp_op ROTATION_SLOPES = {"rotation_slopes", .parameters = BACKWARD_PARAMETERS, .variant = TO_ROTATIONS, .build = build, .forward = run};
+static const gp_parameter BACKWARD_PARAMETERS[] = {{"volume", ""},
+                                                   {"rotations", ""},
+                                                   {"mode", "", GP_INTEGER},
+                                                   {"radius", "", GP_INTEGER, .optional = true},
+                                                   {"cotangent", ""},
+                                                   {"bound", "", .optional = true},
+                                                   {0}};
+static const gp_op ROTATE_BACK = {"rotate_back",          .parameters = BACKWARD_PARAMETERS,
+                                  .variant = TO_VOLUME,   .build = build,
+                                  .workspace = workspace, .forward = run};
+static const gp_op ROTATION_SLOPES = {"rotation_slopes", .parameters = BACKWARD_PARAMETERS, .variant = TO_ROTATIONS,
+                                      .build = build, .forward = run};
 
 static void gradient(gp_call *call) {
     gp_graph *graph = gp_graph_of(call);
     gp_value *cotangent = gp_cotangent(call, 0);
-    gp_value *arguments[] = {gp_port(call, VOLUME), gp_port(call, ROTATIONS), gp_integer(graph, gp_integer_setting(call, MODE)),
-                             gp_given(call, RADIUS) ? gp_integer(graph, gp_integer_setting(call, RADIUS)) : NULL, cotangent,
+    gp_value *arguments[] = {gp_port(call, VOLUME),
+                             gp_port(call, ROTATIONS),
+                             gp_integer(graph, gp_integer_setting(call, MODE)),
+                             gp_given(call, RADIUS) ? gp_integer(graph, gp_integer_setting(call, RADIUS)) : NULL,
+                             cotangent,
                              sum_of(gp_unary(GP_ABS, cotangent))};
     if (gp_wanted(call, VOLUME))
         gp_set_gradient(call, VOLUME, 0, gp_apply(graph, &ROTATE_BACK, arguments, BOUND + 1));
     if (gp_wanted(call, ROTATIONS) && gp_integer_setting(call, MODE) == ROTATE_LINEAR)
-        gp_set_gradient(call, ROTATIONS, 0, gp_reduce(GP_SUM, gp_apply(graph, &ROTATION_SLOPES, arguments, BOUND), 1 << 1, false));
+        gp_set_gradient(call, ROTATIONS, 0,
+                        gp_reduce(GP_SUM, gp_apply(graph, &ROTATION_SLOPES, arguments, BOUND), 1 << 1, false));
 }
 
 const gp_op ROTATE = {
@@ -61,9 +76,12 @@ const gp_op ROTATE = {
     .parameters =
         (const gp_parameter[]){
             [VOLUME] = {"volume", "[Z, Y, X], centred on voxel 0", .accepts = GP_FLOATS, .differentiable = true},
-            [ROTATIONS] = {"rotations", "[B, 3, 3]; their gradient is that of nine free numbers", .accepts = GP_FLOATS, .differentiable = true},
-            [MODE] = {"mode", "the interpolation", GP_CHOICE, .preset = "linear", .choices = (const char *const[]){"linear", "nearest", NULL}},
-            [RADIUS] = {"radius", "of the ball, in voxels; half the shortest side by default", GP_INTEGER, .optional = true, .max = 1 << 29},
+            [ROTATIONS] = {"rotations", "[B, 3, 3]; their gradient is that of nine free numbers", .accepts = GP_FLOATS,
+                           .differentiable = true},
+            [MODE] = {"mode", "the interpolation", GP_CHOICE, .preset = "linear",
+                      .choices = (const char *const[]){"linear", "nearest", NULL}},
+            [RADIUS] = {"radius", "of the ball, in voxels; half the shortest side by default", GP_INTEGER,
+                        .optional = true, .max = 1 << 29},
             {0}},
     .outputs = (const gp_output[]){{"rotated", "[B, Z, Y, X]"}, {0}},
     .build = build,

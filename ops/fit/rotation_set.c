@@ -8,7 +8,14 @@ typedef struct {
 
 /* The constants are from Karney's orientation library: Copyright (c) 2006-2015 Charles Karney, SRI International,
  * under the MIT licence. */
-static const Lattice LATTICES[] = {{62.8, 0.7, 0.0}, {36.47, 0.26091, 7.0}, {20.83, 0.33582, 0.0}, {16.29, 0.2597, 0.0}, {12.29, 0.19415, 0.0}, {9.72, 0.15167, 1.86}, {8.17, 0.12599, 1.86}, {7.4, 0.11607, 0.0}, {6.6, 0.1033, 0.0}, {6.48, 0.09999, 0.0}, {5.75, 0.08993, 0.0}, {5.27, 0.08249, 0.0}, {4.71, 0.07359, 0.0}, {4.37, 0.06836, 0.0}, {4.0, 0.06248, 0.0}, {3.74, 0.05837, 0.0}, {3.53, 0.05514, 0.0}, {3.26, 0.05094, 0.0}, {3.102, 0.048456, 0.0}, {2.767, 0.043215, 0.0}, {2.497, 0.039, 0.0}, {2.282, 0.035641, 0.0}, {1.962, 0.030633, 0.0}, {1.701, 0.026563, 0.0}, {1.388, 0.021669, 0.0}};
+static const Lattice LATTICES[] = {
+    {62.8, 0.7, 0.0},      {36.47, 0.26091, 7.0},  {20.83, 0.33582, 0.0},  {16.29, 0.2597, 0.0},
+    {12.29, 0.19415, 0.0}, {9.72, 0.15167, 1.86},  {8.17, 0.12599, 1.86},  {7.4, 0.11607, 0.0},
+    {6.6, 0.1033, 0.0},    {6.48, 0.09999, 0.0},   {5.75, 0.08993, 0.0},   {5.27, 0.08249, 0.0},
+    {4.71, 0.07359, 0.0},  {4.37, 0.06836, 0.0},   {4.0, 0.06248, 0.0},    {3.74, 0.05837, 0.0},
+    {3.53, 0.05514, 0.0},  {3.26, 0.05094, 0.0},   {3.102, 0.048456, 0.0}, {2.767, 0.043215, 0.0},
+    {2.497, 0.039, 0.0},   {2.282, 0.035641, 0.0}, {1.962, 0.030633, 0.0}, {1.701, 0.026563, 0.0},
+    {1.388, 0.021669, 0.0}};
 
 /* In descending order of their elements, row by row. */
 static void add_cube_images(Growing *rotations, const double r[3][3]) {
@@ -19,8 +26,9 @@ static void add_cube_images(Growing *rotations, const double r[3][3]) {
             continue;
         const int handedness = second[0] == (first[0] + 1) % 3 ? 1 : -1;
         const int *rows[] = {first, second, (int[]){3 - first[0] - second[0], first[1] * second[1] * handedness}};
-        for (int k = 0; k < 9; k++)
-            GROW(rotations, double, rows[k / 3][1] * r[rows[k / 3][0]][k % 3] + 0.0);
+        for (int row = 0; row < 3; row++)
+            for (int column = 0; column < 3; column++)
+                GROW(rotations, double, rows[row][1] * r[rows[row][0]][column] + 0.0); /* never -0 */
     }
 }
 

@@ -8,7 +8,8 @@
 enum { SOLUTIONS, DELIMITER };
 enum { COLUMNS = 15 };
 
-static const char *const HEADINGS[COLUMNS] = {"cc", "Fish-z", "rel-z", "x", "y", "z", "a11", "a12", "a13", "a21", "a22", "a23", "a31", "a32", "a33"};
+static const char *const HEADINGS[COLUMNS] = {"cc",  "Fish-z", "rel-z", "x",   "y",   "z",   "a11", "a12",
+                                              "a13", "a21",    "a22",   "a23", "a31", "a32", "a33"};
 
 static void check(gp_call *call) {
     expect_rows(call, SOLUTIONS, ANY_LENGTH, COLUMNS);
@@ -27,7 +28,8 @@ static void print_row(FILE *file, const char *delimiter, const double *values, i
         if (row < 0)
             fprintf(file, "%*s", width, HEADINGS[column]);
         else /* with no minus sign on a zero */
-            fprintf(file, "%*.3f", width, fabs(values[row * COLUMNS + column]) < 0.0005 ? 0 : values[row * COLUMNS + column]);
+            fprintf(file, "%*.3f", width,
+                    fabs(values[row * COLUMNS + column]) < 0.0005 ? 0 : values[row * COLUMNS + column]);
     }
     fputc('\n', file);
 }
@@ -45,9 +47,11 @@ static const char *write_table(gp_call *call, const char *path) {
 
 const gp_format POWERFIT_WRITER = {
     .op = {"powerfit", "PowerFit's table of solutions.",
-           .parameters = (const gp_parameter[]){[SOLUTIONS] = {"solutions", "[K, 15], as from peak_list", .accepts = GP_FLOATS},
-                                                [DELIMITER] = {"delimiter", "between columns, in place of aligning them", GP_TEXT, .optional = true},
-                                                {0}},
+           .parameters =
+               (const gp_parameter[]){
+                   [SOLUTIONS] = {"solutions", "[K, 15], as from peak_list", .accepts = GP_FLOATS},
+                   [DELIMITER] = {"delimiter", "between columns, in place of aligning them", GP_TEXT, .optional = true},
+                   {0}},
            .build = check},
     .extensions = (const char *const[]){".out", NULL},
     .write = write_table,

@@ -19,7 +19,9 @@ def coordinates(structure):
 
 
 XYZ = coordinates(gemmi.read_pdb_string(HELIX))
-TRUTH = Rotation.from_rotvec([0, 0, np.pi / 2]).apply(XYZ - XYZ.mean(axis=0)) + SPACING * (np.array(START) + [10, 12, 9])
+TRUTH = Rotation.from_rotvec([0, 0, np.pi / 2]).apply(XYZ - XYZ.mean(axis=0)) + SPACING * (
+    np.array(START) + [10, 12, 9]
+)
 VOXELS = SPACING * (np.moveaxis(np.mgrid[:18, :24, :20][::-1], 0, -1) + START)
 VOLUME = sum(np.exp(-np.sum((VOXELS - atom) ** 2, axis=-1) / 1.6) for atom in TRUTH)
 PARAMS = ["--set=resolution=4", "--set=angle=60", "--set=trim=false", "--set=core_weighted=false"]
@@ -40,7 +42,9 @@ def test_the_files_are_powerfits(gp):
     done = fit(gp, "--set=models_out=1")
     lines = (done.directory / "solutions.out").read_text().splitlines()
     assert lines[0].startswith("#rank      cc Fish-z  rel-z        x        y        z    a11    a12")
-    assert lines[1].startswith("1       0.9") and lines[1].endswith("   3.750   18.750   25.000  0.000 -1.000  0.000  1.000  0.000  0.000  0.000  0.000  1.000")
+    assert lines[1].startswith("1       0.9") and lines[1].endswith(
+        "   3.750   18.750   25.000  0.000 -1.000  0.000  1.000  0.000  0.000  0.000  0.000  1.000"
+    )
     assert coordinates(gemmi.read_structure(str(done.directory / "fit_1.pdb"))) == pytest.approx(TRUTH, abs=2e-3)
     assert not (done.directory / "fit_2.pdb").exists()
     written = gemmi.read_ccp4_map(str(done.directory / "lcc.mrc"))
@@ -58,8 +62,10 @@ def test_how_the_map_is_stored_changes_nothing(gp):
 
 
 def test_how_the_model_is_stored_changes_nothing(gp):
-    rows = [f"{at.atom.pos.z} {at.atom.pos.x} {at.atom.pos.y} {at.atom.element.name} {i} {at.atom.name} ALA A {at.residue.seqid}"
-            for i, at in enumerate(gemmi.read_pdb_string(HELIX)[0].all())]
+    rows = [
+        f"{z} {x} {y} {at.atom.element.name} {i} {at.atom.name} ALA A {at.residue.seqid}"
+        for i, (at, (x, y, z)) in enumerate(zip(gemmi.read_pdb_string(HELIX)[0].all(), XYZ, strict=True))
+    ]
     tags = "Cartn_z Cartn_x Cartn_y type_symbol id label_atom_id label_comp_id label_asym_id label_seq_id".split()
     gp.write("helix.cif", "\n".join(["data_helix", "loop_", *(f"_atom_site.{tag}" for tag in tags), *rows, ""]))
     gp.write("bare.pdb", "".join(line[:54] + "\n" for line in HELIX.splitlines()))
@@ -74,7 +80,9 @@ def test_twenty_models_share_one_prepared_map(gp):
     together = fit(gp, "--profile", model=",".join(names))
     for i in (0, 7, 19):
         alone = fit(gp, model=names[i]).directory
-        assert (together.directory / f"model=part{i}" / "solutions.out").read_text() == (alone / "solutions.out").read_text()
+        assert (together.directory / f"model=part{i}" / "solutions.out").read_text() == (
+            alone / "solutions.out"
+        ).read_text()
     assert together.stderr.count("density: read") == 1 and together.stderr.count("best: lcc_search\n") == 20
 
 

@@ -15,13 +15,18 @@ pytestmark = pytest.mark.gpu
 def test_map_prepare(gp):
     volume = np.zeros((30, 41, 36), "float32")
     volume[9:20, 1:30, 15:] = np.random.default_rng(0).uniform(0.5, 1, (11, 29, 21))
-    got = gp.run({"inputs": gp.save(x=volume), "outputs": {"p": "map_prepare(x, [1.5], [1, 2, 3], resolution=10)"}}).outputs["p"]
+    got = gp.run(
+        {"inputs": gp.save(x=volume), "outputs": {"p": "map_prepare(x, [1.5], [1, 2, 3], resolution=10)"}}
+    ).outputs["p"]
     zoomed = ndimage.zoom(volume.astype(float), 0.6, order=1)
     kept = np.argwhere(zoomed > zoomed.max() / 10)
     start, end = np.maximum(kept.min(axis=0) - 2, 0), kept.max(axis=0) + 3
     cut = zoomed[tuple(map(slice, start, end))]
     assert got["map"].shape == (12, 20, 15) != cut.shape
-    assert relative_error(got["map"], np.pad(cut, [(0, n - m) for n, m in zip(got["map"].shape, cut.shape, strict=True)])) < 1e-6
+    assert (
+        relative_error(got["map"], np.pad(cut, [(0, n - m) for n, m in zip(got["map"].shape, cut.shape, strict=True)]))
+        < 1e-6
+    )
     assert got["spacing"] == pytest.approx([2.5]) and got["origin"] == pytest.approx([1, 2, 3] + 2.5 * start[::-1])
 
 
@@ -44,7 +49,9 @@ def test_core_weights(gp):
     outputs = {"open": "core_weights(mask)", "periodic": "core_weights(mask, periodic=true)"}
     got = gp.run({"inputs": gp.save(mask=mask), "outputs": outputs}).outputs
     assert np.array_equal(got["open"], ndimage.distance_transform_cdt(np.pad(mask, 1), "taxicab")[1:-1, 1:-1, 1:-1])
-    assert np.array_equal(got["periodic"], ndimage.distance_transform_cdt(np.tile(mask, (3, 3, 3)), "taxicab")[9:18, 12:24, 7:14])
+    assert np.array_equal(
+        got["periodic"], ndimage.distance_transform_cdt(np.tile(mask, (3, 3, 3)), "taxicab")[9:18, 12:24, 7:14]
+    )
 
 
 def test_rotation_sets_cover_all_rotations(gp):

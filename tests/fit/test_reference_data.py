@@ -38,7 +38,10 @@ def site_errors(shared, solutions):
 @pytest.mark.parametrize("name", ["default", "angle_20", "angle_20_plain", "resolution_20"])
 def test_the_scores_are_powerfits(gp, shared, name):
     with h5py.File(shared / "data" / "fit" / "groel_powerfit.h5") as file:
-        want, params = read_group(file[name]), {key: value for key, value in file[name].attrs.items() if key != "source"}
+        want, params = (
+            read_group(file[name]),
+            {key: value for key, value in file[name].attrs.items() if key != "source"},
+        )
     done = groel(gp, shared, **params)
     assert relative_error(done.outputs["score"], want["score"]) < 1e-3 and "warning" not in done.stderr
     got = done.outputs["solutions"]
@@ -79,8 +82,19 @@ def test_a_shaken_model_in_a_random_pose_is_docked_and_refined(gp, shared):
     write("model.pdb", Rotation.random(random_state=1).apply(xyz + rng.normal(0, 0.5, xyz.shape)))
 
     angle = 10 if gp.device != "cpu" else 20
-    done = run(gp, "map_refine", map="map.mrc", model="model.pdb", resolution=3, monomers=data / "monomers", search="true", angle=angle)
-    refined, truth = (coordinates(path, {"N", "CA", "C", "O"}) for path in (done.directory / "refined.pdb", gp.folder / "truth.pdb"))
+    done = run(
+        gp,
+        "map_refine",
+        map="map.mrc",
+        model="model.pdb",
+        resolution=3,
+        monomers=data / "monomers",
+        search="true",
+        angle=angle,
+    )
+    refined, truth = (
+        coordinates(path, {"N", "CA", "C", "O"}) for path in (done.directory / "refined.pdb", gp.folder / "truth.pdb")
+    )
     main_chain = np.sqrt(np.mean(np.sum((refined - truth)[: 4 * 137] ** 2, axis=1)))
     print(f"main chain {main_chain:.3f}", done.stdout)
     assert main_chain < 0.3 and done.outputs["rms_bonds"] < 0.015 and done.outputs["cc"] > 0.85

@@ -24,7 +24,9 @@ def assert_is_best(got, problem, rotations, bound=3e-5):
     scores = np.stack([volumes.lcc(**problem, rotation=rotation) for rotation in rotations])
     want = np.maximum(scores.max(axis=0), 0)
     assert relative_error(got["score"], want) < bound
-    assert np.allclose(np.take_along_axis(scores, got["index"][None], 0)[0][want > 1e-3], want[want > 1e-3], atol=10 * bound)
+    assert np.allclose(
+        np.take_along_axis(scores, got["index"][None], 0)[0][want > 1e-3], want[want > 1e-3], atol=10 * bound
+    )
     assert not np.any(got["index"][got["score"] == 0])
 
 
@@ -32,10 +34,18 @@ def assert_is_best(got, problem, rotations, bound=3e-5):
 def test_rotate_and_lcc(gp):
     problem, rotations = volumes.problem((8, 11, 10), 3), orbits(1)[5:7]
     outputs = {mode: f"rotate(template, rotations, mode='{mode}')" for mode in ("linear", "nearest")}
-    outputs |= {"lcc": "lcc(target, template, mask, rotations[0])", "plain": "lcc(target, template, mask, laplace=false)"}
+    outputs |= {
+        "lcc": "lcc(target, template, mask, rotations[0])",
+        "plain": "lcc(target, template, mask, laplace=false)",
+    }
     got = gp.run({"inputs": gp.save(**problem, rotations=rotations), "outputs": outputs}).outputs
     for mode in ("linear", "nearest"):
-        assert relative_error(got[mode], np.stack([volumes.rotate(problem["template"], r, mode == "linear") for r in rotations])) < 1e-6
+        assert (
+            relative_error(
+                got[mode], np.stack([volumes.rotate(problem["template"], r, mode == "linear") for r in rotations])
+            )
+            < 1e-6
+        )
     assert relative_error(got["lcc"], volumes.lcc(**problem, rotation=rotations[0])) < 1e-5
     assert relative_error(got["plain"], volumes.lcc(**problem, rotation=np.eye(3), laplace=False)) < 1e-5
 
@@ -70,13 +80,19 @@ def test_any_list_in_either_precision(gp):
 @pytest.mark.gpu
 def test_duplicates_and_threads_change_nothing(gp):
     problem, rotations = volumes.problem((12, 12, 12), 4), orbits(5)
-    once, twice = search(gp, problem, rotations, "--threads", 1), search(gp, problem, np.tile(rotations, (2, 1, 1)), "--threads", 3)
+    once, twice = (
+        search(gp, problem, rotations, "--threads", 1),
+        search(gp, problem, np.tile(rotations, (2, 1, 1)), "--threads", 3),
+    )
     assert np.array_equal(once["score"], twice["score"]) and np.array_equal(once["index"], twice["index"])
 
 
 def test_memory_does_not_grow_with_the_rotations(gp):
     def needed(angle):
-        recipe = {"inputs": gp.save(**volumes.problem((40, 40, 40), 9)), "graph": {"rotations": f"rotation_set(angle={angle})"}}
+        recipe = {
+            "inputs": gp.save(**volumes.problem((40, 40, 40), 9)),
+            "graph": {"rotations": f"rotation_set(angle={angle})"},
+        }
         return int(gp.check(recipe | {"outputs": {"best": SEARCH}}).stdout.split(" bytes)")[0].split("(")[-1])
 
     assert needed(5) - needed(10) < 16 * (53256 - 7416)
@@ -128,5 +144,8 @@ def test_the_generated_kernels_under_the_sanitizer(gp, tool):
 def test_the_generated_kernels_compile(gp, shape):
     if "NVRTC" not in gp.command("info").stdout and "CUDA" not in gp.command("info").stdout:
         pytest.skip("this build has no CUDA")
-    recipe = {"graph": {"x": f"uniform(size={shape})"}, "outputs": {"best": "lcc_search(x, x, x, rotation_set(angle=60))"}}
+    recipe = {
+        "graph": {"x": f"uniform(size={shape})"},
+        "outputs": {"best": "lcc_search(x, x, x, rotation_set(angle=60))"},
+    }
     gp.command("check", gp.recipe(recipe), "--device", "cuda", debug="compile", env={"GRADPIPE_CACHE": ""})

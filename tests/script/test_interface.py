@@ -13,7 +13,10 @@ from harness import ROOT
 from script.scripting import FIRST_LINE, printed, scripted
 
 # The last two need constants, which the test has no way to hand to a script.
-ONLY_IN_RECIPES, RANDOM = {"at_start", "fold", "collect", "grad", "map_prepare", "peak_list"}, {"normal", "uniform", "poisson"}
+ONLY_IN_RECIPES, RANDOM = (
+    {"at_start", "fold", "collect", "grad", "map_prepare", "peak_list"},
+    {"normal", "uniform", "poisson"},
+)
 
 
 def x_after(gp, body, **options):

@@ -146,7 +146,9 @@ def test_a_ligand_needs_its_dictionary(gp, data):
     assert len(done.outputs["t"]["bond"]) == 1129
 
 
-@pytest.mark.parametrize(("shift", "said", "bonds"), [(1.5, "they are linked all the same", 47), (6, "broken there", 46)])
+@pytest.mark.parametrize(
+    ("shift", "said", "bonds"), [(1.5, "they are linked all the same", 47), (6, "broken there", 46)]
+)
 def test_a_long_peptide_bond_is_reported(gp, data, shift, said, bonds):
     structure = gemmi.read_structure(str(data / "5wkd.pdb"))
     carbon, nitrogen = structure[0]["A"][1]["C"][0], structure[0]["A"][2]["N"][0]
