@@ -7,6 +7,7 @@ params:
   model: helix.pdb
   resolution: 3.0
   angle: 20.0
+  trim: false
   laplace: false
   core_weighted: false
   polish: true

@@ -3,15 +3,14 @@
 
 #include <math.h>
 #include <stdio.h>
-#include <stdlib.h>
 
-enum { WARP = 32, MOST_THREADS = 1024, REGISTERS = 1 << 16, COMPLEX_BYTES = 8 };
+enum { WARP = 32, MOST_THREADS = 1024, REGISTERS = 1 << 16, COMPLEX_BYTES = 8, SCRATCH_BUDGET = 512 << 20 };
 enum { TRANSFORM_X, TRANSFORM_Y, TRANSFORM_Z, MULTIPLY, SCORE };
 
 /* The kernels' constants of the same names. */
 typedef struct {
     int split, columns, z1, z2, z3, holds_target, column_blocks;
-    int y1, y2, x1, x2, sheet_threads, sheet_blocks, prefetches;
+    int y1, y2, x1, x2, sheet_threads, sheet_blocks;
 } Tiling;
 
 /* The larger of the two most nearly equal factors. */
@@ -39,11 +38,11 @@ static int sheet_bytes(const Tiling *t) {
     return t->y1 * t->y2 * (t->x1 * t->x2 | 1) * COMPLEX_BYTES;
 }
 
-/* The least split that leaves a sheet no larger than the tile of columns that it needs, or small in any case. */
+/* The least split that leaves a sheet no larger than the tile of eight columns that it needs, or small in any case. */
 static int choose_split(Grid grid) {
     int split = 1, least = INT32_MAX;
     for (int d = 1; d <= 10; d++) {
-        int points = (int)greater(grid.side[0] * grid.side[1] / d, greater(grid.side[2] * d * 6, 5000));
+        int points = (int)greater(grid.side[0] * grid.side[1] / d, greater(grid.side[2] * d * 8, 5000));
         if (grid.side[1] % d == 0 && points < least)
             split = d, least = points;
     }
@@ -77,7 +76,6 @@ static void tile_sheet(Tiling *t, int rows, int width, int64_t shared_bytes) {
     t->sheet_threads = (int)round_up(divide_up(items, rounds), WARP);
     int points = rounds * t->x2 + (int)greater(t->y1, greater(t->x1, t->x2));
     t->sheet_blocks = blocks_that_fit(t->sheet_threads, points, sheet_bytes(t), shared_bytes);
-    t->prefetches = 1;
 }
 
 static gp_module *compile(const gp_stream *stream, Grid grid, const Tiling *t, int line_threads) {
@@ -87,12 +85,11 @@ static gp_module *compile(const gp_stream *stream, Grid grid, const Tiling *t, i
              "constexpr int NX = %d, NY = %d, NZ = %d, LINE_RADIX_X = %d, LINE_RADIX_Y = %d, LINE_RADIX_Z = %d,\n"
              "LINE_THREADS = %d, SPLIT = %d, COLUMNS = %d, Z1 = %d, Z2 = %d, Z3 = %d, HOLDS_TARGET = %d,\n"
              "GROUP_PITCH = %d, COLUMN_THREADS = %d, COLUMN_BLOCKS = %d, Y1 = %d, Y2 = %d, X1 = %d, X2 = %d,\n"
-             "SHEET_THREADS = %d, SHEET_BLOCKS = %d, PREFETCHES = %d;\n"
+             "SHEET_THREADS = %d, SHEET_BLOCKS = %d;\n"
              "#include \"fit/search_tiles.rtc.cuh\"\n",
              side[0], side[1], side[2], larger_factor(side[0]), larger_factor(side[1]), larger_factor(side[2]),
              line_threads, t->split, t->columns, t->z1, t->z2, t->z3, t->holds_target, group_pitch(t),
-             column_threads(t), t->column_blocks, t->y1, t->y2, t->x1, t->x2, t->sheet_threads, t->sheet_blocks,
-             t->prefetches);
+             column_threads(t), t->column_blocks, t->y1, t->y2, t->x1, t->x2, t->sheet_threads, t->sheet_blocks);
     return gp_compile(stream, source);
 }
 
@@ -130,10 +127,10 @@ static int describe_launches(gp_launch *launches, Grid grid, const Tiling *t) {
 }
 
 /* Launches should be long enough to hide their tails, and a target should serve several tasks. */
-static void choose_batch(SearchMethod *method, int64_t task_bytes, int64_t budget) {
+static void choose_batch(SearchMethod *method, int64_t task_bytes) {
     int per_pair = search_tasks_per_pair(method->search);
     int64_t least_tasks = task_bytes < 200 << 20 ? TASKS_PER_BLOCK : TASKS_PER_BLOCK / 2;
-    int64_t tasks = round_up(clamped(budget / task_bytes, least_tasks, 512), least_tasks);
+    int64_t tasks = round_up(clamped(SCRATCH_BUDGET / task_bytes, least_tasks, 512), least_tasks);
     method->pairs = clamped(tasks / per_pair, 1, method->search->pair_count);
     method->tasks = method->pairs * per_pair;
     method->scratch_bytes = method->tasks * task_bytes;
@@ -144,43 +141,16 @@ bool search_with_tiles(SearchMethod *method) {
     for (int axis = 0; axis < 3; axis++)
         if (grid.side[axis] > LONGEST_TILED_SIDE || !is_smooth(grid.side[axis], 7))
             return false;
-    int64_t shared_bytes = gp_shared_memory_limit(method->stream), budget = 512;
+    int64_t shared_bytes = gp_shared_memory_limit(method->stream);
     Tiling t = {choose_split(grid)};
     tile_columns(&t, grid.side[2], shared_bytes);
     tile_sheet(&t, grid.side[1] / t.split, grid.side[0], shared_bytes);
-    /*TUNE*/
-    const char *tune = getenv("TUNE");
-    if (tune) {
-        int v[8] = {0};
-        sscanf(tune, "%d %d %d %d %d %d %d", v, v + 1, v + 2, v + 3, v + 4, v + 5, v + 6);
-        if (v[0])
-            budget = v[0];
-        if (v[1])
-            t.split = v[1], tile_columns(&t, grid.side[2], shared_bytes),
-            tile_sheet(&t, grid.side[1] / t.split, grid.side[0], shared_bytes);
-        if (v[2])
-            t.columns = v[2], t.column_blocks = blocks_that_fit(column_threads(&t), (1 + t.holds_target) * t.z1,
-                                                                column_bytes(&t), shared_bytes);
-        if (v[3])
-            t.column_blocks = v[3];
-        if (v[4])
-            t.sheet_threads = v[4];
-        if (v[5])
-            t.sheet_blocks = v[5];
-        if (v[6])
-            t.prefetches = 0;
-        fprintf(stderr,
-                "tiling split %d columns %d z %d %d %d threads %d blocks %d; y %d %d x %d %d threads %d blocks %d\n",
-                t.split, t.columns, t.z1, t.z2, t.z3, column_threads(&t), t.column_blocks, t.y1, t.y2, t.x1, t.x2,
-                t.sheet_threads, t.sheet_blocks);
-    }
-    /*ENDTUNE*/
     if (greater(column_bytes(&t), sheet_bytes(&t)) > shared_bytes)
         return false;
     method->module = compile(method->stream, grid, &t, describe_launches(method->launches, grid, &t));
     method->order = (BestOrder){t.split, t.y1, t.y2};
     method->pruned = true, method->transform = transform, method->correlate = correlate;
     int64_t sheet_pitch = round_up(grid.side[0] * grid.side[1] / t.split, 16);
-    choose_batch(method, sheet_pitch * t.split * grid.side[2] * FIELDS * COMPLEX_BYTES, budget << 20);
+    choose_batch(method, sheet_pitch * t.split * grid.side[2] * FIELDS * COMPLEX_BYTES);
     return true;
 }

@@ -275,7 +275,7 @@ extern "C" __global__ void __launch_bounds__(SHEET_THREADS, SHEET_BLOCKS) score(
     float2 variance[(X1 * ROWS - 1) / SHEET_THREADS + 1][X2];
 #pragma unroll 1
     for (int field = 0; field < FIELDS; field++, sheet += SHEET_PITCH) {
-        if (PREFETCHES && field + 1 < FIELDS)
+        if (field + 1 < FIELDS)
             prefetch_sheet(sheet + SHEET_PITCH);
         transform_sheet(sheet);
         each_item<X1 * ROWS, SHEET_THREADS>([&](unsigned item, int round) {

@@ -84,7 +84,7 @@ def compute(gp, expressions, arrays, *flags, graph=None, **options):
     results = gp.run(recipe, *flags, **options).outputs
     if gp.device != "cpu":  # a GPU interprets such small work, which must give the compiled kernels' bits
         compiled = options | {"debug": options.get("debug", "poison") + " compile"}
-        assert_same_bits(results, gp.run(recipe, *flags, **compiled).outputs)
+        assert_same_bits(with_one_nan(results), with_one_nan(gp.run(recipe, *flags, **compiled).outputs))
     return {expression: np.asarray(results[name]) for name, expression in outputs.items()}
 
 
@@ -117,9 +117,16 @@ def assert_like_numpy(gp, expressions, arrays, precision):
     assert_all_match(got, {expression: numpy_value(expression, arrays) for expression in expressions}, precision)
 
 
+def with_one_nan(arrays):
+    """IEEE 754 leaves a NaN's sign and payload to the order of the operands, which a compiler may choose."""
+    arrays = {key: np.asarray(x) for key, x in arrays.items()}
+    return {key: np.where(np.isnan(x), np.nan, x) if x.dtype.kind == "f" else x for key, x in arrays.items()}
+
+
 def assert_same_bits(first, second):
     assert first.keys() == second.keys()
-    assert not [key for key in first if np.asarray(first[key]).tobytes() != np.asarray(second[key]).tobytes()]
+    different = [key for key in first if np.asarray(first[key]).tobytes() != np.asarray(second[key]).tobytes()]
+    assert not different, different
 
 
 def slope(loss, arrays, name, direction, step=1e-6):
