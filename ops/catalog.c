@@ -3,7 +3,7 @@
 #include "array/array.h"
 
 extern const gp_op TV, PROJECT, BACKPROJECT, FLAT_FIELD, RAMP_FILTER, FIND_CENTRE;
-extern const gp_op *const XTAL_OPS[], *const FIT_OPS[];
+extern const gp_op *const XTAL_OPS[], *const FIT_OPS[], *const PTYCHO_OPS[];
 extern const gp_op QUATERNION, REQUIRE;
 extern const gp_format PDB_READER, PDB_WRITER, MMCIF_READER, MMCIF_WRITER;
 extern const gp_format MTZ_READER, MTZ_WRITER, REFLECTION_CIF_READER, MONOMER_LIBRARY, MONOMER_DICTIONARY;
@@ -14,9 +14,9 @@ static const gp_op *const COMMON_OPS[] = {&QUATERNION, &REQUIRE, NULL};
 static const gp_op *const TOMO_OPS[] = {&TV, &PROJECT, &BACKPROJECT, &FLAT_FIELD, &RAMP_FILTER, &FIND_CENTRE, NULL};
 
 static const gp_op *const *const FAMILIES[] = {
-    ARITHMETIC_OPS, ELEMENTWISE_OPS, REDUCTION_OPS, LAYOUT_OPS, JOINING_OPS, PADDING_OPS,
-    INDEXING_OPS,   SORTING_OPS,     CREATION_OPS,  RANDOM_OPS, FOURIER_OPS, MATRIX_OPS,
-    GRADIENT_OPS,   COMMON_OPS,      TOMO_OPS,      XTAL_OPS,   FIT_OPS,     NULL};
+    ARITHMETIC_OPS, ELEMENTWISE_OPS, REDUCTION_OPS, LAYOUT_OPS,  JOINING_OPS, PADDING_OPS,  INDEXING_OPS,
+    SORTING_OPS,    CREATION_OPS,    RANDOM_OPS,    FOURIER_OPS, MATRIX_OPS,  GRADIENT_OPS, COMMON_OPS,
+    TOMO_OPS,       XTAL_OPS,        FIT_OPS,       PTYCHO_OPS,  NULL};
 
 /* A file goes to the first reader that knows it. */
 static const gp_format *const FORMATS[] = {&DATA_EXCHANGE,

@@ -17,7 +17,8 @@
     X(nvrtcGetCUBINSize) X(nvrtcGetCUBIN) X(nvrtcGetProgramLogSize) X(nvrtcGetProgramLog) X(nvrtcDestroyProgram)
 #define DRIVER_FUNCTIONS(X)                                                                                            \
     X(cuModuleLoadData)                                                                                                \
-    X(cuModuleUnload) X(cuModuleGetFunction) X(cuFuncSetAttribute) X(cuLaunchKernel) X(cuGetErrorString)
+    X(cuModuleUnload)                                                                                                  \
+    X(cuModuleGetFunction) X(cuFuncSetAttribute) X(cuLaunchKernel) X(cuLaunchKernelEx) X(cuGetErrorString)
 
 typedef struct {
     NVRTC_FUNCTIONS(LIBRARY_POINTER)
@@ -268,11 +269,19 @@ void cuda_launch_source(Device *device, gp_module *module, const gp_launch *laun
               driver->cuFuncSetAttribute(entry->value, CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES,
                                          (int)launch->shared_bytes),
               "launching");
-    check(device,
-          driver->cuLaunchKernel(entry->value, blocks[0], blocks[1] ? blocks[1] : 1, blocks[2] ? blocks[2] : 1,
-                                 launch->threads, 1, 1, launch->shared_bytes, device->stream.cuda,
-                                 (void *[]){(void *)argument}, NULL),
-          "launching");
+    CUlaunchAttribute early = {CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION,
+                               .value.programmaticStreamSerializationAllowed = 1};
+    const CUlaunchConfig config = {blocks[0],
+                                   blocks[1] ? blocks[1] : 1,
+                                   blocks[2] ? blocks[2] : 1,
+                                   launch->threads,
+                                   1,
+                                   1,
+                                   launch->shared_bytes,
+                                   device->stream.cuda,
+                                   &early,
+                                   .numAttrs = launch->starts_early && ((Cuda *)device->state)->architecture >= 90};
+    check(device, driver->cuLaunchKernelEx(&config, entry->value, (void *[]){(void *)argument}, NULL), "launching");
 }
 
 void cuda_launch(Device *device, const Kernel *kernel, const Scalar *arguments, void *workspace) {

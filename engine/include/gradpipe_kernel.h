@@ -125,6 +125,9 @@ typedef struct {
     const char *kernel;
     unsigned blocks[3], threads; /* unused entries of `blocks` may be 0 */
     unsigned shared_bytes;       /* dynamic; at most gp_shared_memory_limit */
+    /* It may start before the kernel queued before it ends, on GPUs that can. It must then run the PTX instruction
+     * griddepcontrol.wait before it touches memory that the other uses. */
+    bool starts_early;
 } gp_launch;
 
 /* Call it first from `workspace`; later calls with the same text only look it up. */

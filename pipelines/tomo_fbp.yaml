@@ -1,0 +1,32 @@
+gradpipe: 1
+description: Reconstruct a parallel-beam X-ray scan by filtered back-projection, a few rows at a time.
+
+params:
+  scan: {type: path, help: a Data Exchange or NXtomo file}
+  rows: {type: slice, default: ":", help: "the detector rows to reconstruct, such as 100:164"}
+  centre: {type: float, default: null, help: the detector column of the rotation axis; found if not given}
+  window: {default: none, choices: [none, shepp_logan], help: on the ramp filter}
+  slab: {default: 16, min: 1, help: rows at a time; memory grows with it}
+  volume_file: {type: string, default: null, help: "also write the volume to this .mrc, .tif or .h5 file"}
+
+inputs:
+  tomo: {file: "${scan}"}
+
+blocks:
+  sinogram:
+    args: [chosen]
+    result: flat_field(tomo.data[:, chosen], tomo.flats[:, chosen], tomo.darks[:, chosen])
+
+graph:
+  all_rows: arange(shape(tomo.data)[1])[rows]
+  wanted: require(all_rows, size(all_rows) > 0, 'rows selects no row of the detector')
+  middle: wanted[size(wanted) // 2]
+  axis: find_centre(sinogram([middle]), tomo.angles) if centre == null else [centre]
+  slices: backproject(ramp_filter(sinogram(item), window=window), tomo.angles, centre=axis)
+
+outputs:
+  volume:
+    value: collect(slices, items=wanted, batch=slab)
+    file: "${volume_file}"
+    spacing: tomo.pixel_size
+  centre: axis[0]

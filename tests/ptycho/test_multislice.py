@@ -1,0 +1,109 @@
+"""The ptychography ops against NumPy in float64, fused and not."""
+
+import numpy as np
+import pytest
+
+from harness import relative_error
+
+VARIABLES = ("amplitude", "phase", "probe", "shifts")
+
+
+def problem(window, object_modes=1, slices=3, modes=2, batch=3):
+    rng = np.random.default_rng(sum(window))
+    shape = (object_modes, slices, window[0] + 9, window[1] + 6)
+    return {
+        "amplitude": rng.uniform(0.7, 1.2, shape),
+        "phase": rng.normal(size=shape),
+        "probe": rng.normal(size=(modes, *window)) + 1j * rng.normal(size=(modes, *window)),
+        "shifts": rng.uniform(-1, 1, (batch, 2)),
+        "corners": rng.integers(0, 7, (batch, 2)),
+        "measured": rng.poisson(2, (batch, *window)) * 1.0,
+    }
+
+
+def intensities(p):
+    height, width = p["probe"].shape[1:]
+    rows, columns = np.fft.fftfreq(height)[:, None], np.fft.fftfreq(width)
+    propagator = np.exp(2j * np.pi * 10 * np.sqrt(1 / 0.025**2 - (rows**2 + columns**2) / 0.2**2))
+    transmission = p["amplitude"] * np.exp(1j * p["phase"])
+    for (top, left), (down, across) in zip(p["corners"], p["shifts"], strict=True):
+        spectrum = np.fft.fft2(p["probe"]) * np.exp(-2j * np.pi * (down * rows + across * columns))
+        for s in range(transmission.shape[1]):
+            wave = np.fft.ifft2(spectrum * propagator if s else spectrum)
+            spectrum = np.fft.fft2(wave * transmission[:, s, None, top : top + height, left : left + width])
+        yield 1e-10 + np.fft.fftshift((abs(spectrum) ** 2).sum(axis=1).mean(axis=0)) / (height * width)
+
+
+def loss(p):
+    model, measured = np.sqrt(list(intensities(p))), np.sqrt(p["measured"])
+    return np.sqrt(np.mean((model - measured) ** 2)) / measured.mean()
+
+
+def recipe(gp, p):
+    height, width = p["probe"].shape[1:]
+    model = {name: f"patches({name}, corners, height={height}, width={width})" for name in VARIABLES[:2]}
+    model |= {"probes": "fourier_shift(probe, shifts)", "propagator": f"propagator(height={height}, width={width}, pixel=0.2, distance=10, wavelength=0.025)"}
+    return {
+        "inputs": gp.save(**p),
+        "graph": {"model": {"op": "multislice"} | model, "loss": "pattern_loss(model, measured)"},
+        "outputs": {"model": "model", "loss": "loss"} | {name: f"grad(loss, {name})" for name in VARIABLES},
+    }
+
+
+@pytest.mark.gpu
+@pytest.mark.parametrize("debug", ["poison", "poison unfused"])
+@pytest.mark.parametrize(
+    ("window", "sizes"),
+    [
+        ((11, 13), {"object_modes": 2}),
+        ((32, 32), {"slices": 1, "modes": 1}),
+        ((45, 70), {"object_modes": 2, "modes": 9}),
+        ((128, 96), {"modes": 3}),
+        ((256, 256), {"slices": 2, "batch": 2}),
+    ],
+    ids=str,
+)
+def test_values_and_gradients(gp, window, sizes, debug):
+    p = problem(window, **sizes)
+    got = gp.run(recipe(gp, p), debug=debug).outputs
+    wide = gp.run(recipe(gp, p), "--precision", "float64", debug=debug).outputs
+    assert relative_error(wide["model"], np.array(list(intensities(p)))) < 1e-11
+    assert wide["loss"] == pytest.approx(loss(p), rel=1e-11)
+    for name in VARIABLES:
+        direction = wide[name] / np.linalg.norm(wide[name])
+        ahead, behind = (loss(p | {name: p[name] + step * direction}) for step in (1e-4, -1e-4))
+        assert (ahead - behind) / 2e-4 == pytest.approx(np.linalg.norm(wide[name]), rel=1e-5), name
+    for name in wide:
+        assert relative_error(got[name], wide[name]) < 1e-4, name
+
+
+@pytest.mark.gpu
+def test_the_bits_repeat(gp):
+    whole = recipe(gp, problem((48, 32), batch=20))
+    first, second = (gp.run(whole, "--threads", threads).outputs for threads in (1, 3))
+    assert all(first[name].tobytes() == second[name].tobytes() for name in first)
+
+
+@pytest.mark.gpu
+@pytest.mark.parametrize("debug", ["", "unfused"])
+@pytest.mark.parametrize("corner", [[10, 0], [0, -1], [2**30, 0]], ids=str)
+def test_a_window_outside_the_object_names_its_position(gp, corner, debug):
+    p = problem((32, 32))
+    p["corners"][1] = corner
+    assert "the window at position 1 " in gp.run(recipe(gp, p), status=2, debug=debug).stderr
+
+
+def test_a_perfect_fit_has_no_gradient(gp):
+    outputs = {"gradient": "grad(pattern_loss(x, floor(uniform(0, 1, [2, 3, 4])) + counts), x)"}
+    graph = {"counts": "reshape(arange(24.0), [2, 3, 4])", "x": "counts + 0"}
+    assert not gp.run({"graph": graph, "outputs": outputs}).outputs["gradient"].any()
+
+
+def test_a_pixel_in_other_units_than_the_wavelength_is_refused(gp):
+    gp.refuses({"outputs": {"x": "propagator(height=8, width=8, pixel=1e-10, distance=10, wavelength=0.025)"}}, "same unit")
+
+
+@pytest.mark.gpu
+@pytest.mark.parametrize("tool", ["memcheck", "racecheck"])
+def test_the_generated_kernels_under_the_sanitizer(gp, tool):
+    gp.sanitize(tool, recipe(gp, problem((45, 70), object_modes=2, modes=3)))
