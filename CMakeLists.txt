@@ -20,6 +20,7 @@ find_package(ZLIB REQUIRED)
 find_package(Lua 5.4 EXACT REQUIRED)
 pkg_check_modules(YAML REQUIRED IMPORTED_TARGET yaml-0.1)
 pkg_check_modules(FFTW REQUIRED IMPORTED_TARGET fftw3 fftw3f)
+pkg_check_modules(DEFLATE REQUIRED IMPORTED_TARGET libdeflate)
 pkg_check_modules(XXHASH REQUIRED libxxhash>=0.8) # for its header
 pkg_check_modules(OPENBLAS REQUIRED openblas) # for its header: the library is loaded at first use
 if(GRADPIPE_TIFF)

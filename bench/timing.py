@@ -1,5 +1,6 @@
 """What the workloads share. Both sides are timed with device events, after a warm-up, as medians."""
 
+import os
 import subprocess
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -19,6 +20,7 @@ class Engine:
     device: str
     folder: Path  # for a workload's own files too
     data: Path  # public measurements and models, by field
+    debug: str = ""
     device_name: str = ""
 
     def data_file(self, name: str) -> Path:
@@ -31,7 +33,10 @@ class Engine:
         settings = [f"--set={name}={value}" for name, value in params.items()]
         command = [str(self.program), "run", str(BENCH / f"{recipe}.yaml"), "-o", str(self.folder / "run"), "--force"]
         subprocess.run(
-            [*command, "--quiet", "--device", self.device, *flags, *settings], check=True, stdout=subprocess.PIPE
+            [*command, "--quiet", "--device", self.device, *flags, *settings],
+            check=True,
+            stdout=subprocess.PIPE,
+            env=os.environ | {"GRADPIPE_DEBUG": self.debug},
         )
         result = h5py.File(self.folder / "run" / "result.h5", locking=False)
         self.device_name = self.device_name or result["provenance/platform/device"].asstr()[()]

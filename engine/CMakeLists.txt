@@ -1,7 +1,7 @@
 file(GLOB sources CONFIGURE_DEPENDS core/*.c device/*.c graph/*.c io/*.c recipe/*.c run/*.c script/*.c)
 if(CMAKE_CUDA_COMPILER)
   list(FILTER sources EXCLUDE REGEX "/cuda_absent\\.c$")
-  list(APPEND sources device/cuda_interpreter.cu)
+  list(APPEND sources device/cuda_interpreter.cu device/cuda_unpack.cu)
   set_source_files_properties(device/cuda_interpreter.cu PROPERTIES COMPILE_OPTIONS --fmad=false) # as NVRTC's
 else()
   list(FILTER sources EXCLUDE REGEX "/device/cuda[a-z_]*\\.c$")
@@ -30,7 +30,7 @@ target_include_directories(gradpipe_engine SYSTEM PRIVATE ${LUA_INCLUDE_DIR} ${O
                            ${XXHASH_INCLUDE_DIRS})
 target_compile_definitions(gradpipe_engine PRIVATE H5_USE_110_API GRADPIPE_VERSION="${PROJECT_VERSION}"
                            OPENBLAS_DIRECTORY="${OPENBLAS_LIBDIR}")
-target_link_libraries(gradpipe_engine PRIVATE HDF5::HDF5 PkgConfig::YAML PkgConfig::FFTW ZLIB::ZLIB ${LUA_LIBRARIES}
+target_link_libraries(gradpipe_engine PRIVATE HDF5::HDF5 PkgConfig::YAML PkgConfig::FFTW PkgConfig::DEFLATE ZLIB::ZLIB ${LUA_LIBRARIES}
                       OpenMP::OpenMP_C ${CMAKE_DL_LIBS} m)
 
 # Only the runtime is linked, and statically: the program starts without a driver or the CUDA libraries.

@@ -8,6 +8,7 @@ params:
   window: {default: none, choices: [none, shepp_logan], help: on the ramp filter}
   slab: {default: 16, min: 1, help: rows at a time; memory grows with it}
   volume_file: {type: string, default: null, help: "also write the volume to this .mrc, .tif or .h5 file"}
+  compressed: {default: false, help: gzip the volume in HDF5 files}
 
 inputs:
   tomo: {file: "${scan}"}
@@ -28,5 +29,6 @@ outputs:
   volume:
     value: collect(slices, items=wanted, batch=slab)
     file: "${volume_file}"
+    compressed: compressed
     spacing: tomo.pixel_size
   centre: axis[0]

@@ -16,6 +16,7 @@ build | libyaml-dev      | yaml                    | has_library yaml-0.1
 build | libfftw3-dev     | fftw                    | has_library fftw3 fftw3f
 build | libopenblas-dev  | openblas                | has_library openblas
 build | libxxhash-dev    | xxhash                  | has_library libxxhash
+build | libdeflate-dev   | libdeflate              | has_library libdeflate
 build | zlib1g-dev       | zlib                    | has_library zlib
 build | gemmi-dev        | gemmi>=0.7              | has_file include/gemmi/model.hpp
 build | tao-pegtl-dev    | gemmi>=0.7              | has_file include/tao/pegtl.hpp || has_file lib/libgemmi_cpp.so

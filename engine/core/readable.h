@@ -2,18 +2,45 @@
 #ifndef CORE_READABLE_H
 #define CORE_READABLE_H
 
-#include "core/type.h"
+#include "core/packing.h"
 
 /* Elements start + i step, for i below count, on each axis. Steps are positive. */
 typedef struct {
     int64_t start[GP_MAX_RANK], step[GP_MAX_RANK], count[GP_MAX_RANK];
 } Window;
 
+/* A window, and the place in the result of its first element. */
+typedef struct {
+    Window window;
+    int64_t to[GP_MAX_RANK];
+} Piece;
+
+/* Pieces that fill a row-major result. They are asked for together, so that a chunk which several touch is inflated
+ * once. */
+typedef struct {
+    const Piece *pieces;
+    int64_t count;
+    int64_t shape[GP_MAX_RANK];
+    void *out;
+    bool packed;   /* narrow integers stay as they are stored */
+    int threads;   /* that may work on it */
+    char why[512]; /* it failed */
+} Request;
+
 typedef struct Readable {
     gp_type type;
     const char *name;
-    /* Fills `out` densely. Returns NULL, or why it could not. */
-    const char *(*read)(const struct Readable *readable, const Window *window, void *out);
+    /* Any thread may call it, so it uses no arena. */
+    bool (*read)(const struct Readable *readable, Request *request);
+    Packing packing;
+    int64_t chunk[GP_MAX_RANK]; /* what is compressed as one; zeros if nothing is */
 } Readable;
+
+/* Fills `out` densely. Returns NULL, or why it could not. */
+const char *readable_read(Arena *arena, const Readable *readable, const Window *window, void *out);
+bool request_fail(Request *request, const char *format, ...) GP_PRINTF(2, 3); /* returns false */
+
+/* Steps through the rows of a box: every axis but the last. Start with zeros; false after the last row. */
+bool box_next_row(int rank, const int64_t *count, int64_t *index);
 
 #endif

@@ -68,6 +68,15 @@ char *cpu_thread_memory(const Device *device) {
     return cpu->thread_memory + cpu->thread_bytes * omp_get_thread_num();
 }
 
+static void unpack(Device *device, const Unpacking *u) {
+    const int64_t stored = u->packing == UNPACKED ? u->size : packed_size(u->packing, GP_INT32),
+                  lines = u->outer * u->count;
+#pragma omp parallel for if (lines * u->inner > 1 << 16)
+    for (int64_t line = 0; line < lines; line++)
+        unpack_row(u->packing, u->size, (const char *)u->pool + unpacking_source(u, line) * stored, 1, u->inner,
+                   (char *)u->out + line * u->inner * u->size);
+}
+
 Device *device_open_cpu(Arena *arena) {
     static const DeviceOps ops = {.allocate = allocate,
                                   .release = release,
@@ -75,6 +84,7 @@ Device *device_open_cpu(Arena *arena) {
                                   .copy = copy,
                                   .upload = copy,
                                   .download = copy,
+                                  .unpack = unpack,
                                   .compile = cpu_compile,
                                   .launch = cpu_launch,
                                   .check_launches = check_launches,

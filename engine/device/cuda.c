@@ -83,13 +83,17 @@ static void destroy_mark(void *event) {
     cudaEventDestroy(event);
 }
 
-static Mark *mark(Device *device, Arena *owner) {
+static Mark *mark_on(Device *device, Arena *owner, cudaStream_t stream) {
     cudaEvent_t event = NULL;
     if (check(device, cudaEventCreate(&event), "creating an event")) {
         arena_defer(owner, destroy_mark, event);
-        check(device, cudaEventRecord(event, device->stream.cuda), "recording an event");
+        check(device, cudaEventRecord(event, stream), "recording an event");
     }
     return (Mark *)event;
+}
+
+static Mark *mark(Device *device, Arena *owner) {
+    return mark_on(device, owner, device->stream.cuda);
 }
 
 static double seconds_between(Device *device, Mark *from, Mark *to) {
@@ -101,6 +105,49 @@ static double seconds_between(Device *device, Mark *from, Mark *to) {
 
 static void destroy_stream(void *stream) {
     cudaStreamDestroy(stream);
+}
+
+static void unpin(void *data) {
+    cudaDeviceSynchronize();
+    cudaFreeHost(data);
+}
+
+static void *pin(Device *device, Arena *owner, int64_t bytes) {
+    void *data = NULL;
+    if (!device->error && check(device, cudaMallocHost(&data, (size_t)bytes), "pinning host memory"))
+        arena_defer(owner, unpin, data);
+    return data;
+}
+
+static Mark *send(Device *device, Arena *owner, void *to, const void *pinned, int64_t bytes, Mark *after) {
+    cudaStream_t transfers = ((Cuda *)device->state)->transfers;
+    if (device->error || !check(device, cudaStreamWaitEvent(transfers, (cudaEvent_t)after, 0), "a transfer") ||
+        !check(device, cudaMemcpyAsync(to, pinned, (size_t)bytes, cudaMemcpyHostToDevice, transfers), "a transfer"))
+        return NULL;
+    Mark *sent = mark_on(device, owner, transfers);
+    check(device, cudaStreamWaitEvent(device->stream.cuda, (cudaEvent_t)sent, 0), "a transfer");
+    return sent;
+}
+
+static void give_back(void *data) {
+    cudaDeviceSynchronize();
+    cudaFree(data);
+}
+
+static void *borrow(Device *device, Arena *owner, int64_t bytes) {
+    size_t spare = 0, total = 0;
+    cudaMemGetInfo(&spare, &total);
+    void *data = (size_t)bytes <= spare / 2 ? allocate(device, bytes) : NULL;
+    if (data)
+        arena_defer(owner, give_back, data);
+    return data;
+}
+
+static void *create_stream(Device *device) {
+    cudaStream_t stream = NULL;
+    if (check(device, cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking), "creating a stream"))
+        arena_defer(device->arena, destroy_stream, stream);
+    return stream;
 }
 
 bool device_cuda_driver_present(void) {
@@ -123,6 +170,10 @@ Device *device_open_cuda(Arena *arena, int ordinal, const char **why) {
                                   .copy = copy,
                                   .upload = copy,
                                   .download = download,
+                                  .unpack = cuda_unpack,
+                                  .pin = pin,
+                                  .send = send,
+                                  .borrow = borrow,
                                   .compile = cuda_compile,
                                   .launch = cuda_launch,
                                   .worth_interpreting = cuda_worth_interpreting,
@@ -149,12 +200,9 @@ Device *device_open_cuda(Arena *arena, int ordinal, const char **why) {
     Device *device = device_create(arena, &ops, GP_CUDA, "cuda");
     Cuda *cuda = device->state = NEW(device->arena, Cuda);
     struct cudaDeviceProp properties;
-    cudaStream_t stream;
     if (check(device, cudaSetDevice(ordinal), "opening the GPU") &&
-        check(device, cudaGetDeviceProperties(&properties, ordinal), "opening the GPU") &&
-        check(device, cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking), "creating a stream")) {
-        arena_defer(device->arena, destroy_stream, stream);
-        device->stream.cuda = stream;
+        check(device, cudaGetDeviceProperties(&properties, ordinal), "opening the GPU")) {
+        device->stream.cuda = create_stream(device), cuda->transfers = create_stream(device);
         device->name = text_format(arena, "%s", properties.name);
         device->versions = versions(arena);
         device->capacity = (int64_t)properties.totalGlobalMem;

@@ -8,6 +8,7 @@ enum { CUBLAS_WORKSPACE_BYTES = 32 << 20 };
 
 typedef struct {
     int architecture; /* 90 for sm_90 */
+    void *transfers;  /* the second stream */
     struct Compiler *compiler;
     struct Cufft *cufft;
     struct Cublas *cublas;
@@ -31,6 +32,7 @@ void cuda_compile(Device *device, Kernel *const *kernels, int count);
 void cuda_launch(Device *device, const Kernel *kernel, const Scalar *arguments, void *workspace);
 bool cuda_worth_interpreting(const Kernel *kernel, int64_t launches);
 void cuda_interpret(Device *device, const Kernel *kernel, const Scalar *arguments, void *workspace);
+void cuda_unpack(Device *device, const Unpacking *unpacking);
 int64_t cuda_fft_workspace(Device *device, const gp_fft *fft);
 void cuda_fft(Device *device, const gp_fft *fft, void *in, void *out, void *workspace);
 int64_t cuda_gemm_workspace(Device *device, const gp_gemm *gemm);

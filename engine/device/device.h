@@ -6,6 +6,7 @@
 
 #include "core/table.h"
 #include "device/fused.h"
+#include "device/unpacking.h"
 
 typedef struct gp_device Device;
 typedef struct Recording Recording;
@@ -30,6 +31,13 @@ typedef struct {
     void (*copy)(Device *device, void *to, const void *from, int64_t bytes);
     void (*upload)(Device *device, void *to, const void *host, int64_t bytes);     /* `host` is free on return */
     void (*download)(Device *device, void *host, const void *from, int64_t bytes); /* waits for the queue */
+    void (*unpack)(Device *device, const Unpacking *unpacking);
+
+    /* These three are NULL unless the device has memory of its own. */
+    void *(*pin)(Device *device, Arena *owner, int64_t bytes); /* host memory that it can copy from unaided */
+    /* Copies from there on a second queue, once the first has reached `after`. What is queued later waits for it. */
+    Mark *(*send)(Device *device, Arena *owner, void *to, const void *pinned, int64_t bytes, Mark *after);
+    void *(*borrow)(Device *device, Arena *owner, int64_t bytes); /* for a cache; NULL unless it leaves as much free */
 
     void (*compile)(Device *device, Kernel *const *kernels, int count);
     void (*launch)(Device *device, const Kernel *kernel, const Scalar *arguments, void *workspace);

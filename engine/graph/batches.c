@@ -25,10 +25,20 @@ static int64_t permuted(uint64_t key, int64_t count, int64_t place) {
     return place;
 }
 
+static int64_t shuffled(const Batches *batches, uint64_t key, int64_t place) {
+    const int64_t count = batches_item_count(batches), block = batches->block, span = batches->span;
+    if (block == 0)
+        return permuted(key, count, place);
+    const int64_t first = place - place % span, blocks = count / block;
+    place =
+        first + permuted(hash_number(key, (uint64_t)first), count - first < span ? count - first : span, place - first);
+    return place / block < blocks ? permuted(key, blocks, place / block) * block + place % block : place;
+}
+
 void batches_places(const Batches *batches, int64_t step, int64_t *places) {
     int64_t per_epoch = batches_per_epoch(batches), first = step % per_epoch * batches->size;
     int64_t size = batches_size(batches, batches_kind_at(batches, step));
     uint64_t key = hash_number(batches->key, (uint64_t)(step / per_epoch));
     for (int64_t i = 0; i < size; i++)
-        places[i] = batches->shuffled ? permuted(key, batches_item_count(batches), first + i) : first + i;
+        places[i] = batches->shuffled ? shuffled(batches, key, first + i) : first + i;
 }

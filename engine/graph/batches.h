@@ -11,6 +11,8 @@ typedef struct {
     int64_t size;    /* of a full batch: at least 1, and at most the number of items if there are any */
     int64_t shuffled;
     uint64_t key; /* of the shuffle */
+    /* If not 0, runs of `block` items are shuffled whole, and then each `span` items of that order among themselves. */
+    int64_t block, span;
 } Batches;
 
 /* Shapes are fixed in a graph, so a short last batch has a graph of its own. */

@@ -140,6 +140,12 @@ void *gp_port_data(const gp_call *call, int parameter, int index) {
     return index < gp_count(call, parameter) ? call->data[call->bound[parameter].first + index] : NULL;
 }
 
+const void *gp_written_row(const gp_call *call, int64_t row) {
+    const gp_type *type = &gp_port(call, 0)->type;
+    return call->row_of ? call->row_of(call->rows, row)
+                        : (char *)gp_port_data(call, 0, 0) + row * (type_bytes(type) / type->shape[0]);
+}
+
 void *gp_output_data(const gp_call *call, int output) {
     const Node *backward = call->backward;
     if (backward && call->op->backward_gives_outputs)

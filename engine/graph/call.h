@@ -86,6 +86,8 @@ struct gp_call {
     const gp_stream *stream;
     void *const *data; /* the running node's inputs, then its outputs */
     void *workspace;
+    const void *(*row_of)(void *rows, int64_t row); /* of a writer's first port, if that comes row by row */
+    void *rows;
 };
 
 int op_parameter_count(const gp_op *op);

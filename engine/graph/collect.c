@@ -130,19 +130,31 @@ static Target batch_target(const Collection *c, gp_value *body) {
     return (Target){gp_where(is_first, body, gp_binary(joiners[c->node->code], c->total, body)), c->total};
 }
 
+int64_t collection_batch_room(const Collection *c) {
+    const Loop *loop = c->loop;
+    int64_t bytes = c->node->code == COLLECT_CONCATENATE ? 0 : type_bytes(&c->node->outputs->type);
+    for (int kind = 0; kind < batches_kinds(&loop->batches); kind++)
+        bytes = type_bytes(&loop->bodies[kind]->type) > bytes ? type_bytes(&loop->bodies[kind]->type) : bytes;
+    return bytes;
+}
+
+const void *collection_result(const Collection *c, int64_t batch, int64_t *bytes) {
+    *bytes = type_bytes(&c->loop->bodies[batches_kind_at(&c->loop->batches, batch)]->type);
+    return c->result;
+}
+
 static void build_plans(void *context) {
     Collection *c = context;
     Session *session = c->session;
     const Loop *loop = c->loop;
     session->graph->where = c->node->where, session->graph->label = c->node->label;
-    int64_t bytes = c->node->code == COLLECT_CONCATENATE ? 0 : type_bytes(&c->node->outputs->type);
-    for (int kind = 0; kind < batches_kinds(&loop->batches); kind++)
-        bytes = type_bytes(&loop->bodies[kind]->type) > bytes ? type_bytes(&loop->bodies[kind]->type) : bytes;
-    c->result = device_allocate(session->device, c->arena, bytes);
+    c->result = device_allocate(session->device, c->arena, collection_batch_room(c));
     c->total = session_new_slot(session, &c->node->outputs->type, c->result);
     c->counter_cell = device_allocate(session->device, c->arena, sizeof(int64_t));
     c->counter = session_new_slot(session, &(gp_type){GP_INT64}, c->counter_cell);
-    c->feed = feed_create(c->arena, session, &loop->batches, c->counter, &c->stand_ins);
+    Batches batches = loop->batches;
+    const Values bodies = {(gp_value **)loop->bodies, batches_kinds(&batches)};
+    c->feed = feed_create(c->arena, session, &batches, c->counter, batches_per_epoch(&batches), &bodies, &c->stand_ins);
     for (int i = 0; i < c->node->input_count; i++) {
         table_set_pointer(&c->stand_ins, loop->captured[i], session_new_slot(session, &loop->captured[i]->type, NULL));
         PUSH(c->arena, c->bound, NULL);
@@ -169,18 +181,18 @@ Collection *collection_create(Arena *arena, Session *session, const Node *node) 
     return outcome == BUILT ? c : NULL;
 }
 
-static void bind_inputs(Collection *c, const Scalar *arguments) {
+void collection_bind(Collection *c, const Scalar *inputs) {
     for (int i = 0; i < c->node->input_count; i++) {
-        if (c->bound.items[i] == arguments[i].pointer)
+        if (c->bound.items[i] == inputs[i].pointer)
             continue;
-        c->bound.items[i] = arguments[i].pointer;
-        session_bind(c->session, table_get_pointer(&c->stand_ins, c->loop->captured[i]), arguments[i].pointer, true);
+        c->bound.items[i] = inputs[i].pointer;
+        session_bind(c->session, table_get_pointer(&c->stand_ins, c->loop->captured[i]), inputs[i].pointer, true);
         for (int kind = 0; kind < batches_kinds(&c->loop->batches); kind++)
             c->plans[kind]->recorded_scratch = NULL;
     }
 }
 
-static bool run_batch(Collection *c, int64_t batch) {
+bool collection_run_batch(Collection *c, int64_t batch) {
     Device *device = c->session->device;
     device->ops->upload(device, c->counter_cell, &batch, sizeof batch);
     BatchKind kind = batches_kind_at(&c->loop->batches, batch);
@@ -212,7 +224,7 @@ static int64_t count_in_all(const Collection *c, Arena *arena, const Node *notic
     return total;
 }
 
-static bool report_notices(const Collection *c) {
+bool collection_report_notices(const Collection *c) {
     Arena *arena = arena_create(c->arena);
     bool ok = true;
     for (int kind = 0; kind < batches_kinds(&c->loop->batches); kind++) {
@@ -229,17 +241,18 @@ bool collection_run(Collection *c, const Scalar *arguments) {
     Device *device = c->session->device;
     const Batches *batches = &c->loop->batches;
     char *out = arguments[c->node->input_count].pointer;
-    bind_inputs(c, arguments);
+    collection_bind(c, arguments);
     for (int64_t batch = 0; batch < batches_per_epoch(batches); batch++) {
-        if (!run_batch(c, batch))
+        if (!collection_run_batch(c, batch))
             return false;
         if (c->node->code != COLLECT_CONCATENATE)
             continue;
-        int64_t bytes = type_bytes(&c->loop->bodies[batches_kind_at(batches, batch)]->type);
-        device->ops->copy(device, out, c->result, bytes);
+        int64_t bytes;
+        const void *result = collection_result(c, batch, &bytes);
+        device->ops->copy(device, out, result, bytes);
         out += bytes;
     }
     if (c->node->code != COLLECT_CONCATENATE)
         device->ops->copy(device, out, c->result, type_bytes(&c->node->outputs->type));
-    return report_notices(c);
+    return collection_report_notices(c);
 }

@@ -20,4 +20,11 @@ Collection *collection_create(Arena *arena, Session *session, const Node *node);
 /* `arguments` point to the node's inputs, then its output. */
 bool collection_run(Collection *collection, const Scalar *arguments);
 
+/* The same in parts, for a concatenation that is never whole. Batches are run in order. */
+void collection_bind(Collection *collection, const Scalar *inputs);
+bool collection_run_batch(Collection *collection, int64_t batch);
+const void *collection_result(const Collection *collection, int64_t batch, int64_t *bytes); /* of the last one run */
+int64_t collection_batch_room(const Collection *collection);                                /* the most bytes */
+bool collection_report_notices(const Collection *collection);
+
 #endif

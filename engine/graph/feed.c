@@ -1,5 +1,7 @@
 #include "graph/feed.h"
 
+#include "graph/prefetch.h"
+
 /* A copy of up to 64 KiB travels with its command, so it costs the device no more than a small kernel. */
 enum { PAGE_PLACES = 8192 };
 
@@ -7,6 +9,7 @@ struct Feed {
     Arena *arena;
     Session *session;
     Batches batches;
+    Prefetch *prefetch;
 
     /* Of a shuffle: the places of several steps' batches, [page_steps, batch size]. */
     int64_t page_steps, page_start;
@@ -32,8 +35,10 @@ static gp_value *items_at(Session *session, const Batches *batches, gp_value *pl
     return gp_take(session_new_slot(session, &items->type, session_held(session, items)->data), places);
 }
 
-Feed *feed_create(Arena *arena, Session *session, const Batches *batches, gp_value *counter, Table *stand_ins) {
-    Feed *feed = arena_copy(arena, &(Feed){arena, session, *batches, .page_start = -1}, sizeof *feed);
+Feed *feed_create(Arena *arena, Session *session, Batches *batches, gp_value *counter, int64_t steps,
+                  const Values *roots, Table *stand_ins) {
+    Prefetch *prefetch = prefetch_create(arena, session, batches, steps, roots, stand_ins);
+    Feed *feed = arena_copy(arena, &(Feed){arena, session, *batches, prefetch, .page_start = -1}, sizeof *feed);
     if (batches->shuffled) {
         feed->page_steps = batches->size < PAGE_PLACES ? PAGE_PLACES / batches->size : 1;
         feed->page = NEW_ARRAY(arena, int64_t, feed->page_steps * batches->size);
@@ -60,7 +65,7 @@ static void turn_page(Feed *feed, int64_t start) {
 bool feed_advance(Feed *feed, int64_t step) {
     if (feed->page && feed->page_start != step - step % feed->page_steps)
         turn_page(feed, step - step % feed->page_steps);
-    return true;
+    return !feed->prefetch || prefetch_advance(feed->prefetch, step);
 }
 
 void feed_hold(Arena *arena, Session *session, const Batches *batches, int64_t step) {

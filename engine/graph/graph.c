@@ -253,19 +253,13 @@ Node *graph_add(Graph *graph, NodeKey key, const Result *results, int count) {
 }
 
 const char *node_operation(const Node *node) {
-    static const char *const kinds[] = {[NODE_LITERAL] = "constant",
-                                        [NODE_SLOT] = "variable",
-                                        [NODE_READ] = "read",
-                                        [NODE_IOTA] = "arange",
-                                        [NODE_CAST] = "astype",
-                                        [NODE_SELECT] = "where",
-                                        [NODE_CHECK_INDEX] = "check_index",
-                                        [NODE_COMPLEX] = "complex",
-                                        [NODE_TAKE] = "take",
-                                        [NODE_VIEW] = "view",
-                                        [NODE_RESHAPE] = "reshape",
-                                        [NODE_NOTICE] = "notice",
-                                        [NODE_COLLECT] = "collect",
+    static const char *const kinds[] = {[NODE_LITERAL] = "constant", [NODE_SLOT] = "variable",
+                                        [NODE_READ] = "read",        [NODE_PICK] = "read",
+                                        [NODE_IOTA] = "arange",      [NODE_CAST] = "astype",
+                                        [NODE_SELECT] = "where",     [NODE_CHECK_INDEX] = "check_index",
+                                        [NODE_COMPLEX] = "complex",  [NODE_TAKE] = "take",
+                                        [NODE_VIEW] = "view",        [NODE_RESHAPE] = "reshape",
+                                        [NODE_NOTICE] = "notice",    [NODE_COLLECT] = "collect",
                                         [NODE_SAME] = "same"};
     static const char *const reductions[] = {[GP_SUM] = "sum", [GP_MIN] = "min", [GP_MAX] = "max"};
     switch (node->kind) {

@@ -15,6 +15,7 @@ typedef enum {
     NODE_LITERAL, /* detail: the elements */
     NODE_SLOT,    /* detail: a Slot; bound to memory while running */
     NODE_READ,    /* detail: a Reading */
+    NODE_PICK,    /* indices; detail: a Picking; see pick.h */
     NODE_IOTA,    /* 0, 1, 2, ... */
 
     NODE_FUNCTION,    /* code: a gp_function */
@@ -112,7 +113,8 @@ struct gp_graph {
     Diagnostics *diagnostics;
     const gp_catalog *catalog;
     gp_dtype precision;
-    bool rewrites; /* ops' rules are applied */
+    bool rewrites;    /* ops' rules are applied */
+    bool streams_all; /* for tests: the smallest inputs and outputs too, in tiny loads */
     Table interned, details, ops;
     VECTOR(Node *) nodes;
     Values values;
@@ -199,7 +201,7 @@ static inline bool node_is_elementwise(const Node *node) {
 
 /* Whether it is a step of its own, which takes its inputs and gives its outputs in memory. */
 static inline bool node_is_kernel(const Node *node) {
-    return node->op || node->kind == NODE_READ || node->kind == NODE_COLLECT;
+    return node->op || node->kind == NODE_READ || node->kind == NODE_PICK || node->kind == NODE_COLLECT;
 }
 
 /* A rewritten call, or an expansion with no gradient of its own: it is differentiated through what it made. */

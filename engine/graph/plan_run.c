@@ -2,6 +2,7 @@
 #include "core/clock.h"
 #include "graph/call.h"
 #include "graph/collect.h"
+#include "graph/pick.h"
 #include "graph/plan.h"
 
 enum { READ_PIECE_BYTES = 64 << 20 };
@@ -34,7 +35,7 @@ static bool read_input(const Plan *plan, const Node *node, char *out) {
         Window window = reading->window;
         window.start[0] += row * window.step[0];
         window.count[0] = rows - row < piece ? rows - row : piece;
-        why = reading->source->read(reading->source, &window, host);
+        why = readable_read(arena, reading->source, &window, host);
         if (!direct)
             device->ops->upload(device, out + row * row_bytes, host, window.count[0] * row_bytes);
     }
@@ -42,6 +43,26 @@ static bool read_input(const Plan *plan, const Node *node, char *out) {
         report_mistake(node->graph->diagnostics, node->where, "cannot read %s: %s", reading->source->name, why);
     arena_destroy(arena);
     return !why;
+}
+
+/* Where the indices were not known ahead, the device waits for the file. */
+static bool read_picks(const Plan *plan, const Node *node, const void *picks, void *out) {
+    const Picking *picking = node->detail;
+    const gp_type *type = &node->outputs->type;
+    Device *device = plan->session->device;
+    Arena *arena = arena_create(plan->arena);
+    int64_t *indices = NEW_ARRAY(arena, int64_t, type->shape[1]);
+    device->ops->download(device, indices, picks, type->shape[1] * (int64_t)sizeof *indices);
+    bool ok = pick_check(node, indices, type->shape[1]);
+    if (ok) {
+        Request request = pick_request(arena, picking, indices, type->shape[1]);
+        request.out = device->stream.backend == GP_CPU ? out : arena_alloc(arena, (size_t)type_bytes(type));
+        ok = picking->reading.source->read(picking->reading.source, &request) || pick_report(node, &request);
+        if (request.out != out)
+            device->ops->upload(device, out, request.out, type_bytes(type));
+    }
+    arena_destroy(arena);
+    return ok;
 }
 
 static void run_op(const Plan *plan, const Node *node, void *workspace) {
@@ -66,6 +87,14 @@ static bool run_collect(const Plan *plan, const Step *step) {
 
 static bool is_collect(const Step *step) {
     return !step->kernel && step->nodes.items[0]->kind == NODE_COLLECT;
+}
+
+static bool run_on_host(const Plan *plan, const Step *step) {
+    const Node *node = step->nodes.items[0];
+    const Scalar *arguments = plan->arguments;
+    return is_collect(step)          ? run_collect(plan, step)
+           : node->kind == NODE_PICK ? read_picks(plan, node, arguments[0].pointer, arguments[1].pointer)
+                                     : read_input(plan, node, arguments[0].pointer);
 }
 
 static void poison_dead_buffers(const Plan *plan, int index) {
@@ -95,8 +124,7 @@ static bool run_step(const Plan *plan, int index, void *const *outputs) {
                                                                            workspace);
     else if (step->nodes.items[0]->op)
         run_op(plan, step->nodes.items[0], workspace);
-    else if (!(is_collect(step) ? run_collect(plan, step)
-                                : read_input(plan, step->nodes.items[0], plan->arguments[0].pointer)))
+    else if (!run_on_host(plan, step))
         return false;
     if (device->poison)
         poison_dead_buffers(plan, index);

@@ -32,7 +32,7 @@ struct Plan;
 
 /* For tests, from GRADPIPE_DEBUG. */
 typedef struct {
-    bool unfused, eager, poison, compile;
+    bool unfused, eager, poison, compile, uncached, stream;
 } Debug;
 
 struct Session {

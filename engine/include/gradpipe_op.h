@@ -275,9 +275,11 @@ gp_value *gp_broadcast(gp_value *x, int rank, const int64_t *shape);
 gp_value *gp_transpose(gp_value *x, const int *order);
 gp_value *gp_slice(gp_value *x, int axis, int64_t start, int64_t step, int64_t count);
 
-/* These three are for ops that state their own `gradient`. */
+/* These are for ops that state their own `gradient`. */
 /* Element `index` of the flattened x, or 0 where the index is negative. It must be less than x's size. */
 gp_value *gp_take(gp_value *x, gp_value *index);
+/* take(x, indices, axis) with the indices flattened, if x is a large input that need not be read whole; else NULL. */
+gp_value *gp_take_from_file(gp_value *x, gp_value *indices, int axis);
 /* Counts a negative index from the end. One that is out of range fails the run. */
 gp_value *gp_checked_index(gp_value *index, int64_t length);
 /* Zeros of `shape`, with x[i] at start + i step on every axis. */
@@ -357,7 +359,11 @@ typedef struct gp_format {
 
     const char *const *extensions;                         /* lower case, with the dot; ends with NULL */
     const char *(*write)(gp_call *call, const char *path); /* NULL, or why it failed */
+    bool writes_rows; /* it takes its value only from gp_written_row, so that the value may be larger than memory */
 } gp_format;
+
+/* Element `row` of the first axis of a writer's value. Rows must not go back. NULL if it could not be computed. */
+const void *gp_written_row(const gp_call *call, int64_t row);
 
 #ifdef __cplusplus
 }

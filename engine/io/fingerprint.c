@@ -17,6 +17,25 @@ const char *fingerprint_bytes(Arena *arena, const void *data, int64_t bytes) {
     return spell(arena, "xxh128", XXH3_128bits(data, (size_t)bytes));
 }
 
+struct Fingerprint {
+    XXH3_state_t state;
+};
+
+Fingerprint *fingerprint_begin(Arena *arena) {
+    char *memory = arena_alloc(arena, sizeof(Fingerprint) + _Alignof(Fingerprint));
+    Fingerprint *fingerprint = (Fingerprint *)(memory + -(uintptr_t)memory % _Alignof(Fingerprint));
+    XXH3_128bits_reset(&fingerprint->state);
+    return fingerprint;
+}
+
+void fingerprint_add(Fingerprint *fingerprint, const void *data, int64_t bytes) {
+    XXH3_128bits_update(&fingerprint->state, data, (size_t)bytes);
+}
+
+const char *fingerprint_end(Arena *arena, const Fingerprint *fingerprint) {
+    return spell(arena, "xxh128", XXH3_128bits_digest(&fingerprint->state));
+}
+
 static bool hash_blocks(XXH3_state_t *state, int file, int64_t size, char *block) {
     bool sampled = size > LARGEST_WHOLE;
     int64_t blocks = sampled ? SAMPLED_BLOCKS : (size + BLOCK_BYTES - 1) / BLOCK_BYTES;

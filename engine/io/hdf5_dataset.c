@@ -1,86 +1,8 @@
+#include "io/hdf5_dataset.h"
+
 #include "core/path.h"
-#include "io/hdf5_file.h"
 
 #include <strings.h>
-
-enum { CHUNK_CACHE_BYTES = 256 << 20, CHUNK_CACHE_SLOTS = 12421 };
-
-typedef struct {
-    Readable readable;
-    Arena *arena;
-    const Hdf5File *file;
-    const char *path;
-    hid_t memory_type;
-    const int64_t *frames;
-} Dataset;
-
-static H5T_conv_ret_t refuse_overflow(H5T_conv_except_t what, hid_t from, hid_t to, void *in, void *out,
-                                      void *overflowed) {
-    bool lost = what == H5T_CONV_EXCEPT_RANGE_HI || what == H5T_CONV_EXCEPT_RANGE_LOW;
-    if (lost && H5Tequal(from, H5T_NATIVE_DOUBLE) > 0) { /* an infinity loses nothing */
-        double value;
-        memcpy(&value, in, sizeof value);
-        lost = value * 0 == 0;
-    }
-    *(bool *)overflowed |= lost;
-    return H5T_CONV_UNHANDLED;
-}
-
-static herr_t read_block(const Dataset *dataset, hid_t id, hid_t transfer, const Window *window, void *out) {
-    int rank = dataset->readable.type.rank;
-    hsize_t start[GP_MAX_RANK], step[GP_MAX_RANK], count[GP_MAX_RANK];
-    for (int axis = 0; axis < rank; axis++)
-        start[axis] = (hsize_t)window->start[axis], step[axis] = (hsize_t)window->step[axis],
-        count[axis] = (hsize_t)window->count[axis];
-    hid_t stored = H5Dget_space(id), memory = H5Screate_simple(rank, count, NULL);
-    if (rank > 0)
-        H5Sselect_hyperslab(stored, H5S_SELECT_SET, start, step, count, NULL);
-    herr_t status = H5Dread(id, dataset->memory_type, memory, stored, transfer, out);
-    hid_t errors = H5Eget_current_stack(); /* closing clears them */
-    H5Sclose(stored);
-    H5Sclose(memory);
-    H5Eset_current_stack(errors);
-    return status;
-}
-
-/* Picked frames are read in evenly spaced runs. */
-static herr_t read_frames(const Dataset *dataset, hid_t id, hid_t transfer, const Window *window, char *out) {
-    gp_type frame = type_make(dataset->readable.type.dtype, dataset->readable.type.rank - 1, window->count + 1);
-    const int64_t *frames = dataset->frames + window->start[0], stride = window->step[0];
-    Window run = *window;
-    for (int64_t i = 0; i < window->count[0]; i += run.count[0]) {
-        run.start[0] = frames[i * stride];
-        run.step[0] = i + 1 < window->count[0] ? frames[(i + 1) * stride] - run.start[0] : 1;
-        run.count[0] = 1;
-        while (i + run.count[0] < window->count[0] &&
-               frames[(i + run.count[0]) * stride] == run.start[0] + run.count[0] * run.step[0])
-            run.count[0]++;
-        if (read_block(dataset, id, transfer, &run, out + i * type_bytes(&frame)) < 0)
-            return -1;
-    }
-    return 0;
-}
-
-static const char *read_window(const Readable *readable, const Window *window, void *out) {
-    const Dataset *dataset = (const Dataset *)readable;
-    Arena *scratch = arena_create(dataset->arena);
-    hid_t access = hdf5_owned(scratch, H5Pcreate(H5P_DATASET_ACCESS)),
-          transfer = hdf5_owned(scratch, H5Pcreate(H5P_DATASET_XFER));
-    bool overflowed = false;
-    H5Pset_chunk_cache(access, CHUNK_CACHE_SLOTS, CHUNK_CACHE_BYTES, 1);
-    H5Pset_type_conv_cb(transfer, refuse_overflow, &overflowed);
-    hid_t id = hdf5_owned(scratch, H5Dopen2(dataset->file->id, dataset->path, access));
-    const char *why = NULL;
-    if (id < 0 || (dataset->frames ? read_frames(dataset, id, transfer, window, out)
-                                   : read_block(dataset, id, transfer, window, out)) < 0)
-        why = text_format(dataset->arena, "the file is damaged or cut short (%s)", hdf5_last_error(scratch));
-    else if (overflowed)
-        why =
-            text_format(dataset->arena, "it holds numbers beyond the range of %s%s", DTYPE_NAMES[readable->type.dtype],
-                        gp_is_inexact(readable->type.dtype) ? "; give the input a wider dtype" : "");
-    arena_destroy(scratch);
-    return why;
-}
 
 /* HDF5 reads members that it cannot match by name as nothing, and succeeds, so the file's own names are used. */
 static const char *describe_pair(Dataset *dataset, Arena *scratch, hid_t stored, gp_dtype precision) {
@@ -124,6 +46,18 @@ static const char *describe_dtype(Dataset *dataset, Arena *scratch, hid_t stored
     }
     dataset->memory_type = hdf5_memory_type(dataset->arena, *dtype, NULL, NULL);
     return NULL;
+}
+
+static void describe_packing(Dataset *dataset, hid_t stored, hid_t creation) {
+    const hid_t packed[] = {dataset->memory_type, H5T_NATIVE_INT8,   H5T_NATIVE_UINT8,
+                            H5T_NATIVE_INT16,     H5T_NATIVE_UINT16, H5T_NATIVE_UINT32};
+    for (Packing packing = PACKED_INT8; packing <= PACKED_UINT32; packing++)
+        if (H5Tget_class(stored) == H5T_INTEGER && H5Tget_size(stored) == H5Tget_size(packed[packing]) &&
+            H5Tget_sign(stored) == H5Tget_sign(packed[packing]))
+            dataset->readable.packing = packing;
+    dataset->packed_type = packed[dataset->readable.packing];
+    if (H5Tequal(stored, dataset->packed_type) > 0)
+        dataset->filters = hdf5_chunk_filters(creation);
 }
 
 static const char *describe_shape(gp_type *type, hid_t space) {
@@ -179,18 +113,26 @@ static const char *check_sources(const Dataset *dataset, Arena *scratch, hid_t c
 }
 
 /* So do parts that were never written. A fill value that the writer chose is taken to be meant. */
-static const char *check_written(const gp_type *type, hid_t id, hid_t creation, hid_t space) {
+static const char *check_written(Dataset *dataset, hid_t id, hid_t creation, hid_t space) {
+    const gp_type *type = &dataset->readable.type;
     H5D_fill_value_t fill = H5D_FILL_VALUE_DEFAULT;
     H5Pfill_value_defined(creation, &fill);
-    if (gp_size(type) == 0 || fill == H5D_FILL_VALUE_USER_DEFINED)
+    if (gp_size(type) == 0)
         return NULL;
     hsize_t chunk[H5S_MAX_RANK], expected = 1, written = H5Dget_storage_size(id) > 0;
     if (H5Pget_layout(creation) == H5D_CHUNKED && H5Pget_chunk(creation, H5S_MAX_RANK, chunk) == type->rank) {
         for (int axis = 0; axis < type->rank; axis++)
             expected *= ((hsize_t)type->shape[axis] + chunk[axis] - 1) / chunk[axis];
+        for (int axis = 0; axis < type->rank && H5Pget_nfilters(creation) > 0; axis++)
+            dataset->readable.chunk[axis] = (int64_t)chunk[axis];
         H5Dget_num_chunks(id, space, &written);
     }
-    return written < expected ? "some or all of its values were never written; was the acquisition interrupted?" : NULL;
+    if (written >= expected)
+        return NULL;
+    dataset->filters.count = 0; /* only the library fills the gaps */
+    return fill != H5D_FILL_VALUE_USER_DEFINED
+               ? "some or all of its values were never written; was the acquisition interrupted?"
+               : NULL;
 }
 
 static const char *describe(Dataset *dataset, Arena *scratch, gp_dtype precision) {
@@ -198,20 +140,22 @@ static const char *describe(Dataset *dataset, Arena *scratch, gp_dtype precision
     if (id < 0)
         return hdf5_last_error(dataset->arena);
     hid_t space = hdf5_owned(scratch, H5Dget_space(id)), creation = hdf5_owned(scratch, H5Dget_create_plist(id));
-    const char *why = describe_dtype(dataset, scratch, hdf5_owned(scratch, H5Dget_type(id)), precision);
+    hid_t stored = hdf5_owned(scratch, H5Dget_type(id));
+    const char *why = describe_dtype(dataset, scratch, stored, precision);
     why = why ? why : describe_shape(&dataset->readable.type, space);
     why = why ? why : check_filters(dataset->arena, creation);
     if (why)
         return why;
+    describe_packing(dataset, stored, creation);
     return H5Pget_layout(creation) == H5D_VIRTUAL ? check_sources(dataset, scratch, creation)
-                                                  : check_written(&dataset->readable.type, id, creation, space);
+                                                  : check_written(dataset, id, creation, space);
 }
 
 const Readable *hdf5_dataset(const Hdf5File *file, const char *path, gp_dtype precision, const int64_t *frames,
                              int64_t count, const char **why) {
     Arena *arena = file->arena, *scratch = arena_create(arena);
     Dataset *dataset = NEW(arena, Dataset);
-    *dataset = (Dataset){{.name = text_format(arena, "%s in %s", path, file->name), .read = read_window},
+    *dataset = (Dataset){{.name = text_format(arena, "%s in %s", path, file->name), .read = hdf5_read},
                          arena,
                          file,
                          text_format(arena, "%s", path)};

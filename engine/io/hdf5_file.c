@@ -1,14 +1,32 @@
 #include "io/hdf5_file.h"
 
 #include "core/path.h"
+#include "io/chunk_filters.h"
 
 #include <errno.h>
+#include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
 
 void hdf5_start(void) {
     H5dont_atexit(); /* after a failed write its clean-up can crash */
     H5Eset_auto2(H5E_DEFAULT, NULL, NULL);
+    filter_register_lzf();
+}
+
+static pthread_mutex_t *library_lock(void) {
+    static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+    return &lock;
+}
+
+void hdf5_lock(void) {
+    pthread_mutex_lock(library_lock());
+    H5Eset_auto2(H5E_DEFAULT, NULL, NULL); /* each thread has its own */
+}
+
+void hdf5_unlock(void) {
+    H5Eclear2(H5E_DEFAULT);
+    pthread_mutex_unlock(library_lock());
 }
 
 static void close_id(void *id) {
@@ -23,15 +41,21 @@ hid_t hdf5_owned(Arena *arena, hid_t id) {
 
 static herr_t keep_innermost(unsigned depth, const H5E_error2_t *error, void *text) {
     if (depth == 0)
-        snprintf(text, 512, "%s", error->desc);
+        snprintf(text, HDF5_ERROR_BYTES, "%s", error->desc);
     return 0;
 }
 
-const char *hdf5_last_error(Arena *arena) {
-    char text[512] = "the HDF5 library gave no reason";
+const char *hdf5_copy_last_error(char text[HDF5_ERROR_BYTES]) {
+    snprintf(text, HDF5_ERROR_BYTES, "the HDF5 library gave no reason");
     H5Ewalk2(H5E_DEFAULT, H5E_WALK_UPWARD, keep_innermost, text);
     char *system = strstr(text, "error message = '"), *cause = system ? strchr(system, '\'') + 1 : text;
-    return text_copy(arena, cause, strcspn(cause, system ? "'" : "\n"));
+    cause[strcspn(cause, system ? "'" : "\n")] = 0;
+    return cause;
+}
+
+const char *hdf5_last_error(Arena *arena) {
+    char text[HDF5_ERROR_BYTES];
+    return text_format(arena, "%s", hdf5_copy_last_error(text));
 }
 
 hid_t hdf5_memory_type(Arena *arena, gp_dtype dtype, const char *real_name, const char *imag_name) {

@@ -8,7 +8,7 @@ struct Hdf5Writer {
     const char *error;
 };
 
-static hid_t check(Hdf5Writer *writer, hid_t result) {
+hid_t hdf5_check(Hdf5Writer *writer, hid_t result) {
     if (result < 0 && !writer->error)
         writer->error = hdf5_last_error(writer->arena);
     return result;
@@ -36,7 +36,7 @@ Hdf5Writer *hdf5_create(Arena *arena, const char *name) {
     hid_t access = hdf5_owned(writer->handles, H5Pcreate(H5P_FILE_ACCESS));
     H5Pset_file_locking(access, false, true); /* nobody else knows the file's name yet */
     H5Pset_libver_bounds(access, H5F_LIBVER_V18, H5F_LIBVER_V110);
-    writer->file = check(writer, H5Fcreate(name, H5F_ACC_TRUNC, untimed(writer, H5P_FILE_CREATE), access));
+    writer->file = hdf5_check(writer, H5Fcreate(name, H5F_ACC_TRUNC, untimed(writer, H5P_FILE_CREATE), access));
     return writer;
 }
 
@@ -49,29 +49,37 @@ static void write_parents(Hdf5Writer *writer, const char *path) {
 void hdf5_write_group(Hdf5Writer *writer, const char *path) {
     write_parents(writer, path);
     if (!writer->error && H5Lexists(writer->file, path, H5P_DEFAULT) <= 0)
-        H5Gclose(check(writer, H5Gcreate2(writer->file, path, H5P_DEFAULT, writer->group_options, H5P_DEFAULT)));
+        H5Gclose(hdf5_check(writer, H5Gcreate2(writer->file, path, H5P_DEFAULT, writer->group_options, H5P_DEFAULT)));
+}
+
+static hid_t create_dataset(Hdf5Writer *writer, const char *path, hid_t element, const gp_type *type, hid_t options) {
+    write_parents(writer, path);
+    if (writer->error)
+        return H5I_INVALID_HID;
+    hid_t space = H5Screate_simple(type->rank, (const hsize_t *)type->shape, NULL);
+    hid_t dataset =
+        hdf5_check(writer, H5Dcreate2(writer->file, path, element, space, H5P_DEFAULT, options, H5P_DEFAULT));
+    H5Sclose(space);
+    return dataset;
 }
 
 static void write_dataset(Hdf5Writer *writer, const char *path, hid_t element, const gp_type *type, const void *data) {
-    write_parents(writer, path);
-    if (writer->error)
-        return;
-    hsize_t shape[GP_MAX_RANK];
-    for (int axis = 0; axis < type->rank; axis++)
-        shape[axis] = (hsize_t)type->shape[axis];
-    hid_t space = H5Screate_simple(type->rank, shape, NULL);
-    hid_t dataset = check(
-        writer, H5Dcreate2(writer->file, path, element, space, H5P_DEFAULT, writer->dataset_options, H5P_DEFAULT));
+    hid_t dataset = create_dataset(writer, path, element, type, writer->dataset_options);
     if (dataset >= 0 && gp_size(type) > 0)
-        check(writer, H5Dwrite(dataset, element, H5S_ALL, H5S_ALL, H5P_DEFAULT, data));
-    check(writer, H5Dclose(dataset));
-    H5Sclose(space);
+        hdf5_check(writer, H5Dwrite(dataset, element, H5S_ALL, H5S_ALL, H5P_DEFAULT, data));
+    hdf5_check(writer, H5Dclose(dataset));
+}
+
+static hid_t element_of(const Hdf5Writer *writer, gp_dtype dtype) {
+    return dtype == GP_BOOL ? writer->bool_type : hdf5_memory_type(writer->handles, dtype, "r", "i");
+}
+
+hid_t hdf5_create_dataset(Hdf5Writer *writer, const char *path, const gp_type *type, hid_t options) {
+    return create_dataset(writer, path, element_of(writer, type->dtype), type, options);
 }
 
 void hdf5_write(Hdf5Writer *writer, const char *path, const gp_type *type, const void *data) {
-    write_dataset(writer, path,
-                  type->dtype == GP_BOOL ? writer->bool_type : hdf5_memory_type(writer->handles, type->dtype, "r", "i"),
-                  type, data);
+    write_dataset(writer, path, element_of(writer, type->dtype), type, data);
 }
 
 void hdf5_write_text(Hdf5Writer *writer, const char *path, const char *text) {
@@ -86,8 +94,8 @@ static void write_attribute(Hdf5Writer *writer, const char *name, hid_t element,
     if (writer->error)
         return;
     hid_t space = hdf5_owned(writer->handles, H5Screate(H5S_SCALAR));
-    hid_t attribute = check(writer, H5Acreate2(writer->file, name, element, space, H5P_DEFAULT, H5P_DEFAULT));
-    check(writer, H5Awrite(attribute, element, data));
+    hid_t attribute = hdf5_check(writer, H5Acreate2(writer->file, name, element, space, H5P_DEFAULT, H5P_DEFAULT));
+    hdf5_check(writer, H5Awrite(attribute, element, data));
     H5Aclose(attribute);
 }
 
@@ -101,7 +109,7 @@ void hdf5_label_integer(Hdf5Writer *writer, const char *name, int64_t value) {
 
 const char *hdf5_finish(Hdf5Writer *writer) {
     if (writer->file >= 0)
-        check(writer, H5Fclose(writer->file));
+        hdf5_check(writer, H5Fclose(writer->file));
     arena_destroy(writer->handles);
     return writer->error;
 }

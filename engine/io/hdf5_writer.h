@@ -5,6 +5,8 @@
 
 #include "core/type.h"
 
+#include <hdf5.h>
+
 typedef struct Hdf5Writer Hdf5Writer;
 
 Hdf5Writer *hdf5_create(Arena *arena, const char *name);
@@ -17,5 +19,9 @@ void hdf5_write_texts(Hdf5Writer *writer, const char *path, const char *const *t
 void hdf5_label(Hdf5Writer *writer, const char *name, const char *text);
 void hdf5_label_integer(Hdf5Writer *writer, const char *name, int64_t value);
 const char *hdf5_finish(Hdf5Writer *writer); /* closes it; NULL, or why it is not whole */
+
+/* For hdf5_rows.c. */
+hid_t hdf5_check(Hdf5Writer *writer, hid_t result); /* notes a failure, and passes it on */
+hid_t hdf5_create_dataset(Hdf5Writer *writer, const char *path, const gp_type *type, hid_t options);
 
 #endif

@@ -137,28 +137,31 @@ static void read_row(const PlainArray *array, int64_t first, int64_t step, int64
     }
 }
 
-static const char *read_window(const Readable *readable, const Window *window, void *out) {
-    const gp_type *type = &readable->type;
-    int last = type->rank - 1;
-    int64_t rows = 1;
-    for (int axis = 0; axis < last; axis++)
-        rows *= window->count[axis];
-    for (int64_t row = 0; row < rows; row++) {
-        int64_t first = window->start[last], rest = row, stride = type->shape[last];
-        for (int axis = last - 1; axis >= 0; axis--) {
-            first += (window->start[axis] + rest % window->count[axis] * window->step[axis]) * stride;
-            rest /= window->count[axis], stride *= type->shape[axis];
+static void read_piece(const PlainArray *array, const Piece *piece, const Request *request) {
+    const gp_type *type = &array->readable.type;
+    const Window *window = &piece->window;
+    int64_t index[GP_MAX_RANK] = {0};
+    do {
+        int64_t from = 0, to = 0;
+        for (int axis = 0; axis < type->rank; axis++) {
+            from = from * type->shape[axis] + window->start[axis] + index[axis] * window->step[axis];
+            to = to * request->shape[axis] + piece->to[axis] + index[axis];
         }
-        read_row((const PlainArray *)readable, first, window->step[last], window->count[last],
-                 (char *)out + row * window->count[last] * gp_dtype_size(type->dtype));
-    }
-    return NULL;
+        read_row(array, from, window->step[type->rank - 1], window->count[type->rank - 1],
+                 (char *)request->out + to * gp_dtype_size(type->dtype));
+    } while (box_next_row(type->rank, window->count, index));
+}
+
+static bool read_pieces(const Readable *readable, Request *request) {
+    for (int64_t i = 0; i < request->count; i++)
+        read_piece((const PlainArray *)readable, &request->pieces[i], request);
+    return true;
 }
 
 const Readable *plain_array(Arena *arena, const PlainFile *file, const char *name, const gp_layout *layout,
                             gp_dtype precision) {
     gp_type type = type_make(layout->stored <= GP_STORED_INT32 ? GP_INT32 : precision, layout->rank, layout->shape);
-    PlainArray array = {{type, name, read_window},
+    PlainArray array = {{type, name, read_pieces},
                         file->bytes + layout->offset,
                         layout->stored,
                         layout->big_endian != (__BYTE_ORDER__ == __ORDER_BIG_ENDIAN__)};

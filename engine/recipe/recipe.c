@@ -214,8 +214,9 @@ static void read_output(Reader *reader, const Doc *name, const Doc *doc) {
     } else if (doc_get(doc, "value")) {
         output.value = expression_parse(reader->arena, doc_get(doc, "value"));
         output.when = read_expression(reader, doc, "when"), output.like = read_expression(reader, doc, "like");
+        output.compressed = read_expression(reader, doc, "compressed");
         output.file = read_scalar(reader, doc, "file"), output.format = read_scalar(reader, doc, "format");
-        output.ports = read_bindings(reader, doc, KEYS("value", "when", "like", "file", "format"));
+        output.ports = read_bindings(reader, doc, KEYS("value", "when", "like", "file", "format", "compressed"));
     } else {
         report_missing(reader, name, doc, "value");
         return;

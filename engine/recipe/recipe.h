@@ -101,7 +101,7 @@ typedef struct Stage {
 typedef struct {
     const char *name;
     Location where;
-    const Expr *value, *when, *like;
+    const Expr *value, *when, *like, *compressed;
     const Doc *file, *format;
     Bindings ports;
 } Output;

@@ -54,8 +54,8 @@ static void read_seed(Job *job) {
 
 static Debug read_debug(void) {
     const char *words = getenv("GRADPIPE_DEBUG");
-    return words ? (Debug){strstr(words, "unfused"), strstr(words, "eager"), strstr(words, "poison"),
-                           strstr(words, "compile")}
+    return words ? (Debug){strstr(words, "unfused"), strstr(words, "eager"),    strstr(words, "poison"),
+                           strstr(words, "compile"), strstr(words, "uncached"), strstr(words, "stream")}
                  : (Debug){0};
 }
 
@@ -71,7 +71,7 @@ static gp_status execute(Arena *arena, const gp_catalog *catalog, const gp_job *
         return job.diagnostics->status;
     request = job.request;
     job.graph = graph_create(arena, job.diagnostics, catalog, choose_precision(&job));
-    job.graph->rewrites = !job.debug.unfused;
+    job.graph->rewrites = !job.debug.unfused, job.graph->streams_all = job.debug.stream;
     job.library = recipe_load_library(arena, job.diagnostics);
     set_threads(&job);
     if (request->command == GP_DESCRIBE_OPS) {

@@ -169,7 +169,8 @@ static void check_text(Job *job, const Doc *text) {
 
 /* Which format a file has is known only once it is opened or named, so here any reader's or writer's keys pass. */
 static void check_format_keys(Job *job, const Bindings *bindings, bool reading) {
-    static const char *const own[2][6] = {{"value", "when", "file", "format", "like"}, {"file", "dataset", "dtype"}};
+    static const char *const own[2][7] = {{"value", "when", "file", "format", "like", "compressed"},
+                                          {"file", "dataset", "dtype"}};
     VECTOR(const char *) keys = {0};
     for (int i = 0; bindings->count > 0 && own[reading][i]; i++)
         PUSH(job->arena, keys, own[reading][i]);
@@ -240,6 +241,7 @@ void names_check(Job *job) {
         check_expr(job, &root, output->value);
         check_expr(job, &root, output->when);
         check_expr(job, &root, output->like);
+        check_expr(job, &root, output->compressed);
         check_text(job, output->file);
         check_format_keys(job, &output->ports, false);
     }

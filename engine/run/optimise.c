@@ -218,6 +218,18 @@ static void make_live(Loop *loop) {
     session_bind(run->session, run->step, run->step_cell, true);
 }
 
+static void create_feed(Loop *loop) {
+    Values roots = {0};
+    for (const Shaped *shaped = loop->shaped; shaped < loop->shaped + batch_kinds(loop); shaped++) {
+        for (int i = 0; i < shaped->scalars.count; i++)
+            PUSH(loop->arena, roots, shaped->scalars.items[i]);
+        for (int i = 0; i < shaped->assignments.count; i++)
+            PUSH(loop->arena, roots, shaped->assignments.items[i].value);
+    }
+    loop->feed = feed_create(loop->arena, loop->run->session, &loop->batches, loop->run->step, loop->steps, &roots,
+                             &loop->stand_ins);
+}
+
 static void plan_assignments(Loop *loop, Shaped *shaped) {
     const Assignments *assignments = &shaped->assignments;
     Target *targets = NEW_ARRAY(loop->arena, Target, assignments->count);
@@ -242,7 +254,7 @@ static void build_plans(void *context) {
     make_live(loop);
     run->graph->where = stage->minimize->where;
     if (loop->batches.items)
-        loop->feed = feed_create(loop->arena, run->session, &loop->batches, run->step, &loop->stand_ins);
+        create_feed(loop);
     loop->evaluation = (Evaluation){loop->arena, run, &loop->book, &loop->batches};
     for (int kind = 0; kind < batch_kinds(loop); kind++) {
         Shaped *shaped = &loop->shaped[kind];

@@ -1,6 +1,7 @@
 #include "run/outputs.h"
 
 #include "core/path.h"
+#include "run/spool.h"
 
 enum { MOST_NUMBERED_FILES = 100000 };
 
@@ -77,7 +78,7 @@ static void add_file(const Lowering *l, const char *name, const OutputTensor *te
         gp_fail(run->graph, "a record can be written only as HDF5");
     if (file.format)
         file.call = bind_writer(l, &file.format->op, tensors->value);
-    for (int i = 0; !file.format && i < count; i++)
+    for (int i = 0; i < count; i++)
         PUSH(run->arena, file.tensors, tensors[i]);
     if (!file.format)
         lower_bindings(run, &(gp_op){"hdf5", .parameters = &(gp_parameter){0}}, &l->output->ports, 0);
@@ -98,7 +99,8 @@ static void add_files(const Lowering *l, const char *name, const OutputTensor *t
     for (int64_t i = 0; i < tensors->value->type.shape[0]; i++) {
         Term index = term_of(gp_integer(graph, i));
         add_file(l, gp_printf(graph, "%.*s%lld%s", (int)(mark - name), name, (long long)i + 1, mark + 1),
-                 &(OutputTensor){tensors->path, term_index(tensors->value, &index, 1)}, 1);
+                 &(OutputTensor){tensors->path, term_index(tensors->value, &index, 1), tensors->compressed}, 1);
+        LAST(l->outputs->files).numbered = true;
     }
 }
 
@@ -116,13 +118,17 @@ static void lower_output(void *context) {
         if (leaves.items[i].term->kind == TERM_NULL)
             continue;
         OutputTensor tensor = {text_format(run->arena, "%s%s", output->name, leaves.items[i].path),
-                               gp_settle(term_tensor(run->graph, leaves.items[i].term, "an output"))};
+                               gp_settle(term_tensor(run->graph, leaves.items[i].term, "an output")),
+                               output->compressed && lower_condition(run, output->compressed)};
         PUSH(run->arena, outputs->tensors, tensor);
         text_add(&outputs->shapes, "  %s: %s\n", tensor.path, type_text(run->arena, &tensor.value->type));
     }
     const char *directory, *file = params_substitute(run, output->file, &directory);
-    if (file && outputs->tensors.count > first)
-        add_files(l, file, outputs->tensors.items + first, outputs->tensors.count - first);
+    if (!file || outputs->tensors.count == first)
+        return;
+    add_files(l, file, outputs->tensors.items + first, outputs->tensors.count - first);
+    const gp_format *format = strchr(file, '#') ? NULL : LAST(outputs->files).format;
+    outputs->tensors.items[first].whole = strchr(file, '#') || (format && !format->writes_rows);
 }
 
 bool outputs_lower(Run *run, Outputs *outputs) {
@@ -141,12 +147,21 @@ bool outputs_lower(Run *run, Outputs *outputs) {
     return ok;
 }
 
-/* Together, so that what they share is computed once. */
+/* Together, so that what they share is computed once. What can be spooled waits until it is written. */
 bool outputs_compute(Run *run, const Outputs *outputs) {
+    const OutputTensor *tensors = outputs->tensors.items;
     Values values = {0};
     for (int i = 0; i < outputs->tensors.count; i++)
-        PUSH(run->arena, values, outputs->tensors.items[i].value);
-    return session_compute(run->session, values.items, values.count);
+        if (tensors[i].whole || !spool_suits(run->session, tensors[i].value))
+            PUSH(run->arena, values, tensors[i].value);
+    bool ok = session_compute(run->session, values.items, values.count);
+    for (int i = 0; ok && run_is_dry(run) && i < outputs->tensors.count; i++) {
+        Arena *rehearsal = arena_create(run->arena); /* counts its memory */
+        ok = !spool_suits(run->session, tensors[i].value) ||
+             spool_open(rehearsal, run->session, tensors[i].value, NULL, 0);
+        arena_destroy(rehearsal);
+    }
+    return ok;
 }
 
 void outputs_print(Run *run, const Outputs *outputs) {

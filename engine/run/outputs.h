@@ -8,17 +8,21 @@
 enum { RESULT_FORMAT_VERSION = 1 };
 
 #define RESULT_NAME "result.h5"
+#define RESULT_FILE_LIST "/provenance/files"
 
 typedef struct {
     const char *path; /* under /outputs */
     gp_value *value;
+    bool compressed;
+    bool whole; /* a writer needs all of it at once */
 } OutputTensor;
 
 typedef struct {
     const char *name;             /* within the run's directory */
     const gp_format *format;      /* NULL for plain HDF5 */
     const Node *call;             /* the writer's arguments */
-    VECTOR(OutputTensor) tensors; /* for plain HDF5 */
+    VECTOR(OutputTensor) tensors; /* a format has one */
+    bool numbered;                /* it holds one index of an output */
 } OutputFile;
 
 typedef struct {
@@ -37,6 +41,9 @@ void outputs_print(Run *run, const Outputs *outputs); /* the scalars */
 bool directory_check(Run *run, const char *directory, const Outputs *outputs);
 /* Writes every file beside its final name, and only then replaces what was there; the result goes last. */
 bool directory_write(Run *run, const char *directory, const Outputs *outputs);
+
+/* Writes the outputs' files, and the result, to these paths. NULL, or why the one at `*failed` is not whole. */
+const char *contents_write(Run *run, const Outputs *outputs, const char *const *paths, int *failed);
 
 void profile_write(Run *run, Hdf5Writer *writer);
 

@@ -140,8 +140,8 @@ static const char *compare_values(Arena *arena, const Readable *a, const Readabl
     Difference difference = {0};
     for (; window.start[0] < rows; window.start[0] += slab) {
         window.count[0] = rows - window.start[0] < slab ? rows - window.start[0] : slab;
-        const char *why = a->read(a, &window, first);
-        if (why || (why = b->read(b, &window, second)))
+        const char *why = readable_read(arena, a, &window, first);
+        if (why || (why = readable_read(arena, b, &window, second)))
             return text_format(arena, "cannot be read: %s", why);
         if (memcmp(first, second, (size_t)(window.count[0] * row_bytes)) != 0)
             compare_elements(&difference, type->dtype, first, second, window.count[0] * row_bytes);

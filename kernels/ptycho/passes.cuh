@@ -48,9 +48,9 @@ class Passes {
 
     /* Moves on to the next group of positions; false if there is none. */
     bool next_group() {
-        const int64_t GROUP_BYTES = int64_t(tune("PTY_GROUP", 32)) << 20;
+        const int64_t FITS_CACHE = 32 << 20, GROUP_BYTES = FITS_CACHE / 2;
         const int64_t bytes = view_count(&m) * m.modes * m.height * m.width * int64_t(sizeof(float2));
-        const int64_t positions = divide_up(m.batch, divide_up(bytes, GROUP_BYTES));
+        const int64_t positions = bytes <= FITS_CACHE ? m.batch : divide_up(m.batch, divide_up(bytes, GROUP_BYTES));
         first_view += views;
         views = lesser(positions * m.object_modes, view_count(&m) - first_view);
         return views > 0;
@@ -113,7 +113,7 @@ class Passes {
 
     /* The longest run of a view's modes that leaves enough threads to fill a GPU. */
     int64_t run_length() const {
-        const int64_t ENOUGH_THREADS = tune("PTY_THREADS", 65536);
+        const int64_t ENOUGH_THREADS = 65536;
         int64_t run = m.modes;
         while (run > 1 && (m.modes % run != 0 || views * m.modes / run * m.width * shape.column.team < ENOUGH_THREADS))
             run--;
@@ -121,10 +121,9 @@ class Passes {
     }
 
     void launch(const char *kernel, int64_t blocks, int threads, size_t shared_bytes, const void *pass) {
-        const gp_launch launch = {
-            kernel, {unsigned(blocks)}, unsigned(threads), unsigned(shared_bytes), bool(tune("PTY_EARLY", 1))};
+        const gp_launch launch = {kernel, {unsigned(blocks)}, unsigned(threads), unsigned(shared_bytes), true};
         gp_launch_run(stream, module, &launch, pass);
-        reversed = tune("PTY_ZIGZAG", 1) && !reversed;
+        reversed = !reversed;
     }
 };
 

@@ -117,7 +117,7 @@ struct SliceShare {
 
 /* The incident waves are not needed again soon, so they should be the first to leave the cache. */
 inline float2 load_once(const float2 *place) {
-    return HINTS ? __ldcs(place) : __ldcg(place);
+    return __ldcs(place);
 }
 
 inline RowFft::Image incident_row(const RowPass &p, const RowFft &fft, const float2 *row, RowFft::Spectrum loaded) {
@@ -140,7 +140,7 @@ inline void store_transformed(const RowFft &fft, const RowFft::Image &image, flo
     fft.each_frequency([&](int group, int t, int k) { row[k] = spectrum.at[group][t]; });
 }
 
-extern "C" __global__ void __launch_bounds__(WARPS *WARP, resident_blocks(WARPS *WARP, RowFft::GROUPS *ROW_TEAM, FREGS))
+extern "C" __global__ void __launch_bounds__(WARPS *WARP, resident_blocks(WARPS *WARP, RowFft::GROUPS *ROW_TEAM, 96))
     transmit_rows(const RowPass p) {
     const RowThread me(p);
     if (me.idle())
@@ -185,7 +185,7 @@ inline void transmit_mode_back(const RowPass &p, const RowThread &me, const RowF
     fft.each_point([&](int j, int) { fft.exchange.at(j, me.member) = wave.at[j]; });
 }
 
-extern "C" __global__ void __launch_bounds__(WARPS *WARP, resident_blocks(WARPS *WARP, RowFft::GROUPS *ROW_TEAM, BREGS))
+extern "C" __global__ void __launch_bounds__(WARPS *WARP, resident_blocks(WARPS *WARP, RowFft::GROUPS *ROW_TEAM, 128))
     transmit_rows_back(const RowPass p) {
     const RowThread me(p);
     if (me.idle())
@@ -294,7 +294,7 @@ inline void store_filtered(const ColumnFft &fft, ColumnFft::Spectrum spectrum, c
 
 #define COLUMN_KERNEL                                                                                                  \
     extern "C" __global__ void __launch_bounds__(                                                                      \
-        COLUMNS *COLUMN_TEAM, resident_blocks(COLUMNS *COLUMN_TEAM, ColumnFft::GROUPS *COLUMN_TEAM, CREGS))
+        COLUMNS *COLUMN_TEAM, resident_blocks(COLUMNS *COLUMN_TEAM, ColumnFft::GROUPS *COLUMN_TEAM, 128))
 
 /* Transform, times factor_at(me, k), inverse. */
 template <class Factor>
@@ -312,10 +312,8 @@ inline void filter_columns(const ColumnPass &p, Factor factor_at) {
 #pragma unroll 1
     for (int left = p.run - 1; left >= 0; left--, in += AREA, out += AREA) {
         const ColumnFft::Spectrum spectrum = fft.forward(next);
-        if (AHEAD && left)
-            next = load_column(fft, in + AREA);
         store_filtered(fft, spectrum, factor, out);
-        if (!AHEAD && left)
+        if (left)
             next = load_column(fft, in + AREA);
     }
 }

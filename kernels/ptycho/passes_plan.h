@@ -5,12 +5,6 @@
 #include "ptycho/multislice.h"
 
 #include <stdio.h>
-#include <stdlib.h>
-
-static inline int tune(const char *name, int otherwise) {
-    const char *v = getenv(name);
-    return v ? atoi(v) : otherwise;
-} /* TUNING */
 
 enum { PASS_WARP = 32, PASS_SHORTEST_SIDE = 16, PASS_MOST_HELD = 32 };
 
@@ -50,9 +44,9 @@ typedef struct {
 
 static inline PassShape pass_shape(const MultisliceArgs *m) {
     PassShape shape = {split_line(m->width), split_line(m->height), 0, 0, 0};
-    int64_t rounds = divide_up(m->modes, shape.row.most > 16 ? 4 : tune("PTY_WARPS", 8));
+    int64_t rounds = divide_up(m->modes, shape.row.most > 16 ? 4 : 8);
     shape.warps = (int)divide_up(m->modes, rounds), shape.rows = PASS_WARP / shape.row.team;
-    shape.columns = shape.column.team > 16 ? 8 : tune("PTY_COLUMNS", 16);
+    shape.columns = shape.column.team > 16 ? 8 : 16;
     return shape;
 }
 
@@ -63,12 +57,9 @@ static inline gp_module *compile_passes(const gp_stream *stream, const Multislic
              "constexpr int HEIGHT = %d, WIDTH = %d, MODES = %lld, ROW_TEAM = %d, COLUMN_TEAM = %d, WARPS = %d, "
              "COLUMNS = %d;\n"
              "constexpr bool SHIFTED = %d;\n"
-             "constexpr int FREGS = %d, BREGS = %d, CREGS = %d, HINTS = %d, AHEAD = %d;\n" /* TUNING */
              "#include \"ptycho/passes.rtc.cuh\"\n",
              (int)m->height, (int)m->width, (long long)m->modes, shape.row.team, shape.column.team, shape.warps,
-             shape.columns, m->shifted, tune("PTY_FREGS", 96), tune("PTY_BREGS", 128), tune("PTY_CREGS", 128),
-             tune("PTY_HINTS", 1), tune("PTY_AHEAD", 0) /* TUNING */
-    );
+             shape.columns, m->shifted);
     return gp_compile(stream, source);
 }
 

@@ -45,6 +45,11 @@ static void build_take(gp_call *call) {
         spread[axis] = picked ? taken.shape[axis] : 1;
     }
 
+    gp_value *read = gp_take_from_file(x, indices, along);
+    if (read) {
+        gp_set_result(call, 0, gp_reshape(read, taken.rank, taken.shape));
+        return;
+    }
     gp_value *index = gp_reshape(gp_checked_index(indices, source->shape[along]), taken.rank, spread);
     index = gp_with_integer(GP_MULTIPLY, gp_broadcast(index, taken.rank, taken.shape), array_inner(source, along));
     for (int axis = 0; axis < source->rank; axis++) {

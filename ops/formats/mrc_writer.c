@@ -36,10 +36,12 @@ static MrcHeader describe(const gp_call *call, VolumeSize size) {
 /* The header goes in last, once the rows have given their statistics. */
 static bool write_to(const gp_call *call, FILE *file, VolumeSize size, float *row) {
     MrcHeader header = describe(call, size);
-    double shift = volume_element(call, VOLUME_VALUE, 0, 0), sum = 0, squares = 0;
+    double shift = 0, sum = 0, squares = 0;
     bool ok = fseek(file, sizeof header, SEEK_SET) == 0;
     for (int64_t r = 0; ok && r < size.depth * size.height; r++) {
-        volume_row(call, r, size.width, row);
+        if (!volume_row(call, r, size, row))
+            return false;
+        shift = r == 0 ? row[0] : shift;
         for (int64_t i = 0; i < size.width; i++) {
             header.min = fminf(header.min, row[i]), header.max = fmaxf(header.max, row[i]);
             sum += row[i] - shift, squares += (row[i] - shift) * (row[i] - shift);
@@ -79,4 +81,5 @@ const gp_format MRC_WRITER = {
            .build = check},
     .extensions = (const char *const[]){".mrc", ".map", ".ccp4", ".rec", NULL},
     .write = write_mrc,
+    .writes_rows = true,
 };

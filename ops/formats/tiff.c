@@ -21,8 +21,7 @@ static bool write_page(const gp_call *call, TIFF *file, VolumeSize size, int64_t
         TIFFSetField(file, TIFFTAG_YRESOLUTION, 1e8 / volume_element(call, VOLUME_SPACING, 1, 1));
     }
     for (int64_t y = 0; y < size.height; y++) {
-        volume_row(call, page * size.height + y, size.width, row);
-        if (TIFFWriteScanline(file, row, (uint32_t)y, 0) < 0)
+        if (!volume_row(call, page * size.height + y, size, row) || TIFFWriteScanline(file, row, (uint32_t)y, 0) < 0)
             return false;
     }
     return TIFFWriteDirectory(file);
@@ -61,4 +60,5 @@ const gp_format TIFF_STACK = {
            .parameters = (const gp_parameter[]){VOLUME_PORTS, {0}}, .build = check},
     .extensions = (const char *const[]){".tif", ".tiff", NULL},
     .write = write_tiff,
+    .writes_rows = true,
 };

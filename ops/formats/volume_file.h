@@ -49,11 +49,15 @@ static inline float volume_element(const gp_call *call, int port, int64_t index,
     return type->dtype == GP_FLOAT32 ? ((const float *)data)[index] : (float)((const double *)data)[index];
 }
 
-static inline void volume_row(const gp_call *call, int64_t row, int64_t width, float *out) {
-    bool single = gp_type_of(gp_port(call, VOLUME_VALUE))->dtype == GP_FLOAT32;
-    const void *data = gp_port_data(call, VOLUME_VALUE, 0);
-    for (int64_t i = 0; i < width; i++)
-        out[i] = single ? ((const float *)data)[row * width + i] : (float)((const double *)data)[row * width + i];
+/* Rows count through the whole volume, and must not go back. False if it could not be computed. */
+static inline bool volume_row(const gp_call *call, int64_t row, VolumeSize size, float *out) {
+    const gp_type *type = gp_type_of(gp_port(call, VOLUME_VALUE));
+    const void *data = gp_written_row(call, type->rank == 3 ? row / size.height : row);
+    const int64_t first = type->rank == 3 ? row % size.height * size.width : 0;
+    for (int64_t i = 0; data && i < size.width; i++)
+        out[i] =
+            type->dtype == GP_FLOAT32 ? ((const float *)data)[first + i] : (float)((const double *)data)[first + i];
+    return data != NULL;
 }
 
 #endif

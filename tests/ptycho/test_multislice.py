@@ -42,7 +42,10 @@ def loss(p):
 def recipe(gp, p):
     height, width = p["probe"].shape[1:]
     model = {name: f"patches({name}, corners, height={height}, width={width})" for name in VARIABLES[:2]}
-    model |= {"probes": "fourier_shift(probe, shifts)", "propagator": f"propagator(height={height}, width={width}, pixel=0.2, distance=10, wavelength=0.025)"}
+    model |= {
+        "probes": "fourier_shift(probe, shifts)",
+        "propagator": f"propagator(height={height}, width={width}, pixel=0.2, distance=10, wavelength=0.025)",
+    }
     return {
         "inputs": gp.save(**p),
         "graph": {"model": {"op": "multislice"} | model, "loss": "pattern_loss(model, measured)"},
@@ -100,7 +103,9 @@ def test_a_perfect_fit_has_no_gradient(gp):
 
 
 def test_a_pixel_in_other_units_than_the_wavelength_is_refused(gp):
-    gp.refuses({"outputs": {"x": "propagator(height=8, width=8, pixel=1e-10, distance=10, wavelength=0.025)"}}, "same unit")
+    gp.refuses(
+        {"outputs": {"x": "propagator(height=8, width=8, pixel=1e-10, distance=10, wavelength=0.025)"}}, "same unit"
+    )
 
 
 @pytest.mark.gpu

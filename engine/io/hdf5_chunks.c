@@ -1,0 +1,173 @@
+#include "io/hdf5_chunks.h"
+
+#include "io/chunk_filters.h"
+#include "io/hdf5_file.h"
+
+#include <stdlib.h>
+
+enum { BUFFER_BUDGET = 192 << 20 }; /* for all threads together */
+
+ChunkFilters hdf5_chunk_filters(hid_t creation) {
+    ChunkFilters found = {H5Pget_nfilters(creation)};
+    unsigned options = 0;
+    if (found.count < 1 || found.count > COUNT_OF(found.filters) || H5Pget_chunk_opts(creation, &options) < 0 ||
+        options)
+        return (ChunkFilters){0};
+    for (int i = 0; i < found.count; i++) {
+        found.filters[i] = H5Pget_filter2(creation, (unsigned)i, &(unsigned){0}, &(size_t){0}, NULL, 0, NULL, NULL);
+        if (!filter_is_known(found.filters[i]) || (i > 0 && found.filters[0] != H5Z_FILTER_SHUFFLE))
+            return (ChunkFilters){0};
+    }
+    return found;
+}
+
+/* A piece that has elements in a chunk. */
+typedef struct {
+    int64_t chunk; /* row-major, among `grid` */
+    const Piece *piece;
+} Overlap;
+
+typedef struct {
+    const Readable *readable;
+    hid_t dataset;
+    const ChunkFilters *filters;
+    Request *request;
+    int rank;
+    int64_t grid[GP_MAX_RANK]; /* enough chunks to hold every piece */
+    size_t element_bytes, chunk_bytes;
+    Overlap *overlaps;
+    int64_t overlap_count;
+} Reader;
+
+/* Counts them, and lists them if there is room. */
+static void find_overlaps(Reader *r, const Piece *piece, int axis, int64_t chunk) {
+    if (axis == r->rank) {
+        if (r->overlaps)
+            r->overlaps[r->overlap_count] = (Overlap){chunk, piece};
+        r->overlap_count++;
+        return;
+    }
+    const int64_t start = piece->window.start[axis], step = piece->window.step[axis], side = r->readable->chunk[axis];
+    for (int64_t i = 0; i < piece->window.count[axis];) {
+        const int64_t place = (start + i * step) / side;
+        find_overlaps(r, piece, axis + 1, chunk * r->grid[axis] + place);
+        i = ((place + 1) * side - start + step - 1) / step;
+    }
+}
+
+static int by_chunk(const void *a, const void *b) {
+    const int64_t first = ((const Overlap *)a)->chunk, second = ((const Overlap *)b)->chunk;
+    return (first > second) - (first < second);
+}
+
+static void list_overlaps(Reader *r) {
+    const Request *request = r->request;
+    for (int axis = 0; axis < r->rank; axis++) {
+        for (const Piece *piece = request->pieces; piece < request->pieces + request->count; piece++) {
+            const Window *window = &piece->window;
+            const int64_t last = window->start[axis] + (window->count[axis] - 1) * window->step[axis];
+            if (last / r->readable->chunk[axis] >= r->grid[axis])
+                r->grid[axis] = last / r->readable->chunk[axis] + 1;
+        }
+    }
+    for (int64_t i = 0; i < request->count; i++)
+        find_overlaps(r, &request->pieces[i], 0, 0);
+    if (r->overlap_count == 0 || !(r->overlaps = malloc((size_t)r->overlap_count * sizeof *r->overlaps)))
+        return;
+    r->overlap_count = 0;
+    for (int64_t i = 0; i < request->count; i++)
+        find_overlaps(r, &request->pieces[i], 0, 0);
+    qsort(r->overlaps, (size_t)r->overlap_count, sizeof *r->overlaps, by_chunk);
+}
+
+static void copy_overlap(const Reader *r, const Piece *piece, const hsize_t *corner, const uint8_t *chunk) {
+    const Window *window = &piece->window;
+    const int64_t *side = r->readable->chunk;
+    int64_t first[GP_MAX_RANK] = {0}, count[GP_MAX_RANK] = {0}, index[GP_MAX_RANK] = {0};
+    for (int axis = 0; axis < r->rank; axis++) {
+        const int64_t ahead = (int64_t)corner[axis] - window->start[axis], step = window->step[axis];
+        const int64_t end = (ahead + side[axis] + step - 1) / step;
+        first[axis] = ahead > 0 ? (ahead + step - 1) / step : 0;
+        count[axis] = (end < window->count[axis] ? end : window->count[axis]) - first[axis];
+    }
+    const bool packed = r->request->packed;
+    const int64_t size = packed ? (int64_t)r->element_bytes : gp_dtype_size(r->readable->type.dtype);
+    do {
+        int64_t from = 0, to = 0;
+        for (int axis = 0; axis < r->rank; axis++) {
+            const int64_t i = first[axis] + index[axis];
+            from = from * side[axis] + window->start[axis] + i * window->step[axis] - (int64_t)corner[axis];
+            to = to * r->request->shape[axis] + piece->to[axis] + i;
+        }
+        unpack_row(packed ? UNPACKED : r->readable->packing, size, chunk + (size_t)from * r->element_bytes,
+                   window->step[r->rank - 1], count[r->rank - 1], (char *)r->request->out + to * size);
+    } while (box_next_row(r->rank, count, index));
+}
+
+/* A chunk that does not compress grows a little. */
+static size_t buffer_bytes(const Reader *r) {
+    return (r->chunk_bytes + r->chunk_bytes / 8 + 1024) / 16 * 16;
+}
+
+/* Returns the one of the two buffers that holds it; NULL if it is damaged. */
+static const uint8_t *decode(const Reader *r, const hsize_t *corner, uint8_t *buffers) {
+    uint8_t *in = buffers, *out = buffers + buffer_bytes(r);
+    hsize_t bytes = 0;
+    uint32_t skipped = 0;
+    hdf5_lock();
+    const bool found = H5Dget_chunk_storage_size(r->dataset, corner, &bytes) >= 0 && bytes <= buffer_bytes(r) &&
+                       H5Dread_chunk(r->dataset, H5P_DEFAULT, corner, &skipped, in) >= 0;
+    hdf5_unlock();
+    for (int i = r->filters->count - 1; found && i >= 0; i--) {
+        if (skipped >> i & 1)
+            continue;
+        bytes = filter_undo(r->filters->filters[i], r->element_bytes, in, bytes, out, r->chunk_bytes);
+        uint8_t *spent = in;
+        in = out, out = spent;
+    }
+    return found && bytes == r->chunk_bytes ? in : NULL;
+}
+
+/* Serves the overlaps from `first` that share its chunk. */
+static bool read_chunk(const Reader *r, const Overlap *first, uint8_t *buffers) {
+    hsize_t corner[GP_MAX_RANK] = {0};
+    int64_t rest = first->chunk;
+    for (int axis = r->rank - 1; axis >= 0; rest /= r->grid[axis--])
+        corner[axis] = (hsize_t)(rest % r->grid[axis] * r->readable->chunk[axis]);
+    const uint8_t *chunk = decode(r, corner, buffers);
+    for (const Overlap *next = first; chunk && next < r->overlaps + r->overlap_count && next->chunk == first->chunk;
+         next++)
+        copy_overlap(r, next->piece, corner, chunk);
+    return chunk != NULL;
+}
+
+static int thread_count(const Reader *r) {
+    int64_t threads = (int64_t)(BUFFER_BUDGET / (2 * buffer_bytes(r))) + 1;
+    threads = threads < r->overlap_count ? threads : r->overlap_count;
+    return threads < r->request->threads ? (int)threads : r->request->threads;
+}
+
+bool hdf5_read_chunks(const Readable *readable, hid_t dataset, const ChunkFilters *filters, Request *request) {
+    const gp_type chunk = type_make(readable->type.dtype, readable->type.rank, readable->chunk);
+    const size_t element_bytes = (size_t)packed_size(readable->packing, chunk.dtype);
+    Reader r = {readable,   dataset, filters,       request,
+                chunk.rank, {0},     element_bytes, element_bytes * (size_t)gp_size(&chunk)};
+    list_overlaps(&r);
+    bool exhausted = r.overlap_count > 0 && !r.overlaps, damaged = false;
+    if (r.overlaps) {
+#pragma omp parallel num_threads(thread_count(&r)) reduction(|| : exhausted, damaged)
+        {
+            uint8_t *buffers = malloc(2 * buffer_bytes(&r));
+            exhausted = !buffers;
+#pragma omp for schedule(dynamic)
+            for (int64_t i = 0; i < r.overlap_count; i++)
+                if (buffers && !damaged && (i == 0 || r.overlaps[i].chunk != r.overlaps[i - 1].chunk))
+                    damaged = !read_chunk(&r, &r.overlaps[i], buffers);
+            free(buffers);
+        }
+    }
+    free(r.overlaps);
+    if (exhausted)
+        return request_fail(request, "there is not enough memory to inflate its chunks");
+    return !damaged || request_fail(request, "the file is damaged or cut short (a chunk cannot be inflated)");
+}

@@ -1,0 +1,14 @@
+/* A chunked dataset that is written a few rows of its first axis at a time. Errors are the writer's. */
+#ifndef IO_HDF5_ROWS_H
+#define IO_HDF5_ROWS_H
+
+#include "io/hdf5_writer.h"
+
+typedef struct Hdf5Rows Hdf5Rows;
+
+bool hdf5_suits_rows(const gp_type *type);
+/* Compression is the shuffle filter and gzip, which every HDF5 can read. */
+Hdf5Rows *hdf5_begin_rows(Arena *arena, Hdf5Writer *writer, const char *path, const gp_type *type, bool compressed);
+bool hdf5_append(Hdf5Rows *rows, const void *data, int64_t count); /* false once the writer has failed */
+
+#endif

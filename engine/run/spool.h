@@ -1,0 +1,17 @@
+/* Hands an output to its files row by row. A large collect is computed only now, a batch at a time, and the device
+ * works on the next batch while this one is written. */
+#ifndef RUN_SPOOL_H
+#define RUN_SPOOL_H
+
+#include "io/hdf5_rows.h"
+#include "run/run.h"
+
+typedef struct Spool Spool;
+
+bool spool_suits(Session *session, const gp_value *value); /* it is such a collect, and has not been computed */
+/* Of any value that hdf5_suits_rows. Every row also goes to the datasets. NULL after reporting an error. */
+Spool *spool_open(Arena *arena, Session *session, gp_value *value, Hdf5Rows *const *datasets, int count);
+const void *spool_row(Spool *spool, int64_t row); /* rows must not go back; NULL if it or a dataset failed */
+const char *spool_finish(Spool *spool);           /* the fingerprint of all the rows; NULL likewise */
+
+#endif
