@@ -214,6 +214,7 @@ static bool begin_next_load(Prefetch *p) {
         load->requests[i] = pick_request(load->arena, stream->picking, indices, load->rows);
         load->requests[i].out = stream->staging + number % 2 * load_rows(p) * stream->row_bytes;
         load->requests[i].packed = true;
+        load->requests[i].threads -= device->ops->send && load->requests[i].threads > 3; /* one feeds the GPU */
     }
     arena_defer(load->arena, wait_for_reader, p->worker);
     worker_start(p->worker, read_load, load);

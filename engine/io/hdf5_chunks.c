@@ -6,6 +6,8 @@
 #include <stdlib.h>
 
 enum { BUFFER_BUDGET = 192 << 20 }; /* for all threads together */
+/* Small chunks are fetched several at a time, or the threads would do little but pass the library's lock around. */
+enum { FETCH_BYTES = 512 << 10, MOST_FETCHED = 32 };
 
 ChunkFilters hdf5_chunk_filters(hid_t creation) {
     ChunkFilters found = {H5Pget_nfilters(creation)};
@@ -37,6 +39,7 @@ typedef struct {
     size_t element_bytes, chunk_bytes;
     Overlap *overlaps;
     int64_t overlap_count;
+    int64_t fetch_overlaps; /* that a thread takes at once */
 } Reader;
 
 /* Counts them, and lists them if there is room. */
@@ -109,36 +112,69 @@ static size_t buffer_bytes(const Reader *r) {
     return (r->chunk_bytes + r->chunk_bytes / 8 + 1024) / 16 * 16;
 }
 
-/* Returns the one of the two buffers that holds it; NULL if it is damaged. */
-static const uint8_t *decode(const Reader *r, const hsize_t *corner, uint8_t *buffers) {
-    uint8_t *in = buffers, *out = buffers + buffer_bytes(r);
-    hsize_t bytes = 0;
-    uint32_t skipped = 0;
-    hdf5_lock();
-    const bool found = H5Dget_chunk_storage_size(r->dataset, corner, &bytes) >= 0 && bytes <= buffer_bytes(r) &&
-                       H5Dread_chunk(r->dataset, H5P_DEFAULT, corner, &skipped, in) >= 0;
-    hdf5_unlock();
-    for (int i = r->filters->count - 1; found && i >= 0; i--) {
-        if (skipped >> i & 1)
+/* A chunk as it is stored. */
+typedef struct {
+    const Overlap *first;
+    hsize_t corner[GP_MAX_RANK], bytes;
+    uint32_t skipped; /* a bit for each filter */
+    uint8_t *data;
+} Fetched;
+
+static bool fetch(const Reader *r, Fetched *chunk) {
+    int64_t rest = chunk->first->chunk;
+    for (int axis = r->rank - 1; axis >= 0; rest /= r->grid[axis--])
+        chunk->corner[axis] = (hsize_t)(rest % r->grid[axis] * r->readable->chunk[axis]);
+    return H5Dget_chunk_storage_size(r->dataset, chunk->corner, &chunk->bytes) >= 0 &&
+           chunk->bytes <= buffer_bytes(r) &&
+           H5Dread_chunk(r->dataset, H5P_DEFAULT, chunk->corner, &chunk->skipped, chunk->data) >= 0;
+}
+
+/* Inflates it, and serves all its overlaps. */
+static bool deliver(const Reader *r, const Fetched *chunk, uint8_t *spare) {
+    uint8_t *in = chunk->data, *out = spare;
+    size_t bytes = chunk->bytes;
+    for (int i = r->filters->count - 1; i >= 0; i--) {
+        if (chunk->skipped >> i & 1)
             continue;
         bytes = filter_undo(r->filters->filters[i], r->element_bytes, in, bytes, out, r->chunk_bytes);
         uint8_t *spent = in;
         in = out, out = spent;
     }
-    return found && bytes == r->chunk_bytes ? in : NULL;
+    if (bytes != r->chunk_bytes)
+        return false;
+    for (const Overlap *next = chunk->first;
+         next < r->overlaps + r->overlap_count && next->chunk == chunk->first->chunk; next++)
+        copy_overlap(r, next->piece, chunk->corner, in);
+    return true;
 }
 
-/* Serves the overlaps from `first` that share its chunk. */
-static bool read_chunk(const Reader *r, const Overlap *first, uint8_t *buffers) {
-    hsize_t corner[GP_MAX_RANK] = {0};
-    int64_t rest = first->chunk;
-    for (int axis = r->rank - 1; axis >= 0; rest /= r->grid[axis--])
-        corner[axis] = (hsize_t)(rest % r->grid[axis] * r->readable->chunk[axis]);
-    const uint8_t *chunk = decode(r, corner, buffers);
-    for (const Overlap *next = first; chunk && next < r->overlaps + r->overlap_count && next->chunk == first->chunk;
-         next++)
-        copy_overlap(r, next->piece, corner, chunk);
-    return chunk != NULL;
+/* The chunks that start among the overlaps of one fetch. The first buffer is spare. */
+static bool read_some(const Reader *r, int64_t first, uint8_t *buffers) {
+    Fetched chunks[MOST_FETCHED];
+    int count = 0;
+    for (int64_t i = first; i < first + r->fetch_overlaps && i < r->overlap_count; i++) {
+        if (i > 0 && r->overlaps[i].chunk == r->overlaps[i - 1].chunk)
+            continue;
+        chunks[count] = (Fetched){&r->overlaps[i], .data = buffers + (size_t)(count + 1) * buffer_bytes(r)};
+        count++;
+    }
+    if (count == 0)
+        return true;
+    bool ok = true;
+    hdf5_lock();
+    for (int i = 0; ok && i < count; i++)
+        ok = fetch(r, &chunks[i]);
+    hdf5_unlock();
+    for (int i = 0; ok && i < count; i++)
+        ok = deliver(r, &chunks[i], buffers);
+    return ok;
+}
+
+static int64_t choose_fetch(const Reader *r) {
+    const int64_t fitting = (int64_t)(FETCH_BYTES / r->chunk_bytes),
+                  fair = r->overlap_count / (4 * (int64_t)r->request->threads);
+    const int64_t wanted = fitting < fair ? fitting : fair;
+    return wanted < 1 ? 1 : wanted > MOST_FETCHED ? MOST_FETCHED : wanted;
 }
 
 static int thread_count(const Reader *r) {
@@ -153,16 +189,17 @@ bool hdf5_read_chunks(const Readable *readable, hid_t dataset, const ChunkFilter
     Reader r = {readable,   dataset, filters,       request,
                 chunk.rank, {0},     element_bytes, element_bytes * (size_t)gp_size(&chunk)};
     list_overlaps(&r);
+    r.fetch_overlaps = choose_fetch(&r);
     bool exhausted = r.overlap_count > 0 && !r.overlaps, damaged = false;
     if (r.overlaps) {
 #pragma omp parallel num_threads(thread_count(&r)) reduction(|| : exhausted, damaged)
         {
-            uint8_t *buffers = malloc(2 * buffer_bytes(&r));
+            uint8_t *buffers = malloc((size_t)(r.fetch_overlaps + 1) * buffer_bytes(&r));
             exhausted = !buffers;
 #pragma omp for schedule(dynamic)
-            for (int64_t i = 0; i < r.overlap_count; i++)
-                if (buffers && !damaged && (i == 0 || r.overlaps[i].chunk != r.overlaps[i - 1].chunk))
-                    damaged = !read_chunk(&r, &r.overlaps[i], buffers);
+            for (int64_t first = 0; first < r.overlap_count; first += r.fetch_overlaps)
+                if (buffers && !damaged)
+                    damaged = !read_some(&r, first, buffers);
             free(buffers);
         }
     }

@@ -77,6 +77,7 @@ static const char *check_filters(Arena *arena, hid_t creation) {
         char name[64] = "";
         H5Z_filter_t filter =
             H5Pget_filter2(creation, (unsigned)i, &(unsigned){0}, &(size_t){0}, NULL, sizeof name, name, NULL);
+        name[strcspn(name, ";")] = 0; /* some go on with an address */
         if (H5Zfilter_avail(filter) <= 0)
             return text_format(
                 arena,
