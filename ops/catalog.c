@@ -3,12 +3,12 @@
 #include "array/array.h"
 
 extern const gp_op TV, PROJECT, BACKPROJECT, FLAT_FIELD, RAMP_FILTER, FIND_CENTRE;
-extern const gp_op *const XTAL_OPS[], *const FIT_OPS[], *const PTYCHO_OPS[];
+extern const gp_op *const XTAL_OPS[], *const FIT_OPS[], *const PTYCHO_OPS[], *const KPLANES_OPS[];
 extern const gp_op QUATERNION, REQUIRE;
 extern const gp_format PDB_READER, PDB_WRITER, MMCIF_READER, MMCIF_WRITER;
 extern const gp_format MTZ_READER, MTZ_WRITER, REFLECTION_CIF_READER, MONOMER_LIBRARY, MONOMER_DICTIONARY;
 extern const gp_format MRC_READER, MRC_WRITER, POWERFIT_WRITER;
-extern const gp_format DATA_EXCHANGE, NXTOMO, TIFF_STACK;
+extern const gp_format DATA_EXCHANGE, NXTOMO, TILT_SERIES, ANGLE_LIST, TIFF_READER, TIFF_WRITER;
 
 static const gp_op *const COMMON_OPS[] = {&QUATERNION, &REQUIRE, NULL};
 static const gp_op *const TOMO_OPS[] = {&TV, &PROJECT, &BACKPROJECT, &FLAT_FIELD, &RAMP_FILTER, &FIND_CENTRE, NULL};
@@ -16,11 +16,13 @@ static const gp_op *const TOMO_OPS[] = {&TV, &PROJECT, &BACKPROJECT, &FLAT_FIELD
 static const gp_op *const *const FAMILIES[] = {
     ARITHMETIC_OPS, ELEMENTWISE_OPS, REDUCTION_OPS, LAYOUT_OPS,  JOINING_OPS, PADDING_OPS,  INDEXING_OPS,
     SORTING_OPS,    CREATION_OPS,    RANDOM_OPS,    FOURIER_OPS, MATRIX_OPS,  GRADIENT_OPS, COMMON_OPS,
-    TOMO_OPS,       XTAL_OPS,        FIT_OPS,       PTYCHO_OPS,  NULL};
+    TOMO_OPS,       XTAL_OPS,        FIT_OPS,       PTYCHO_OPS,  KPLANES_OPS, NULL};
 
 /* A file goes to the first reader that knows it. */
 static const gp_format *const FORMATS[] = {&DATA_EXCHANGE,
                                            &NXTOMO,
+                                           &TILT_SERIES,
+                                           &TIFF_READER,
                                            &MTZ_READER,
                                            &MTZ_WRITER,
                                            &MMCIF_READER,
@@ -31,9 +33,10 @@ static const gp_format *const FORMATS[] = {&DATA_EXCHANGE,
                                            &MRC_READER,
                                            &MRC_WRITER,
                                            &POWERFIT_WRITER,
-                                           &TIFF_STACK,
+                                           &TIFF_WRITER,
                                            &PDB_READER,
                                            &PDB_WRITER,
+                                           &ANGLE_LIST,
                                            NULL};
 
 const gp_catalog SHIPPED_CATALOG = {FAMILIES, FORMATS};

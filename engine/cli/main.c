@@ -23,21 +23,23 @@ static const Command COMMANDS[] = {
     {"info", "", "say what this build and machine support", GP_DESCRIBE_BUILD},
     {NULL}};
 
-enum { OUTPUT, SET, PARAMS, DEVICE, THREADS, PRECISION, SEED, FORCE, PROFILE, QUIET, DOT, OPTION_COUNT };
+enum { OUTPUT, SET, PARAMS, DEVICE, THREADS, PRECISION, SEED, UNORDERED, FORCE, PROFILE, QUIET, DOT, OPTION_COUNT };
 
 static const struct {
     const char *name, *value, *help;
-} OPTIONS[OPTION_COUNT] = {[OUTPUT] = {"-o", "DIR", "where the results go; runs/<recipe name> by default"},
-                           [SET] = {"--set", "NAME=VALUE", "give a param a value; may be repeated"},
-                           [PARAMS] = {"--params", "FILE", "take params from a YAML mapping; --set overrides it"},
-                           [DEVICE] = {"--device", "auto|cpu|cuda[:N]", "auto uses a GPU if there is one"},
-                           [THREADS] = {"--threads", "N", "CPU threads; all cores by default"},
-                           [PRECISION] = {"--precision", "float32|float64", "float32 by default"},
-                           [SEED] = {"--seed", "N", "overrides the recipe's seed"},
-                           [FORCE] = {"--force", NULL, "replace the run that the directory holds"},
-                           [PROFILE] = {"--profile", NULL, "time each kernel against the device's bandwidth"},
-                           [QUIET] = {"--quiet", NULL, "print only results, warnings and errors"},
-                           [DOT] = {"--dot", NULL, "for graph: print Graphviz instead of text"}};
+} OPTIONS[OPTION_COUNT] = {
+    [OUTPUT] = {"-o", "DIR", "where the results go; runs/<recipe name> by default"},
+    [SET] = {"--set", "NAME=VALUE", "give a param a value; may be repeated"},
+    [PARAMS] = {"--params", "FILE", "take params from a YAML mapping; --set overrides it"},
+    [DEVICE] = {"--device", "auto|cpu|cuda[:N]", "auto uses a GPU if there is one"},
+    [THREADS] = {"--threads", "N", "CPU threads; all cores by default"},
+    [PRECISION] = {"--precision", "float32|float64", "float32 by default"},
+    [SEED] = {"--seed", "N", "overrides the recipe's seed"},
+    [UNORDERED] = {"--unordered", NULL, "allow faster sums whose last bits differ from run to run"},
+    [FORCE] = {"--force", NULL, "replace the run that the directory holds"},
+    [PROFILE] = {"--profile", NULL, "time each kernel against the device's bandwidth"},
+    [QUIET] = {"--quiet", NULL, "print only results, warnings and errors"},
+    [DOT] = {"--dot", NULL, "for graph: print Graphviz instead of text"}};
 
 static void print_usage(FILE *to) {
     fputs("usage: gradpipe COMMAND [OPTIONS]\n\ncommands:\n", to);
@@ -104,7 +106,7 @@ static bool read_arguments(Arguments *arguments, int argc, char **argv) {
     job->command = values[DOT] ? GP_GRAPH_AS_DOT : command->command;
     job->directory = values[OUTPUT], job->params_file = values[PARAMS], job->device = values[DEVICE];
     job->threads = values[THREADS], job->precision = values[PRECISION], job->seed = values[SEED];
-    job->force = values[FORCE], job->profile = values[PROFILE];
+    job->force = values[FORCE], job->profile = values[PROFILE], job->unordered = values[UNORDERED];
     return true;
 }
 

@@ -95,7 +95,7 @@ static void choose_loads(Prefetch *p) {
     const int64_t bytes = p->session->graph->streams_all ? TESTING_LOAD_BYTES
                           : block > 1                    ? CHUNKY_LOAD_BYTES
                                                          : LOAD_BYTES;
-    const int64_t rows = bytes / row_bytes < MOST_LOAD_ROWS ? bytes / row_bytes : MOST_LOAD_ROWS;
+    const int64_t rows = row_bytes > 0 && bytes / row_bytes < MOST_LOAD_ROWS ? bytes / row_bytes : MOST_LOAD_ROWS;
     p->load_steps = rows > p->batches.size ? rows / p->batches.size : 1;
     if (p->batches.shuffled && block > 1 && load_rows(p) < batches_item_count(&p->batches)) {
         p->batches.span = load_rows(p);

@@ -61,7 +61,7 @@ typedef struct {
     const char *const *sweeps;      /* "name=a,b,c", likewise */
     const char *params_file;
     const char *device, *precision, *seed, *threads;
-    bool force, profile;
+    bool force, profile, unordered;
 } gp_job;
 
 gp_status gp_execute(const gp_catalog *catalog, const gp_job *job, const gp_listener *listener);

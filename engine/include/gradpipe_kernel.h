@@ -79,6 +79,7 @@ typedef struct {
     gp_reporter reporter;
     struct gp_device *device;
     struct gp_meter *meter;
+    bool unordered; /* the user has given up repeatable bits, so floats may be added atomically */
 } gp_stream;
 
 /* Shows a long op's progress: what it has queued so far is `done` of `total` `units` ("rotations"). This waits for

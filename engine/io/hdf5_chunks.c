@@ -123,7 +123,7 @@ typedef struct {
 static bool fetch(const Reader *r, Fetched *chunk) {
     int64_t rest = chunk->first->chunk;
     for (int axis = r->rank - 1; axis >= 0; rest /= r->grid[axis--])
-        chunk->corner[axis] = (hsize_t)(rest % r->grid[axis] * r->readable->chunk[axis]);
+        chunk->corner[axis] = (hsize_t)(rest % r->grid[axis]) * (hsize_t)r->readable->chunk[axis];
     return H5Dget_chunk_storage_size(r->dataset, chunk->corner, &chunk->bytes) >= 0 &&
            chunk->bytes <= buffer_bytes(r) &&
            H5Dread_chunk(r->dataset, H5P_DEFAULT, chunk->corner, &chunk->skipped, chunk->data) >= 0;

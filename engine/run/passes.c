@@ -151,6 +151,7 @@ static void real_passes(Passes *p, DeviceChoice choice) {
                        text_of_bytes(job->arena, device->capacity));
         return;
     }
+    device->stream.unordered = job->request->unordered;
     Session *session = session_create(job->arena, job->graph, device, job->debug);
     for (int i = 0; i < p->variants.count && real_pass(p, session, &p->variants.items[i], p->used[i]); i++) {
     }

@@ -105,6 +105,7 @@ Provenance provenance_gather(Arena *arena, Job *job, const Variant *variant, con
     add(arena, &facts[FACTS_PLATFORM], "device", device->stream.backend == GP_CPU ? "cpu" : device->name);
     add(arena, &facts[FACTS_PLATFORM], "cuda", device->versions);
     add(arena, &facts[FACTS_SETTINGS], "precision", DTYPE_NAMES[job->graph->precision]);
+    add(arena, &facts[FACTS_SETTINGS], "unordered", job->request->unordered ? "true" : "false");
     add(arena, &facts[FACTS_SETTINGS], "seed", text_format(arena, "%lld", (long long)job->seed));
     for (int i = 0; i < job->recipe->names.all.count; i++)
         add(arena, &facts[FACTS_PARAMS], job->recipe->names.all.items[i]->name, variant->params[i].text);

@@ -45,7 +45,7 @@ typedef struct {
 static inline PassShape pass_shape(const MultisliceArgs *m) {
     PassShape shape = {split_line(m->width), split_line(m->height), 0, 0, 0};
     int64_t rounds = divide_up(m->modes, shape.row.most > 16 ? 4 : 8);
-    shape.warps = (int)divide_up(m->modes, rounds), shape.rows = PASS_WARP / shape.row.team;
+    shape.warps = (int)divide_up(m->modes, rounds), shape.rows = PASS_WARP / (int)greater(shape.row.team, 1);
     shape.columns = shape.column.team > 16 ? 8 : 16;
     return shape;
 }

@@ -10,6 +10,7 @@ FAMILIES = {
     "xtal": """form_factors splat structure_factors symmetrize direct_sum reflection_info solvent_mask scale_model
         amplitude_ls amplitude_ml r_factors geometry_restraints b_restraints""",
     "fit": "rotate lcc lcc_search map_prepare model_template core_weights rotation_set peak_list quaternion",
+    "kplanes": "kplanes decode rays ray_sum",
     "ptycho": "patches fourier_shift propagator multislice pattern_loss",
 }
 

@@ -40,3 +40,18 @@ def test_check_predicts_the_memory(gp):
 def test_a_large_step_fits_in_six_volumes_and_three_sinograms(gp, device):
     finished = gp.command("check", ROOT / "bench" / "tomo" / "tomo.yaml", "--device", device, "--set", "checked=false")
     assert predicted_bytes(finished) <= 4 * (6 * 512**3 + 3 * 180 * 512**2)
+
+
+@pytest.mark.gpu
+@pytest.mark.heavy
+def test_the_centre_and_the_shifts_are_refined(gp):
+    def reconstruct(graph, *flags):
+        recipe = {"include": str(PHANTOM), "params": {"side": 48, "slices": 6, "every": 1}, "graph": graph}
+        return gp.run(recipe | {"outputs": {"jitter": "jitter"}}, *flags, debug="").outputs
+
+    off_centre = reconstruct({"jitter": 0}, "--set=centre=23.5", "--set=refine_centre=true", "--set=iterations=1000")
+    assert off_centre["centre"] == pytest.approx(23.5 + 1.7, abs=0.1)
+    views = "project(phantom, tomo.angles, jitter, centre=true_centre)"
+    shaken = {"jitter": "normal(0, 0.7, [views, 2]) * [0, 1]", "tomo.data": f"photons * exp(-{views}) + 100"}
+    got = reconstruct(shaken, "--set=refine_shifts=true")
+    assert np.std(np.diff(got["shifts"][:, 1] - got["jitter"][:, 1])) < 0.15

@@ -55,7 +55,7 @@ static void check(gp_call *call) {
 }
 #endif
 
-const gp_format TIFF_STACK = {
+const gp_format TIFF_WRITER = {
     .op = {"tiff", "A TIFF image, or a stack with one page for each Z.",
            .parameters = (const gp_parameter[]){VOLUME_PORTS, {0}}, .build = check},
     .extensions = (const char *const[]){".tif", ".tiff", NULL},

@@ -1,0 +1,122 @@
+"""The shipped recipe, on series as they are saved and on a measured one."""
+
+import numpy as np
+import pytest
+import tifffile
+
+from harness import ROOT, relative_error
+
+IMAGES = np.random.default_rng(0).poisson(50, (5, 18, 20)).astype("uint16")
+ANGLES = np.array([-60, -30.5, 0, 30.25, 60])
+QUICK = ("--set=iterations=6", "--set=rays=64", "--set=scale=50")
+EXAMPLE = ROOT / "examples" / "tilt_series.yaml"
+
+
+@pytest.mark.parametrize(
+    "options",
+    [{}, {"compression": "zlib", "rowsperstrip": 7}, {"tile": (16, 16), "byteorder": ">"}, {"bigtiff": True}],
+    ids=str,
+)
+@pytest.mark.parametrize("dtype", ["int8", "uint16", "int32", "float32"])
+def test_tiff_stacks(gp, options, dtype):
+    images = (IMAGES - 45.0 * (dtype[0] != "u")).astype(dtype)
+    tifffile.imwrite(gp.folder / "a.tif", images, photometric="minisblack", **options)
+    assert np.array_equal(gp.run({"inputs": {"a": {"file": "a.tif"}}, "outputs": {"x": "a.data"}}).outputs["x"], images)
+
+
+def test_tiff_files_that_are_no_stack(gp):
+    recipe, path = {"inputs": {"a": {"file": "a.tif"}}, "outputs": {"x": "a.data"}}, gp.folder / "a.tif"
+    tifffile.imwrite(path, np.zeros((4, 5, 3), "uint8"))
+    gp.refuses(recipe, "must be grey")
+    for i, image in enumerate(IMAGES):
+        tifffile.imwrite(path, image, append=i > 0, metadata=None)
+    whole = path.read_bytes()
+    for length in range(8, len(whole) - 20, 211):
+        path.write_bytes(whole[:length])
+        gp.refuses(recipe, "cut short")
+    tifffile.imwrite(path, IMAGES[0])
+    tifffile.imwrite(path, IMAGES[0, 1:], append=True)
+    gp.refuses(recipe, "different sizes")
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        b" -60.00\n-30.5\n0\n+30.25\n6e1",
+        b"\xef\xbb\xbfTilt angle\r\n-60\r\n-30,5\r\n\r\n0,0 \r\n30,25\r\n60\r\n",
+        "# degrees\n-60\n-30.5\n0\n30.25\n60\n".encode("utf-16"),
+    ],
+)
+def test_lists_of_angles(gp, text):
+    (gp.folder / "a.TLT").write_bytes(text)
+    got = gp.run({"inputs": {"a": {"file": "a.TLT"}}, "outputs": {"x": "a.angles"}}).outputs["x"]
+    assert relative_error(got, np.radians(ANGLES)) < 1e-7
+
+
+def test_every_container_gives_the_same_volume(gp):
+    gp.save("a.h5", tilt_series=IMAGES, tilt_angles=ANGLES)
+    gp.save("b.h5", frames=IMAGES, theta=ANGLES)
+    gp.write("a.tlt", "\n".join(map(str, ANGLES)))
+    copies = {name: {"value": "a.data * 1.0", "file": f"a.{name}"} for name in ("mrc", "tif")}
+    gp.run({"inputs": {"a": {"file": "a.h5"}}, "outputs": copies}, directory="copies")
+    want = gp.run("tomo_kplanes", *QUICK, "--set=series=a.h5").outputs["volume"]
+    assert want.shape == (20, 20, 20)
+    for flags in (
+        ["--set=series=b.h5", "--set=series_dataset=frames", "--set=angles_dataset=theta"],
+        ["--set=series=copies/a.mrc", "--set=angles_file=a.tlt"],
+        ["--set=series=copies/a.tif", "--set=angles_file=a.tlt"],
+    ):
+        assert relative_error(gp.run("tomo_kplanes", *QUICK, *flags).outputs["volume"], want) < 1e-4
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("1\n2\n3\n", "number of angles differs"),
+        ("1\n2\n3 4\n5\n6\n", "line 3 of .* is not one angle"),
+        ("\n", "no angles"),
+    ],
+)
+def test_wrong_angles(gp, text, cause):
+    gp.save("a.h5", tilt_series=IMAGES)
+    gp.write("a.tlt", text)
+    gp.refuses("tomo_kplanes", cause, *QUICK, "--set=series=a.h5", "--set=angles_file=a.tlt")
+
+
+@pytest.mark.gpu
+@pytest.mark.heavy
+@pytest.mark.parametrize(
+    "change", ["growths: 1, iterations: 1000, tv_weight: 0.001", "decoder: mlp", "tilt_axis: vertical"]
+)
+def test_each_variant_recovers_the_alignment(gp, change):
+    turned = "graph: {true_axis: 84.0}" if "vertical" in change else ""
+    done = gp.run(f"gradpipe: 1\ninclude: {EXAMPLE}\nparams: {{{change}}}\n{turned}\n", debug="")
+    assert done.outputs["passed"], done.stdout
+
+
+def test_each_group_moves_by_its_own_rate_once(gp):
+    variables = {"a": {"init": "normal(size=[3])"}, "b": {"init": "normal(size=[2])"}}
+    stage = {"minimize": "sum(a) - sum(b)", "optimizer": "adam", "variables": {"a": {"lr": 0.5}, "b": {"lr": 0.01}}}
+    before, after = (
+        gp.run({"variables": variables, "stages": [stage | {"steps": n}], "outputs": {"a": "a", "b": "b"}}).outputs
+        for n in (0, 1)
+    )
+    assert after["a"] - before["a"] == pytest.approx([-0.5] * 3, abs=1e-6)
+    assert after["b"] - before["b"] == pytest.approx([0.01] * 2, abs=1e-6)
+    outputs = {"plain": "tv(x)", "batched": "tv(x[None])"}
+    got = gp.run({"graph": {"x": "normal(size=[4, 5, 6])"}, "outputs": outputs}).outputs
+    assert got["plain"] == np.squeeze(got["batched"])
+
+
+@pytest.mark.gpu
+def test_the_needle(gp, shared):
+    series = shared / "data" / "tomo" / "needle_haadf.h5"
+    flags = [f"--set=series={series}", "--set=background=517", "--set=scale=27000", "--set=hold_out=5"]
+    if gp.device == "cpu":
+        short = gp.run("tomo_kplanes", *flags, "--set=iterations=600", "--set=rays=384", debug="").outputs
+        assert short["held_out_error"] <= 0.065
+        return
+    first, second = (gp.run("tomo_kplanes", *flags, debug="").outputs for _ in range(2))
+    assert first["held_out_error"] <= 0.025
+    assert 9 <= first["axis_angle"] <= 10.5
+    assert first["volume"].tobytes() == second["volume"].tobytes()
