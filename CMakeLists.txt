@@ -2,7 +2,7 @@ cmake_minimum_required(VERSION 3.24)
 project(gradpipe VERSION 0.1.0 LANGUAGES C CXX)
 
 option(GRADPIPE_CUDA "Build the CUDA back end if the toolkit is found" ON)
-option(GRADPIPE_TIFF "Write TIFF files if libtiff is found" ON)
+option(GRADPIPE_TIFF "Read and write TIFF files if libtiff is found" ON)
 option(GRADPIPE_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
 option(GRADPIPE_WERROR "Treat compiler warnings as errors" OFF)
 

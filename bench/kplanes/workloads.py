@@ -1,4 +1,4 @@
-"""K-Planes, in the default mode whose bits repeat, and with --unordered."""
+"""K-Planes, with --unordered (`ms`), and in the default mode whose bits repeat (`ordered_ms`)."""
 
 import time
 from collections.abc import Callable
@@ -14,12 +14,11 @@ def features(engine: Engine, *flags: str, turns: int, channels: int) -> Figures:
 
 
 def step(engine: Engine, *flags: str) -> Figures:
-    result = engine.run("kplanes/step", "--profile", *flags)
-    return whole_step(result)
+    return whole_step(engine.run("kplanes/step", "--profile", *flags))
 
 
 def in_both_modes(engine: Engine, timed: Callable[..., Figures]) -> Figures:
-    return timed(engine) | {"unordered_ms": timed(engine, "--unordered")["ms"]}
+    return timed(engine, "--unordered") | {"ordered_ms": timed(engine)["ms"]}
 
 
 def needle(engine: Engine) -> Figures:

@@ -28,7 +28,7 @@ typedef struct {
 /* A coordinate that is NaN gives valid nodes and a NaN share. */
 GP_SHARED Span span_at(real coordinate, int nodes) {
     real last = (real)(nodes - 1), half = last / 2, index = (coordinate + 1) * half;
-    real slope = (index > 0) & (index < last) ? half : 0;
+    real slope = ((index > 0) & (index < last)) ? half : 0;
     index = index < 0 ? 0 : index > last ? last : index;
     real top = nodes > 1 ? last - 1 : 0;
     int lower = (int)(index < top ? index : top);
