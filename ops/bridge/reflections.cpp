@@ -40,19 +40,19 @@ void describe(OwnedReflections &table) {
 
 /* The headers are read first, so that a count that is too large for the file allocates nothing. */
 void read_mtz(FileBytes file, Mtz &mtz) {
-    gemmi::MemoryStream stream(file.bytes, size_t(file.size));
-    Mtz start;
-    start.read_first_bytes(stream);
+    const gemmi::MemoryStream whole(file.bytes, size_t(file.size));
+    gemmi::MemoryStream for_start = whole, for_headers = whole, for_data = whole;
+    Mtz start, headers;
+    start.read_first_bytes(for_start);
     if (start.header_offset < 21 || start.header_offset > file.size / 4 - 20)
         fail("it is cut short: the header at its end is missing");
-    stream.seek(0);
-    mtz.read_all_headers(stream);
-    if (mtz.columns.empty() || mtz.nreflections < 0 ||
-        int64_t(mtz.columns.size()) * mtz.nreflections > mtz.header_offset - 21)
+    headers.read_stream(for_headers, false);
+    if (headers.columns.empty() || headers.nreflections < 0 ||
+        int64_t(headers.columns.size()) * headers.nreflections > headers.header_offset - 21)
         fail("its header is damaged, or counts more reflections than it holds");
-    if (!mtz.batches.empty())
+    if (!headers.batches.empty())
         fail("its reflections are unmerged; scale and merge them first");
-    mtz.read_raw_data(stream);
+    mtz.read_stream(for_data, true);
     std::replace(mtz.data.begin(), mtz.data.end(), mtz.valm, NAN);
     mtz.valm = NAN;
 }
