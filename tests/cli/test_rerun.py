@@ -51,7 +51,7 @@ def test_what_is_recorded(gp):
     done = first_run(gp)
     made = done.read("provenance")
     assert made["params"] == {"name": b"1_2344_5678", "rate": b"1e-3", "scale": b"1"}
-    assert made["settings"] == {"precision": b"float64", "seed": b"7"}
+    assert made["settings"] == {"precision": b"float64", "seed": b"7", "unordered": b"false"}
     assert {"version", "commit", "libraries", "device"} <= set(made["platform"])
     assert {RECIPE.encode(), SCRIPT.encode()} <= set(made["sources"]["text"]) and len(made["sources"]["path"]) == 5
     data = (gp.folder / "data.h5").read_bytes()

@@ -174,13 +174,14 @@ def test_each_key_of_a_shipped_recipe_misspelt_in_turn(gp):
     text = (ROOT / "pipelines" / "tomo_tv.yaml").read_text()
     gp.check(text, "--set", "scan=scan.h5")
     keys = list(re.finditer(r"(?:^ *(?:- )?|[{,] ?)([a-z_]+):(?=\s)", text, re.MULTILINE))
+    used = ["--set=refine_centre=true", "--set=refine_shifts=true"]  # an optimiser checks only the options it gets
     outputs = text.index("\noutputs:")
     assert len(keys) > 60
     for key in keys:
         if key.start() > outputs and key.group().startswith("  " + key[1]):
             continue  # an output may have any name
         wrong = key[1] + key[1][-1]
-        done = gp.run(text[: key.start(1)] + wrong + text[key.end(1) :], "--set", "scan=scan.h5", status=2)
+        done = gp.run(text[: key.start(1)] + wrong + text[key.end(1) :], "--set", "scan=scan.h5", *used, status=2)
         assert wrong in done.stderr and errors(done) and not done.directory.exists(), done.stderr
 
 
