@@ -1,7 +1,8 @@
 cmake_minimum_required(VERSION 3.24)
-project(gradpipe VERSION 0.1.0 LANGUAGES C CXX)
+project(gradpipe VERSION 0.1.0 DESCRIPTION "A workflow engine for scientific reconstruction" LANGUAGES C CXX)
 
 option(GRADPIPE_CUDA "Build the CUDA back end if the toolkit is found" ON)
+option(GRADPIPE_ALL_GPUS "Compile for every GPU from sm_75 on, as a release does" OFF)
 option(GRADPIPE_TIFF "Read and write TIFF files if libtiff is found" ON)
 option(GRADPIPE_NETCDF "Read classic netCDF files if the netCDF library is found" ON)
 option(GRADPIPE_MPI "Run on several ranks if MPI is found" ON)
@@ -14,11 +15,14 @@ endif()
 set(CMAKE_C_STANDARD 11)
 set(CMAKE_C_EXTENSIONS OFF)
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON) # the program and the library are linked from the same objects
+include(GNUInstallDirs)
 
 find_package(PkgConfig REQUIRED)
 find_package(OpenMP REQUIRED COMPONENTS C)
 find_package(HDF5 1.10.7 REQUIRED COMPONENTS C)
 find_package(ZLIB REQUIRED)
+find_package(PNG 1.6.22 REQUIRED)
 find_package(Iconv REQUIRED) # part of glibc, but a library of its own under conda
 find_package(Lua 5.4 EXACT REQUIRED)
 pkg_check_modules(YAML REQUIRED IMPORTED_TARGET yaml-0.1)
@@ -42,8 +46,8 @@ endif()
 
 # No contraction, so that a result depends neither on what is fused nor on the CPU's vector level.
 # Integers wrap, as in NumPy. Vectors are passed only to inlined functions, so their calling convention is moot.
-set(c_options -ffp-contract=off -fno-math-errno -fno-trapping-math -fwrapv -Wall -Wextra -Wshadow -Wvla
-    -Wstrict-prototypes -Wno-unused-parameter -Wno-missing-field-initializers -Wno-psabi
+set(c_options -ffp-contract=off -fno-math-errno -fno-trapping-math -fwrapv -fno-semantic-interposition
+    -Wall -Wextra -Wshadow -Wvla -Wstrict-prototypes -Wno-unused-parameter -Wno-missing-field-initializers -Wno-psabi
     $<$<BOOL:${GRADPIPE_WERROR}>:-Werror>)
 add_compile_options("$<$<COMPILE_LANGUAGE:C>:${c_options}>")
 add_compile_definitions(_DEFAULT_SOURCE $<$<BOOL:${CMAKE_CUDA_COMPILER}>:GP_WITH_CUDA>)
@@ -67,7 +71,18 @@ endif()
 file(GLOB command_line CONFIGURE_DEPENDS engine/cli/*.c)
 add_executable(gradpipe ${command_line})
 target_include_directories(gradpipe PRIVATE engine)
-target_link_libraries(gradpipe PRIVATE gradpipe_ops gradpipe_engine)
+set_target_properties(gradpipe PROPERTIES ENABLE_EXPORTS ON) # for plugins
+add_library(gradpipe_library SHARED ops/catalog.c)
+target_include_directories(gradpipe_library PRIVATE ops)
+set_target_properties(gradpipe_library PROPERTIES OUTPUT_NAME gradpipe VERSION ${PROJECT_VERSION} SOVERSION 1
+                      EXCLUDE_FROM_ALL ${GRADPIPE_SANITIZE})
+foreach(target gradpipe gradpipe_library)
+  target_link_libraries(${target} PRIVATE gradpipe_ops gradpipe_engine)
+  target_link_options(${target} PRIVATE "LINKER:--version-script=${PROJECT_SOURCE_DIR}/packaging/exports.map")
+endforeach()
+if(NOT GRADPIPE_SANITIZE)
+  add_subdirectory(packaging)
+endif()
 
 include(CTest)
 if(BUILD_TESTING)

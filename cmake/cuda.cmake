@@ -6,7 +6,19 @@ if(NOT CMAKE_CUDA_COMPILER)
   return()
 endif()
 
-# For this machine's GPUs. Without any, as on a login node: for the H100, and as PTX for every other.
+# Code for sm_X0 runs on every sm_Xy, and the newest PTX on GPUs yet to come.
+if(GRADPIPE_ALL_GPUS)
+  execute_process(COMMAND "${CMAKE_CUDA_COMPILER}" --list-gpu-code OUTPUT_VARIABLE known COMMAND_ERROR_IS_FATAL ANY)
+  string(REGEX MATCHALL "[0-9]+" known "${known}")
+  list(SORT known COMPARE NATURAL)
+  list(GET known -1 newest)
+  list(FILTER known INCLUDE REGEX "^(75|[89]0|[0-9][0-9]0)$")
+  list(REMOVE_ITEM known ${newest})
+  list(TRANSFORM known APPEND -real)
+  set(CMAKE_CUDA_ARCHITECTURES ${known} ${newest})
+endif()
+
+# Otherwise for this machine's GPUs. Without any, as on a login node: for the H100, and as PTX for every other.
 if(NOT DEFINED CMAKE_CUDA_ARCHITECTURES AND NOT DEFINED ENV{CUDAARCHS})
   execute_process(COMMAND nvidia-smi --query-gpu=compute_cap --format=csv,noheader
                   OUTPUT_VARIABLE capabilities ERROR_QUIET)

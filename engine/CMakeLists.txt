@@ -1,4 +1,4 @@
-file(GLOB sources CONFIGURE_DEPENDS core/*.c device/*.c graph/*.c io/*.c recipe/*.c run/*.c script/*.c)
+file(GLOB sources CONFIGURE_DEPENDS core/*.c device/*.c graph/*.c io/*.c recipe/*.c report/*.c run/*.c script/*.c)
 if(CMAKE_CUDA_COMPILER)
   list(FILTER sources EXCLUDE REGEX "/cuda_absent\\.c$")
   list(APPEND sources device/cuda_interpreter.cu device/cuda_unpack.cu)
@@ -11,8 +11,8 @@ endif()
 # Recipes, scripts and what NVRTC includes are compiled in, so the program needs no file beside it.
 file(GLOB_RECURSE shipped CONFIGURE_DEPENDS RELATIVE "${PROJECT_SOURCE_DIR}" ../lua/*.lua ../pipelines/*.yaml
      ../kernels/*.rtc.*)
-list(PREPEND shipped engine/device/cuda_prelude.cuh engine/device/scalar_helpers.h engine/script/persist.lua
-     engine/script/sandbox.lua)
+list(PREPEND shipped engine/device/cuda_prelude.cuh engine/device/scalar_helpers.h engine/report/style.css
+     engine/script/persist.lua engine/script/sandbox.lua)
 list(TRANSFORM shipped PREPEND "${PROJECT_SOURCE_DIR}/" OUTPUT_VARIABLE shipped_paths)
 add_custom_command(
   OUTPUT shipped_files.c
@@ -32,7 +32,7 @@ target_include_directories(gradpipe_engine SYSTEM PRIVATE ${LUA_INCLUDE_DIR} ${O
 target_compile_definitions(gradpipe_engine PRIVATE H5_USE_110_API GRADPIPE_VERSION="${PROJECT_VERSION}"
                            OPENBLAS_DIRECTORY="${OPENBLAS_LIBDIR}")
 target_link_libraries(gradpipe_engine PRIVATE HDF5::HDF5 PkgConfig::YAML PkgConfig::FFTW PkgConfig::DEFLATE ZLIB::ZLIB
-                      Iconv::Iconv ${LUA_LIBRARIES} OpenMP::OpenMP_C ${CMAKE_DL_LIBS} m)
+                      PNG::PNG Iconv::Iconv ${LUA_LIBRARIES} OpenMP::OpenMP_C ${CMAKE_DL_LIBS} m)
 
 # Defines PREFIX_LIBRARY as the library's versioned name, and PREFIX_DIRECTORY as where it is now.
 function(load_at_first_use prefix library)

@@ -1,5 +1,4 @@
-#include "catalog.h"
-
+/* Every op and file format that ships. */
 #include "array/array.h"
 
 extern const gp_op TV, PROJECT, BACKPROJECT, FLAT_FIELD, RAMP_FILTER, FIND_CENTRE;
@@ -8,7 +7,7 @@ extern const gp_op QUATERNION, REQUIRE;
 extern const gp_format PDB_READER, PDB_WRITER, MMCIF_READER, MMCIF_WRITER;
 extern const gp_format MTZ_READER, MTZ_WRITER, REFLECTION_CIF_READER, MONOMER_LIBRARY, MONOMER_DICTIONARY;
 extern const gp_format MRC_READER, MRC_WRITER, POWERFIT_WRITER, NETCDF_WRITER;
-extern const gp_format DATA_EXCHANGE, NXTOMO, TILT_SERIES, ANGLE_LIST, TIFF_READER, TIFF_WRITER;
+extern const gp_format DATA_EXCHANGE, NXTOMO, TILT_SERIES, ANGLE_LIST, TIFF_READER, TIFF_WRITER, NPY_READER;
 
 static const gp_op *const COMMON_OPS[] = {&QUATERNION, &REQUIRE, NULL};
 static const gp_op *const TOMO_OPS[] = {&TV, &PROJECT, &BACKPROJECT, &FLAT_FIELD, &RAMP_FILTER, &FIND_CENTRE, NULL};
@@ -23,6 +22,7 @@ static const gp_format *const FORMATS[] = {&DATA_EXCHANGE,
                                            &NXTOMO,
                                            &TILT_SERIES,
                                            &TIFF_READER,
+                                           &NPY_READER,
                                            &MTZ_READER,
                                            &MTZ_WRITER,
                                            &MMCIF_READER,
@@ -40,4 +40,7 @@ static const gp_format *const FORMATS[] = {&DATA_EXCHANGE,
                                            &ANGLE_LIST,
                                            NULL};
 
-const gp_catalog SHIPPED_CATALOG = {FAMILIES, FORMATS};
+const gp_catalog *gp_shipped_catalog(void) {
+    static const gp_catalog catalog = {FAMILIES, FORMATS};
+    return &catalog;
+}

@@ -98,8 +98,13 @@ stages:
 
 outputs:
   score: {value: best.score, file: lcc.mrc, spacing: grid.spacing, origin: grid.origin}
-  solutions: {value: solutions, file: solutions.out, delimiter: delimiter}
-  fits: {value: placed, file: "fit_#.pdb", like: atoms, when: atoms.fits_pdb}
-  fits_as_cif: {value: placed, file: "fit_#.cif", like: atoms, when: not atoms.fits_pdb}
+  solutions:
+    value: solutions
+    file: solutions.out
+    delimiter: delimiter
+    show: table
+    headings: "['cc', 'Fish-z', 'rel-z', 'x', 'y', 'z', 'a11', 'a12', 'a13', 'a21', 'a22', 'a23', 'a31', 'a32', 'a33']"
+  fits: {value: placed, file: "fit_#.pdb", like: atoms, when: atoms.fits_pdb, show: none}
+  fits_as_cif: {value: placed, file: "fit_#.cif", like: atoms, when: not atoms.fits_pdb, show: none}
   count: shape(solutions)[0]
   best_cc: {value: "solutions[0, 0]", when: "shape(solutions)[0] > 0"}

@@ -102,11 +102,11 @@ outputs:
   cc: agreement
   rms_bonds: rms_bond_error(xyz, tables.bond, tables.bond_param)
   rms_angles: rms_angle_error(xyz, tables.angle, tables.angle_param)
-  xyz: &model {value: xyz, b: b, u: 0 * atoms.u, like: atoms, file: refined.cif}
-  xyz_as_pdb: {<<: *model, file: refined.pdb, when: atoms.fits_pdb}
+  xyz: &model {value: xyz, b: b, u: 0 * atoms.u, like: atoms, file: refined.cif, headings: "['x', 'y', 'z']"}
+  xyz_as_pdb: {<<: *model, file: refined.pdb, when: atoms.fits_pdb, show: none}
   b: b
   score: {value: best.score, when: search}
-  solutions: {value: solutions, when: search, file: solutions.out, delimiter: delimiter}
+  solutions: {value: solutions, when: search, file: solutions.out, delimiter: delimiter, show: table}
   fits: null
   fits_as_cif: null
   count: null

@@ -31,6 +31,7 @@ params:
   position_lr: {default: 0.05, min: 0, help: in pixels}
   tv_weight: {default: 0.0, min: 0, help: of the L1 total variation of the phase}
   hold_out: {default: 0, min: 0, help: "leave out one pattern in n, and score those; 0 for none"}
+  preview: {default: false, help: draw the phase to preview.png while it runs}
 
 inputs:
   patterns: {file: "${scan}", dataset: "${patterns_dataset}"}
@@ -127,11 +128,12 @@ stages:
     shuffle: true
     epochs: epochs
     log: [misfit]
+    preview: phase if preview else null
 
 outputs:
   amplitude: amplitude
   phase: phase
-  probe: orthogonal if orthogonalise else probe
+  probe: {value: orthogonal if orthogonalise else probe, show: images}
   positions: positions
   held_out_error:
     when: hold_out > 0

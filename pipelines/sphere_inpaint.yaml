@@ -128,9 +128,10 @@ stages:
 
 outputs:
   held_out_error: sqrt(mean(test_errors))
-  weights: net
+  weights: {value: net, show: none}
   filled:
     value: transpose(filled, [1, 0, 2, 3])
+    show: map
     file: filled.nc
     like: globe
     variables: "['U', 'V', 'T']"

@@ -14,6 +14,7 @@ params:
   refine_shifts: {default: false, help: "fit each view's displacement too, in rows and columns"}
   shift_lr: {default: 0.05, min: 0, help: "Adam's first step size for both, in pixels"}
   volume_file: {type: string, default: null, help: "also write the volume to this .mrc, .tif or .h5 file"}
+  preview: {default: false, help: draw the volume to preview.png while it runs}
 
 inputs:
   tomo: {file: "${scan}"}
@@ -56,6 +57,7 @@ stages:
       shifts: {when: refine_shifts, lr: pose_lr}
     steps: iterations
     log: [misfit, prior]
+    preview: volume if preview else null
 
 outputs:
   volume:

@@ -20,8 +20,8 @@ graph:
   cycle_count: (0 if library == null else 5) if cycles == null else cycles
 
 outputs:
-  xyz: &model {value: xyz, b: b, u: u, occ: occ, cell: crystal.cell, symops: crystal.symops, like: atoms, file: ensemble.cif}
-  xyz_as_pdb: {<<: *model, file: ensemble.pdb, when: atoms.fits_pdb}
+  xyz: &model {value: xyz, b: b, u: u, occ: occ, cell: crystal.cell, symops: crystal.symops, like: atoms, file: ensemble.cif, show: none}
+  xyz_as_pdb: {<<: *model, file: ensemble.pdb, when: atoms.fits_pdb, show: none}
   rms_bonds: {value: "rms_bond_error(xyz, tables.bond, tables.bond_param)", when: cycle_count > 0}
   rms_angles: {value: "rms_angle_error(xyz, tables.angle, tables.angle_param)", when: cycle_count > 0}
-  coefficients: {value: coefficients, file: ensemble.mtz, like: mtz, hkl: hkl, cell: crystal.cell, symops: crystal.symops, labels: [FWT, DELFWT, FMODEL]}
+  coefficients: {value: coefficients, file: ensemble.mtz, like: mtz, hkl: hkl, cell: crystal.cell, symops: crystal.symops, labels: [FWT, DELFWT, FMODEL], show: none}

@@ -127,8 +127,8 @@ stages:
 outputs:
   rms_bonds: rms_bond_error(xyz, tables.bond, tables.bond_param)
   rms_angles: rms_angle_error(xyz, tables.angle, tables.angle_param)
-  xyz: &model {value: xyz, b: b, u: u, occ: occ, cell: crystal.cell, symops: crystal.symops, like: atoms, file: refined.cif}
-  xyz_as_pdb: {<<: *model, file: refined.pdb, when: atoms.fits_pdb}
+  xyz: &model {value: xyz, b: b, u: u, occ: occ, cell: crystal.cell, symops: crystal.symops, like: atoms, file: refined.cif, headings: "['x', 'y', 'z']"}
+  xyz_as_pdb: {<<: *model, file: refined.pdb, when: atoms.fits_pdb, show: none}
   b: b_eq
   u: {value: u, when: sum(has_u) > 0}
   occ: occ
@@ -141,5 +141,6 @@ outputs:
     cell: crystal.cell
     symops: crystal.symops
     labels: [FWT, DELFWT, FMODEL]
+    show: none
   map: {value: map_of(0), when: maps, file: 2mFo-DFc.ccp4, cell: crystal.cell}
   difference_map: {value: map_of(1), when: maps, file: mFo-DFc.ccp4, cell: crystal.cell}

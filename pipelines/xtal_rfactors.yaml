@@ -103,8 +103,11 @@ outputs:
   r_free: {value: r.r_free, when: false if mtz == null else has_free}
   k_sol: {value: "scale[7]", when: mtz != null}
   b_sol: {value: "scale[8]", when: mtz != null}
-  scale: {value: scale, when: mtz != null}
-  hkl: hkl
+  scale:
+    value: scale
+    when: mtz != null
+    headings: "['ln k', 'B11', 'B22', 'B33', 'B12', 'B13', 'B23', 'k_sol', 'B_sol']"
+  hkl: {value: hkl, show: none}
   f_model:
     value: f_model
     file: f_model.mtz

@@ -15,8 +15,9 @@ ALLOWED = {
     "engine/graph": [PUBLIC, "engine/core", "engine/device"],
     "engine/io": [PUBLIC, "engine/core", "engine/device"],
     "engine/script": [PUBLIC, "engine/core", "engine/graph"],
-    "engine/run": [PUBLIC, *(f"engine/{name}" for name in ("core", "device", "recipe", "graph", "io", "script"))],
-    "engine/cli": [PUBLIC, "ops"],
+    "engine/report": [PUBLIC, "engine/core", "engine/graph"],
+    "engine/run": [PUBLIC, *(f"engine/{name}" for name in "core device recipe graph io script report".split())],
+    "engine/cli": [PUBLIC],
     "ops": [PUBLIC, "kernels"],
     "kernels": [f"{PUBLIC}/gradpipe_kernel.h"],
 }

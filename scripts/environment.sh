@@ -18,6 +18,7 @@ build | libopenblas-dev  | openblas                | has_library openblas
 build | libxxhash-dev    | xxhash                  | has_library libxxhash
 build | libdeflate-dev   | libdeflate              | has_library libdeflate
 build | zlib1g-dev       | zlib                    | has_library zlib
+build | libpng-dev       | libpng                  | has_library libpng
 build | gemmi-dev        | gemmi>=0.7              | has_file include/gemmi/model.hpp
 build | tao-pegtl-dev    | gemmi>=0.7              | has_file include/tao/pegtl.hpp || has_file lib/libgemmi_cpp.so
 extra | libtiff-dev      | libtiff                 | has_library libtiff-4
@@ -33,6 +34,10 @@ slurm | slurmctld        |                         | has_program slurmctld
 slurm | slurmd           |                         | has_program slurmd
 slurm | slurm-client     |                         | has_program sbatch
 slurm | munge            |                         | has_program munged
+web   | chromium         |                         | has_program chromium
+web   | chromium-driver  |                         | has_program chromedriver
+deb   | dpkg-dev         |                         | has_program dpkg-shlibdeps
+deb   | file             |                         | has_program file
 python| python3-venv     | python                  | python3 -c "import ensurepip, sys; sys.exit(sys.hexversion < 0x30a0000)"
 fuzz  | clang            | clangxx                 | has_program clang++
 fuzz  | libclang-rt-dev  | compiler-rt             | has_libfuzzer

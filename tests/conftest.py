@@ -4,6 +4,7 @@ from pathlib import Path
 import pytest
 
 from harness import ROOT, Gradpipe
+from install.prefixes import shell
 
 
 def pytest_addoption(parser):
@@ -29,6 +30,21 @@ def shared(request):
     if not (folder / "golden").is_dir():
         (pytest.fail if os.environ.get("CI") == "true" else pytest.skip)(f"needs the reference data in {folder}")
     return folder
+
+
+@pytest.fixture(scope="session")
+def build(program):
+    if not (program.parent / "CPackConfig.cmake").exists():
+        pytest.skip("needs the program's build folder")
+    return program.parent
+
+
+@pytest.fixture(scope="session")
+def prefix(build, tmp_path_factory):
+    """An install that has since been moved."""
+    folder = tmp_path_factory.mktemp("installed")
+    shell("cmake", "--install", build, "--prefix", folder / "first")
+    return (folder / "first").rename(folder / "moved")
 
 
 @pytest.hookimpl(tryfirst=True)

@@ -2,12 +2,7 @@
 
 #include <string.h>
 
-typedef struct {
-    const char *name, *operand, *help;
-    gp_command command;
-} Command;
-
-static const Command COMMANDS[] = {
+const Command COMMANDS[] = {
     {"run", "RECIPE", "run a recipe: a file, or a shipped one by name", GP_RUN},
     {"sweep", "RECIPE --over ...", "run each combination of values, and make a table of the results", GP_SWEEP},
     {"submit", "RECIPE", "write a Slurm job script for a run or a sweep, and submit it", GP_LIST_POINTS},
@@ -16,7 +11,9 @@ static const Command COMMANDS[] = {
     {"gradcheck", "RECIPE", "compare its gradients with finite differences, in float64", GP_GRADCHECK},
     {"graph", "RECIPE", "print its forward and backward schedule", GP_GRAPH_AS_TEXT},
     {"ops", "[NAME]", "list the ops and file formats, or describe one", GP_DESCRIBE_OPS},
-    {"recipes", "[NAME]", "list the shipped recipes, or the params of one", GP_DESCRIBE_RECIPES},
+    {"recipes", "[NAME]", "list the shipped recipes, or the params of one; -o FILE writes a copy of it",
+     GP_DESCRIBE_RECIPES},
+    {"schema", "", "print a JSON Schema of recipes, for editors", GP_DESCRIBE_SCHEMA},
     {"inspect", "FILE", "show what a data file holds, and how a recipe would name it", GP_DESCRIBE_FILE},
     {"info", "", "say what this build and machine support", GP_DESCRIBE_BUILD},
     {NULL}};
@@ -25,6 +22,7 @@ const Option OPTIONS[OPTION_COUNT] = {
     [OUTPUT] = {"-o", "DIR", "where the results go; runs/<recipe name> by default"},
     [SET] = {"--set", "NAME=VALUE", "give a param a value; may be repeated"},
     [PARAMS] = {"--params", "FILE", "take params from a YAML mapping; --set overrides it"},
+    [PLUGIN] = {"--plugin", "FILE", "load more ops and formats; may be repeated"},
     [DEVICE] = {"--device", "auto|cpu|cuda[:N]", "auto uses a GPU if there is one"},
     [THREADS] = {"--threads", "N", "CPU threads; all cores by default"},
     [PRECISION] = {"--precision", "float32|float64", "float32 by default"},
@@ -35,6 +33,7 @@ const Option OPTIONS[OPTION_COUNT] = {
     [CHECKPOINT_EVERY] = {"--checkpoint-every", "SECONDS", "300 by default, or more if they are slow to write"},
     [PROFILE] = {"--profile", NULL, "time each kernel against the device's bandwidth"},
     [QUIET] = {"--quiet", NULL, "print only results, warnings and errors"},
+    [JSON] = {"--json", NULL, "print everything to stdout, as one JSON event a line"},
     [OVER] = {"--over", "NAME=A,B,C", "a param's values; may be repeated", "sweep, submit, check"},
     [POINT] = {"--point", "N", "run only this combination, counted from 0", "sweep"},
     [DOT] = {"--dot", NULL, "print Graphviz instead of text", "graph"},
@@ -75,6 +74,11 @@ static bool takes(const Command *command, const Option *option) {
     return false;
 }
 
+const char *const *repeated_values(const Arguments *arguments, OptionKind option) {
+    const gp_job *job = &arguments->job;
+    return option == SET ? job->assignments : option == OVER ? job->sweeps : option == PLUGIN ? job->plugins : NULL;
+}
+
 static void append(const char *const *list, const char *value) {
     while (*list)
         list++;
@@ -95,8 +99,8 @@ static bool read_option(Arguments *arguments, const Command *command, char **arg
     if (!value)
         return refuse("a value must follow", word);
     arguments->values[option] = value;
-    if (option == SET || option == OVER)
-        append(option == SET ? arguments->job.assignments : arguments->job.sweeps, value);
+    if (repeated_values(arguments, (OptionKind)option))
+        append(repeated_values(arguments, (OptionKind)option), value);
     return takes(command, &OPTIONS[option]);
 }
 
@@ -118,7 +122,7 @@ bool read_arguments(Arguments *arguments, int argc, char **argv, const char **ro
         command++;
     if (!command->name)
         return refuse("there is no command", argv[1]);
-    *arguments = (Arguments){{.assignments = room, .sweeps = room + argc}};
+    *arguments = (Arguments){{.assignments = room, .sweeps = room + argc, .plugins = room + argc + argc}};
     gp_job *job = &arguments->job;
     for (int next = 2; next < argc; next++) {
         if (argv[next][0] == '-') {

@@ -10,6 +10,7 @@ typedef enum {
     OUTPUT,
     SET,
     PARAMS,
+    PLUGIN,
     DEVICE,
     THREADS,
     PRECISION,
@@ -20,6 +21,7 @@ typedef enum {
     CHECKPOINT_EVERY,
     PROFILE,
     QUIET,
+    JSON,
     OVER,
     POINT,
     DOT,
@@ -38,6 +40,12 @@ typedef struct {
     const char *commands;            /* the only ones that take it, or NULL */
 } Option;
 
+typedef struct {
+    const char *name, *operand, *help;
+    gp_command command;
+} Command;
+
+extern const Command COMMANDS[]; /* ends with {0} */
 extern const Option OPTIONS[OPTION_COUNT];
 
 typedef struct {
@@ -46,8 +54,9 @@ typedef struct {
     const char *values[OPTION_COUNT]; /* the last that was given */
 } Arguments;
 
+const char *const *repeated_values(const Arguments *arguments, OptionKind option); /* NULL unless it may be repeated */
 void print_usage(FILE *to);
-/* False after saying what is wrong. `room` is for 2 argc pointers, all NULL. */
+/* False after saying what is wrong. `room` is for 3 argc pointers, all NULL. */
 bool read_arguments(Arguments *arguments, int argc, char **argv, const char **room);
 
 #endif

@@ -116,9 +116,7 @@ static void write_command(const JobScript *script, FILE *to) {
     write_word(to, arguments->job.subject);
     fputs(values[OVER] ? " --resume --point \"$SLURM_ARRAY_TASK_ID\"" : " --resume", to);
     for (OptionKind option = OUTPUT; option <= OVER; option++) {
-        const char *const *all = option == SET    ? arguments->job.assignments
-                                 : option == OVER ? arguments->job.sweeps
-                                                  : NULL;
+        const char *const *all = repeated_values(arguments, option);
         for (; all && *all; all++)
             write_option(to, option, *all);
         if (!all && values[option] && option != RESUME)

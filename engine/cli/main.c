@@ -1,5 +1,5 @@
-#include "catalog.h"
 #include "cli/console.h"
+#include "cli/events.h"
 #include "cli/submit.h"
 
 #include <stdlib.h>
@@ -31,14 +31,19 @@ static bool asks_for(int argc, char **argv, const char *word) {
 
 static gp_status obey(Arguments *arguments) {
     Console console;
-    const gp_listener listener = console_listener(&console, arguments->values[QUIET]);
+    const bool quiet = arguments->values[QUIET];
+    const bool as_events = arguments->values[JSON] && !arguments->submits; /* there it is meant for the job */
+    const gp_listener listener = as_events ? events_listener(quiet) : console_listener(&console, quiet);
     gp_job *job = &arguments->job;
     if (arguments->submits)
-        return submit(&SHIPPED_CATALOG, arguments, &listener);
+        return submit(gp_shipped_catalog(), arguments, &listener);
     if (job->command == GP_RUN || job->command == GP_RERUN || job->command == GP_SWEEP)
         stop_on_signals(job);
     job->joins_ranks = true;
-    return gp_execute(&SHIPPED_CATALOG, job, &listener);
+    const gp_status status = gp_execute(gp_shipped_catalog(), job, &listener);
+    if (as_events)
+        events_end(status);
+    return status;
 }
 
 int main(int argc, char **argv) {
@@ -51,7 +56,7 @@ int main(int argc, char **argv) {
         return GP_DONE;
     }
     signal(SIGXFSZ, SIG_IGN); /* so that a file size limit is a write error, which is cleaned up after */
-    const char **room = calloc(2 * (size_t)argc, sizeof *room);
+    const char **room = calloc(3 * (size_t)argc, sizeof *room);
     Arguments arguments;
     const gp_status status = !room                                          ? GP_FAILED
                              : read_arguments(&arguments, argc, argv, room) ? obey(&arguments)

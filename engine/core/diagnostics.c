@@ -1,6 +1,6 @@
 #include "core/diagnostics.h"
 
-enum { MOST_MESSAGES = 100, CONTEXT_BYTES = 100 };
+enum { MOST_MESSAGES = 100, CONTEXT_BYTES = 100, KEPT_WARNING_BYTES = 30000 };
 
 Diagnostics *diagnostics_create(Arena *arena, const gp_listener *listener) {
     Diagnostics *diagnostics = NEW(arena, Diagnostics);
@@ -91,6 +91,9 @@ static void report(Diagnostics *diagnostics, gp_status status, const char *label
     Arena *arena = arena_create(diagnostics->arena);
     const char *message = text_format_list(arena, format, arguments);
     const char *text = compose(arena, diagnostics->placeless ? NOWHERE : where, label, message);
+    Text *kept = status == GP_DONE ? diagnostics->warnings : NULL;
+    if (kept && kept->bytes.count < KEPT_WARNING_BYTES && !strstr(text_string(kept), text))
+        text_add(kept, "%s", text);
     if (!table_get_text(&diagnostics->said, text)) {
         table_set_text(&diagnostics->said, text, diagnostics);
         say(diagnostics, status == GP_DONE ? GP_WARNING : GP_ERROR, text);

@@ -28,6 +28,7 @@ typedef struct {
     bool keeps_muted; /* and then holds the last such error here */
     const char *last_muted;
     bool placeless; /* the recipe is not the user's, so places mean nothing */
+    Text *warnings; /* gets the first warnings, each once; may be NULL */
     Table said;     /* nothing with a place is said twice */
 } Diagnostics;
 

@@ -90,12 +90,24 @@ char *path_read(Arena *arena, const char *path, size_t limit, size_t *length) {
     return copy;
 }
 
-bool path_write(const char *path, const void *data, size_t length) {
-    FILE *file = fopen(path, "wb");
-    if (!file)
-        return false;
+static bool write_and_close(FILE *file, const void *data, size_t length) {
     bool written = fwrite(data, 1, length, file) == length;
     return fclose(file) == 0 && written;
+}
+
+bool path_write(const char *path, const void *data, size_t length) {
+    FILE *file = fopen(path, "wb");
+    return file && write_and_close(file, data, length);
+}
+
+bool path_create(const char *path, const void *data, size_t length) {
+    FILE *file = fopen(path, "wbx");
+    if (!file || write_and_close(file, data, length))
+        return file != NULL;
+    const int cause = errno;
+    remove(path);
+    errno = cause;
+    return false;
 }
 
 const char *path_partial(Arena *arena, const char *path) {

@@ -17,6 +17,7 @@ bool path_make_directories(Arena *arena, const char *path);
 /* The content with a NUL after it, or NULL. More than `limit` bytes is EFBIG. */
 char *path_read(Arena *arena, const char *path, size_t limit, size_t *length);
 bool path_write(const char *path, const void *data, size_t length);
+bool path_create(const char *path, const void *data, size_t length); /* replaces nothing, and leaves no part behind */
 
 /* A file appears whole or not at all: write to path_partial(path), then publish that. */
 const char *path_partial(Arena *arena, const char *path);

@@ -18,6 +18,24 @@ bool request_fail(Request *request, const char *format, ...) {
     return false;
 }
 
+void request_read_rows(const Request *request, const Readable *readable, RowReader read_row) {
+    const gp_type *type = &readable->type;
+    for (const Piece *piece = request->pieces; piece < request->pieces + request->count; piece++) {
+        const Window *window = &piece->window;
+        int64_t index[GP_MAX_RANK] = {0};
+        do {
+            int64_t from = 0, to = 0;
+            for (int axis = 0; axis < type->rank; axis++) {
+                from = from * type->shape[axis] + window->start[axis] + index[axis] * window->step[axis];
+                to = to * request->shape[axis] + piece->to[axis] + index[axis];
+            }
+            read_row(readable, from, type->rank ? window->step[type->rank - 1] : 1,
+                     type->rank ? window->count[type->rank - 1] : 1,
+                     (char *)request->out + to * gp_dtype_size(type->dtype));
+        } while (box_next_row(type->rank, window->count, index));
+    }
+}
+
 bool box_next_row(int rank, const int64_t *count, int64_t *index) {
     for (int axis = rank - 2; axis >= 0; index[axis--] = 0)
         if (++index[axis] < count[axis])

@@ -41,6 +41,10 @@ typedef struct Readable {
 const char *readable_read(Arena *arena, const Readable *readable, const Window *window, void *out);
 bool request_fail(Request *request, const char *format, ...) GP_PRINTF(2, 3); /* returns false */
 
+/* Serves a request from an array that is at hand. `first` and `step` count elements. */
+typedef void (*RowReader)(const Readable *readable, int64_t first, int64_t step, int64_t count, void *out);
+void request_read_rows(const Request *request, const Readable *readable, RowReader read_row);
+
 /* Steps through the rows of a box: every axis but the last. Start with zeros; false after the last row. */
 bool box_next_row(int rank, const int64_t *count, int64_t *index);
 

@@ -84,6 +84,10 @@ int64_t element_as_integer(gp_dtype dtype, const void *data, int64_t index) {
     }
 }
 
+int reals_ascending(const void *a, const void *b) {
+    return (*(const double *)a > *(const double *)b) - (*(const double *)a < *(const double *)b);
+}
+
 static const char *real_text(Arena *arena, gp_dtype dtype, double value) {
     char text[40];
     for (int digits = 6; digits <= 17; digits++) {

@@ -29,6 +29,7 @@ typedef union {
 double element_as_real(gp_dtype dtype, const void *data, int64_t index);
 int64_t element_as_integer(gp_dtype dtype, const void *data, int64_t index);
 void element_store_real(gp_dtype dtype, void *data, int64_t index, double value); /* not for bool or complex */
+int reals_ascending(const void *a, const void *b);                                /* of doubles, for qsort */
 /* The shortest text that reads back as the same number. */
 const char *element_text(Arena *arena, gp_dtype dtype, const void *data, int64_t index);
 

@@ -130,6 +130,10 @@ int64_t gp_shared_memory_limit(const gp_stream *stream) {
     return stream->device->shared_memory_limit;
 }
 
+void gp_launch_failed(const gp_stream *stream, const char *why) {
+    device_fail(stream->device, "a kernel could not be launched: %s", why);
+}
+
 void gp_advance(const gp_stream *stream, int64_t done, int64_t total, const char *units) {
     const double unremarkable_seconds = 1;
     const Meter *meter = stream->meter;

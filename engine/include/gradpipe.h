@@ -1,10 +1,11 @@
-/* Running recipes from C. The library never prints and never exits: all it says goes to a listener. */
+/* Running recipes from C. The library never prints and never exits: all it says goes to a listener.
+ * docs/embedding.md has an example. A process may execute one job at a time. */
 #ifndef GRADPIPE_H
 #define GRADPIPE_H
 
+#include "gradpipe_kernel.h"
+
 #include <signal.h>
-#include <stdbool.h>
-#include <stdint.h>
 
 #ifdef __cplusplus
 extern "C" {
@@ -29,12 +30,24 @@ typedef struct {
     int64_t first;     /* what was done before these seconds, by a run that this one resumed */
 } gp_progress;
 
-/* Any callback may be NULL. Texts end with a newline. */
+/* Dense and row-major. A bool is one byte, and a complex number its real and then its imaginary part. */
+typedef struct {
+    const char *name;
+    gp_dtype dtype;
+    int rank;
+    const int64_t *shape;
+    const void *data;
+} gp_array;
+
+/* Any callback may be NULL. Texts end with a newline. What a callback is given lasts only until it returns. */
 typedef struct {
     void *context;
     void (*print)(void *context, const char *text); /* what the command was asked for */
     void (*message)(void *context, gp_severity severity, const char *text);
     void (*progress)(void *context, const gp_progress *progress);
+    /* An output that is one number, as the shortest text that reads back. Without this it goes to `print`. */
+    void (*scalar)(void *context, const char *name, const char *number);
+    void (*output)(void *context, const gp_array *output); /* each output of a job that is `in_memory` */
 } gp_listener;
 
 /* The ops and file formats that recipes may use. Every list ends with NULL. */
@@ -42,6 +55,8 @@ typedef struct {
     const struct gp_op *const *const *families;
     const struct gp_format *const *formats;
 } gp_catalog;
+
+const gp_catalog *gp_shipped_catalog(void);
 
 typedef enum {
     GP_RUN,
@@ -55,16 +70,18 @@ typedef enum {
     GP_DESCRIBE_OPS,
     GP_DESCRIBE_RECIPES,
     GP_DESCRIBE_BUILD,
-    GP_DESCRIBE_FILE
+    GP_DESCRIBE_FILE,
+    GP_DESCRIBE_SCHEMA
 } gp_command;
 
 /* Zero is every field's default. Texts are spelt as on the command line. */
 typedef struct {
     gp_command command;
     const char *subject;            /* a recipe's path or shipped name, or the op or file to describe */
-    const char *directory;          /* for the results */
+    const char *directory;          /* for the results; the file for a copy of a described recipe */
     const char *const *assignments; /* "name=value", ending with NULL */
     const char *const *sweeps;      /* "name=a,b,c", likewise */
+    const char *const *plugins;     /* their paths, likewise */
     const char *params_file;
     const char *device, *precision, *seed, *threads;
     const char *checkpoint_every;
@@ -74,6 +91,12 @@ typedef struct {
      * fails, MPI ends them all. */
     bool joins_ranks;
     const volatile sig_atomic_t *stop; /* once this is not 0, a run makes a checkpoint and ends with GP_STOPPED */
+
+    const char *recipe_text; /* stands for the content of the file `subject`, which need not exist */
+    /* They stand for the recipe's inputs of these names, or as "name.field" for an input's fields. The last has no
+     * name. They are read where they are, so they must not change during the job. */
+    const gp_array *inputs;
+    bool in_memory; /* a run writes no file, and so cannot be resumed */
 } gp_job;
 
 gp_status gp_execute(const gp_catalog *catalog, const gp_job *job, const gp_listener *listener);

@@ -82,6 +82,9 @@ typedef struct {
     bool unordered; /* the user has given up repeatable bits, so floats may be added atomically */
 } gp_stream;
 
+/* Fails the run. A plugin has a CUDA runtime of its own, so it must pass on what cudaGetLastError tells it. */
+void gp_launch_failed(const gp_stream *stream, const char *why);
+
 /* Shows a long op's progress: what it has queued so far is `done` of `total` `units` ("rotations"). This waits for
  * the GPU, unless a graph is being recorded, so call it no more than some ten times a second. */
 void gp_advance(const gp_stream *stream, int64_t done, int64_t total, const char *units);

@@ -322,14 +322,19 @@ typedef enum {
     GP_STORED_INT32,
     GP_STORED_FLOAT16,
     GP_STORED_FLOAT32,
-    GP_STORED_FLOAT64
+    GP_STORED_FLOAT64,
+    GP_STORED_UINT32,
+    GP_STORED_INT64,
+    GP_STORED_BOOL,
+    GP_STORED_COMPLEX64,
+    GP_STORED_COMPLEX128
 } gp_stored;
 
 typedef struct {
     int64_t offset; /* bytes */
     gp_stored stored;
     bool big_endian;
-    int rank; /* at least 1 */
+    int rank;
     int64_t shape[GP_MAX_RANK];
 } gp_layout;
 
@@ -369,6 +374,23 @@ typedef struct gp_format {
 
 /* Element `row` of the first axis of a writer's value. Rows must not go back. NULL if it could not be computed. */
 const void *gp_written_row(const gp_call *call, int64_t row);
+
+/* ---- Plugins ---- */
+
+/* It rises whenever a plugin has to be compiled again. One that was built for another is refused. */
+#define GP_INTERFACE_VERSION 1
+
+typedef struct {
+    int interface;
+    const gp_op *const *ops;         /* ends with NULL; may be NULL */
+    const gp_format *const *formats; /* likewise; they are offered a file before the shipped ones */
+    bool has_cuda;                   /* its kernels also run on a GPU; without that, they keep a run on the CPU */
+} gp_plugin;
+
+extern __attribute__((visibility("default"))) const gp_plugin gradpipe_plugin;
+
+/* Once in a plugin: GP_PLUGIN(.ops = OPS, .has_cuda = true); */
+#define GP_PLUGIN(...) const gp_plugin gradpipe_plugin = {.interface = GP_INTERFACE_VERSION, __VA_ARGS__}
 
 #ifdef __cplusplus
 }

@@ -114,21 +114,28 @@ bool hdf5_sync(Hdf5Writer *writer) {
     return !writer->error;
 }
 
-static void write_attribute(Hdf5Writer *writer, const char *name, hid_t element, const void *data) {
+static void write_attribute(Hdf5Writer *writer, const char *path, const char *name, hid_t element, const void *data) {
     if (writer->error)
         return;
     hid_t space = hdf5_owned(writer->handles, H5Screate(H5S_SCALAR));
-    hid_t attribute = hdf5_check(writer, H5Acreate2(writer->file, name, element, space, H5P_DEFAULT, H5P_DEFAULT));
+    hid_t attribute = hdf5_check(
+        writer, H5Acreate_by_name(writer->file, path, name, element, space, H5P_DEFAULT, H5P_DEFAULT, H5P_DEFAULT));
     hdf5_check(writer, H5Awrite(attribute, element, data));
     H5Aclose(attribute);
 }
 
-void hdf5_label(Hdf5Writer *writer, const char *name, const char *text) {
-    write_attribute(writer, name, writer->text_type, &text);
+void hdf5_attribute(Hdf5Writer *writer, const char *path, const char *name, const char *text) {
+    write_attribute(writer, path, name, writer->text_type, &text);
 }
 
 void hdf5_label_integer(Hdf5Writer *writer, const char *name, int64_t value) {
-    write_attribute(writer, name, H5T_NATIVE_INT64, &value);
+    write_attribute(writer, "/", name, H5T_NATIVE_INT64, &value);
+}
+
+bool hdf5_link(Hdf5Writer *writer, const char *path, const char *target) {
+    write_parents(writer, path);
+    return !writer->error && H5Lexists(writer->file, path, H5P_DEFAULT) <= 0 &&
+           hdf5_check(writer, H5Lcreate_soft(target, writer->file, path, H5P_DEFAULT, H5P_DEFAULT)) >= 0;
 }
 
 const char *hdf5_finish(Hdf5Writer *writer) {

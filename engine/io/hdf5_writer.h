@@ -16,10 +16,10 @@ void hdf5_write(Hdf5Writer *writer, const char *path, const gp_type *type, const
 void hdf5_write_text(Hdf5Writer *writer, const char *path, const char *text);
 void hdf5_write_texts(Hdf5Writer *writer, const char *path, const char *const *texts, int count);
 void hdf5_write_bytes(Hdf5Writer *writer, const char *path, const char *text); /* as uint8, as it may not be UTF-8 */
-/* Attributes of the root. */
-void hdf5_label(Hdf5Writer *writer, const char *name, const char *text);
-void hdf5_label_integer(Hdf5Writer *writer, const char *name, int64_t value);
-const char *hdf5_finish(Hdf5Writer *writer); /* closes it; NULL, or why it is not whole */
+void hdf5_attribute(Hdf5Writer *writer, const char *path, const char *name, const char *text);
+void hdf5_label_integer(Hdf5Writer *writer, const char *name, int64_t value); /* an attribute of the root */
+bool hdf5_link(Hdf5Writer *writer, const char *path, const char *target); /* a soft one; false if the path is taken */
+const char *hdf5_finish(Hdf5Writer *writer);                              /* closes it; NULL, or why it is not whole */
 
 /* For hdf5_rows.c. */
 hid_t hdf5_check(Hdf5Writer *writer, hid_t result); /* notes a failure, and passes it on */

@@ -34,7 +34,7 @@ ParamSpec read_param(Reader *reader, const Doc *doc, const ParamSpec *included) 
         param.preset = doc, param.optional |= doc_is_null(doc);
         return param;
     }
-    read_check_keys(reader, doc, "a param", KEYS("default", "type", "help", "choices", "min", "max", "env", "each"));
+    read_check_keys(reader, doc, "a param", PARAM_KEYS);
     ParamSpec param = {.help = read_text(reader, doc, "help"),
                        .environment = read_text(reader, doc, "env"),
                        .preset = doc_get(doc, "default"),

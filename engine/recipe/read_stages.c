@@ -12,7 +12,7 @@ static void read_trained(Reader *reader, Stage *stage, const Doc *doc) {
                                                                            : doc)};
         if (doc->kind == DOC_MAP && read_is_map(reader, doc->items[i], "a variable's options")) {
             trained.when = read_expression(reader, doc->items[i], "when");
-            trained.options = read_bindings(reader, doc->items[i], KEYS("when"));
+            trained.options = read_bindings(reader, doc->items[i], ONLY_KEY("when"));
         }
         if (trained.name)
             PUSH(reader->arena, stage->variables, trained);
@@ -62,16 +62,15 @@ static void read_batching(Reader *reader, Stage *stage, const Doc *doc) {
 }
 
 static bool read_optimise(Reader *reader, Stage *stage, const Doc *doc) {
-    bool sound = read_check_keys(reader, doc, "a stage",
-                                 KEYS("name", "when", "minimize", "optimizer", "options", "variables", "steps",
-                                      "epochs", "items", "batch", "shuffle", "shards", "assign", "until", "log",
-                                      "log_every", "repeat", "stages"));
+    bool sound = read_check_keys(reader, doc, "a stage", OPTIMISE_KEYS);
     stage->minimize = read_expression(reader, doc, "minimize");
     stage->optimizer = read_scalar(reader, doc, "optimizer");
     stage->steps = read_expression(reader, doc, "steps");
     read_batching(reader, stage, doc);
     stage->until = read_expression(reader, doc, "until");
     stage->log_every = read_expression(reader, doc, "log_every");
+    stage->preview = read_expression(reader, doc, "preview");
+    stage->preview_seconds = read_expression(reader, doc, "preview_seconds");
     if (read_is_map(reader, doc_get(doc, "options"), "'options'"))
         stage->options = read_bindings(reader, doc_get(doc, "options"), NULL);
     read_trained(reader, stage, doc_get(doc, "variables"));
@@ -86,7 +85,7 @@ static bool read_optimise(Reader *reader, Stage *stage, const Doc *doc) {
 }
 
 static bool read_repeat(Reader *reader, Stage *stage, const Doc *doc) {
-    bool sound = read_check_keys(reader, doc, "a repeat stage", KEYS("name", "when", "repeat", "stages"));
+    bool sound = read_check_keys(reader, doc, "a repeat stage", REPEAT_KEYS);
     stage->repeat = read_expression(reader, doc, "repeat");
     stage->stages = read_stages(reader, doc_get(doc, "stages"), stage->name);
     if (sound && (!stage->repeat || !doc_get(doc, "stages")))
@@ -130,7 +129,7 @@ Stages read_stages(Reader *reader, const Doc *list, const char *prefix) {
         if (read_is_map(reader, doc_get(doc, "assign"), "'assign'"))
             stage->assignments = read_bindings(reader, doc_get(doc, "assign"), NULL);
         if (stage->kind == STAGE_ASSIGN)
-            read_check_keys(reader, doc, "an assign stage", KEYS("name", "when", "assign"));
+            read_check_keys(reader, doc, "an assign stage", ASSIGN_KEYS);
         if (stage->kind == STAGE_ASSIGN ||
             (stage->kind == STAGE_REPEAT ? read_repeat : read_optimise)(reader, stage, doc))
             PUSH(reader->arena, stages, stage);

@@ -15,14 +15,28 @@ bool read_is_list(Reader *reader, const Doc *doc, const char *what) {
     return doc && doc->kind == DOC_LIST;
 }
 
-bool read_check_keys(Reader *reader, const Doc *map, const char *what, const char *const *keys) {
+static bool is_among(const Key *keys, const char *name) {
+    while (keys->name && !text_equal(keys->name, name))
+        keys++;
+    return keys->name;
+}
+
+static const char *guess_key(Arena *arena, const char *typed, const Key *keys) {
+    VECTOR(const char *) names = {0};
+    do
+        PUSH(arena, names, keys->name);
+    while (keys++->name);
+    return guess_among(arena, typed, names.items);
+}
+
+bool read_check_keys(Reader *reader, const Doc *map, const char *what, const Key *keys) {
     bool known = true;
     for (int i = 0; i < map->count; i++) {
         const char *key = map->keys[i]->text;
-        if (text_find(keys, key) >= 0)
+        if (is_among(keys, key))
             continue;
         report_mistake(reader->diagnostics, map->keys[i]->where, "%s has no key '%s'%s", what, key,
-                       strchr(key, ':') ? "; put a space after the colon" : guess_among(reader->arena, key, keys));
+                       strchr(key, ':') ? "; put a space after the colon" : guess_key(reader->arena, key, keys));
         known = false;
     }
     return known;
@@ -56,10 +70,10 @@ const Expr *read_expression(Reader *reader, const Doc *map, const char *key) {
     return doc_is_null(doc) ? NULL : expression_parse(reader->arena, doc);
 }
 
-Bindings read_bindings(Reader *reader, const Doc *map, const char *const *except) {
+Bindings read_bindings(Reader *reader, const Doc *map, const Key *except) {
     Bindings bindings = {0};
     for (int i = 0; i < map->count; i++)
-        if (!except || text_find(except, map->keys[i]->text) < 0)
+        if (!except || !is_among(except, map->keys[i]->text))
             PUSH(reader->arena, bindings,
                  (ExprItem){expression_parse(reader->arena, map->items[i]), map->keys[i]->text, map->keys[i]->where});
     return bindings;

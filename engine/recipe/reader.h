@@ -2,6 +2,7 @@
 #ifndef RECIPE_READER_H
 #define RECIPE_READER_H
 
+#include "recipe/keys.h"
 #include "recipe/recipe.h"
 
 typedef struct {
@@ -18,18 +19,18 @@ typedef struct {
 /* Whether `doc` is a mapping, or a list. A null one is empty: false, but no mistake. */
 bool read_is_map(Reader *reader, const Doc *doc, const char *what);
 bool read_is_list(Reader *reader, const Doc *doc, const char *what);
-bool read_check_keys(Reader *reader, const Doc *map, const char *what, const char *const *keys);
+bool read_check_keys(Reader *reader, const Doc *map, const char *what, const Key *keys);
 bool read_check_name(Reader *reader, const Doc *name, bool dotted);
 
 /* These give NULL for a key that is absent or null. */
 const Doc *read_scalar(Reader *reader, const Doc *map, const char *key);
 const char *read_text(Reader *reader, const Doc *map, const char *key);
 const Expr *read_expression(Reader *reader, const Doc *map, const char *key);
-Bindings read_bindings(Reader *reader, const Doc *map, const char *const *except); /* `except` may be NULL */
+Bindings read_bindings(Reader *reader, const Doc *map, const Key *except); /* `except` may be NULL */
 
 ParamSpec read_param(Reader *reader, const Doc *doc, const ParamSpec *included);
 Stages read_stages(Reader *reader, const Doc *list, const char *prefix);
 
-#define KEYS(...) ((const char *const[]){__VA_ARGS__, NULL})
+#define ONLY_KEY(name) ((const Key[]){{name}, {0}})
 
 #endif

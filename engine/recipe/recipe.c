@@ -112,7 +112,7 @@ static const Expr *read_node(Reader *reader, const Doc *name, const Doc *doc) {
         report_missing(reader, name, doc, "op");
         return NULL;
     }
-    Bindings bindings = read_bindings(reader, doc, KEYS("op"));
+    Bindings bindings = read_bindings(reader, doc, ONLY_KEY("op"));
     Expr call = {EXPR_CALL, op->where, op->text, .items = {bindings.items, bindings.count}};
     return arena_copy(reader->arena, &call, sizeof call);
 }
@@ -133,7 +133,7 @@ static InputSpec read_input(Reader *reader, const Doc *name, const Doc *doc) {
     return (InputSpec){doc_get(doc, "file")->kind == DOC_SCALAR ? doc_get(doc, "file")
                                                                 : read_scalar(reader, doc, "file"),
                        read_scalar(reader, doc, "dataset"), read_expression(reader, doc, "dtype"),
-                       read_bindings(reader, doc, KEYS("file", "dataset", "dtype"))};
+                       read_bindings(reader, doc, INPUT_KEYS)};
 }
 
 static VariableSpec read_variable(Reader *reader, const Doc *name, const Doc *doc) {
@@ -142,7 +142,7 @@ static VariableSpec read_variable(Reader *reader, const Doc *name, const Doc *do
                        "a variable must be a mapping, as in %s: {init: 0, shape: [3]}", name->text);
         return (VariableSpec){0};
     }
-    if (!read_check_keys(reader, doc, "a variable", KEYS("init", "shape", "dtype", "min", "max")))
+    if (!read_check_keys(reader, doc, "a variable", VARIABLE_KEYS))
         return (VariableSpec){0};
     if (doc_is_null(doc_get(doc, "init")))
         report_missing(reader, name, doc, "init");
@@ -178,7 +178,7 @@ static void read_arguments(Reader *reader, Block *block, const Doc *args) {
         if (!argument || !described || !read_is_map(reader, args->items[i], "an argument"))
             continue;
         const Doc *preset = doc_get(args->items[i], "default");
-        read_check_keys(reader, args->items[i], "an argument", KEYS("default", "help"));
+        read_check_keys(reader, args->items[i], "an argument", ARGUMENT_KEYS);
         argument->value = preset ? expression_parse(reader->arena, preset) : NULL;
         argument->help = read_text(reader, args->items[i], "help");
     }
@@ -197,8 +197,7 @@ static void read_block(Reader *reader, const Doc *name, const Doc *doc) {
         report_mistake(reader->diagnostics, name->where, "a block must be a mapping with 'args', 'graph' and 'result'");
         return;
     }
-    if (read_check_keys(reader, doc, "a block", KEYS("help", "example", "args", "graph", "result")) &&
-        !doc_get(doc, "result"))
+    if (read_check_keys(reader, doc, "a block", BLOCK_KEYS) && !doc_get(doc, "result"))
         report_missing(reader, name, doc, "result");
     block->help = read_text(reader, doc, "help"), block->example = read_text(reader, doc, "example");
     read_arguments(reader, block, doc_get(doc, "args"));
@@ -216,7 +215,8 @@ static void read_output(Reader *reader, const Doc *name, const Doc *doc) {
         output.when = read_expression(reader, doc, "when"), output.like = read_expression(reader, doc, "like");
         output.compressed = read_expression(reader, doc, "compressed");
         output.file = read_scalar(reader, doc, "file"), output.format = read_scalar(reader, doc, "format");
-        output.ports = read_bindings(reader, doc, KEYS("value", "when", "like", "file", "format", "compressed"));
+        output.show = read_scalar(reader, doc, "show"), output.headings = read_expression(reader, doc, "headings");
+        output.ports = read_bindings(reader, doc, OUTPUT_KEYS);
     } else {
         report_missing(reader, name, doc, "value");
         return;
@@ -245,7 +245,7 @@ static bool read_file(Reader *reader, const Source *source);
 /* A bare name means a shipped recipe, unless (on the command line) only a file has it. */
 static const Source *find_recipe(Reader *reader, const char *name, const char *directory, Location named_at) {
     const char *path = path_join(reader->arena, directory, name);
-    if (strpbrk(name, "./"))
+    if (strpbrk(name, "./") || (!named_at.source && table_get_text(&reader->sources->by_key, path)))
         return sources_load(reader->sources, path, "recipe", named_at);
     const Source *shipped = sources_shipped(reader->sources, text_format(reader->arena, "pipelines/%s.yaml", name));
     if (!shipped && !named_at.source && sources_has(reader->sources, path))
@@ -297,10 +297,7 @@ static bool read_file(Reader *reader, const Source *source) {
     const Doc *root = document_parse(reader->arena, reader->diagnostics, source);
     if (!root)
         return false;
-    bool keys_known =
-        root->kind != DOC_MAP || read_check_keys(reader, root, "a recipe",
-                                                 KEYS("gradpipe", "description", "seed", "include", "params", "inputs",
-                                                      "variables", "blocks", "graph", "stages", "outputs"));
+    bool keys_known = root->kind != DOC_MAP || read_check_keys(reader, root, "a recipe", RECIPE_KEYS);
     if (!read_version(reader, root, keys_known))
         return false;
     const Doc *includes = doc_get(root, "include");

@@ -63,6 +63,8 @@ typedef struct Definition {
     };
 } Definition;
 
+typedef VECTOR(const Definition *) Definitions;
+
 typedef struct {
     Table by_name;
     VECTOR(Definition *) all;
@@ -90,7 +92,7 @@ typedef struct Stage {
     const char *name;
     Location where;
     const Expr *when, *minimize, *steps, *until, *log_every, *repeat;
-    const Expr *epochs, *items, *batch, *shuffle, *shards;
+    const Expr *epochs, *items, *batch, *shuffle, *shards, *preview, *preview_seconds;
     const Doc *optimizer;
     Bindings options, assignments, logs;
     bool lists_variables;
@@ -101,8 +103,8 @@ typedef struct Stage {
 typedef struct {
     const char *name;
     Location where;
-    const Expr *value, *when, *like, *compressed;
-    const Doc *file, *format;
+    const Expr *value, *when, *like, *compressed, *headings;
+    const Doc *file, *format, *show;
     Bindings ports;
 } Output;
 

@@ -5,8 +5,6 @@
 #include <errno.h>
 #include <iconv.h>
 
-enum { LARGEST_SOURCE = 16 << 20 };
-
 /* NULL if it is not UTF-16. Without a mark, the zero byte of a first ASCII character tells. */
 static const char *utf16_encoding(const unsigned char *bytes, size_t length) {
     if (length < 2)

@@ -4,6 +4,8 @@
 
 #include "core/diagnostics.h"
 
+enum { LARGEST_SOURCE = 16 << 20 };
+
 /* NULL after reporting why not. `what` is "recipe" or the like, and `named_at` is where it was asked for. */
 const Source *source_load(Arena *arena, Diagnostics *diagnostics, const char *path, const char *what,
                           Location named_at);

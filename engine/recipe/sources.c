@@ -18,6 +18,14 @@ static const Source *remember(Sources *sources, const char *key, const Source *s
     return source;
 }
 
+void sources_provide(Sources *sources, const char *path, const char *text) {
+    const Source source = {path, path_directory(sources->arena, path), text, (int)strnlen(text, LARGEST_SOURCE + 1)};
+    if (source.length > LARGEST_SOURCE)
+        report_mistake(sources->diagnostics, NOWHERE, "the recipe '%s' is beyond the limit of 16 MiB", path);
+    else
+        remember(sources, path, arena_copy(sources->arena, &source, sizeof source));
+}
+
 void sources_restore(Sources *sources, const char *key, const char *text) {
     /* One file may be recorded under two paths. Sharing the text is what marks them as one. */
     for (int i = 0; i < sources->all.count; i++)

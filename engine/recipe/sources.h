@@ -20,6 +20,7 @@ typedef struct {
 } Sources;
 
 Sources *sources_create(Arena *arena, Diagnostics *diagnostics);
+void sources_provide(Sources *sources, const char *path, const char *text); /* in place of that file */
 void sources_restore(Sources *sources, const char *key, const char *text);
 void sources_replace_shipped(Sources *sources, const char *key, const char *text); /* ignores any other key */
 

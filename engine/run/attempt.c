@@ -57,12 +57,17 @@ static void drop_checkpoint(Run *run) {
     directory_tidy(run);
 }
 
-static bool work(Run *run, const bool *used, Lock *lock) {
+static bool work(Run *run, const bool *used) {
     Outputs outputs;
-    if (!first_values_define(run, used) || !resume_variables(run->checkpoints) ||
-        !stages_run(run, &run->job->recipe->stages, stage_optimise) || !outputs_lower(run, &outputs) ||
-        !outputs_compute(run, &outputs) ||
-        !(lock ? directory_write(run, lock, &outputs) : contents_follow(run, &outputs)))
+    run_charge(run, "starting and checking");
+    if (!first_values_define(run, used) || !resume_variables(run->checkpoints))
+        return false;
+    run_charge(run, "first values");
+    if (!stages_run(run, &run->job->recipe->stages, stage_optimise) || !outputs_lower(run, &outputs) ||
+        !outputs_compute(run, &outputs))
+        return false;
+    run_charge(run, "outputs");
+    if (!(run->lock ? directory_write(run, &outputs) : contents_follow(run, &outputs)))
         return false;
     outputs_print(run, outputs_scalars(run, &outputs));
     report_note(run->graph->diagnostics, "wrote %s (%s, peak memory %s)",
@@ -71,7 +76,8 @@ static bool work(Run *run, const bool *used, Lock *lock) {
     return true;
 }
 
-static bool run_in(Run *run, const bool *used, Lock *lock) {
+static bool run_in(Run *run, const bool *used) {
+    const Lock *lock = run->lock;
     Start start = lock ? choose_start(run, run->checkpoints->directory) : AFRESH;
     if (start == REFUSED)
         return false;
@@ -82,7 +88,7 @@ static bool run_in(Run *run, const bool *used, Lock *lock) {
         directory_tidy(run);
     else if (lock)
         drop_checkpoint(run);
-    if (start != FINISHED && !work(run, used, lock))
+    if (start != FINISHED && !work(run, used))
         return false;
     ranks_max(run->ranks, 0); /* no rank is still reading it */
     if (lock)
@@ -94,11 +100,11 @@ static bool run_in(Run *run, const bool *used, Lock *lock) {
 bool attempt_run(Run *run, const bool *used, const char *directory) {
     const bool writes = run->ranks->rank == 0, is_new = writes && access(directory, F_OK) != 0;
     Arena *holding = arena_create(run->arena);
-    Lock *lock = writes ? claim(run, holding, directory) : NULL;
+    run->lock = writes ? claim(run, holding, directory) : NULL;
     run->checkpoints = checkpoints_create(run, directory);
     run->session->journal = &run->checkpoints->journal;
-    const bool ok = (lock || !writes) && run_in(run, used, lock);
-    run->session->journal = NULL;
+    const bool ok = (run->lock || !writes) && run_in(run, used);
+    run->session->journal = NULL, run->lock = NULL;
     arena_destroy(holding);
     if (!ok && is_new)
         rmdir(directory);

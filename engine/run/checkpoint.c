@@ -105,7 +105,7 @@ static Arena *lock_library(Arena *arena) {
 
 static Hdf5Writer *begin_file(const Checkpoints *c, Arena *arena, const char *path) {
     Hdf5Writer *writer = hdf5_create(arena, path);
-    hdf5_label(writer, "creator", "gradpipe");
+    hdf5_attribute(writer, "/", "creator", "gradpipe");
     hdf5_label_integer(writer, "format_version", CHECKPOINT_FORMAT_VERSION);
     write_variables(c, arena, writer);
     contents_write_record(c->run, arena, writer);
@@ -113,7 +113,7 @@ static Hdf5Writer *begin_file(const Checkpoints *c, Arena *arena, const char *pa
 }
 
 void checkpoint_keep_last_good(const Checkpoints *c) {
-    if (c->run->ranks->rank > 0)
+    if (c->run->ranks->rank > 0 || !c->directory)
         return;
     Arena *arena = arena_create(c->arena);
     const char *path = path_join(arena, c->directory, LAST_GOOD_NAME), *partial = partial_until_freed(arena, path);
@@ -148,11 +148,14 @@ static bool write_file(Checkpoints *c, const LoopRecord *loop) {
 bool checkpoint_save(Checkpoints *c, Urge urge, const LoopRecord *loop) {
     Run *run = c->run;
     const double began = clock_seconds();
-    if (!session_finish(run->session, NULL) || (!c->file && run->ranks->rank == 0 && !write_file(c, loop)))
+    if (!session_finish(run->session, NULL) ||
+        (c->directory && !c->file && run->ranks->rank == 0 && !write_file(c, loop)))
         return false;
     ranks_max(run->ranks, 0); /* the others start their clocks when it is written */
     checkpoint_put_off(c, clock_seconds() - began);
-    if (urge == SAVE_AND_STOP)
+    if (urge == SAVE_AND_STOP && !c->directory)
+        report_stop(run->graph->diagnostics, "stopped");
+    else if (urge == SAVE_AND_STOP)
         report_stop(run->graph->diagnostics, "stopped at the checkpoint in '%s'; add --resume to carry on",
                     c->directory);
     return urge != SAVE_AND_STOP;

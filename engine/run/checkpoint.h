@@ -22,7 +22,7 @@ extern const char *const COUNTER_NAMES[COUNTERS];
 typedef struct Checkpoints {
     Arena *arena;
     Run *run;
-    const char *directory;
+    const char *directory; /* NULL for a run in memory, which only stops */
     Journal journal;
     Levels place; /* empty before the first stage */
     int64_t counters[COUNTERS];

@@ -61,6 +61,7 @@ static const char *write_whole(Contents *c, const OutputTensor *tensor, bool to_
     if (d->writer)
         hdf5_write(d->writer, path_in(c->run, "", tensor), type, data);
     if (to_result) {
+        portrait_feed(tensor->portrait, 0, gp_size(type), data);
         hdf5_write(c->result, path_in(c->run, "/outputs", tensor), type, data);
         note_fingerprint(c, tensor, fingerprint_bytes(c->run->arena, data, type_bytes(type)));
     }
@@ -71,7 +72,8 @@ static const char *write_in_rows(Contents *c, const OutputTensor *tensor, bool t
     Run *run = c->run;
     const gp_type *type = &tensor->value->type;
     Arena *arena = arena_create(run->arena), *spooling = arena_create(arena);
-    SpoolFiles files = {tensor->path, path_in(run, "/outputs", tensor)};
+    SpoolFiles files = {tensor->path, path_in(run, "/outputs", tensor),
+                        .portrait = to_result ? tensor->portrait : NULL};
     if (d->writer && c->writes)
         files.own = hdf5_begin_rows(arena, d->writer, path_in(run, "", tensor), type, tensor->compressed);
     if (to_result && c->writes)
@@ -131,10 +133,8 @@ void contents_write_record(Run *run, Arena *arena, Hdf5Writer *writer) {
 
 static void write_files_and_memory(Run *run, Hdf5Writer *writer, const Outputs *outputs) {
     hdf5_write(writer, "/provenance/peak_memory", &(gp_type){GP_INT64}, &run->session->device->peak_bytes);
-    const char **names = NEW_ARRAY(run->arena, const char *, outputs->files.count);
-    for (int i = 0; i < outputs->files.count; i++)
-        names[i] = outputs->files.items[i].name;
-    hdf5_write_texts(writer, RESULT_FILE_LIST, names, outputs->files.count);
+    const char *const *names = outputs_file_names(run, outputs);
+    hdf5_write_texts(writer, RESULT_FILE_LIST, names, outputs->files.count + 1 + run->has_preview);
 }
 
 static const char *complete_result(Contents *c, const Outputs *outputs) {
@@ -147,15 +147,17 @@ static const char *complete_result(Contents *c, const Outputs *outputs) {
         return why;
     contents_write_record(run, run->arena, c->result);
     write_files_and_memory(run, c->result, outputs);
+    nexus_describe(run, c->result, outputs);
     if (run->job->request->profile)
         profile_write(run, c->result);
     return why;
 }
 
-const char *contents_write(Run *run, const Outputs *outputs, const char *const *paths, int *failed) {
+const char *contents_write(Run *run, const Outputs *outputs, const char *const *paths, const char *result,
+                           int *failed) {
     const int files = outputs->files.count;
-    Contents c = {run, hdf5_create(run->arena, paths[files]), paths[files] != NULL, {.arena = run->arena}};
-    hdf5_label(c.result, "creator", "gradpipe");
+    Contents c = {run, hdf5_create(run->arena, result), result != NULL, {.arena = run->arena}};
+    hdf5_attribute(c.result, "/", "creator", "gradpipe");
     hdf5_label_integer(c.result, "format_version", RESULT_FORMAT_VERSION);
     hdf5_write_group(c.result, "/outputs");
     const char *why = NULL;
@@ -167,5 +169,5 @@ const char *contents_write(Run *run, const Outputs *outputs, const char *const *
 }
 
 bool contents_follow(Run *run, const Outputs *outputs) {
-    return !contents_write(run, outputs, NEW_ARRAY(run->arena, const char *, outputs->files.count + 1), &(int){0});
+    return !contents_write(run, outputs, NEW_ARRAY(run->arena, const char *, outputs->files.count), NULL, &(int){0});
 }

@@ -1,12 +1,15 @@
 /* Help, made from the descriptors: ops, blocks, file formats, shipped recipes, and the build. */
+#include "core/path.h"
 #include "core/shipped.h"
 #include "run/run.h"
 
+#include <errno.h>
 #include <fftw3.h>
 #include <hdf5.h>
 #include <lua.h>
 #include <math.h>
 #include <omp.h>
+#include <sys/stat.h>
 #include <yaml.h>
 
 enum { WIDTH = 100 };
@@ -145,9 +148,28 @@ static void add_param(Text *text, const Definition *definition) {
     text_add(text, ")%s%s\n", param->help ? ": " : "", param->help ? param->help : "");
 }
 
+static void copy_recipe(Job *job, const char *subject, const char *path) {
+    const Recipe *recipe = subject ? recipe_load(job->sources, subject) : NULL;
+    if (!subject)
+        report_mistake(job->diagnostics, NOWHERE, "name the recipe to copy: gradpipe recipes NAME -o FILE");
+    if (!recipe)
+        return;
+    struct stat status;
+    if (stat(path, &status) == 0 && S_ISDIR(status.st_mode))
+        path = path_join(job->arena, path, text_format(job->arena, "%s.yaml", path_stem(job->arena, subject)));
+    if (path_create(path, recipe->source->text, (size_t)recipe->source->length))
+        report_note(job->diagnostics, "wrote %s", path);
+    else
+        report_mistake(job->diagnostics, NOWHERE, "cannot write '%s': %s", path, strerror(errno));
+}
+
 void describe_recipes(Job *job) {
     Text text = {.arena = job->arena};
     const char *subject = job->request->subject;
+    if (job->request->directory) {
+        copy_recipe(job, subject, path_join(job->arena, NULL, job->request->directory));
+        return;
+    }
     for (const char *const *name = shipped_names(job->arena, "pipelines/"); !subject && *name; name++)
         add_summary(&text, *name, recipe_load(job->sources, *name)->description);
     const Recipe *recipe = subject ? recipe_load(job->sources, subject) : NULL;

@@ -2,6 +2,7 @@
 
 #include "core/path.h"
 #include "run/checkpoint.h"
+#include "run/report.h"
 
 #include <dirent.h>
 #include <errno.h>
@@ -90,11 +91,12 @@ bool directory_has_room(Run *run, const char *directory, const Outputs *outputs)
     if (!holds_own(arena, directory, CHECKPOINT_NAME) &&
         hdf5_open(arena, checkpoint, &why)) /* else it may be ours, cut short */
         foreign = checkpoint;
-    for (int i = 0; i <= outputs->files.count; i++) {
-        const char *name = i < outputs->files.count ? outputs->files.items[i].name : RESULT_NAME;
-        if (exists(path_join(arena, directory, name)) && !table_get_text(&own, name))
-            foreign = path_join(arena, directory, name);
-    }
+    Names wanted = {0};
+    PUSH(arena, wanted, RESULT_NAME);
+    add_names(arena, &wanted, outputs_file_names(run, outputs));
+    for (int i = 0; i < wanted.count; i++)
+        if (exists(path_join(arena, directory, wanted.items[i])) && !table_get_text(&own, wanted.items[i]))
+            foreign = path_join(arena, directory, wanted.items[i]);
     if (foreign)
         report_mistake(
             run->graph->diagnostics, NOWHERE,
@@ -133,48 +135,74 @@ static void remove_unfinished_result(void *checkpoints) {
 }
 
 /* The old result goes first, so that it never describes files that are not its own. */
-static const char *clear_the_way(Arena *arena, Lock *lock, const char *directory, const Outputs *outputs) {
-    Names names = earlier_files(arena, directory), fresh = {0};
+static const char *clear_the_way(Arena *arena, Run *run, const Outputs *outputs) {
+    const char *directory = run->checkpoints->directory;
+    Names names = earlier_files(arena, directory);
     const int earlier = names.count;
-    for (int i = 0; i < outputs->files.count; i++)
-        PUSH(arena, fresh, outputs->files.items[i].name);
-    PUSH(arena, fresh, NULL);
-    add_names(arena, &names, fresh.items);
-    if (!lock_list_files(lock, names.items))
+    add_names(arena, &names, outputs_file_names(run, outputs));
+    if (!lock_list_files(run->lock, names.items))
         return strerror(errno);
     for (int i = 0; i < earlier; i++)
-        if (path_stays_inside(names.items[i]))
+        if (path_stays_inside(names.items[i]) && !(run->has_preview && text_equal(names.items[i], PREVIEW_NAME)))
             unlink(path_join(arena, directory, names.items[i]));
     return NULL;
 }
 
-bool directory_write(Run *run, Lock *lock, const Outputs *outputs) {
+/* The files that are written together: the outputs', the report, and last the result. */
+typedef struct {
+    int count;
+    const char **paths, **partials;
+} Batch;
+
+static const char *make_room(Arena *arena, Run *run, const Outputs *outputs, const Batch *b, int *failed) {
     Checkpoints *c = run->checkpoints;
-    if (!directory_has_room(run, c->directory, outputs))
+    const char *const *names = outputs_file_names(run, outputs);
+    arena_defer(arena, remove_unfinished_result, c);
+    for (int i = 0; i < b->count; i++) {
+        const bool is_result = i == b->count - 1;
+        b->paths[ *failed = i] = path_join(arena, c->directory, is_result ? RESULT_NAME : names[i]);
+        b->partials[i] = is_result ? unfinished_result(arena, c->directory, c->result_number)
+                                   : partial_until_freed(arena, b->paths[i]);
+        if (!path_make_directories(arena, path_directory(arena, b->paths[i])))
+            return strerror(errno);
+    }
+    return NULL;
+}
+
+bool directory_write(Run *run, const Outputs *outputs) {
+    if (!directory_has_room(run, run->checkpoints->directory, outputs))
         return false;
     Arena *arena = arena_create(run->arena);
-    int count = outputs->files.count + 1;
-    const char **paths = NEW_ARRAY(arena, const char *, count), **partials = NEW_ARRAY(arena, const char *, count),
-               *why = NULL;
+    const int report = outputs->files.count, count = report + 2, errors = run->graph->diagnostics->errors;
+    const Batch b = {count, NEW_ARRAY(arena, const char *, count), NEW_ARRAY(arena, const char *, count)};
     int failed = 0;
-    for (int i = 0; i < count && !why; failed = i++) {
-        const bool is_result = i == count - 1;
-        paths[i] = path_join(arena, c->directory, is_result ? RESULT_NAME : outputs->files.items[i].name);
-        partials[i] =
-            is_result ? unfinished_result(arena, c->directory, c->result_number) : partial_until_freed(arena, paths[i]);
-        if (is_result)
-            arena_defer(arena, remove_unfinished_result, c);
-        why = path_make_directories(arena, path_directory(arena, paths[i])) ? NULL : strerror(errno);
-    }
-    const int errors = run->graph->diagnostics->errors;
-    why = why ? why : contents_write(run, outputs, partials, &failed);
-    why = why ? why : clear_the_way(arena, lock, c->directory, outputs);
+    report_prepare(run, outputs);
+    const char *why = make_room(arena, run, outputs, &b, &failed);
+    if (!why && (why = contents_write(run, outputs, b.partials, b.partials[count - 1], &failed)))
+        failed += failed == report;
+    why = why ? why : report_write(run, outputs, b.partials[failed = report]);
+    why = why ? why : clear_the_way(arena, run, outputs);
     for (int i = 0; i < count && !why; failed = i++)
-        why = path_publish(arena, partials[i], paths[i]) ? NULL : strerror(errno);
+        why = path_publish(arena, b.partials[i], b.paths[i]) ? NULL : strerror(errno);
     if (!why)
-        lock_clear_list(lock);
+        lock_clear_list(run->lock);
     else if (run->graph->diagnostics->errors == errors)
-        report_failure(run->graph->diagnostics, NOWHERE, "cannot write '%s': %s", paths[failed], why);
+        report_failure(run->graph->diagnostics, NOWHERE, "cannot write '%s': %s", b.paths[failed], why);
     arena_destroy(arena);
     return !why;
+}
+
+/* It is listed in the lock first, so that a later attempt knows it for ours. */
+const char *directory_write_preview(Run *run, const void *bytes, size_t length) {
+    Arena *arena = arena_create(run->arena);
+    const char *directory = run->checkpoints->directory, *path = path_join(arena, directory, PREVIEW_NAME);
+    const char *why = NULL, *partial = partial_until_freed(arena, path);
+    const bool is_listed = text_find(lock_listed_files(arena, directory), PREVIEW_NAME) >= 0;
+    if (!is_listed && exists(path) && text_find(earlier_files(arena, directory).items, PREVIEW_NAME) < 0)
+        why = "a file that is not part of an earlier run is in the way";
+    else if (!(is_listed || lock_list_files(run->lock, (const char *[]){PREVIEW_NAME, NULL})) ||
+             !path_write(partial, bytes, length) || rename(partial, path) != 0)
+        why = strerror(errno);
+    arena_destroy(arena);
+    return why;
 }

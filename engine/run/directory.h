@@ -11,7 +11,8 @@
 bool directory_is_free(Job *job, const char *directory, bool locked_by_us);
 bool directory_has_room(Run *run, const char *directory, const Outputs *outputs); /* no file is in their way */
 /* Writes every file beside its final name, and only then replaces what was there; the result goes last. */
-bool directory_write(Run *run, Lock *lock, const Outputs *outputs);
+bool directory_write(Run *run, const Outputs *outputs);
+const char *directory_write_preview(Run *run, const void *bytes, size_t length); /* NULL, or why it failed */
 
 /* Removes what killed runs left half written, but for what the run's checkpoint needs. */
 void directory_tidy(const Run *run);

@@ -1,7 +1,9 @@
 /* The library's entry: reads a job's settings, and hands it to its command. */
+#include "core/clock.h"
 #include "recipe/scalar.h"
 #include "run/checkpoint.h"
 
+#include <locale.h>
 #include <omp.h>
 #include <stdlib.h>
 #include <unistd.h>
@@ -22,6 +24,18 @@ static DeviceChoice choose_device(Job *job) {
         return (DeviceChoice){GP_CUDA, (int)ordinal, true};
     if (!text_equal(name, "cpu"))
         report_mistake(job->diagnostics, NOWHERE, "--device must be auto, cpu, cuda or cuda:N, not '%s'", name);
+    return (DeviceChoice){GP_CPU};
+}
+
+static DeviceChoice suit_plugins(Job *job, DeviceChoice choice) {
+    if (!job->cpu_plugin || choice.backend == GP_CPU)
+        return choice;
+    if (choice.required)
+        report_mistake(job->diagnostics, NOWHERE, "cannot use the GPU: the plugin '%s' has no CUDA kernels",
+                       job->cpu_plugin);
+    else
+        report_warning(job->diagnostics, NOWHERE, "running on the CPU, as the plugin '%s' has no CUDA kernels",
+                       job->cpu_plugin);
     return (DeviceChoice){GP_CPU};
 }
 
@@ -76,8 +90,52 @@ static Debug read_debug(void) {
                  : (Debug){0};
 }
 
+static void work_on_recipe(Job *job) {
+    const gp_job *request = job->request;
+    if (!request->subject) {
+        report_mistake(job->diagnostics, NOWHERE, "name a recipe: a file, or one that `gradpipe recipes` lists");
+        return;
+    }
+    if (job->resumes && !job->original && !request->in_memory)
+        resume_adopt_shipped(job, job_directory(job));
+    if (request->recipe_text && !job->original)
+        sources_provide(job->sources, request->subject, request->recipe_text);
+    if (!(job->recipe = recipe_load(job->sources, request->subject)) || !arrays_open(job))
+        return;
+    read_seed(job);
+    passes_run(job, suit_plugins(job, choose_device(job)));
+    if (job->original && job->diagnostics->status == GP_DONE && job->team->world.rank == 0)
+        rerun_compare(job);
+}
+
+static void dispatch(Job *job, const gp_catalog *catalog) {
+    const gp_command command = job->request->command;
+    if (job->request->in_memory && (command == GP_RERUN || command == GP_SWEEP || job->request->resume)) {
+        report_mistake(job->diagnostics, NOWHERE,
+                       "a rerun, a sweep or a resumed run needs files, so it cannot be in memory");
+        return;
+    }
+    job->sources = sources_create(job->arena, job->diagnostics);
+    job->library = recipe_load_library(job->arena, job->diagnostics);
+    if ((command == GP_RERUN && !rerun_begin(job)) || !(catalog = plugins_load(job, catalog)))
+        return;
+    job->graph = graph_create(job->arena, job->diagnostics, catalog, choose_precision(job));
+    job->graph->rewrites = !job->debug.unfused, job->graph->streams_all = job->debug.stream;
+    set_threads(job);
+    read_interval(job);
+    switch (command) {
+    case GP_DESCRIBE_OPS: describe_ops(job); break;
+    case GP_DESCRIBE_RECIPES: describe_recipes(job); break;
+    case GP_DESCRIBE_BUILD: describe_build(job); break;
+    case GP_DESCRIBE_FILE: describe_file(job); break;
+    case GP_DESCRIBE_SCHEMA: describe_schema(job); break;
+    default: work_on_recipe(job);
+    }
+}
+
 static gp_status execute(Arena *arena, const gp_catalog *catalog, const gp_job *request, const gp_listener *listener,
                          Team *team) {
+    const double began = clock_seconds();
     const bool runs = request->command == GP_RUN || request->command == GP_RERUN || request->command == GP_SWEEP;
     const char *why = team_join(arena, team, listener, runs && request->joins_ranks);
     Job job = {arena,
@@ -88,45 +146,20 @@ static gp_status execute(Arena *arena, const gp_catalog *catalog, const gp_job *
                .bare_words = {.arena = arena},
                .debug = read_debug(),
                .resumes = request->resume || (request->command == GP_SWEEP && !request->force),
-               .team = team};
-    if (why) {
+               .team = team,
+               .accounted = began,
+               .warnings = {.arena = arena}};
+    job.diagnostics->warnings = &job.warnings;
+    if (why)
         report_mistake(job.diagnostics, NOWHERE, "several ranks were started, but %s", why);
-        return job.diagnostics->status;
-    }
-    job.sources = sources_create(arena, job.diagnostics);
-    if (request->command == GP_RERUN && !rerun_begin(&job))
-        return job.diagnostics->status;
-    request = job.request;
-    job.graph = graph_create(arena, job.diagnostics, catalog, choose_precision(&job));
-    job.graph->rewrites = !job.debug.unfused, job.graph->streams_all = job.debug.stream;
-    job.library = recipe_load_library(arena, job.diagnostics);
-    set_threads(&job);
-    read_interval(&job);
-    if (job.resumes && request->subject && !job.original)
-        resume_adopt_shipped(&job, job_directory(&job));
-    if (request->command == GP_DESCRIBE_OPS) {
-        describe_ops(&job);
-    } else if (request->command == GP_DESCRIBE_RECIPES) {
-        describe_recipes(&job);
-    } else if (request->command == GP_DESCRIBE_BUILD) {
-        describe_build(&job);
-    } else if (request->command == GP_DESCRIBE_FILE) {
-        describe_file(&job);
-    } else if (!request->subject) {
-        report_mistake(job.diagnostics, NOWHERE, "name a recipe: a file, or one that `gradpipe recipes` lists");
-    } else if ((job.recipe = recipe_load(job.sources, request->subject))) {
-        read_seed(&job);
-        passes_run(&job, choose_device(&job));
-    }
-    if (job.original && job.diagnostics->status == GP_DONE && team->world.rank == 0)
-        rerun_compare(&job);
+    else
+        dispatch(&job, catalog);
     return job.diagnostics->status;
 }
 
-gp_status gp_execute(const gp_catalog *catalog, const gp_job *job, const gp_listener *listener) {
+static gp_status execute_in_arena(const gp_catalog *catalog, const gp_job *job, const gp_listener *listener) {
     jmp_buf exhausted;
     Arena *const arena = arena_create_root(&exhausted);
-    const int threads = omp_get_max_threads();
     volatile gp_status status = GP_FAILED;
     Team *volatile team = NULL;
     if (arena && setjmp(exhausted) == 0)
@@ -136,6 +169,17 @@ gp_status gp_execute(const gp_catalog *catalog, const gp_job *job, const gp_list
     if (team)
         team_leave(team, status);
     arena_destroy(arena);
+    return status;
+}
+
+/* The caller's locale may write numbers with a comma. */
+gp_status gp_execute(const gp_catalog *catalog, const gp_job *job, const gp_listener *listener) {
+    const int threads = omp_get_max_threads();
+    locale_t plain = newlocale(LC_ALL_MASK, "C", (locale_t)0), callers = uselocale(plain);
+    const gp_status status = execute_in_arena(catalog, job, listener ? listener : &(gp_listener){0});
+    uselocale(callers);
+    if (plain)
+        freelocale(plain);
     omp_set_num_threads(threads);
     return status;
 }

@@ -68,12 +68,15 @@ static const Readable *open_dataset(gp_file *file, const char *path, gp_dtype pr
     return dataset;
 }
 
-gp_value *gp_file_frames(gp_file *file, const char *path, const int64_t *frames, int64_t count) {
-    gp_value *stored = graph_read(file->graph, open_dataset(file, path, gp_file_precision(file), frames, count));
+static gp_value *converted(gp_file *file, const Readable *array) {
+    gp_value *stored = graph_read(file->graph, array);
     if (file->converts && gp_is_complex(stored->type.dtype) && !gp_is_complex(file->dtype))
-        gp_fail(file->graph, "%s in %s is complex, and cannot be read as %s", path, gp_file_name(file),
-                DTYPE_NAMES[file->dtype]);
+        gp_fail(file->graph, "%s is complex, and cannot be read as %s", array->name, DTYPE_NAMES[file->dtype]);
     return file->converts ? gp_cast(stored, file->dtype) : stored;
+}
+
+gp_value *gp_file_frames(gp_file *file, const char *path, const int64_t *frames, int64_t count) {
+    return converted(file, open_dataset(file, path, gp_file_precision(file), frames, count));
 }
 
 gp_value *gp_file_dataset(gp_file *file, const char *path) {
@@ -150,7 +153,7 @@ gp_value *gp_file_array(gp_file *file, const gp_layout *layout) {
         table_set_text(&file->datasets, key,
                        array =
                            plain_array(file->job->arena, &file->plain, file->name, layout, gp_file_precision(file)));
-    return file->converts ? gp_cast(graph_read(graph, array), file->dtype) : graph_read(graph, array);
+    return converted(file, array);
 }
 
 void gp_file_keep(gp_file *file, void *contents, void (*release)(void *contents)) {

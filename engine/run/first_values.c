@@ -2,59 +2,19 @@
  * changes that other, whether or not a dry run can tell that it will be needed. */
 #include "run/lower.h"
 
-typedef struct {
-    const Run *run;
-    Arena *arena;
-    VECTOR(const Expr *) pending;
-    Table seen;
-} Search;
-
-static bool is_new(Search *search, const void *thing) {
-    bool seen = table_get_pointer(&search->seen, thing);
-    table_set_pointer(&search->seen, thing, thing);
-    return !seen;
-}
-
-/* Returns whether the definition is, or holds, a variable. */
-static bool follow(Search *search, const Definition *definition) {
-    bool found = definition->kind == DEFINES_VARIABLE;
-    if (found || !is_new(search, definition))
-        return found;
-    if (definition->kind == DEFINES_NODE || definition->kind == DEFINES_ARGUMENT)
-        PUSH(search->arena, search->pending, definition->value);
-    for (int i = 0; definition->kind == DEFINES_PREFIX && i < definition->members.count; i++)
-        found |= follow(search, definition->members.items[i]);
-    return found;
-}
-
-/* A block's own names are taken for outer ones too, which errs on the safe side. */
-static bool visit(Search *search, const Expr *expr) {
-    for (int i = 0; i < expr->items.count; i++)
-        PUSH(search->arena, search->pending, expr_item(expr, i));
-    if (expr->kind != EXPR_NAME && expr->kind != EXPR_CALL)
-        return false;
-    const Block *block = table_get_text(&search->run->job->recipe->blocks_by_name, expr->text);
-    if (block && is_new(search, block)) {
-        PUSH(search->arena, search->pending, block->result);
-        for (int i = 0; i < block->names.all.count; i++)
-            follow(search, block->names.all.items[i]);
-    }
-    Resolved resolved;
-    return expr->kind == EXPR_NAME && name_lookup(&search->run->root, expr->text, &resolved) &&
-           follow(search, resolved.definition);
-}
-
 static bool starts_from_another(const Run *run, const VariableSpec *variable) {
-    Arena *arena = arena_create(run->arena);
-    Search search = {run, arena, .seen = {.arena = arena}};
-    PUSH(arena, search.pending, variable->init);
-    PUSH(arena, search.pending, variable->shape);
+    const Recipe *recipe = run->job->recipe;
+    Table seen = {.arena = arena_create(run->arena)};
+    Definitions used = {0};
+    uses_find(recipe, variable->init, &seen, &used);
+    uses_find(recipe, variable->shape, &seen, &used);
     bool found = false;
-    while (!found && search.pending.count > 0) {
-        const Expr *expr = search.pending.items[--search.pending.count];
-        found = expr && visit(&search, expr);
+    for (int i = 0; !found && i < used.count; i++) {
+        found = used.items[i]->kind == DEFINES_VARIABLE;
+        if (used.items[i]->kind == DEFINES_NODE)
+            uses_find(recipe, used.items[i]->value, &seen, &used);
     }
-    arena_destroy(arena);
+    arena_destroy(seen.arena);
     return found;
 }
 

@@ -105,8 +105,11 @@ static Term read_fields(Run *run, const Definition *input, gp_file *file) {
 Term input_open(Run *run, const Definition *input) {
     Graph *graph = run->graph;
     const InputSpec *spec = &input->input;
+    Term given;
     if (!spec->file)
         graph_escape(graph, BUILD_FAILED);
+    if (arrays_replace(run, input, &given))
+        return given;
     const char *directory, *name = params_substitute(run, spec->file, &directory);
     if (!name)
         return term_of(NULL);

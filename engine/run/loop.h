@@ -39,6 +39,7 @@ typedef struct {
     ScriptHost host;
     Script *script;
     Options options;
+    struct Preview *preview; /* or NULL */
 
     Plan *finite_check; /* of the variables, before a checkpoint */
     void *finite_flag;

@@ -1,4 +1,5 @@
 /* Resolving names, and checking them everywhere in a recipe before anything is built. */
+#include "recipe/keys.h"
 #include "run/lower.h"
 
 static const char *const BUILT_IN[] = {"step",  "steps", "epoch", "item", "pi",  "true",
@@ -38,6 +39,10 @@ Resolved name_resolve(Job *job, const Scope *scope, const char *name) {
     gp_fail(graph, "'%s' is not defined%s", guess.typed, guess_text(graph->scratch, &guess));
 }
 
+bool name_is_shipped(const Job *job, const char *name) {
+    return table_get_text(&job->library->blocks_by_name, name) || text_find(FORMS, name) >= 0;
+}
+
 Callee name_callee(Job *job, const Scope *scope, const char *name) {
     Callee callee = {.block = scope->shipped ? NULL : table_get_text(&job->recipe->blocks_by_name, name)};
     if (!callee.block)
@@ -52,8 +57,11 @@ Callee name_callee(Job *job, const Scope *scope, const char *name) {
         guess_offer(&guess, job->recipe->blocks.items[i]->name);
     for (int i = 0; i < job->library->blocks.count; i++)
         guess_offer(&guess, job->library->blocks.items[i]->name);
+    const char *habit = numpy_habit(job->graph, name, false);
     gp_fail(job->graph, "there is no op or block '%s'%s", name,
-            guess.nearest ? guess_text(job->graph->scratch, &guess) : "; `gradpipe ops` lists them");
+            habit           ? habit
+            : guess.nearest ? guess_text(job->graph->scratch, &guess)
+                            : "; `gradpipe ops` lists them");
 }
 
 int name_block_argument(Job *job, const Block *block, const char *name) {
@@ -171,11 +179,9 @@ static void check_text(Job *job, const Doc *text) {
 
 /* Which format a file has is known only once it is opened or named, so here any reader's or writer's keys pass. */
 static void check_format_keys(Job *job, const Bindings *bindings, bool reading) {
-    static const char *const own[2][7] = {{"value", "when", "file", "format", "like", "compressed"},
-                                          {"file", "dataset", "dtype"}};
     VECTOR(const char *) keys = {0};
-    for (int i = 0; bindings->count > 0 && own[reading][i]; i++)
-        PUSH(job->arena, keys, own[reading][i]);
+    for (const Key *key = reading ? INPUT_KEYS : OUTPUT_KEYS; bindings->count > 0 && key->name; key++)
+        PUSH(job->arena, keys, key->name);
     for (const gp_format *const *format = job->graph->catalog->formats; bindings->count > 0 && *format; format++)
         for (const gp_parameter *p = (*format)->op.parameters; ((*format)->read != NULL) == reading && p->name; p++)
             PUSH(job->arena, keys, p->name);
@@ -213,9 +219,9 @@ static void check_definitions(Job *job, const Scope *scope) {
 static void check_stages(Job *job, const Scope *scope, const Stages *stages) {
     for (int i = 0; i < stages->count; i++) {
         const Stage *stage = stages->items[i];
-        const Expr *parts[] = {stage->when,      stage->minimize, stage->steps,  stage->until,
-                               stage->log_every, stage->repeat,   stage->epochs, stage->items,
-                               stage->batch,     stage->shuffle,  stage->shards};
+        const Expr *parts[] = {stage->when,   stage->minimize, stage->steps,          stage->until, stage->log_every,
+                               stage->repeat, stage->epochs,   stage->items,          stage->batch, stage->shuffle,
+                               stage->shards, stage->preview,  stage->preview_seconds};
         for (int k = 0; k < COUNT_OF(parts); k++)
             check_expr(job, scope, parts[k]);
         check_bindings(job, scope, &stage->assignments);
@@ -251,6 +257,7 @@ void names_check(Job *job) {
         check_expr(job, &root, output->when);
         check_expr(job, &root, output->like);
         check_expr(job, &root, output->compressed);
+        check_expr(job, &root, output->headings);
         check_text(job, output->file);
         check_format_keys(job, &output->ports, false);
     }

@@ -3,6 +3,7 @@
 #include "core/hash.h"
 #include "run/checkpoint.h"
 #include "run/loop.h"
+#include "run/report.h"
 
 enum { DRY_STEPS = 3, WARM_UP_STEPS = 3, PROFILED_STEPS = 20, TIMED_STEPS = 1000, FEW_STEPS = 200 };
 
@@ -130,7 +131,7 @@ static void load_script(void *context) {
                               host_call_block,
                               blocks,
                               host_find_module,
-                              run->checkpoints != NULL};
+                              run->checkpoints && run->checkpoints->directory};
     loop->source = optimiser_source(run, loop->stage);
     uint64_t key = hash_number(hash_text(run->job->seed, loop->stage->name), (uint64_t)run->stages_run++);
     if (!(loop->script = script_load(loop->arena, run->session, loop->source, &loop->host, key)))
@@ -245,6 +246,7 @@ static void build_plans(void *context) {
         if (shaped->assignments.count > 0)
             plan_assignments(loop, shaped);
     }
+    loop->preview = stage->preview ? preview_create(loop->arena, run, stage) : NULL;
 }
 
 static bool begin_script(Loop *loop) {
@@ -335,7 +337,7 @@ static bool fetch_history(Loop *loop, bool finished) {
         listener->progress(listener->context,
                            &(gp_progress){loop->stage->name, loop->book.first_step, loop->steps, loop->book.last_loss,
                                           clock_seconds() - loop->began, finished, .first = loop->first_step});
-    return true;
+    return !loop->preview || preview_refresh(loop->preview, finished);
 }
 
 /* After a warm-up, a profile times each kernel for a few steps, and then whole steps undisturbed. */
@@ -423,6 +425,7 @@ bool stage_optimise(Run *run, const Stage *stage) {
     run->step_now = 0, run->steps = NULL;
     run->session->stand_ins = &loop.stand_ins;
     Outcome outcome = prepare(&loop);
+    run_charge(run, text_format(arena, "%s: constants and plans", stage->name));
     Journal *journal = run->session->journal;
     run->session->journal = NULL; /* within a step, nothing can be saved */
     if (outcome == BUILT)
@@ -438,6 +441,7 @@ bool stage_optimise(Run *run, const Stage *stage) {
         outcome = run_try(run, stage->where, check_variables, &loop);
     }
     run->session->journal = journal;
+    run_charge(run, text_format(arena, "%s: steps", stage->name));
     arena_destroy(arena);
     return outcome != BUILD_FAILED;
 }

@@ -2,6 +2,7 @@
 
 #include "core/path.h"
 #include "run/checkpoint.h"
+#include "run/report.h"
 #include "run/spool.h"
 
 enum { MOST_NUMBERED_FILES = 100000, DEEPEST_RECORD = 64 };
@@ -13,6 +14,8 @@ typedef struct {
 } Lowering;
 
 static const char *const HDF5_EXTENSIONS[] = {".h5", ".hdf5", ".hdf", ".nxs", NULL};
+
+static const char *const OWN_FILES[] = {RESULT_NAME, CHECKPOINT_NAME, REPORT_NAME, PREVIEW_NAME, NULL};
 
 static bool has_extension(const char *name, const char *const *extensions) {
     while (*extensions && !text_ends_with(name, *extensions))
@@ -67,12 +70,11 @@ static void add_file(const Lowering *l, const char *name, const OutputTensor *te
     Run *run = l->run;
     OutputFile file = {text_format(run->arena, "%s", name), choose_writer(l, name)};
     run->graph->where = l->output->file->where;
-    if (!path_stays_inside(name) || text_equal(name, RESULT_NAME) || text_equal(name, CHECKPOINT_NAME) ||
-        name[0] == '.')
-        gp_fail(run->graph,
-                "an output's file must have a name inside the run's directory, not hidden, and other than " RESULT_NAME
-                " and " CHECKPOINT_NAME "; '%s' has not",
-                name);
+    if (!path_stays_inside(name) || name[0] == '.' || text_find(OWN_FILES, name) >= 0)
+        gp_fail(
+            run->graph,
+            "an output's file must have a name inside the run's directory, not hidden, and other than %s; '%s' has not",
+            text_join(run->arena, OWN_FILES, ", "), name);
     if (table_get_text(&l->outputs->file_names, name))
         gp_fail(run->graph, "another output is also written to '%s'", name);
     table_set_text(&l->outputs->file_names, name, name);
@@ -106,6 +108,28 @@ static void add_files(const Lowering *l, const char *name, const OutputTensor *t
     }
 }
 
+static void choose_look(Run *run, OutputTensor *tensor) {
+    Graph *graph = run->graph;
+    const Output *output = tensor->output;
+    if (output->headings) {
+        const Term term = lower(run, output->headings, "headings");
+        int count;
+        const char *const *given = term_texts(graph, &term, "'headings'", &count);
+        tensor->headings = memcpy(NEW_ARRAY(run->arena, const char *, count + 1), given, sizeof *given * (size_t)count);
+    }
+    if (!output->show)
+        return;
+    const int show = text_find(SHOW_NAMES, output->show->text);
+    graph->where = output->show->where;
+    if (show < 0)
+        gp_fail(graph, "'show' cannot be '%s'%s", output->show->text,
+                guess_among(graph->scratch, output->show->text, SHOW_NAMES));
+    tensor->show = (Show)show;
+    if (tensor->value->type.rank < show_least_rank(tensor->show))
+        gp_fail(graph, "'%s' has shape %s, too few axes to show as %s", tensor->path, gp_shape_text(tensor->value),
+                SHOW_NAMES[show]);
+}
+
 static void lower_output(void *context) {
     const Lowering *l = context;
     Run *run = l->run;
@@ -121,7 +145,9 @@ static void lower_output(void *context) {
             continue;
         OutputTensor tensor = {text_format(run->arena, "%s%s", output->name, leaves.items[i].path),
                                gp_settle(term_tensor(run->graph, leaves.items[i].term, "an output")),
-                               output->compressed && lower_condition(run, output->compressed)};
+                               output->compressed && lower_condition(run, output->compressed), .output = output};
+        choose_look(run, &tensor);
+        tensor.portrait = portrait_create(run->arena, &tensor.value->type, tensor.show);
         PUSH(run->arena, outputs->tensors, tensor);
         text_add(&outputs->shapes, "  %s: %s\n", tensor.path, type_text(run->arena, &tensor.value->type));
     }
@@ -166,6 +192,15 @@ bool outputs_compute(Run *run, const Outputs *outputs) {
     return ok;
 }
 
+const char *const *outputs_file_names(Run *run, const Outputs *outputs) {
+    const int count = outputs->files.count;
+    const char **names = NEW_ARRAY(run->arena, const char *, count + 3);
+    for (int i = 0; i < count; i++)
+        names[i] = outputs->files.items[i].name;
+    names[count] = REPORT_NAME, names[count + 1] = run->has_preview ? PREVIEW_NAME : NULL;
+    return names;
+}
+
 Scalars outputs_scalars(Run *run, const Outputs *outputs) {
     Scalars scalars = {0};
     for (int i = 0; i < outputs->tensors.count; i++) {
@@ -199,13 +234,20 @@ Scalars result_scalars(Arena *arena, const Hdf5File *result) {
     return scalars;
 }
 
+const char *outputs_full_name(Run *run, const char *name) {
+    return run->variant->name ? text_format(run->arena, "%s/%s", run->variant->name, name) : name;
+}
+
 /* A sweep prints its table instead. */
 void outputs_print(Run *run, Scalars scalars) {
+    const gp_listener *listener = run->graph->diagnostics->listener;
     Text text = {.arena = run->arena};
-    const char *variant = run->variant->name;
-    for (int i = 0; i < scalars.count; i++)
-        text_add(&text, "%s%s%s: %s\n", variant ? variant : "", variant ? "/" : "", scalars.items[i].name,
-                 scalars.items[i].text);
-    if (run->job->request->command != GP_SWEEP || run->job->request->point)
+    for (int i = 0; i < scalars.count; i++) {
+        const char *name = outputs_full_name(run, scalars.items[i].name);
+        text_add(&text, "%s: %s\n", name, scalars.items[i].text);
+        if (listener->scalar)
+            listener->scalar(listener->context, name, scalars.items[i].text);
+    }
+    if (!listener->scalar && (run->job->request->command != GP_SWEEP || run->job->request->point))
         report_output(run->graph->diagnostics, text_string(&text));
 }

@@ -4,6 +4,7 @@
 
 #include "io/hdf5_file.h"
 #include "io/hdf5_writer.h"
+#include "report/portrait.h"
 #include "run/run.h"
 
 enum { RESULT_FORMAT_VERSION = 1 };
@@ -16,6 +17,10 @@ typedef struct {
     gp_value *value;
     bool compressed;
     bool whole; /* a writer needs all of it at once */
+    const Output *output;
+    Show show;
+    const char *const *headings; /* or NULL */
+    Portrait *portrait;          /* shared with the copy that a file has; NULL in a numbered file */
 } OutputTensor;
 
 typedef struct {
@@ -35,6 +40,8 @@ typedef struct {
 
 bool outputs_lower(Run *run, Outputs *outputs);
 bool outputs_compute(Run *run, const Outputs *outputs);
+/* Every file of the run but the result, and NULL: the outputs', the report, and the preview if there is one. */
+const char *const *outputs_file_names(Run *run, const Outputs *outputs);
 
 typedef struct {
     const char *name, *text;
@@ -45,16 +52,20 @@ typedef VECTOR(NamedScalar) Scalars;
 /* The outputs that are one number. */
 Scalars outputs_scalars(Run *run, const Outputs *outputs);
 Scalars result_scalars(Arena *arena, const Hdf5File *result);
+const char *outputs_full_name(Run *run, const char *name); /* with that of its run, if there are several */
 void outputs_print(Run *run, Scalars scalars);
 
 /* The name of a file in a locked directory until it is whole. What is still under it goes with the arena. */
 const char *partial_until_freed(Arena *arena, const char *path);
 
-/* Writes the outputs' files, and the result, to these paths. NULL, or why the one at `*failed` is not whole. */
-const char *contents_write(Run *run, const Outputs *outputs, const char *const *paths, int *failed);
+/* Writes the outputs' files, and the result, to these paths. NULL, or why the one at `*failed` is not whole; the
+ * result counts as following the files. */
+const char *contents_write(Run *run, const Outputs *outputs, const char *const *paths, const char *result, int *failed);
 bool contents_follow(Run *run, const Outputs *outputs); /* does another rank's share of that work, and writes nothing */
 void contents_write_record(Run *run, Arena *arena, Hdf5Writer *writer); /* the history and the provenance */
 
+void nexus_describe(Run *run, Hdf5Writer *writer, const Outputs *outputs);
 void profile_write(Run *run, Hdf5Writer *writer);
+double profile_median(Arena *arena, const double *values, int count);
 
 #endif

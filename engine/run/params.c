@@ -318,8 +318,8 @@ Variants params_read(Job *job) {
             branch(job, &variants, definition, &given[i], swept[i]);
         for (int k = 0; given[i].count == 0 && k < variants.count; k++)
             variants.items[k].params[i].missing = true;
-        /* One from an included recipe is needed only if something that is used needs it. */
-        if (given[i].count == 0 && definition->where.source == job->recipe->source)
+        /* One from an included recipe, or one that may name a replaced input, is needed only if it is used. */
+        if (given[i].count == 0 && definition->where.source == job->recipe->source && !job->request->inputs)
             params_report_missing(job, definition);
     }
     return variants;

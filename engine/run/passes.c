@@ -13,11 +13,12 @@ typedef struct {
     bool **used;       /* by variant and definition: the variables that it needs */
     int shared_values; /* those of the first run, which later ones may find again */
     int64_t peak_bytes;
+    Text *warnings; /* by variant */
     Text printed;
 } Passes;
 
 static bool writes_results(const Job *job) {
-    return job->request->command == GP_RUN || job->request->command == GP_SWEEP;
+    return (job->request->command == GP_RUN && !job->request->in_memory) || job->request->command == GP_SWEEP;
 }
 
 const char *job_directory(Job *job) {
@@ -67,7 +68,7 @@ static void print_shapes(Passes *p, const Run *run, const Outputs *outputs) {
 }
 
 /* Builds the outputs' graph ahead of the stages, so that a constant which both need is kept, not computed twice. */
-static void preview(Passes *p, const Variant *variant, gp_backend backend) {
+static void look_ahead(Passes *p, const Variant *variant, gp_backend backend) {
     Job *job = p->job;
     Arena *arena = arena_create(job->arena);
     job->diagnostics->muted = true;
@@ -82,7 +83,7 @@ static void dry_pass(Passes *p, const Variant *variant, gp_backend backend, bool
     Job *job = p->job;
     gp_command command = job->request->command;
     if (job->recipe->stages.count > 0)
-        preview(p, variant, backend);
+        look_ahead(p, variant, backend);
     Arena *arena = arena_create(job->arena);
     Device *dry = device_open_dry(arena, backend);
     dry->compiles = job->debug.compile;
@@ -114,10 +115,12 @@ static bool real_pass(const Passes *p, Session *session, const Ranks *ranks, int
     const Variant *variant = &p->variants.items[index];
     Arena *arena = arena_create(job->arena);
     Run *run = run_create(arena, job, session, variant);
-    run->ranks = ranks;
+    run->ranks = ranks, run->shapes = NEW_ARRAY(arena, const char *, run->root.names->all.count);
+    job->diagnostics->warnings = &p->warnings[index];
     session->timing = job->request->profile, session->timings.count = 0;
-    bool ok = writes_results(job) ? attempt_run(run, p->used[index], directory_of(p, variant))
-                                  : first_values_define(run, p->used[index]) && gradcheck(run);
+    bool ok = writes_results(job)               ? attempt_run(run, p->used[index], directory_of(p, variant))
+              : job->request->command == GP_RUN ? arrays_run(run, p->used[index])
+                                                : first_values_define(run, p->used[index]) && gradcheck(run);
     session_forget_derived(session);
     session_forget_from(session, p->shared_values);
     arena_destroy(arena);
@@ -126,6 +129,7 @@ static bool real_pass(const Passes *p, Session *session, const Ranks *ranks, int
 
 static Device *open_device(Job *job, DeviceChoice choice) {
     const char *why = NULL;
+    job->diagnostics->warnings = &job->warnings;
     Device *device = choice.backend == GP_CUDA
                          ? device_open_cuda(job->arena, choice.ordinal, job->team->world.local_rank, &why)
                          : NULL;
@@ -251,14 +255,16 @@ void passes_run(Job *job, DeviceChoice choice) {
         text_add(&p.printed, "%s\n", p.directory);
     names_check(job);
     p.used = NEW_ARRAY(job->arena, bool *, p.variants.count);
+    p.warnings = NEW_ARRAY(job->arena, Text, p.variants.count);
     for (int i = p.first; i < p.end && (i == p.first || job->diagnostics->errors == 0); i++) {
         p.used[i] = NEW_ARRAY(job->arena, bool, job->recipe->names.all.count);
+        p.warnings[i].arena = job->arena, job->diagnostics->warnings = &p.warnings[i];
         dry_pass(&p, &p.variants.items[i], choice.backend, p.used[i]);
         p.shared_values = i == p.first ? job->graph->values.count : p.shared_values;
     }
     if (job->diagnostics->errors > 0)
         return;
-    if (writes_results(job) || request->command == GP_GRADCHECK)
+    if (request->command == GP_RUN || request->command == GP_SWEEP || request->command == GP_GRADCHECK)
         real_passes(&p, choice);
     else
         report_output(job->diagnostics,

@@ -3,13 +3,9 @@
 
 #include <stdlib.h>
 
-static int ascending(const void *a, const void *b) {
-    return (*(const double *)a > *(const double *)b) - (*(const double *)a < *(const double *)b);
-}
-
-static double median(Arena *arena, const double *values, int count) {
+double profile_median(Arena *arena, const double *values, int count) {
     double *sorted = arena_copy(arena, values, (size_t)count * sizeof *values);
-    qsort(sorted, (size_t)count, sizeof *sorted, ascending);
+    qsort(sorted, (size_t)count, sizeof *sorted, reals_ascending);
     return (sorted[(count - 1) / 2] + sorted[count / 2]) / 2;
 }
 
@@ -30,7 +26,7 @@ void profile_write(Run *run, Hdf5Writer *writer) {
                         ? text_format(arena, "%s (computed once)", timing->phase)
                         : timing->phase;
         labels[i] = timing->label, bytes[i] = timing->bytes;
-        seconds[i] = median(arena, timing->seconds.items, timing->seconds.count);
+        seconds[i] = profile_median(arena, timing->seconds.items, timing->seconds.count);
         if (i == 0 || !text_equal(phases[i], phases[i - 1]))
             text_add(&table, "%s\n", phases[i]);
         double rate = seconds[i] > 0 ? (double)bytes[i] / seconds[i] : 0;
@@ -47,7 +43,7 @@ void profile_write(Run *run, Hdf5Writer *writer) {
         const History *history = run->histories.items[i];
         if (history->step_seconds.count == 0)
             continue;
-        double step = median(arena, history->step_seconds.items, history->step_seconds.count);
+        double step = profile_median(arena, history->step_seconds.items, history->step_seconds.count);
         hdf5_write(writer, text_format(arena, "/profile/step_seconds/%s", history->stage), &(gp_type){GP_FLOAT64},
                    &step);
         text_add(&table, "a whole step of %s: %.4f ms\n", history->stage, 1e3 * step);

@@ -111,6 +111,7 @@ Provenance provenance_gather(Arena *arena, Job *job, const Variant *variant, con
     add(arena, &facts[FACTS_PLATFORM], "libraries", describe_libraries(arena));
     add(arena, &facts[FACTS_PLATFORM], "device", device->stream.backend == GP_CPU ? "cpu" : device->name);
     add(arena, &facts[FACTS_PLATFORM], "cuda", device->versions);
+    add(arena, &facts[FACTS_PLATFORM], "plugins", job->plugins);
     add(arena, &facts[FACTS_SETTINGS], "precision", DTYPE_NAMES[job->graph->precision]);
     add(arena, &facts[FACTS_SETTINGS], "unordered", job->request->unordered ? "true" : "false");
     add(arena, &facts[FACTS_SETTINGS], "seed", text_format(arena, "%lld", (long long)job->seed));
@@ -119,6 +120,7 @@ Provenance provenance_gather(Arena *arena, Job *job, const Variant *variant, con
     for (int i = 0; i < job->sources->all.count; i++)
         add(arena, &facts[FACTS_SOURCES], job->sources->all.items[i].key, job->sources->all.items[i].source->text);
     gather_inputs(arena, job, variant, &facts[FACTS_INPUTS]);
+    arrays_add_facts(arena, job, &facts[FACTS_INPUTS]);
     gather_command(arena, job, variant, facts);
     return provenance;
 }

@@ -35,6 +35,8 @@ void provenance_note_input(Run *run, const char *root);
 bool provenance_reads(const Job *job, const char *path);       /* it is one of the inputs so far */
 const char *provenance_getenv(Job *job, const char *variable); /* notes what it finds; a rerun finds what was noted */
 
+void arrays_add_facts(Arena *arena, const Job *job, Facts *inputs); /* in arrays.c */
+
 /* Complete once the dry pass is over, but for files that only the real one finds a use for. */
 Provenance provenance_gather(Arena *arena, Job *job, const Variant *variant, const Device *device);
 /* Adds the files that only the part of the run before a checkpoint used. */

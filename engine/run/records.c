@@ -11,6 +11,9 @@ Term term_field(Run *run, const Term *record, const char *name) {
             return record->items[i];
     if (record->file && file_has_member(record->file, record->text, name))
         return file_member(record->file, record->text, name);
+    const char *habit = record->tensor ? numpy_habit(graph, name, true) : NULL;
+    if (habit)
+        gp_fail(graph, "a tensor has no field '%s'%s", name, habit);
     if (!names[0] && !record->file)
         gp_fail(graph, "this is %s, so it has no field '%s'", term_description(record), name);
     gp_fail(graph, "%s has no field '%s'%s", record->file ? gp_file_name(record->file) : "this", name,

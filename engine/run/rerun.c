@@ -62,11 +62,15 @@ bool rerun_begin(Job *job) {
     }
     Provenance original = provenance_read(job->arena, job->original_result);
     job->original = arena_copy(job->arena, &original, sizeof original);
-    why = !provenance_fact(&original, FACTS_COMMAND, "recipe") || original.facts[FACTS_SOURCES].count == 0
-              ? "it is not a result that gradpipe wrote"
-          : path_is_same_file(path, path_join(job->arena, job_directory(job), RESULT_NAME))
-              ? "the rerun would replace it; choose another directory with -o"
-              : NULL;
+    const char *plugins = provenance_fact(&original, FACTS_PLATFORM, "plugins");
+    why =
+        !provenance_fact(&original, FACTS_COMMAND, "recipe") || original.facts[FACTS_SOURCES].count == 0
+            ? "it is not a result that gradpipe wrote"
+        : path_is_same_file(path, path_join(job->arena, job_directory(job), RESULT_NAME))
+            ? "the rerun would replace it; choose another directory with -o"
+        : plugins && !(request->plugins && *request->plugins) /* a result must not choose what native code is loaded */
+            ? text_format(job->arena, "it needs --plugin for each of these: %s", plugins)
+            : NULL;
     if (why)
         report_mistake(job->diagnostics, NOWHERE, "cannot repeat '%s': %s", path, why);
     else

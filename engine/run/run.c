@@ -1,5 +1,7 @@
 #include "run/run.h"
 
+#include "core/clock.h"
+
 Run *run_create(Arena *arena, Job *job, Session *session, const Variant *variant) {
     static const Ranks alone = {0, 1};
     const Namespace *names = &job->recipe->names;
@@ -58,4 +60,17 @@ void run_begin_stage(Run *run) {
     session_bind(run->session, run->step, run->step_cell, false);
     run_upload_step(run);
     run_forget_nodes(run);
+}
+
+void run_charge(Run *run, const char *expense) {
+    if (run_is_dry(run))
+        return;
+    int i = 0;
+    while (i < run->expenses.count && !text_equal(run->expenses.items[i].name, expense))
+        i++;
+    if (i == run->expenses.count)
+        PUSH(run->arena, run->expenses, (Expense){text_format(run->arena, "%s", expense)});
+    const double now = clock_seconds();
+    run->expenses.items[i].seconds += now - run->job->accounted;
+    run->job->accounted = now;
 }

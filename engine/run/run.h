@@ -22,7 +22,12 @@ typedef struct {
     Debug debug;
     bool uses_at_start, resumes;
     Team *team;
-    double checkpoint_seconds; /* negative for the default */
+    double checkpoint_seconds;       /* negative for the default */
+    double accounted;                /* by clock_seconds: the time up to here is among some run's expenses */
+    Text warnings;                   /* those that belong to no one run */
+    const char *plugins;             /* their names and hashes, or NULL */
+    const char *cpu_plugin;          /* the path of one whose kernels cannot run on a GPU, or NULL */
+    VECTOR(const Readable *) arrays; /* the request's inputs */
 
     VECTOR(struct DataFile *) data_files; /* these three are provenance.c's */
     VECTOR(const char *) environment;
@@ -101,13 +106,21 @@ typedef struct {
 typedef VECTOR(Level) Levels;
 
 typedef struct {
+    const char *name;
+    double seconds;
+} Expense;
+
+typedef VECTOR(Expense) Expenses;
+
+typedef struct {
     Arena *arena;
     Job *job;
     Graph *graph;
     Session *session;
     const Variant *variant;
     const Ranks *ranks;              /* that share this run */
-    struct Checkpoints *checkpoints; /* NULL unless it writes a result */
+    struct Checkpoints *checkpoints; /* NULL in a dry run, and in gradcheck */
+    struct Lock *lock;               /* of its directory; NULL unless this rank writes there */
     Levels levels;                   /* outermost first */
 
     Arena *terms; /* of the nodes lowered since the stage began */
@@ -125,10 +138,12 @@ typedef struct {
     void *step_cell;
     VECTOR(History *) histories;
     int64_t stages_run;
+    Expenses expenses;
+    bool has_preview;
 
     bool incomplete;     /* a dry run met something that it would not compute */
     int reshapes;        /* how often an assignment has changed a variable's shape */
-    const char **shapes; /* of the root's definitions, as first found, for `check` */
+    const char **shapes; /* of the root's definitions, as first found; NULL unless they will be shown */
 } Run;
 
 static inline bool run_is_dry(const Run *run) {
@@ -156,9 +171,21 @@ bool sweep_write_table(Job *job, const char *directory, const Variants *variants
 void describe_ops(Job *job);
 void describe_recipes(Job *job);
 void describe_build(Job *job);
-void describe_file(Job *job); /* in inspect.c */
+void describe_schema(Job *job); /* in schema.c */
+void describe_file(Job *job);   /* in inspect.c */
 const char *describe_libraries(Arena *arena);
 extern const char BUILD_COMMIT[];
+
+/* plugins.c. NULL after reporting an error. */
+const gp_catalog *plugins_load(Job *job, const gp_catalog *given);
+
+/* arrays.c. The first two return false after reporting an error. */
+bool arrays_open(Job *job);
+bool arrays_run(Run *run, const bool *used);                        /* as attempt_run, but with no directory */
+bool arrays_replace(Run *run, const Definition *input, Term *term); /* inside graph_try; false if none stands for it */
+
+/* uses.c. Adds the definitions that `expr` names, itself or through blocks, unless they are in `seen`. */
+void uses_find(const Recipe *recipe, const Expr *expr, Table *seen, Definitions *found);
 
 /* rerun.c */
 bool rerun_begin(Job *job); /* turns the request into the recorded one */
@@ -174,8 +201,12 @@ bool first_values_define(Run *run, const bool *used);
 
 /* names.c. Reports unknown names and settings everywhere, used or not. */
 void names_check(Job *job);
-void near_misses_warn(Job *job); /* in near_misses.c; after names_check */
+bool name_is_shipped(const Job *job, const char *name); /* as a block, or a form such as collect */
+void near_misses_warn(Job *job);                        /* in near_misses.c; after names_check */
 void names_check_expression(Job *job, const Expr *expr);
+
+/* numpy_habits.c, inside graph_try. "; write x^2" for `square`, or NULL. */
+const char *numpy_habit(Graph *graph, const char *name, bool is_field);
 
 /* options.c. Checks the names in the options of a stage that a dry run passes over, and of those within it. */
 void options_check_unrun(Run *run, const Stage *stage);
@@ -187,6 +218,7 @@ Outcome run_try(Run *run, Location where, void (*build)(void *context), void *co
 void run_begin_stage(Run *run); /* every variable is fixed, at its present value */
 void run_forget_nodes(Run *run);
 void run_upload_step(Run *run);
+void run_charge(Run *run, const char *expense); /* with the time since the last charge */
 
 /* stages.c, optimise.c and gradcheck.c. False after reporting an error. */
 typedef bool (*StageAction)(Run *run, const Stage *stage);

@@ -155,6 +155,9 @@ static bool advance(Spool *s) {
     bool ok = s->collection ? fetch_batch(s) : fetch_whole(s);
     if (ok && s->run->ranks->rank == 0)
         fingerprint_add(s->fingerprint, s->data, (s->end - s->first) * s->row_bytes);
+    const int64_t length = s->row_bytes / gp_dtype_size(s->value->type.dtype);
+    if (ok && s->files.portrait)
+        portrait_feed(s->files.portrait, s->first * length, (s->end - s->first) * length, s->data);
     for (int i = 0; ok && i < COUNT_OF(datasets); i++)
         ok = !datasets[i] || hdf5_append(datasets[i], s->data, s->end - s->first);
     return ok && (!s->collection || after_batch(s));

@@ -4,6 +4,7 @@
 #define RUN_SPOOL_H
 
 #include "io/hdf5_rows.h"
+#include "report/portrait.h"
 #include "run/run.h"
 
 typedef struct Spool Spool;
@@ -14,6 +15,7 @@ bool spool_suits(Session *session, const gp_value *value); /* it is such a colle
 typedef struct {
     const char *name, *path; /* of the output, and of its dataset in the result */
     Hdf5Rows *result, *own;  /* either may be NULL; a checkpoint counts the rows that are in the first */
+    Portrait *portrait;      /* or NULL */
 } SpoolFiles;
 
 /* Of any value that hdf5_suits_rows. NULL after reporting an error. */

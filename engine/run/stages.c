@@ -63,6 +63,8 @@ static bool run_stage(Run *run, const Stage *stage, StageAction optimise) {
         return false;
     Entry entry = {run, stage};
     Outcome outcome = run_try(run, stage->where, enter, &entry);
+    if (entry.enabled && stage->kind == STAGE_ASSIGN)
+        run_charge(run, stage->name);
     if (run_is_dry(run) && (outcome != BUILT || !entry.enabled || (stage->kind == STAGE_REPEAT && entry.repeats == 0)))
         options_check_unrun(run, stage);
     if (outcome != BUILT)

@@ -29,8 +29,23 @@ static void progress(void *context, const gp_progress *now) {
         team->outer->progress(team->outer->context, now);
 }
 
+static void scalar(void *context, const char *name, const char *number) {
+    const Team *team = context;
+    if (team->speaks)
+        team->outer->scalar(team->outer->context, name, number);
+}
+
+static void output(void *context, const gp_array *array) {
+    const Team *team = context;
+    if (team->outer->output)
+        team->outer->output(team->outer->context, array);
+}
+
 const char *team_join(Arena *arena, Team *team, const gp_listener *listener, bool wanted) {
-    *team = (Team){ONE_RANK, {team, print, message, progress}, .outer = listener, .held = {.arena = arena}};
+    *team = (Team){ONE_RANK,
+                   {team, print, message, progress, listener->scalar ? scalar : NULL, output},
+                   .outer = listener,
+                   .held = {.arena = arena}};
     const char *why = wanted ? ranks_start(arena, &team->world) : NULL;
     team->speaks = team->world.rank == 0;
     return why;

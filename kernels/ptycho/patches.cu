@@ -15,7 +15,7 @@ __host__ __device__ int64_t tile_count(int64_t images, int64_t height, int64_t w
     return images * divide_up(height, TILE_ROWS) * divide_up(width, WARP);
 }
 
-__device__ Tile tile_of_warp(int64_t height, int64_t width) {
+__device__ __forceinline__ Tile tile_of_warp(int64_t height, int64_t width) {
     const int64_t tile = thread_index() / WARP, per_image = tile_count(1, height, width);
     const int within = int(tile % per_image), across = int(divide_up(width, WARP));
     return {tile / per_image, within / across * TILE_ROWS, within % across * WARP};

@@ -7,7 +7,7 @@ static_assert(RAMP_RUN == WARP);
 constexpr int IN_FLIGHT = 8; /* positions that a thread loads together */
 
 /* [batch, 2, runs], after the factors. */
-__device__ real *shift_parts(const RampArgs &r, int64_t position, int axis) {
+__device__ __forceinline__ real *shift_parts(const RampArgs &r, int64_t position, int axis) {
     return reinterpret_cast<real *>(ramp_factors(&r, r.batch)) + (2 * position + axis) * ramp_runs(&r);
 }
 

@@ -100,7 +100,7 @@ __global__ void __launch_bounds__(WARP *MOST_WARPS, 2) expand_spectra(BandArgs b
 }
 
 /* The source rows in this part that any of a thread's target rows meets. */
-__device__ Reach joint_reach(const BandArgs &band, int first_row, int rows) {
+__device__ __forceinline__ Reach joint_reach(const BandArgs &band, int first_row, int rows) {
     Reach joint = {INT32_MAX, 0};
     for (int r = 0; r < rows; r++) {
         Reach part = within_part(&band, band_reach(&band, first_row + r));

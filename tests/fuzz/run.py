@@ -60,6 +60,13 @@ def tiffs(_):
             yield written.getvalue()
 
 
+def numpy_arrays(_):
+    for array in (np.float32(1), np.ones((2, 3), ">i8", order="F"), np.ones(2, "c8"), np.ones((1, 2, 2), bool)):
+        written = io.BytesIO()
+        np.save(written, array)
+        yield written.getvalue()
+
+
 def angle_lists(_):
     text = "tilt\r\n-60,5\r\n # note\n+1e1 \n\n3\n"
     return [text, text.encode("utf-16"), text.encode("utf-8-sig"), gzip.compress(text.encode())]
@@ -75,6 +82,7 @@ TARGETS = {
     ),
     "hdf5": (lambda _: [np.random.default_rng(seed).bytes(200) for seed in range(20)], 400),
     "mrc": (maps, 1200),
+    "npy": (numpy_arrays, 300),
     "tiff": (tiffs, 3000),
     "tlt": (angle_lists, 200),
 }

@@ -1,7 +1,7 @@
 #include "targets.h"
 
-#include "catalog.h"
 #include "core/path.h"
+#include "gradpipe_op.h"
 #include "io/chunk_filters.h"
 #include "recipe/expression.h"
 #include "recipe/source.h"
@@ -16,7 +16,7 @@ static void hear(void *errors, gp_severity severity, const char *text) {
 void obey(gp_command command) {
     int errors = 0;
     const gp_job job = {command, "./" FUZZED_FILE, .device = "cpu", .threads = "1"};
-    if ((gp_execute(&SHIPPED_CATALOG, &job, &(gp_listener){&errors, .message = hear}) == GP_DONE) != (errors == 0))
+    if ((gp_execute(gp_shipped_catalog(), &job, &(gp_listener){&errors, .message = hear}) == GP_DONE) != (errors == 0))
         abort();
 }
 

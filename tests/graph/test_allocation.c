@@ -1,7 +1,7 @@
 /* Each allocation of a small run fails in turn. The linker sends gradpipe's own calls here, and Lua's go through them;
  * those within HDF5 and libyaml do not. */
-#include "catalog.h"
 #include "core/path.h"
+#include "gradpipe_op.h"
 
 #include <errno.h>
 #include <malloc.h>
@@ -83,7 +83,7 @@ static void hear_message(void *context, gp_severity severity, const char *text) 
 
 static gp_status run(const char *recipe, const char *directory, Heard *heard) {
     const gp_job job = {GP_RUN, recipe, directory, .device = "cpu", .threads = "1", .checkpoint_every = "0"};
-    return gp_execute(&SHIPPED_CATALOG, &job, &(gp_listener){heard, hear_print, hear_message});
+    return gp_execute(gp_shipped_catalog(), &job, &(gp_listener){heard, hear_print, hear_message});
 }
 
 static void clear(const char *const *paths) {

@@ -61,3 +61,12 @@ def test_a_node_that_nearly_replaces_an_included_one_gets_a_warning(gp):
     gp.write("base.yaml", "gradpipe: 1\ngraph: {penalty: 1}\noutputs: {y: penalty}\n")
     done = gp.run("gradpipe: 1\ninclude: [base.yaml]\ngraph: {penalti: 2}\n")
     assert re.search(r"recipe.yaml:3:\d+: warning: .*'penalti'.*'penalty'", done.stderr)
+
+
+@pytest.mark.parametrize(
+    ("written", "advice"),
+    [("np.sum(x)", "write sum"), ("x.sum()", "write sum"), ("x.shape", "write shape"), ("x.T", "write transpose")]
+    + [("outer(x, x)", r"write a\[:, None\] \* b"), ("np.fft.fft2(x)", "write fft")],
+)
+def test_a_habit_from_numpy_gets_its_spelling_here(gp, written, advice):
+    gp.refuses({"graph": {"x": "ones([3])"}, "outputs": {"y": written}}, advice)

@@ -1,0 +1,86 @@
+#include "recipe/keys.h"
+
+const Key RECIPE_KEYS[] = {{"gradpipe", "version", "The version of the format: 1."},
+                           {"description", "scalar", "Shown by `gradpipe recipes`, and in the report."},
+                           {"seed", "scalar", "The root of every random stream; 0 by default."},
+                           {"include", "includes", "Recipes to build on: shipped ones by name, or paths."},
+                           {"params", "params", "Values that --set can change."},
+                           {"inputs", "inputs", "Data from files."},
+                           {"variables", "variables", "Tensors that the stages change."},
+                           {"blocks", "blocks", "Functions of your own, called like ops."},
+                           {"graph", "graph", "Named expressions, in any order."},
+                           {"stages", "stages", "What to do, in order."},
+                           {"outputs", "outputs", "What to keep."},
+                           {0}};
+
+const Key PARAM_KEYS[] = {{"default", "expression", "Leave it out to make the param required; null makes it optional."},
+                          {"type", "type", "Taken from the default unless it is given."},
+                          {"help", "scalar", "Shown by `gradpipe recipes NAME`."},
+                          {"choices", "expression", "The values allowed."},
+                          {"min", "scalar", "The least value allowed."},
+                          {"max", "scalar", "The greatest value allowed."},
+                          {"env", "scalar", "An environment variable that replaces the default."},
+                          {"each", "scalar", "If true, several values give a run for each."},
+                          {0}};
+
+const Key INPUT_KEYS[] = {{"file", "scalar", "Its format is told from its content. ${name} inserts a param."},
+                          {"dataset", "scalar", "A dataset or group of an HDF5 file."},
+                          {"dtype", "dtype", "Floats take the run's precision otherwise."},
+                          {0}};
+
+const Key VARIABLE_KEYS[] = {{"init", "expression", "The first value."},
+                             {"shape", "expression", "`init` is broadcast to it."},
+                             {"dtype", "dtype", "Floats take the run's precision otherwise."},
+                             {"min", "expression", "A constant bound, applied after each step."},
+                             {"max", "expression", "A constant bound, applied after each step."},
+                             {0}};
+
+const Key BLOCK_KEYS[] = {{"help", "scalar", "What it computes."},
+                          {"example", "scalar", "A call of it."},
+                          {"args", "arguments", "A list of names, or a mapping from each to {default, help}."},
+                          {"graph", "graph", "Its own named expressions."},
+                          {"result", "node", "What it gives."},
+                          {0}};
+
+const Key ARGUMENT_KEYS[] = {
+    {"default", "expression", "Its value if a call leaves it out."}, {"help", "scalar", "What it is."}, {0}};
+
+const Key OUTPUT_KEYS[] = {{"value", "expression", "What to store."},
+                           {"when", "expression", "A constant condition."},
+                           {"file", "scalar", "Also write it to this file. A # makes one for each leading index."},
+                           {"format", "format", "If the extension does not say."},
+                           {"like", "expression", "An input that supplies what the writer needs and is not given."},
+                           {"compressed", "expression", "If true, HDF5 stores it with shuffle and gzip."},
+                           {"show", "show", "How the report shows it; by its shape unless this is given."},
+                           {"headings", "expression", "The names of a table's columns in the report."},
+                           {0}};
+
+#define STAGE_KEYS                                                                                                     \
+    {"name", "scalar", "Its history is stored under this."}, {                                                         \
+        "when", "expression", "A constant condition."                                                                  \
+    }
+
+const Key OPTIMISE_KEYS[] = {
+    STAGE_KEYS,
+    {"minimize", "expression", "The loss: one real number."},
+    {"optimizer", "optimizer", "A shipped optimiser, or the path of a Lua script."},
+    {"options", "bindings", "The optimiser's. They may depend on `step` and `steps`."},
+    {"variables", "trained", "A list, or a mapping to each one's options. By default, all that the loss depends on."},
+    {"steps", "expression", "How many."},
+    {"epochs", "expression", "How many times each of the items is seen."},
+    {"items", "expression", "A constant vector of integers, of which `item` holds a batch."},
+    {"batch", "expression", "The items of one step."},
+    {"shuffle", "expression", "If true, each epoch has another order."},
+    {"shards", "expression", "Parts of a batch, for ranks to share."},
+    {"assign", "bindings", "{variable: expression}, applied after each update."},
+    {"until", "expression", "A condition that ends the stage early."},
+    {"log", "logs", "Numbers to record beside the loss."},
+    {"log_every", "expression", "Steps between the rows of the history."},
+    {"preview", "expression", "An image or a volume, drawn to preview.png while the stage runs."},
+    {"preview_seconds", "expression", "Between previews; 2 by default."},
+    {0}};
+
+const Key ASSIGN_KEYS[] = {STAGE_KEYS, {"assign", "bindings", "{variable: expression}; all are computed first."}, {0}};
+
+const Key REPEAT_KEYS[] = {
+    STAGE_KEYS, {"repeat", "expression", "How many times."}, {"stages", "stages", "What to repeat."}, {0}};

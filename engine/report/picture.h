@@ -1,0 +1,40 @@
+/* From a portrait's samples to colours, and to PNG. */
+#ifndef REPORT_PICTURE_H
+#define REPORT_PICTURE_H
+
+#include "report/portrait.h"
+
+typedef enum { COLOURS_GREY, COLOURS_HEAT, COLOURS_DIVERGING, COLOURS_CYCLIC } Colours;
+
+extern const char *const COLOUR_NAMES[]; /* ends with NULL */
+
+typedef struct {
+    uint8_t red, green, blue;
+} Rgb;
+
+typedef struct {
+    const Panel *panel;
+    const char *part; /* "amplitude" or "phase"; "" for a real tensor */
+    const double *values;
+    double low, high; /* at the ends of the colours */
+    Colours colours;
+} Picture;
+
+typedef struct {
+    const void *bytes; /* NULL if libpng ran out of memory */
+    size_t length;
+} Png;
+
+Rgb colour_at(Colours colours, double fraction);
+const double *panel_reals(Arena *arena, const Portrait *portrait, const Panel *panel); /* amplitudes, if complex */
+
+/* portrait_picture_count of them. The limits leave out the lowest and the highest 0.5% of the samples. */
+Picture *portrait_pictures(Arena *arena, const Portrait *portrait);
+
+Png png_of_picture(Arena *arena, const Picture *picture);
+/* In Mollweide's projection. Rows go from north to south, and columns east from longitude 0. */
+Png png_of_globe(Arena *arena, const Picture *picture, int64_t height);
+Png png_side_by_side(Arena *arena, const Picture *pictures, int count);
+Png png_of_colours(Arena *arena, const Rgb *pixels, int64_t height, int64_t width);
+
+#endif

@@ -1,0 +1,8 @@
+#ifndef REPORT_PNG_FORMAT_H
+#define REPORT_PNG_FORMAT_H
+
+#include "gradpipe_op.h"
+
+extern const gp_format PNG_WRITER;
+
+#endif
