@@ -10,8 +10,8 @@ if(CMAKE_CUDA_COMPILER)
   endforeach()
 endif()
 
-# A kernel is compiled once for each precision, unless its header says DECLARE_UNTYPED_KERNEL.
-set(untyped_names "/(argsort|copy_rows|cumsum)\\.cu?$")
+# A kernel is compiled once for each precision, unless it has no use for `real`.
+set(untyped_names "/(argsort|copy_rows|cumsum|line_fft|search(_generated|_library|_planes|_tiles)?)\\.cu?$")
 set(untyped ${typed})
 list(FILTER untyped INCLUDE REGEX "${untyped_names}")
 list(FILTER typed EXCLUDE REGEX "${untyped_names}")

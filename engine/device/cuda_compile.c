@@ -259,7 +259,7 @@ gp_module *cuda_compile_source(Device *device, const char *source) {
 }
 
 void cuda_launch_source(Device *device, gp_module *module, const gp_launch *launch, const void *argument) {
-    const unsigned granted_bytes = 48 << 10, *blocks = launch->blocks;
+    const unsigned granted_bytes = 32 << 10, *blocks = launch->blocks;
     const struct Compiler *driver = module->driver;
     TableEntry *entry = table_entry(&module->functions, launch->kernel, strlen(launch->kernel));
     if (!entry->value && !(entry->value = load_function(device, module, launch->kernel)))

@@ -22,6 +22,11 @@ DFT_INLINE float2 operator*(float2 a, float2 b) {
     return {a.x * b.x - a.y * b.y, a.x * b.y + a.y * b.x};
 }
 
+/* a conj(b) */
+DFT_INLINE float2 times_conj(float2 a, float2 b) {
+    return {a.x * b.x + a.y * b.y, a.y * b.x - a.x * b.y};
+}
+
 /* exp(2 pi i k / n), by its Taylor series, as the library's functions are not constexpr. */
 __host__ __device__ constexpr float2 root_of_unity(int k, int n) {
     k = (k % n + n) % n;
@@ -170,6 +175,33 @@ DFT_INLINE void dft_stage(float2 (&v)[A], int j) {
         for (int k = 1; k < A; k++)
             v[k] = v[k] * TWIDDLES<A, B, SIGN>.at[k][j];
     }
+}
+
+/* ---- Moving points ---- */
+
+/* Calls body(item, round) for each of a block's items, with the rounds unrolled. */
+template <int ITEMS, int THREADS, class Body>
+DFT_INLINE void each_item(Body body) {
+#pragma unroll
+    for (int round = 0; round * THREADS < ITEMS; round++) {
+        unsigned item = round * THREADS + threadIdx.x;
+        if ((round + 1) * THREADS <= ITEMS || item < ITEMS)
+            body(item, round);
+    }
+}
+
+template <int N>
+DFT_INLINE void gather(float2 (&v)[N], const float2 *from, int stride) {
+#pragma unroll
+    for (int m = 0; m < N; m++)
+        v[m] = from[m * stride];
+}
+
+template <int N>
+DFT_INLINE void scatter(const float2 (&v)[N], float2 *to, int stride) {
+#pragma unroll
+    for (int m = 0; m < N; m++)
+        to[m * stride] = v[m];
 }
 
 #endif

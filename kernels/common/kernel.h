@@ -54,6 +54,9 @@ typedef float real;
 #include <tgmath.h>
 #endif
 
+/* Of the H100. Work is divided by these whatever the GPU, so that the order of no sum depends on it. */
+enum { WARP = 32, MOST_THREADS = 1024, REGISTERS = 1 << 16, MULTIPROCESSORS = 132 };
+
 #define PI 3.14159265358979323846
 
 /* A loop of constant length that becomes one vector instruction on the CPU, and straight code on the GPU. */
@@ -79,6 +82,10 @@ GP_SHARED int64_t greater(int64_t a, int64_t b) {
     return a > b ? a : b;
 }
 
+GP_SHARED int clamped(int64_t n, int64_t least, int64_t most) {
+    return (int)greater(least, lesser(n, most));
+}
+
 GP_SHARED int64_t wrapped(int64_t index, int64_t period) {
     int64_t rest = index % period;
     return rest < 0 ? rest + period : rest;
@@ -101,6 +108,14 @@ static inline bool is_smooth(int64_t n, int largest) {
         while (n % factor == 0)
             n /= factor;
     return n == 1;
+}
+
+/* The larger of the two most nearly equal factors. */
+static inline int larger_factor(int n) {
+    int factor = 1;
+    while (factor * factor < n || n % factor != 0)
+        factor++;
+    return factor;
 }
 
 /* Takes `bytes` from a workspace of which `*used` are taken; returns their offset. */

@@ -4,7 +4,6 @@
 
 #include "common/kernel.h"
 
-constexpr int WARP = 32;
 constexpr int BLOCK = 256;
 
 static inline cudaStream_t cuda_stream(const gp_stream *stream) {
@@ -28,22 +27,25 @@ static void for_each(const gp_stream *stream, int64_t count, Body body) {
         for_each_kernel<<<unsigned(divide_up(count, BLOCK)), BLOCK, 0, cuda_stream(stream)>>>(count, body);
 }
 
-/* Valid in lane 0. */
-static __device__ __forceinline__ double warp_sum(double x) {
-    for (int offset = WARP / 2; offset > 0; offset /= 2)
-        x += __shfl_down_sync(~0U, x, offset);
+/* Each lane gets the sum over its group of LANES neighbours; or, with a STEP, over every STEP-th of them. The whole
+ * warp must call it. */
+template <int LANES, int STEP = 1, class T>
+static __device__ __forceinline__ T lanes_sum(T x) {
+#pragma unroll
+    for (int offset = LANES / 2; offset >= STEP; offset /= 2)
+        x += __shfl_xor_sync(~0U, x, offset);
     return x;
 }
 
 /* Valid in thread 0. Every thread of the block must call it; the order of additions is fixed. */
 static __device__ __forceinline__ double block_sum(double x) {
     __shared__ double of_warp[WARP];
-    x = warp_sum(x);
+    x = lanes_sum<WARP>(x);
     __syncthreads();
     if (threadIdx.x % WARP == 0)
         of_warp[threadIdx.x / WARP] = x;
     __syncthreads();
-    return warp_sum(threadIdx.x < blockDim.x / WARP ? of_warp[threadIdx.x] : 0.0);
+    return lanes_sum<WARP>(threadIdx.x < blockDim.x / WARP ? of_warp[threadIdx.x] : 0.0);
 }
 
 #endif

@@ -5,7 +5,7 @@
 
 /* Where things are in the workspace. */
 typedef struct {
-    int64_t targets[MOST_FRAMES], best[MOST_FRAMES], templates, poles, scratch, bytes;
+    int64_t targets[MOST_FRAMES], best[MOST_FRAMES], lines[MOST_FRAMES], templates, poles, scratch, bytes;
     bool used[MOST_FRAMES];
 } Layout;
 
@@ -13,14 +13,15 @@ static int64_t first_task(const Search *search, int frame, int pair) {
     return search->starts[(int64_t)frame * search->pair_count + pair];
 }
 
-int search_tasks_per_pair(const Search *search) {
-    return (int)divide_up(first_task(search, 1, 0), search->pair_count);
+int search_tasks_per_pair(const Search *search, int frames) {
+    return (int)divide_up(first_task(search, frames, 0), search->pair_count);
 }
 
 static SearchMethod choose_method(const gp_stream *stream, const Search *search) {
     SearchMethod method = {stream, search};
     bool tuned = search->dtype == GP_FLOAT32 &&
-                 (stream->backend == GP_CUDA ? search_with_tiles(&method) : search_with_lanes(&method));
+                 (stream->backend == GP_CUDA ? search_with_planes(&method) || search_with_tiles(&method)
+                                             : search_with_lanes(&method));
     if (!tuned)
         search_with_library(&method);
     return method;
@@ -34,6 +35,7 @@ static Layout lay_out(const SearchMethod *method) {
         layout.used[frame] = first_task(search, frame, 0) < first_task(search, frame + 1, 0);
         layout.targets[frame] = carve(&layout.bytes, layout.used[frame] * volume * 2);
         layout.best[frame] = carve(&layout.bytes, layout.used[frame] * volume);
+        layout.lines[frame] = carve(&layout.bytes, method->line_bytes);
     }
     layout.templates = carve(&layout.bytes, volume * method->pairs * FIELDS);
     layout.poles = carve(&layout.bytes, element * method->pairs * FIELDS * 3);
@@ -78,27 +80,43 @@ static void transform_pairs(const SearchMethod *method, const Layout *layout, in
     method->transform(method, args.templates, args.pairs * FIELDS, search->reach);
 }
 
-static void correlate_in_frame(const SearchMethod *method, const Layout *layout, int frame, int first_pair,
-                               int end_pair) {
+static CorrelateArgs frame_of(const SearchMethod *method, const Layout *layout, int frame, int first_pair) {
     const Search *search = method->search;
     char *workspace = search->workspace;
-    const int *axes = FRAME_AXES[frame];
-    CorrelateArgs args = {.first_pair = first_pair,
-                          .reach = search->reach,
-                          .targets = workspace + layout->targets[frame],
-                          .templates = workspace + layout->templates,
-                          .poles = workspace + layout->poles,
-                          .live_planes = search->live[axes[0] == 2   ? 0
-                                                      : axes[1] == 2 ? 1
-                                                                     : 2],
-                          .norms = search->norms,
-                          .products = method->scratch,
-                          .best = workspace + layout->best[frame]};
-    int64_t end = first_task(search, frame, end_pair);
-    for (int64_t task = first_task(search, frame, first_pair); task < end; task += args.task_count) {
-        args.tasks = search->tasks + task, args.task_count = (int)lesser(method->tasks, end - task);
-        method->correlate(method, &args);
+    const int *axes = FRAME_AXES[frame], across_planes = axes[0] == 2 ? 0 : axes[1] == 2 ? 1 : 2;
+    return (CorrelateArgs){.first_pair = first_pair,
+                           .reach = search->reach,
+                           .targets = workspace + layout->targets[frame],
+                           .templates = workspace + layout->templates,
+                           .poles = workspace + layout->poles,
+                           .live_planes = search->live[across_planes],
+                           .norms = search->norms,
+                           .best = workspace + layout->best[frame],
+                           .lines = workspace + layout->lines[frame]};
+}
+
+/* Returns how many tasks the pairs have. */
+static int64_t correlate_pairs(const SearchMethod *method, const Layout *layout, int first_pair, int end_pair) {
+    const Search *search = method->search;
+    SearchBatch batch = {.pairs = end_pair - first_pair};
+    int64_t total = 0, batched = 0;
+    for (int frame = 0; frame < MOST_FRAMES; frame++) {
+        for (int64_t task = first_task(search, frame, first_pair), end = first_task(search, frame, end_pair);
+             task < end;) {
+            CorrelateArgs *args = &batch.frames[batch.count++];
+            *args = frame_of(method, layout, frame, first_pair);
+            args->tasks = search->tasks + task, args->task_count = (int)lesser(method->tasks - batched, end - task);
+            args->products = (char *)method->scratch + batched * method->task_bytes;
+            task += args->task_count, batched += args->task_count, total += args->task_count;
+            if (batched < method->tasks && method->list_lines)
+                continue;
+            method->correlate(method, &batch);
+            batch.count = 0, batched = 0;
+        }
     }
+    if (batch.count > 0)
+        method->correlate(method, &batch);
+    return total;
 }
 
 static void search_pairs(const SearchMethod *method, const Layout *layout) {
@@ -111,13 +129,10 @@ static void search_pairs(const SearchMethod *method, const Layout *layout) {
     for (int first = (int)wanted.first; first < wanted.end; first += method->pairs) {
         int end = (int)lesser(first + method->pairs, wanted.end);
         transform_pairs(method, layout, first, end);
-        for (int frame = 0; frame < MOST_FRAMES; frame++) {
-            correlate_in_frame(method, layout, frame, first, end);
-            finished += first_task(search, frame, end) - first_task(search, frame, first);
-            const int64_t done = total * finished / tasks;
-            if ((done - reported) * grid_voxels(search->grid) >= between_reports)
-                gp_advance(method->stream, reported = done, total, "rotations");
-        }
+        finished += correlate_pairs(method, layout, first, end);
+        const int64_t done = total * finished / tasks;
+        if ((done - reported) * grid_voxels(search->grid) >= between_reports)
+            gp_advance(method->stream, reported = done, total, "rotations");
         if (gp_parts_pause(method->stream, end))
             return;
     }
@@ -131,10 +146,13 @@ void search_run(const gp_stream *stream, const Search *search) {
     method.scratch = (char *)search->workspace + layout.scratch;
     for (int frame = 0; frame < MOST_FRAMES; frame++) {
         FrameArgs args = frame_arguments(&method, &layout, frame);
-        if (layout.used[frame]) {
-            open_frame(stream, search->dtype, &args);
-            method.transform(&method, args.targets, 2, NULL);
-        }
+        if (!layout.used[frame])
+            continue;
+        open_frame(stream, search->dtype, &args);
+        method.transform(&method, args.targets, 2, NULL);
+        const CorrelateArgs opened = frame_of(&method, &layout, frame, 0);
+        if (method.list_lines)
+            method.list_lines(&method, &opened);
     }
     search_pairs(&method, &layout);
     for (int frame = 0; frame < MOST_FRAMES; frame++) {

@@ -10,9 +10,7 @@
 #define KERNELS_FIT_SEARCH_H
 
 #include "fit/grid.h"
-#include "fit/search_tiles.rtc.h"
-
-enum { MOST_FRAMES = 6, LONGEST_TILED_SIDE = 256 };
+#include "fit/search.rtc.h"
 
 /* Axis a of the grid is axis FRAME_AXES[frame][a] of the frame. */
 static const int FRAME_AXES[MOST_FRAMES][3] = {{0, 1, 2}, {1, 0, 2}, {2, 1, 0}, {0, 2, 1}, {1, 2, 0}, {2, 0, 1}};
@@ -59,21 +57,28 @@ struct SearchMethod {
     gp_module *module;
     /* In place, with the positive exponent. `reach` is NULL for a target. */
     void (*transform)(const SearchMethod *method, void *volumes, int count, const int *reach);
-    void (*correlate)(const SearchMethod *method, const CorrelateArgs *args);
-    gp_launch launches[5];
+    void (*correlate)(const SearchMethod *method, const SearchBatch *batch);
+    /* Unless this is NULL, it is called once for each frame, and a batch may hold several frames. */
+    void (*list_lines)(const SearchMethod *method, const CorrelateArgs *frame);
+    int64_t task_bytes, line_bytes; /* of a task's products in such a batch, and of a frame's list */
+    gp_launch transforms[3], multiply, score;
 };
 
-/* Each fills in a method whose stream and search are set. The first two return false for what they do not serve. */
+/* Each fills in a method whose stream and search are set. All but the last return false for what they do not serve. */
+bool search_with_planes(SearchMethod *method);
 bool search_with_tiles(SearchMethod *method);
 bool search_with_lanes(SearchMethod *method);
 void search_with_library(SearchMethod *method);
 
-static inline int clamped(int64_t n, int64_t least, int64_t most) {
-    return (int)greater(least, lesser(n, most));
-}
+/* search_generated.c: what the first two share. */
+enum { COMPLEX_BYTES = 8 };
+bool sides_suit_generated_kernels(Grid grid, int longest);
+void search_compile(SearchMethod *method, const char *source); /* it follows the constants of search.rtc.cuh */
+void search_transform(const SearchMethod *method, void *volumes, int count, const int *reach);
+void search_choose_batch(SearchMethod *method, int64_t task_bytes);
 
-/* How many tasks a pair has in a frame, on average and rounded up: 4 for whole orbits, 1 for an arbitrary list. */
-int search_tasks_per_pair(const Search *search);
+/* How many tasks a pair has in the first frames, on average and rounded up: 4 in each for whole orbits. */
+int search_tasks_per_pair(const Search *search, int frames);
 
 /* ---- The steps around them ---- */
 

@@ -214,7 +214,8 @@ GP_VECTORISED static void score_plane(const Batch *batch, int64_t slot, int z) {
 }
 
 /* With a task for each thread, both loops give a thread the same task, whose products are then in its cache. */
-static void correlate(const SearchMethod *method, const CorrelateArgs *args) {
+static void correlate(const SearchMethod *method, const SearchBatch *frames) {
+    const CorrelateArgs *args = frames->frames;
     Batch batch;
     plan_batch(&batch, method->search->grid, args);
     const int height = batch.grid.side[1], depth = batch.grid.side[2];
@@ -237,7 +238,7 @@ bool search_with_lanes(SearchMethod *method) {
             return false;
     int64_t task_bytes = divide_up(side[0], LANES) * side[1] * side[2] * FIELDS * (int64_t)sizeof(Lanes);
     method->tasks = clamped((512 << 20) / task_bytes, 1, omp_get_max_threads());
-    method->pairs = (int)divide_up(method->tasks, search_tasks_per_pair(method->search));
+    method->pairs = (int)divide_up(method->tasks, search_tasks_per_pair(method->search, 1));
     method->scratch_bytes = method->tasks * task_bytes;
     method->order = (BestOrder){1, side[1], 1};
     method->pruned = true, method->transform = transform, method->correlate = correlate;

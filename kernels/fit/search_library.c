@@ -25,17 +25,17 @@ static void transform(const SearchMethod *method, void *volumes, int count, cons
     run_in_place(method, volumes, reach ? method->pairs * FIELDS : count);
 }
 
-static void correlate(const SearchMethod *method, const CorrelateArgs *batch) {
-    LibraryArgs args = {method->search->grid, *batch};
+static void correlate(const SearchMethod *method, const SearchBatch *batch) {
+    LibraryArgs args = {method->search->grid, batch->frames[0]};
     multiply_spectra(method->stream, method->search->dtype, &args);
-    run_in_place(method, batch->products, method->tasks * FIELDS);
+    run_in_place(method, args.batch.products, method->tasks * FIELDS);
     keep_best(method->stream, method->search->dtype, &args);
 }
 
 void search_with_library(SearchMethod *method) {
     const Search *search = method->search;
     int64_t room = (method->stream->backend == GP_CUDA ? 256 << 20 : 1 << 20) / bytes_of_fields(search);
-    int per_pair = search_tasks_per_pair(search);
+    int per_pair = search_tasks_per_pair(search, 1);
     method->pairs = clamped(room / per_pair, 1, lesser(search->pair_count, 64));
     method->tasks = room < per_pair ? 1 : method->pairs * per_pair;
     method->transform = transform, method->correlate = correlate;

@@ -5,40 +5,10 @@
  * radix SPLIT, which leaves SPLIT independent sheets: sheet c holds the rows c, c + SPLIT, ...
  * Every stage works in place, so results come out with their digits reversed, and stay so.
  *
- * search_tiles.c defines the sides NZ, NY and NX and the members of its Tiling. */
-#include "common/dft.rtc.cuh"
-#include "fit/search_tiles.rtc.h"
+ * search_tiles.c defines the members of its Tiling. */
+#include "fit/search.rtc.cuh"
 
-constexpr int SIGN = 1;
-constexpr int PLANE = NY * NX, VOXELS = NZ * PLANE, RADIUS = (NZ < NY && NZ < NX ? NZ : NY < NX ? NY : NX) / 2;
 constexpr int ROWS = NY / SPLIT, SHEET = ROWS * NX, SHEET_PITCH = (SHEET + 15) / 16 * 16;
-
-extern __shared__ float2 tile[];
-
-/* Calls body(item, round) for each item, with the rounds unrolled. */
-template <int ITEMS, int THREADS, class Body>
-DFT_INLINE void each_item(Body body) {
-#pragma unroll
-    for (int round = 0; round * THREADS < ITEMS; round++) {
-        unsigned item = round * THREADS + threadIdx.x;
-        if ((round + 1) * THREADS <= ITEMS || item < ITEMS)
-            body(item, round);
-    }
-}
-
-template <int N>
-DFT_INLINE void gather(float2 (&v)[N], const float2 *from, int stride) {
-#pragma unroll
-    for (int m = 0; m < N; m++)
-        v[m] = from[m * stride];
-}
-
-template <int N>
-DFT_INLINE void scatter(const float2 (&v)[N], float2 *to, int stride) {
-#pragma unroll
-    for (int m = 0; m < N; m++)
-        to[m * stride] = v[m];
-}
 
 template <int A, int B>
 DFT_INLINE void stage_in_place(float2 *at, int stride, int j) {
@@ -46,59 +16,6 @@ DFT_INLINE void stage_in_place(float2 *at, int stride, int j) {
     gather(v, at, stride);
     dft_stage<A, B, SIGN>(v, j);
     scatter(v, at, stride);
-}
-
-/* ---- Spectra of the templates and targets ---- */
-
-DFT_INLINE int square_distance(int i, int n) {
-    return min(i, n - i) * min(i, n - i);
-}
-
-/* Transforms the lines along one axis, in place. Points further than `reach` from voxel 0, along this axis and
- * those still to come, are 0: they are not read, and lines of nothing else are not written. */
-template <int N, int A, int STRIDE, class Distance>
-DFT_INLINE void transform_lines(const TransformArgs &args, Distance distance_of_line) {
-    constexpr int B = N / A, L = LINES_PER_BLOCK, PITCH = L + 1;
-    float2 *volume = (float2 *)args.volumes + size_t(blockIdx.y) * VOXELS;
-    const int reach = args.reach ? *args.reach : 0x7fffffff;
-    /* Neighbouring threads take neighbours in memory. */
-    auto each_line = [&](auto parts, auto body) {
-        constexpr int PARTS = decltype(parts)::value;
-        each_item<L * PARTS, LINE_THREADS>([&](unsigned item, int) {
-            unsigned local = STRIDE == 1 ? item / PARTS : item % L, line = blockIdx.x * L + local;
-            if (line < VOXELS / N && distance_of_line(line) <= reach)
-                body(volume + line / STRIDE * (N * STRIDE) + line % STRIDE, tile + local,
-                     STRIDE == 1 ? item % PARTS : item / L, reach - distance_of_line(line));
-        });
-    };
-    each_line(Constant<B>{}, [&](const float2 *line, float2 *held, int j, int room) {
-        float2 v[A];
-#pragma unroll
-        for (int m = 0; m < A; m++)
-            v[m] = square_distance(m * B + j, N) <= room ? line[(m * B + j) * STRIDE] : float2{0, 0};
-        dft_stage<A, B, SIGN>(v, j);
-        scatter(v, held + j * PITCH, B * PITCH);
-    });
-    __syncthreads();
-    each_line(Constant<A>{}, [&](float2 *line, const float2 *held, int k, int) {
-        float2 v[B];
-        gather(v, held + k * B * PITCH, PITCH);
-        dft<B, SIGN>(v);
-        scatter(v, line + k * STRIDE, A * STRIDE);
-    });
-}
-
-extern "C" __global__ void __launch_bounds__(LINE_THREADS) transform_x(TransformArgs args) {
-    transform_lines<NX, LINE_RADIX_X, 1>(
-        args, [](unsigned line) { return square_distance(line / NY, NZ) + square_distance(line % NY, NY); });
-}
-
-extern "C" __global__ void __launch_bounds__(LINE_THREADS) transform_y(TransformArgs args) {
-    transform_lines<NY, LINE_RADIX_Y, NX>(args, [](unsigned line) { return square_distance(line / NX, NZ); });
-}
-
-extern "C" __global__ void __launch_bounds__(LINE_THREADS) transform_z(TransformArgs args) {
-    transform_lines<NZ, LINE_RADIX_Z, PLANE>(args, [](unsigned) { return 0; });
 }
 
 /* ---- The product, and its transform along z: NZ = Z1 Z2 Z3 ---- */
@@ -122,8 +39,8 @@ DFT_INLINE void load_template(float2 (&v)[Z1], const float2 *spectrum, Frequency
 }
 
 DFT_INLINE void add_poles(float2 (&v)[Z1], const float2 *poles, Frequency at, int flips) {
-    auto term = [&](int axis, int k) { return (flips >> axis & 1 ? k % 2 ? -1.0f : 1.0f : 0.0f) * poles[axis]; };
-    float2 across = term(0, at.kx) + term(1, at.ky), along = term(2, at.j);
+    float2 across = pole_term(poles, flips, 0, at.kx) + pole_term(poles, flips, 1, at.ky);
+    float2 along = pole_term(poles, flips, 2, at.j);
 #pragma unroll
     for (int m = 0; m < Z1; m++)
         v[m] = v[m] + (m * Z_REST % 2 ? across - along : across + along);
@@ -161,7 +78,7 @@ extern "C" __global__ void __launch_bounds__(COLUMN_THREADS, COLUMN_BLOCKS) mult
     const bool loads = threadIdx.x < Z_REST * LAYER;
     const Frequency at = {int(column % NX), int(threadIdx.x / COLUMNS % SPLIT * ROWS + column / NX),
                           int(loads ? threadIdx.x / LAYER : 0)};
-    const bool has_poles = (NX == 2 * RADIUS || NY == 2 * RADIUS || NZ == 2 * RADIUS) && *args.reach >= RADIUS * RADIUS;
+    const bool has_poles = reaches_poles(*args.reach);
     const float2 *targets = (const float2 *)args.targets + (field == FIELD_MASK_SQUARED) * VOXELS;
     targets += at.j * PLANE + at.ky * NX + at.kx;
 
@@ -187,7 +104,7 @@ extern "C" __global__ void __launch_bounds__(COLUMN_THREADS, COLUMN_BLOCKS) mult
             add_poles(v, (const float2 *)args.poles + 3 * spectrum, at, flips);
 #pragma unroll
         for (int m = 0; m < Z1; m++)
-            v[m] = v[m] * float2{target[m].x, -target[m].y};
+            v[m] = times_conj(v[m], target[m]);
         dft_stage<Z1, Z_REST, SIGN>(v, at.j);
         __syncthreads();
         if (loads)
@@ -247,23 +164,6 @@ DFT_INLINE void prefetch_sheet(const float2 *sheet) {
 #endif
 }
 
-DFT_INLINE float variance_of(float squares, float square_of_sum) {
-    const float variance = squares - square_of_sum;
-    return variance > ROUND_OFF_EPSILONS * 0x1p-23f * square_of_sum ? variance : 0;
-}
-
-/* `best` holds a score's bits above the complement of its index, so the largest key wins in any order of arrival. */
-DFT_INLINE void offer(unsigned long long *best, float held, float2 correlation, float2 variance, float least,
-                      const SearchTask &task) {
-    float first = task.index[0] >= 0 && variance.x > least ? correlation.x * rsqrtf(variance.x) : 0;
-    float second = task.index[1] >= 0 && variance.y > least ? correlation.y * rsqrtf(variance.y) : 0;
-    float score = fmaxf(first, second);
-    if (score >= held && score > 0) {
-        unsigned index = min(first == score ? task.index[0] : ~0U, second == score ? task.index[1] : ~0U);
-        atomicMax(best, (unsigned long long)__float_as_uint(score) << 32 | ~index);
-    }
-}
-
 /* A block takes one sheet of one task through the three fields. Best is [NZ, SPLIT, NX, ROWS]. */
 extern "C" __global__ void __launch_bounds__(SHEET_THREADS, SHEET_BLOCKS) score(CorrelateArgs args) {
     if (!args.live_planes[blockIdx.y / SPLIT])
@@ -271,25 +171,25 @@ extern "C" __global__ void __launch_bounds__(SHEET_THREADS, SHEET_BLOCKS) score(
     const float2 *sheet =
         (const float2 *)args.products + (size_t(blockIdx.x) * NZ * SPLIT + blockIdx.y) * FIELDS * SHEET_PITCH;
     unsigned long long *best = (unsigned long long *)args.best + blockIdx.y * SHEET;
-    const float count = ((const float *)args.norms)[0], least = ((const float *)args.norms)[1];
-    float2 variance[(X1 * ROWS - 1) / SHEET_THREADS + 1][X2];
+    const Normaliser normaliser(args, args.tasks[blockIdx.x]);
+    float2 factors[(X1 * ROWS - 1) / SHEET_THREADS + 1][X2];
 #pragma unroll 1
     for (int field = 0; field < FIELDS; field++, sheet += SHEET_PITCH) {
         if (field + 1 < FIELDS)
             prefetch_sheet(sheet + SHEET_PITCH);
         transform_sheet(sheet);
         each_item<X1 * ROWS, SHEET_THREADS>([&](unsigned item, int round) {
-            float2 v[X2], (&kept)[X2] = variance[round];
+            float2 v[X2], (&kept)[X2] = factors[round];
             gather(v, tile + item % ROWS * ROW_PITCH + item / ROWS * X2, 1);
             dft<X2, SIGN>(v);
             if (field == FIELD_MASK) {
 #pragma unroll
                 for (int k = 0; k < X2; k++)
-                    kept[k] = {v[k].x * v[k].x, v[k].y * v[k].y};
+                    kept[k] = v[k];
             } else if (field == FIELD_MASK_SQUARED) {
 #pragma unroll
                 for (int k = 0; k < X2; k++)
-                    kept[k] = {variance_of(count * v[k].x, kept[k].x), variance_of(count * v[k].y, kept[k].y)};
+                    kept[k] = normaliser.factors(kept[k], v[k]);
             } else {
                 const SearchTask task = args.tasks[blockIdx.x];
                 float held[X2];
@@ -298,7 +198,7 @@ extern "C" __global__ void __launch_bounds__(SHEET_THREADS, SHEET_BLOCKS) score(
                     held[k] = __ldcg((const float *)(best + item + k * X1 * ROWS) + 1);
 #pragma unroll
                 for (int k = 0; k < X2; k++)
-                    offer(best + item + k * X1 * ROWS, held[k], v[k], kept[k], least, task);
+                    offer(best + item + k * X1 * ROWS, held[k], scores_of(v[k], kept[k]), task);
             }
         });
         __syncthreads();

@@ -13,18 +13,23 @@ static __global__ void __launch_bounds__(WALK_BLOCK, sizeof(real) == 8 ? 1 : 5)
     int stored = walker.live ? walker.length : 0;
     for (int leg = 0; leg < pass.walk.run; leg += L) {
         Pack<1> kept = {};
-        walker.begin_leg(leg);
-#pragma unroll 1
+        walker.begin_leg(leg, {1, 1, 1}, nullptr);
+#pragma unroll 2
         for (int step = 0; step < L; step++, row += k.stride) {
-            walker.advance(step, [](int, int, unsigned) {});
-            const Shares shares[] = {walker.shares(0, step), walker.shares(1, step), walker.shares(2, step)};
+            walker.advance(step, [](int, int, unsigned, bool) {});
             Pack<V> features;
-            real sum = 0;
-            for (int v = 0; v < V; v++) {
-                features.at[v] = walker.read(0, v, shares[0]).value * walker.read(1, v, shares[1]).value *
-                                 walker.read(2, v, shares[2]).value;
-                sum += weights.at[v] * features.at[v];
+            for (int p = 0; p < PLANES; p++) {
+                const Pack<CORNERS> shares = walker.weights(p, step);
+                for (int v = 0; v < V; v++) {
+                    real value = shares.at[0] * walker.value[p][0].at[v];
+                    for (int corner = 1; corner < CORNERS; corner++)
+                        value += shares.at[corner] * walker.value[p][corner].at[v];
+                    features.at[v] = p ? features.at[v] * value : value;
+                }
             }
+            real sum = 0;
+            for (int v = 0; v < V; v++)
+                sum += weights.at[v] * features.at[v];
             if (k.weights)
                 walker.keep(step, sum, kept.at[0]);
             else if (leg + step < stored)

@@ -38,8 +38,9 @@ typedef struct {
 
 enum { KPLANES_POSE_BLOCKS = 64, KPLANES_CPU_TASKS = 32 };
 
-static inline KplanesWalk kplanes_walk(const KplanesArgs *k, bool backward) {
-    KplanesWalk walk = {k->channels % 4 ? 1 : backward ? 2 : 4, 1, 32, 1};
+/* Sums in fixed point take twice the atomics of floats, and then more threads with fewer channels do better. */
+static inline KplanesWalk kplanes_walk(const KplanesArgs *k, bool backward, bool unordered) {
+    KplanesWalk walk = {k->channels % 4 ? 1 : backward && !unordered ? 2 : 4, 1, 32, 1};
     walk.lanes = (walk.vector == 1 || k->channels <= 8 ? 8 : 16) / walk.vector;
     if (3 * k->rotation_count * k->height * k->width * k->channels * (backward ? 12 : 4) < 20 << 20)
         walk.interleaved = (int)k->rotation_count;
@@ -69,7 +70,7 @@ typedef struct {
 static inline KplanesLayout kplanes_layout(gp_backend backend, int64_t real_size, const KplanesArgs *k,
                                            KplanesNeeds needs) {
     int64_t rotations = k->rotation_count, nodes = 3 * rotations * k->height * k->width, used = 0;
-    KplanesWalk walk = kplanes_walk(k, needs.backward);
+    KplanesWalk walk = kplanes_walk(k, needs.backward, false); /* a launch has as many channels either way */
     int64_t per_point = needs.backward ? 4 * needs.pose : needs.weighted && backend == GP_CUDA;
     int64_t per_node =
         backend == GP_CUDA ? 8 * walk.vector * walk.lanes : (kplanes_slices(k) - 1) * k->channels * real_size;

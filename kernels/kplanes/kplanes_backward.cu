@@ -111,23 +111,26 @@ struct Scatterer : Walker<V, L> {
     }
 
     __device__ __forceinline__ void leave(int p, int corner, unsigned node) {
-        Pack<V> &amount = pending[p][corner];
+        const Pack<V> &amount = pending[p][corner];
         if (ORDERED)
             for (int v = 0; v < V; v++)
-                atomicAdd((Fixed *)row_of(target, node, V * L * sizeof(Fixed)) + v * L, to_fixed(amount.at[v]));
+                atomicAdd((Fixed *)target + uint64_t(__umulhi(node, pass.per_byte)) * (V * L) + v * L,
+                          to_fixed(amount.at[v]));
         else
-            add_floats((real *)row_of(target, node, pass.node_bytes), amount);
-        amount = {};
+            add_floats((real *)past(target, node), amount);
     }
 
     /* The features' cotangent is factor * row. Returns this thread's share of the gradient by the rotated point. */
-    __device__ __forceinline__ Pack<4> visit(int step, real factor, const Pack<V> &row) {
+    __device__ __forceinline__ Pack<4> visit(int step, const Shares (*of_leg)[WALK_BLOCK], real factor,
+                                             const Pack<V> &row) {
         bool scatters = sums.planes;
-        this->advance(step, [&](int p, int corner, unsigned node) {
-            if (scatters)
+        this->advance(step, [&](int p, int corner, unsigned node, bool changes) {
+            if (scatters && changes)
                 leave(p, corner, node);
+            for (real &amount : pending[p][corner].at)
+                amount = changes ? 0 : amount;
         });
-        const Shares shares[] = {this->shares(0, step), this->shares(1, step), this->shares(2, step)};
+        const Shares shares[] = {of_leg[0][this->slot(step)], of_leg[1][this->slot(step)], of_leg[2][this->slot(step)]};
         real by_read[PLANES][V], by_column[PLANES] = {}, by_row[PLANES] = {};
 #pragma unroll
         for (int v = 0; v < V; v++) {
@@ -144,10 +147,10 @@ struct Scatterer : Walker<V, L> {
         for (int p = 0; p < PLANES; p++) {
             pull.at[column_axis(p)] += by_column[p] * shares[p].column_slope;
             pull.at[row_axis(p)] += by_row[p] * shares[p].row_slope;
+            const Pack<CORNERS> weights = this->weights(p, step);
             for (int corner = 0; corner < CORNERS; corner++)
                 for (int v = 0; v < V; v++)
-                    pending[p][corner].at[v] +=
-                        by_read[p][v] * (scale[p] * corner_share(shares[p].column, shares[p].row, corner));
+                    pending[p][corner].at[v] += by_read[p][v] * weights.at[corner];
         }
         return pull;
     }
@@ -161,9 +164,7 @@ struct Scatterer : Walker<V, L> {
             return;
         real weight_scale = fixed_scale(pass.k, sums.largest, rotation, PLANES);
         for (int v = 0; v < V; v++) {
-            real sum = by_weight.at[v];
-            for (int offset = WARP / 2; offset >= L; offset /= 2)
-                sum += __shfl_down_sync(~0U, sum, offset);
+            const real sum = lanes_sum<WARP, L>(by_weight.at[v]);
             if (threadIdx.x % WARP < L && this->live)
                 atomicAdd(sums.weights + this->feature() + v, to_fixed(sum * weight_scale));
         }
@@ -205,17 +206,18 @@ static __global__ void __launch_bounds__(WALK_BLOCK, sizeof(real) == 8 ? 1
                                                                        : 4)
     scatter(const __grid_constant__ Pass pass, const __grid_constant__ Sums sums) {
     __shared__ Legs legs;
+    __shared__ Shares shares[PLANES][WALK_BLOCK];
     Scatterer<V, L, ORDERED> walker(pass, legs, sums);
     Cotangent<V> cotangent(pass.k, walker.first, walker.live ? walker.length : 0, walker.feature());
     for (int leg = 0; leg < pass.walk.run; leg += L) {
         Pack<4> kept = {};
-        walker.begin_leg(leg);
-#pragma unroll 1
+        walker.begin_leg(leg, walker.scale, shares);
+#pragma unroll 2
         for (int step = 0; step < L; step++) {
             const real factor = cotangent.factor;
             const Pack<V> row = cotangent.row;
             cotangent.fetch();
-            const Pack<4> pull = factor != 0 ? walker.visit(step, factor, row) : Pack<4>{};
+            const Pack<4> pull = factor != 0 ? walker.visit(step, shares, factor, row) : Pack<4>{};
             for (int axis = 0; axis < 3; axis++)
                 walker.keep(step, pull.at[axis], kept.at[axis]);
         }

@@ -41,7 +41,7 @@ CUDA_KERNEL(rays_backward, RaysArgs) {
         for (int64_t sample = thread % WARP; sample < r.samples; sample += WARP)
             ray_add_cotangent(&r, index, sample, sums);
         for (double &sum : sums)
-            sum = warp_sum(sum);
+            sum = lanes_sum<WARP>(sum);
         if (thread % WARP == 0)
             ray_store_terms(&r, index, sums);
     });

@@ -29,7 +29,7 @@ struct Pass {
     KplanesArgs k;
     KplanesWalk walk;
     int channel;
-    unsigned node_bytes; /* of all C channels */
+    unsigned node_bytes, per_byte; /* of all C channels; 2^32 over that, rounded up */
     real *by_rotation;
     gp_reporter reporter;
 
@@ -39,10 +39,10 @@ struct Pass {
     }
 };
 
-/* The cells of a block's present legs. Nodes are counted through the rotation's three planes. */
+/* The cells of a block's present legs. A node is known by its offset in bytes within the rotation's three planes. */
 struct Legs {
     Pack<CORNERS, unsigned> nodes[PLANES][WALK_BLOCK];
-    Shares shares[PLANES][WALK_BLOCK];
+    Pack<CORNERS> weights[PLANES][WALK_BLOCK]; /* of the corners, times a scale for each plane */
     real matrix[9];
 };
 
@@ -55,8 +55,8 @@ static __device__ __forceinline__ T *pinned(T *pointer) {
 }
 
 template <class T>
-static __device__ __forceinline__ T *row_of(T *first, unsigned row, unsigned bytes_a_row) {
-    return (T *)((const char *)first + uint64_t(row) * bytes_a_row);
+static __device__ __forceinline__ T *past(T *first, unsigned bytes) {
+    return (T *)((const char *)first + bytes);
 }
 
 template <int V, int L>
@@ -112,11 +112,11 @@ struct Walker {
     }
 
     __device__ __forceinline__ void load(int p, int corner) {
-        value[p][corner] = *row_of(planes, held[p].at[corner], pass.node_bytes);
+        value[p][corner] = *past(planes, held[p].at[corner]);
     }
 
-    /* `leg` is the place in the run of the leg's first point. */
-    __device__ __forceinline__ void begin_leg(int leg) {
+    /* `leg` is the place in the run of the leg's first point. Going backward there are `shares` to fill in too. */
+    __device__ __forceinline__ void begin_leg(int leg, const real (&scale)[PLANES], Shares (*shares)[WALK_BLOCK]) {
         int width = int(pass.k.width), height = int(pass.k.height);
         if (!is_finite_point(ahead.x, ahead.y, ahead.z))
             gp_report(pass.reporter, my_point(leg));
@@ -128,10 +128,14 @@ struct Walker {
         for (int p = 0; p < PLANES; p++) {
             Cell cell = {span_at(turned[column_axis(p)], width), span_at(turned[row_axis(p)], height)};
             Pack<CORNERS, unsigned> nodes;
-            for (int corner = 0; corner < CORNERS; corner++)
-                nodes.at[corner] = p * unsigned(height * width) + corner_node(cell, corner, width);
-            legs.nodes[p][slot(lane())] = nodes;
-            legs.shares[p][slot(lane())] = {cell.column.share, cell.row.share, cell.column.slope, cell.row.slope};
+            Pack<CORNERS> weights;
+            for (int corner = 0; corner < CORNERS; corner++) {
+                nodes.at[corner] = (p * unsigned(height * width) + corner_node(cell, corner, width)) * pass.node_bytes;
+                weights.at[corner] = scale[p] * corner_share(cell.column.share, cell.row.share, corner);
+            }
+            legs.nodes[p][slot(lane())] = nodes, legs.weights[p][slot(lane())] = weights;
+            if (shares)
+                shares[p][slot(lane())] = {cell.column.share, cell.row.share, cell.column.slope, cell.row.slope};
         }
         __syncwarp();
         for (int p = 0; leg == 0 && p < PLANES; p++) {
@@ -141,7 +145,7 @@ struct Walker {
         }
     }
 
-    /* Moves to a point of the leg. Calls leave(plane, corner, node) for each corner that changes. */
+    /* Moves to a point of the leg. Calls leave(plane, corner, node, whether it changes) for each corner. */
     template <class Leave>
     __device__ __forceinline__ void advance(int step, Leave leave) {
         const Pack<CORNERS, unsigned> left[] = {held[0], held[1], held[2]};
@@ -153,12 +157,12 @@ struct Walker {
                 load(i / CORNERS, i % CORNERS);
 #pragma unroll
         for (int i = 0; i < PLANES * CORNERS; i++)
-            if (held[i / CORNERS].at[i % CORNERS] != left[i / CORNERS].at[i % CORNERS])
-                leave(i / CORNERS, i % CORNERS, left[i / CORNERS].at[i % CORNERS]);
+            leave(i / CORNERS, i % CORNERS, left[i / CORNERS].at[i % CORNERS],
+                  held[i / CORNERS].at[i % CORNERS] != left[i / CORNERS].at[i % CORNERS]);
     }
 
-    __device__ __forceinline__ Shares shares(int p, int step) const {
-        return legs.shares[p][slot(step)];
+    __device__ __forceinline__ Pack<CORNERS> weights(int p, int step) const {
+        return legs.weights[p][slot(step)];
     }
 
     __device__ __forceinline__ Reading read(int p, int v, const Shares &of_plane) const {
@@ -168,8 +172,7 @@ struct Walker {
 
     /* Sums `mine` over the group, into `kept` of the thread whose point this is. The whole warp must call it. */
     static __device__ __forceinline__ void keep(int step, real mine, real &kept) {
-        for (int offset = L / 2; offset > 0; offset /= 2)
-            mine += __shfl_xor_sync(~0U, mine, offset);
+        mine = lanes_sum<L>(mine);
         kept = step == lane() ? mine : kept;
     }
 
@@ -196,9 +199,10 @@ template <class Launch>
 static void for_each_pass(const gp_stream *stream, const KplanesArgs &k, Launch launch) {
     char *by_rotation = static_cast<char *>(k.workspace) + kplanes_layout_for(stream, &k).by_rotation;
     Pass pass = {k,
-                 kplanes_walk(&k, k.cotangent),
+                 kplanes_walk(&k, k.cotangent, stream->unordered),
                  0,
                  unsigned(k.channels * sizeof(real)),
+                 unsigned(divide_up(int64_t(1) << 32, k.channels * sizeof(real))),
                  reinterpret_cast<real *>(by_rotation),
                  stream->reporter};
     for (; pass.channel < k.channels; pass.channel += pass.walk.lanes * pass.walk.vector) {

@@ -6,7 +6,7 @@
 
 #include <stdio.h>
 
-enum { PASS_WARP = 32, PASS_SHORTEST_SIDE = 16, PASS_MOST_HELD = 32 };
+enum { PASS_SHORTEST_SIDE = 16, PASS_MOST_HELD = 32 };
 
 /* A line of `held` times `team` points is transformed by a team of threads. Each holds `held` points of the image,
  * or up to `most` of the spectrum. */
@@ -19,11 +19,11 @@ typedef struct {
 static inline LineSplit split_line(int64_t length) {
     LineSplit best = {0, 0, 0};
     double least_cost = 0;
-    for (int team = 2; team <= PASS_WARP && length >= PASS_SHORTEST_SIDE && is_smooth(length, 7); team++) {
+    for (int team = 2; team <= WARP && length >= PASS_SHORTEST_SIDE && is_smooth(length, 7); team++) {
         int64_t held = length / team, most = round_up(held, team);
         if (length % team != 0 || held < 2 || most > PASS_MOST_HELD)
             continue;
-        int lines = PASS_WARP / team;
+        int lines = WARP / team;
         double cost = (double)(held + most) / lines * (most > 16 ? 1.3 : 1) * (team < 8 ? 1.8 - 0.1 * team : 1);
         if (!best.team || cost < least_cost)
             best.held = (int)held, best.team = team, best.most = (int)most, least_cost = cost;
@@ -45,7 +45,7 @@ typedef struct {
 static inline PassShape pass_shape(const MultisliceArgs *m) {
     PassShape shape = {split_line(m->width), split_line(m->height), 0, 0, 0};
     int64_t rounds = divide_up(m->modes, shape.row.most > 16 ? 4 : 8);
-    shape.warps = (int)divide_up(m->modes, rounds), shape.rows = PASS_WARP / (int)greater(shape.row.team, 1);
+    shape.warps = (int)divide_up(m->modes, rounds), shape.rows = WARP / (int)greater(shape.row.team, 1);
     shape.columns = shape.column.team > 16 ? 8 : 16;
     return shape;
 }

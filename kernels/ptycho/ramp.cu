@@ -3,7 +3,7 @@
 
 namespace {
 
-static_assert(RAMP_RUN == WARP);
+static_assert(int(RAMP_RUN) == WARP);
 constexpr int IN_FLIGHT = 8; /* positions that a thread loads together */
 
 /* [batch, 2, runs], after the factors. */

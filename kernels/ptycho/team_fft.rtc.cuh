@@ -7,11 +7,6 @@
 
 #include "common/dft.rtc.cuh"
 
-/* a conj(b) */
-inline float2 times_conj(float2 a, float2 b) {
-    return {a.x * b.x + a.y * b.y, a.y * b.x - a.x * b.y};
-}
-
 /* `Exchange` offers at(k, member), a place in the team's shared memory for k < HELD, and sync(), its barrier. */
 template <int LENGTH, int TEAM, class Exchange>
 struct TeamFft {

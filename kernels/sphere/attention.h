@@ -117,7 +117,5 @@ GP_SHARED int polar_first(int n, int count) {
     return n % 2 ? count - 1 - n / 2 : n / 2;
 }
 
-#define LOG2_E 1.4426950408889634
-
 #endif
 #endif

@@ -4,6 +4,7 @@
 #ifndef KERNELS_ATTENTION_LANES_H
 #define KERNELS_ATTENTION_LANES_H
 
+#include "common/exp2.h"
 #include "sphere/attention.h"
 
 #include <float.h>
@@ -20,19 +21,9 @@ enum { LANES = 64 / sizeof(real), SLICE = 128, BUNDLE = 4 };
 #define FOR_SLICE(c, count) for (int c = 0; c < (count); c++)
 #endif
 
-/* 2^x for x up to about 0, in a form that vectorises. */
-GP_SHARED real power_of_two(real x) {
-#if defined(__CUDA_ARCH__) || REAL_BITS == 64
-    return exp2(x);
-#else
-    float clamped = x < -126 ? -126 : x, shifted = clamped + 0x1.8p23F, f = clamped - (shifted - 0x1.8p23F), scale;
-    uint32_t bits;
-    memcpy(&bits, &shifted, sizeof bits);
-    bits = (bits + 127) << 23;
-    memcpy(&scale, &bits, sizeof bits);
-    float high = 9.618129108e-3F + f * (1.333355815e-3F + f * (1.540353039e-4F + f * 1.525273380e-5F));
-    return x < -126 ? 0 : scale * (1 + f * (0.6931471806F + f * (0.2402265070F + f * (5.550410866e-2F + f * high))));
-#endif
+/* Exactly 0 for what is masked. */
+GP_SHARED real weight_of(real logit) {
+    return REAL_BITS == 32 && logit < -60 ? 0 : decay2(logit);
 }
 
 GP_SHARED int64_t lane_pitch(const AttentionArgs *a) {
@@ -226,8 +217,8 @@ GP_SHARED void attend_task(const AttentionArgs *a, int64_t number) {
         FOR_LANES (l, LANES) {
             real highest = top[l], sum = 0;
             UNROLLED for (int n = 0; n < BUNDLE; n++) highest = scores.of[n][l] > highest ? scores.of[n][l] : highest;
-            UNROLLED for (int n = 0; n < BUNDLE; n++) sum += scores.of[n][l] = power_of_two(scores.of[n][l] - highest);
-            kept[l] = power_of_two(top[l] - highest), top[l] = highest;
+            UNROLLED for (int n = 0; n < BUNDLE; n++) sum += scores.of[n][l] = weight_of(scores.of[n][l] - highest);
+            kept[l] = weight_of(top[l] - highest), top[l] = highest;
             total[l] = total[l] * kept[l] + sum;
         }
         add_neighbours(a, &task, &bundle, VALUE, &scores, kept, sums);
@@ -254,7 +245,7 @@ GP_SHARED void backward_task(const AttentionArgs *a, Pass pass, int64_t number) 
             const real *log_sums = lanes_at(a, a->statistics, 2, pass == TO_KEYS ? bundle.spots[n] : task.spot);
             const real *means = log_sums + lane_pitch(a);
             FOR_LANES (l, LANES) {
-                weights.of[n][l] = power_of_two(weights.of[n][l] - log_sums[l]);
+                weights.of[n][l] = weight_of(weights.of[n][l] - log_sums[l]);
                 slopes.of[n][l] = scale * weights.of[n][l] * (slopes.of[n][l] - means[l]);
             }
         }

@@ -5,6 +5,7 @@
 #ifndef KERNELS_ATTENTION_TILES_CUH
 #define KERNELS_ATTENTION_TILES_CUH
 
+#include "common/exp2.h"
 #include "sphere/attention.h"
 #include "sphere/split_mma.cuh"
 
@@ -42,17 +43,10 @@ __global__ void __launch_bounds__(BLOCK) pack_blocks(const __grid_constant__ Att
     }
     if (operand != COTANGENT)
         return;
-    mean += __shfl_xor_sync(~0U, mean, 1);
-    mean += __shfl_xor_sync(~0U, mean, 2);
+    mean = lanes_sum<4>(mean);
     if (t == 0)
         static_cast<float2 *>(a.statistics)[head * points + point] = {
             static_cast<const float *>(a.log_sums)[head * plane + pixel], mean};
-}
-
-__device__ __forceinline__ float fast_exp2(float x) {
-    float y = 0;
-    AMPERE_ASM("ex2.approx.ftz.f32 %0, %1;" : "=f"(y) : "f"(x));
-    return y;
 }
 
 /* A warp's place, and its walk. The sums cover BLOCKS of channels; a WIDE head has more, and blockIdx.y picks them. */
@@ -201,8 +195,8 @@ struct Summands {
 #pragma unroll
         for (int block = 0; block < BLOCKS; block++) {
             Right first(even[block].x, odd[block].x), second(even[block].y, odd[block].y);
-            add_products<1>(sums[2 * block], &left, &first);
-            add_products<1>(sums[2 * block + 1], &left, &second);
+            add_product(sums[2 * block], left, first);
+            add_product(sums[2 * block + 1], left, second);
         }
     }
 };
@@ -220,21 +214,19 @@ struct Softmax {
                 float raised = fmaxf(top[half], highest[half]);
                 raised = fmaxf(raised, __shfl_xor_sync(~0U, raised, 1));
                 raised = fmaxf(raised, __shfl_xor_sync(~0U, raised, 2));
-                float kept = fast_exp2(top[half] - raised);
+                float kept = decay2(top[half] - raised);
                 top[half] = raised, total[half] *= kept;
                 for (int n = 0; n < N; n++)
                     sums[n][2 * half] *= kept, sums[n][2 * half + 1] *= kept;
             }
         }
         for (int i = 0; i < 4; i++)
-            total[i / 2] += x[i] = fast_exp2(x[i] - top[i / 2]);
+            total[i / 2] += x[i] = decay2(x[i] - top[i / 2]);
     }
 
     __device__ __forceinline__ void finish() {
-        for (int half = 0; half < 2; half++) {
-            total[half] += __shfl_xor_sync(~0U, total[half], 1);
-            total[half] += __shfl_xor_sync(~0U, total[half], 2);
-        }
+        for (int half = 0; half < 2; half++)
+            total[half] = lanes_sum<4>(total[half]);
     }
 };
 
@@ -277,7 +269,7 @@ __device__ __forceinline__ void backward_tile(const Walker<PASS, BLOCKS, WIDE> &
         second.dot(w, roles.other_second, visit, slopes);
         for (int i = 0; i < 4; i++) {
             float2 query = of_query[PASS == TO_KEYS ? i % 2 : i / 2];
-            weights[i] = visit.reached[i] ? fast_exp2(fmaf(weights[i], scale, visit.log_weight) - query.x) : 0;
+            weights[i] = visit.reached[i] ? decay2(fmaf(weights[i], scale, visit.log_weight) - query.x) : 0;
             slopes[i] = weights[i] * (slopes[i] - query.y);
         }
         if (PASS == TO_KEYS)
@@ -290,7 +282,10 @@ __device__ __forceinline__ void backward_tile(const Walker<PASS, BLOCKS, WIDE> &
 }
 
 template <Pass PASS, int BLOCKS, bool WIDE>
-__global__ void __launch_bounds__(RINGS *WARP) attention_tiles(const __grid_constant__ AttentionArgs a) {
+__global__ void __launch_bounds__(RINGS *WARP, BLOCKS <= 2               ? PASS == TO_KEYS ? 3 : 4
+                                               : PASS == FORWARD || WIDE ? 3
+                                                                         : 2)
+    attention_tiles(const __grid_constant__ AttentionArgs a) {
     Walker<PASS, BLOCKS, WIDE> walker(a);
     if (walker.row >= walker.own.rows)
         return;

@@ -54,6 +54,7 @@ typedef struct {
     void *spectrum;
     double factor; /* finish_edges multiplies them by it, and makes them real */
     void *means;   /* [channels]: finish_edges adds them, unless NULL; sum_rings gets each channel's sum here */
+    bool are_real; /* already */
 } EdgeArgs;
 
 DECLARE_KERNEL(finish_edges, EdgeArgs)
@@ -190,8 +191,10 @@ GP_SHARED void spread_segment(const SpreadArgs *spread, int64_t segment) {
 GP_SHARED void finish_ring(const EdgeArgs *edges, int64_t ring) {
     real *zero = (real *)edges->spectrum + 2 * ring * frequencies(edges->grid), *nyquist = zero + edges->grid.columns;
     real mean = edges->means ? ((const real *)edges->means)[ring / edges->grid.rows % edges->channels] : 0;
-    zero[0] = zero[0] * (real)edges->factor + mean, zero[1] = 0;
-    if (edges->grid.columns % 2 == 0)
+    zero[0] = zero[0] * (real)edges->factor + mean;
+    if (!edges->are_real)
+        zero[1] = 0;
+    if (edges->grid.columns % 2 == 0 && !(edges->are_real && edges->factor == 1))
         nyquist[0] *= (real)edges->factor, nyquist[1] = 0;
 }
 

@@ -92,9 +92,8 @@ __global__ void __launch_bounds__(THREADS) correlate_narrow(MixArgs mix, unsigne
         real mine = 0;
 #pragma unroll
         for (int c = 0; c < COLUMNS; c++) {
-            for (int offset = WARP / 2; offset > 0; offset /= 2)
-                sums[r][c] += __shfl_xor_sync(~0U, sums[r][c], offset);
-            mine = lane == c ? sums[r][c] : mine;
+            const real sum = lanes_sum<WARP>(sums[r][c]);
+            mine = lane == c ? sum : mine;
         }
         real *to = matrix_row(&mix, split, group, first_row + r) + first_column + lane;
         if (r < rows && lane < columns)
@@ -110,8 +109,7 @@ __global__ void collect_splits(WeightArgs w) {
     double sum = 0;
     for (int64_t split = threadIdx.x % SHARERS; split < w.splits; split += SHARERS)
         sum += part[split * size];
-    for (int offset = SHARERS / 2; offset > 0; offset /= 2)
-        sum += __shfl_xor_sync(~0U, sum, offset);
+    sum = lanes_sum<SHARERS>(sum);
     if (thread_index() == element * SHARERS)
         static_cast<real *>(w.weight)[element] = real(sum * w.factor);
 }

@@ -68,7 +68,7 @@ GP_SHARED int64_t matrix_place(const WeightArgs *w, int64_t element) {
 
 /* The part of a matrix that one CPU task, one GPU warp, or one block on tensor cores correlates. */
 enum { CPU_TILE_ROWS = 4, CPU_TILE_COLUMNS = 3, WARP_TILE_ROWS = 6, WARP_TILE_COLUMNS = 9 };
-enum { SMALL_TILE_ROWS = 64, SMALL_TILE_COLUMNS = 128, LARGE_TILE_ROWS = 128, LARGE_TILE_COLUMNS = 256 };
+enum { SMALL_TILE_ROWS = 64, SMALL_TILE_COLUMNS = 128, LARGE_TILE_ROWS = 128, LARGE_TILE_COLUMNS = 128 };
 
 GP_SHARED bool suits_tensor_cores(const MixArgs *mix) {
     return mix->left.count >= 24 && mix->right.count >= 24;
@@ -78,16 +78,24 @@ GP_SHARED int64_t matrix_tiles(const MixArgs *mix, int rows, int columns) {
     return mix->groups * divide_up(mix->left.count, rows) * divide_up(mix->right.count, columns);
 }
 
+/* The fewest splits of the tiles whose blocks nearly fill one or a few waves. */
+static inline int64_t whole_waves(int64_t tiles, int wave) {
+    int64_t blocks = wave;
+    while (blocks < 4 * (int64_t)wave && 20 * (blocks % tiles) > blocks)
+        blocks += wave;
+    return blocks / tiles;
+}
+
 /* Enough to fill a large GPU, or many cores. It depends on shapes alone, as it decides the order of the sum. */
 static inline int64_t correlation_splits(gp_backend backend, gp_dtype dtype, const MixArgs *mix) {
-    enum { MULTIPROCESSORS = 132, CPU_TASKS = 64, SHORTEST = 256 };
+    enum { CPU_TASKS = 64, SHORTEST = 256 };
     int64_t splits = MULTIPROCESSORS * 64 / matrix_tiles(mix, WARP_TILE_ROWS, WARP_TILE_COLUMNS);
     if (backend == GP_CPU)
         splits = CPU_TASKS / matrix_tiles(mix, CPU_TILE_ROWS, CPU_TILE_COLUMNS);
     else if (dtype == GP_FLOAT32 && suits_tensor_cores(mix) && mix->left.count > SMALL_TILE_ROWS)
-        splits = MULTIPROCESSORS / matrix_tiles(mix, LARGE_TILE_ROWS, LARGE_TILE_COLUMNS);
+        splits = whole_waves(matrix_tiles(mix, LARGE_TILE_ROWS, LARGE_TILE_COLUMNS), MULTIPROCESSORS);
     else if (dtype == GP_FLOAT32 && suits_tensor_cores(mix))
-        splits = MULTIPROCESSORS * 3 / matrix_tiles(mix, SMALL_TILE_ROWS, SMALL_TILE_COLUMNS);
+        splits = whole_waves(matrix_tiles(mix, SMALL_TILE_ROWS, SMALL_TILE_COLUMNS), 2 * MULTIPROCESSORS);
     return greater(1, lesser(splits, mix->batch * mix->length / SHORTEST));
 }
 

@@ -7,7 +7,7 @@
 
 namespace {
 
-constexpr int DEPTH = 16, STAGES = 4, WARP_ROWS = 64, WARPS_ACROSS = 4;
+constexpr int DEPTH = 32, STAGES = 3, WARP_ROWS = 64, WARPS_ACROSS = 4;
 
 /* The part of a row-major matrix from some element on. */
 struct Corner {
@@ -24,62 +24,76 @@ struct Corner {
  * The right operand is stored as [COLUMNS, DEPTH] if TRANSPOSED, else as [DEPTH, COLUMNS]. */
 template <int ROWS, int COLUMNS, bool TRANSPOSED>
 struct Product {
-    static constexpr int THREADS = WARP * WARPS_ACROSS * ROWS / WARP_ROWS, RESIDENT = ROWS == WARP_ROWS ? 3 : 1;
+    static constexpr int THREADS = WARP * WARPS_ACROSS * ROWS / WARP_ROWS, RESIDENT = ROWS == WARP_ROWS ? 2 : 1;
     static constexpr int WARP_COLUMNS = COLUMNS / WARPS_ACROSS, DOWN = WARP_ROWS / 16, ACROSS = WARP_COLUMNS / 8;
     static constexpr int RIGHT_PITCH = COLUMNS + 8; /* four rows then fall in different banks */
     static constexpr int STAGE = (ROWS + RIGHT_PITCH) * DEPTH, SHARED_BYTES = STAGES * STAGE * sizeof(float);
 
     float sums[DOWN][ACROSS][4] = {};
-    int g = threadIdx.x % WARP / 4, t = threadIdx.x % 4;
+    int lane = threadIdx.x % WARP, g = lane / 4, t = lane % 4;
     int first_row = threadIdx.x / WARP / WARPS_ACROSS * WARP_ROWS;
     int first_column = threadIdx.x / WARP % WARPS_ACROSS * WARP_COLUMNS;
 
+    /* In rows of DEPTH terms, each has its fours in another order, so that eight rows fall in different banks. */
+    static __device__ __forceinline__ int swizzled(int row, int term) {
+        return row * DEPTH + (term ^ row % 8 * 4);
+    }
+
     /* Copies HEIGHT x WIDTH elements, with zeros beyond the matrix. */
-    template <int HEIGHT, int WIDTH, class Place>
-    static __device__ __forceinline__ void fetch(const Corner &from, Place row_in_shared) {
-        constexpr int PAIRS = WIDTH / 2, ROWS_AT_ONCE = THREADS / PAIRS;
-        int column = threadIdx.x % PAIRS * 2, count = max(0, min(2, from.columns - column));
-        const float *source = from.data + threadIdx.x / PAIRS * from.pitch + column;
+    template <int HEIGHT, int WIDTH>
+    static __device__ __forceinline__ void fetch(const Corner &from, float *to) {
+        constexpr int PAIRS = WIDTH / 2, ROWS_AT_ONCE = THREADS / PAIRS, PITCH = WIDTH == DEPTH ? DEPTH : RIGHT_PITCH;
+        const int row = threadIdx.x / PAIRS, column = threadIdx.x % PAIRS * 2;
+        const int count = max(0, min(2, from.columns - column));
+        const float *source = from.data + row * from.pitch + column;
+        to += WIDTH == DEPTH ? swizzled(row, column) : row * PITCH + column;
+        if (from.rows >= HEIGHT && from.columns >= WIDTH) {
 #pragma unroll
-        for (int i = 0; i < HEIGHT / ROWS_AT_ONCE; i++, source += ROWS_AT_ONCE * from.pitch) {
-            int row = threadIdx.x / PAIRS + i * ROWS_AT_ONCE;
-            copy_pair(row_in_shared(row) + column, source, row < from.rows ? count : 0);
+            for (int i = 0; i < HEIGHT; i += ROWS_AT_ONCE, source += ROWS_AT_ONCE * from.pitch)
+                copy_pair(to + i * PITCH, source, 2);
+            return;
         }
+#pragma unroll 1
+        for (int i = 0; i < HEIGHT; i += ROWS_AT_ONCE, source += ROWS_AT_ONCE * from.pitch)
+            copy_pair(to + i * PITCH, source, row + i < from.rows ? count : 0);
     }
 
-    /* A lane takes the terms 4t to 4t + 3, so that one load brings them where they are adjacent. */
     static __device__ __forceinline__ void fetch_stage(float *stage, const Corner &left, const Corner &right) {
-        float *second = stage + ROWS * DEPTH;
-        fetch<ROWS, DEPTH>(left, [=](int row) { return stage + row * DEPTH; });
-        if constexpr (TRANSPOSED)
-            fetch<COLUMNS, DEPTH>(right, [=](int row) { return second + row * DEPTH; });
-        else
-            fetch<DEPTH, COLUMNS>(right, [=](int term) { return second + (term % 4 * 4 + term / 4) * RIGHT_PITCH; });
+        fetch<ROWS, DEPTH>(left, stage);
+        fetch<TRANSPOSED ? COLUMNS : DEPTH, TRANSPOSED ? DEPTH : COLUMNS>(right, stage + ROWS * DEPTH);
     }
 
-    __device__ __forceinline__ float4 right_terms(const float *right, int column) const {
+    /* Eight terms of 16 columns. */
+    __device__ __forceinline__ void load_right(const float *right, int column, int term, Right *two) const {
+        float b[4];
         if (TRANSPOSED)
-            return reinterpret_cast<const float4 *>(right + column * DEPTH)[t];
-        const float *first = right + t * RIGHT_PITCH + column;
-        return {first[0], first[4 * RIGHT_PITCH], first[8 * RIGHT_PITCH], first[12 * RIGHT_PITCH]};
+            load_fragments(b, right + swizzled(column + lane / 16 * 8 + lane % 8, term + lane / 8 % 2 * 4));
+        for (int i = 0; !TRANSPOSED && i < 4; i++)
+            b[i] = right[(term + t + i % 2 * 4) * RIGHT_PITCH + column + g + i / 2 * 8];
+        two[0] = Right(b[0], b[1]), two[1] = Right(b[2], b[3]);
     }
 
     __device__ __forceinline__ void add_stage(const float *stage) {
-        Right right[ACROSS][2];
+        float partial[DOWN][ACROSS][4] = {};
 #pragma unroll
-        for (int n = 0; n < ACROSS; n++) {
-            float4 b = right_terms(stage + ROWS * DEPTH, first_column + 8 * n + g);
-            right[n][0] = Right(b.x, b.y), right[n][1] = Right(b.z, b.w);
+        for (int term = 0; term < DEPTH; term += 8) {
+            Right right[ACROSS];
+            for (int n = 0; n < ACROSS; n += 2)
+                load_right(stage + ROWS * DEPTH, first_column + 8 * n, term, right + n);
+            Left left[DOWN];
+            for (int m = 0; m < DOWN; m++) {
+                float a[4];
+                load_fragments(a, stage + swizzled(first_row + 16 * m + lane % 16, term + lane / 16 * 4));
+                left[m] = Left(a[0], a[1], a[2], a[3]);
+            }
+            for (int i = 0; i < DOWN * ACROSS; i++)
+                add_high_terms(partial[i / ACROSS][i % ACROSS], left[i / ACROSS], right[i % ACROSS]);
+            for (int i = 0; i < DOWN * ACROSS; i++)
+                add_cross_terms(partial[i / ACROSS][i % ACROSS], left[i / ACROSS], right[i % ACROSS]);
         }
-#pragma unroll
-        for (int m = 0; m < DOWN; m++) {
-            const float4 *rows = reinterpret_cast<const float4 *>(stage + (first_row + 16 * m + g) * DEPTH) + t;
-            float4 upper = rows[0], lower = rows[8 * DEPTH / 4];
-            Left left[] = {Left(upper.x, lower.x, upper.y, lower.y), Left(upper.z, lower.z, upper.w, lower.w)};
-#pragma unroll
-            for (int n = 0; n < ACROSS; n++)
-                add_products<2>(sums[m][n], left, right[n]);
-        }
+        for (int i = 0; i < DOWN * ACROSS; i++)
+            for (int k = 0; k < 4; k++)
+                sums[i / ACROSS][i % ACROSS][k] += partial[i / ACROSS][i % ACROSS][k];
     }
 
     /* fetch_next(stage) starts the copies of the next step. `rows` and `columns` remain of the product. */

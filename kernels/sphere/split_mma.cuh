@@ -27,9 +27,9 @@ static bool has_tensor_cores(Kernel kernel) {
     return cudaFuncGetAttributes(&attributes, kernel) == cudaSuccess && attributes.ptxVersion >= 80;
 }
 
-/* Veltkamp's split: the nearest number of 11 bits. */
+/* What a TF32 product sees of x: it ignores the last 13 bits. */
 static __device__ __forceinline__ float high_part(float x) {
-    return __fmaf_rn(-8192.0F, x, __fmul_rn(8193.0F, x));
+    return __uint_as_float(__float_as_uint(x) & 0xffffe000U);
 }
 
 static __device__ __forceinline__ uint32_t bfloat16_pair(float first, float second) {
@@ -45,8 +45,7 @@ struct Left {
     __device__ __forceinline__ Left(float a0, float a1, float a2, float a3) {
         const float a[] = {a0, a1, a2, a3};
         for (int i = 0; i < 4; i++) {
-            float top = high_part(a[i]);
-            high[i] = __float_as_uint(top), cross[i] = bfloat16_pair(top, a[i] - top);
+            high[i] = __float_as_uint(a[i]), cross[i] = bfloat16_pair(a[i], a[i] - high_part(a[i]));
         }
     }
 };
@@ -58,8 +57,8 @@ struct Right {
     __device__ __forceinline__ Right(float b0, float b1) {
         const float b[] = {b0, b1};
         for (int i = 0; i < 2; i++) {
-            float top = high_part(b[i]);
-            high[i] = __float_as_uint(top), cross[i] = bfloat16_pair(b[i] - top, top);
+            const float top = high_part(b[i]);
+            high[i] = __float_as_uint(b[i]), cross[i] = bfloat16_pair(b[i] - top, top);
         }
     }
 };
@@ -77,16 +76,23 @@ static __device__ __forceinline__ void add_cross_terms(float (&sums)[4], const L
     MMA("m16n8k16.row.col.f32.bf16.bf16.f32", sums, a.cross, b.cross);
 }
 
-/* sums += a[0] b[0] + ... + a[DEPTH - 1] b[DEPTH - 1]. */
-template <int DEPTH>
-static __device__ __forceinline__ void add_products(float (&sums)[4], const Left *a, const Right *b) {
+static __device__ __forceinline__ void add_product(float (&sums)[4], const Left &a, const Right &b) {
     float product[4] = {};
-    for (int i = 0; i < DEPTH; i++)
-        add_cross_terms(product, a[i], b[i]);
-    for (int i = 0; i < DEPTH; i++)
-        add_high_terms(product, a[i], b[i]);
+    add_cross_terms(product, a, b);
+    add_high_terms(product, a, b);
     for (int i = 0; i < 4; i++)
         sums[i] += product[i];
+}
+
+/* Lanes 8i to 8i + 7 each name a row of four floats in shared memory, of which x[i] gets element (g, t). */
+static __device__ __forceinline__ void load_fragments(float (&x)[4], const float *row) {
+    uint32_t bits[4] = {};
+    AMPERE_ASM_VOLATILE("ldmatrix.sync.aligned.m8n8.x4.shared.b16 {%0, %1, %2, %3}, [%4];"
+                        : "=r"(bits[0]), "=r"(bits[1]), "=r"(bits[2]), "=r"(bits[3])
+                        : "r"(uint32_t(__cvta_generic_to_shared(row)))
+                        : "memory");
+    for (int i = 0; i < 4; i++)
+        x[i] = __uint_as_float(bits[i]);
 }
 
 /* Starts copying two floats to shared memory: the first `count` of them, and zeros for the rest. */

@@ -42,7 +42,7 @@ static __global__ void order_views(Pass pass) {
     double before = 0;
     for (int b = threadIdx.x; b < pass.p.views; b += WARP)
         before += pass.views[b].turn < pass.views[a].turn || (pass.views[b].turn == pass.views[a].turn && b < a);
-    before = warp_sum(before);
+    before = lanes_sum<WARP>(before);
     if (threadIdx.x == 0)
         pass.order[int(before)] = a;
 }

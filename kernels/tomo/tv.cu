@@ -70,6 +70,8 @@ __device__ __forceinline__ void march(const TvArgs &tv, TvCorner corner, double 
     Patch here = load_patch<ALIGNED>(volume + z * plane, offsets);
     for (; z < min(first + TV_CUDA_PLANES, depth); z++) {
         const Patch deeper = load_patch<ALIGNED>(volume + min(z + 1, depth - 1) * plane, offsets);
+        for (int r = 1; r <= ROWS && z + 2 <= min(first + TV_CUDA_PLANES, depth - 1); r++)
+            asm volatile("prefetch.global.L2 [%0];" ::"l"(volume + (z + 2) * plane + offsets.row[r] + left));
         real from_row[COLUMNS];
         TvTriple sum = {0, 0, 0};
 #pragma unroll

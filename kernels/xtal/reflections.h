@@ -14,10 +14,11 @@ GP_SHARED int64_t image_pack(int64_t place, int64_t reflection, bool mirrored, i
 
 typedef struct {
     int64_t members, reflections;
-    int64_t places; /* in one member's half spectrum */
+    /* The sides of a half spectrum, and of the box of its low frequencies that `spectrum` holds. */
+    int32_t whole[3], box[3];
     int64_t image_count;
     const int64_t *images; /* to gather, [reflections, operators]; to scatter, sorted */
-    void *spectrum;        /* [members, places], complex */
+    void *spectrum;        /* [members, box], complex */
     void *f;               /* [members, reflections], complex */
 } ReflectionArgs;
 

@@ -27,14 +27,27 @@ GP_SHARED Complex shifted(Complex z, int64_t image) {
     return turned;
 }
 
+GP_SHARED int64_t box_size(const ReflectionArgs *args) {
+    return (int64_t)args->box[0] * args->box[1] * args->box[2];
+}
+
+/* The box leaves out the middle of the first two axes, and the end of the last. */
+GP_SHARED Complex *image_in_box(const ReflectionArgs *args, int64_t member, int64_t image) {
+    const uint32_t place = (uint32_t)(image >> IMAGE_PLACE_SHIFT), row = place / (uint32_t)args->whole[2];
+    int32_t at[2] = {(int32_t)(row / (uint32_t)args->whole[1]), (int32_t)(row % (uint32_t)args->whole[1])};
+    for (int i = 0; i < 2; i++)
+        at[i] -= 2 * at[i] > args->box[i] ? args->whole[i] - args->box[i] : 0;
+    return (Complex *)args->spectrum + member * box_size(args) +
+           ((int64_t)at[0] * args->box[1] + at[1]) * args->box[2] + (place - row * (uint32_t)args->whole[2]);
+}
+
 /* The FFT's exponent is negative and the crystallographer's positive, hence the conjugates. */
 GP_SHARED void gather(const ReflectionArgs *args, int64_t item) {
     const int64_t operators = args->image_count / args->reflections;
     const int64_t *images = args->images + item % args->reflections * operators;
-    const Complex *spectrum = (const Complex *)args->spectrum + item / args->reflections * args->places;
     Complex sum = {0, 0};
     for (int64_t s = 0; s < operators; s++) {
-        Complex z = spectrum[images[s] >> IMAGE_PLACE_SHIFT];
+        Complex z = *image_in_box(args, item / args->reflections, images[s]);
         z.im = images[s] & IMAGE_MIRRORED ? z.im : -z.im;
         z = shifted(z, images[s]);
         sum.re += z.re, sum.im += z.im;
@@ -56,7 +69,7 @@ GP_SHARED void scatter(const ReflectionArgs *args, int64_t item) {
         z = shifted(z, images[i]);
         sum.re += z.re / 2, sum.im += (images[i] & IMAGE_MIRRORED ? -z.im : z.im) / 2;
     }
-    ((Complex *)args->spectrum)[member * args->places + place] = sum;
+    *image_in_box(args, member, images[first]) = sum;
 }
 
 DEFINE_PASS(gather, ReflectionArgs)
@@ -67,6 +80,6 @@ PORTABLE_KERNEL(gather_reflections, ReflectionArgs) {
 }
 
 PORTABLE_KERNEL(scatter_reflections, ReflectionArgs) {
-    fill_bytes(stream, args->spectrum, 0, args->members * args->places * (int64_t)sizeof(Complex));
+    fill_bytes(stream, args->spectrum, 0, args->members * box_size(args) * (int64_t)sizeof(Complex));
     scatter_pass(stream, args, args->members * args->image_count);
 }

@@ -9,6 +9,9 @@
 
 enum { ANY_LENGTH = -1 };
 
+/* For a gp_parameter. */
+#define DIFFERENTIABLE_FLOATS .accepts = GP_FLOATS, .differentiable = true
+
 static inline const gp_type *port_type(const gp_call *call, int port) {
     return gp_type_of(gp_port(call, port));
 }

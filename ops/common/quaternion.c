@@ -33,9 +33,7 @@ const gp_op QUATERNION = {
     .name = "quaternion",
     .help = "Rotation matrices from quaternions, which are normalised first. R[0, 1] = 2 (x y - w z).",
     .examples = {"quaternion(q=normal(size=[3, 4]))"},
-    .parameters =
-        (const gp_parameter[]){{"q", "[T, 4], ordered (x, y, z, w)", .accepts = GP_FLOATS, .differentiable = true},
-                               {0}},
+    .parameters = (const gp_parameter[]){{"q", "[T, 4], ordered (x, y, z, w)", DIFFERENTIABLE_FLOATS}, {0}},
     .outputs = (const gp_output[]){{"rotations", "[T, 3, 3]"}, {0}},
     .build = build,
 };

@@ -46,7 +46,7 @@ const gp_op LCC = {
         (const gp_parameter[]){LCC_PORTS(true),
                                {"rotation",
                                 "[3, 3]; the identity by default. The mask's movement adds nothing to its gradient",
-                                .optional = true, .accepts = GP_FLOATS, .differentiable = true},
+                                .optional = true, DIFFERENTIABLE_FLOATS},
                                LCC_SETTINGS,
                                {0}},
     .outputs = (const gp_output[]){{"score", "[Z, Y, X]"}, {0}},

@@ -92,9 +92,9 @@ const gp_op MODEL_TEMPLATE = {
             "resolution / (pi sqrt(2)), cut at four of them.",
     .examples = {"model_template(coords=normal(0, 2, [4, 3]), weights=uniform(6, 8, [4]), radii=full([4], 4.0), "
                  "shape=[5, 6, 7], spacing=2, resolution=6)"},
-    .parameters = (const gp_parameter[]){[COORDS] = {"coords", "[A, 3]", .accepts = GP_FLOATS, .differentiable = true},
+    .parameters = (const gp_parameter[]){[COORDS] = {"coords", "[A, 3]", DIFFERENTIABLE_FLOATS},
                                          [WEIGHTS] = {"weights", "[A]: the Gaussians' heights, usually atomic numbers",
-                                                      .accepts = GP_FLOATS, .differentiable = true},
+                                                      DIFFERENTIABLE_FLOATS},
                                          [RADII] = {"radii", "[A]: van der Waals radii", .accepts = GP_FLOATS},
                                          [SHAPE] = {"shape", "(Z, Y, X)", GP_INTEGERS, .min = 1, .max = INFINITY},
                                          [SPACING] = LENGTH("spacing", "of the voxels", .optional = false),

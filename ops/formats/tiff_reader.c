@@ -1,4 +1,5 @@
 /* Reads a TIFF stack of grey pages, in strips or tiles and with any compression that libtiff knows. */
+#include "common/kernel.h"
 #include "common/ports.h"
 
 #include <stdlib.h>
@@ -30,14 +31,10 @@ typedef struct {
     double spacing;
 } Stack;
 
-static int64_t least(int64_t a, int64_t b) {
-    return a < b ? a : b;
-}
-
 static tmsize_t read_bytes(thandle_t handle, void *out, tmsize_t wanted) {
     Stack *stack = handle;
     const int64_t left = stack->at < 0 || stack->at > stack->size ? 0 : stack->size - stack->at,
-                  count = least(wanted, left);
+                  count = lesser(wanted, left);
     if (count > 0)
         memcpy(out, stack->bytes + stack->at, (size_t)count);
     stack->at += count;
@@ -108,7 +105,7 @@ static bool read_page(TIFF *tiff, Page page, gp_dtype dtype, void *out) {
     uint32_t number = 0;
     for (int64_t top = 0; ok && top < page.height; top += height) {
         for (int64_t left = 0; ok && left < page.width; left += width) {
-            const int64_t rows = least(height, page.height - top), columns = least(width, page.width - left);
+            const int64_t rows = lesser(height, page.height - top), columns = lesser(width, page.width - left);
             ok = (tiled ? TIFFReadEncodedTile : TIFFReadEncodedStrip)(tiff, number++, block, room) >=
                  rows * width * (page.bits / 8);
             for (int64_t i = 0; ok && i < rows * columns; i++) {

@@ -63,12 +63,11 @@ const gp_op DECODE = {
     .examples = {"decode(features=normal(size=[7, 5]), weight_0=normal(size=[4, 5]), bias_0=normal(size=[4]), "
                  "weight_1=normal(size=[1, 4]), bias_1=normal(size=[1]))"},
     .parameters =
-        (const gp_parameter[]){[FEATURES] = {"features", "[B, F]", .accepts = GP_FLOATS, .differentiable = true},
-                               [WEIGHT] = {"weight", "[outputs, inputs] for each layer", GP_PORT_NUMBERED,
-                                           .accepts = GP_FLOATS, .differentiable = true},
-                               [BIAS] = {"bias", "[outputs] for each layer", GP_PORT_NUMBERED, .accepts = GP_FLOATS,
-                                         .differentiable = true},
-                               {0}},
+        (const gp_parameter[]){
+            [FEATURES] = {"features", "[B, F]", DIFFERENTIABLE_FLOATS},
+            [WEIGHT] = {"weight", "[outputs, inputs] for each layer", GP_PORT_NUMBERED, DIFFERENTIABLE_FLOATS},
+            [BIAS] = {"bias", "[outputs] for each layer", GP_PORT_NUMBERED, DIFFERENTIABLE_FLOATS},
+            {0}},
     .outputs = (const gp_output[]){{"density", "[B]"}, {0}},
     .build = build,
     .rewrite = absorb_kplanes,

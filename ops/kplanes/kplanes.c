@@ -32,9 +32,10 @@ static void check_planes(const gp_call *call, int scale, int64_t rotations) {
         gp_fail(graph,
                 "'planes_%d' has shape %s, but needs as many channels (the last axis) as 'planes_0', of shape %s",
                 scale, gp_shape_text(planes), gp_shape_text(first));
-    if (type->shape[1] > LONGEST_SIDE || type->shape[2] > LONGEST_SIDE || gp_size(type) / type->shape[0] > 1 << 28)
-        gp_fail(graph, "'planes_%d' has shape %s, but one plane may have at most 2^20 nodes a side and 2^28 numbers",
-                scale, gp_shape_text(planes));
+    if (type->shape[1] > LONGEST_SIDE || type->shape[2] > LONGEST_SIDE ||
+        gp_size(type) / type->shape[0] > (1 << 30) / gp_dtype_size(type->dtype))
+        gp_fail(graph, "'planes_%d' has shape %s, but one plane may have at most 2^20 nodes a side and 1 GiB", scale,
+                gp_shape_text(planes));
 }
 
 static void declare_result(gp_call *call, int64_t columns) {
@@ -46,7 +47,7 @@ static void declare_result(gp_call *call, int64_t columns) {
 }
 
 static void build(gp_call *call) {
-    rows_of(call, POINTS, "B", 3);
+    expect_rows(call, POINTS, ANY_LENGTH, 3);
     const gp_type *rotations = port_type(call, ROTATIONS);
     if (rotations->rank != 3 || rotations->shape[0] == 0 || rotations->shape[1] != 3 || rotations->shape[2] != 3)
         gp_fail(gp_graph_of(call), "'rotations' must have shape [T, 3, 3], not %s; quaternion(q) makes them",
@@ -131,11 +132,11 @@ static void run(gp_call *call) {
     }
 }
 
-#define FLOATS .accepts = GP_FLOATS, .differentiable = true
 #define GEOMETRY                                                                                                       \
-    [POINTS] = {"points", "[B, 3]; the planes span -1 to 1", FLOATS}, [ROTATIONS] = {"rotations",                      \
-                                                                                     "[T, 3, 3]; any matrices",        \
-                                                                                     FLOATS}
+    [POINTS] = {"points", "[B, 3]; the planes span -1 to 1", DIFFERENTIABLE_FLOATS}, [ROTATIONS] = {                   \
+                                                                                         "rotations",                  \
+                                                                                         "[T, 3, 3]; any matrices",    \
+                                                                                         DIFFERENTIABLE_FLOATS}
 
 static const char BAD_POINT[] = "point {} is not finite";
 
@@ -148,7 +149,7 @@ const gp_op KPLANES = {
                  "planes_0=normal(size=[6, 3, 4, 4]), planes_1=normal(size=[6, 6, 5, 4]))"},
     .parameters = (const gp_parameter[]){GEOMETRY,
                                          [PLANES] = {"planes", "[3 T, H, W, C] for each scale, all with the same C",
-                                                     GP_PORT_NUMBERED, FLOATS},
+                                                     GP_PORT_NUMBERED, DIFFERENTIABLE_FLOATS},
                                          {0}},
     .outputs = (const gp_output[]){{"features", "[B, scales T C], ordered by scale, rotation, channel"}, {0}},
     .build = build,
@@ -164,10 +165,11 @@ static void build_weighted(gp_call *call) {
 
 static const gp_op WEIGHTED_KPLANES = {
     .name = "weighted_kplanes",
-    .parameters = (const gp_parameter[]){GEOMETRY,
-                                         [WEIGHTS] = {"weights", "[1, F]", FLOATS},
-                                         [WEIGHTED_PLANES] = {"planes", "for each scale", GP_PORT_LIST, FLOATS},
-                                         {0}},
+    .parameters =
+        (const gp_parameter[]){GEOMETRY,
+                               [WEIGHTS] = {"weights", "[1, F]", DIFFERENTIABLE_FLOATS},
+                               [WEIGHTED_PLANES] = {"planes", "for each scale", GP_PORT_LIST, DIFFERENTIABLE_FLOATS},
+                               {0}},
     .build = build_weighted,
     .workspace = workspace,
     .forward = run,

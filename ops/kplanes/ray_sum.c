@@ -10,7 +10,7 @@ static gp_value *is_within(gp_value *points, int axis, const int64_t *shape) {
 static void build(gp_call *call) {
     gp_graph *graph = gp_graph_of(call);
     gp_value *density = gp_port(call, DENSITY), *points = gp_port(call, POINTS);
-    int64_t count = rows_of(call, POINTS, "B S", 3), samples = gp_integer_setting(call, SAMPLES);
+    int64_t count = expect_rows(call, POINTS, ANY_LENGTH, 3), samples = gp_integer_setting(call, SAMPLES);
     if (gp_type_of(density)->rank != 1 || gp_type_of(density)->shape[0] != count)
         gp_fail(graph, "'density' has shape %s, but needs one value for each of the %" PRId64 " points",
                 gp_shape_text(density), count);
@@ -31,11 +31,11 @@ const gp_op RAY_SUM = {
             "|y| <= 1.",
     .examples = {"ray_sum(density=normal(size=[12]), points=uniform(-1.3, 1.3, [12, 3]), samples=4)"},
     .parameters =
-        (const gp_parameter[]){[DENSITY] = {"density", "[B S]", .accepts = GP_FLOATS, .differentiable = true},
-                               [POINTS] = {"points", "[B S, 3], as rays gives them; their gradient is 0",
-                                           .accepts = GP_FLOATS, .differentiable = true},
-                               [SAMPLES] = {"samples", "S, the points on a ray", GP_INTEGER, .min = 2, .max = 1 << 20},
-                               {0}},
+        (const gp_parameter[]){
+            [DENSITY] = {"density", "[B S]", DIFFERENTIABLE_FLOATS},
+            [POINTS] = {"points", "[B S, 3], as rays gives them; their gradient is 0", DIFFERENTIABLE_FLOATS},
+            [SAMPLES] = {"samples", "S, the points on a ray", GP_INTEGER, .min = 2, .max = 1 << 20},
+            {0}},
     .outputs = (const gp_output[]){{"values", "[B]"}, {0}},
     .build = build,
 };

@@ -14,8 +14,8 @@ static gp_dtype dtype_of(const gp_call *call) {
 
 static void build(gp_call *call) {
     gp_graph *graph = gp_graph_of(call);
-    rows_of(call, PIXELS, "B", 3);
-    int64_t views = rows_of(call, SHIFTS, "A", 2);
+    expect_rows(call, PIXELS, ANY_LENGTH, 3);
+    int64_t views = expect_rows(call, SHIFTS, ANY_LENGTH, 2);
     if (views == 0 || views > INT32_MAX)
         gp_fail(graph, "there must be 1 to 2^31 views, but 'shifts' has shape %s",
                 gp_shape_text(gp_port(call, SHIFTS)));
@@ -46,7 +46,7 @@ static void run(gp_call *call) {
 }
 
 #define POSE(name, help)                                                                                               \
-    { name, help, .accepts = GP_FLOATS, .differentiable = true }
+    { name, help, DIFFERENTIABLE_FLOATS }
 
 const gp_op RAYS = {
     .name = "rays",

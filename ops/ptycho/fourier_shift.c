@@ -32,7 +32,7 @@ static void run(gp_call *call) {
 
 static const gp_parameter PARAMETERS[] = {
     [PROBE] = {"probe", "[M, H, W]", .accepts = GP_COMPLEXES, .differentiable = true},
-    [SHIFTS] = {"shifts", "[B, 2], in pixels, as (rows, columns)", .accepts = GP_FLOATS, .differentiable = true},
+    [SHIFTS] = {"shifts", "[B, 2], in pixels, as (rows, columns)", DIFFERENTIABLE_FLOATS},
     {0}};
 
 /* Takes and gives spectra. */

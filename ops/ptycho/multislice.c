@@ -96,15 +96,14 @@ static void backward(gp_call *call) {
 /* Its ports are those of MultisliceArgs. */
 static const gp_op KERNEL = {
     .name = "multislice",
-    .parameters = (const gp_parameter[]){[AMPLITUDE] = {"amplitude", "", .accepts = GP_FLOATS, .differentiable = true},
-                                         [PHASE] = {"phase", "", .accepts = GP_FLOATS, .differentiable = true},
+    .parameters = (const gp_parameter[]){[AMPLITUDE] = {"amplitude", "", DIFFERENTIABLE_FLOATS},
+                                         [PHASE] = {"phase", "", DIFFERENTIABLE_FLOATS},
                                          [PROBES] = {"probes", "", .accepts = GP_COMPLEXES, .differentiable = true},
                                          [PROPAGATOR] = {"propagator", "", .optional = true, .accepts = GP_COMPLEXES},
                                          [OCCUPANCY] = {"occupancy", "", .accepts = GP_FLOATS},
                                          [EPS] = {"eps", "", GP_REAL},
                                          [CORNERS] = {"corners", "", .optional = true},
-                                         [SHIFTS] = {"shifts", "", .optional = true, .accepts = GP_FLOATS,
-                                                     .differentiable = true},
+                                         [SHIFTS] = {"shifts", "", .optional = true, DIFFERENTIABLE_FLOATS},
                                          {0}},
     .outputs =
         (const gp_output[]){
@@ -207,8 +206,8 @@ const gp_op MULTISLICE = {
     .parameters =
         (const gp_parameter[]){
             [AMPLITUDE] = {"amplitude", "[B, O, S, H, W]: positions, object modes, slices and the window",
-                           .accepts = GP_FLOATS, .differentiable = true},
-            [PHASE] = {"phase", "[B, O, S, H, W], in radians", .accepts = GP_FLOATS, .differentiable = true},
+                           DIFFERENTIABLE_FLOATS},
+            [PHASE] = {"phase", "[B, O, S, H, W], in radians", DIFFERENTIABLE_FLOATS},
             [PROBES] = {"probes", "[B, M, H, W]: M probe modes", .accepts = GP_COMPLEXES, .differentiable = true},
             [PROPAGATOR] = {"propagator",
                             "[H, W], which multiplies the spectrum between slices; not needed for one slice",

@@ -42,14 +42,13 @@ const gp_op PATCHES = {
             "The gradient adds up where windows overlap. A window that leaves the object is an error.",
     .examples =
         {"patches(object=normal(size=[2, 2, 6, 7]), corners=[[0, 0], [3, 2], [1, 3], [3, 2]], height=3, width=4)"},
-    .parameters =
-        (const gp_parameter[]){
-            [OBJECT] = {"object", "[O, S, Y, X]: object modes, slices, rows and columns", .accepts = GP_FLOATS,
-                        .differentiable = true, .linear = true, .accumulates = true},
-            [CORNERS] = {"corners", "[B, 2]: the first row and column of each window", .accepts = GP_INDICES},
-            [HEIGHT] = WINDOW_SIDE("height", "H"),
-            [WIDTH] = WINDOW_SIDE("width", "W"),
-            {0}},
+    .parameters = (const gp_parameter[]){[OBJECT] = {"object", "[O, S, Y, X]: object modes, slices, rows and columns",
+                                                     DIFFERENTIABLE_FLOATS, .linear = true, .accumulates = true},
+                                         [CORNERS] = {"corners", "[B, 2]: the first row and column of each window",
+                                                      .accepts = GP_INDICES},
+                                         [HEIGHT] = WINDOW_SIDE("height", "H"),
+                                         [WIDTH] = WINDOW_SIDE("width", "W"),
+                                         {0}},
     .outputs = (const gp_output[]){{"patches", "[B, O, S, H, W]"}, {0}},
     .build = build,
     .forward = run,

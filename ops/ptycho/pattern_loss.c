@@ -48,15 +48,14 @@ const gp_op PATTERN_LOSS = {
     .examples =
         {"pattern_loss(model=uniform(1, 2, [2, 3, 4]), measured=uniform(0, 2, [2, 3, 4]))",
          "pattern_loss(model=uniform(1, 2, [2, 3, 4]), measured=uniform(0, 2, [2, 3, 4]), kind='poisson', power=1)"},
-    .parameters =
-        (const gp_parameter[]){
-            [MODEL] = {"model", "[B, H, W] intensities", .accepts = GP_FLOATS, .differentiable = true},
-            [MEASURED] = {"measured", "[B, H, W], none negative: use maximum(counts, 0)", .accepts = GP_FLOATS},
-            [KIND] = {"kind", "the misfit", GP_CHOICE, .preset = "rms",
-                      .choices = (const char *const[]){"rms", "poisson", NULL}},
-            [POWER] = {"power", "0.5 compares amplitudes; use 1 with 'poisson'", GP_REAL, .preset = "0.5", .min = 1e-3,
-                       .max = 1e3},
-            {0}},
+    .parameters = (const gp_parameter[]){[MODEL] = {"model", "[B, H, W] intensities", DIFFERENTIABLE_FLOATS},
+                                         [MEASURED] = {"measured", "[B, H, W], none negative: use maximum(counts, 0)",
+                                                       .accepts = GP_FLOATS},
+                                         [KIND] = {"kind", "the misfit", GP_CHOICE, .preset = "rms",
+                                                   .choices = (const char *const[]){"rms", "poisson", NULL}},
+                                         [POWER] = {"power", "0.5 compares amplitudes; use 1 with 'poisson'", GP_REAL,
+                                                    .preset = "0.5", .min = 1e-3, .max = 1e3},
+                                         {0}},
     .outputs = (const gp_output[]){{"loss", "a scalar"}, {0}},
     .build = build,
 };

@@ -129,8 +129,6 @@ static void build(gp_call *call) {
     gp_set_result(call, 0, attend_over_sphere(call, SHARED, gp_port(call, Q), gp_port(call, K), gp_port(call, V)));
 }
 
-#define FLOATS .accepts = GP_FLOATS, .differentiable = true
-
 const gp_op SPHERE_ATTENTION = {
     .name = "sphere_attention",
     .help = "Neighbourhood attention on the sphere: each query takes the mean of the values within theta_cutoff of "
@@ -138,9 +136,9 @@ const gp_op SPHERE_ATTENTION = {
             "multiple of the other's.",
     .examples = {"sphere_attention(k=normal(size=[1, 4, 5, 6]), v=normal(size=[1, 2, 5, 6]), "
                  "q=normal(size=[1, 4, 3, 3]), heads=2)"},
-    .parameters = (const gp_parameter[]){[K] = {"k", "[B, Ck, Hi, Wi]", FLOATS},
-                                         [V] = {"v", "[B, Cv, Hi, Wi]", FLOATS},
-                                         [Q] = {"q", "[B, Ck, Ho, Wo]", FLOATS},
+    .parameters = (const gp_parameter[]){[K] = {"k", "[B, Ck, Hi, Wi]", DIFFERENTIABLE_FLOATS},
+                                         [V] = {"v", "[B, Cv, Hi, Wi]", DIFFERENTIABLE_FLOATS},
+                                         [Q] = {"q", "[B, Ck, Ho, Wo]", DIFFERENTIABLE_FLOATS},
                                          ATTENTION_PARAMETERS,
                                          {0}},
     .outputs = (const gp_output[]){{"y", "[B, Cv, Ho, Wo]"}, {0}},

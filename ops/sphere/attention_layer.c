@@ -46,9 +46,9 @@ static void build(gp_call *call) {
 }
 
 #define NEEDED(name, help)                                                                                             \
-    { name, help, .accepts = GP_FLOATS, .differentiable = true }
+    { name, help, DIFFERENTIABLE_FLOATS }
 #define OPTIONAL(name, help)                                                                                           \
-    { name, help, .optional = true, .accepts = GP_FLOATS, .differentiable = true }
+    { name, help, .optional = true, DIFFERENTIABLE_FLOATS }
 
 const gp_op SPHERE_ATTENTION_LAYER = {
     .name = "sphere_attention_layer",

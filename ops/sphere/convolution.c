@@ -88,7 +88,7 @@ static BandArgs band_of_part(const Route *r, void *field, int64_t first_row, boo
 
 static Route route_make(const gp_stream *stream, const Convolution *c, End filtered, End mixed, bool correlates) {
     /* Parts that fit a GPU's L2 cache are too small to fill it with work. */
-    const int64_t part_bytes = stream->backend == GP_CUDA ? 256 << 20 : 16 << 20;
+    const int64_t part_bytes = stream->backend == GP_CUDA ? 768 << 20 : 16 << 20;
     Route r = {stream, c, filtered, mixed};
     const int64_t size = gp_dtype_size(c->dtype), planes = plane_count(c, filtered) * c->filters.kernels;
     const int64_t parts = divide_up(mixed.grid.rows, greater(1, part_bytes / (planes * width_of(&r) * size)));
@@ -115,7 +115,8 @@ static void finish(const Route *r, End end, void *field, double edge_factor, voi
     const Convolution *c = r->c;
     if (c->filters.spectral)
         finish_edges(r->stream, c->dtype,
-                     &(EdgeArgs){c->batch, c->groups * end.channels, end.grid, field, edge_factor, bias});
+                     &(EdgeArgs){c->batch, c->groups * end.channels, end.grid, field, edge_factor, bias,
+                                 end.is_input == r->mixed.is_input});
 }
 
 static void arrange(const Route *r, bool makes_planes) {

@@ -43,8 +43,6 @@ static void build_convolution(gp_call *call) {
         filter_field(&table, is_transposed(call), gp_port(call, X), gp_port(call, WEIGHT), gp_port(call, BIAS)));
 }
 
-#define FLOATS .accepts = GP_FLOATS, .differentiable = true
-
 const gp_op DISCO = {
     .name = "disco",
     .help = "Applies K filters round each point of a grid on the sphere (discrete-continuous convolution): "
@@ -53,7 +51,8 @@ const gp_op DISCO = {
     .examples = {"disco(x=normal(size=[1, 2, 5, 8]), out_shape=[3, 4], kernel_shape=[3, 2])",
                  "disco(x=normal(size=[2, 1, 3, 4]), ker_idx=[1, 0], row_idx=[2, 0], col_idx=[7, 1], vals=[0.5, 2], "
                  "kernel_size=9)"},
-    .parameters = (const gp_parameter[]){{"x", "[B, C, H, W]", FLOATS}, IMPORT_PARAMETERS, TABLE_SETTINGS, {0}},
+    .parameters =
+        (const gp_parameter[]){{"x", "[B, C, H, W]", DIFFERENTIABLE_FLOATS}, IMPORT_PARAMETERS, TABLE_SETTINGS, {0}},
     .outputs = (const gp_output[]){{"y", "[B, C, K, H', W']"}, {0}},
     .build = build_bare,
 };
@@ -64,16 +63,17 @@ const gp_op DISCO_TRANSPOSE = {
             "psi[k, t, i, j] x[k, t, p], where s = W' / W must be whole. On the same table it is the adjoint of disco; "
             "its own table is normalised for the result's grid.",
     .examples = {"disco_transpose(x=normal(size=[1, 2, 3, 3, 4]), out_shape=[5, 8], kernel_shape=[3, 2])"},
-    .parameters = (const gp_parameter[]){{"x", "[B, C, K, H, W]", FLOATS}, IMPORT_PARAMETERS, TABLE_SETTINGS, {0}},
+    .parameters =
+        (const gp_parameter[]){{"x", "[B, C, K, H, W]", DIFFERENTIABLE_FLOATS}, IMPORT_PARAMETERS, TABLE_SETTINGS, {0}},
     .outputs = (const gp_output[]){{"y", "[B, C, H', W']"}, {0}},
     .variant = true,
     .build = build_bare,
 };
 
 static const gp_parameter CONVOLUTION_PARAMETERS[] = {
-    {"x", "[B, Ci, H, W]", FLOATS},
-    {"weight", "[Co, Ci / groups, K]", FLOATS},
-    {"bias", "[Co]", .optional = true, FLOATS},
+    {"x", "[B, Ci, H, W]", DIFFERENTIABLE_FLOATS},
+    {"weight", "[Co, Ci / groups, K]", DIFFERENTIABLE_FLOATS},
+    {"bias", "[Co]", .optional = true, DIFFERENTIABLE_FLOATS},
     IMPORT_PARAMETERS,
     TABLE_SETTINGS,
     {"groups", "blocks of channels that do not mix", GP_INTEGER, .preset = "1", .min = 1, .max = 1 << 30},

@@ -86,11 +86,11 @@ const gp_op SPHERE_FIELD = {
             "without a repeated last one, and 0 for missing values, which would spread round their rings. Coordinates "
             "that fit no grid are an error.",
     .examples = {"sphere_field(x=normal(size=[2, 3, 5]), lat=[-90, 0, 90], lon=[0, 90, 180, 270, 360])"},
-    .parameters = (const gp_parameter[]){[X] = {"x", "[..., latitudes, longitudes]; NaN is missing",
-                                                .accepts = GP_FLOATS, .differentiable = true},
-                                         [LAT] = {"lat", "in degrees north, in either order", .constant = true},
-                                         [LON] = {"lon", "in degrees east, from any first one", .constant = true},
-                                         {0}},
+    .parameters =
+        (const gp_parameter[]){[X] = {"x", "[..., latitudes, longitudes]; NaN is missing", DIFFERENTIABLE_FLOATS},
+                               [LAT] = {"lat", "in degrees north, in either order", .constant = true},
+                               [LON] = {"lon", "in degrees east, from any first one", .constant = true},
+                               {0}},
     .outputs =
         (const gp_output[]){[FIELD] = {"field", "[..., H, W]"},
                             [VALID] = {"valid", "[..., H, W]; false where a value was missing"},

@@ -1,5 +1,7 @@
 #include "sphere/spectra.h"
 
+#include "common/line_fft.h"
+
 enum { X, COLUMNS };
 
 static int64_t columns_of(const gp_call *call) {
@@ -30,14 +32,29 @@ static gp_fft describe(const gp_call *call) {
                     {columns_of(call)}};
 }
 
+static bool is_generated(const gp_call *call, const gp_fft *fft, LineFft *lines) {
+    *lines = (LineFft){fft->batch, fft->shape[0], fft->shape[0] / 2};
+    return lines->count * lines->length >= LEAST_GENERATED_POINTS &&
+           line_fft_suits(gp_stream_of(call), fft->precision, lines);
+}
+
 static int64_t workspace(gp_call *call) {
     const gp_fft fft = describe(call);
-    return gp_fft_workspace(gp_stream_of(call), &fft);
+    LineFft lines;
+    if (!is_generated(call, &fft, &lines))
+        return gp_fft_workspace(gp_stream_of(call), &fft);
+    line_fft_prepare(gp_stream_of(call), &lines);
+    return 0;
 }
 
 static void forward(gp_call *call) {
     const gp_fft fft = describe(call);
-    gp_fft_run(gp_stream_of(call), &fft, gp_port_data(call, X, 0), gp_output_data(call, 0), gp_workspace(call));
+    void *in = gp_port_data(call, X, 0), *out = gp_output_data(call, 0);
+    LineFft lines;
+    if (is_generated(call, &fft, &lines))
+        line_fft_run(gp_stream_of(call), &lines, is_inverse(call), in, out);
+    else
+        gp_fft_run(gp_stream_of(call), &fft, in, out, gp_workspace(call));
 }
 
 #define TRANSFORM(op_name, kind)                                                                                       \

@@ -16,7 +16,7 @@ enum { LONGEST_GRID = 1 << 14 };
 #define SEARCH_RADIUS_SETTING                                                                                          \
     { "radius", "in angstroms", GP_REAL, .preset = "4", .min = 1e-3, .max = 100 }
 #define DENSITY_PORT                                                                                                   \
-    { "density", "[nx, ny, nz] or [M, nx, ny, nz]", .accepts = GP_FLOATS, .differentiable = true }
+    { "density", "[nx, ny, nz] or [M, nx, ny, nz]", DIFFERENTIABLE_FLOATS }
 #define SYMOPS_PORT                                                                                                    \
     {                                                                                                                  \
         "symops", "[S, 3, 4]: every operator, centring included, as R beside 24 t", .accepts = GP_INDICES,             \

@@ -9,12 +9,11 @@ enum { ATOM_XYZ, ATOM_B, ATOM_U, ATOM_OCC, ATOM_FF_A, ATOM_FF_B, ATOM_OFFSETS, A
 #define ATOM_PORTS                                                                                                     \
     {"xyz", "[N, 3], in angstroms. For a batch, it and b, u and occ may have a leading M", .accepts = GP_FLOATS,       \
      .differentiable = true},                                                                                          \
-        {"b", "[N], in square angstroms", .accepts = GP_FLOATS, .differentiable = true},                               \
+        {"b", "[N], in square angstroms", DIFFERENTIABLE_FLOATS},                                                      \
         {"u", "[N, 6]: Cartesian U11, U22, U33, U12, U13, U23, to which b adds", .optional = true,                     \
-         .accepts = GP_FLOATS, .differentiable = true},                                                                \
-        {"occ", "[N]", .accepts = GP_FLOATS, .differentiable = true},                                                  \
-        {"ff_a", "[N, 5], as from form_factors", .accepts = GP_FLOATS}, {"ff_b", "[N, 5]", .accepts = GP_FLOATS},      \
-        OFFSETS_PORT
+         DIFFERENTIABLE_FLOATS},                                                                                       \
+        {"occ", "[N]", DIFFERENTIABLE_FLOATS}, {"ff_a", "[N, 5], as from form_factors", .accepts = GP_FLOATS},         \
+        {"ff_b", "[N, 5]", .accepts = GP_FLOATS}, OFFSETS_PORT
 
 #define EXAMPLE_ATOMS                                                                                                  \
     "xyz=uniform(-9, 9, [3, 3]), b=uniform(30, 50, [3]), u=uniform(-0.05, 0.05, [3, 6]), occ=uniform(size=[3]), "      \

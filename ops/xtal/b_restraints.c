@@ -17,7 +17,7 @@ const gp_op B_RESTRAINTS = {
     .name = "b_restraints",
     .help = "Keeps the B of neighbours alike: the sum over pairs of ((ln b_i - ln b_j) / sigma)^2 / 2.",
     .examples = {"b_restraints(b=uniform(10, 40, [4]), pair=[[0, 1], [1, 2], [3, 1]], sigma=[1, 2, 1])"},
-    .parameters = (const gp_parameter[]){[B] = {"b", "[N]", .accepts = GP_FLOATS, .differentiable = true},
+    .parameters = (const gp_parameter[]){[B] = {"b", "[N]", DIFFERENTIABLE_FLOATS},
                                          [PAIR] = {"pair", "[K, 2]: atoms", .accepts = GP_INDICES, .constant = true},
                                          [SIGMA] = {"sigma", "[K]", .accepts = GP_FLOATS},
                                          {0}},

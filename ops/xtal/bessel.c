@@ -18,7 +18,7 @@ static void gradient(gp_call *call) {
     gp_set_gradient(call, 0, 0, gp_multiply(gp_cotangent(call, VALUE), gp_result(call, SLOPE)));
 }
 
-static const gp_parameter ARGUMENT[] = {{"x", "a tensor", .accepts = GP_FLOATS, .differentiable = true}, {0}};
+static const gp_parameter ARGUMENT[] = {{"x", "a tensor", DIFFERENTIABLE_FLOATS}, {0}};
 static const gp_output RESULTS[] = {{"result", "of the same shape"}, {"slope", "", .hidden = true}, {0}};
 
 const gp_op BESSEL_RATIO_OP = {

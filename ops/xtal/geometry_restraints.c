@@ -139,7 +139,7 @@ const gp_op GEOMETRY_RESTRAINTS = {
                  "contact_xform=[[[0, 1, 0, 1], [0, 0, 1, 0], [1, 0, 0, 0]]])"},
     .parameters =
         (const gp_parameter[]){
-            {"xyz", "[N, 3]", .accepts = GP_FLOATS, .differentiable = true},
+            {"xyz", "[N, 3]", DIFFERENTIABLE_FLOATS},
             ATOMS("bond", "[K, 2]: atoms"),
             NUMBERS("bond_param", "[K, 2]: ideal, sigma"),
             ATOMS("angle", "[K, 3], with the vertex in the middle"),

@@ -35,7 +35,7 @@ const gp_op STRUCTURE_FACTORS = {
         (const gp_parameter[]){
             [DENSITY] = DENSITY_PORT,
             [DENSITY_IMAG] = {"density_imag", "its imaginary part: a splat with f'' as the only term", .optional = true,
-                              .accepts = GP_FLOATS, .differentiable = true},
+                              DIFFERENTIABLE_FLOATS},
             [HKL] = HKL_PORT,
             [SYMOPS] = SYMOPS_PORT,
             [CELL] = CELL_SETTING,

@@ -77,15 +77,14 @@ const gp_op AMPLITUDE_ML = {
     .examples = {"amplitude_ml(" EXAMPLE_AMPLITUDES ", weight=ones([4]), sigma=ones([4]), alpha=uniform(0.5, 1, [4]), "
                  "beta=uniform(2, 20, [4]), epsilon=[1, 2, 1, 1], centric=[0, 1, 1, 0])"},
     .parameters =
-        (const gp_parameter[]){
-            AMPLITUDE_PORTS,
-            WEIGHT_PORT,
-            [SIGMA] = {"sigma", "[H]: the errors of f_obs", .accepts = GP_FLOATS},
-            [ALPHA] = {"alpha", "[H]: how much of f_model is right", .accepts = GP_FLOATS, .differentiable = true},
-            [BETA] = {"beta", "[H]: the variance of what is not", .accepts = GP_FLOATS, .differentiable = true},
-            [EPSILON] = {"epsilon", "[H], from reflection_info", .accepts = GP_FLOATS},
-            [CENTRIC] = {"centric", "[H], from reflection_info", .accepts = GP_INDICES},
-            {0}},
+        (const gp_parameter[]){AMPLITUDE_PORTS,
+                               WEIGHT_PORT,
+                               [SIGMA] = {"sigma", "[H]: the errors of f_obs", .accepts = GP_FLOATS},
+                               [ALPHA] = {"alpha", "[H]: how much of f_model is right", DIFFERENTIABLE_FLOATS},
+                               [BETA] = {"beta", "[H]: the variance of what is not", DIFFERENTIABLE_FLOATS},
+                               [EPSILON] = {"epsilon", "[H], from reflection_info", .accepts = GP_FLOATS},
+                               [CENTRIC] = {"centric", "[H], from reflection_info", .accepts = GP_INDICES},
+                               {0}},
     .outputs = LOSS,
     .build = build_likelihood,
 };

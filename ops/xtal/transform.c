@@ -1,11 +1,12 @@
 #include "xtal/transform.h"
 
+#include "common/line_fft.h"
 #include "xtal/reflections.h"
 
 #include <stdlib.h>
 
-enum { HKL, SYMOPS, GRID, X, IMAGES };
-enum { TO_GATHER, TO_SCATTER };
+enum { HKL, SYMOPS, GRID, X, IMAGES, REACH };
+enum { TO_GATHER, TO_SCATTER, HIGHEST };
 
 /* Members are transformed a few at a time, so that the spectra take little memory beside the grids. */
 enum { MOST_PLACES_AT_ONCE = 1 << 25 };
@@ -34,10 +35,13 @@ static void build_images(gp_call *call) {
     if (count > MOST_REFLECTIONS)
         gp_fail(graph, "%" PRId64 " reflections are beyond the limit of 2^26", count);
     int64_t *images = gp_allocate(graph, (size_t)(2 * count * operators) * sizeof *images), total = count * operators;
+    int64_t highest[3] = {0};
     for (int64_t r = 0; r < count; r++) {
         for (int64_t s = 0, h[3]; s < operators; s++) {
             int phase = symop_on_reflection(symops + s * SYMOP_SIZE, hkl + 3 * r, h);
             check_image(graph, grid, hkl + 3 * r, h);
+            for (int i = 0; i < 3; i++)
+                highest[i] = greater(highest[i], llabs(h[i]));
             images[r * operators + s] = image_pack(place_of(grid, h, h[2] < 0 ? -1 : 1), r, h[2] < 0, phase);
             if (h[2] == 0)
                 images[total++] = image_pack(place_of(grid, h, -1), r, true, phase);
@@ -46,12 +50,13 @@ static void build_images(gp_call *call) {
     gp_value *all = gp_literal(graph, &(gp_type){GP_INT64, 1, {total}}, images);
     gp_set_result(call, TO_GATHER, gp_slice(all, 0, 0, 1, count * operators));
     gp_set_result(call, TO_SCATTER, GP_APPLY(graph, gp_find_op(graph, "sort"), all));
+    gp_set_result(call, HIGHEST, gp_integers(graph, highest, 3));
 }
 
 static const gp_op REFLECTION_IMAGES = {
     .name = "reflection_images",
     .parameters = (const gp_parameter[]){{"hkl", ""}, {"symops", ""}, {"grid", "", GP_INTEGERS}, {0}},
-    .outputs = (const gp_output[]){{"to_gather", ""}, {"to_scatter", ""}, {0}},
+    .outputs = (const gp_output[]){{"to_gather", ""}, {"to_scatter", ""}, {"highest", ""}, {0}},
     .build = build_images,
 };
 
@@ -95,36 +100,70 @@ static Turns turns_of(const gp_call *call) {
     return t;
 }
 
+/* The passes of a transform that makes only the box of frequencies which the reflections reach: along z, y and x.
+ * False if the library has to transform the whole. */
+static bool prune(const gp_call *call, const Turns *t, LineFft passes[3]) {
+    const gp_fft *fft = &t->fft;
+    const int64_t *n = fft->shape, *reach = gp_integers_setting(call, REACH);
+    passes[0] = (LineFft){fft->batch * n[0] * n[1], n[2], reach[2]};
+    passes[1] = (LineFft){fft->batch * n[0], n[1], reach[1], reach[2] + 1};
+    passes[2] = (LineFft){fft->batch, n[0], reach[0], (2 * reach[1] + 1) * (reach[2] + 1)};
+    bool suits = t->members * t->voxels >= LEAST_GENERATED_POINTS;
+    for (int i = 0; i < 3; i++)
+        suits = suits && line_fft_suits(gp_stream_of(call), fft->precision, &passes[i]);
+    return suits;
+}
+
+/* After the spectrum, the workspace has the library's area, or room for the result of a pruned pass along y. */
 static int64_t workspace(gp_call *call) {
+    const gp_stream *stream = gp_stream_of(call);
     const Turns t = turns_of(call);
+    LineFft passes[3];
+    if (prune(call, &t, passes)) {
+        for (int i = 0; i < 3; i++)
+            line_fft_prepare(stream, &passes[i]);
+        return t.spectrum_bytes + t.fft.batch * passes[2].length * passes[2].inner * 2 * gp_dtype_size(GP_FLOAT32);
+    }
     gp_fft last = t.fft;
     last.batch = (t.members - 1) % t.fft.batch + 1;
-    return t.spectrum_bytes +
-           greater(gp_fft_workspace(gp_stream_of(call), &t.fft), gp_fft_workspace(gp_stream_of(call), &last));
+    return t.spectrum_bytes + greater(gp_fft_workspace(stream, &t.fft), gp_fft_workspace(stream, &last));
+}
+
+static void transform_turn(const gp_call *call, const Turns *t, char *density, ReflectionArgs args) {
+    const gp_stream *stream = gp_stream_of(call);
+    const bool inverse = t->fft.kind == GP_FFT_TO_REAL;
+    char *spectrum = args.spectrum, *spare = spectrum + t->spectrum_bytes;
+    char *const stages[] = {density, spectrum, spare, spectrum};
+    LineFft passes[3];
+    const bool is_pruned = prune(call, t, passes);
+    for (int i = 0; i < 3; i++) {
+        const int64_t whole = i < 2 ? t->fft.shape[i] : t->fft.shape[i] / 2 + 1, reach = passes[2 - i].reach;
+        args.whole[i] = (int32_t)whole, args.box[i] = (int32_t)(!is_pruned ? whole : i < 2 ? 2 * reach + 1 : reach + 1);
+    }
+    if (inverse)
+        scatter_reflections(stream, t->fft.precision, &args);
+    for (int i = 0; is_pruned && i < 3; i++) {
+        const int pass = inverse ? 2 - i : i;
+        line_fft_run(stream, &passes[pass], inverse, stages[pass + inverse], stages[pass + !inverse]);
+    }
+    if (!is_pruned)
+        gp_fft_run(stream, &t->fft, stages[inverse], stages[!inverse], spare);
+    if (!inverse)
+        gather_reflections(stream, t->fft.precision, &args);
 }
 
 static void forward(gp_call *call) {
-    const gp_stream *stream = gp_stream_of(call);
     const bool gathers = gp_op_of(call)->variant == TO_GATHER;
     Turns t = turns_of(call);
-    char *in = gp_port_data(call, X, 0), *out = gp_output_data(call, 0), *spectrum = gp_workspace(call);
-    ReflectionArgs args = {0,
-                           port_type(call, HKL)->shape[0],
-                           t.places,
-                           gp_size(port_type(call, IMAGES)),
-                           gp_port_data(call, IMAGES, 0),
-                           spectrum};
+    char *in = gp_port_data(call, X, 0), *out = gp_output_data(call, 0);
+    ReflectionArgs args = {.reflections = port_type(call, HKL)->shape[0],
+                           .image_count = gp_size(port_type(call, IMAGES)),
+                           .images = gp_port_data(call, IMAGES, 0),
+                           .spectrum = gp_workspace(call)};
     for (int64_t first = 0, size = gp_dtype_size(t.fft.precision); first < t.members; first += t.fft.batch) {
         args.members = t.fft.batch = lesser(t.fft.batch, t.members - first);
         args.f = (gathers ? out : in) + first * args.reflections * 2 * size;
-        char *density = (gathers ? in : out) + first * t.voxels * size;
-        if (gathers) {
-            gp_fft_run(stream, &t.fft, density, spectrum, spectrum + t.spectrum_bytes);
-            gather_reflections(stream, t.fft.precision, &args);
-        } else {
-            scatter_reflections(stream, t.fft.precision, &args);
-            gp_fft_run(stream, &t.fft, spectrum, density, spectrum + t.spectrum_bytes);
-        }
+        transform_turn(call, &t, (gathers ? in : out) + first * t.voxels * size, args);
     }
 }
 
@@ -136,8 +175,13 @@ static void gradient(gp_call *call) {
                         : transform_to_reflections(cotangent, hkl, symops));
 }
 
-static const gp_parameter PARAMETERS[] = {
-    {"hkl", ""}, {"symops", ""}, {"grid", "", GP_INTEGERS}, {"x", "", .differentiable = true}, {"images", ""}, {0}};
+static const gp_parameter PARAMETERS[] = {{"hkl", ""},
+                                          {"symops", ""},
+                                          {"grid", "", GP_INTEGERS},
+                                          {"x", "", .differentiable = true},
+                                          {"images", ""},
+                                          {"reach", "", GP_INTEGERS},
+                                          {0}};
 
 static const gp_op TRANSFORMS[] = {
     [TO_GATHER] = {"to_reflections", .parameters = PARAMETERS, .variant = TO_GATHER, .build = build,
@@ -148,8 +192,9 @@ static const gp_op TRANSFORMS[] = {
 static gp_value *transform(int direction, gp_value *x, gp_value *hkl, gp_value *symops, const int64_t grid[3]) {
     gp_graph *graph = gp_owner(x);
     gp_value *lengths = gp_integers(graph, grid, 3);
-    gp_value *images = gp_other_output(GP_APPLY(graph, &REFLECTION_IMAGES, hkl, symops, lengths), direction);
-    return GP_APPLY(graph, &TRANSFORMS[direction], hkl, symops, lengths, x, images);
+    gp_value *images = GP_APPLY(graph, &REFLECTION_IMAGES, hkl, symops, lengths);
+    return GP_APPLY(graph, &TRANSFORMS[direction], hkl, symops, lengths, x, gp_other_output(images, direction),
+                    gp_other_output(images, HIGHEST));
 }
 
 gp_value *transform_to_reflections(gp_value *density, gp_value *hkl, gp_value *symops) {

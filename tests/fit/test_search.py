@@ -62,6 +62,13 @@ def test_whole_orbits(gp, shape, mask_radius):
 
 
 @pytest.mark.gpu
+@pytest.mark.parametrize("shape", [(7, 64, 64), (63, 8, 60), (70, 12, 12), (9, 72, 10)], ids=str)
+def test_either_side_of_the_longest_line_that_one_thread_holds(gp, shape):
+    problem, rotations = volumes.problem(shape, 3), orbits(1)
+    assert_is_best(search(gp, problem, rotations), problem, rotations)
+
+
+@pytest.mark.gpu
 @pytest.mark.heavy
 @pytest.mark.parametrize("shape", [(10, 256, 250), (243, 12, 49), (14, 135, 192), (224, 150, 9)], ids=str)
 def test_long_sides(gp, shape):
@@ -134,8 +141,9 @@ def test_mistakes_name_their_cause(gp, ports, cause):
 
 @pytest.mark.gpu
 @pytest.mark.parametrize("tool", ["memcheck", "racecheck"])
-def test_the_generated_kernels_under_the_sanitizer(gp, tool):
-    inputs = gp.save(**volumes.problem((21, 14, 14), 7), rotations=orbits(1))
+@pytest.mark.parametrize("shape", [(21, 14, 14), (70, 14, 14)], ids=str)
+def test_the_generated_kernels_under_the_sanitizer(gp, tool, shape):
+    inputs = gp.save(**volumes.problem(shape, 7), rotations=orbits(1))
     gp.sanitize(tool, {"inputs": inputs, "outputs": {"best": SEARCH}})
 
 

@@ -83,7 +83,7 @@ def test_disco_and_its_transpose_on_one_table(gp, entries):
 @pytest.mark.parametrize("channels", [(2, 5), (5, 2)])
 def test_a_convolution_made_in_parts_never_stores_its_filtered_planes(gp, channels):
     """Those planes would take 3.4 times the workspace's limit. The reference takes one group, in one part."""
-    groups, (inputs, outputs) = 16 if gp.device == "cpu" else 256, channels
+    groups, (inputs, outputs) = 16 if gp.device == "cpu" else 768, channels
     table = "groups=N, basis='morlet', kernel_shape=[5, 5], theta_cutoff=0.08"
     graph = {
         "x": f"normal(size=[1, {groups * inputs}, 96, 180])",
@@ -100,6 +100,17 @@ def test_a_convolution_made_in_parts_never_stores_its_filtered_planes(gp, channe
     finished = gp.run({"graph": graph, "outputs": errors})
     assert max(finished.outputs.values()) < 3e-6
     assert finished.read("provenance")["peak_memory"] < 4 * groups * max(channels) * 25 * 96 * 180
+
+
+@pytest.mark.parametrize(("columns", "stride"), [(1440, 2), (364, 1), (250, 5)])
+def test_many_long_rings_against_float64(gp, columns, stride):
+    """On a GPU, only float32 takes the generated ring transforms. Rows near the poles meet more taps than are staged."""
+    table = f"out_shape=[20, {columns // stride}], basis='morlet', kernel_shape=[3, 3], theta_cutoff=0.2"
+    graph = {"x": f"normal(size=[3, {2**19 // (columns // stride * 60) + 1}, 48, {columns}])"}
+    graph |= {"w": "normal(size=[shape(x)[1], 1, 9])", "wide": "astype(x, 'float64')"}
+    graph |= {name: f"disco_conv({x}, w, groups=shape(x)[1], {table})" for name, x in (("y", "x"), ("exact", "wide"))}
+    outputs = {"y": "relative_error(y, exact)", "x": "relative_error(grad(sum(y^2), x), grad(sum(exact^2), wide))"}
+    assert all(0 < error < 3e-6 for error in gp.run({"graph": graph, "outputs": outputs}).outputs.values())
 
 
 def test_an_isotropic_filter_commutes_with_north_south_reflection(gp):

@@ -61,6 +61,24 @@ def test_splat_and_transform_give_the_direct_sum(gp, group):
     assert got["chain_occ"][5] != 0
 
 
+def round_atoms_on_a_large_grid(gp, group, grid):
+    """On a GPU, atoms without a U have a kernel of their own, and large grids a pruned transform."""
+    graph, outputs = chain_and_sum(group)
+    graph = {name: text.replace("u, occ, ff_a, ff_b", "occ=occ, ff_a=ff_a, ff_b=ff_b") for name, text in graph.items()}
+    outputs = {name: text for name, text in outputs.items() if not name.endswith("_u")}
+    inputs = gp.save(**random_atoms(7, 9, False), symops=symops_of(group), hkl=unique_hkl(group, 2.2))
+    return {"inputs": inputs, "graph": graph | {"grid": str(grid)}, "outputs": outputs}
+
+
+@pytest.mark.parametrize(
+    ("group", "grid"), [("P 21 21 21", [96, 81, 70]), ("P 61", [77, 91, 78]), ("C 1 2 1", [125, 64, 75])]
+)
+def test_round_atoms_and_large_grids(gp, group, grid):
+    got = gp.run(round_atoms_on_a_large_grid(gp, group, grid)).outputs
+    for name in ["", "_xyz", "_b", "_occ"]:
+        assert relative_error(got[f"chain{name}"], got[f"exact{name}"]) < 2e-4, name
+
+
 def test_ragged_members_may_be_empty(gp):
     group, offsets = "C 1 2 1", [0, 0, 3, 3, 9, 10, 10]
     graph, outputs = chain_and_sum(group, splat=f", offsets={offsets}")
@@ -169,6 +187,7 @@ def test_the_tiled_kernels_under_the_sanitizer(gp, tool):
     graph, outputs = chain_and_sum("C 1 2 1")
     inputs = gp.save(**random_atoms(2, 70, True), symops=symops_of("C 1 2 1"), hkl=unique_hkl("C 1 2 1", 4))
     gp.sanitize(tool, {"inputs": inputs, "graph": graph, "outputs": {"slope": outputs["chain_u"]}})
+    gp.sanitize(tool, round_atoms_on_a_large_grid(gp, "P 61", [77, 91, 78]))
 
 
 def test_a_batch_of_more_than_two_billion_voxels(gp):

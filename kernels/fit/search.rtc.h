@@ -1,9 +1,11 @@
 /* What the host and the generated kernels of the search share. */
-#ifndef KERNELS_SEARCH_TILES_RTC_H
-#define KERNELS_SEARCH_TILES_RTC_H
+#ifndef KERNELS_SEARCH_RTC_H
+#define KERNELS_SEARCH_RTC_H
 
 /* The three correlations behind a score. The mask's square goes with the target's square. */
 enum { FIELD_MASK, FIELD_MASK_SQUARED, FIELD_TEMPLATE, FIELDS };
+
+enum { MOST_FRAMES = 6, MOST_TASKS = 512 }; /* tasks at a time */
 
 /* A variance is the difference of two terms, and below this many epsilons of them it is round-off. */
 enum { ROUND_OFF_EPSILONS = 32 };
@@ -24,7 +26,7 @@ typedef struct {
     const int *reach; /* the squared radius outside which they count as 0; NULL for none */
 } TransformArgs;
 
-/* One batch of tasks, all of one frame. */
+/* Some tasks, all of one frame. */
 typedef struct {
     const SearchTask *tasks;
     int task_count, first_pair;
@@ -36,6 +38,12 @@ typedef struct {
     const void *norms;      /* [2]: the mask's voxel count, and the least variance that scores */
     void *products;         /* scratch */
     void *best;             /* of this frame */
+    void *lines;            /* likewise: see search_planes.rtc.cuh */
 } CorrelateArgs;
+
+typedef struct {
+    CorrelateArgs frames[MOST_FRAMES];
+    int count, pairs; /* the tasks are of so many pairs, from `first_pair` on */
+} SearchBatch;
 
 #endif
