@@ -2,9 +2,6 @@ cmake_minimum_required(VERSION 3.24)
 project(afterglow LANGUAGES C)
 
 find_package(gradpipe 0.1 REQUIRED)
-add_library(afterglow MODULE afterglow.c)
-set_target_properties(afterglow PROPERTIES PREFIX "")
-target_link_libraries(afterglow PRIVATE gradpipe::plugin)
 
 include(CheckLanguage)
 check_language(CUDA)
@@ -13,6 +10,10 @@ if(CMAKE_CUDA_COMPILER)
     set(CMAKE_CUDA_ARCHITECTURES 75) # with its PTX, which later GPUs compile for themselves
   endif()
   enable_language(CUDA)
-  target_sources(afterglow PRIVATE afterglow.cu)
+  set(cuda_sources afterglow.cu)
 endif()
+
+add_library(afterglow MODULE afterglow.c ${cuda_sources})
+set_target_properties(afterglow PROPERTIES PREFIX "")
+target_link_libraries(afterglow PRIVATE gradpipe::plugin)
 target_compile_definitions(afterglow PRIVATE WITH_CUDA=$<BOOL:${CMAKE_CUDA_COMPILER}>)

@@ -104,7 +104,7 @@ def test_a_convolution_made_in_parts_never_stores_its_filtered_planes(gp, channe
 
 @pytest.mark.parametrize(("columns", "stride"), [(1440, 2), (364, 1), (250, 5)])
 def test_many_long_rings_against_float64(gp, columns, stride):
-    """On a GPU, only float32 takes the generated ring transforms. Rows near the poles meet more taps than are staged."""
+    """On a GPU, only float32 takes the generated ring transforms. Polar rows meet more taps than are staged."""
     table = f"out_shape=[20, {columns // stride}], basis='morlet', kernel_shape=[3, 3], theta_cutoff=0.2"
     graph = {"x": f"normal(size=[3, {2**19 // (columns // stride * 60) + 1}, 48, {columns}])"}
     graph |= {"w": "normal(size=[shape(x)[1], 1, 9])", "wide": "astype(x, 'float64')"}

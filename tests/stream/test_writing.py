@@ -57,7 +57,7 @@ def test_a_mistake_in_a_late_batch_leaves_the_earlier_run(gp):
 
     first = gp.run(recipe(9), directory="run", debug=STREAM)
     assert "index 9 is out" in gp.run(recipe(10), "--force", directory="run", status=2, debug=STREAM).stderr
-    assert sorted(path.name for path in first.directory.iterdir()) == ["result.h5", "x.mrc"]
+    assert sorted(path.name for path in first.directory.iterdir()) == ["report.html", "result.h5", "x.mrc"]
     assert first.outputs["x"].shape == (9, 2, 2)
 
 
