@@ -150,6 +150,14 @@ static void *create_stream(Device *device) {
     return stream;
 }
 
+static void order_queues(Device *device, bool aside_first) {
+    Cuda *cuda = device->state;
+    cudaStream_t first = aside_first ? cuda->aside : device->stream.cuda;
+    cudaStream_t second = aside_first ? device->stream.cuda : cuda->aside;
+    if (check(device, cudaEventRecord(cuda->meeting, first), "ordering two streams"))
+        check(device, cudaStreamWaitEvent(second, cuda->meeting, 0), "ordering two streams");
+}
+
 bool device_cuda_driver_present(void) {
     return dlopen("libcuda.so.1", RTLD_LAZY) != NULL;
 }
@@ -180,6 +188,7 @@ Device *device_open_cuda(Arena *arena, int ordinal, int local_rank, const char *
                                   .interpret = cuda_interpret,
                                   .compile_source = cuda_compile_source,
                                   .launch_source = cuda_launch_source,
+                                  .order_queues = order_queues,
                                   .check_launches = check_launches,
                                   .begin_recording = begin_recording,
                                   .end_recording = end_recording,
@@ -204,6 +213,7 @@ Device *device_open_cuda(Arena *arena, int ordinal, int local_rank, const char *
     if (check(device, cudaSetDevice(ordinal), "opening the GPU") &&
         check(device, cudaGetDeviceProperties(&properties, ordinal), "opening the GPU")) {
         device->stream.cuda = create_stream(device), cuda->transfers = create_stream(device);
+        cuda->aside = create_stream(device), cuda->meeting = mark_on(device, device->arena, cuda->aside);
         device->name = text_format(arena, "%s", properties.name);
         device->versions = versions(arena);
         device->capacity = (int64_t)properties.totalGlobalMem;

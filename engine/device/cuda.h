@@ -7,8 +7,9 @@
 enum { CUBLAS_WORKSPACE_BYTES = 32 << 20 };
 
 typedef struct {
-    int architecture; /* 90 for sm_90 */
-    void *transfers;  /* the second stream */
+    int architecture;      /* 90 for sm_90 */
+    void *transfers;       /* a stream for copies */
+    void *aside, *meeting; /* the stream of gp_launch.aside, and the event that orders it */
     struct Compiler *compiler;
     struct Cufft *cufft;
     struct Cublas *cublas;

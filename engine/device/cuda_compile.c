@@ -278,7 +278,7 @@ void cuda_launch_source(Device *device, gp_module *module, const gp_launch *laun
                                    1,
                                    1,
                                    launch->shared_bytes,
-                                   device->stream.cuda,
+                                   launch->aside ? ((Cuda *)device->state)->aside : device->stream.cuda,
                                    &early,
                                    .numAttrs = launch->starts_early && ((Cuda *)device->state)->architecture >= 90};
     check(device, driver->cuLaunchKernelEx(&config, entry->value, (void *[]){(void *)argument}, NULL), "launching");

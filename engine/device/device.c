@@ -126,6 +126,14 @@ void gp_launch_run(const gp_stream *stream, gp_module *module, const gp_launch *
         stream->device->ops->launch_source(stream->device, module, launch, argument);
 }
 
+void gp_fork(const gp_stream *stream) {
+    stream->device->ops->order_queues(stream->device, false);
+}
+
+void gp_join(const gp_stream *stream) {
+    stream->device->ops->order_queues(stream->device, true);
+}
+
 int64_t gp_shared_memory_limit(const gp_stream *stream) {
     return stream->device->shared_memory_limit;
 }

@@ -46,6 +46,7 @@ typedef struct {
     void (*interpret)(Device *device, const Kernel *kernel, const Scalar *arguments, void *workspace);
     gp_module *(*compile_source)(Device *device, const char *source);
     void (*launch_source)(Device *device, gp_module *module, const gp_launch *launch, const void *argument);
+    void (*order_queues)(Device *device, bool aside_first);
     void (*check_launches)(Device *device, const char *what);
 
     /* NULL where replaying is no faster than launching. */

@@ -81,17 +81,31 @@ GP_SHARED void pole_change(const PairArgs *args, int pair, int axis) {
             pair_of(there[field].re - here[field].re, there[field].im - here[field].im);
 }
 
+/* Items count the voxels of each pair. Pruned transforms need only the box around the reach, and then the
+ * later items have nothing to do. */
 GP_SHARED void rotate_pairs_item(const PairArgs *args, int64_t i) {
-    unsigned voxels = (unsigned)grid_voxels(args->grid), pair = (unsigned)i / voxels, voxel = (unsigned)i % voxels;
-    Voxel u = grid_offset(args->grid, voxel, grid_radius(args->grid));
+    const int radius = grid_radius(args->grid), reached = (int)lesser((int)sqrtf((float)*args->reach) + 1, radius);
+    const int last = args->pruned ? reached : radius;
+    Grid box = args->grid;
+    for (int axis = 0; axis < 3 && args->pruned; axis++)
+        box.side[axis] = (int)lesser(2 * reached + 1, box.side[axis]);
+    if (i < 3 * (int64_t)args->pairs)
+        pole_change(args, (int)i / 3, (int)i % 3);
+    const unsigned count = (unsigned)grid_voxels(box), pair = (unsigned)i / count;
+    if (pair >= (unsigned)args->pairs)
+        return;
+    Voxel u = grid_voxel(box, (unsigned)i % count), voxel;
+    for (int axis = 0; axis < 3; axis++) {
+        u.at[axis] += last + 1 - box.side[axis];
+        voxel.at[axis] = u.at[axis] + (u.at[axis] < 0 ? args->grid.side[axis] : 0);
+    }
     Pair fields[FIELDS] = {{0, 0}, {0, 0}, {0, 0}};
-    bool inside = square_length(u) <= *args->reach;
+    const bool inside = square_length(u) <= *args->reach;
     if (inside)
         rotated_fields(args, (int)pair, u, fields);
+    Pair *place = (Pair *)args->templates + grid_index(args->grid, voxel);
     for (int field = 0; field < FIELDS && (inside || !args->pruned); field++)
-        ((Pair *)args->templates)[(int64_t)(pair * FIELDS + field) * voxels + voxel] = fields[field];
-    for (int axis = 0; voxel == 0 && axis < 3; axis++)
-        pole_change(args, (int)pair, axis);
+        place[(int64_t)(pair * FIELDS + field) * grid_voxels(args->grid)] = fields[field];
 }
 
 GP_SHARED void multiply_spectra_item(const LibraryArgs *args, int64_t i) {
@@ -142,6 +156,6 @@ GP_SHARED void keep_best_item(const LibraryArgs *args, int64_t i) {
 
 ITEM_KERNEL(open_frame, FrameArgs, grid_voxels(args->grid))
 ITEM_KERNEL(merge_frame, FrameArgs, grid_voxels(args->grid))
-ITEM_KERNEL(rotate_pairs, PairArgs, (int64_t)args->pairs *grid_voxels(args->grid))
+ITEM_KERNEL(rotate_pairs, PairArgs, greater(grid_voxels(args->grid), 3) * args->pairs)
 ITEM_KERNEL(multiply_spectra, LibraryArgs, (int64_t)args->batch.task_count *grid_voxels(args->grid))
 ITEM_KERNEL(keep_best, LibraryArgs, grid_voxels(args->grid))

@@ -46,14 +46,21 @@ class Passes {
         });
     }
 
-    /* Moves on to the next group of positions; false if there is none. */
-    bool next_group() {
-        const int64_t FITS_CACHE = 32 << 20, GROUP_BYTES = FITS_CACHE / 2;
+    /* Calls carry() for each group of positions. The groups go to two queues in turn. */
+    template <class Carry>
+    void each_group(Carry carry) {
+        const int64_t FITS_CACHE = 32 << 20, GROUP_BYTES = 9 << 20;
         const int64_t bytes = view_count(&m) * m.modes * m.height * m.width * int64_t(sizeof(float2));
-        const int64_t positions = bytes <= FITS_CACHE ? m.batch : divide_up(m.batch, divide_up(bytes, GROUP_BYTES));
-        first_view += views;
-        views = lesser(positions * m.object_modes, view_count(&m) - first_view);
-        return views > 0;
+        const int64_t groups = divide_up(bytes, GROUP_BYTES);
+        const int64_t positions = divide_up(m.batch, bytes <= FITS_CACHE ? lesser(groups, 2) : round_up(groups, 2));
+        if (positions < m.batch)
+            gp_fork(stream);
+        for (; first_view < view_count(&m); first_view += views, aside = !aside) {
+            views = lesser(positions * m.object_modes, view_count(&m) - first_view);
+            carry();
+        }
+        if (positions < m.batch)
+            gp_join(stream);
     }
 
     void rows(const char *kernel, int64_t slice, float2 *leaving, float2 *incident_gradient) {
@@ -104,7 +111,7 @@ class Passes {
     gp_module *module;
     const MultisliceLayout layout;
     int64_t first_view = 0, views = 0;
-    bool reversed = false;
+    bool reversed = false, aside = false;
 
     template <class T>
     T *in_workspace(int64_t offset) const {
@@ -121,7 +128,7 @@ class Passes {
     }
 
     void launch(const char *kernel, int64_t blocks, int threads, size_t shared_bytes, const void *pass) {
-        const gp_launch launch = {kernel, {unsigned(blocks)}, unsigned(threads), unsigned(shared_bytes), true};
+        const gp_launch launch = {kernel, {unsigned(blocks)}, unsigned(threads), unsigned(shared_bytes), true, aside};
         gp_launch_run(stream, module, &launch, pass);
         reversed = !reversed;
     }
@@ -130,7 +137,7 @@ class Passes {
 void multislice_in_passes(const gp_stream *stream, const MultisliceArgs m) {
     Passes passes(stream, m, false);
     passes.tabulate();
-    while (passes.next_group()) {
+    passes.each_group([&] {
         if (m.shifted)
             passes.columns(ColumnJob::SHIFT, m.probes, passes.waves(0));
         for (int64_t slice = 0; slice < m.slices; slice++) {
@@ -138,7 +145,7 @@ void multislice_in_passes(const gp_stream *stream, const MultisliceArgs m) {
             passes.rows("transmit_rows", slice, leaving, nullptr);
             passes.columns(slice + 1 < m.slices ? ColumnJob::PROPAGATE : ColumnJob::DETECT, leaving, leaving);
         }
-    }
+    });
 }
 
 void multislice_backward_in_passes(const gp_stream *stream, const MultisliceArgs m) {
@@ -146,7 +153,7 @@ void multislice_backward_in_passes(const gp_stream *stream, const MultisliceArgs
     float2 *gradients = passes.gradients();
     float2 *of_probes = wants_ramp_gradients(&m) ? gradients : static_cast<float2 *>(m.probe_gradient);
     passes.tabulate();
-    while (passes.next_group()) {
+    passes.each_group([&] {
         passes.columns(ColumnJob::DETECT_BACK, passes.waves(m.slices), gradients);
         for (int64_t slice = m.slices - 1; slice > 0; slice--) {
             passes.rows("transmit_rows_back", slice, gradients, gradients);
@@ -155,7 +162,7 @@ void multislice_backward_in_passes(const gp_stream *stream, const MultisliceArgs
         passes.rows("transmit_rows_back", 0, gradients, of_probes);
         if (wants_ramp_gradients(&m))
             passes.columns(ColumnJob::TRANSFORM, gradients, gradients);
-    }
+    });
     const RampArgs ramps = passes.ramps();
     if (wants_ramp_gradients(&m))
         ramp_gradients(stream, PRECISION, &ramps);

@@ -114,10 +114,12 @@ static void test_every_allocation_may_fail(void **state) {
                                                   : status != GP_FAILED || !strstr(heard.error, "memory")))
             fail_msg("allocation %ld: status %d, %ld blocks leaked: %s%s", place, status, alive - before, heard.printed,
                      heard.error);
-        clear((const char *[]){"out/result.h5", "out/x.mrc", "out/checkpoint.h5", "out/.gradpipe.lock", "out", NULL});
+        clear((const char *[]){"out/result.h5", "out/x.mrc", "out/report.html", "out/checkpoint.h5",
+                               "out/.gradpipe.lock", "out", NULL});
     }
     assert_true(failures > 100);
-    clear((const char *[]){"source/result.h5", "source", "source.yaml", "recipe.yaml", "halve.lua", folder, NULL});
+    clear((const char *[]){"source/result.h5", "source/report.html", "source", "source.yaml", "recipe.yaml",
+                           "halve.lua", folder, NULL});
 }
 
 int main(void) {
