@@ -1,12 +1,16 @@
 """Times the workloads of bench/*/workloads.py through the real engine, and checks their results."""
 
 import argparse
+import fnmatch
+import gc
 import importlib
 import json
 import subprocess
 import sys
 import tempfile
+from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 from timing import BENCH, Engine, Figures, Workload
 
@@ -19,12 +23,23 @@ def find_workloads() -> dict[str, Workload]:
 
 def time_peer(workload: Workload, engine: Engine) -> Figures:
     try:
-        return workload.peer(engine) if workload.peer else {}
-    except ImportError as error:
-        return {"peer": f"not run: {error}"}
+        return workload.peer(replace(engine, compiles=engine.compiles and not workload.like)) if workload.peer else {}
+    except (ImportError, RuntimeError, MemoryError) as error:
+        return {"peer": f"not run: {str(error).splitlines()[0]}"}
     finally:
         if "torch" in sys.modules:  # it would keep the GPU's memory from the next workload
+            gc.collect()
             sys.modules["torch"].cuda.empty_cache()
+
+
+def cost_against(row: Figures, main: Figures) -> float:
+    """For each unit of work."""
+    return round(float(row["ms"]) / float(row["floor_ms"]) * float(main["floor_ms"]) / float(main["ms"]), 2)
+
+
+def is_right(row: Figures, workload: Workload) -> bool:
+    agrees = float(row.get("peer_difference", 0)) <= workload.largest_difference
+    return agrees and float(row.get("error", 0)) <= workload.largest_error
 
 
 def current_commit() -> str:
@@ -36,25 +51,45 @@ def current_commit() -> str:
 
 def parse_options(workloads: dict[str, Workload]) -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="bench/run", description=__doc__)
-    parser.add_argument("names", nargs="*", help=f"all by default: {' '.join(workloads)}")
+    parser.add_argument("names", nargs="*", help=f"or patterns such as 'tv_*'; all by default: {' '.join(workloads)}")
     parser.add_argument("--gradpipe", type=Path, default=BENCH.parent / "build" / "gradpipe")
     parser.add_argument("--device", default="cuda")
     parser.add_argument("--data", type=Path, default=BENCH.parent.parent / "shared" / "data", help="public data")
     parser.add_argument("--peers", action="store_true", help="also time the peers that are installed")
+    parser.add_argument("--eager", action="store_true", help="without torch.compile, which can take minutes")
     parser.add_argument("--commit", help="to record, outside a git checkout")
-    parser.add_argument("--results", type=Path, help="bench/results.json by default, if every workload is run")
+    parser.add_argument("--results", type=Path, help="rows are added or replaced; bench/results.json if all are run")
     options = parser.parse_args()
-    if unknown := set(options.names) - set(workloads):
+    if unknown := {pattern for pattern in options.names if not fnmatch.filter(workloads, pattern)}:
         parser.error(f"there is no workload {', '.join(sorted(unknown))}")
+    options.names = [name for pattern in options.names for name in fnmatch.filter(workloads, pattern)]
     return options
+
+
+def record(path: Path, device: str, commit: str, name: str, row: Figures, workloads: dict[str, Workload]) -> None:
+    """Other rows stay, if they are of the same device. One from another commit than the file's names its own."""
+    before: dict[str, Any] = json.loads(path.read_text()) if path.exists() else {"device": None}
+    kept = before["workloads"] if before["device"] == device else {}
+    rows = {other: {"commit": before["commit"]} | figures for other, figures in kept.items()} | {name: row}
+    for other, figures in rows.items():
+        if figures.get("commit") == commit:
+            del figures["commit"]
+        like = workloads[other].like if other in workloads else ""
+        if "floor_ms" in figures and "floor_ms" in rows.get(like, {}):
+            figures |= {"like": like, "cost": cost_against(figures, rows[like])}
+    ordered = {other: rows[other] for other in workloads if other in rows}
+    path.write_text(json.dumps({"device": device, "commit": commit, "workloads": ordered}, indent=1) + "\n")
 
 
 def main() -> int:
     workloads = find_workloads()
     options = parse_options(workloads)
-    measured, wrong = {}, []
+    commit, wrong = options.commit or current_commit(), []
+    results = options.results or (None if options.names else BENCH / "results.json")
     with tempfile.TemporaryDirectory() as folder:
         engine = Engine(options.gradpipe.resolve(), options.device, Path(folder), options.data.resolve())
+        engine.compiles = not options.eager
+        engine.run("engine/tiny", iterations=1)  # to learn the device's name
         for name in options.names or workloads:
             try:
                 row = workloads[name].ours(engine)
@@ -65,13 +100,12 @@ def main() -> int:
                 print(f"{name:14} {error}")
                 wrong.append(name)
                 continue
-            measured[name] = row | (time_peer(workloads[name], engine) if options.peers else {})
-            print(f"{name:14} {json.dumps(measured[name])}", flush=True)
-            if not float(row.get("error", 0)) <= workloads[name].largest_error:
+            row |= time_peer(workloads[name], engine) if options.peers else {}
+            print(f"{name:14} {json.dumps(row)}", flush=True)
+            if not is_right(row, workloads[name]):
                 wrong.append(name)
-    if options.results or not options.names:
-        report = {"device": engine.device_name, "commit": options.commit or current_commit(), "workloads": measured}
-        (options.results or BENCH / "results.json").write_text(json.dumps(report, indent=1) + "\n")
+            if results:
+                record(results, engine.device_name, commit, name, row, workloads)
     if wrong:
         print(f"failed or wrong: {', '.join(wrong)}")
     return int(bool(wrong))

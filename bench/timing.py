@@ -1,16 +1,21 @@
 """What the workloads share. Both sides are timed with device events, after a warm-up, as medians."""
 
+import json
 import os
 import subprocess
 import time
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from statistics import median
+from typing import Any
 
 import h5py
+import numpy as np
 
 BENCH = Path(__file__).resolve().parent
+
+BYTES_A_SECOND, FLOPS = 3e12, 60e12  # of an H100, in float32
 
 Figures = dict[str, float | str]
 
@@ -24,6 +29,9 @@ class Engine:
     debug: str = ""
     device_name: str = ""
     launcher: tuple[str, ...] = ()
+    flags: tuple[str, ...] = ()  # for every run
+    environment: dict[str, str] = field(default_factory=dict)
+    compiles: bool = True  # whether peers use torch.compile, which can take minutes
 
     def data_file(self, name: str) -> Path:
         if not (self.data / name).exists():
@@ -38,14 +46,29 @@ class Engine:
         settings = [f"--set={name}={value}" for name, value in params.items()]
         command = [str(self.program), "run", recipe, "-o", str(self.folder / "run"), "--force"]
         subprocess.run(
-            [*self.launcher, *command, "--quiet", "--device", self.device, *flags, *settings],
+            [*self.launcher, *command, "--quiet", "--device", self.device, *self.flags, *flags, *settings],
             check=True,
             stdout=subprocess.PIPE,
-            env=os.environ | {"GRADPIPE_DEBUG": self.debug},
+            env=os.environ | {"GRADPIPE_DEBUG": self.debug} | self.environment,
         )
         result = h5py.File(self.folder / "run" / "result.h5", locking=False)
         self.device_name = self.device_name or result["provenance/platform/device"].asstr()[()]
         return result
+
+    def difference(self, of_peer: Any, expression: str, **tensors: Any) -> float:
+        """The relative difference of a peer's result from our expression on the same tensors."""
+        with h5py.File(self.folder / "given.h5", "w") as file:
+            for name, tensor in tensors.items():
+                file[name] = on_host(tensor)
+        inputs = {name: {"file": "given.h5", "dataset": name} for name in tensors}
+        recipe = self.folder / "compared.yaml"
+        recipe.write_text(json.dumps({"gradpipe": 1, "inputs": inputs, "outputs": {"ours": expression}}))
+        ours = replace(self, device="cpu", flags=()).run_shipped(str(recipe))["outputs/ours"][()]
+        return float(f"{np.linalg.norm(on_host(of_peer) - ours) / np.linalg.norm(ours):.2g}")
+
+
+def on_host(tensor: Any) -> Any:
+    return tensor.detach().cpu().numpy() if hasattr(tensor, "detach") else np.asarray(tensor)
 
 
 @dataclass
@@ -53,6 +76,8 @@ class Workload:
     ours: Callable[[Engine], Figures]
     peer: Callable[[Engine], Figures] | None = None  # gives `peer` and `peer_ms`; imports what it needs itself
     largest_error: float = 5e-5
+    largest_difference: float = 1e-4  # of the peer's result from ours
+    like: str = ""  # the nearest main workload, for one that looks for cliffs
 
 
 def kernels(result: h5py.File, phase: str, word: str) -> list[tuple[float, int]]:
@@ -65,7 +90,13 @@ def kernels(result: h5py.File, phase: str, word: str) -> list[tuple[float, int]]
 
 
 def figures(result: h5py.File, seconds: float) -> Figures:
-    return {"ms": round(1e3 * seconds, 4), "error": float(f"{result['outputs/error'][()]:.2g}")}
+    checked: Figures = {"error": float(f"{result['outputs/error'][()]:.2g}")} if "outputs/error" in result else {}
+    return {"ms": round(1e3 * seconds, 4)} | checked
+
+
+def floor(moved: float = 0, flops: float = 0) -> Figures:
+    """The time of the bytes that must be moved and the arithmetic that must be done. It is the measure of work too."""
+    return {"floor_ms": float(f"{1e3 * (moved / BYTES_A_SECOND + flops / FLOPS):.3g}")}
 
 
 def whole_step(result: h5py.File) -> Figures:
@@ -90,5 +121,16 @@ def cuda_milliseconds(work: Callable[[], object]) -> float:
 
 
 def torch_milliseconds(work: Callable[[], object], repeats: int = 20, device: str = "cuda") -> float:
-    warm_up, clock = min(3, repeats // 3), host_milliseconds if device == "cpu" else cuda_milliseconds
-    return round(median([clock(work) for _ in range(warm_up + repeats)][warm_up:]), 4)
+    if device == "cpu":
+        return round(min(host_milliseconds(work) for _ in range(2)), 4)
+    warm_up = min(3, repeats // 3)
+    return round(median([cuda_milliseconds(work) for _ in range(warm_up + repeats)][warm_up:]), 4)
+
+
+def fastest(engine: Engine, variants: dict[str, Callable[[], object]], repeats: int = 20) -> Figures:
+    """Of a peer's ways to do the work, by name."""
+    times = {name: torch_milliseconds(work, repeats, engine.device) for name, work in variants.items()}
+    best = min(times, key=times.__getitem__)
+    others = "; ".join(f"{name}: {ms:.4g}" for name, ms in times.items() if name != best)
+    row: Figures = {"peer": best, "peer_ms": times[best]}
+    return row | ({"slower_peers": others} if others else {})

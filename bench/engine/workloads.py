@@ -4,13 +4,13 @@ import time
 from functools import partial
 from statistics import median
 
-from timing import BENCH, Engine, Figures, Workload, figures, kernels, torch_milliseconds, whole_step
+from timing import BENCH, Engine, Figures, Workload, figures, floor, kernels, torch_milliseconds, whole_step
 
 
 def update(engine: Engine, optimiser: object) -> Figures:
     result = engine.run("engine/adam", "--profile", optimiser=optimiser)
     launched = kernels(result, "update", "")
-    return figures(result, sum(seconds for seconds, _ in launched)) | {"kernels": len(launched)}
+    return figures(result, sum(seconds for seconds, _ in launched)) | {"kernels": len(launched)} | floor(28 * 512**3)
 
 
 def torch_update(_: Engine) -> Figures:

@@ -1,18 +1,47 @@
-"""A lower bound on PowerFit's method, for grids where ours uses cuFFT too."""
+"""The same search in the powerfit-em package."""
 
-from timing import Engine, Figures, torch_milliseconds
+import os
+from importlib.metadata import version
+from types import SimpleNamespace
+
+import h5py
+import numpy as np
+
+from timing import Engine, Figures, host_milliseconds
 
 
-def transforms(_: Engine, side: int, rotations: int) -> Figures:
-    """Each rotation takes it three real transforms each way. Its rotating, products and scores are left out."""
-    import torch
+def on_gpu(problem: h5py.Group, rotations: np.ndarray) -> tuple[Figures, np.ndarray]:
+    """Its search loop alone, at the faster of two batch sizes. The memory is that of the smaller."""
+    import cupy
+    from powerfit_em.correlators.cuda import CUDABatchedCorrelator
 
-    fields = torch.randn(3, side, side, side, device="cuda")
-    axes = (1, 2, 3)
-    spectra = torch.fft.rfftn(fields, dim=axes)
-    copying = torch_milliseconds(spectra.clone)  # which PyTorch adds to the inverse, to keep its input
-    both = torch_milliseconds(lambda: torch.fft.irfftn(torch.fft.rfftn(fields, dim=axes), dim=axes, norm="forward"))
-    return {
-        "peer": "the transforms of PowerFit's method alone, on cuFFT",
-        "peer_ms": round(rotations * (both - copying), 1),
-    }
+    target, template, mask = (problem[name][()] for name in ("target", "template", "mask"))
+    pool, timed = cupy.get_default_memory_pool(), []
+    for batch in sorted({min(batch, max(2**28 // target.size, 1), len(rotations)) for batch in (100, 400)}):
+        search = CUDABatchedCorrelator(target, template, rotations, mask, cupy.cuda.Stream(), True, batch_size=batch)
+        timed.append((min(host_milliseconds(search.scan) for _ in range(2)), batch, pool.total_bytes()))
+        scores = np.array(search.lcc)
+        del search
+        pool.free_all_blocks()
+    ms, batch, _ = min(timed)
+    return {"peer_ms": round(ms, 1), "peer_batch": batch, "peer_mib": round(timed[0][2] / 2**20)}, scores
+
+
+def on_cpu(problem: h5py.Group, rotations: np.ndarray) -> tuple[Figures, np.ndarray]:
+    from powerfit_em.powerfitter import PowerFitter
+
+    target, template, mask = (SimpleNamespace(array=problem[name][()]) for name in ("target", "template", "mask"))
+    target.shape, cores = target.array.shape, len(os.sched_getaffinity(0))
+    times = {}
+    for backend in ("py", "rust"):
+        search = PowerFitter(target, rotations, template, mask, None, cores, laplace=True, cpu_backend=backend)
+        times[backend] = host_milliseconds(search.scan)
+    return {"peer_ms": round(min(times.values())), "peer_backend": min(times, key=times.__getitem__)}, search.lcc
+
+
+def powerfit(engine: Engine, problem: h5py.Group) -> Figures:
+    """`problem` holds the volumes, rotations and scores of our own run."""
+    timed, scores = (on_cpu if engine.device == "cpu" else on_gpu)(problem, problem["rotations"][()])
+    ours = problem["score"][()]
+    difference = float(f"{np.linalg.norm(np.nan_to_num(scores) - ours) / np.linalg.norm(ours):.2g}")
+    return {"peer": f"powerfit-em {version('powerfit-em')}", **timed, "peer_difference": difference}

@@ -11,6 +11,8 @@ params:
   resolution: {type: float, default: null, help: four voxels by default}
   angle: 10.0
   repeats: 4
+  for_peer: false
+  checked: true
 
 inputs:
   density: {file: "${map}"}
@@ -44,6 +46,12 @@ graph:
   best: lcc_search(gain * target, probe.template, mask, rotations)
   ranking: argsort(-reshape(best.score, [-1]))
 
+  problem.target: target
+  problem.template: probe.template
+  problem.mask: mask
+  problem.rotations: rotations
+  problem.score: best.score
+
 variables:
   gain: {init: 1}
 
@@ -52,4 +60,8 @@ stages:
   - {name: timed, minimize: (gain - 1)^2, optimizer: sgd, steps: repeats, log: {top: max(best.score)}}
 
 outputs:
-  error: fold(worse, 0, ranking[arange(4) * size(ranking) // 40])
+  error:
+    when: checked
+    value: fold(worse, 0, ranking[arange(4) * size(ranking) // 40])
+  size: "[size(target), shape(rotations)[0]]"
+  problem: {value: problem, when: for_peer, show: none}

@@ -5,6 +5,8 @@ description: >-
 
 params:
   rays: 2048
+  checked: true
+  repeats: 30
 
 variables:
   coarse: {init: "uniform(0.1, 0.5, [24, 50, 50, 48])"}
@@ -38,7 +40,9 @@ stages:
     items: arange(size(measured))
     batch: rays
     shuffle: true
-    steps: 30
+    steps: repeats
 
 outputs:
-  error: relative_error(grad(objective(fine, checked), fine), grad(objective(wide, checked), wide))
+  error:
+    when: checked
+    value: relative_error(grad(objective(fine, checked), fine), grad(objective(wide, checked), wide))

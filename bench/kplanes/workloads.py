@@ -1,43 +1,51 @@
 """K-Planes, with --unordered (`ms`), and in the default mode whose bits repeat (`ordered_ms`)."""
 
-import time
 from collections.abc import Callable
 from functools import partial
+from typing import Any
 
-from timing import Engine, Figures, Workload, figures, kernels, whole_step
+from kplanes import peers
+from timing import Engine, Figures, Workload, figures, floor, kernels, whole_step
+
+SAMPLES = 200  # of a ray
 
 
-def features(engine: Engine, *flags: str, turns: int, channels: int) -> Figures:
-    result = engine.run("kplanes/features", "--profile", *flags, turns=turns, channels=channels)
+def features(engine: Engine, *flags: str, turns: int, channels: int, side: int, rays: int) -> Figures:
+    """The floor is writing the features and reading their cotangent, and thrice the points and the planes."""
+    result = engine.run("kplanes/features", "--profile", *flags, turns=turns, channels=channels, side=side, rays=rays)
     seconds = [seconds for seconds, _ in kernels(result, "evaluation", ": kplanes")]
-    return figures(result, sum(seconds)) | {"forward_ms": round(1e3 * seconds[0], 4)}
+    numbers = rays * SAMPLES * (2 * turns * channels + 9) + 9 * turns * channels * side**2
+    return figures(result, sum(seconds)) | {"forward_ms": round(1e3 * seconds[0], 4)} | floor(4 * numbers)
 
 
 def step(engine: Engine, *flags: str) -> Figures:
-    return whole_step(engine.run("kplanes/step", "--profile", *flags))
+    """The floor is 100 operations a feature, and Adam's bytes."""
+    least = floor(28 * 24 * 48 * (50**2 + 100**2 + 200**2), 100 * 2048 * SAMPLES * 24 * 48)
+    return whole_step(engine.run("kplanes/step", "--profile", *flags)) | least
 
 
 def in_both_modes(engine: Engine, timed: Callable[..., Figures]) -> Figures:
+    if engine.device == "cpu":  # which has only the one
+        return timed(engine)
     return timed(engine, "--unordered") | {"ordered_ms": timed(engine)["ms"]}
 
 
-def needle(engine: Engine) -> Figures:
-    """The second of two whole commands, so that the kernel cache is warm."""
-    params = {"series": engine.data_file("tomo/needle_haadf.h5"), "background": 517, "scale": 27000, "hold_out": 5}
-    seconds = []
-    for _ in range(2):
-        start = time.perf_counter()
-        outputs = engine.run("../pipelines/tomo_kplanes", **params)["outputs"]
-        seconds.append(time.perf_counter() - start)
-    row: Figures = {"ms": round(1e3 * seconds[1]), "first_ms": round(1e3 * seconds[0])}
-    return row | {"error": round(float(outputs["held_out_error"][()]), 4), "axis": float(outputs["axis_angle"][()])}
+def of_features(turns: int, channels: int, side: int = 200, rays: int = 8192, like: str = "") -> Workload:
+    sizes: dict[str, Any] = {"turns": turns, "channels": channels, "side": side, "rays": rays}
+    ours = partial(in_both_modes, timed=partial(features, **sizes))
+    return Workload(ours, partial(peers.features, **sizes), like=like)
 
 
-TIMED: dict[str, Callable[..., Figures]] = {
-    "kp_light": partial(features, turns=4, channels=8),
-    "kp_heavy": partial(features, turns=8, channels=32),
-    "kp_step": step,
-}
-WORKLOADS = {name: Workload(partial(in_both_modes, timed=timed)) for name, timed in TIMED.items()} | {
-    "kp_needle": Workload(needle, largest_error=0.025)
+WORKLOADS = {
+    "kp_light": of_features(4, 8),
+    "kp_heavy": of_features(8, 32),
+    "kp_step": Workload(
+        partial(in_both_modes, timed=step),
+        partial(peers.step, turns=8, channels=48, side=200, rays=2048, scales=(0.25, 0.5, 1)),
+    ),
+    "kp_3x12": of_features(3, 12, 151, 7001, "kp_light"),
+    "kp_5x7": of_features(5, 7, 200, 8191, "kp_light"),
+    "kp_1x16": of_features(1, 16, 333, 9999, "kp_light"),
+    "kp_6x24": of_features(6, 24, 97, 5003, "kp_heavy"),
+    "kp_11x20": of_features(11, 20, 257, 4099, "kp_heavy"),
 }

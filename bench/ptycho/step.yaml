@@ -10,6 +10,8 @@ params:
   slices: 6
   batch: 32
   count: 1024
+  checked: true
+  repeats: 60
 
 variables:
   amplitude: {init: "uniform(0.9, 1.1, [1, slices, side, side])"}
@@ -46,7 +48,9 @@ stages:
     items: arange(count)
     batch: batch
     shuffle: true
-    steps: 60
+    steps: repeats
 
 outputs:
-  error: relative_error(narrow_gradient, wide_gradient)
+  error:
+    when: checked
+    value: relative_error(narrow_gradient, wide_gradient)

@@ -8,6 +8,8 @@ params:
   in_shape: [128, 256]
   out_shape: [128, 256]
   cutoff: 0.07421085008479826
+  checked: true
+  repeats: 12
 
 variables:
   k: {init: "normal(size=[batch, channels, in_shape[0], in_shape[1]])"}
@@ -33,9 +35,11 @@ graph:
   wide_loss: sum(wide_y * first_head(cotangent))
 
 stages:
-  - {name: timed, minimize: loss, optimizer: sgd, options: {lr: 0}, steps: 12}
+  - {name: timed, minimize: loss, optimizer: sgd, options: {lr: 0}, steps: repeats}
 
 outputs:
-  error: >-
-    max([relative_error(first_head(y), wide_y), gradient_error(k, wide_k), gradient_error(v, wide_v),
-    gradient_error(q, wide_q)])
+  error:
+    when: checked
+    value: >-
+      max([relative_error(first_head(y), wide_y), gradient_error(k, wide_k), gradient_error(v, wide_v),
+      gradient_error(q, wide_q)])

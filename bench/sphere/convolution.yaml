@@ -15,6 +15,8 @@ params:
   norm: mean
   cutoff: 0.07421085008479826
   transposed: false
+  checked: true
+  repeats: 12
 
 variables:
   x: {init: "normal(size=[batch, inputs, in_shape[0], in_shape[1]])"}
@@ -43,10 +45,12 @@ graph:
   wide_loss: sum(wide_y * cotangent[:, :outputs // groups])
 
 stages:
-  - {name: timed, minimize: loss, optimizer: sgd, options: {lr: 0}, steps: 12}
+  - {name: timed, minimize: loss, optimizer: sgd, options: {lr: 0}, steps: repeats}
 
 outputs:
-  error: >-
-    max([relative_error(y[:, :outputs // groups], wide_y),
-    relative_error(grad(loss, x)[:, :inputs // groups], grad(wide_loss, wide_x)),
-    relative_error(grad(loss, weight)[:outputs // groups], grad(wide_loss, wide_weight))])
+  error:
+    when: checked
+    value: >-
+      max([relative_error(y[:, :outputs // groups], wide_y),
+      relative_error(grad(loss, x)[:, :inputs // groups], grad(wide_loss, wide_x)),
+      relative_error(grad(loss, weight)[:outputs // groups], grad(wide_loss, wide_weight))])

@@ -12,6 +12,7 @@ def timed(engine: Engine, module: Any, inputs: list[Any], parameters: list[Any])
 
     if engine.device != "cpu" and not torch_harmonics.disco.cuda_kernels_is_available():
         raise ImportError("this build of torch-harmonics has no CUDA kernels")
+    torch.backends.cudnn.allow_tf32 = False
     cotangent = torch.randn_like(module(*inputs))
     peer_ms = torch_milliseconds(
         lambda: torch.autograd.grad(module(*inputs), inputs + parameters, cotangent), 3, engine.device
@@ -41,7 +42,18 @@ def convolution(engine: Engine, layer: Convolution) -> Figures:
         theta_cutoff=layer.cutoff,
     ).to(engine.device)
     x = field(engine, layer.batch, layer.inputs, *layer.in_shape)
-    return timed(engine, module, [x], list(module.parameters()))
+    return timed(engine, module, [x], list(module.parameters())) | convolution_difference(engine, layer, module, x)
+
+
+def convolution_difference(engine: Engine, layer: Convolution, module: Any, x: Any) -> Figures:
+    """Of the first output channel."""
+    op, inputs = "disco_conv_transpose" if layer.transposed else "disco_conv", layer.inputs // layer.groups
+    expression = (
+        f"{op}(x, weight, bias, out_shape={list(layer.out_shape)}, basis='{layer.basis}', "
+        f"kernel_shape={list(layer.kernel_shape)}, norm='{layer.norm}', theta_cutoff={layer.cutoff})"
+    )
+    tensors = {"x": x[:1, :inputs], "weight": module.weight[:1], "bias": module.bias[:1]}
+    return {"peer_difference": engine.difference(module(x.detach())[:1, :1], expression, **tensors)}
 
 
 def attention(engine: Engine, layer: Attention) -> Figures:
@@ -59,4 +71,16 @@ def attention(engine: Engine, layer: Attention) -> Figures:
         float(timed(engine, lambda x: torch.nn.functional.conv2d(x, module.q_weights), [x], [])["peer_ms"])
         for x in [*fields, fields[0]]
     )
-    return whole | {"peer_ms": round(float(whole["peer_ms"]) - projections, 4)}
+    return whole | {"peer_ms": round(float(whole["peer_ms"]) - projections, 4)} | attention_difference(engine)
+
+
+def attention_difference(engine: Engine) -> Figures:
+    """Of a small layer."""
+    import torch_harmonics as th
+
+    module = th.NeighborhoodAttentionS2(8, (17, 32), (17, 32), num_heads=2, bias=False, theta_cutoff=0.45)
+    x, weights = field(engine, 2, 8, 17, 32), dict(module.to(engine.device).named_parameters())
+    expression = (
+        f"sphere_attention_layer(x, {', '.join(f'{name}={name}' for name in weights)}, heads=2, theta_cutoff=0.45)"
+    )
+    return {"peer_difference": engine.difference(module(x), expression, x=x, **weights)}

@@ -5,7 +5,7 @@ from dataclasses import asdict
 from functools import partial
 
 from sphere import peers
-from sphere.layers import LAYERS, Attention, Convolution
+from sphere.layers import LAYERS, NEAREST, Attention, Convolution
 from timing import Engine, Figures, Workload, figures, kernels
 
 
@@ -13,7 +13,7 @@ def forward_and_backward(engine: Engine, layer: Convolution | Attention) -> Figu
     params = {name: str(value).strip("()").replace(" ", "").lower() for name, value in asdict(layer).items()}
     result = engine.run(f"sphere/{type(layer).__name__.lower()}", "--profile", **params)
     parts = [kernels(result, "evaluation", f": {op}") for op in ("ring_", "disco_conv", "sphere_attention")]
-    return figures(result, sum(seconds for part in parts for seconds, _ in part))
+    return figures(result, sum(seconds for part in parts for seconds, _ in part)) | layer.floor()
 
 
 def inpaint(engine: Engine) -> Figures:
@@ -28,15 +28,15 @@ def inpaint(engine: Engine) -> Figures:
     return row | {"first_ms": round(1e3 * seconds[0]), "error": round(float(outputs["held_out_error"][()]), 5)}
 
 
-def workload(layer: Convolution | Attention) -> Workload:
+def workload(layer: Convolution | Attention, like: str) -> Workload:
     peer = (
         partial(peers.attention, layer=layer)
         if isinstance(layer, Attention)
         else partial(peers.convolution, layer=layer)
     )
-    return Workload(partial(forward_and_backward, layer=layer), peer, largest_error=1e-5)
+    return Workload(partial(forward_and_backward, layer=layer), peer, largest_error=1e-5, like=like)
 
 
-WORKLOADS = {name: workload(layer) for name, layer in LAYERS.items()} | {
+WORKLOADS = {name: workload(layer, NEAREST.get(name, "")) for name, layer in LAYERS.items()} | {
     "sphere_inpaint": Workload(inpaint, largest_error=0.1)
 }

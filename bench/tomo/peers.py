@@ -1,8 +1,13 @@
-"""Total variation in PyTorch."""
+"""Total variation in PyTorch, and a tomography step there on ASTRA's projector or a sparse matrix."""
 
+from collections.abc import Callable
+from contextlib import suppress
+from functools import partial
 from typing import Any
 
-from timing import Engine, Figures, torch_milliseconds
+from timing import Engine, Figures, fastest
+
+Linear = Callable[[Any], Any]
 
 
 def variation(x: Any, kind: str) -> Any:
@@ -12,10 +17,85 @@ def variation(x: Any, kind: str) -> Any:
     return sum((step**2 if kind == "sq" else step.abs()).sum() for step in (d, h, w))
 
 
-def tv(_: Engine, kind: str) -> Figures:
+def best_variation(engine: Engine) -> Any:
     import torch
 
-    x = torch.rand(512, 512, 512, device="cuda", requires_grad=True)
-    compiled = torch.compile(variation, dynamic=False)
-    peer_ms = torch_milliseconds(lambda: torch.autograd.grad(compiled(x, kind), x))
-    return {"peer": f"torch.compile, PyTorch {torch.__version__}", "peer_ms": peer_ms}
+    return torch.compile(variation, dynamic=False) if engine.compiles else variation
+
+
+def tv(engine: Engine, kind: str, sides: tuple[int, ...]) -> Figures:
+    import torch
+
+    x, small = torch.rand(*sides, device=engine.device, requires_grad=True), torch.rand(9, 14, 11)
+    function, name = best_variation(engine), "torch.compile" if engine.compiles else "eager"
+    timed = fastest(engine, {f"PyTorch {torch.__version__}, {name}": lambda: torch.autograd.grad(function(x, kind), x)})
+    return timed | {"peer_difference": engine.difference(variation(small, kind), f"sum(tv(x, kind='{kind}'))", x=small)}
+
+
+def astra_projector(rows: int, side: int, angles: Any) -> tuple[Linear, Linear]:
+    """From [rows, side, side] to [rows, views, side], and back. Its y runs the other way."""
+    import astra
+
+    if not angles.is_cuda:
+        raise ImportError("ASTRA projects volumes only on a GPU")
+    scan = astra.create_proj_geom("parallel3d", 1, 1, rows, side, -angles.cpu().numpy())
+    projector = astra.create_projector("cuda3d", scan, astra.create_vol_geom(side, side, rows))
+    return (
+        lambda x: astra.projector3d.direct_FP(projector, x, out=x.new_empty(rows, len(angles), side)),
+        lambda y: astra.projector3d.direct_BP(projector, y, out=y.new_empty(rows, side, side)),
+    )
+
+
+def joseph_matrix(side: int, angles: Any) -> Any:
+    """Sparse [views side, side^2]. A voxel meets the two columns around its centre, with a triangle's weights."""
+    import torch
+
+    voxel = torch.arange(side**2, device=angles.device)
+    x, y = voxel % side - (side - 1) / 2, (side - 1) / 2 - voxel // side
+    places, weights = [], []
+    for view, angle in enumerate(angles):
+        centre, width = x * angle.cos() + y * angle.sin() + (side - 1) / 2, angle.cos().abs().maximum(angle.sin().abs())
+        for column in (centre.floor(), centre.floor() + 1):
+            weight = (1 - (column - centre).abs() / width) / width
+            met = (weight > 0) & (column >= 0) & (column < side)
+            places.append(torch.stack([view * side + column[met].long(), voxel[met]]))
+            weights.append(weight[met])
+    return torch.sparse_coo_tensor(torch.cat(places, 1), torch.cat(weights), (len(angles) * side, side**2))
+
+
+def sparse_projector(rows: int, side: int, angles: Any) -> tuple[Linear, Linear]:
+    matrix = joseph_matrix(side, angles)
+    there, back = matrix.to_sparse_csr(), matrix.t().to_sparse_csr()
+    return (
+        lambda x: (there @ x.reshape(rows, -1).T.contiguous()).T.reshape(rows, -1, side),
+        lambda y: (back @ y.reshape(rows, -1).T.contiguous()).T.reshape(rows, side, side),
+    )
+
+
+def step(engine: Engine, rows: int, side: int, views: int, sparse: bool = True) -> Figures:
+    import torch
+
+    angles = torch.arange(views, device=engine.device) * (torch.pi / views)
+    x = torch.rand(rows, side, side, device=engine.device, requires_grad=True)
+    measured = side * torch.rand(rows, views, side, device=engine.device)
+    adam, function = torch.optim.Adam([x], fused=True), best_variation(engine)
+
+    def iterate(project: Linear, backproject: Linear) -> None:
+        x.grad = backproject((project(x.detach()) - measured).mul_(2 / measured.numel())).contiguous()
+        (0.1 * function(x, "iso")).backward()
+        adam.step()
+        x.detach().clamp_(min=0)
+
+    projectors = {}
+    with suppress(ImportError):
+        projectors["astra-toolbox in PyTorch"] = astra_projector(rows, side, angles)
+    if 2 * views * side**2 < 2e8 and sparse:  # beyond that, building the matrix takes tens of gigabytes
+        projectors["a sparse matrix in PyTorch"] = sparse_projector(rows, side, angles)
+    if not projectors:
+        raise ImportError("it needs astra-toolbox")
+    difference = max(
+        engine.difference(project(x.detach())[:2].transpose(0, 1), "project(x, angles)", x=x[:2], angles=angles)
+        for project, _ in projectors.values()
+    )
+    timed = fastest(engine, {name: partial(iterate, *pair) for name, pair in projectors.items()}, 6)
+    return timed | {"peer_difference": difference}

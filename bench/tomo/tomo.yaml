@@ -5,11 +5,13 @@ description: >-
 
 params:
   side: 512
+  rows: {type: int, default: null, help: as many as the side by default}
   views: 180
   checked: true
+  repeats: 50
 
 variables:
-  volume: {init: "uniform(size=[side, side, side])", min: 0}
+  volume: {init: "uniform(size=[depth, side, side])", min: 0}
 
 blocks:
   objective:
@@ -17,13 +19,14 @@ blocks:
     result: mean((project(x, angles) - measured)^2) + 0.1 * tv(x)
 
 graph:
+  depth: side if rows == null else rows
   angles: linspace(0, pi, views, endpoint=false)
-  measured: uniform(0, side, [views, side, side])
+  measured: uniform(0, side, [views, depth, side])
   loss: objective(volume)
   wide: astype(volume, 'float64')
 
 stages:
-  - {name: timed, minimize: loss, optimizer: adam, steps: 50}
+  - {name: timed, minimize: loss, optimizer: adam, steps: repeats}
 
 outputs:
   error:

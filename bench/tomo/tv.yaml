@@ -1,12 +1,14 @@
 gradpipe: 1
-description: The value and gradient of tv on a random cube, checked against the same formula in float64.
+description: The value and gradient of tv on a random volume, checked against the same formula in float64.
 
 params:
-  side: 512
+  sides: [512, 512, 512]
   kind: {default: iso, choices: [iso, sq, l1]}
+  checked: true
+  repeats: 50
 
 variables:
-  volume: {init: "uniform(size=[side, side, side])"}
+  volume: {init: "uniform(size=sides)"}
 
 graph:
   variation: tv(volume, kind=kind)
@@ -21,7 +23,9 @@ graph:
   reference: iso if kind == 'iso' else squares if kind == 'sq' else sum(abs(d)) + sum(abs(h)) + sum(abs(w))
 
 stages:
-  - {name: timed, minimize: loss, optimizer: adam, options: {lr: 1.0e-4}, steps: 50}
+  - {name: timed, minimize: loss, optimizer: adam, options: {lr: 1.0e-4}, steps: repeats}
 
 outputs:
-  error: maximum(relative_error(loss, reference), relative_error(grad(loss, volume), grad(reference, wide)))
+  error:
+    when: checked
+    value: maximum(relative_error(loss, reference), relative_error(grad(loss, volume), grad(reference, wide)))

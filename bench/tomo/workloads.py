@@ -1,22 +1,40 @@
 """Total variation, and a whole tomography step."""
 
 from functools import partial
+from math import prod
+from typing import Any
 
-from timing import Engine, Figures, Workload, figures, kernels, whole_step
+from timing import Engine, Figures, Workload, figures, floor, kernels, whole_step
 from tomo import peers
 
 
-def tv(engine: Engine, kind: str) -> Figures:
-    result = engine.run("tomo/tv", "--profile", kind=kind)
-    return figures(result, sum(seconds for seconds, _ in kernels(result, "evaluation", "variation: tv")))
+def tv(engine: Engine, kind: str, sides: tuple[int, ...]) -> Figures:
+    result = engine.run("tomo/tv", "--profile", kind=kind, sides=",".join(map(str, sides)))
+    seconds = sum(seconds for seconds, _ in kernels(result, "evaluation", "variation: tv"))
+    return figures(result, seconds) | floor(8 * prod(sides))
 
 
-def step(engine: Engine, side: int) -> Figures:
-    timed = whole_step(engine.run("tomo/tomo", "--profile", side=side))
-    unchecked = engine.run("tomo/tomo", side=side, checked="false")
-    return timed | {"peak_bytes": int(unchecked["provenance/peak_memory"][()])}
+def step(engine: Engine, rows: int, side: int, views: int) -> Figures:
+    """The floor is two multiply-adds for each voxel, view and direction, and Adam's bytes."""
+    result = engine.run("tomo/tomo", "--profile", rows=rows, side=side, views=views)
+    return whole_step(result) | floor(28 * rows * side**2, 8 * rows * side**2 * views)
 
 
-WORKLOADS = {
-    f"tv_{kind}_512": Workload(partial(tv, kind=kind), partial(peers.tv, kind=kind)) for kind in ("iso", "sq", "l1")
-} | {f"tomo_{side}": Workload(partial(step, side=side)) for side in (256, 512)}
+def of_tv(kind: str, *sides: int, like: str = "") -> Workload:
+    return Workload(partial(tv, kind=kind, sides=sides), partial(peers.tv, kind=kind, sides=sides), like=like)
+
+
+def of_step(rows: int, side: int, views: int, like: str = "") -> Workload:
+    sizes: dict[str, Any] = {"rows": rows, "side": side, "views": views}
+    return Workload(partial(step, **sizes), partial(peers.step, **sizes), largest_difference=2e-3, like=like)
+
+
+WORKLOADS = {f"tv_{kind}_512": of_tv(kind, 512, 512, 512) for kind in ("iso", "sq", "l1")} | {
+    "tomo_256": of_step(256, 256, 180),
+    "tomo_512": of_step(512, 512, 180),
+    "tv_iso_301x417x255": of_tv("iso", 301, 417, 255, like="tv_iso_512"),
+    "tv_sq_97x1023x513": of_tv("sq", 97, 1023, 513, like="tv_sq_512"),
+    "tomo_101x333": of_step(101, 333, 91, like="tomo_256"),
+    "tomo_37x1000": of_step(37, 1000, 361, like="tomo_512"),
+    "tomo_700x129": of_step(700, 129, 180, like="tomo_256"),
+}

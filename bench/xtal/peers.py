@@ -11,7 +11,7 @@ import h5py
 from timing import Figures, torch_milliseconds
 
 
-def torchref_step(problem: h5py.Group, device: str) -> Figures:
+def torchref_step(problem: h5py.Group, group: str, device: str) -> Figures:
     """`problem` holds the atoms and reflections of our own run. The peer keeps its default accuracy."""
     import torch
     import torchref
@@ -23,7 +23,7 @@ def torchref_step(problem: h5py.Group, device: str) -> Figures:
 
     context = ModelContext(
         cell=torchref.Cell(problem["cell"][()].tolist(), device=device),
-        spacegroup=torchref.SpaceGroup("P 21 21 21", device=device),
+        spacegroup=torchref.SpaceGroup(group, device=device),
     )
     grid = tuple(int(length) for length in problem["grid"][()])
     engine = SfFFT(context, max_res=float(problem["d_min"][()]), explicit_gridsize=grid, device=torch.device(device))
@@ -35,7 +35,9 @@ def torchref_step(problem: h5py.Group, device: str) -> Figures:
         return f.mean(0) if f.dim() == 2 else f
 
     difference = float((structure_factors().detach() - tensor("f")).norm() / tensor("f").norm())
-    peer_ms = torch_milliseconds(lambda: torch.autograd.grad(((structure_factors().abs() - 100) ** 2).sum(), atoms))
+    peer_ms = torch_milliseconds(
+        lambda: torch.autograd.grad(((structure_factors().abs() - 100) ** 2).sum(), atoms), device=device
+    )
     return {"peer": f"torchref {torchref.__version__}", "peer_ms": peer_ms, "peer_difference": round(difference, 5)}
 
 

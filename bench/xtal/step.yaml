@@ -11,8 +11,9 @@ params:
   added_b: 0.0
   d_min: 1.8
   cutoff: 3.3
-  checked: 2000
-  iterations: 100
+  sampled: 2000
+  checked: true
+  repeats: 100
   for_peer: false
 
 inputs:
@@ -54,7 +55,7 @@ graph:
   mean_f: f if members == null else mean(f, axis=0)
   loss: misfit(mean_f)
 
-  some: hkl[argsort(uniform(size=shape(hkl)[:1]))[:checked]]
+  some: hkl[argsort(uniform(size=shape(hkl)[:1]))[:sampled]]
   own.xyz: first(xyz)
   own.b: first(b)
   own.occ: first(occ)
@@ -73,11 +74,12 @@ graph:
   problem.f: mean_f
 
 stages:
-  - {name: timed, minimize: loss, optimizer: sgd, options: {lr: 1.0e-12}, steps: iterations}
+  - {name: timed, minimize: loss, optimizer: sgd, options: {lr: 1.0e-12}, steps: repeats}
 
 outputs:
-  error: relative_error(ours, exact)
-  xyz_error: relative_error(grad(misfit(ours), own.xyz), grad(misfit(exact), own.xyz))
-  b_error: relative_error(grad(misfit(ours), own.b), grad(misfit(exact), own.b))
-  occ_error: relative_error(grad(misfit(ours), own.occ), grad(misfit(exact), own.occ))
+  error: {value: "relative_error(ours, exact)", when: checked}
+  xyz_error: {value: "relative_error(grad(misfit(ours), own.xyz), grad(misfit(exact), own.xyz))", when: checked}
+  b_error: {value: "relative_error(grad(misfit(ours), own.b), grad(misfit(exact), own.b))", when: checked}
+  occ_error: {value: "relative_error(grad(misfit(ours), own.occ), grad(misfit(exact), own.occ))", when: checked}
   problem: {value: problem, when: for_peer}
+  voxels: grid[0] * grid[1] * grid[2] * (1 if members == null else members)

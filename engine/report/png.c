@@ -25,7 +25,7 @@ static double fraction_of(const Picture *picture, double value) {
 
 static uint8_t level_at(const Picture *picture, int64_t sample) {
     const double value = picture->values[sample];
-    return isfinite(value) ? (uint8_t)(fraction_of(picture, value) * (LEVELS - 1) + 0.5) : NOT_FINITE;
+    return isfinite(value) ? (uint8_t)lround(fraction_of(picture, value) * (LEVELS - 1)) : NOT_FINITE;
 }
 
 static Png encode_levels(Arena *arena, const uint8_t *levels, int64_t height, int64_t width, Colours colours) {

@@ -15,7 +15,7 @@ static Shape shape_of(const LineFft *fft) {
     const int points = (int)(fft->inner ? fft->length : fft->length / 2), b = larger_factor(points), a = points / b;
     const int line_bytes = (fft->inner ? points : a * (b | 1)) * POINT_BYTES;
     int lines = fft->inner ? WARP : clamped(256 / b, 1, 64);
-    while (lines * line_bytes > MOST_SHARED_BYTES)
+    while (lines > 1 && lines * line_bytes > MOST_SHARED_BYTES)
         lines = fft->inner ? lines / 2 : lines - 1;
     return (Shape){a, b, lines, (int)lesser(round_up((int64_t)lines * (fft->inner ? a : b), WARP), 512),
                    lines * line_bytes};

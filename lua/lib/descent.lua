@@ -117,7 +117,8 @@ function M.step(problem, state, options, method)
     found = search(problem, state.memory, here, options, method)
   end
   if not found then
-    return problem:stop("stalled: no step lowers the loss at this precision; if that is too soon, scale the variables alike")
+    return problem:stop("stalled: no step lowers the loss at this precision; "
+      .. "if that is too soon, scale the variables alike")
   elseif here.loss - found.loss <= options.tolerance_change * math.abs(here.loss) then
     return problem:stop("converged: the change of the loss is within 'tolerance_change'")
   end

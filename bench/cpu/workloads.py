@@ -1,0 +1,51 @@
+"""A workload of each family on all the CPU's cores, beside its peer there; and how well it uses them."""
+
+import os
+from dataclasses import replace
+
+import fit.workloads
+import kplanes.workloads
+import ptycho.workloads
+import sphere.workloads
+import tomo.workloads
+import xtal.workloads
+from timing import Engine, Figures, Workload
+
+CHOSEN = {
+    "tv_iso_512": tomo.workloads,
+    "tomo_256": tomo.workloads,
+    "large_91k": xtal.workloads,
+    "lcc_search_60": fit.workloads,
+    "pty_wse2": ptycho.workloads,
+    "kp_light": kplanes.workloads,
+    "disco_128": sphere.workloads,
+    "attn_128": sphere.workloads,
+}
+SHORTER = {"lcc_search_60": ("--set=angle=20",)}
+
+
+def on_cpu(engine: Engine, *flags: str) -> Engine:
+    return replace(engine, device="cpu", flags=engine.flags + flags, compiles=False)
+
+
+def ours(engine: Engine, workload: Workload) -> Figures:
+    cores = len(os.sched_getaffinity(0))
+    alone = float(workload.ours(on_cpu(engine, "--threads=1", "--set=repeats=5", "--set=checked=false"))["ms"])
+    row = workload.ours(on_cpu(engine, f"--threads={cores}", "--set=repeats=5"))
+    kept = {name: row[name] for name in ("ms", "error")}
+    return kept | {"cores": cores, "one_core_ms": alone, "efficiency": round(alone / cores / float(row["ms"]), 2)}
+
+
+def peer(engine: Engine, workload: Workload) -> Figures:
+    return workload.peer(on_cpu(engine)) if workload.peer else {}
+
+
+def of_cpu(workload: Workload, flags: tuple[str, ...]) -> Workload:
+    return replace(
+        workload,
+        ours=lambda engine: ours(replace(engine, flags=flags), workload),
+        peer=lambda engine: peer(replace(engine, flags=flags), workload),
+    )
+
+
+WORKLOADS = {f"cpu_{name}": of_cpu(family.WORKLOADS[name], SHORTER.get(name, ())) for name, family in CHOSEN.items()}
