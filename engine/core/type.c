@@ -7,10 +7,6 @@
 
 const char *const DTYPE_NAMES[] = {"bool", "int32", "int64", "float32", "float64", "complex64", "complex128", NULL};
 
-const char *gp_dtype_name(gp_dtype dtype) {
-    return DTYPE_NAMES[dtype];
-}
-
 int64_t gp_size(const gp_type *type) {
     int64_t size = 1;
     for (int axis = 0; axis < type->rank; axis++)

@@ -29,10 +29,6 @@ const gp_call *gp_producer(gp_call *call, gp_value *value, const gp_op *op) {
     return NULL;
 }
 
-bool gp_is_constant(const gp_value *value) {
-    return !(value->depends & VARYING);
-}
-
 /* Outputs that the rule left alone stay the chain's. False if that is all of them. */
 static bool complete_results(gp_call *call) {
     bool replaced = false;

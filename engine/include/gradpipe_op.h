@@ -159,7 +159,6 @@ void gp_note(gp_graph *graph, const char *format, ...) GP_PRINTF(2, 3); /* each 
 void *gp_allocate(gp_graph *graph, size_t bytes);                       /* zeroed; lasts until the callback returns */
 const char *gp_printf(gp_graph *graph, const char *format, ...) GP_PRINTF(2, 3);
 const char *gp_shape_text(const gp_value *value); /* "[2, 3]" */
-const char *gp_dtype_name(gp_dtype dtype);
 
 /* Equals x. Wherever it is computed and the integer `count` (rank 0) is not 0, the user gets `text` with the
  * count in place of "{}". GP_ERROR also ends the run. */
@@ -171,7 +170,6 @@ const gp_type *gp_type_of(const gp_value *value);
 int64_t gp_size(const gp_type *type);
 gp_graph *gp_owner(const gp_value *value);
 gp_dtype gp_precision(const gp_graph *graph);
-bool gp_is_constant(const gp_value *value); /* it depends on no variable, item or counter */
 
 /* Like Python's numbers in NumPy, these are weak: they take the dtype of the tensor that they meet. */
 gp_value *gp_number(gp_graph *graph, double value);

@@ -6,7 +6,7 @@
 constexpr int SIGN = 1;
 constexpr int PLANE = NY * NX, VOXELS = NZ * PLANE, RADIUS = (NZ < NY && NZ < NX ? NZ : NY < NX ? NY : NX) / 2;
 
-extern __shared__ __align__(16) float2 tile[];
+extern __shared__ float2 tile[];
 
 /* ---- Spectra of the templates and targets ---- */
 

@@ -4,7 +4,7 @@
 #include <stdio.h>
 
 enum { LONGEST_SIDE = 64, SCORE_THREADS = 64, LIST_THREADS = 1024, AGENDA_BYTES = 6 << 10 };
-enum { MOST_TEAMS = 8, SPARE_REGISTERS = 26 }; /* the registers that a thread needs beside its line */
+enum { MOST_TEAMS = 4, SPARE_REGISTERS = 26 }; /* the registers that a thread needs beside its line */
 
 static void transform(const SearchMethod *method, void *volumes, int count, const int *reach) {
     const gp_launch launch = {"transform_templates", {method->score.blocks[0], (unsigned)count}, SCORE_THREADS};

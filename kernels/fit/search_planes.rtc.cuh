@@ -5,8 +5,7 @@
  * targets back along y and x. `score` finishes those along z. search_planes.c defines the threads and blocks. */
 #include "fit/search.rtc.cuh"
 
-constexpr int PITCH = NX | 1,
-              TILE = (NY * PITCH + 1) / 2 * 2;     /* an odd pitch, so that neither rows nor columns share banks */
+constexpr int PITCH = NX | 1, TILE = NY * PITCH;   /* odd, so that neither rows nor columns share banks */
 constexpr int LINE_PITCH = (PLANE + 15) / 16 * 16; /* products are [task, FIELDS, NZ, LINE_PITCH] */
 
 /* Of a frame, whose best scores are [NZ, NX, NY]. For each x, the lines from the first live one to the last are kept.
@@ -61,7 +60,7 @@ extern "C" __global__ void __launch_bounds__(SCORE_THREADS) transform_templates(
 struct Agenda {
     short jobs[MOST_TASKS]; /* (task MOST_FRAMES + frame) 8 + flips */
     int first[MOST_TASKS + 1];
-    int4 start[MOST_FRAMES][(NX + 3) / 4];
+    int start[MOST_FRAMES][NX];
 
     template <class Body>
     static void each_task(const SearchBatch &batch, Body body) {
@@ -76,7 +75,7 @@ struct Agenda {
         for (int pair = threadIdx.x; pair <= batch.pairs; pair += THREADS)
             first[pair] = 0;
         for (int i = threadIdx.x; i < batch.count * NX; i += THREADS)
-            ((int *)start[i / NX])[i % NX] = ((const Lines *)batch.frames[i / NX].lines)->start[i % NX];
+            start[i / NX][i % NX] = ((const Lines *)batch.frames[i / NX].lines)->start[i % NX];
         __syncthreads();
         each_task(batch, [&](int pair, int) { atomicAdd(first + pair, 1); });
         for (int pair = 0; pair < batch.pairs && threadIdx.x == 0; pair++)
@@ -106,7 +105,6 @@ struct Job {
 DFT_INLINE void load_template(const CorrelateArgs &args, const Unit &unit, int reach, int x, float2 (&v)[NY]) {
     const float2 *column =
         (const float2 *)args.templates + (size_t(unit.pair * FIELDS + unit.field) * NZ + unit.kz) * PLANE + x;
-    asm("" : "+l"(column)); /* so that the offsets stay constants */
     const int room = reach - square_distance(x, NX);
 #pragma unroll
     for (int y = 0; y < NY; y++)
@@ -117,8 +115,7 @@ DFT_INLINE void load_product(const CorrelateArgs &frame, const Unit &unit, const
                              bool has_poles, int kx, float2 (&v)[NY]) {
     const float2 *target =
         (const float2 *)frame.targets + ((unit.field == FIELD_MASK_SQUARED) * NZ + job.kz) * PLANE + kx;
-    const float2 *first = spectrum + (job.flips & 1 && kx ? NX - kx : kx),
-                 *next = first + (job.flips & 2 ? NY * PITCH : 0);
+    const float2 *first = spectrum + (job.flips & 1 && kx ? NX - kx : kx), *next = first + (job.flips & 2 ? TILE : 0);
     const int step = job.flips & 2 ? -PITCH : PITCH;
 #pragma unroll
     for (int ky = 0; ky < NY; ky++)
@@ -137,49 +134,16 @@ DFT_INLINE void load_product(const CorrelateArgs &frame, const Unit &unit, const
     }
 }
 
-/* Packs a row's kept points into their places in the plane. */
-DFT_INLINE void pack_row(const int4 *start, unsigned long long kept, const float2 (&v)[NX], float2 *places) {
+DFT_INLINE void store_product(const CorrelateArgs &frame, const Unit &unit, const Job &job, const int *start,
+                              unsigned long long kept, int y, const float2 (&v)[NX]) {
+    float2 *out =
+        (float2 *)frame.products + ((job.task * FIELDS + unit.field) * NZ + job.kz) * size_t(LINE_PITCH) + y - NY;
+    asm("" : "+l"(out)); /* so that each address is one multiply-add */
 #pragma unroll
-    for (int quad = 0; 4 * quad < NX; quad++) {
-        const int4 loaded = start[quad];
-        const int starts[] = {loaded.x, loaded.y, loaded.z, loaded.w};
-#pragma unroll
-        for (int x = 4 * quad; x < min(4 * quad + 4, NX); x++)
-            if (unsigned(kept >> (x & 32)) & 1U << x % 32)
-                places[starts[x % 4]] = v[x];
-    }
+    for (int x = 0; x < NX; x++)
+        if (kept >> x & 1)
+            __stcs(out + unsigned(start[x]), v[x]);
 }
-
-/* All the blocks come to store at once. Plain stores would then wait for the memory, and hold up shared memory's
- * traffic behind them; so where there is a copy engine, it takes the packed plane while the next is computed. */
-struct Sender {
-    const int member;
-
-    void offer() const {
-#if __CUDA_ARCH__ >= 900
-        asm volatile("fence.proxy.async.shared::cta;" ::: "memory");
-#endif
-    }
-
-    void send(const float2 *plane, int count, float2 *out) const {
-#if __CUDA_ARCH__ >= 900
-        if (member == 0 && count > 0)
-            asm volatile(
-                "cp.async.bulk.global.shared::cta.bulk_group [%0], [%1], %2; cp.async.bulk.commit_group;" ::"l"(out),
-                "r"(unsigned(__cvta_generic_to_shared(plane))), "r"((count + 1) / 2 * 16)
-                : "memory");
-#else
-        for (int i = member; i < count; i += TEAM)
-            __stcs(out + i, plane[i]);
-#endif
-    }
-
-    void wait_until_read() const {
-#if __CUDA_ARCH__ >= 900
-        asm volatile("cp.async.bulk.wait_group.read 0;" ::: "memory");
-#endif
-    }
-};
 
 /* Teams of whole warps do not wait for each other. */
 DFT_INLINE void wait_for_team(int team) {
@@ -195,55 +159,43 @@ extern "C" __global__ void __launch_bounds__(THREADS, BLOCKS) multiply(const __g
     const int team = threadIdx.x / TEAM, member = threadIdx.x % TEAM, reach = *batch.frames[0].reach;
     const int units = batch.pairs * FIELDS * NZ;
     const bool prepares = team == TEAMS;
-    const Sender sender = {member};
 #pragma unroll 1
     for (int number = int(blockIdx.x) - int(gridDim.x), current = 0; number < units;
          number += gridDim.x, current ^= 1) {
         const Unit unit(prepares ? number + gridDim.x : max(number, 0), batch.pairs);
         const int pair = unsigned(max(number, 0)) % batch.pairs, first = agenda.first[pair];
         const int count = number < 0 ? 0 : agenda.first[pair + 1] - first;
-        float2 *own = tile + (prepares ? current ^ 1 : 2 + min(team, TEAMS - 1)) * TILE;
+        float2 *own = tile + (prepares ? current ^ 1 : 2 + team) * TILE;
 #pragma unroll 1
         for (int done = 0; done == 0 || done < count; done += TEAMS) {
             const bool works = prepares ? done == 0 && unit.kz < NZ : team < TEAMS && done + team < count;
             const Job job(works && !prepares ? agenda.jobs[first + done + team] : 0, unit);
             const CorrelateArgs &frame = batch.frames[job.frame];
-            const Lines &lines = *(const Lines *)frame.lines;
-            if (TEAM % 32 == 0 && !works)
-                continue;
-            /* Idle threads compute too: values made under a condition would stay alive all round the loop. */
-            const int x = min(member, NX - 1), y = min(member, NY - 1);
-            float2 column[NY], row[NX];
-            if (prepares)
-                load_template(frame, unit, works ? reach : -1, x, column);
-            else
-                load_product(frame, unit, job, tile + current * TILE, reaches_poles(reach), x, column);
-            dft<NY, SIGN>(column);
-            sender.wait_until_read();
+            const unsigned long long kept = ((const Lines *)frame.lines)->kept[min(member, NY - 1)];
+            if (done > 0)
+                wait_for_team(team);
+            if (works && member < NX) {
+                float2 v[NY];
+                if (prepares)
+                    load_template(frame, unit, reach, member, v);
+                else
+                    load_product(frame, unit, job, tile + current * TILE, reaches_poles(reach), member, v);
+                dft<NY, SIGN>(v);
+                scatter(v, own + member, PITCH);
+            }
             wait_for_team(team);
-            if (works && member < NX)
-                scatter(column, own + member, PITCH);
-            const unsigned long long kept = lines.kept[y];
-            const int kept_count = lines.count;
-            wait_for_team(team);
-            gather(row, own + y * PITCH, 1);
-            dft<NX, SIGN>(row);
-            wait_for_team(team);
-            if (works && member < NY && prepares)
-                scatter(row, own + member * PITCH, 1);
-            else if (works && member < NY)
-                pack_row(agenda.start[job.frame], kept, row, own + member - NY);
-            sender.offer();
-            wait_for_team(team);
-            if (works && !prepares)
-                sender.send(own, kept_count,
-                            (float2 *)frame.products +
-                                ((job.task * FIELDS + unit.field) * NZ + job.kz) * size_t(LINE_PITCH));
+            if (works && member < NY) {
+                float2 v[NX];
+                gather(v, own + member * PITCH, 1);
+                dft<NX, SIGN>(v);
+                if (prepares)
+                    scatter(v, own + member * PITCH, 1);
+                else
+                    store_product(frame, unit, job, agenda.start[job.frame], kept, member, v);
+            }
         }
-        if (TEAM % 32 == 0)
-            __syncthreads();
+        __syncthreads();
     }
-    sender.wait_until_read();
 }
 
 /* ---- Scores ---- */

@@ -17,10 +17,6 @@ GP_SHARED Complex complex_add(Complex a, Complex b) {
     return complex_of(a.re + b.re, a.im + b.im);
 }
 
-GP_SHARED Complex complex_subtract(Complex a, Complex b) {
-    return complex_of(a.re - b.re, a.im - b.im);
-}
-
 GP_SHARED Complex complex_scale(Complex a, real factor) {
     return complex_of(a.re * factor, a.im * factor);
 }

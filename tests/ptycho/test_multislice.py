@@ -63,6 +63,7 @@ def recipe(gp, p):
         ((45, 70), {"object_modes": 2, "modes": 9}),
         ((128, 96), {"modes": 3}),
         ((256, 256), {"slices": 2, "batch": 2}),
+        ((128, 128), {"slices": 2, "batch": 23, "modes": 5, "object_modes": 3}),  # on a GPU, groups in two queues
     ],
     ids=str,
 )
