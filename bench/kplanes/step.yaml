@@ -30,7 +30,7 @@ blocks:
 
 graph:
   measured: uniform(size=[71 * 200^2])
-  checked: arange(128) * 22187
+  sampled: arange(128) * 22187
   wide: astype(fine, 'float64')
 
 stages:
@@ -45,4 +45,4 @@ stages:
 outputs:
   error:
     when: checked
-    value: relative_error(grad(objective(fine, checked), fine), grad(objective(wide, checked), wide))
+    value: relative_error(grad(objective(fine, sampled), fine), grad(objective(wide, sampled), wide))

@@ -1,0 +1,109 @@
+"""Rewrites the tables of docs/performance.md, and its chart, from results.json."""
+
+import json
+import re
+from collections.abc import Callable
+from math import log10
+from pathlib import Path
+from typing import Any
+
+ROOT = Path(__file__).resolve().parent.parent
+ROWS: dict[str, dict[str, Any]] = json.loads((ROOT / "bench/results.json").read_text())["workloads"]
+
+MAIN = {
+    "tv_iso_512": "value and gradient of `tv` at 512³",
+    "tv_sq_512": "the same, squared",
+    "tv_l1_512": "the same, L1",
+    "tomo_256": "a tomography step at 256³ with 180 views",
+    "tomo_512": "the same at 512³",
+    "adam_512": "Adam's update of 512³ numbers",
+    "small_1cbs": "a structure-factor step for PDB entry 1CBS",
+    "large_91k": "the same for 91,000 atoms",
+    "ensemble_64": "the same for 64 models",
+    "lcc_search_45": "70,728 rotations on 45 × 35 × 35 voxels",
+    "lcc_search_60": "7,416 rotations on 60³",
+    "lcc_search_96": "7,416 rotations on 96³",
+    "lcc_search_192": "648 rotations on 192³",
+    "pty_wse2": "a ptychography step: 32 patterns of 128², 6 modes, 6 slices",
+    "pty_pso": "the same at 256², with 4 modes and 21 slices",
+    "kp_light": "K-Planes features and gradients at 1.6 million points: 4 rotations, 8 channels",
+    "kp_heavy": "the same with 8 rotations and 32 channels",
+    "kp_step": "a step of 2,048 rays: 3 scales, 8 rotations, 48 channels",
+    "disco_128": "`disco_conv` and its gradients: 4 × 64 channels on 128 × 256",
+    "disco_local": "256 channels on 360 × 720",
+    "disco_encoder": "65 to 780 channels in 65 groups, from 721 × 1440 to 360 × 720",
+    "disco_up": "transposed: 64 channels, from 128 × 256 to 256 × 512",
+    "disco_decoder": "780 to 65 channels on 721 × 1440",
+    "attn_128": "`sphere_attention` and its gradients: 4 × 128 channels on 128 × 256",
+    "attn_256": "256 channels on 256 × 512",
+    "attn_down": "64 channels, from 721 × 1440 to 360 × 720",
+}
+
+
+def shown(figure: object) -> str:
+    if isinstance(figure, int | float):
+        return f"{figure:,.0f}" if figure >= 1000 else f"{figure:.3g}"
+    return str(figure)
+
+
+def table(chosen: Callable[[str], bool], **columns: str) -> str:
+    """`columns` gives each field's heading."""
+    lines = [["workload", *columns.values()], ["---"] * (len(columns) + 1)]
+    for name in filter(chosen, dict.fromkeys([*MAIN, *ROWS])):
+        row: dict[str, Any] = {**ROWS[name], "what": MAIN.get(name)}
+        if "peer_ms" in row:
+            row["ratio"] = round(row["peer_ms"] / row.get("ordered_ms", row["ms"]), 1)
+        if "ordered_ms" in row:
+            row["ms"] = f"{shown(row['ordered_ms'])} ({shown(row['ms'])})"
+        lines.append([f"`{name}`", *(shown(row.get(field, "")) for field in columns)])
+    return "".join(f"| {' | '.join(line)} |\n" for line in lines)
+
+
+def chart() -> str:
+    """Our time and the peer's, as multiples of the floor, on a logarithmic axis."""
+    left, decade, pitch = 130, 170, 19
+    height = pitch * len(MAIN) + 70
+    parts = ['<rect width="100%" height="100%" fill="white"/>']
+    for power in range(4):
+        x = left + power * decade
+        parts.append(f'<path d="M{x} 30V{height - 36}" stroke="#ddd"/>')
+        parts.append(f'<text x="{x}" y="{height - 22}" text-anchor="middle">{10**power}</text>')
+    parts.append(f'<text x="{left + 1.5 * decade}" y="{height - 6}" text-anchor="middle">time over the floor</text>')
+    parts.append(f'<text x="{left}" y="18" fill="#06b">● gradpipe</text>')
+    parts.append(f'<text x="{left + 100}" y="18" fill="#c60">● the peer</text>')
+    for place, name in enumerate(MAIN):
+        row, y = ROWS[name], 42 + pitch * place
+        parts.append(f'<text x="{left - 12}" y="{y + 4}" text-anchor="end">{name}</text>')
+        for ms, colour in ((row.get("peer_ms"), "#c60"), (row.get("ordered_ms", row["ms"]), "#06b")):
+            if ms and "floor_ms" in row:
+                x_of_dot = left + decade * log10(ms / row["floor_ms"])
+                parts.append(f'<circle cx="{x_of_dot:.0f}" cy="{y}" r="4.5" fill="{colour}"/>')
+    size = f'width="{left + 3 * decade + 30}" height="{height}"'
+    return "\n".join(
+        [f'<svg xmlns="http://www.w3.org/2000/svg" {size} font-family="sans-serif" font-size="12">', *parts, "</svg>\n"]
+    )
+
+
+def main() -> None:
+    against = {"peer": "peer", "peer_ms": "its ms", "ratio": "ratio"}
+    tables = {
+        "main": table(MAIN.__contains__, what="what is timed", ms="ms", floor_ms="floor", **against),
+        "sizes": table(lambda name: "like" in ROWS[name], ms="ms", like="nearest", cost="cost", **against),
+        "commands": table(
+            lambda name: name.startswith("command_"),
+            cold_ms="cold ms",
+            ms="warm ms",
+            device_mib="GPU MiB",
+            peer="peer",
+            peer_mib="its step's MiB",
+        ),
+        "cpu": table(lambda name: "efficiency" in ROWS[name], ms="ms", efficiency="efficiency", **against),
+    }
+    page = ROOT / "docs/performance.md"
+    between_marks = r"(<!-- table: (\w+) -->\n\n).*?(\n<!-- end -->)"
+    page.write_text(re.sub(between_marks, lambda m: m[1] + tables[m[2]] + m[3], page.read_text(), flags=re.S))
+    (ROOT / "docs/pictures/speed.svg").write_text(chart())
+
+
+if __name__ == "__main__":
+    main()
