@@ -51,9 +51,12 @@ class Engine:
             stdout=subprocess.PIPE,
             env=os.environ | {"GRADPIPE_DEBUG": self.debug} | self.environment,
         )
-        result = h5py.File(self.folder / "run" / "result.h5", locking=False)
+        result = self.last_result()
         self.device_name = self.device_name or result["provenance/platform/device"].asstr()[()]
         return result
+
+    def last_result(self) -> h5py.File:
+        return h5py.File(self.folder / "run" / "result.h5", locking=False)
 
     def difference(self, of_peer: Any, expression: str, **tensors: Any) -> float:
         """The relative difference of a peer's result from our expression on the same tensors."""

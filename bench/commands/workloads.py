@@ -27,7 +27,7 @@ def command(engine: Engine, recipe: str) -> Figures:
     with tempfile.TemporaryDirectory() as cache:
         fresh = replace(engine, environment={"GRADPIPE_CACHE": cache})
         cold, *warm = (host_milliseconds(lambda: fresh.run_shipped(recipe, **params)) for _ in range(3))
-        peak = int(fresh.run_shipped(recipe, **params)["provenance/peak_memory"][()])
+    peak = int(engine.last_result()["provenance/peak_memory"][()])
     return {"ms": round(min(warm)), "cold_ms": round(cold), "device_mib": round(peak / 2**20)}
 
 

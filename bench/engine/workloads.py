@@ -1,10 +1,20 @@
 """What the engine itself costs: optimisers, fused arithmetic, a step, and starting."""
 
-import time
 from functools import partial
 from statistics import median
 
-from timing import BENCH, Engine, Figures, Workload, figures, floor, kernels, torch_milliseconds, whole_step
+from timing import (
+    BENCH,
+    Engine,
+    Figures,
+    Workload,
+    figures,
+    floor,
+    host_milliseconds,
+    kernels,
+    torch_milliseconds,
+    whole_step,
+)
 
 
 def update(engine: Engine, optimiser: object) -> Figures:
@@ -38,12 +48,8 @@ def lbfgs_step(engine: Engine) -> Figures:
 
 def start_up(engine: Engine) -> Figures:
     """A whole command of one step, with a warm kernel cache: more than the time to its first step."""
-    seconds = []
-    for _ in range(4):
-        start = time.perf_counter()
-        engine.run("engine/tiny", iterations=1)
-        seconds.append(time.perf_counter() - start)
-    return {"ms": round(1e3 * median(seconds[1:]))}
+    times = [host_milliseconds(lambda: engine.run("engine/tiny", iterations=1)) for _ in range(4)]
+    return {"ms": round(median(times[1:]))}
 
 
 WORKLOADS = {
