@@ -33,6 +33,6 @@ endif()
 
 set(CMAKE_CUDA_STANDARD 17)
 enable_language(CUDA)
-find_package(CUDAToolkit 12 REQUIRED)
+find_package(CUDAToolkit 12.1 REQUIRED)
 set(cuda_options --extended-lambda $<$<BOOL:${GRADPIPE_WERROR}>:--Werror=all-warnings>)
 add_compile_options("$<$<COMPILE_LANGUAGE:CUDA>:${cuda_options}>")

@@ -1,6 +1,6 @@
 gradpipe: 1
 description: >-
-  A whole ptychography step on random data: the model, the loss, the gradients of the object, the probe and the shifts,
+  A whole ptychography step on random data: the model, the loss with the mean abs of the windows' phase, the gradients of the object, the probe and the shifts,
   and Adam. The phase's gradient is checked against the float64 kernels.
 
 params:
@@ -23,22 +23,22 @@ blocks:
   objective:
     args: [a, p, wave, chosen]
     graph:
-      phases: patches(p, corners[chosen], height=window, width=window)
+      covered: coverage(corners[chosen], shape=[side, side], height=window, width=window)
       model:
         op: multislice
         amplitude: patches(a, corners[chosen], height=window, width=window)
-        phase: phases
+        phase: patches(p, corners[chosen], height=window, width=window)
         probes: fourier_shift(wave, shifts[chosen])
         propagator: propagator(height=window, width=window, pixel=0.15, distance=2, wavelength=0.04)
-    result: pattern_loss(model, measured[chosen]) + 0.1 * mean(abs(phases))
+    result: pattern_loss(model, measured[chosen]) + 0.1 * sum(covered * abs(p)) / (slices * size(model))
 
 graph:
   corners: astype(uniform(0, side - window, [count, 2]), 'int32')
   measured: uniform(0, 4 * modes, [count, window, window])
   loss: objective(amplitude, phase, probe, item)
   wide: astype(phase, 'float64')
-  narrow_gradient: grad(objective(amplitude, phase, probe, arange(4)), phase)
-  wide_gradient: grad(objective(amplitude, wide, probe, arange(4)), wide)
+  narrow_gradient: grad(objective(amplitude, phase, probe, arange(batch)), phase)
+  wide_gradient: grad(objective(amplitude, wide, probe, arange(batch)), wide)
 
 stages:
   - name: timed

@@ -1,4 +1,4 @@
-/* Memory, the stream and graph capture, on the statically linked CUDA runtime. */
+/* Memory, streams and events, on the statically linked CUDA runtime. */
 #include "device/cuda.h"
 
 #include <cuda_runtime_api.h>
@@ -11,7 +11,7 @@ static const char *versions(Arena *arena) {
                        CUDART_VERSION / 1000, CUDART_VERSION % 1000 / 10, CUDA_ARCHITECTURES);
 }
 
-static bool check(Device *device, cudaError_t status, const char *what) {
+bool cuda_check(Device *device, int status, const char *what) {
     if (status != cudaSuccess)
         device_fail(device, "%s failed: %s (%s)", what, cudaGetErrorString(status), versions(device->arena));
     return status == cudaSuccess;
@@ -23,7 +23,7 @@ static void *allocate(Device *device, int64_t bytes) {
     if (status == cudaErrorMemoryAllocation)
         cudaGetLastError();
     else
-        check(device, status, "allocating memory");
+        cuda_check(device, status, "allocating memory");
     return data;
 }
 
@@ -34,49 +34,22 @@ static void release(Device *device, void *data) {
 
 static void fill(Device *device, void *data, int byte, int64_t bytes) {
     if (!device->error)
-        check(device, cudaMemsetAsync(data, byte, (size_t)bytes, device->stream.cuda), "filling memory");
+        cuda_check(device, cudaMemsetAsync(data, byte, (size_t)bytes, device->stream.cuda), "filling memory");
 }
 
 /* Host memory is pageable, so the runtime has staged it by the time this returns. */
 static void copy(Device *device, void *to, const void *from, int64_t bytes) {
     if (!device->error && bytes > 0)
-        check(device, cudaMemcpyAsync(to, from, (size_t)bytes, cudaMemcpyDefault, device->stream.cuda), "a copy");
+        cuda_check(device, cudaMemcpyAsync(to, from, (size_t)bytes, cudaMemcpyDefault, device->stream.cuda), "a copy");
 }
 
 static void download(Device *device, void *host, const void *from, int64_t bytes) {
     copy(device, host, from, bytes);
-    check(device, cudaStreamSynchronize(device->stream.cuda), "a kernel");
+    cuda_check(device, cudaStreamSynchronize(device->stream.cuda), "a kernel");
 }
 
 static void check_launches(Device *device, const char *what) {
-    check(device, cudaGetLastError(), what);
-}
-
-static void begin_recording(Device *device) {
-    device->recording = true;
-    check(device, cudaStreamBeginCapture(device->stream.cuda, cudaStreamCaptureModeThreadLocal), "graph capture");
-}
-
-static void destroy_recording(void *recording) {
-    cudaGraphExecDestroy(recording);
-}
-
-static Recording *end_recording(Device *device, Arena *owner) {
-    cudaGraph_t graph = NULL;
-    cudaGraphExec_t executable = NULL;
-    device->recording = false;
-    if (!check(device, cudaStreamEndCapture(device->stream.cuda, &graph), "graph capture"))
-        return NULL;
-    check(device, cudaGraphInstantiateWithFlags(&executable, graph, 0), "graph instantiation");
-    cudaGraphDestroy(graph);
-    if (executable)
-        arena_defer(owner, destroy_recording, executable);
-    return (Recording *)executable;
-}
-
-static void replay(Device *device, Recording *recording) {
-    if (!device->error)
-        check(device, cudaGraphLaunch((cudaGraphExec_t)recording, device->stream.cuda), "a graph launch");
+    cuda_check(device, cudaGetLastError(), what);
 }
 
 static void destroy_mark(void *event) {
@@ -85,9 +58,9 @@ static void destroy_mark(void *event) {
 
 static Mark *mark_on(Device *device, Arena *owner, cudaStream_t stream) {
     cudaEvent_t event = NULL;
-    if (check(device, cudaEventCreate(&event), "creating an event")) {
+    if (cuda_check(device, cudaEventCreate(&event), "creating an event")) {
         arena_defer(owner, destroy_mark, event);
-        check(device, cudaEventRecord(event, stream), "recording an event");
+        cuda_check(device, cudaEventRecord(event, stream), "recording an event");
     }
     return (Mark *)event;
 }
@@ -98,8 +71,8 @@ static Mark *mark(Device *device, Arena *owner) {
 
 static double seconds_between(Device *device, Mark *from, Mark *to) {
     float milliseconds = 0;
-    if (!device->error && check(device, cudaEventSynchronize((cudaEvent_t)to), "a kernel"))
-        check(device, cudaEventElapsedTime(&milliseconds, (cudaEvent_t)from, (cudaEvent_t)to), "timing");
+    if (!device->error && cuda_check(device, cudaEventSynchronize((cudaEvent_t)to), "a kernel"))
+        cuda_check(device, cudaEventElapsedTime(&milliseconds, (cudaEvent_t)from, (cudaEvent_t)to), "timing");
     return 1e-3 * milliseconds;
 }
 
@@ -114,18 +87,18 @@ static void unpin(void *data) {
 
 static void *pin(Device *device, Arena *owner, int64_t bytes) {
     void *data = NULL;
-    if (!device->error && check(device, cudaMallocHost(&data, (size_t)bytes), "pinning host memory"))
+    if (!device->error && cuda_check(device, cudaMallocHost(&data, (size_t)bytes), "pinning host memory"))
         arena_defer(owner, unpin, data);
     return data;
 }
 
 static Mark *send(Device *device, Arena *owner, void *to, const void *pinned, int64_t bytes, Mark *after) {
     cudaStream_t transfers = ((Cuda *)device->state)->transfers;
-    if (device->error || !check(device, cudaStreamWaitEvent(transfers, (cudaEvent_t)after, 0), "a transfer") ||
-        !check(device, cudaMemcpyAsync(to, pinned, (size_t)bytes, cudaMemcpyHostToDevice, transfers), "a transfer"))
+    if (device->error || !cuda_check(device, cudaStreamWaitEvent(transfers, (cudaEvent_t)after, 0), "a transfer") ||
+        !cuda_check(device, cudaMemcpyAsync(to, pinned, (size_t)bytes, cudaMemcpyHostToDevice, transfers), "a transfer"))
         return NULL;
     Mark *sent = mark_on(device, owner, transfers);
-    check(device, cudaStreamWaitEvent(device->stream.cuda, (cudaEvent_t)sent, 0), "a transfer");
+    cuda_check(device, cudaStreamWaitEvent(device->stream.cuda, (cudaEvent_t)sent, 0), "a transfer");
     return sent;
 }
 
@@ -145,17 +118,17 @@ static void *borrow(Device *device, Arena *owner, int64_t bytes) {
 
 static void *create_stream(Device *device) {
     cudaStream_t stream = NULL;
-    if (check(device, cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking), "creating a stream"))
+    if (cuda_check(device, cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking), "creating a stream"))
         arena_defer(device->arena, destroy_stream, stream);
     return stream;
 }
 
 static void order_queues(Device *device, bool aside_first) {
     Cuda *cuda = device->state;
-    cudaStream_t first = aside_first ? cuda->aside : device->stream.cuda;
-    cudaStream_t second = aside_first ? device->stream.cuda : cuda->aside;
-    if (check(device, cudaEventRecord(cuda->meeting, first), "ordering two streams"))
-        check(device, cudaStreamWaitEvent(second, cuda->meeting, 0), "ordering two streams");
+    cudaStream_t first = aside_first ? device->aside : device->stream.cuda;
+    cudaStream_t second = aside_first ? device->stream.cuda : device->aside;
+    if (cuda_check(device, cudaEventRecord(cuda->meeting, first), "ordering two streams"))
+        cuda_check(device, cudaStreamWaitEvent(second, cuda->meeting, 0), "ordering two streams");
 }
 
 bool device_cuda_driver_present(void) {
@@ -190,9 +163,10 @@ Device *device_open_cuda(Arena *arena, int ordinal, int local_rank, const char *
                                   .launch_source = cuda_launch_source,
                                   .order_queues = order_queues,
                                   .check_launches = check_launches,
-                                  .begin_recording = begin_recording,
-                                  .end_recording = end_recording,
-                                  .replay = replay,
+                                  .begin_recording = cuda_begin_recording,
+.frontier = cuda_frontier, .record_after = cuda_record_after,
+                                  .end_recording = cuda_end_recording,
+                                  .replay = cuda_replay,
                                   .mark = mark,
                                   .seconds_between = seconds_between,
                                   .fft_workspace = cuda_fft_workspace,
@@ -210,10 +184,10 @@ Device *device_open_cuda(Arena *arena, int ordinal, int local_rank, const char *
     Device *device = device_create(arena, &ops, GP_CUDA, "cuda");
     Cuda *cuda = device->state = NEW(device->arena, Cuda);
     struct cudaDeviceProp properties;
-    if (check(device, cudaSetDevice(ordinal), "opening the GPU") &&
-        check(device, cudaGetDeviceProperties(&properties, ordinal), "opening the GPU")) {
+    if (cuda_check(device, cudaSetDevice(ordinal), "opening the GPU") &&
+        cuda_check(device, cudaGetDeviceProperties(&properties, ordinal), "opening the GPU")) {
         device->stream.cuda = create_stream(device), cuda->transfers = create_stream(device);
-        cuda->aside = create_stream(device), cuda->meeting = mark_on(device, device->arena, cuda->aside);
+        device->aside = create_stream(device), cuda->meeting = mark_on(device, device->arena, device->aside);
         device->name = text_format(arena, "%s", properties.name);
         device->versions = versions(arena);
         device->capacity = (int64_t)properties.totalGlobalMem;

@@ -9,7 +9,7 @@ enum { CUBLAS_WORKSPACE_BYTES = 32 << 20 };
 typedef struct {
     int architecture;      /* 90 for sm_90 */
     void *transfers;       /* a stream for copies */
-    void *aside, *meeting; /* the stream of gp_launch.aside, and the event that orders it */
+    void *meeting; /* the event that orders the two queues */
     struct Compiler *compiler;
     struct Cufft *cufft;
     struct Cublas *cublas;
@@ -27,8 +27,15 @@ CudaSource cuda_generate(Arena *arena, const Kernel *kernel);
 void cuda_compile_only(Device *device, int architecture, Kernel *const *kernels, int count);
 void cuda_compile_source_only(Device *device, int architecture, const char *source);
 
+bool cuda_check(Device *device, int status, const char *what); /* of the runtime */
+
+void cuda_begin_recording(Device *device);
+Frontier *cuda_frontier(Device *device, Arena *owner);
+void cuda_record_after(Device *device, Frontier *const *frontiers, int count);
+Recording *cuda_end_recording(Device *device, Arena *owner);
+void cuda_replay(Device *device, Recording *recording);
 gp_module *cuda_compile_source(Device *device, const char *source);
-void cuda_launch_source(Device *device, gp_module *module, const gp_launch *launch, const void *argument);
+void cuda_launch_source(const gp_stream *stream, gp_module *module, const gp_launch *launch, const void *argument);
 void cuda_compile(Device *device, Kernel *const *kernels, int count);
 void cuda_launch(Device *device, const Kernel *kernel, const Scalar *arguments, void *workspace);
 bool cuda_worth_interpreting(const Kernel *kernel, int64_t launches);

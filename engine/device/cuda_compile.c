@@ -18,7 +18,7 @@
 #define DRIVER_FUNCTIONS(X)                                                                                            \
     X(cuModuleLoadData)                                                                                                \
     X(cuModuleUnload)                                                                                                  \
-    X(cuModuleGetFunction) X(cuFuncSetAttribute) X(cuLaunchKernel) X(cuLaunchKernelEx) X(cuGetErrorString)
+    X(cuModuleGetFunction) X(cuFuncSetAttribute) X(cuLaunchKernelEx) X(cuGetErrorString)
 
 typedef struct {
     NVRTC_FUNCTIONS(LIBRARY_POINTER)
@@ -258,8 +258,28 @@ gp_module *cuda_compile_source(Device *device, const char *source) {
     return module;
 }
 
-void cuda_launch_source(Device *device, gp_module *module, const gp_launch *launch, const void *argument) {
-    const unsigned granted_bytes = 32 << 10, *blocks = launch->blocks;
+/* Through `function`, whose name the launch need not have. */
+static void launch_function(const gp_stream *stream, const gp_module *module, CUfunction function,
+                            const gp_launch *launch, void **parameters) {
+    Device *device = stream->device;
+    CUlaunchAttribute early = {CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION,
+                               .value.programmaticStreamSerializationAllowed = 1};
+    const CUlaunchConfig config = {launch->blocks[0],
+                                   launch->blocks[1] ? launch->blocks[1] : 1,
+                                   launch->blocks[2] ? launch->blocks[2] : 1,
+                                   launch->threads,
+                                   1,
+                                   1,
+                                   launch->shared_bytes,
+                                   stream->cuda,
+                                   &early,
+                                   .numAttrs = launch->starts_early && ((Cuda *)device->state)->architecture >= 90};
+    check(device, module->driver->cuLaunchKernelEx(&config, function, parameters, NULL), "launching");
+}
+
+void cuda_launch_source(const gp_stream *stream, gp_module *module, const gp_launch *launch, const void *argument) {
+    Device *device = stream->device;
+    const unsigned granted_bytes = 32 << 10;
     const struct Compiler *driver = module->driver;
     TableEntry *entry = table_entry(&module->functions, launch->kernel, strlen(launch->kernel));
     if (!entry->value && !(entry->value = load_function(device, module, launch->kernel)))
@@ -269,19 +289,7 @@ void cuda_launch_source(Device *device, gp_module *module, const gp_launch *laun
               driver->cuFuncSetAttribute(entry->value, CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES,
                                          (int)launch->shared_bytes),
               "launching");
-    CUlaunchAttribute early = {CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION,
-                               .value.programmaticStreamSerializationAllowed = 1};
-    const CUlaunchConfig config = {blocks[0],
-                                   blocks[1] ? blocks[1] : 1,
-                                   blocks[2] ? blocks[2] : 1,
-                                   launch->threads,
-                                   1,
-                                   1,
-                                   launch->shared_bytes,
-                                   launch->aside ? ((Cuda *)device->state)->aside : device->stream.cuda,
-                                   &early,
-                                   .numAttrs = launch->starts_early && ((Cuda *)device->state)->architecture >= 90};
-    check(device, driver->cuLaunchKernelEx(&config, entry->value, (void *[]){(void *)argument}, NULL), "launching");
+    launch_function(stream, module, entry->value, launch, (void *[]){(void *)argument});
 }
 
 void cuda_launch(Device *device, const Kernel *kernel, const Scalar *arguments, void *workspace) {
@@ -290,8 +298,6 @@ void cuda_launch(Device *device, const Kernel *kernel, const Scalar *arguments, 
     const CUfunction functions[] = {compiled->run, compiled->join};
     const unsigned blocks[] = {compiled->run_blocks, compiled->join_blocks};
     for (int i = 0; i < 2 && blocks[i] && !device->error; i++)
-        check(device,
-              compiled->module->driver->cuLaunchKernel(functions[i], blocks[i], 1, 1, FUSED_CUDA_BLOCK, 1, 1, 0,
-                                                       device->stream.cuda, parameters, NULL),
-              "launching");
+        launch_function(&device->stream, compiled->module, functions[i],
+                        &(gp_launch){NULL, {blocks[i]}, FUSED_CUDA_BLOCK, .starts_early = true}, parameters);
 }

@@ -160,6 +160,7 @@ static int64_t print_opening(Generator *g, const char *name, int team, int64_t t
     text_add(
         &g->text,
         "extern \"C\" __global__ void __launch_bounds__(%d) %s(Flags *flags, Scalar *parts, Arguments arguments) {\n"
+        "follow_last_kernel();\n"
         "const int TEAM = %d, lane = threadIdx.x %% TEAM;\n"
         "const Count task = Count(blockIdx.x) * (%d / TEAM) + threadIdx.x / TEAM;\n"
         "if (task >= %" PRId64 "LL%s) return;\n"

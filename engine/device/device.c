@@ -123,15 +123,19 @@ gp_module *gp_compile(const gp_stream *stream, const char *source) {
 
 void gp_launch_run(const gp_stream *stream, gp_module *module, const gp_launch *launch, const void *argument) {
     if (!stream->device->error)
-        stream->device->ops->launch_source(stream->device, module, launch, argument);
+        stream->device->ops->launch_source(stream, module, launch, argument);
 }
 
-void gp_fork(const gp_stream *stream) {
-    stream->device->ops->order_queues(stream->device, false);
+gp_stream gp_fork(const gp_stream *stream) {
+    gp_stream aside = *stream;
+    if (stream->device->aside)
+        stream->device->ops->order_queues(stream->device, false), aside.cuda = stream->device->aside;
+    return aside;
 }
 
 void gp_join(const gp_stream *stream) {
-    stream->device->ops->order_queues(stream->device, true);
+    if (stream->device->aside)
+        stream->device->ops->order_queues(stream->device, true);
 }
 
 int64_t gp_shared_memory_limit(const gp_stream *stream) {

@@ -10,6 +10,7 @@
 
 typedef struct gp_device Device;
 typedef struct Recording Recording;
+typedef struct Frontier Frontier; /* the work that was last recorded at some point */
 typedef struct Mark Mark;
 
 typedef struct {
@@ -45,12 +46,14 @@ typedef struct {
     bool (*worth_interpreting)(const Kernel *kernel, int64_t launches);
     void (*interpret)(Device *device, const Kernel *kernel, const Scalar *arguments, void *workspace);
     gp_module *(*compile_source)(Device *device, const char *source);
-    void (*launch_source)(Device *device, gp_module *module, const gp_launch *launch, const void *argument);
+    void (*launch_source)(const gp_stream *stream, gp_module *module, const gp_launch *launch, const void *argument);
     void (*order_queues)(Device *device, bool aside_first);
     void (*check_launches)(Device *device, const char *what);
 
     /* NULL where replaying is no faster than launching. */
     void (*begin_recording)(Device *device);
+    Frontier *(*frontier)(Device *device, Arena *owner);
+    void (*record_after)(Device *device, Frontier *const *frontiers, int count); /* and after nothing else */
     Recording *(*end_recording)(Device *device, Arena *owner);
     void (*replay)(Device *device, Recording *recording);
 
@@ -69,6 +72,7 @@ struct gp_device {
     Arena *arena;
     const char *name, *versions; /* of the GPU's driver and toolkit, or NULL */
     gp_stream stream;
+    void *aside; /* the second queue's cudaStream_t */
     bool dry;
     bool poison;   /* for tests: fills memory that should not be read with NaNs */
     bool compiles; /* for tests: a dry device compiles its CUDA source, which needs NVRTC but no GPU */

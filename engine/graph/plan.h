@@ -78,6 +78,19 @@ bool plan_run(Plan *plan, void *const *outputs);
 bool plan_report_notices(Plan *plan);                                /* of the last run; waits for it */
 bool notice_report(Arena *arena, const Node *notice, int64_t count); /* false if it is an error */
 
+/* The parts of plan_run. */
+void *plan_address(const Plan *plan, const Buffer *buffer, void *const *outputs);
+bool plan_run_step(const Plan *plan, int index, void *const *outputs);
+Recording *plan_record(const Plan *plan, void *const *outputs);
+
+static inline bool plan_is_recorded(const Plan *plan) {
+    return (plan->mode == PLAN_REPLAYED || plan->mode == PLAN_NESTED) && !plan->needs_host;
+}
+
+static inline bool buffer_dies_at(const Buffer *buffer, int step) {
+    return buffer->kind == BUFFER_SCRATCH && buffer->last_step == step;
+}
+
 const char *step_label(Arena *arena, const Step *step); /* "misfit, loss: subtract multiply sum" */
 void plan_print_text(const Plan *plan, Text *text);
 void plan_print_dot(const Plan *plan, const char *title, Text *text); /* as one cluster */

@@ -69,6 +69,27 @@ static Buffer *temporary(Step *step, int operand) {
     return buffer && buffer->kind == BUFFER_SCRATCH && buffer->bytes > 0 ? buffer : NULL;
 }
 
+/* Steps that use the same memory cannot run side by side. So the small buffers get places of their own, as many as fit
+ * in a little more room. */
+static void spread_small_buffers(Planner *planner) {
+    enum { LEAST_ROOM = 64 << 10, SHARE_OF_ROOM = 32 };
+    Plan *plan = planner->plan;
+    int64_t room = plan->scratch_bytes / SHARE_OF_ROOM + LEAST_ROOM;
+    for (int64_t size = ALIGNMENT; size <= room; size *= 4) {
+        for (int s = 0; s < plan->steps.count; s++) {
+            for (int i = 0; i <= plan->steps.items[s]->operands.count; i++) {
+                Buffer *buffer = temporary(plan->steps.items[s], i);
+                if (!buffer || buffer->placed || padded(buffer) > size)
+                    continue;
+                buffer->offset = plan->scratch_bytes, buffer->placed = true;
+                plan->scratch_bytes += padded(buffer), room -= padded(buffer);
+                if (size > room)
+                    return;
+            }
+        }
+    }
+}
+
 void planner_place_buffers(Planner *planner) {
     Plan *plan = planner->plan;
     Block block = {.arena = planner->arena};
@@ -92,4 +113,6 @@ void planner_place_buffers(Planner *planner) {
         }
     }
     plan->scratch_bytes = block.top;
+    if (planner->session->device->stream.backend == GP_CUDA && plan_is_recorded(plan))
+        spread_small_buffers(planner);
 }

@@ -12,7 +12,7 @@ static char *scratch_of(const Plan *plan) {
     return plan->own_scratch ? plan->own_scratch : plan->session->scratch;
 }
 
-static void *address(const Plan *plan, const Buffer *buffer, void *const *outputs) {
+void *plan_address(const Plan *plan, const Buffer *buffer, void *const *outputs) {
     if (buffer->kind == BUFFER_SCRATCH)
         return scratch_of(plan) + buffer->offset;
     if (buffer->kind == BUFFER_INPUT)
@@ -112,23 +112,23 @@ static void poison_dead_buffers(const Plan *plan, int index) {
     Device *device = plan->session->device;
     for (int i = 0; i <= step->operands.count; i++) {
         const Buffer *buffer = i < step->operands.count ? step->operands.items[i].buffer : &step->workspace;
-        if (buffer && buffer->kind == BUFFER_SCRATCH && buffer->last_step == index)
-            device->ops->fill(device, address(plan, buffer, NULL), 0xff, buffer->bytes);
+        if (buffer && buffer_dies_at(buffer, index))
+            device->ops->fill(device, plan_address(plan, buffer, NULL), 0xff, buffer->bytes);
     }
 }
 
-static bool run_step(const Plan *plan, int index, void *const *outputs) {
+bool plan_run_step(const Plan *plan, int index, void *const *outputs) {
     const Step *step = plan->steps.items[index];
     Device *device = plan->session->device;
     for (int i = 0; i < step->operands.count; i++) {
         const Operand *operand = &step->operands.items[i];
         if (operand->buffer)
-            plan->arguments[i].pointer = address(plan, operand->buffer, outputs);
+            plan->arguments[i].pointer = plan_address(plan, operand->buffer, outputs);
         else
             plan->arguments[i] =
                 operand->number ? session_held(plan->session, operand->number)->number : operand->constant;
     }
-    void *workspace = address(plan, &step->workspace, NULL);
+    void *workspace = plan_address(plan, &step->workspace, NULL);
     if (step->kernel)
         (step->interpreted ? device->ops->interpret : device->ops->launch)(device, step->kernel, plan->arguments,
                                                                            workspace);
@@ -141,7 +141,7 @@ static bool run_step(const Plan *plan, int index, void *const *outputs) {
 
 static bool run_steps(const Plan *plan, void *const *outputs) {
     for (int i = 0; i < plan->steps.count; i++)
-        if (!run_step(plan, i, outputs))
+        if (!plan_run_step(plan, i, outputs))
             return false;
     return true;
 }
@@ -164,7 +164,7 @@ static bool run_timed(Plan *plan, void *const *outputs) {
     marks[0] = device->ops->mark(device, arena);
     bool ok = true;
     for (int i = 0; ok && i < plan->steps.count; i++) {
-        ok = run_step(plan, i, outputs);
+        ok = plan_run_step(plan, i, outputs);
         marks[i + 1] = device->ops->mark(device, arena);
     }
     for (int i = 0; ok && i < plan->steps.count; i++)
@@ -176,9 +176,7 @@ static bool run_timed(Plan *plan, void *const *outputs) {
 static bool replay(Plan *plan, void *const *outputs) {
     Device *device = plan->session->device;
     if (plan->recorded_scratch != scratch_of(plan)) {
-        device->ops->begin_recording(device);
-        run_steps(plan, outputs);
-        plan->recording = device->ops->end_recording(device, plan->arena);
+        plan->recording = plan_record(plan, outputs);
         plan->recorded_scratch = scratch_of(plan);
     }
     device->ops->replay(device, plan->recording);
@@ -194,8 +192,7 @@ static bool rehearse(const Plan *plan) {
 }
 
 static bool can_replay(const Plan *plan) {
-    return (plan->mode == PLAN_REPLAYED || plan->mode == PLAN_NESTED) && !plan->needs_host &&
-           plan->session->device->ops->replay && !plan->session->debug.eager;
+    return plan_is_recorded(plan) && plan->session->device->ops->replay && !plan->session->debug.eager;
 }
 
 bool plan_run(Plan *plan, void *const *outputs) {

@@ -141,16 +141,15 @@ typedef struct {
     /* It may start before the kernel queued before it ends, on GPUs that can. It must then run the PTX instruction
      * griddepcontrol.wait before it touches memory that the other uses. */
     bool starts_early;
-    bool aside; /* in a second queue, between gp_fork and gp_join */
 } gp_launch;
 
 /* Call it first from `workspace`; later calls with the same text only look it up. */
 gp_module *gp_compile(const gp_stream *stream, const char *source);
 /* `argument` points to the kernel's one parameter, usually a struct. */
 void gp_launch_run(const gp_stream *stream, gp_module *module, const gp_launch *launch, const void *argument);
-/* What is launched aside follows all that was queued before the fork, and precedes all that is queued after the join.
- * Two chains of short kernels fill each other's gaps. */
-void gp_fork(const gp_stream *stream);
+/* A second queue, for kernels but not for FFTs or matrix products. Its work follows all that was queued before the
+ * fork, and precedes all that is queued after the join. Two chains of short kernels fill each other's gaps. */
+gp_stream gp_fork(const gp_stream *stream);
 void gp_join(const gp_stream *stream);
 int64_t gp_shared_memory_limit(const gp_stream *stream); /* bytes, for one block of this GPU */
 

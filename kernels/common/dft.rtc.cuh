@@ -67,18 +67,24 @@ DFT_INLINE void unrolled(Body body) {
     }
 }
 
-/* a exp(2 pi i K / N), for nothing where that is a quarter turn. */
+/* a exp(2 pi i K / N), for nothing where that is a quarter turn. The root's larger part is factored out, so that it
+ * can join the additions that follow. */
 template <int K, int N>
 DFT_INLINE float2 turned(float2 a) {
     constexpr int quarters = (4 * K / N % 4 + 4) % 4;
     constexpr float2 root = root_of_unity(K, N);
-    if constexpr (4 * K % N != 0)
-        return a * float2{root.x, root.y};
-    else
+    if constexpr (4 * K % N == 0) {
         return quarters == 0   ? a
                : quarters == 1 ? float2{-a.y, a.x}
                : quarters == 2 ? float2{-a.x, -a.y}
                                : float2{a.y, -a.x};
+    } else if constexpr (root.x * root.x >= root.y * root.y) {
+        constexpr float tangent = root.y / root.x;
+        return root.x * float2{fmaf(-tangent, a.y, a.x), fmaf(tangent, a.x, a.y)};
+    } else {
+        constexpr float cotangent = root.x / root.y;
+        return root.y * float2{fmaf(cotangent, a.x, -a.y), fmaf(cotangent, a.y, a.x)};
+    }
 }
 
 __host__ __device__ constexpr int least_prime_factor(int n) {

@@ -3,7 +3,7 @@
 #ifndef KERNELS_KERNEL_H
 #define KERNELS_KERNEL_H
 
-#include "gradpipe_kernel.h"
+#include "common/integers.rtc.h"
 
 #ifdef __cplusplus
 #define KERNEL_LINKAGE extern "C"
@@ -65,42 +65,6 @@ enum { WARP = 32, MOST_THREADS = 1024, REGISTERS = 1 << 16, MULTIPROCESSORS = 13
 #else
 #define FOR_LANES(l, lanes) _Pragma("omp simd") for (int l = 0; l < (lanes); l++)
 #endif
-
-GP_SHARED int64_t divide_up(int64_t a, int64_t b) {
-    return (a + b - 1) / b;
-}
-
-GP_SHARED int64_t round_up(int64_t a, int64_t multiple) {
-    return divide_up(a, multiple) * multiple;
-}
-
-GP_SHARED int64_t lesser(int64_t a, int64_t b) {
-    return a < b ? a : b;
-}
-
-GP_SHARED int64_t greater(int64_t a, int64_t b) {
-    return a > b ? a : b;
-}
-
-GP_SHARED int clamped(int64_t n, int64_t least, int64_t most) {
-    return (int)greater(least, lesser(n, most));
-}
-
-GP_SHARED int64_t wrapped(int64_t index, int64_t period) {
-    int64_t rest = index % period;
-    return rest < 0 ? rest + period : rest;
-}
-
-GP_SHARED int32_t wrapped32(int32_t index, int32_t period) {
-    int32_t rest = index % period;
-    return rest < 0 ? rest + period : rest;
-}
-
-/* The same, and faster where the index is seldom beyond [-period, period). */
-GP_SHARED int32_t wrapped_near(int32_t index, int32_t period) {
-    index += index < 0 ? period : 0;
-    return (uint32_t)index < (uint32_t)period ? index : wrapped32(index, period);
-}
 
 /* Whether a positive n has no prime factor above `largest`. */
 static inline bool is_smooth(int64_t n, int largest) {

@@ -2,7 +2,7 @@
 #ifndef KERNELS_FIT_ROTATE_H
 #define KERNELS_FIT_ROTATE_H
 
-#include "fit/grid.h"
+#include "fit/grid.rtc.h"
 
 typedef struct {
     Grid grid;

@@ -37,7 +37,7 @@ static Layout lay_out(const SearchMethod *method) {
         layout.best[frame] = carve(&layout.bytes, layout.used[frame] * volume);
         layout.lines[frame] = carve(&layout.bytes, method->line_bytes);
     }
-    layout.templates = carve(&layout.bytes, volume * method->pairs * FIELDS);
+    layout.templates = carve(&layout.bytes, (method->template_bytes ? method->template_bytes : volume) * method->pairs * FIELDS);
     layout.poles = carve(&layout.bytes, element * method->pairs * FIELDS * 3);
     layout.scratch = carve(&layout.bytes, method->scratch_bytes);
     return layout;
@@ -76,8 +76,12 @@ static void transform_pairs(const SearchMethod *method, const Layout *layout, in
                      search->reach,
                      workspace + layout->templates,
                      workspace + layout->poles};
-    rotate_pairs(method->stream, search->dtype, &args);
-    method->transform(method, args.templates, args.pairs * FIELDS, search->reach);
+    if (method->prepare) {
+        method->prepare(method, &args);
+    } else {
+        rotate_pairs(method->stream, search->dtype, &args);
+        method->transform(method, args.templates, args.pairs * FIELDS, search->reach);
+    }
 }
 
 static CorrelateArgs frame_of(const SearchMethod *method, const Layout *layout, int frame, int first_pair) {

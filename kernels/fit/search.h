@@ -9,8 +9,7 @@
 #ifndef KERNELS_FIT_SEARCH_H
 #define KERNELS_FIT_SEARCH_H
 
-#include "fit/grid.h"
-#include "fit/search.rtc.h"
+#include "fit/search_pairs.rtc.h"
 
 /* Axis a of the grid is axis FRAME_AXES[frame][a] of the frame. */
 static const int FRAME_AXES[MOST_FRAMES][3] = {{0, 1, 2}, {1, 0, 2}, {2, 1, 0}, {0, 2, 1}, {1, 2, 0}, {2, 0, 1}};
@@ -57,10 +56,12 @@ struct SearchMethod {
     gp_module *module;
     /* In place, with the positive exponent. `reach` is NULL for a target. */
     void (*transform)(const SearchMethod *method, void *volumes, int count, const int *reach);
+    void (*prepare)(const SearchMethod *method, const PairArgs *pairs); /* if not NULL, it rotates and transforms */
     void (*correlate)(const SearchMethod *method, const SearchBatch *batch);
     /* Unless this is NULL, it is called once for each frame, and a batch may hold several frames. */
     void (*list_lines)(const SearchMethod *method, const CorrelateArgs *frame);
     int64_t task_bytes, line_bytes; /* of a task's products in such a batch, and of a frame's list */
+    int64_t template_bytes;         /* of a field of a pair, if `prepare` pads it */
     gp_launch transforms[3], multiply, score;
 };
 
@@ -92,15 +93,6 @@ typedef struct {
     void *targets, *best, *score;
     int32_t *index;
 } FrameArgs;
-
-typedef struct {
-    Grid grid;
-    int pairs;
-    bool pruned;
-    const void *probe, *mask, *bases;
-    const int *reach;
-    void *templates, *poles;
-} PairArgs;
 
 typedef struct {
     Grid grid;

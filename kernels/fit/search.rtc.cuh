@@ -1,5 +1,8 @@
 /* What both kinds of generated search share: the spectra of templates and targets, and the scores.
  * search_generated.c defines the sides NZ, NY and NX, and how their lines are split. */
+#ifndef KERNELS_SEARCH_RTC_CUH
+#define KERNELS_SEARCH_RTC_CUH
+
 #include "common/dft.rtc.cuh"
 #include "fit/search.rtc.h"
 
@@ -107,3 +110,5 @@ DFT_INLINE void offer(unsigned long long *best, float held, float2 scores, const
         atomicMax(best, (unsigned long long)__float_as_uint(score) << 32 | ~index);
     }
 }
+
+#endif

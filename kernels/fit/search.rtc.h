@@ -38,7 +38,7 @@ typedef struct {
     const void *norms;      /* [2]: the mask's voxel count, and the least variance that scores */
     void *products;         /* scratch */
     void *best;             /* of this frame */
-    void *lines;            /* likewise: see search_planes.rtc.cuh */
+    void *lines;            /* likewise: see search_lines.rtc.cuh */
 } CorrelateArgs;
 
 typedef struct {

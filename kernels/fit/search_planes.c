@@ -3,15 +3,13 @@
 
 #include <stdio.h>
 
-enum { LONGEST_SIDE = 64, SCORE_THREADS = 64, LIST_THREADS = 1024, AGENDA_BYTES = 6 << 10 };
-enum { MOST_TEAMS = 4, SPARE_REGISTERS = 26 }; /* the registers that a thread needs beside its line */
+enum { LONGEST_SIDE = 64, PAIR_THREADS = 256, SCORE_THREADS = 64, LIST_THREADS = 1024, AGENDA_BYTES = 9 << 10 };
+enum { MOST_TEAMS = 4, MOST_REGISTERS = 255, SPARE_REGISTERS = 26 }; /* a thread needs those beside its lines */
 
-static void transform(const SearchMethod *method, void *volumes, int count, const int *reach) {
-    const gp_launch launch = {"transform_templates", {method->score.blocks[0], (unsigned)count}, SCORE_THREADS};
-    if (reach)
-        gp_launch_run(method->stream, method->module, &launch, &(TransformArgs){volumes, reach});
-    else
-        search_transform(method, volumes, count, NULL);
+static void prepare(const SearchMethod *method, const PairArgs *pairs) {
+    const int *side = pairs->grid.side;
+    const gp_launch launch = {"prepare_pairs", {side[1], pairs->pairs}, PAIR_THREADS, FIELDS * method->template_bytes / side[1]};
+    gp_launch_run(method->stream, method->module, &launch, pairs);
 }
 
 static void list_lines(const SearchMethod *method, const CorrelateArgs *frame) {
@@ -27,32 +25,53 @@ static void correlate(const SearchMethod *method, const SearchBatch *batch) {
     gp_launch_run(method->stream, method->module, &score, batch);
 }
 
+static int registers_for(int lines, int length) {
+    return (int)round_up(2 * lines * length + SPARE_REGISTERS, 8);
+}
+
+/* The constants of `multiply`. */
+typedef struct {
+    int team, teams, threads, blocks, bytes;
+    bool ahead;
+} Teams;
+
+static Teams choose_teams(const Search *search, int tile_bytes, int64_t room) {
+    const int longer = (int)greater(search->grid.side[0], search->grid.side[1]);
+    const int tasks = search_tasks_per_pair(search, MOST_FRAMES);
+    Teams t = {8 * round_up(longer, WARP) <= 9 * (int64_t)longer ? (int)round_up(longer, WARP) : longer};
+    const int most_threads = REGISTERS / registers_for(1, longer) / WARP * WARP;
+    const int most_teams = clamped(lesser((room - AGENDA_BYTES) / tile_bytes - 2, most_threads / t.team - 1), 1, MOST_TEAMS);
+    t.teams = (int)divide_up(tasks, divide_up(tasks, most_teams));
+    t.threads = (int)round_up((int64_t)(t.teams + 1) * t.team, WARP), t.bytes = (t.teams + 2) * tile_bytes;
+    t.ahead = registers_for(2, longer) <= MOST_REGISTERS && 2 * t.threads * registers_for(2, longer) <= REGISTERS;
+    t.blocks = clamped(room / (t.bytes + AGENDA_BYTES), 1, lesser(REGISTERS / registers_for(1 + t.ahead, longer), MOST_THREADS) / t.threads);
+    return t;
+}
+
 bool search_with_planes(SearchMethod *method) {
     const Grid grid = method->search->grid;
-    const int *side = grid.side, plane = side[0] * side[1], longer = (int)greater(side[0], side[1]);
-    const int tile_bytes = side[1] * (side[0] | 1) * COMPLEX_BYTES;
-    const int64_t room = gp_shared_memory_limit(method->stream);
-    if (!sides_suit_generated_kernels(grid, LONGEST_SIDE) || room < 3 * tile_bytes + AGENDA_BYTES)
+    const int *side = grid.side;
+    if (!sides_suit_generated_kernels(grid, LONGEST_SIDE))
         return false;
-    const int team = 8 * round_up(longer, WARP) <= 9 * (int64_t)longer ? (int)round_up(longer, WARP) : longer;
-    const int registers = (int)round_up(2 * longer + SPARE_REGISTERS, 8),
-              tasks = search_tasks_per_pair(method->search, MOST_FRAMES);
-    const int most_teams = clamped(
-        lesser((room - AGENDA_BYTES) / tile_bytes - 2, REGISTERS / registers / WARP * WARP / team - 1), 1, MOST_TEAMS);
-    const int teams = (int)divide_up(tasks, divide_up(tasks, most_teams));
-    const int threads = (int)round_up((int64_t)(teams + 1) * team, WARP), bytes = (teams + 2) * tile_bytes;
-    const int blocks = clamped(room / (bytes + AGENDA_BYTES), 1, lesser(REGISTERS / registers, MOST_THREADS) / threads);
+    const int plane = side[0] * side[1], tile_bytes = side[1] * (side[0] | 1) * COMPLEX_BYTES;
+    const int64_t room = gp_shared_memory_limit(method->stream), sheet_bytes = round_up(side[0], 4) * side[2] * COMPLEX_BYTES;
+    if (room < 3 * tile_bytes + AGENDA_BYTES || room < FIELDS * sheet_bytes)
+        return false;
+    const Teams t = choose_teams(method->search, tile_bytes, room);
     char source[256];
     snprintf(source, sizeof source,
-             "constexpr int TEAM = %d, TEAMS = %d, THREADS = %d, BLOCKS = %d, SCORE_THREADS = %d, LIST_THREADS = %d;\n"
+             "constexpr int TEAM = %d, TEAMS = %d, THREADS = %d, BLOCKS = %d, AHEAD = %d,\n"
+             "PAIR_THREADS = %d, SCORE_THREADS = %d, LIST_THREADS = %d;\n"
              "#include \"fit/search_planes.rtc.cuh\"\n",
-             team, teams, threads, blocks, SCORE_THREADS, LIST_THREADS);
+             t.team, t.teams, t.threads, t.blocks, t.ahead, PAIR_THREADS, SCORE_THREADS, LIST_THREADS);
     search_compile(method, source);
-    method->multiply = (gp_launch){"multiply", {blocks * MULTIPROCESSORS}, threads, bytes};
+    method->multiply = (gp_launch){"multiply", {t.blocks * MULTIPROCESSORS}, t.threads, t.bytes};
     method->score =
         (gp_launch){"score", {divide_up(plane, SCORE_THREADS)}, SCORE_THREADS, SCORE_THREADS * side[2] * COMPLEX_BYTES};
     method->order = (BestOrder){1, side[1], 1};
-    method->transform = transform, method->correlate = correlate, method->list_lines = list_lines;
+    method->transform = search_transform, method->prepare = prepare;
+method->correlate = correlate, method->list_lines = list_lines;
+    method->template_bytes = side[1] * sheet_bytes;
     method->line_bytes = (int64_t)sizeof(int64_t) * (side[0] + side[1]) + (int64_t)sizeof(short) * plane;
     search_choose_batch(method, round_up(plane, 16) * side[2] * FIELDS * COMPLEX_BYTES);
     return true;

@@ -2,20 +2,11 @@
 #include "common/portable.h"
 #include "fit/search.h"
 
-typedef struct __attribute__((aligned(2 * sizeof(real)))) {
-    real re, im;
-} Pair;
-
 /* In float32 this is also one 64-bit key, whose order is that of merit. Inactive voxels hold an infinite score. */
 typedef struct __attribute__((aligned(2 * sizeof(real)))) {
     int32_t complement; /* of the index */
     real score;
 } Best;
-
-GP_SHARED Pair pair_of(real re, real im) {
-    Pair pair = {re, im};
-    return pair;
-}
 
 GP_SHARED bool beats(real score, int32_t index, real held, int32_t held_index) {
     return score > held || (score == held && index < held_index);
@@ -52,33 +43,6 @@ GP_SHARED void merge_frame_item(const FrameArgs *args, int64_t i) {
     real *score = (real *)args->score + i, found = args->active[i] ? best.score : 0;
     if (args->first || beats(found, ~best.complement, *score, args->index[i]))
         *score = found, args->index[i] = ~best.complement;
-}
-
-GP_SHARED void rotated_fields(const PairArgs *args, int pair, Voxel u, Pair fields[FIELDS]) {
-    real mask[2], probe[2];
-    for (int half = 0; half < 2; half++) {
-        Point from = turned_back((const real *)args->bases + 9 * (2 * pair + half), u);
-        Corners cell = corners_around(args->grid, from);
-        mask[half] = ((const real *)args->mask)[nearest_index(args->grid, from)];
-        probe[half] = interpolate((const real *)args->probe, &cell);
-    }
-    fields[FIELD_MASK] = pair_of(mask[0], mask[1]);
-    fields[FIELD_MASK_SQUARED] = pair_of(mask[0] * mask[0], mask[1] * mask[1]);
-    fields[FIELD_TEMPLATE] = pair_of(probe[0], probe[1]);
-}
-
-/* Where the ball spans an even side n, its pole at n / 2 has no mirror voxel: a flip should bring there the value
- * at -n / 2. That change, times (-1)^k, is added to the flipped spectrum, which makes the symmetry exact. */
-GP_SHARED void pole_change(const PairArgs *args, int pair, int axis) {
-    int radius = grid_radius(args->grid);
-    Voxel pole = {{axis == 0 ? radius : 0, axis == 1 ? radius : 0, axis == 2 ? radius : 0}};
-    Voxel opposite = {{-pole.at[0], -pole.at[1], -pole.at[2]}};
-    Pair here[FIELDS], there[FIELDS];
-    rotated_fields(args, pair, pole, here);
-    rotated_fields(args, pair, args->grid.side[axis] == 2 * radius ? opposite : pole, there);
-    for (int field = 0; field < FIELDS; field++)
-        ((Pair *)args->poles)[(pair * FIELDS + field) * 3 + axis] =
-            pair_of(there[field].re - here[field].re, there[field].im - here[field].im);
 }
 
 /* Items count the voxels of each pair. Pruned transforms need only the box around the reach, and then the

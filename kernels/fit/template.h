@@ -2,7 +2,7 @@
 #ifndef KERNELS_FIT_TEMPLATE_H
 #define KERNELS_FIT_TEMPLATE_H
 
-#include "fit/grid.h"
+#include "fit/grid.rtc.h"
 
 enum { GAUSSIAN_REACH = 4 }; /* standard deviations */
 

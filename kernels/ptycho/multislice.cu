@@ -1,11 +1,15 @@
 #include "ptycho/multislice_steps.h"
 #include "ptycho/passes.cuh"
+#include "ptycho/resident.cuh"
+
+using Method = void(const gp_stream *, MultisliceArgs);
 
 CUDA_KERNEL(multislice, MultisliceArgs) {
-    (runs_in_passes(stream, PRECISION, args) ? multislice_in_passes : multislice_in_steps)(stream, *args);
+    constexpr Method *BY_METHOD[] = {multislice_in_steps, multislice_in_passes, multislice_resident};
+    BY_METHOD[multislice_method(stream, PRECISION, args)](stream, *args);
 }
 
 CUDA_KERNEL(multislice_backward, MultisliceArgs) {
-    (runs_in_passes(stream, PRECISION, args) ? multislice_backward_in_passes : multislice_backward_in_steps)(stream,
-                                                                                                             *args);
+    constexpr Method *BY_METHOD[] = {multislice_backward_in_steps, multislice_backward_in_passes, multislice_backward_resident};
+    BY_METHOD[multislice_method(stream, PRECISION, args)](stream, *args);
 }

@@ -31,7 +31,7 @@ typedef struct {
 } MultisliceArgs;
 
 DECLARE_KERNEL(multislice, MultisliceArgs)
-DECLARE_KERNEL(multislice_backward, MultisliceArgs)
+DECLARE_KERNEL(multislice_backward, MultisliceArgs) /* if `shifted`, ramp_gradients must follow */
 
 GP_SHARED int64_t view_count(const MultisliceArgs *m) {
     return m->batch * m->object_modes;

@@ -1,25 +1,41 @@
-/* What multislice needs before it runs: its workspace, and FFT plans or compiled passes. */
+/* What multislice needs before it runs: its workspace, and FFT plans or compiled kernels. */
 #ifndef KERNELS_MULTISLICE_MEMORY_H
 #define KERNELS_MULTISLICE_MEMORY_H
 
 #include "ptycho/passes_plan.h"
+#include "ptycho/resident_plan.h"
+
+typedef enum { IN_STEPS, IN_PASSES, RESIDENT } MultisliceMethod;
+
+static inline MultisliceMethod multislice_method(const gp_stream *stream, gp_dtype precision, const MultisliceArgs *m) {
+    if (stream->backend != GP_CUDA || precision != GP_FLOAT32)
+        return IN_STEPS;
+    return runs_resident(stream, m) ? RESIDENT : runs_in_passes(m) ? IN_PASSES : IN_STEPS;
+}
 
 /* Offsets in the workspace. The FFT library's area, if it is used, follows at `bytes`. */
 typedef struct {
-    int64_t ramps, starts, spectra, images, bytes;
+    int64_t ramps, starts, counters, propagator, spectra, images, bytes;
 } MultisliceLayout;
 
 static inline MultisliceLayout multislice_layout(const gp_stream *stream, gp_dtype precision, const MultisliceArgs *m,
                                                  bool backward) {
     const RampArgs ramps = probe_ramps(m, NULL, NULL);
-    int64_t waves = view_count(m) * m->modes * m->height * m->width * 2 * gp_dtype_size(precision);
-    bool passes = runs_in_passes(stream, precision, m);
-    MultisliceLayout layout = {0, 0, 0, 0, 0};
+    const int64_t wave = m->height * m->width * 2 * gp_dtype_size(precision), waves = view_count(m) * m->modes * wave;
+    const MultisliceMethod method = multislice_method(stream, precision, m);
+    MultisliceLayout layout = {0, 0, 0, 0, 0, 0, 0};
     layout.ramps = carve(&layout.bytes, ramp_workspace(&ramps, gp_dtype_size(precision)));
     layout.starts = carve(&layout.bytes, view_count(m) * (int64_t)sizeof(int64_t));
-    layout.spectra = carve(&layout.bytes, passes && !backward ? 0 : waves);
-    layout.images = carve(&layout.bytes, passes ? 0 : waves);
+    layout.counters = carve(&layout.bytes, method == RESIDENT ? resident_counters(m) * (int64_t)sizeof(int) : 0);
+    layout.propagator = carve(&layout.bytes, method == RESIDENT ? wave : 0);
+    layout.spectra = carve(&layout.bytes, method == IN_STEPS || backward ? waves : 0);
+    layout.images = carve(&layout.bytes, method == IN_STEPS ? waves : 0);
     return layout;
+}
+
+/* What is ramped is in the workspace. The way back leaves there the factors and the gradient that ramp_gradients needs. */
+static inline RampArgs multislice_ramps(const MultisliceArgs *m, MultisliceLayout layout) {
+    return probe_ramps(m, (char *)m->workspace + layout.spectra, (char *)m->workspace + layout.ramps);
 }
 
 static inline gp_fft wave_fft(const MultisliceArgs *m, gp_dtype precision, gp_fft_kind kind) {
@@ -32,9 +48,10 @@ static inline int64_t multislice_prepare(const gp_stream *stream, gp_dtype preci
                                          bool backward) {
     const gp_fft there = wave_fft(m, precision, GP_FFT_FORWARD), back = wave_fft(m, precision, GP_FFT_INVERSE);
     int64_t bytes = multislice_layout(stream, precision, m, backward).bytes;
-    if (!runs_in_passes(stream, precision, m))
+    const MultisliceMethod method = multislice_method(stream, precision, m);
+    if (method == IN_STEPS)
         return bytes + greater(gp_fft_workspace(stream, &there), gp_fft_workspace(stream, &back));
-    compile_passes(stream, m);
+    (method == RESIDENT ? compile_resident : compile_passes)(stream, m);
     return bytes;
 }
 

@@ -89,13 +89,18 @@ static void propagate_waves(const gp_stream *stream, const MultisliceArgs m, boo
     FOR_PIXELS(stream, view_count(&m) * m.modes, m.height, m.width, propagate(&m, back, spectra, image, y, x));
 }
 
+static void detect_waves(const gp_stream *stream, const MultisliceArgs m) {
+    const Complex *far = waves_at(&m, m.slices);
+    FOR_PIXELS(stream, m.batch, m.height, m.width, detect(&m, far, image, y, x));
+}
+
 static void multislice_in_steps(const gp_stream *stream, const MultisliceArgs m) {
     const MultisliceLayout layout = multislice_layout(stream, PRECISION, &m, false);
     Complex *spectra = (Complex *)((char *)m.workspace + layout.spectra),
             *leaving = (Complex *)((char *)m.workspace + layout.images);
     Complex *far = waves_at(&m, m.slices);
     if (m.shifted) {
-        const RampArgs ramps = probe_ramps(&m, spectra, (char *)m.workspace + layout.ramps);
+        const RampArgs ramps = multislice_ramps(&m, layout);
         tabulate_ramps(stream, PRECISION, &ramps);
         apply_ramps(stream, PRECISION, &ramps);
     }
@@ -108,7 +113,7 @@ static void multislice_in_steps(const gp_stream *stream, const MultisliceArgs m)
         FOR_PIXELS(stream, view_count(&m), m.height, m.width, transmit(&m, slice, incident, leaving, image, y, x));
         transform_waves(stream, &m, GP_FFT_FORWARD, leaving, slice + 1 < m.slices ? spectra : far);
     }
-    FOR_PIXELS(stream, m.batch, m.height, m.width, detect(&m, far, image, y, x));
+    detect_waves(stream, m);
 }
 
 static void multislice_backward_in_steps(const gp_stream *stream, const MultisliceArgs m) {
@@ -130,9 +135,8 @@ static void multislice_backward_in_steps(const gp_stream *stream, const Multisli
             propagate_waves(stream, m, true, spectra);
     }
     if (wants_ramp_gradients(&m)) {
-        const RampArgs ramps = probe_ramps(&m, spectra, (char *)m.workspace + layout.ramps);
+        const RampArgs ramps = multislice_ramps(&m, layout);
         tabulate_ramps(stream, PRECISION, &ramps);
-        ramp_gradients(stream, PRECISION, &ramps);
     }
 }
 

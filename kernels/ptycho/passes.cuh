@@ -28,14 +28,10 @@ class Passes {
         return in_workspace<float2>(layout.spectra);
     }
 
-    RampArgs ramps() const {
-        return probe_ramps(&m, gradients(), in_workspace<void>(layout.ramps));
-    }
-
     /* Finds each view's window, and the factors of its ramp. */
     void tabulate() const {
         const MultisliceArgs m = this->m;
-        const RampArgs ramps = this->ramps();
+        const RampArgs ramps = multislice_ramps(&m, layout);
         const int64_t length = m.shifted ? m.height + m.width : 1;
         long long *starts = in_workspace<long long>(layout.starts);
         for_each(stream, view_count(&m) * length, [=] __device__(int64_t i) {
@@ -53,9 +49,9 @@ class Passes {
         const int64_t bytes = view_count(&m) * m.modes * m.height * m.width * int64_t(sizeof(float2));
         const int64_t groups = divide_up(bytes, GROUP_BYTES);
         const int64_t positions = divide_up(m.batch, bytes <= FITS_CACHE ? lesser(groups, 2) : round_up(groups, 2));
-        if (positions < m.batch)
-            gp_fork(stream);
-        for (; first_view < view_count(&m); first_view += views, aside = !aside) {
+        const gp_stream queues[] = {*stream, positions < m.batch ? gp_fork(stream) : *stream};
+        for (int group = 0; first_view < view_count(&m); first_view += views, group++) {
+            queue = queues[group % 2];
             views = lesser(positions * m.object_modes, view_count(&m) - first_view);
             carry();
         }
@@ -111,7 +107,8 @@ class Passes {
     gp_module *module;
     const MultisliceLayout layout;
     int64_t first_view = 0, views = 0;
-    bool reversed = false, aside = false;
+    gp_stream queue = {};
+    bool reversed = false;
 
     template <class T>
     T *in_workspace(int64_t offset) const {
@@ -128,8 +125,8 @@ class Passes {
     }
 
     void launch(const char *kernel, int64_t blocks, int threads, size_t shared_bytes, const void *pass) {
-        const gp_launch launch = {kernel, {unsigned(blocks)}, unsigned(threads), unsigned(shared_bytes), true, aside};
-        gp_launch_run(stream, module, &launch, pass);
+        const gp_launch launch = {kernel, {unsigned(blocks)}, unsigned(threads), unsigned(shared_bytes), true};
+        gp_launch_run(&queue, module, &launch, pass);
         reversed = !reversed;
     }
 };
@@ -163,9 +160,6 @@ void multislice_backward_in_passes(const gp_stream *stream, const MultisliceArgs
         if (wants_ramp_gradients(&m))
             passes.columns(ColumnJob::TRANSFORM, gradients, gradients);
     });
-    const RampArgs ramps = passes.ramps();
-    if (wants_ramp_gradients(&m))
-        ramp_gradients(stream, PRECISION, &ramps);
 }
 
 } // namespace

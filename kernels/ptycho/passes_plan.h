@@ -31,9 +31,8 @@ static inline LineSplit split_line(int64_t length) {
     return best;
 }
 
-static inline bool runs_in_passes(const gp_stream *stream, gp_dtype precision, const MultisliceArgs *m) {
-    return stream->backend == GP_CUDA && precision == GP_FLOAT32 && split_line(m->height).team &&
-           split_line(m->width).team;
+static inline bool runs_in_passes(const MultisliceArgs *m) {
+    return split_line(m->height).team && split_line(m->width).team;
 }
 
 typedef struct {

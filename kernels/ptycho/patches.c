@@ -23,11 +23,11 @@ GP_VECTORISED static void add_to_row(const PatchesArgs *args, int64_t plane, int
         int64_t inside = y - corner.top;
         if (inside < 0 || inside >= w->height)
             continue;
-        const real *from =
-            (const real *)args->patches + ((position * w->planes + plane) * w->height + inside) * w->width;
+        const int64_t first = ((position * w->planes + plane) * w->height + inside) * w->width;
+        const real *from = args->patches;
         real *to = row + corner.left;
         for (int64_t x = 0; x < w->width; x++)
-            to[x] += from[x];
+            to[x] += from ? from[first + x] : 1;
     }
 }
 

@@ -40,13 +40,14 @@ __global__ void __launch_bounds__(BLOCK) cut_tiles(PatchesArgs args) {
 }
 
 /* Adds the patch's rows from y, at column x, where it has them. */
+template <bool ONES>
 __device__ __forceinline__ void add_column(real (&sums)[TILE_ROWS], const real *patch, int y, int x, int height,
                                            int width) {
     real values[TILE_ROWS];
 #pragma unroll
     for (int r = 0; r < TILE_ROWS; r++)
         values[r] = unsigned(x) < unsigned(width) && unsigned(y + r) < unsigned(height)
-                        ? __ldg(patch + (y + r) * width + x)
+                        ? (ONES ? 1 : __ldg(patch + (y + r) * width + x))
                         : 0;
 #pragma unroll
     for (int r = 0; r < TILE_ROWS; r++)
@@ -54,6 +55,7 @@ __device__ __forceinline__ void add_column(real (&sums)[TILE_ROWS], const real *
 }
 
 /* The lanes test 32 windows at a time against the tile; then all visit those that touch it, in order. */
+template <bool ONES>
 __global__ void __launch_bounds__(BLOCK) gather_tiles(PatchesArgs args) {
     const Windows &w = args.windows;
     const Tile tile = tile_of_warp(w.rows, w.columns);
@@ -76,7 +78,7 @@ __global__ void __launch_bounds__(BLOCK) gather_tiles(PatchesArgs args) {
             const int which = __ffs(int(touching)) - 1;
             const real *patch =
                 static_cast<real *>(args.patches) + ((first + which) * w.planes + tile.image) * (height * width);
-            add_column(sums, patch, __shfl_sync(~0U, y, which), __shfl_sync(~0U, x, which) + lane, height, width);
+            add_column<ONES>(sums, patch, __shfl_sync(~0U, y, which), __shfl_sync(~0U, x, which) + lane, height, width);
         }
     }
 #pragma unroll
@@ -98,5 +100,5 @@ CUDA_KERNEL(cut_patches, PatchesArgs) {
 
 CUDA_KERNEL(add_patches, PatchesArgs) {
     const Windows &w = args->windows;
-    launch_tiles(stream, gather_tiles, tile_count(w.planes, w.rows, w.columns), args);
+    launch_tiles(stream, args->patches ? gather_tiles<false> : gather_tiles<true>, tile_count(w.planes, w.rows, w.columns), args);
 }

@@ -15,7 +15,7 @@ typedef struct {
 typedef struct {
     Windows windows;
     void *object;    /* [planes, rows, columns] */
-    void *patches;   /* [batch, planes, height, width] */
+    void *patches;   /* [batch, planes, height, width]; add_patches takes NULL for ones */
     bool accumulate; /* into the object */
 } PatchesArgs;
 

@@ -4,6 +4,7 @@
 namespace {
 
 static_assert(int(RAMP_RUN) == WARP);
+constexpr int SHARES = 2;
 constexpr int IN_FLIGHT = 8; /* positions that a thread loads together */
 
 /* [batch, 2, runs], after the factors. */
@@ -20,17 +21,18 @@ __device__ __forceinline__ real warp_sum_pair(real even, real odd) {
     return sum;
 }
 
-/* A thread owns an element of the spectrum, so both gradients come from one reading of the batch. */
-__global__ void __launch_bounds__(BLOCK) gather_elements(RampArgs r) {
-    const int64_t count = r.modes * r.height * r.width, run = thread_index() / WARP;
-    if (run >= ramp_runs(&r))
-        return;
-    const bool inside = thread_index() < count;
-    const int64_t element = lesser(thread_index(), count - 1), y = element / r.width % r.height, x = element % r.width;
+/* A block owns a run of the spectrum, so both gradients come from one reading of the batch. Its warps share out the
+ * positions. */
+__global__ void __launch_bounds__(SHARES *WARP) gather_elements(RampArgs r) {
+    __shared__ Complex sums[SHARES][WARP];
+    const int share = threadIdx.x / WARP, lane = threadIdx.x % WARP;
+    const int64_t count = r.modes * r.height * r.width, run = blockIdx.x, element = lesser(run * WARP + lane, count - 1);
+    const bool inside = run * WARP + lane < count;
+    const unsigned pixel = unsigned(element % (r.height * r.width)), y = pixel / unsigned(r.width), x = pixel % unsigned(r.width);
     const Complex spectrum = inside ? static_cast<const Complex *>(r.spectrum)[element] : complex_of(0, 0);
     const real down = real(signed_frequency(y, r.height)), across = real(signed_frequency(x, r.width));
     Complex sum = {0, 0};
-    for (int64_t first = 0; first < r.batch; first += IN_FLIGHT) {
+    for (int64_t first = share * IN_FLIGHT; first < r.batch; first += SHARES * IN_FLIGHT) {
         Complex gradients[IN_FLIGHT];
 #pragma unroll
         for (int i = 0; i < IN_FLIGHT; i++)
@@ -40,12 +42,17 @@ __global__ void __launch_bounds__(BLOCK) gather_elements(RampArgs r) {
             const real pull = shift_pull(spectrum, gradients[i]), part = warp_sum_pair(pull * down, pull * across);
             if (first + i < r.batch)
                 sum = complex_add(sum, gradients[i]);
-            if (first + i < r.batch && threadIdx.x % WARP < 2)
-                shift_parts(r, first + i, threadIdx.x % WARP)[run] = part;
+            if (first + i < r.batch && lane < 2)
+                shift_parts(r, first + i, lane)[run] = part;
         }
     }
-    if (inside && r.spectrum_gradient)
-        static_cast<Complex *>(r.spectrum_gradient)[element] = sum;
+    sums[share][lane] = sum;
+    __syncthreads();
+    if (share > 0 || !inside || !r.spectrum_gradient)
+        return;
+    for (int other = 1; other < SHARES; other++)
+        sum = complex_add(sum, sums[other][lane]);
+    static_cast<Complex *>(r.spectrum_gradient)[element] = sum;
 }
 
 /* A block for each axis of each shift. */
@@ -73,7 +80,7 @@ CUDA_KERNEL(apply_ramps, RampArgs) {
 }
 
 CUDA_KERNEL(ramp_gradients, RampArgs) {
-    gather_elements<<<unsigned(divide_up(ramp_runs(args), BLOCK / WARP)), BLOCK, 0, cuda_stream(stream)>>>(*args);
+    gather_elements<<<unsigned(ramp_runs(args)), SHARES * WARP, 0, cuda_stream(stream)>>>(*args);
     if (args->shift_gradient)
         sum_shift_parts<<<unsigned(2 * args->batch), 1024, 0, cuda_stream(stream)>>>(*args);
 }

@@ -3,7 +3,7 @@
 #define OPS_FIT_FAMILY_H
 
 #include "common/ports.h"
-#include "fit/grid.h"
+#include "fit/grid.rtc.h"
 
 extern const gp_op ROTATE;
 enum { ROTATE_LINEAR, ROTATE_NEAREST };

@@ -88,9 +88,15 @@ static void backward(gp_call *call) {
     m.amplitude_gradient = take_patch_gradient(call, AMPLITUDE, &m);
     m.phase_gradient = take_patch_gradient(call, PHASE, &m);
     m.probe_gradient = gp_gradient_data(call, PROBES, 0), m.shift_gradient = gp_gradient_data(call, SHIFTS, 0);
-    multislice_backward(gp_stream_of(call), precision_of(call), &m);
+    const gp_stream *stream = gp_stream_of(call);
+    multislice_backward(stream, precision_of(call), &m);
+    const gp_stream aside = gp_fork(stream);
+    const RampArgs ramps = multislice_ramps(&m, multislice_layout(stream, precision_of(call), &m, true));
+    if (wants_ramp_gradients(&m))
+        ramp_gradients(&aside, precision_of(call), &ramps);
     add_patch_gradient(call, AMPLITUDE, &m, m.amplitude_gradient);
     add_patch_gradient(call, PHASE, &m, m.phase_gradient);
+    gp_join(stream);
 }
 
 /* Its ports are those of MultisliceArgs. */

@@ -2,7 +2,6 @@
 #include "ptycho/ptycho.h"
 
 enum { OBJECT = PATCHES_OBJECT, CORNERS, HEIGHT, WIDTH };
-enum { LONGEST_OBJECT = 1 << 19 };
 
 /* Serves both passes. */
 static void run(gp_call *call) {
@@ -21,16 +20,10 @@ static void run(gp_call *call) {
 }
 
 static void build(gp_call *call) {
-    gp_graph *graph = gp_graph_of(call);
     gp_value *object = gp_port(call, OBJECT);
     const int64_t *shape = port_shape(call, OBJECT, 4, "[O, S, Y, X]");
     int64_t height = gp_integer_setting(call, HEIGHT), width = gp_integer_setting(call, WIDTH);
-    if (height > shape[2] || width > shape[3])
-        gp_fail(graph, "a window of %" PRId64 " x %" PRId64 " is larger than the object, of shape %s", height, width,
-                gp_shape_text(object));
-    if (shape[2] > LONGEST_OBJECT || shape[3] > LONGEST_OBJECT)
-        gp_fail(graph, "the object, of shape %s, is beyond the limit of %d pixels a side", gp_shape_text(object),
-                LONGEST_OBJECT);
+    require_window_fits(gp_graph_of(call), height, width, shape + 2);
     gp_set_type(
         call, 0,
         &(gp_type){gp_type_of(object)->dtype, 5, {pair_count(call, CORNERS), shape[0], shape[1], height, width}});
@@ -44,8 +37,7 @@ const gp_op PATCHES = {
         {"patches(object=normal(size=[2, 2, 6, 7]), corners=[[0, 0], [3, 2], [1, 3], [3, 2]], height=3, width=4)"},
     .parameters = (const gp_parameter[]){[OBJECT] = {"object", "[O, S, Y, X]: object modes, slices, rows and columns",
                                                      DIFFERENTIABLE_FLOATS, .linear = true, .accumulates = true},
-                                         [CORNERS] = {"corners", "[B, 2]: the first row and column of each window",
-                                                      .accepts = GP_INDICES},
+                                         [CORNERS] = WINDOW_CORNERS,
                                          [HEIGHT] = WINDOW_SIDE("height", "H"),
                                          [WIDTH] = WINDOW_SIDE("width", "W"),
                                          {0}},

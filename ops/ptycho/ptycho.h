@@ -12,10 +12,11 @@ enum { SHIFT_PROBE, SHIFT_SHIFTS };
 gp_value *probe_spectrum(gp_value *probe);
 
 /* A window's pixels are counted in 32 bits. */
-enum { LONGEST_WINDOW = 32768 };
+enum { LONGEST_WINDOW = 32768, LONGEST_OBJECT = 1 << 19 };
 
 #define WINDOW_SIDE(name, help)                                                                                        \
     { name, help, GP_INTEGER, .min = 1, .max = LONGEST_WINDOW }
+#define WINDOW_CORNERS {"corners", "[B, 2]: the first row and column of each window", .accepts = GP_INDICES}
 #define WINDOW_OUTSIDE "the window at position {} of the batch leaves the object"
 
 /* The lengths of a port that must have `rank` axes, none empty. `layout` names them. */
@@ -34,6 +35,15 @@ static inline int64_t pair_count(const gp_call *call, int port) {
         gp_fail(gp_graph_of(call), "'%s' must have shape [B, 2], as (row, column), not %s", port_name(call, port),
                 gp_shape_text(gp_port(call, port)));
     return shape[0];
+}
+
+/* `plane` is the object's [Y, X]. */
+static inline void require_window_fits(gp_graph *graph, int64_t height, int64_t width, const int64_t *plane) {
+    if (height > plane[0] || width > plane[1])
+        gp_fail(graph, "a window of %" PRId64 " x %" PRId64 " is larger than the object, of %" PRId64 " x %" PRId64, height,
+                width, plane[0], plane[1]);
+    if (plane[0] > LONGEST_OBJECT || plane[1] > LONGEST_OBJECT)
+        gp_fail(graph, "the object, of %" PRId64 " x %" PRId64 ", is beyond the limit of %d pixels a side", plane[0], plane[1], LONGEST_OBJECT);
 }
 
 #endif

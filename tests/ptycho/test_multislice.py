@@ -63,7 +63,11 @@ def recipe(gp, p):
         ((45, 70), {"object_modes": 2, "modes": 9}),
         ((128, 96), {"modes": 3}),
         ((256, 256), {"slices": 2, "batch": 2}),
-        ((128, 128), {"slices": 2, "batch": 23, "modes": 5, "object_modes": 3}),  # on a GPU, groups in two queues
+        # On a GPU: groups in two queues, and then waves that stay in a block, with one leg or several.
+        ((147, 128), {"slices": 2, "batch": 20, "modes": 5, "object_modes": 3}),
+        ((128, 128), {"slices": 4, "batch": 16, "modes": 6, "object_modes": 2}),
+        ((120, 90), {"slices": 1, "batch": 23, "modes": 3}),
+        ((96, 84), {"slices": 5, "batch": 29, "modes": 5}),
     ],
     ids=str,
 )

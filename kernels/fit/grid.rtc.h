@@ -1,10 +1,14 @@
 /* Periodic volumes centred on voxel 0, and reading them between voxels. */
-#ifndef KERNELS_FIT_GRID_H
-#define KERNELS_FIT_GRID_H
+#ifndef KERNELS_FIT_GRID_RTC_H
+#define KERNELS_FIT_GRID_RTC_H
 
+#ifdef __CUDACC_RTC__
+#include "common/integers.rtc.h"
+#else
 #include "common/kernel.h"
 
 #include <math.h>
+#endif
 
 /* Like every triple here, the sides are in the order x, y, z. There are at most 2^30 voxels. */
 typedef struct {

@@ -1,0 +1,74 @@
+/* Recording what is queued as a CUDA graph, and replaying it. */
+#include "device/cuda.h"
+
+#include <cuda_runtime_api.h>
+
+/* CUDA 13 added an argument to the functions that read and set what is recorded next waits for. */
+#if CUDART_VERSION >= 13000
+#define WITH_EDGES(nodes, edges) nodes, edges
+#else
+#define WITH_EDGES(nodes, edges) nodes
+#endif
+
+struct Frontier {
+    size_t count;
+    const cudaGraphNode_t *nodes;
+};
+
+void cuda_begin_recording(Device *device) {
+    device->recording = true;
+    cuda_check(device, cudaStreamBeginCapture(device->stream.cuda, cudaStreamCaptureModeThreadLocal), "graph capture");
+}
+
+Frontier *cuda_frontier(Device *device, Arena *owner) {
+    Frontier *frontier = NEW(owner, Frontier);
+    enum cudaStreamCaptureStatus status;
+    const cudaGraphNode_t *nodes = NULL;
+    size_t count = 0;
+    if (cuda_check(device, cudaStreamGetCaptureInfo(device->stream.cuda, &status, NULL, NULL, WITH_EDGES(&nodes, &(const cudaGraphEdgeData *){NULL}), &count),
+                   "graph capture") &&
+        count > 0)
+        *frontier = (Frontier){count, arena_copy(owner, nodes, count * sizeof(cudaGraphNode_t))};
+    return frontier;
+}
+
+void cuda_record_after(Device *device, Frontier *const *frontiers, int count) {
+    Arena *arena = arena_create(device->arena);
+    VECTOR(cudaGraphNode_t) nodes = {0};
+    Table seen = {.arena = arena};
+    for (int i = 0; i < count; i++) {
+        for (size_t k = 0; k < frontiers[i]->count; k++) {
+            cudaGraphNode_t node = frontiers[i]->nodes[k];
+            if (!table_get_pointer(&seen, node))
+                PUSH(arena, nodes, node);
+            table_set_pointer(&seen, node, node);
+        }
+    }
+    cuda_check(device,
+               cudaStreamUpdateCaptureDependencies(device->stream.cuda, WITH_EDGES(nodes.items, NULL), (size_t)nodes.count,
+                                                   cudaStreamSetCaptureDependencies),
+               "graph capture");
+    arena_destroy(arena);
+}
+
+static void destroy_recording(void *recording) {
+    cudaGraphExecDestroy(recording);
+}
+
+Recording *cuda_end_recording(Device *device, Arena *owner) {
+    cudaGraph_t graph = NULL;
+    cudaGraphExec_t executable = NULL;
+    device->recording = false;
+    if (!cuda_check(device, cudaStreamEndCapture(device->stream.cuda, &graph), "graph capture"))
+        return NULL;
+    cuda_check(device, cudaGraphInstantiateWithFlags(&executable, graph, 0), "graph instantiation");
+    cudaGraphDestroy(graph);
+    if (executable)
+        arena_defer(owner, destroy_recording, executable);
+    return (Recording *)executable;
+}
+
+void cuda_replay(Device *device, Recording *recording) {
+    if (!device->error)
+        cuda_check(device, cudaGraphLaunch((cudaGraphExec_t)recording, device->stream.cuda), "a graph launch");
+}
