@@ -1,6 +1,7 @@
 """Times the workloads of bench/*/workloads.py through the real engine, and checks their results."""
 
 import argparse
+import csv
 import fnmatch
 import gc
 import importlib
@@ -8,11 +9,14 @@ import json
 import subprocess
 import sys
 import tempfile
+import time
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from timing import BENCH, Engine, Figures, Workload
+
+SHARED = BENCH.parent.parent / "shared"
 
 
 def find_workloads() -> dict[str, Workload]:
@@ -30,6 +34,12 @@ def time_peer(workload: Workload, engine: Engine) -> Figures:
         if "torch" in sys.modules:  # it would keep the GPU's memory from the next workload
             gc.collect()
             sys.modules["torch"].cuda.empty_cache()
+
+
+def known_peers(path: Path) -> dict[str, Figures]:
+    """Times from elsewhere, of methods that the peers' packages do not offer. They are of an H100."""
+    rows = csv.DictReader(path.read_text().splitlines() if path.exists() else [])
+    return {row["name"]: {"known_peer": row["best_peer"], "known_peer_ms": float(row["peer_ms"])} for row in rows}
 
 
 def cost_against(row: Figures, main: Figures) -> float:
@@ -51,14 +61,19 @@ def current_commit() -> str:
 
 def parse_options(workloads: dict[str, Workload]) -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="bench/run", description=__doc__)
-    parser.add_argument("names", nargs="*", help=f"or patterns such as 'tv_*'; all by default: {' '.join(workloads)}")
+    parser.add_argument(
+        "names",
+        nargs="*",
+        help=f"or patterns such as 'tv_*'; all but the slow ones by default: {' '.join(workloads)}",
+    )
     parser.add_argument("--gradpipe", type=Path, default=BENCH.parent / "build" / "gradpipe")
     parser.add_argument("--device", default="cuda")
-    parser.add_argument("--data", type=Path, default=BENCH.parent.parent / "shared" / "data", help="public data")
+    parser.add_argument("--data", type=Path, default=SHARED / "data", help="public data")
+    parser.add_argument("--known", type=Path, default=SHARED / "peers/targets.csv", help="peers' times from elsewhere")
     parser.add_argument("--peers", action="store_true", help="also time the peers that are installed")
     parser.add_argument("--eager", action="store_true", help="without torch.compile, which can take minutes")
     parser.add_argument("--commit", help="to record, outside a git checkout")
-    parser.add_argument("--results", type=Path, help="rows are added or replaced; bench/results.json if all are run")
+    parser.add_argument("--results", type=Path, help="rows are added or replaced; bench/results.json if none is named")
     options = parser.parse_args()
     if unknown := {pattern for pattern in options.names if not fnmatch.filter(workloads, pattern)}:
         parser.error(f"there is no workload {', '.join(sorted(unknown))}")
@@ -90,7 +105,9 @@ def main() -> int:
         engine = Engine(options.gradpipe.resolve(), options.device, Path(folder), options.data.resolve())
         engine.compiles = not options.eager
         engine.run("engine/tiny", iterations=1)  # to learn the device's name
-        for name in options.names or workloads:
+        known = known_peers(options.known) if "H100" in engine.device_name else {}
+        for name in options.names or [name for name in workloads if not workloads[name].slow]:
+            start = time.perf_counter()
             try:
                 row = workloads[name].ours(engine)
             except FileNotFoundError as error:
@@ -100,6 +117,7 @@ def main() -> int:
                 print(f"{name:14} {error}")
                 wrong.append(name)
                 continue
+            row |= {"seconds_to_run": round(time.perf_counter() - start, 1)} | known.get(name, {})
             row |= time_peer(workloads[name], engine) if options.peers else {}
             print(f"{name:14} {json.dumps(row)}", flush=True)
             if not is_right(row, workloads[name]):

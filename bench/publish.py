@@ -46,13 +46,19 @@ def shown(figure: object) -> str:
     return str(figure)
 
 
+def best_peer_ms(row: dict[str, Any]) -> float | None:
+    return min((float(row[field]) for field in ("peer_ms", "known_peer_ms") if field in row), default=None)
+
+
 def table(chosen: Callable[[str], bool], **columns: str) -> str:
     """`columns` gives each field's heading."""
     lines = [["workload", *columns.values()], ["---"] * (len(columns) + 1)]
     for name in filter(chosen, dict.fromkeys([*MAIN, *ROWS])):
         row: dict[str, Any] = {**ROWS[name], "what": MAIN.get(name)}
-        if "peer_ms" in row:
-            row["ratio"] = round(row["peer_ms"] / row.get("ordered_ms", row["ms"]), 1)
+        if copies := ROWS.get(name.replace("cpu_", "copies_")) if "efficiency" in row else None:
+            row["of_copies"] = round(row["one_core_ms"] / copies["ms"], 2)
+        if peer_ms := best_peer_ms(row):
+            row["ratio"] = round(peer_ms / row.get("ordered_ms", row["ms"]), 1)
         if "ordered_ms" in row:
             row["ms"] = f"{shown(row['ordered_ms'])} ({shown(row['ms'])})"
         lines.append([f"`{name}`", *(shown(row.get(field, "")) for field in columns)])
@@ -70,11 +76,11 @@ def chart() -> str:
         parts.append(f'<text x="{x}" y="{height - 22}" text-anchor="middle">{10**power}</text>')
     parts.append(f'<text x="{left + 1.5 * decade}" y="{height - 6}" text-anchor="middle">time over the floor</text>')
     parts.append(f'<text x="{left}" y="18" fill="#06b">● gradpipe</text>')
-    parts.append(f'<text x="{left + 100}" y="18" fill="#c60">● the peer</text>')
+    parts.append(f'<text x="{left + 100}" y="18" fill="#c60">● the fastest peer</text>')
     for place, name in enumerate(MAIN):
         row, y = ROWS[name], 42 + pitch * place
         parts.append(f'<text x="{left - 12}" y="{y + 4}" text-anchor="end">{name}</text>')
-        for ms, colour in ((row.get("peer_ms"), "#c60"), (row.get("ordered_ms", row["ms"]), "#06b")):
+        for ms, colour in ((best_peer_ms(row), "#c60"), (row.get("ordered_ms", row["ms"]), "#06b")):
             if ms and "floor_ms" in row:
                 x_of_dot = left + decade * log10(ms / row["floor_ms"])
                 parts.append(f'<circle cx="{x_of_dot:.0f}" cy="{y}" r="4.5" fill="{colour}"/>')
@@ -87,7 +93,16 @@ def chart() -> str:
 def main() -> None:
     against = {"peer": "peer", "peer_ms": "its ms", "ratio": "ratio"}
     tables = {
-        "main": table(MAIN.__contains__, what="what is timed", ms="ms", floor_ms="floor", **against),
+        "main": table(
+            MAIN.__contains__,
+            what="what is timed",
+            ms="ms",
+            floor_ms="floor",
+            peer="package",
+            peer_ms="its ms",
+            known_peer_ms="rebuilt",
+            ratio="ratio",
+        ),
         "sizes": table(lambda name: "like" in ROWS[name], ms="ms", like="nearest", cost="cost", **against),
         "commands": table(
             lambda name: name.startswith("command_"),
@@ -97,7 +112,9 @@ def main() -> None:
             peer="peer",
             peer_mib="its step's MiB",
         ),
-        "cpu": table(lambda name: "efficiency" in ROWS[name], ms="ms", efficiency="efficiency", **against),
+        "cpu": table(
+            lambda name: "efficiency" in ROWS[name], ms="ms", efficiency="efficiency", of_copies="of copies", **against
+        ),
     }
     page = ROOT / "docs/performance.md"
     between_marks = r"(<!-- table: (\w+) -->\n\n).*?(\n<!-- end -->)"

@@ -81,6 +81,7 @@ class Workload:
     largest_error: float = 5e-5
     largest_difference: float = 1e-4  # of the peer's result from ours
     like: str = ""  # the nearest main workload, for one that looks for cliffs
+    slow: bool = False  # it runs only when asked for
 
 
 def kernels(result: h5py.File, phase: str, word: str) -> list[tuple[float, int]]:
@@ -103,7 +104,11 @@ def floor(moved: float = 0, flops: float = 0) -> Figures:
 
 
 def whole_step(result: h5py.File) -> Figures:
-    return figures(result, float(result["profile/step_seconds/timed"][()]))
+    """A stage of two steps has none to spare after timing its kernels. On the CPU, their sum is as good."""
+    if "profile/step_seconds" in result:
+        return figures(result, float(result["profile/step_seconds/timed"][()]))
+    timed = kernels(result, "evaluation", "") + kernels(result, "update", "")
+    return figures(result, sum(seconds for seconds, _ in timed))
 
 
 def host_milliseconds(work: Callable[[], object]) -> float:
@@ -132,8 +137,15 @@ def torch_milliseconds(work: Callable[[], object], repeats: int = 20, device: st
 
 def fastest(engine: Engine, variants: dict[str, Callable[[], object]], repeats: int = 20) -> Figures:
     """Of a peer's ways to do the work, by name."""
-    times = {name: torch_milliseconds(work, repeats, engine.device) for name, work in variants.items()}
+    times, failures = {}, []
+    for name, work in variants.items():
+        try:
+            times[name] = torch_milliseconds(work, repeats, engine.device)
+        except RuntimeError as error:
+            failures.append(f"{name}: {str(error).strip().splitlines()[0][:100]}")
+    if not times:
+        raise RuntimeError(failures[0])
     best = min(times, key=times.__getitem__)
-    others = "; ".join(f"{name}: {ms:.4g}" for name, ms in times.items() if name != best)
+    others = "; ".join([f"{name}: {ms:.4g}" for name, ms in times.items() if name != best] + failures)
     row: Figures = {"peer": best, "peer_ms": times[best]}
     return row | ({"slower_peers": others} if others else {})

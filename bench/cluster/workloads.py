@@ -38,8 +38,8 @@ def checkpoint(engine: Engine) -> Figures:
 
 
 WORKLOADS = {
-    "ranks_cpu": Workload(lambda engine: two_ranks(replace(engine, device="cpu"), angle=10)),
-    "ranks_one_gpu": Workload(lambda engine: two_ranks(engine, stretched="192,192,192", angle=4.71)),
-    "ranks_merging": Workload(lambda engine: two_ranks(engine, stretched="192,192,192", angle=45)),
-    "checkpoint_512": Workload(checkpoint),
+    "ranks_cpu": Workload(lambda engine: two_ranks(replace(engine, device="cpu"), angle=10), slow=True),
+    "ranks_one_gpu": Workload(lambda engine: two_ranks(engine, stretched="192,192,192", angle=4.71), slow=True),
+    "ranks_merging": Workload(lambda engine: two_ranks(engine, stretched="192,192,192", angle=45), slow=True),
+    "checkpoint_512": Workload(checkpoint, slow=True),
 }

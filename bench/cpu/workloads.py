@@ -1,7 +1,13 @@
 """A workload of each family on all the CPU's cores, beside its peer there; and how well it uses them."""
 
 import os
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from statistics import median
+from tempfile import mkdtemp
 
 import fit.workloads
 import kplanes.workloads
@@ -28,9 +34,20 @@ def on_cpu(engine: Engine, *flags: str) -> Engine:
     return replace(engine, device="cpu", flags=engine.flags + flags, compiles=False)
 
 
-def ours(engine: Engine, workload: Workload) -> Figures:
+def one_thread_ms(engine: Engine, workload: Workload) -> float:
+    return float(workload.ours(on_cpu(engine, "--threads=1", "--set=repeats=2", "--set=checked=false"))["ms"])
+
+
+def copies(engine: Engine, workload: Workload) -> Figures:
+    """A run of one thread on every core at once. They share nothing but the machine, so they show what it allows."""
     cores = len(os.sched_getaffinity(0))
-    alone = float(workload.ours(on_cpu(engine, "--threads=1", "--set=repeats=5", "--set=checked=false"))["ms"])
+    engines = [replace(engine, folder=Path(mkdtemp(dir=engine.folder))) for _ in range(cores)]
+    with ThreadPoolExecutor(cores) as pool:
+        return {"ms": round(median(pool.map(partial(one_thread_ms, workload=workload), engines))), "cores": cores}
+
+
+def ours(engine: Engine, workload: Workload) -> Figures:
+    cores, alone = len(os.sched_getaffinity(0)), one_thread_ms(engine, workload)
     row = workload.ours(on_cpu(engine, f"--threads={cores}", "--set=repeats=5"))
     kept = {name: row[name] for name in ("ms", "error")}
     return kept | {"cores": cores, "one_core_ms": alone, "efficiency": round(alone / cores / float(row["ms"]), 2)}
@@ -40,12 +57,11 @@ def peer(engine: Engine, workload: Workload) -> Figures:
     return workload.peer(on_cpu(engine)) if workload.peer else {}
 
 
-def of_cpu(workload: Workload, flags: tuple[str, ...]) -> Workload:
-    return replace(
-        workload,
-        ours=lambda engine: ours(replace(engine, flags=flags), workload),
-        peer=lambda engine: peer(replace(engine, flags=flags), workload),
-    )
+def of_chosen(name: str, timed: Callable[[Engine, Workload], Figures]) -> Callable[[Engine], Figures]:
+    return lambda engine: timed(replace(engine, flags=SHORTER.get(name, ())), CHOSEN[name].WORKLOADS[name])
 
 
-WORKLOADS = {f"cpu_{name}": of_cpu(family.WORKLOADS[name], SHORTER.get(name, ())) for name, family in CHOSEN.items()}
+WORKLOADS = {
+    f"cpu_{name}": replace(family.WORKLOADS[name], ours=of_chosen(name, ours), peer=of_chosen(name, peer), slow=True)
+    for name, family in CHOSEN.items()
+} | {f"copies_{name}": Workload(of_chosen(name, copies), slow=True) for name in CHOSEN}

@@ -30,4 +30,4 @@ def growth(engine: Engine, recipe: str) -> Figures:
     return measure(engine, recipe, 1) | {f"{name}_x10": figure for name, figure in measure(engine, recipe, 10).items()}
 
 
-WORKLOADS = {f"scale_{recipe}": Workload(partial(growth, recipe=recipe)) for recipe in JOBS}
+WORKLOADS = {f"scale_{recipe}": Workload(partial(growth, recipe=recipe), slow=True) for recipe in JOBS}

@@ -1,12 +1,11 @@
 """DISCO convolutions and attention, forward and backward with their changes of layout; and a whole training."""
 
-import time
 from dataclasses import asdict
 from functools import partial
 
 from sphere import peers
 from sphere.layers import LAYERS, NEAREST, Attention, Convolution
-from timing import Engine, Figures, Workload, figures, kernels
+from timing import Engine, Figures, Workload, figures, host_milliseconds, kernels
 
 
 def forward_and_backward(engine: Engine, layer: Convolution | Attention) -> Figures:
@@ -17,15 +16,14 @@ def forward_and_backward(engine: Engine, layer: Convolution | Attention) -> Figu
 
 
 def inpaint(engine: Engine) -> Figures:
-    """The second of two whole commands, and what its 600 steps add to one that takes none."""
+    """What its 600 steps add to a command that takes none. The first run fills the kernel cache."""
     files = {"fields": engine.data_file("sphere/nc4uvt.nc"), "job": engine.data_file("sphere/inpaint_job.h5")}
-    seconds = []
-    for iterations in (600, 0, 600):
-        start = time.perf_counter()
-        outputs = engine.run("../pipelines/sphere_inpaint", iterations=iterations, **files)["outputs"]
-        seconds.append(time.perf_counter() - start)
-    row: Figures = {"ms": round(1e3 * (seconds[2] - seconds[1])), "command_ms": round(1e3 * seconds[2])}
-    return row | {"first_ms": round(1e3 * seconds[0]), "error": round(float(outputs["held_out_error"][()]), 5)}
+    _, untrained, trained = (
+        host_milliseconds(partial(engine.run_shipped, "sphere_inpaint", iterations=steps, **files))
+        for steps in (600, 0, 600)
+    )
+    error = float(engine.last_result()["outputs/held_out_error"][()])
+    return {"ms": round(trained - untrained), "error": round(error, 5)}
 
 
 def workload(layer: Convolution | Attention, like: str) -> Workload:

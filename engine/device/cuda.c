@@ -95,7 +95,8 @@ static void *pin(Device *device, Arena *owner, int64_t bytes) {
 static Mark *send(Device *device, Arena *owner, void *to, const void *pinned, int64_t bytes, Mark *after) {
     cudaStream_t transfers = ((Cuda *)device->state)->transfers;
     if (device->error || !cuda_check(device, cudaStreamWaitEvent(transfers, (cudaEvent_t)after, 0), "a transfer") ||
-        !cuda_check(device, cudaMemcpyAsync(to, pinned, (size_t)bytes, cudaMemcpyHostToDevice, transfers), "a transfer"))
+        !cuda_check(device, cudaMemcpyAsync(to, pinned, (size_t)bytes, cudaMemcpyHostToDevice, transfers),
+                    "a transfer"))
         return NULL;
     Mark *sent = mark_on(device, owner, transfers);
     cuda_check(device, cudaStreamWaitEvent(device->stream.cuda, (cudaEvent_t)sent, 0), "a transfer");
@@ -164,7 +165,8 @@ Device *device_open_cuda(Arena *arena, int ordinal, int local_rank, const char *
                                   .order_queues = order_queues,
                                   .check_launches = check_launches,
                                   .begin_recording = cuda_begin_recording,
-.frontier = cuda_frontier, .record_after = cuda_record_after,
+                                  .frontier = cuda_frontier,
+                                  .record_after = cuda_record_after,
                                   .end_recording = cuda_end_recording,
                                   .replay = cuda_replay,
                                   .mark = mark,

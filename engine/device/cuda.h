@@ -7,9 +7,9 @@
 enum { CUBLAS_WORKSPACE_BYTES = 32 << 20 };
 
 typedef struct {
-    int architecture;      /* 90 for sm_90 */
-    void *transfers;       /* a stream for copies */
-    void *meeting; /* the event that orders the two queues */
+    int architecture; /* 90 for sm_90 */
+    void *transfers;  /* a stream for copies */
+    void *meeting;    /* the event that orders the two queues */
     struct Compiler *compiler;
     struct Cufft *cufft;
     struct Cublas *cublas;

@@ -26,10 +26,12 @@ typedef struct {
 
 struct Compiler {
     DRIVER_FUNCTIONS(LIBRARY_POINTER)
+    VECTOR(gp_module *) waiting; /* to be compiled beside the next plan's kernels */
 };
 
 struct gp_module {
     const struct Compiler *driver;
+    const char *source; /* if it is an op's own */
     CUmodule handle;
     Table functions; /* by name */
 };
@@ -40,8 +42,15 @@ typedef struct {
     unsigned run_blocks, join_blocks;
 } Compiled;
 
+/* The files that an op's source may include. */
 typedef struct {
-    Kernel *kernel; /* NULL for an op's own source */
+    VECTOR(const char *) names, texts;
+} Headers;
+
+typedef struct {
+    Kernel *kernel;    /* NULL for an op's own source */
+    gp_module *module; /* of that source */
+    Headers headers;
     CudaSource generated;
     const char *cache_path; /* NULL if there is nowhere to keep it */
     const char *cubin;
@@ -57,11 +66,6 @@ static const char *cache_directory(Arena *arena) {
         return text_format(arena, "%s/gradpipe", shared);
     return home ? text_format(arena, "%s/.cache/gradpipe", home) : NULL;
 }
-
-/* The files that an op's source may include. */
-typedef struct {
-    VECTOR(const char *) names, texts;
-} Headers;
 
 static Headers shipped_headers(Arena *arena) {
     static const char folder[] = "kernels/";
@@ -124,9 +128,13 @@ static void collect(Device *device, Arena *arena, const Nvrtc *nvrtc, Job *job) 
     nvrtc->nvrtcDestroyProgram(&job->program);
 }
 
-static void compile_missing(Device *device, Arena *arena, int architecture, const Headers *headers, Job *jobs,
-                            int count) {
+static void compile_missing(Device *device, Arena *arena, int architecture, Job *jobs, int count) {
     static const char *const names[] = {NVRTC_FUNCTIONS(LIBRARY_NAME) NULL};
+    int missing = 0;
+    for (int i = 0; i < count; i++)
+        missing += !jobs[i].cubin;
+    if (!missing)
+        return;
     Nvrtc nvrtc;
     const char *file = text_format(arena, "libnvrtc.so.%d", CUDA_VERSION / 1000);
     const char *why = library_load(arena, file, CUDA_LIBRARY_DIRECTORY, names, &nvrtc);
@@ -134,15 +142,17 @@ static void compile_missing(Device *device, Arena *arena, int architecture, cons
         device_fail(device, "generated kernels need NVRTC: %s", why);
         return;
     }
-    /* Without contraction, what is fused with what cannot change a result. */
-    const char *options[] = {text_format(arena, "-arch=sm_%d", architecture),
-                             jobs->kernel ? "--fmad=false" : "--fmad=true", "-std=c++17", "-default-device", "-w"};
+    const char *target = text_format(arena, "-arch=sm_%d", architecture);
 #pragma omp parallel for schedule(dynamic)
     for (int i = 0; i < count; i++) {
         Job *job = &jobs[i];
+        /* Without contraction, what is fused with what cannot change a result. */
+        const char *options[] = {target, job->kernel ? "--fmad=false" : "--fmad=true", "-std=c++17", "-default-device",
+                                 "-w"};
         if (!job->cubin)
-            job->result = nvrtc.nvrtcCreateProgram(&job->program, job->generated.source, "generated.cu",
-                                                   headers->names.count, headers->texts.items, headers->names.items);
+            job->result =
+                nvrtc.nvrtcCreateProgram(&job->program, job->generated.source, "generated.cu", job->headers.names.count,
+                                         job->headers.texts.items, job->headers.names.items);
         if (!job->cubin && job->result == NVRTC_SUCCESS)
             job->result = nvrtc.nvrtcCompileProgram(job->program, COUNT_OF(options), options);
     }
@@ -151,46 +161,45 @@ static void compile_missing(Device *device, Arena *arena, int architecture, cons
             collect(device, arena, &nvrtc, &jobs[i]);
 }
 
+static Job looked_up(Arena *arena, int architecture, Job job) {
+    job.cache_path = cache_path(arena, architecture, job.generated.source, &job.headers);
+    job.cubin = read_cached(arena, job.cache_path);
+    return job;
+}
+
+static Job source_job(Arena *arena, int architecture, gp_module *module) {
+    return looked_up(arena, architecture,
+                     (Job){.module = module, .headers = shipped_headers(arena), .generated = {module->source}});
+}
+
 /* Makes a job of each kernel that is new, and returns how many. */
-static int find_cubins(Device *device, Arena *arena, int architecture, Kernel *const *kernels, int count, Job *jobs) {
-    int found = 0, missing = 0;
+static int kernel_jobs(Device *device, Arena *arena, int architecture, Kernel *const *kernels, int count, Job *jobs) {
+    int found = 0;
     for (int i = 0; i < count; i++) {
         if (kernels[i]->compiled)
             continue;
         kernels[i]->compiled = NEW(device->arena, Compiled);
-        Job *job = &jobs[found++];
-        *job = (Job){.kernel = kernels[i], .generated = cuda_generate(arena, kernels[i])};
-        job->cache_path = cache_path(arena, architecture, job->generated.source, &(Headers){0});
-        job->cubin = read_cached(arena, job->cache_path);
-        missing += !job->cubin;
+        jobs[found++] =
+            looked_up(arena, architecture, (Job){kernels[i], .generated = cuda_generate(arena, kernels[i])});
     }
-    if (missing)
-        compile_missing(device, arena, architecture, &(Headers){0}, jobs, found);
     return found;
 }
 
 void cuda_compile_only(Device *device, int architecture, Kernel *const *kernels, int count) {
     Arena *arena = arena_create(device->arena);
-    find_cubins(device, arena, architecture, kernels, count, NEW_ARRAY(arena, Job, count));
+    Job *jobs = NEW_ARRAY(arena, Job, count);
+    compile_missing(device, arena, architecture, jobs, kernel_jobs(device, arena, architecture, kernels, count, jobs));
     arena_destroy(arena);
-}
-
-static const char *find_cubin(Device *device, Arena *arena, int architecture, const char *source) {
-    Headers headers = shipped_headers(arena);
-    Job job = {.generated = {source}, .cache_path = cache_path(arena, architecture, source, &headers)};
-    job.cubin = read_cached(arena, job.cache_path);
-    if (!job.cubin)
-        compile_missing(device, arena, architecture, &headers, &job, 1);
-    return job.cubin;
 }
 
 void cuda_compile_source_only(Device *device, int architecture, const char *source) {
     Arena *arena = arena_create(device->arena);
-    find_cubin(device, arena, architecture, source);
+    Job job = source_job(arena, architecture, &(gp_module){.source = source});
+    compile_missing(device, arena, architecture, &job, 1);
     arena_destroy(arena);
 }
 
-static const struct Compiler *driver_of(Device *device) {
+static struct Compiler *driver_of(Device *device) {
     static const char *const names[] = {DRIVER_FUNCTIONS(LIBRARY_NAME) NULL};
     Cuda *cuda = device->state;
     if (!cuda->compiler) {
@@ -216,14 +225,16 @@ static void unload(void *resource) {
     module->driver->cuModuleUnload(module->handle);
 }
 
-/* NULL after an error. */
-static gp_module *load_module(Device *device, const char *cubin) {
-    gp_module *module = NEW(device->arena, gp_module);
-    *module = (gp_module){driver_of(device), .functions = {.arena = device->arena}};
+static gp_module *new_module(Device *device) {
+    return arena_copy(device->arena, &(gp_module){driver_of(device), .functions = {.arena = device->arena}},
+                      sizeof(gp_module));
+}
+
+static bool load_module(Device *device, gp_module *module, const char *cubin) {
     if (device->error || !check(device, module->driver->cuModuleLoadData(&module->handle, cubin), "loading"))
-        return NULL;
+        return false;
     arena_defer(device->arena, unload, module);
-    return module;
+    return true;
 }
 
 static CUfunction load_function(Device *device, const gp_module *module, const char *name) {
@@ -233,32 +244,43 @@ static CUfunction load_function(Device *device, const gp_module *module, const c
 }
 
 static void load_fused(Device *device, const Job *job) {
-    gp_module *module = load_module(device, job->cubin);
+    gp_module *module = new_module(device);
     const CudaSource *source = &job->generated;
-    if (module)
+    if (load_module(device, module, job->cubin))
         *(Compiled *)job->kernel->compiled =
             (Compiled){module, load_function(device, module, "run"),
                        source->join_blocks ? load_function(device, module, "join") : NULL, (unsigned)source->run_blocks,
                        (unsigned)source->join_blocks};
 }
 
+/* The ops' sources come first, as they take longest. */
 void cuda_compile(Device *device, Kernel *const *kernels, int count) {
+    const int architecture = ((Cuda *)device->state)->architecture;
+    struct Compiler *compiler = driver_of(device);
     Arena *arena = arena_create(device->arena);
-    Job *jobs = NEW_ARRAY(arena, Job, count);
-    int found = find_cubins(device, arena, ((Cuda *)device->state)->architecture, kernels, count, jobs);
-    for (int i = 0; i < found; i++)
-        load_fused(device, &jobs[i]);
+    Job *jobs = NEW_ARRAY(arena, Job, compiler->waiting.count + count);
+    int found = 0;
+    for (; found < compiler->waiting.count; found++)
+        jobs[found] = source_job(arena, architecture, compiler->waiting.items[found]);
+    compiler->waiting.count = 0;
+    found += kernel_jobs(device, arena, architecture, kernels, count, jobs + found);
+    compile_missing(device, arena, architecture, jobs, found);
+    for (int i = 0; i < found; i++) {
+        if (jobs[i].kernel)
+            load_fused(device, &jobs[i]);
+        else
+            load_module(device, jobs[i].module, jobs[i].cubin);
+    }
     arena_destroy(arena);
 }
 
 gp_module *cuda_compile_source(Device *device, const char *source) {
-    Arena *arena = arena_create(device->arena);
-    gp_module *module = load_module(device, find_cubin(device, arena, ((Cuda *)device->state)->architecture, source));
-    arena_destroy(arena);
+    gp_module *module = new_module(device);
+    module->source = text_format(device->arena, "%s", source);
+    PUSH(device->arena, driver_of(device)->waiting, module);
     return module;
 }
 
-/* Through `function`, whose name the launch need not have. */
 static void launch_function(const gp_stream *stream, const gp_module *module, CUfunction function,
                             const gp_launch *launch, void **parameters) {
     Device *device = stream->device;
@@ -281,8 +303,10 @@ void cuda_launch_source(const gp_stream *stream, gp_module *module, const gp_lau
     Device *device = stream->device;
     const unsigned granted_bytes = 32 << 10;
     const struct Compiler *driver = module->driver;
+    if (!module->handle)
+        cuda_compile(device, NULL, 0);
     TableEntry *entry = table_entry(&module->functions, launch->kernel, strlen(launch->kernel));
-    if (!entry->value && !(entry->value = load_function(device, module, launch->kernel)))
+    if (device->error || (!entry->value && !(entry->value = load_function(device, module, launch->kernel))))
         return;
     if (launch->shared_bytes > granted_bytes)
         check(device,

@@ -25,7 +25,9 @@ Frontier *cuda_frontier(Device *device, Arena *owner) {
     enum cudaStreamCaptureStatus status;
     const cudaGraphNode_t *nodes = NULL;
     size_t count = 0;
-    if (cuda_check(device, cudaStreamGetCaptureInfo(device->stream.cuda, &status, NULL, NULL, WITH_EDGES(&nodes, &(const cudaGraphEdgeData *){NULL}), &count),
+    if (cuda_check(device,
+                   cudaStreamGetCaptureInfo(device->stream.cuda, &status, NULL, NULL,
+                                            WITH_EDGES(&nodes, &(const cudaGraphEdgeData *){NULL}), &count),
                    "graph capture") &&
         count > 0)
         *frontier = (Frontier){count, arena_copy(owner, nodes, count * sizeof(cudaGraphNode_t))};
@@ -45,8 +47,8 @@ void cuda_record_after(Device *device, Frontier *const *frontiers, int count) {
         }
     }
     cuda_check(device,
-               cudaStreamUpdateCaptureDependencies(device->stream.cuda, WITH_EDGES(nodes.items, NULL), (size_t)nodes.count,
-                                                   cudaStreamSetCaptureDependencies),
+               cudaStreamUpdateCaptureDependencies(device->stream.cuda, WITH_EDGES(nodes.items, NULL),
+                                                   (size_t)nodes.count, cudaStreamSetCaptureDependencies),
                "graph capture");
     arena_destroy(arena);
 }

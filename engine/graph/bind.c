@@ -236,7 +236,7 @@ gp_call call_bind(Graph *graph, const gp_op *op, const Argument *arguments, int 
 Node *call_op(Graph *graph, const gp_op *op, const Argument *arguments, int count, gp_value *random_key) {
     const char *caller = graph->op_name;
     if (!caller)
-        graph->op_name = op->name;
+        graph->op_name = op->name, graph->knows_variables = false;
     gp_call call = call_bind(graph, op, arguments, count, random_key);
     NodeKey key = {NODE_CALL, 0, call.bound, op, call.inputs, call.input_count};
     Node *node = graph_find(graph, key);
@@ -249,7 +249,7 @@ Node *call_op(Graph *graph, const gp_op *op, const Argument *arguments, int coun
         node->first_warning = first_warning, node->warning_count = graph->warnings.count - first_warning;
     }
     node = call_rewritten(node);
-    graph->op_name = caller;
+    graph->op_name = caller, graph->knows_variables &= caller != NULL;
     return node;
 }
 

@@ -178,6 +178,7 @@ static int inline_cost(const Node *node) {
 
 /* Works out what a value that is really computed inherits from its node's inputs. */
 static void inherit(gp_value *value) {
+    enum { LARGEST_SETTING = 64 }; /* smaller literals are shared by unrelated nodes */
     static const uint8_t of_slot[] = {
         [SLOT_VARIABLE] = ON_VARIABLE, [SLOT_START] = ON_START,       [SLOT_STEP] = ON_STEP,      [SLOT_ITEM] = ON_ITEM,
         [SLOT_LOOP] = ON_VARIABLE,     [SLOT_ARGUMENT] = ON_VARIABLE, [SLOT_NUMBER] = ON_VARIABLE};
@@ -185,6 +186,8 @@ static void inherit(gp_value *value) {
     value->depends = node->kind == NODE_SLOT ? of_slot[slot_of(value)->kind] : 0;
     value->on_host = node->kind != NODE_SLOT && (node->op ? node->op->light : !node_is_kernel(node)) &&
                      gp_size(&value->type) <= LARGEST_ON_HOST;
+    value->passing =
+        node->kind == NODE_LITERAL && node->graph->knows_variables && gp_size(&value->type) > LARGEST_SETTING;
     value->inline_cost = inline_cost(node);
     for (int i = 0; i < node->input_count; i++) {
         if (!node->inputs[i])
@@ -192,6 +195,7 @@ static void inherit(gp_value *value) {
         gp_value *input = node->inputs[i]->actual;
         value->depends |= input->depends;
         value->on_host &= input->on_host;
+        value->passing |= input->passing;
         input->uses += value == node->outputs;
     }
 }

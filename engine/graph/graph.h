@@ -81,6 +81,7 @@ struct gp_value {
     uint8_t depends; /* ON_ flags; 0 for a constant */
     bool weak;
     bool on_host; /* a small constant made from numbers alone */
+    bool passing; /* a constant made from the variables as one stage found them, so of no use to the next */
 };
 
 /* What a rule replaced. */
@@ -125,6 +126,7 @@ struct gp_graph {
     Location where;
     const char *label, *op_name;
     bool backward;
+    bool knows_variables; /* the op that is being built has read their values */
 
     jmp_buf *escape;
     /* Computes a constant for gp_known. */

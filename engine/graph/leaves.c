@@ -60,6 +60,7 @@ const void *gp_known(gp_value *constant) {
         gp_fail(graph,
                 "a constant is needed here, but this depends on %s; at_start(...) gives its value when the stage began",
                 constant->depends & ON_VARIABLE ? "a variable" : "the step");
+    graph->knows_variables |= constant->depends || constant->actual->passing;
     Outcome outcome = graph->evaluate(graph->evaluator, constant->actual, &data);
     if (outcome != BUILT)
         graph_escape(graph, outcome);

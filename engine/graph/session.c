@@ -79,9 +79,11 @@ static void forget(Session *session, const gp_value *value) {
 }
 
 static void forget_some(Session *session, int first_value_id, bool only_derived) {
-    for (int id = first_value_id; id < session->held.count; id++)
-        if (session->held.items[id].owner && (!only_derived || session->graph->values.items[id]->depends))
-            forget(session, session->graph->values.items[id]);
+    for (int id = first_value_id; id < session->held.count; id++) {
+        const gp_value *value = session->graph->values.items[id];
+        if (session->held.items[id].owner && (!only_derived || value->depends || value->passing))
+            forget(session, value);
+    }
 }
 
 void session_forget_derived(Session *session) {

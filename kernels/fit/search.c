@@ -37,7 +37,8 @@ static Layout lay_out(const SearchMethod *method) {
         layout.best[frame] = carve(&layout.bytes, layout.used[frame] * volume);
         layout.lines[frame] = carve(&layout.bytes, method->line_bytes);
     }
-    layout.templates = carve(&layout.bytes, (method->template_bytes ? method->template_bytes : volume) * method->pairs * FIELDS);
+    layout.templates =
+        carve(&layout.bytes, (method->template_bytes ? method->template_bytes : volume) * method->pairs * FIELDS);
     layout.poles = carve(&layout.bytes, element * method->pairs * FIELDS * 3);
     layout.scratch = carve(&layout.bytes, method->scratch_bytes);
     return layout;

@@ -8,7 +8,8 @@ enum { MOST_TEAMS = 4, MOST_REGISTERS = 255, SPARE_REGISTERS = 26 }; /* a thread
 
 static void prepare(const SearchMethod *method, const PairArgs *pairs) {
     const int *side = pairs->grid.side;
-    const gp_launch launch = {"prepare_pairs", {side[1], pairs->pairs}, PAIR_THREADS, FIELDS * method->template_bytes / side[1]};
+    const gp_launch launch = {
+        "prepare_pairs", {side[1], pairs->pairs}, PAIR_THREADS, FIELDS * method->template_bytes / side[1]};
     gp_launch_run(method->stream, method->module, &launch, pairs);
 }
 
@@ -40,11 +41,13 @@ static Teams choose_teams(const Search *search, int tile_bytes, int64_t room) {
     const int tasks = search_tasks_per_pair(search, MOST_FRAMES);
     Teams t = {8 * round_up(longer, WARP) <= 9 * (int64_t)longer ? (int)round_up(longer, WARP) : longer};
     const int most_threads = REGISTERS / registers_for(1, longer) / WARP * WARP;
-    const int most_teams = clamped(lesser((room - AGENDA_BYTES) / tile_bytes - 2, most_threads / t.team - 1), 1, MOST_TEAMS);
+    const int most_teams =
+        clamped(lesser((room - AGENDA_BYTES) / tile_bytes - 2, most_threads / t.team - 1), 1, MOST_TEAMS);
     t.teams = (int)divide_up(tasks, divide_up(tasks, most_teams));
     t.threads = (int)round_up((int64_t)(t.teams + 1) * t.team, WARP), t.bytes = (t.teams + 2) * tile_bytes;
     t.ahead = registers_for(2, longer) <= MOST_REGISTERS && 2 * t.threads * registers_for(2, longer) <= REGISTERS;
-    t.blocks = clamped(room / (t.bytes + AGENDA_BYTES), 1, lesser(REGISTERS / registers_for(1 + t.ahead, longer), MOST_THREADS) / t.threads);
+    t.blocks = clamped(room / (t.bytes + AGENDA_BYTES), 1,
+                       lesser(REGISTERS / registers_for(1 + t.ahead, longer), MOST_THREADS) / t.threads);
     return t;
 }
 
@@ -54,7 +57,8 @@ bool search_with_planes(SearchMethod *method) {
     if (!sides_suit_generated_kernels(grid, LONGEST_SIDE))
         return false;
     const int plane = side[0] * side[1], tile_bytes = side[1] * (side[0] | 1) * COMPLEX_BYTES;
-    const int64_t room = gp_shared_memory_limit(method->stream), sheet_bytes = round_up(side[0], 4) * side[2] * COMPLEX_BYTES;
+    const int64_t room = gp_shared_memory_limit(method->stream),
+                  sheet_bytes = round_up(side[0], 4) * side[2] * COMPLEX_BYTES;
     if (room < 3 * tile_bytes + AGENDA_BYTES || room < FIELDS * sheet_bytes)
         return false;
     const Teams t = choose_teams(method->search, tile_bytes, room);
@@ -70,7 +74,7 @@ bool search_with_planes(SearchMethod *method) {
         (gp_launch){"score", {divide_up(plane, SCORE_THREADS)}, SCORE_THREADS, SCORE_THREADS * side[2] * COMPLEX_BYTES};
     method->order = (BestOrder){1, side[1], 1};
     method->transform = search_transform, method->prepare = prepare;
-method->correlate = correlate, method->list_lines = list_lines;
+    method->correlate = correlate, method->list_lines = list_lines;
     method->template_bytes = side[1] * sheet_bytes;
     method->line_bytes = (int64_t)sizeof(int64_t) * (side[0] + side[1]) + (int64_t)sizeof(short) * plane;
     search_choose_batch(method, round_up(plane, 16) * side[2] * FIELDS * COMPLEX_BYTES);

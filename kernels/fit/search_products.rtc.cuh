@@ -70,14 +70,27 @@ struct Job {
     int first, end; /* in the agenda: what this round begins with, and what the turn ends with */
     int code;       /* from the agenda, or one of the above */
 
-    bool multiplies() const { return code >= 0; }
-    int frame() const { return unsigned(code) / 8 % MOST_FRAMES; }
-    int task() const { return unsigned(code) / 8 / MOST_FRAMES; }
-    int flips() const { return code & 7; }
-    int field() const { return unsigned(unit.plane) / NZ; }
+    bool multiplies() const {
+        return code >= 0;
+    }
+    int frame() const {
+        return unsigned(code) / 8 % MOST_FRAMES;
+    }
+    int task() const {
+        return unsigned(code) / 8 / MOST_FRAMES;
+    }
+    int flips() const {
+        return code & 7;
+    }
+    int field() const {
+        return unsigned(unit.plane) / NZ;
+    }
 
     /* A task that flips z makes the plane -kz of its product. */
-    int kz() const { const int kz = unsigned(unit.plane) % NZ; return code & 4 && kz ? NZ - kz : kz; }
+    int kz() const {
+        const int kz = unsigned(unit.plane) % NZ;
+        return code & 4 && kz ? NZ - kz : kz;
+    }
 
     Job next(const Agenda &agenda, Unit step, int pairs) const {
         const int team = threadIdx.x / TEAM;
@@ -122,8 +135,8 @@ DFT_INLINE void load_column(const SearchBatch &batch, const Job &job, int reach,
         v[y] = square_distance(y, NY) <= room ? __ldg(column + y * (of_target ? NX : ROW)) : float2{0, 0};
 }
 
-DFT_INLINE void multiply_column(const CorrelateArgs &frame, const Job &job, const float2 *spectrum, bool has_poles, int kx,
-                                float2 (&v)[NY]) {
+DFT_INLINE void multiply_column(const CorrelateArgs &frame, const Job &job, const float2 *spectrum, bool has_poles,
+                                int kx, float2 (&v)[NY]) {
     const int flips = job.flips(), step = flips & 2 ? -PITCH : PITCH;
     const float2 *first = spectrum + (flips & 1 && kx ? NX - kx : kx), *next = first + (flips & 2 ? TILE : 0);
     if (has_poles) {
@@ -140,8 +153,8 @@ DFT_INLINE void multiply_column(const CorrelateArgs &frame, const Job &job, cons
     }
 }
 
-DFT_INLINE void store_product(const CorrelateArgs &frame, const Job &job, const int *start,
-                              unsigned long long kept, int y, const float2 (&v)[NX]) {
+DFT_INLINE void store_product(const CorrelateArgs &frame, const Job &job, const int *start, unsigned long long kept,
+                              int y, const float2 (&v)[NX]) {
     float2 *out =
         (float2 *)frame.products + ((job.task() * FIELDS + job.field()) * NZ + job.kz()) * size_t(LINE_PITCH) + y - NY;
     asm("" : "+l"(out)); /* so that each address is one multiply-add */
@@ -181,7 +194,8 @@ extern "C" __global__ void __launch_bounds__(THREADS, BLOCKS) multiply(const __g
             load_column(batch, job, reach, min(member, NX - 1), column);
         if (job.code != Job::RESTS && member < NX) {
             if (job.multiplies())
-                multiply_column(batch.frames[job.frame()], job, tile + (job.turn & 1) * TILE, reaches_poles(reach), member, column);
+                multiply_column(batch.frames[job.frame()], job, tile + (job.turn & 1) * TILE, reaches_poles(reach),
+                                member, column);
             dft<NY, SIGN>(column);
             scatter(column, own + member, PITCH);
         }
@@ -194,7 +208,8 @@ extern "C" __global__ void __launch_bounds__(THREADS, BLOCKS) multiply(const __g
             gather(v, own + member * PITCH, 1);
             dft<NX, SIGN>(v);
             if (job.multiplies())
-                store_product(batch.frames[job.frame()], job, agenda.start[job.frame()], agenda.kept[job.frame()][member], member, v);
+                store_product(batch.frames[job.frame()], job, agenda.start[job.frame()],
+                              agenda.kept[job.frame()][member], member, v);
             else
                 scatter(v, own + member * PITCH, 1);
         }

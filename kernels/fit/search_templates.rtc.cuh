@@ -5,13 +5,14 @@
 #include "fit/search.rtc.cuh"
 #include "fit/search_pairs.rtc.h"
 
-/* Templates are [pair, FIELDS, NZ, NY, ROW], with x = 0 in column LEFT. So what the reach covers of a row is one run, and
- * can be written as whole sectors: a part of one costs a read of the rest. */
+/* Templates are [pair, FIELDS, NZ, NY, ROW], with x = 0 in column LEFT. So what the reach covers of a row is one run,
+ * and can be written as whole sectors: a part of one costs a read of the rest. */
 constexpr int PLANES = FIELDS * NZ, SECTOR = 4, ROW = (NX + SECTOR - 1) / SECTOR * SECTOR, LEFT = NX - 1 - RADIUS;
 
 /* Rotates a pair and transforms it along z, in two stages so that many threads fit. Blocks count [pair, y]; the tile is
  * [FIELDS, NZ, ROW]. Lines beyond the reach are not written. */
-extern "C" __global__ void __launch_bounds__(PAIR_THREADS, 1024 / PAIR_THREADS) prepare_pairs(const __grid_constant__ PairArgs given) {
+extern "C" __global__ void __launch_bounds__(PAIR_THREADS, 1024 / PAIR_THREADS)
+    prepare_pairs(const __grid_constant__ PairArgs given) {
     constexpr int A = LINE_RADIX_Z, B = NZ / A;
     PairArgs args = given;
     const auto offset = [](int i, int n) { return i > RADIUS ? i - n : i; };

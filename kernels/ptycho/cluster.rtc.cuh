@@ -28,7 +28,8 @@ inline void meet_cluster() {
 /* The first half of a meeting, at which the others need only what the block wrote to its own shared memory. */
 inline void arrive_at_cluster() {
 #if __CUDACC_VER_MAJOR__ * 100 + __CUDACC_VER_MINOR__ >= 1208
-    asm volatile("fence.release.sync_restrict::shared::cta.cluster; barrier.cluster.arrive.relaxed.aligned;" ::: "memory");
+    asm volatile("fence.release.sync_restrict::shared::cta.cluster; barrier.cluster.arrive.relaxed.aligned;" ::
+                     : "memory");
 #else
     asm volatile("barrier.cluster.arrive.aligned;" ::: "memory");
 #endif
@@ -36,7 +37,9 @@ inline void arrive_at_cluster() {
 
 inline void open_cluster() {
     if (threadIdx.x == 0)
-        asm volatile("mbarrier.init.shared.b64 [%0], 1; fence.mbarrier_init.release.cluster;" ::"r"(shared_address(&deliveries)) : "memory");
+        asm volatile(
+            "mbarrier.init.shared.b64 [%0], 1; fence.mbarrier_init.release.cluster;" ::"r"(shared_address(&deliveries))
+            : "memory");
     meet_cluster();
 }
 
@@ -44,10 +47,14 @@ inline void open_cluster() {
  * wait for stores to device memory. `parity` starts at 0. */
 inline void wait_for_deliveries(unsigned bytes, unsigned &parity) {
     if (threadIdx.x == 0) {
-        asm volatile("mbarrier.arrive.expect_tx.shared.b64 _, [%0], %1;" ::"r"(shared_address(&deliveries)), "r"(bytes) : "memory");
+        asm volatile("mbarrier.arrive.expect_tx.shared.b64 _, [%0], %1;" ::"r"(shared_address(&deliveries)), "r"(bytes)
+                     : "memory");
         for (int done = 0; !done;)
-            asm volatile("{ .reg .pred p; mbarrier.try_wait.parity.acquire.cluster.shared.b64 p, [%1], %2; selp.s32 %0, 1, 0, p; }"
-                         : "=r"(done) : "r"(shared_address(&deliveries)), "r"(parity) : "memory");
+            asm volatile("{ .reg .pred p; mbarrier.try_wait.parity.acquire.cluster.shared.b64 p, [%1], %2; selp.s32 "
+                         "%0, 1, 0, p; }"
+                         : "=r"(done)
+                         : "r"(shared_address(&deliveries)), "r"(parity)
+                         : "memory");
     }
     parity ^= 1;
     __syncthreads();
@@ -62,14 +69,19 @@ struct Remote {
     template <int INDEX>
     float2 load() const {
         float2 z;
-        asm volatile("ld.shared::cluster.v2.f32 {%0, %1}, [%2 + %3];" : "=f"(z.x), "=f"(z.y) : "r"(address), "n"(8 * INDEX) : "memory");
+        asm volatile("ld.shared::cluster.v2.f32 {%0, %1}, [%2 + %3];"
+                     : "=f"(z.x), "=f"(z.y)
+                     : "r"(address), "n"(8 * INDEX)
+                     : "memory");
         return z;
     }
 
     template <int INDEX>
     void send(float2 z) const {
-        asm volatile("st.async.weak.shared::cluster.mbarrier::complete_tx::bytes.v2.f32 [%2 + %3], {%0, %1}, [%4];"
-                     ::"f"(z.x), "f"(z.y), "r"(address), "n"(8 * INDEX), "r"(barrier) : "memory");
+        asm volatile(
+            "st.async.weak.shared::cluster.mbarrier::complete_tx::bytes.v2.f32 [%2 + %3], {%0, %1}, [%4];" ::"f"(z.x),
+            "f"(z.y), "r"(address), "n"(8 * INDEX), "r"(barrier)
+            : "memory");
     }
 
     void store(int number) const {

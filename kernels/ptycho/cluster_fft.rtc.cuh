@@ -82,7 +82,8 @@ struct Strip {
     }
 
     void load(float2 (&v)[Y1]) const {
-        unrolled<Y1>([&](auto k) { v[k.value] = in_block(k.value / SHARE).template load<k.value % SHARE * Y2 * SLAB>(); });
+        unrolled<Y1>(
+            [&](auto k) { v[k.value] = in_block(k.value / SHARE).template load<k.value % SHARE * Y2 * SLAB>(); });
     }
 
     void send(const float2 (&v)[Y1]) const {
@@ -173,7 +174,7 @@ inline void third_stage() {
     else
         third_stage_across<SIGN>(v);
     if (FROM != TO)
-    __syncwarp(~0U >> (WARP - X2));
+        __syncwarp(~0U >> (WARP - X2));
     if (SIGN < 0)
         third_stage_across<SIGN>(v);
     else

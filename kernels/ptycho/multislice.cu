@@ -10,6 +10,7 @@ CUDA_KERNEL(multislice, MultisliceArgs) {
 }
 
 CUDA_KERNEL(multislice_backward, MultisliceArgs) {
-    constexpr Method *BY_METHOD[] = {multislice_backward_in_steps, multislice_backward_in_passes, multislice_backward_resident};
+    constexpr Method *BY_METHOD[] = {multislice_backward_in_steps, multislice_backward_in_passes,
+                                     multislice_backward_resident};
     BY_METHOD[multislice_method(stream, PRECISION, args)](stream, *args);
 }

@@ -33,7 +33,8 @@ static inline MultisliceLayout multislice_layout(const gp_stream *stream, gp_dty
     return layout;
 }
 
-/* What is ramped is in the workspace. The way back leaves there the factors and the gradient that ramp_gradients needs. */
+/* What is ramped is in the workspace. The way back leaves there the factors and the gradient that ramp_gradients needs.
+ */
 static inline RampArgs multislice_ramps(const MultisliceArgs *m, MultisliceLayout layout) {
     return probe_ramps(m, (char *)m->workspace + layout.spectra, (char *)m->workspace + layout.ramps);
 }

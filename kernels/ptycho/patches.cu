@@ -100,5 +100,6 @@ CUDA_KERNEL(cut_patches, PatchesArgs) {
 
 CUDA_KERNEL(add_patches, PatchesArgs) {
     const Windows &w = args->windows;
-    launch_tiles(stream, args->patches ? gather_tiles<false> : gather_tiles<true>, tile_count(w.planes, w.rows, w.columns), args);
+    launch_tiles(stream, args->patches ? gather_tiles<false> : gather_tiles<true>,
+                 tile_count(w.planes, w.rows, w.columns), args);
 }

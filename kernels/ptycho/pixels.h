@@ -9,11 +9,11 @@
 #include "common/launch.cuh"
 
 #define FOR_PIXELS(stream, images, height, width, statement)                                                           \
-    for_each(stream, (images) * (height) * (width), [=] __device__(int64_t place) { \
-        const int64_t image = place / ((height) * (width)); \
-        const unsigned pixel = unsigned(place - image * (height) * (width)); \
-        const int64_t y = pixel / unsigned(width), x = pixel % unsigned(width); \
-        statement; \
+    for_each(stream, (images) * (height) * (width), [=] __device__(int64_t place) {                                    \
+        const int64_t image = place / ((height) * (width));                                                            \
+        const unsigned pixel = unsigned(place - image * (height) * (width));                                           \
+        const int64_t y = pixel / unsigned(width), x = pixel % unsigned(width);                                        \
+        statement;                                                                                                     \
     })
 #else
 #define OPENMP(clauses) _Pragma(#clauses)

@@ -26,9 +26,11 @@ __device__ __forceinline__ real warp_sum_pair(real even, real odd) {
 __global__ void __launch_bounds__(SHARES *WARP) gather_elements(RampArgs r) {
     __shared__ Complex sums[SHARES][WARP];
     const int share = threadIdx.x / WARP, lane = threadIdx.x % WARP;
-    const int64_t count = r.modes * r.height * r.width, run = blockIdx.x, element = lesser(run * WARP + lane, count - 1);
+    const int64_t count = r.modes * r.height * r.width, run = blockIdx.x,
+                  element = lesser(run * WARP + lane, count - 1);
     const bool inside = run * WARP + lane < count;
-    const unsigned pixel = unsigned(element % (r.height * r.width)), y = pixel / unsigned(r.width), x = pixel % unsigned(r.width);
+    const unsigned pixel = unsigned(element % (r.height * r.width)), y = pixel / unsigned(r.width),
+                   x = pixel % unsigned(r.width);
     const Complex spectrum = inside ? static_cast<const Complex *>(r.spectrum)[element] : complex_of(0, 0);
     const real down = real(signed_frequency(y, r.height)), across = real(signed_frequency(x, r.width));
     Complex sum = {0, 0};

@@ -31,7 +31,8 @@ Journey prepare_journey(const gp_stream *stream, const MultisliceArgs m, bool ba
     auto *starts = reinterpret_cast<long long *>(workspace + layout.starts);
     auto *counters = reinterpret_cast<int *>(workspace + layout.counters);
     auto *propagator = reinterpret_cast<float2 *>(workspace + layout.propagator);
-    const int64_t counter_count = resident_counters(&m), count = greater(area, greater(view_count(&m) * sides, counter_count));
+    const int64_t counter_count = resident_counters(&m),
+                  count = greater(area, greater(view_count(&m) * sides, counter_count));
     for_each(stream, count, [=] __device__(int64_t i) {
         if (i < counter_count)
             counters[i] = 0;
@@ -42,7 +43,7 @@ Journey prepare_journey(const gp_stream *stream, const MultisliceArgs m, bool ba
         if (i < area) {
             const int line = int(i) % lines, u = int(i) / lines % s.x2, slab = int(i) / lines / s.x2;
             const int y = slab / s.y2 + s.y1 * (slab % s.y2 + s.y2 * (line / s.x1));
- const int64_t frequency = y * m.width + line % s.x1 + s.x1 * u;
+            const int64_t frequency = y * m.width + line % s.x1 + s.x1 * u;
             const float2 z = static_cast<const float2 *>(m.propagator)[frequency];
             propagator[i] = {z.x / float(area), (back ? -z.y : z.y) / float(area)};
         }
@@ -51,7 +52,7 @@ Journey prepare_journey(const gp_stream *stream, const MultisliceArgs m, bool ba
             int(m.modes),
             int(m.slices),
             leg_slices(m),
- T("GROUP", 32 / s.blocks),
+            T("GROUP", 32 / s.blocks),
             counters,
             static_cast<const float *>(m.amplitude),
             static_cast<const float *>(m.phase),

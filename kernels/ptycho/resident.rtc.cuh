@@ -209,7 +209,8 @@ inline void finish_transform(Spectrum &spectrum, const float2 *propagator, bool 
     dft<X2, -1>(spectrum.at);
     if (propagates)
         Spectrum::each([&](int u) {
-            spectrum.at[u] = spectrum.at[u] * (u < EARLY_FACTORS ? factors[u] : __ldcg(Spectrum::in_own_order(propagator, u)));
+            spectrum.at[u] =
+                spectrum.at[u] * (u < EARLY_FACTORS ? factors[u] : __ldcg(Spectrum::in_own_order(propagator, u)));
         });
 }
 
@@ -217,7 +218,8 @@ inline void shift_probe(const Journey &j, const Leg &leg, Spectrum &spectrum) {
     const float2 *probe = j.probe + (long long)leg.mode * AREA + (first_row() * WIDTH + lane());
     const float2 *ramps = j.ramps + (long long)leg.view * (HEIGHT + WIDTH);
     const float2 *down = ramps + first_row(), *across = ramps + HEIGHT + lane();
-    spectrum.load_rows([&](int y, int x) { return __ldg(probe + y * WIDTH + x) * (__ldg(down + y) * __ldg(across + x)); });
+    spectrum.load_rows(
+        [&](int y, int x) { return __ldg(probe + y * WIDTH + x) * (__ldg(down + y) * __ldg(across + x)); });
 }
 
 /* The middle of the detector is zero frequency. */

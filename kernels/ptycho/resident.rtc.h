@@ -5,8 +5,8 @@
 struct Journey {
     int views, modes, slices;
     int leg_slices; /* a wave goes through the slices in legs, which different blocks may take */
-    int group; /* views that are worked on together */
-    int *counters;        /* zeros: the next ticket, [views, modes, blocks] steps done, [views, slices, blocks] modes added */
+    int group;      /* views that are worked on together */
+    int *counters;  /* zeros: the next ticket, [views, modes, blocks] steps done, [views, slices, blocks] modes added */
 
     const float *amplitude, *phase;
     const long long *starts; /* [views]: the place of each window in their first slice */

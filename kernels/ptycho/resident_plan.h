@@ -8,7 +8,9 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-static inline int T(const char *name, int usual) { return getenv(name) ? atoi(getenv(name)) : usual; }
+static inline int T(const char *name, int usual) {
+    return getenv(name) ? atoi(getenv(name)) : usual;
+}
 
 /* The constants of cluster_fft.rtc.cuh. All are 0 if the window has no good split. */
 typedef struct {

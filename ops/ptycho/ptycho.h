@@ -16,7 +16,8 @@ enum { LONGEST_WINDOW = 32768, LONGEST_OBJECT = 1 << 19 };
 
 #define WINDOW_SIDE(name, help)                                                                                        \
     { name, help, GP_INTEGER, .min = 1, .max = LONGEST_WINDOW }
-#define WINDOW_CORNERS {"corners", "[B, 2]: the first row and column of each window", .accepts = GP_INDICES}
+#define WINDOW_CORNERS                                                                                                 \
+    { "corners", "[B, 2]: the first row and column of each window", .accepts = GP_INDICES }
 #define WINDOW_OUTSIDE "the window at position {} of the batch leaves the object"
 
 /* The lengths of a port that must have `rank` axes, none empty. `layout` names them. */
@@ -40,10 +41,11 @@ static inline int64_t pair_count(const gp_call *call, int port) {
 /* `plane` is the object's [Y, X]. */
 static inline void require_window_fits(gp_graph *graph, int64_t height, int64_t width, const int64_t *plane) {
     if (height > plane[0] || width > plane[1])
-        gp_fail(graph, "a window of %" PRId64 " x %" PRId64 " is larger than the object, of %" PRId64 " x %" PRId64, height,
-                width, plane[0], plane[1]);
+        gp_fail(graph, "a window of %" PRId64 " x %" PRId64 " is larger than the object, of %" PRId64 " x %" PRId64,
+                height, width, plane[0], plane[1]);
     if (plane[0] > LONGEST_OBJECT || plane[1] > LONGEST_OBJECT)
-        gp_fail(graph, "the object, of %" PRId64 " x %" PRId64 ", is beyond the limit of %d pixels a side", plane[0], plane[1], LONGEST_OBJECT);
+        gp_fail(graph, "the object, of %" PRId64 " x %" PRId64 ", is beyond the limit of %d pixels a side", plane[0],
+                plane[1], LONGEST_OBJECT);
 }
 
 #endif

@@ -53,25 +53,7 @@ def recipe(gp, p):
     }
 
 
-@pytest.mark.gpu
-@pytest.mark.parametrize("debug", ["poison", "poison unfused"])
-@pytest.mark.parametrize(
-    ("window", "sizes"),
-    [
-        ((11, 13), {"object_modes": 2}),
-        ((32, 32), {"slices": 1, "modes": 1}),
-        ((45, 70), {"object_modes": 2, "modes": 9}),
-        ((128, 96), {"modes": 3}),
-        ((256, 256), {"slices": 2, "batch": 2}),
-        # On a GPU: groups in two queues, and then waves that stay in a block, with one leg or several.
-        ((147, 128), {"slices": 2, "batch": 20, "modes": 5, "object_modes": 3}),
-        ((128, 128), {"slices": 4, "batch": 16, "modes": 6, "object_modes": 2}),
-        ((120, 90), {"slices": 1, "batch": 23, "modes": 3}),
-        ((96, 84), {"slices": 5, "batch": 29, "modes": 5}),
-    ],
-    ids=str,
-)
-def test_values_and_gradients(gp, window, sizes, debug):
+def assert_values_and_gradients(gp, window, sizes, debug):
     p = problem(window, **sizes)
     got = gp.run(recipe(gp, p), debug=debug).outputs
     wide = gp.run(recipe(gp, p), "--precision", "float64", debug=debug).outputs
@@ -86,8 +68,44 @@ def test_values_and_gradients(gp, window, sizes, debug):
 
 
 @pytest.mark.gpu
-def test_the_bits_repeat(gp):
-    whole = recipe(gp, problem((48, 32), batch=20))
+@pytest.mark.parametrize("debug", ["poison", "poison unfused"])
+@pytest.mark.parametrize(
+    ("window", "sizes"),
+    [
+        ((11, 13), {"object_modes": 2}),
+        ((32, 32), {"slices": 1, "modes": 1}),
+        ((45, 70), {"object_modes": 2, "modes": 9}),
+        ((128, 96), {"modes": 3}),
+        ((256, 256), {"slices": 2, "batch": 2}),
+    ],
+    ids=str,
+)
+def test_values_and_gradients(gp, window, sizes, debug):
+    assert_values_and_gradients(gp, window, sizes, debug)
+
+
+@pytest.mark.gpu
+@pytest.mark.heavy
+@pytest.mark.parametrize(
+    ("window", "sizes"),
+    [
+        ((147, 128), {"slices": 2, "batch": 16, "modes": 5, "object_modes": 3}),
+        ((128, 128), {"slices": 4, "batch": 12, "modes": 6, "object_modes": 2}),
+        ((96, 120), {"slices": 2, "batch": 23, "modes": 3}),
+        ((160, 96), {"slices": 2, "batch": 35, "modes": 2}),
+        ((256, 240), {"slices": 4, "batch": 7, "modes": 5}),
+    ],
+    ids=["passes_in_two_queues", "several_legs", "short_lines", "few_lines", "cluster"],
+)
+def test_many_waves(gp, window, sizes):
+    """On a GPU, all but the first stay on the chip."""
+    assert_values_and_gradients(gp, window, sizes, "poison")
+
+
+@pytest.mark.gpu
+@pytest.mark.parametrize(("window", "modes"), [((48, 32), 2), ((64, 128), 7), ((256, 256), 3)], ids=str)
+def test_the_bits_repeat(gp, window, modes):
+    whole = recipe(gp, problem(window, slices=2, batch=20, modes=modes))
     first, second = (gp.run(whole, "--threads", threads).outputs for threads in (1, 3))
     assert all(first[name].tobytes() == second[name].tobytes() for name in first)
 
@@ -99,6 +117,20 @@ def test_a_window_outside_the_object_names_its_position(gp, corner, debug):
     p = problem((32, 32))
     p["corners"][1] = corner
     assert "the window at position 1 " in gp.run(recipe(gp, p), status=2, debug=debug).stderr
+
+
+@pytest.mark.gpu
+def test_coverage_counts_the_windows(gp):
+    corners = np.random.default_rng(0).integers(0, 30, (41, 2))
+    want = np.zeros((50, 75))
+    for top, left in corners:
+        want[top : top + 21, left : left + 37] += 1
+    counts = "coverage(corners, shape=[{}], height=21, width=37)"
+    inputs = gp.save(corners=corners)
+    assert np.array_equal(gp.run({"inputs": inputs, "outputs": {"x": counts.format("50, 75")}}).outputs["x"], want)
+    assert "leaves the object" in gp.run({"inputs": inputs, "outputs": {"x": counts.format("30, 75")}}, status=2).stderr
+    gp.refuses({"inputs": inputs, "outputs": {"x": counts.format("20, 75")}}, "larger than the object, of 20 x 75")
+    gp.refuses({"inputs": inputs, "outputs": {"x": counts.format("1, 50, 75")}}, "'shape' must be .* but has 3 entries")
 
 
 def test_a_perfect_fit_has_no_gradient(gp):
@@ -117,3 +149,9 @@ def test_a_pixel_in_other_units_than_the_wavelength_is_refused(gp):
 @pytest.mark.parametrize("tool", ["memcheck", "racecheck"])
 def test_the_generated_kernels_under_the_sanitizer(gp, tool):
     gp.sanitize(tool, recipe(gp, problem((45, 70), object_modes=2, modes=3)))
+
+
+@pytest.mark.gpu
+@pytest.mark.parametrize(("window", "batch"), [((96, 120), 33), ((256, 240), 9)], ids=str)
+def test_resident_waves_under_the_sanitizer(gp, window, batch):
+    gp.sanitize("memcheck", recipe(gp, problem(window, slices=2, batch=batch)))

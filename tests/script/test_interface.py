@@ -265,6 +265,16 @@ def peak_memory(gp, recipe):
         return 1024 * usage.ru_maxrss, result["provenance/peak_memory"][()]
 
 
+def test_tables_made_from_the_variables_do_not_outlive_their_stage(gp):
+    def recipe(rounds):
+        graph = {"loss": "sum((x[at_start(x) > 0] - 0.1)^2) + sum((x - 1)^2)"}
+        stage = {"minimize": "loss", "optimizer": "adam", "options": {"lr": 0.01}, "steps": 2}
+        variables = {"x": {"init": "normal(size=[50000])"}}
+        return {"variables": variables, "graph": graph, "stages": [{"repeat": rounds, "stages": [stage]}]}
+
+    assert peak_memory(gp, recipe(12))[1] < 1.2 * peak_memory(gp, recipe(2))[1]
+
+
 @pytest.mark.heavy
 def test_memory_stays_flat_over_100000_steps(gp):
     body = """problem:evaluate()
