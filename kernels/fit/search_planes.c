@@ -4,7 +4,8 @@
 #include <stdio.h>
 
 enum { LONGEST_SIDE = 64, PAIR_THREADS = 256, SCORE_THREADS = 64, LIST_THREADS = 1024, AGENDA_BYTES = 9 << 10 };
-enum { MOST_TEAMS = 4, MOST_REGISTERS = 255, SPARE_REGISTERS = 26 }; /* a thread needs those beside its lines */
+enum { MOST_TEAMS = 4, SCHEDULED_THREADS = 4 * WARP }; /* registers are shared out among four schedulers */
+enum { MOST_REGISTERS = 256, SPARE_REGISTERS = 26 };   /* a thread needs those beside its lines */
 
 static void prepare(const SearchMethod *method, const PairArgs *pairs) {
     const int *side = pairs->grid.side;
@@ -26,29 +27,31 @@ static void correlate(const SearchMethod *method, const SearchBatch *batch) {
     gp_launch_run(method->stream, method->module, &score, batch);
 }
 
-static int registers_for(int lines, int length) {
-    return (int)round_up(2 * lines * length + SPARE_REGISTERS, 8);
-}
-
 /* The constants of `multiply`. */
 typedef struct {
     int team, teams, threads, blocks, bytes;
     bool ahead;
 } Teams;
 
-static Teams choose_teams(const Search *search, int tile_bytes, int64_t room) {
+static Teams fit_teams(const Search *search, int tile_bytes, int64_t room, bool ahead) {
     const int longer = (int)greater(search->grid.side[0], search->grid.side[1]);
     const int tasks = search_tasks_per_pair(search, MOST_FRAMES);
+    const int64_t registers = lesser(round_up((ahead ? 4 : 2) * longer + SPARE_REGISTERS, 8), MOST_REGISTERS);
+    const int64_t most_threads = lesser(REGISTERS / registers / SCHEDULED_THREADS * SCHEDULED_THREADS, MOST_THREADS);
     Teams t = {8 * round_up(longer, WARP) <= 9 * (int64_t)longer ? (int)round_up(longer, WARP) : longer};
-    const int most_threads = REGISTERS / registers_for(1, longer) / WARP * WARP;
     const int most_teams =
         clamped(lesser((room - AGENDA_BYTES) / tile_bytes - 2, most_threads / t.team - 1), 1, MOST_TEAMS);
     t.teams = (int)divide_up(tasks, divide_up(tasks, most_teams));
     t.threads = (int)round_up((int64_t)(t.teams + 1) * t.team, WARP), t.bytes = (t.teams + 2) * tile_bytes;
-    t.ahead = registers_for(2, longer) <= MOST_REGISTERS && 2 * t.threads * registers_for(2, longer) <= REGISTERS;
-    t.blocks = clamped(room / (t.bytes + AGENDA_BYTES), 1,
-                       lesser(REGISTERS / registers_for(1 + t.ahead, longer), MOST_THREADS) / t.threads);
+    t.blocks = clamped(room / (t.bytes + AGENDA_BYTES), 1, most_threads / t.threads);
+    t.ahead = ahead && 4 * longer < MOST_REGISTERS - 8;
     return t;
+}
+
+/* Loading ahead is worth a block or a team, but not the second block. */
+static Teams choose_teams(const Search *search, int tile_bytes, int64_t room) {
+    const Teams plain = fit_teams(search, tile_bytes, room, false), ahead = fit_teams(search, tile_bytes, room, true);
+    return ahead.ahead && ahead.blocks >= lesser(plain.blocks, 2) ? ahead : plain;
 }
 
 bool search_with_planes(SearchMethod *method) {

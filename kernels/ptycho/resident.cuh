@@ -7,6 +7,10 @@
 
 namespace {
 
+/* That work on one mode of a group of views. With fewer the modes wait for each other; with more, the patches leave
+ * the cache between them. */
+constexpr int GROUP_BLOCKS = 32;
+
 /* Shorter legs share the work more evenly, but each costs about a third of a slice to hand over. */
 int leg_slices(const MultisliceArgs &m) {
     const ResidentShape s = resident_shape(&m);
@@ -18,7 +22,7 @@ int leg_slices(const MultisliceArgs &m) {
         if (cost < least_cost)
             best = length, least_cost = cost;
     }
-    return T("LEG", int(best));
+    return int(best);
 }
 
 /* Fills the tables that a journey reads, and clears its counters. */
@@ -52,7 +56,7 @@ Journey prepare_journey(const gp_stream *stream, const MultisliceArgs m, bool ba
             int(m.modes),
             int(m.slices),
             leg_slices(m),
-            T("GROUP", 32 / s.blocks),
+            GROUP_BLOCKS / s.blocks,
             counters,
             static_cast<const float *>(m.amplitude),
             static_cast<const float *>(m.phase),

@@ -194,6 +194,7 @@ inline void start_inverse(Spectrum &spectrum) {
 }
 
 inline void finish_transform(Spectrum &spectrum, const float2 *propagator, bool propagates) {
+    constexpr int EARLY_FACTORS = 12; /* for which there are registers */
     second_stage<-1>();
     if (Y2 > 1)
         __syncthreads();

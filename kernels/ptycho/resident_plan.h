@@ -6,11 +6,6 @@
 
 #include <math.h>
 #include <stdio.h>
-#include <stdlib.h>
-
-static inline int T(const char *name, int usual) {
-    return getenv(name) ? atoi(getenv(name)) : usual;
-}
 
 /* The constants of cluster_fft.rtc.cuh. All are 0 if the window has no good split. */
 typedef struct {
@@ -77,9 +72,9 @@ static inline gp_module *compile_resident(const gp_stream *stream, const Multisl
     char source[256];
     snprintf(source, sizeof source,
              "#define BLOCKS %d\n"
-             "constexpr int Y1 = %d, Y2 = %d, Y3 = %d, X1 = %d, X2 = %d, EARLY_FACTORS=%d;\n"
+             "constexpr int Y1 = %d, Y2 = %d, Y3 = %d, X1 = %d, X2 = %d;\n"
              "#include \"ptycho/resident.rtc.cuh\"\n",
-             s.blocks, s.y1, s.y2, s.y3, s.x1, s.x2, T("EF", 12));
+             s.blocks, s.y1, s.y2, s.y3, s.x1, s.x2);
     return gp_compile(stream, source);
 }
 
