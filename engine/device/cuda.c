@@ -17,6 +17,10 @@ bool cuda_check(Device *device, int status, const char *what) {
     return status == cudaSuccess;
 }
 
+void cuda_finish_setting_up(Device *device) {
+    cuda_check(device, cudaDeviceSynchronize(), "setting up a library");
+}
+
 static void *allocate(Device *device, int64_t bytes) {
     void *data = NULL;
     cudaError_t status = cudaMalloc(&data, (size_t)bytes);

@@ -28,6 +28,8 @@ void cuda_compile_only(Device *device, int architecture, Kernel *const *kernels,
 void cuda_compile_source_only(Device *device, int architecture, const char *source);
 
 bool cuda_check(Device *device, int status, const char *what); /* of the runtime */
+/* Libraries fill their tables in the default stream, for which ours do not wait. On a busy GPU ours can be first. */
+void cuda_finish_setting_up(Device *device);
 
 void cuda_begin_recording(Device *device);
 Frontier *cuda_frontier(Device *device, Arena *owner);

@@ -45,6 +45,7 @@ static void make_plan(Device *device, const gp_fft *fft, Plan *plan) {
                                      types[fft->precision == GP_FLOAT64][fft->kind], fft->batch, &plan->workspace),
           "plan");
     check(device, cufft->cufftSetStream(plan->handle, device->stream.cuda), "plan");
+    cuda_finish_setting_up(device);
 }
 
 int64_t cuda_fft_workspace(Device *device, const gp_fft *fft) {

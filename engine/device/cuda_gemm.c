@@ -37,6 +37,7 @@ int64_t cuda_gemm_workspace(Device *device, const gp_gemm *gemm) {
     } else if (check(device, cublas->cublasCreate(&cublas->handle))) {
         arena_defer(device->arena, destroy, cublas);
         check(device, cublas->cublasSetStream(cublas->handle, device->stream.cuda));
+        cuda_finish_setting_up(device);
     }
     return CUBLAS_WORKSPACE_BYTES;
 }
