@@ -96,9 +96,13 @@ GP_VECTORISED static void forward_tile(const KplanesArgs *k, int64_t rotation, i
 
 static void report_bad_point(const gp_stream *stream, const KplanesArgs *k) {
     const real *points = k->points;
+    int64_t first = k->count;
+#pragma omp parallel for reduction(min : first) if (k->count > 16384)
     for (int64_t i = 0; i < k->count; i++)
         if (!is_finite_point(points[3 * i], points[3 * i + 1], points[3 * i + 2]))
-            gp_report(stream->reporter, i);
+            first = lesser(first, i);
+    if (first < k->count)
+        gp_report(stream->reporter, first);
 }
 
 CPU_KERNEL(kplanes, KplanesArgs) {

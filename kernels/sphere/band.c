@@ -157,7 +157,7 @@ static void contract_row(const BandArgs *band, int64_t row, int64_t first_plane)
 CPU_KERNEL(band_expand, BandArgs) {
     int64_t kernels = args->filters.kernels, groups = divide_up(args->planes, PLANES);
     if (args->filters.spectral) {
-#pragma omp parallel for schedule(guided)
+#pragma omp parallel for schedule(dynamic, 4 * kernels)
         for (int64_t task = 0; task < args->rows * groups * kernels; task++)
             expand_row(args, args->first_row + task / kernels / groups, task / kernels % groups * PLANES,
                        task % kernels);
@@ -172,7 +172,7 @@ CPU_KERNEL(band_contract, BandArgs) {
     Rings to = band_target(args);
     int64_t groups = divide_up(args->planes, PLANES);
     if (args->filters.spectral) {
-#pragma omp parallel for schedule(static, 1)
+#pragma omp parallel for schedule(dynamic, 4)
         for (int64_t task = 0; task < to.rows * groups; task++)
             contract_row(args, task / groups, task % groups * PLANES);
         return;
@@ -192,6 +192,7 @@ CPU_KERNEL(spread_filters, SpreadArgs) {
 }
 
 CPU_KERNEL(finish_edges, EdgeArgs) {
+#pragma omp parallel for if (args->batch * args->channels * args->grid.rows > 4096)
     for (int64_t ring = 0; ring < args->batch * args->channels * args->grid.rows; ring++)
         finish_ring(args, ring);
 }

@@ -59,7 +59,7 @@ GP_VECTORISED static void mix_strip(const MixArgs *mix, Strip strip) {
 
 CPU_KERNEL(mix_planes, MixArgs) {
     int64_t across = divide_up(args->length, MIX_LANES);
-#pragma omp parallel for
+#pragma omp parallel for schedule(dynamic, 32)
     for (int64_t task = 0; task < args->batch * args->groups * across; task++) {
         int64_t first = task % across * MIX_LANES, planes = task / across;
         mix_strip(args, (Strip){planes / args->groups, planes % args->groups, first,
@@ -118,7 +118,7 @@ GP_VECTORISED static void correlate_tile(const MixArgs *mix, int64_t split, int6
 
 CPU_KERNEL(mix_correlate, MixArgs) {
     int64_t down = divide_up(args->left.count, CPU_TILE_ROWS), across = divide_up(args->right.count, CPU_TILE_COLUMNS);
-#pragma omp parallel for
+#pragma omp parallel for schedule(dynamic, down)
     for (int64_t task = 0; task < args->splits * args->groups * across * down; task++) {
         int64_t matrix = task / down / across;
         correlate_tile(args, matrix / args->groups, matrix % args->groups, task % down * CPU_TILE_ROWS,
@@ -127,11 +127,13 @@ CPU_KERNEL(mix_correlate, MixArgs) {
 }
 
 CPU_KERNEL(arrange_weight, WeightArgs) {
+#pragma omp parallel for if (weight_size(args) > 4096)
     for (int64_t element = 0; element < weight_size(args); element++)
         arrange_element(args, element);
 }
 
 CPU_KERNEL(collect_weight, WeightArgs) {
+#pragma omp parallel for if (weight_size(args) > 4096)
     for (int64_t element = 0; element < weight_size(args); element++) {
         const real *part = (const real *)args->matrix + matrix_place(args, element);
         double sum = 0;

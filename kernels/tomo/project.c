@@ -2,7 +2,9 @@
 
 #include <string.h>
 
-enum { RUN = 256 }; /* voxels of a row that the back-projector keeps in cache over all the views */
+/* Both directions work on what fits a core's own cache, as the cores share the next one. */
+enum { BUNDLE = 6 }; /* neighbouring views, whose rays of one column cross nearly the same voxels */
+enum { TILE_ROWS = 8, TILE_COLUMNS = 32 }; /* voxels whose sums are kept over all the views */
 
 static Pass begin(const gp_stream *stream, const ProjectArgs *args, ProjectPass kind) {
     Pass pass = begin_pass(stream, args, kind);
@@ -31,21 +33,24 @@ static void pack_sinogram(const Pass *pass) {
                     sinogram_entry(pass, row % views, row / views * lanes + l, u - 1);
 }
 
-GP_VECTORISED static void project_view(const Pass *pass, int64_t group, int64_t a) {
+GP_VECTORISED static void project_bundle(const Pass *pass, int64_t group, int64_t first_view) {
     for (int64_t u = 0; u < pass->p.detector; u++) {
-        if (pass->layout.lanes == CPU_LANES)
-            project_ray(pass, CPU_LANES, group, a, u);
-        else
-            project_ray(pass, NARROW_LANES, group, a, u);
+        for (int64_t a = first_view; a < lesser(first_view + BUNDLE, pass->p.views); a++) {
+            if (pass->layout.lanes == CPU_LANES)
+                project_ray(pass, CPU_LANES, group, a, u);
+            else
+                project_ray(pass, NARROW_LANES, group, a, u);
+        }
     }
 }
 
 CPU_KERNEL(project, ProjectArgs) {
     Pass pass = begin(stream, args, PASS_PROJECT);
     pack_volume(&pass);
+    const int64_t bundles = divide_up(args->views, BUNDLE);
 #pragma omp parallel for schedule(dynamic)
-    for (int64_t task = 0; task < pass.layout.groups * args->views; task++)
-        project_view(&pass, task / args->views, task % args->views);
+    for (int64_t task = 0; task < pass.layout.groups * bundles; task++)
+        project_bundle(&pass, task / bundles, task % bundles * BUNDLE);
     if (!args->shifts)
         return;
 #pragma omp parallel for
@@ -55,38 +60,42 @@ CPU_KERNEL(project, ProjectArgs) {
                 shift_rows(&pass, row / args->slices, row % args->slices, u);
 }
 
-GP_SHARED void backproject_run(const Pass *pass, int lanes, int64_t group, int64_t i, int64_t first) {
-    int64_t count = lesser(RUN, pass->p.width - first), detector = pass->p.detector;
-    real sums[RUN * CPU_LANES];
-    memset(sums, 0, (size_t)(count * lanes) * sizeof(real));
+GP_SHARED void backproject_tile(const Pass *pass, int lanes, int64_t group, int64_t top, int64_t left) {
+    const int64_t rows = lesser(TILE_ROWS, pass->p.height - top), columns = lesser(TILE_COLUMNS, pass->p.width - left);
+    const int64_t detector = pass->p.detector;
+    real sums[TILE_ROWS][TILE_COLUMNS * CPU_LANES] = {0};
     for (int64_t a = 0; a < pass->p.views; a++) {
-        View view = pass->views[a];
-        const real *row = sinogram_row(pass, lanes, group, a);
-        double start = view.origin + (double)i * view.per_row + (double)first * view.per_column;
-        real inverse_reach = (real)(1 / view.reach);
-        for (int64_t j = 0; j < count; j++)
-            gather_columns(row, detector, lanes, start + (double)j * view.per_column, inverse_reach, sums + j * lanes);
+        const View view = pass->views[a];
+        const real *row = sinogram_row(pass, lanes, group, a), inverse_reach = (real)(1 / view.reach);
+        for (int64_t i = 0; i < rows; i++) {
+            const double start = view.origin + (double)(top + i) * view.per_row + (double)left * view.per_column;
+            for (int64_t j = 0; j < columns; j++)
+                gather_columns(row, detector, lanes, start + (double)j * view.per_column, inverse_reach,
+                               sums[i] + j * lanes);
+        }
     }
     for (int l = 0; l < lanes; l++)
-        for (int64_t j = 0; j < count; j++)
-            store_voxel(&pass->p, group * lanes + l, i, first + j, sums[j * lanes + l]);
+        for (int64_t i = 0; i < rows; i++)
+            for (int64_t j = 0; j < columns; j++)
+                store_voxel(&pass->p, group * lanes + l, top + i, left + j, sums[i][j * lanes + l]);
 }
 
-GP_VECTORISED static void backproject_row(const Pass *pass, int64_t group, int64_t i) {
-    for (int64_t first = 0; first < pass->p.width; first += RUN) {
+GP_VECTORISED static void backproject_band(const Pass *pass, int64_t group, int64_t top) {
+    for (int64_t left = 0; left < pass->p.width; left += TILE_COLUMNS) {
         if (pass->layout.lanes == CPU_LANES)
-            backproject_run(pass, CPU_LANES, group, i, first);
+            backproject_tile(pass, CPU_LANES, group, top, left);
         else
-            backproject_run(pass, NARROW_LANES, group, i, first);
+            backproject_tile(pass, NARROW_LANES, group, top, left);
     }
 }
 
 CPU_KERNEL(backproject, ProjectArgs) {
     Pass pass = begin(stream, args, PASS_BACKPROJECT);
     pack_sinogram(&pass);
-#pragma omp parallel for schedule(dynamic, 4)
-    for (int64_t task = 0; task < pass.layout.groups * args->height; task++)
-        backproject_row(&pass, task / args->height, task % args->height);
+    const int64_t bands = divide_up(args->height, TILE_ROWS);
+#pragma omp parallel for schedule(dynamic)
+    for (int64_t task = 0; task < pass.layout.groups * bands; task++)
+        backproject_band(&pass, task / bands, task % bands * TILE_ROWS);
 }
 
 GP_VECTORISED static void differentiate_view(const Pass *pass, int64_t group, int64_t a) {
