@@ -115,8 +115,8 @@ static void exchange(const AxisPass *pass, char *array, char *dense, int64_t fir
 }
 
 static void run_pass(const Device *device, const AxisPass *pass, char *in, char *out) {
-    const int64_t lines = pass->outer * pass->inner, share = lines / pass->lines / 128 + 1;
-#pragma omp parallel for schedule(dynamic, share) if (lines * pass->length > 8192)
+    const int64_t lines = pass->outer * pass->inner;
+#pragma omp parallel for schedule(dynamic, lines / pass->lines / 128 + 1) if (lines * pass->length > 8192)
     for (int64_t first = 0; first < lines; first += pass->lines) {
         char *memory = cpu_thread_memory(device);
         int64_t count = lines - first < pass->lines ? lines - first : pass->lines;
