@@ -3,7 +3,7 @@
 
 #include <cuda_runtime_api.h>
 
-/* CUDA 13 added an argument to the functions that read and set what is recorded next waits for. */
+/* CUDA 13 added an argument to the functions that read and set a capture's dependencies. */
 #if CUDART_VERSION >= 13000
 #define WITH_EDGES(nodes, edges) nodes, edges
 #else

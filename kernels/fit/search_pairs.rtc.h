@@ -15,16 +15,9 @@ typedef struct {
 } PairArgs;
 
 #ifdef REAL_BITS
-typedef struct __attribute__((aligned(2 * sizeof(real)))) {
-    real re, im;
-} Pair;
+#include "common/complex_number.rtc.h"
 
-GP_SHARED Pair pair_of(real re, real im) {
-    Pair pair = {re, im};
-    return pair;
-}
-
-GP_SHARED void rotated_fields(const PairArgs *args, int pair, Voxel u, Pair fields[FIELDS]) {
+GP_SHARED void rotated_fields(const PairArgs *args, int pair, Voxel u, Complex fields[FIELDS]) {
     real mask[2], probe[2];
     for (int half = 0; half < 2; half++) {
         Point from = turned_back((const real *)args->bases + 9 * (2 * pair + half), u);
@@ -32,9 +25,9 @@ GP_SHARED void rotated_fields(const PairArgs *args, int pair, Voxel u, Pair fiel
         mask[half] = ((const real *)args->mask)[nearest_index(args->grid, from)];
         probe[half] = interpolate((const real *)args->probe, &cell);
     }
-    fields[FIELD_MASK] = pair_of(mask[0], mask[1]);
-    fields[FIELD_MASK_SQUARED] = pair_of(mask[0] * mask[0], mask[1] * mask[1]);
-    fields[FIELD_TEMPLATE] = pair_of(probe[0], probe[1]);
+    fields[FIELD_MASK] = complex_of(mask[0], mask[1]);
+    fields[FIELD_MASK_SQUARED] = complex_of(mask[0] * mask[0], mask[1] * mask[1]);
+    fields[FIELD_TEMPLATE] = complex_of(probe[0], probe[1]);
 }
 
 /* Where the ball spans an even side n, its pole at n / 2 has no mirror voxel: a flip should bring there the value
@@ -43,12 +36,12 @@ GP_SHARED void pole_change(const PairArgs *args, int pair, int axis) {
     int radius = grid_radius(args->grid);
     Voxel pole = {{axis == 0 ? radius : 0, axis == 1 ? radius : 0, axis == 2 ? radius : 0}};
     Voxel opposite = {{-pole.at[0], -pole.at[1], -pole.at[2]}};
-    Pair here[FIELDS], there[FIELDS];
+    Complex here[FIELDS], there[FIELDS];
     rotated_fields(args, pair, pole, here);
     rotated_fields(args, pair, args->grid.side[axis] == 2 * radius ? opposite : pole, there);
     for (int field = 0; field < FIELDS; field++)
-        ((Pair *)args->poles)[(pair * FIELDS + field) * 3 + axis] =
-            pair_of(there[field].re - here[field].re, there[field].im - here[field].im);
+        ((Complex *)args->poles)[(pair * FIELDS + field) * 3 + axis] =
+            complex_of(there[field].re - here[field].re, there[field].im - here[field].im);
 }
 #endif
 #endif

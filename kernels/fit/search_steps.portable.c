@@ -32,8 +32,8 @@ GP_SHARED void open_frame_item(const FrameArgs *args, int64_t i) {
     Voxel q = in_frame(args, i);
     int voxels = grid_voxels(args->grid), place = grid_index(args->grid, q);
     real value = ((const real *)args->target)[i];
-    ((Pair *)args->targets)[place] = pair_of(value / (real)voxels, 0);
-    ((Pair *)args->targets + voxels)[place] = pair_of(value * value / (real)voxels, 0);
+    ((Complex *)args->targets)[place] = complex_of(value / (real)voxels, 0);
+    ((Complex *)args->targets + voxels)[place] = complex_of(value * value / (real)voxels, 0);
     Best start = {~0, args->active[i] ? 0 : (real)INFINITY};
     *best_at(args, q) = start;
 }
@@ -63,11 +63,11 @@ GP_SHARED void rotate_pairs_item(const PairArgs *args, int64_t i) {
         u.at[axis] += last + 1 - box.side[axis];
         voxel.at[axis] = u.at[axis] + (u.at[axis] < 0 ? args->grid.side[axis] : 0);
     }
-    Pair fields[FIELDS] = {{0, 0}, {0, 0}, {0, 0}};
+    Complex fields[FIELDS] = {{0, 0}, {0, 0}, {0, 0}};
     const bool inside = square_length(u) <= *args->reach;
     if (inside)
         rotated_fields(args, (int)pair, u, fields);
-    Pair *place = (Pair *)args->templates + grid_index(args->grid, voxel);
+    Complex *place = (Complex *)args->templates + grid_index(args->grid, voxel);
     for (int field = 0; field < FIELDS && (inside || !args->pruned); field++)
         place[(int64_t)(pair * FIELDS + field) * grid_voxels(args->grid)] = fields[field];
 }
@@ -81,15 +81,15 @@ GP_SHARED void multiply_spectra_item(const LibraryArgs *args, int64_t i) {
         flipped.at[axis] = task.flips >> axis & 1 && k.at[axis] ? args->grid.side[axis] - k.at[axis] : k.at[axis];
     for (int field = 0; field < FIELDS; field++) {
         int64_t spectrum = (task.pair - batch->first_pair) * FIELDS + field;
-        Pair a = ((const Pair *)batch->templates)[spectrum * voxels + grid_index(args->grid, flipped)];
-        Pair f = ((const Pair *)batch->targets)[(field == FIELD_MASK_SQUARED) * voxels + voxel];
+        Complex a = ((const Complex *)batch->templates)[spectrum * voxels + grid_index(args->grid, flipped)];
+        Complex f = ((const Complex *)batch->targets)[(field == FIELD_MASK_SQUARED) * voxels + voxel];
         for (int axis = 0; axis < 3; axis++) {
-            Pair pole = ((const Pair *)batch->poles)[3 * spectrum + axis];
+            Complex pole = ((const Complex *)batch->poles)[3 * spectrum + axis];
             real sign = (real)(task.flips >> axis & 1 ? 1 - 2 * (k.at[axis] % 2) : 0);
-            a = pair_of(a.re + sign * pole.re, a.im + sign * pole.im);
+            a = complex_of(a.re + sign * pole.re, a.im + sign * pole.im);
         }
-        ((Pair *)batch->products)[(int64_t)(slot * FIELDS + field) * voxels + voxel] =
-            pair_of(a.re * f.re + a.im * f.im, a.im * f.re - a.re * f.im);
+        ((Complex *)batch->products)[(int64_t)(slot * FIELDS + field) * voxels + voxel] =
+            complex_of(a.re * f.re + a.im * f.im, a.im * f.re - a.re * f.im);
     }
 }
 
@@ -109,9 +109,9 @@ GP_SHARED void keep_best_item(const LibraryArgs *args, int64_t i) {
     if (best.score == (real)INFINITY)
         return;
     for (int slot = 0; slot < batch->task_count; slot++) {
-        const Pair *fields = (const Pair *)batch->products + slot * voxels * FIELDS + i;
-        Pair mask = fields[FIELD_MASK * voxels], squares = fields[FIELD_MASK_SQUARED * voxels];
-        Pair correlation = fields[FIELD_TEMPLATE * voxels];
+        const Complex *fields = (const Complex *)batch->products + slot * voxels * FIELDS + i;
+        Complex mask = fields[FIELD_MASK * voxels], squares = fields[FIELD_MASK_SQUARED * voxels];
+        Complex correlation = fields[FIELD_TEMPLATE * voxels];
         consider(&best, norms, batch->tasks[slot].index[0], mask.re, squares.re, correlation.re);
         consider(&best, norms, batch->tasks[slot].index[1], mask.im, squares.im, correlation.im);
     }

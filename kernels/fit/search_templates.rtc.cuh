@@ -26,7 +26,7 @@ extern "C" __global__ void __launch_bounds__(PAIR_THREADS, 1024 / PAIR_THREADS)
 #pragma unroll 1
     for (unsigned item = threadIdx.x; item < width * depth; item += PAIR_THREADS) {
         const int x = last - int(item % width), z = last - int(item / width);
-        Pair fields[FIELDS], *place = (Pair *)tile + (z < 0 ? z + NZ : z) * ROW + LEFT + x;
+        Complex fields[FIELDS], *place = (Complex *)tile + (z < 0 ? z + NZ : z) * ROW + LEFT + x;
         if (x * x + z * z > room)
             continue;
         rotated_fields(&args, pair, {{x, y, z}}, fields);

@@ -31,7 +31,7 @@ static inline int64_t ramp_workspace(const RampArgs *r, int64_t real_bytes) {
 }
 
 #ifdef REAL_BITS
-#include "ptycho/complex_number.h"
+#include "common/complex_number.rtc.h"
 
 #include <math.h>
 

@@ -1,8 +1,12 @@
 /* Complex numbers of the kernel's precision, laid out as in a complex tensor, for C and CUDA alike. */
-#ifndef KERNELS_COMPLEX_NUMBER_H
-#define KERNELS_COMPLEX_NUMBER_H
+#ifndef KERNELS_COMPLEX_NUMBER_RTC_H
+#define KERNELS_COMPLEX_NUMBER_RTC_H
 
+#ifdef __CUDACC_RTC__
+#include "common/integers.rtc.h"
+#else
 #include "common/kernel.h"
+#endif
 
 typedef struct __attribute__((aligned(2 * sizeof(real)))) {
     real re, im;
