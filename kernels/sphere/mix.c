@@ -10,6 +10,11 @@ typedef struct {
     int64_t member, group, first, length;
 } Strip;
 
+/* The hardware cannot follow so many planes at once. */
+GP_SHARED void prefetch_next_strip(const real *strip) {
+    __builtin_prefetch(strip + 2 * MIX_LANES - 1, 0, 2);
+}
+
 /* Rows past the last repeat it, and are not stored. */
 GP_SHARED void mix_tile(const MixArgs *mix, Strip strip, const real (*right)[MIX_LANES], int64_t first_plane,
                         int64_t first_row) {
@@ -28,6 +33,7 @@ GP_SHARED void mix_tile(const MixArgs *mix, Strip strip, const real (*right)[MIX
             break;
         real *left = plane_at(mix, mix->left, strip.member, strip.group, first_row + r) + strip.first;
         Vector *whole = (Vector *)left;
+        prefetch_next_strip(left);
         if (strip.length < MIX_LANES) {
             const Vector made[] = {sums[r][0], sums[r][1]};
             for (int l = 0; l < strip.length; l++)
@@ -45,6 +51,7 @@ GP_VECTORISED static void mix_strip(const MixArgs *mix, Strip strip) {
     for (int64_t first = 0; first < mix->right.count; first += MIX_BLOCK) {
         for (int64_t j = 0; j < lesser(MIX_BLOCK, mix->right.count - first); j++) {
             const real *plane = plane_at(mix, mix->right, strip.member, strip.group, first + j) + strip.first;
+            prefetch_next_strip(plane);
             if (strip.length == MIX_LANES)
                 FOR_LANES (l, MIX_LANES)
                     right[j][l] = plane[l];

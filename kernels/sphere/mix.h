@@ -89,9 +89,12 @@ static inline int64_t whole_waves(int64_t tiles, int wave) {
 /* Enough to fill a large GPU, or many cores. It depends on shapes alone, as it decides the order of the sum. */
 static inline int64_t correlation_splits(gp_backend backend, gp_dtype dtype, const MixArgs *mix) {
     enum { CPU_TASKS = 64, SHORTEST = 256 };
+    enum { CORE_CACHE_BYTES = 512 << 10 }; /* for a split of the left planes, which every column of tiles reads */
+    const int64_t left_bytes = mix->left.count * mix->batch * mix->length * gp_dtype_size(dtype);
     int64_t splits = MULTIPROCESSORS * 64 / matrix_tiles(mix, WARP_TILE_ROWS, WARP_TILE_COLUMNS);
     if (backend == GP_CPU)
-        splits = CPU_TASKS / matrix_tiles(mix, CPU_TILE_ROWS, CPU_TILE_COLUMNS);
+        splits = greater(CPU_TASKS / matrix_tiles(mix, CPU_TILE_ROWS, CPU_TILE_COLUMNS),
+                         divide_up(left_bytes, CORE_CACHE_BYTES));
     else if (dtype == GP_FLOAT32 && suits_tensor_cores(mix) && mix->left.count > SMALL_TILE_ROWS)
         splits = whole_waves(matrix_tiles(mix, LARGE_TILE_ROWS, LARGE_TILE_COLUMNS), MULTIPROCESSORS);
     else if (dtype == GP_FLOAT32 && suits_tensor_cores(mix))

@@ -87,8 +87,8 @@ static BandArgs band_of_part(const Route *r, void *field, int64_t first_row, boo
 }
 
 static Route route_make(const gp_stream *stream, const Convolution *c, End filtered, End mixed, bool correlates) {
-    /* Parts that fit a GPU's L2 cache are too small to fill it with work. */
-    const int64_t part_bytes = stream->backend == GP_CUDA ? 768 << 20 : 16 << 20;
+    /* Parts that fit a cache are too small to fill a GPU with work, or many cores. */
+    const int64_t part_bytes = stream->backend == GP_CUDA ? 768 << 20 : 64 << 20;
     Route r = {stream, c, filtered, mixed};
     const int64_t size = gp_dtype_size(c->dtype), planes = plane_count(c, filtered) * c->filters.kernels;
     const int64_t parts = divide_up(mixed.grid.rows, greater(1, part_bytes / (planes * width_of(&r) * size)));

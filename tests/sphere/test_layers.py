@@ -83,7 +83,7 @@ def test_disco_and_its_transpose_on_one_table(gp, entries):
 @pytest.mark.parametrize("channels", [(2, 5), (5, 2)])
 def test_a_convolution_made_in_parts_never_stores_its_filtered_planes(gp, channels):
     """Those planes would take 3.4 times the workspace's limit. The reference takes one group, in one part."""
-    groups, (inputs, outputs) = 16 if gp.device == "cpu" else 768, channels
+    groups, (inputs, outputs) = 64 if gp.device == "cpu" else 768, channels
     table = "groups=N, basis='morlet', kernel_shape=[5, 5], theta_cutoff=0.08"
     graph = {
         "x": f"normal(size=[1, {groups * inputs}, 96, 180])",
