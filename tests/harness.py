@@ -122,6 +122,12 @@ class Gradpipe:
         assert re.search(f"error: .*{cause}", finished.stderr), finished.stderr
         assert not (finished.directory / "result.h5").exists()
 
+    def compiles(self, recipe):
+        """Compiles a recipe's kernels for an H100, which needs no GPU."""
+        if "CUDA" not in self.command("info").stdout:
+            pytest.skip("this build has no CUDA")
+        self.check(recipe, "--device", "cuda", debug="compile", env={"GRADPIPE_CACHE": ""})
+
     def sanitize(self, tool, recipe, *flags):
         """Runs under one of compute-sanitizer's tools, and asserts that it finds nothing."""
         if self.device == "cpu":

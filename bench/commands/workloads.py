@@ -25,7 +25,7 @@ def command(engine: Engine, recipe: str) -> Figures:
     settings = (setting.split("=") for setting in COMMANDS[recipe].split())
     params = {name: engine.data_file(value) if "/" in value else value for name, value in settings}
     with tempfile.TemporaryDirectory() as cache:
-        fresh = replace(engine, environment={"GRADPIPE_CACHE": cache})
+        fresh = replace(engine, environment={"GRADPIPE_CACHE": cache, "CUDA_CACHE_PATH": cache})
         cold, *warm = (host_milliseconds(lambda: fresh.run_shipped(recipe, **params)) for _ in range(3))
     peak = int(engine.last_result()["provenance/peak_memory"][()])
     return {"ms": round(min(warm)), "cold_ms": round(cold), "device_mib": round(peak / 2**20)}

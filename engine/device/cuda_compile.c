@@ -128,6 +128,24 @@ static void collect(Device *device, Arena *arena, const Nvrtc *nvrtc, Job *job) 
     nvrtc->nvrtcDestroyProgram(&job->program);
 }
 
+static void compile_job(const Nvrtc *nvrtc, const char *target, Job *job) {
+    const char *options[8] = {target, "-std=c++17", "-default-device", "-w"};
+    int count = 4;
+    if (job->kernel)
+        options[count++] = "--fmad=false"; /* then what is fused with what cannot change a result */
+#if CUDA_VERSION >= 12090
+    options[count++] = "--no-cache"; /* we keep our own */
+    options[count++] = job->kernel ? "-minimal" : "--split-compile=8";
+    if (!job->kernel)
+        options[count++] = "-Xptxas=--split-compile=8"; /* an op's source has several kernels, and long ones */
+#endif
+    job->result =
+        nvrtc->nvrtcCreateProgram(&job->program, job->generated.source, "generated.cu", job->headers.names.count,
+                                  job->headers.texts.items, job->headers.names.items);
+    if (job->result == NVRTC_SUCCESS)
+        job->result = nvrtc->nvrtcCompileProgram(job->program, count, options);
+}
+
 static void compile_missing(Device *device, Arena *arena, int architecture, Job *jobs, int count) {
     static const char *const names[] = {NVRTC_FUNCTIONS(LIBRARY_NAME) NULL};
     int missing = 0;
@@ -144,18 +162,9 @@ static void compile_missing(Device *device, Arena *arena, int architecture, Job 
     }
     const char *target = text_format(arena, "-arch=sm_%d", architecture);
 #pragma omp parallel for schedule(dynamic)
-    for (int i = 0; i < count; i++) {
-        Job *job = &jobs[i];
-        /* Without contraction, what is fused with what cannot change a result. */
-        const char *options[] = {target, job->kernel ? "--fmad=false" : "--fmad=true", "-std=c++17", "-default-device",
-                                 "-w"};
-        if (!job->cubin)
-            job->result =
-                nvrtc.nvrtcCreateProgram(&job->program, job->generated.source, "generated.cu", job->headers.names.count,
-                                         job->headers.texts.items, job->headers.names.items);
-        if (!job->cubin && job->result == NVRTC_SUCCESS)
-            job->result = nvrtc.nvrtcCompileProgram(job->program, COUNT_OF(options), options);
-    }
+    for (int i = 0; i < count; i++)
+        if (!jobs[i].cubin)
+            compile_job(&nvrtc, target, &jobs[i]);
     for (int i = 0; i < count; i++)
         if (!jobs[i].cubin)
             collect(device, arena, &nvrtc, &jobs[i]);

@@ -150,10 +150,8 @@ def test_the_generated_kernels_under_the_sanitizer(gp, tool, shape):
 @pytest.mark.heavy
 @pytest.mark.parametrize("shape", [[45, 35, 35], [256, 7, 250]], ids=str)
 def test_the_generated_kernels_compile(gp, shape):
-    if "NVRTC" not in gp.command("info").stdout and "CUDA" not in gp.command("info").stdout:
-        pytest.skip("this build has no CUDA")
     recipe = {
         "graph": {"x": f"uniform(size={shape})"},
         "outputs": {"best": "lcc_search(x, x, x, rotation_set(angle=60))"},
     }
-    gp.command("check", gp.recipe(recipe), "--device", "cuda", debug="compile", env={"GRADPIPE_CACHE": ""})
+    gp.compiles(recipe)

@@ -145,6 +145,12 @@ def test_a_pixel_in_other_units_than_the_wavelength_is_refused(gp):
     )
 
 
+@pytest.mark.heavy
+@pytest.mark.parametrize(("window", "batch"), [((45, 70), 3), ((96, 120), 33), ((256, 240), 9)], ids=str)
+def test_the_generated_kernels_compile(gp, window, batch):
+    gp.compiles(recipe(gp, problem(window, slices=2, batch=batch)))
+
+
 @pytest.mark.gpu
 @pytest.mark.parametrize("tool", ["memcheck", "racecheck"])
 def test_the_generated_kernels_under_the_sanitizer(gp, tool):
