@@ -4,7 +4,13 @@
 
 #include "device/device.h"
 
-enum { CUBLAS_WORKSPACE_BYTES = 32 << 20 };
+/* NVIDIA advises 32 MiB on an H100, and 4 on older GPUs. A small product has no use for the larger. */
+static inline int64_t cublas_workspace_bytes(const gp_gemm *gemm) {
+    const int64_t least = 4 << 20, most = 32 << 20;
+    const double m = (double)gemm->m, n = (double)gemm->n, k = (double)gemm->k;
+    const double numbers = (double)gemm->batch * (m * k + k * n + m * n);
+    return numbers * (double)gp_dtype_size(gemm->dtype) <= (double)least ? least : most;
+}
 
 typedef struct {
     int architecture; /* 90 for sm_90 */

@@ -28,7 +28,7 @@ int64_t cuda_gemm_workspace(Device *device, const gp_gemm *gemm) {
     static const char *const names[] = {CUBLAS_FUNCTIONS(LIBRARY_NAME) NULL};
     Cuda *cuda = device->state;
     if (cuda->cublas)
-        return CUBLAS_WORKSPACE_BYTES;
+        return cublas_workspace_bytes(gemm);
     struct Cublas *cublas = cuda->cublas = NEW(device->arena, struct Cublas);
     const char *file = text_format(device->arena, "libcublas.so.%d", CUBLAS_VER_MAJOR);
     const char *why = library_load(device->arena, file, CUDA_LIBRARY_DIRECTORY, names, cublas);
@@ -39,7 +39,7 @@ int64_t cuda_gemm_workspace(Device *device, const gp_gemm *gemm) {
         check(device, cublas->cublasSetStream(cublas->handle, device->stream.cuda));
         cuda_finish_setting_up(device);
     }
-    return CUBLAS_WORKSPACE_BYTES;
+    return cublas_workspace_bytes(gemm);
 }
 
 /* cuBLAS is column-major, so it is asked for the transposed product, b' a'. */
@@ -53,7 +53,7 @@ void cuda_gemm(Device *device, const gp_gemm *gemm, const void *a, const void *b
     const struct Cublas *cublas = ((Cuda *)device->state)->cublas;
     cudaDataType type = types[gemm->dtype];
     bool is_double = gp_real_dtype(gemm->dtype) == GP_FLOAT64;
-    if (!check(device, cublas->cublasSetWorkspace(cublas->handle, workspace, CUBLAS_WORKSPACE_BYTES)))
+    if (!check(device, cublas->cublasSetWorkspace(cublas->handle, workspace, cublas_workspace_bytes(gemm))))
         return;
     check(device, cublas->cublasGemmStridedBatchedEx_64(
                       cublas->handle, gemm->transpose_b ? CUBLAS_OP_T : CUBLAS_OP_N,

@@ -42,7 +42,7 @@ static int64_t fft_workspace(Device *device, const gp_fft *fft) {
 }
 
 static int64_t gemm_workspace(Device *device, const gp_gemm *gemm) {
-    return device->stream.backend == GP_CUDA ? CUBLAS_WORKSPACE_BYTES : 0;
+    return device->stream.backend == GP_CUDA ? cublas_workspace_bytes(gemm) : 0;
 }
 
 Device *device_open_dry(Arena *arena, gp_backend backend) {
