@@ -55,8 +55,6 @@ def table(chosen: Callable[[str], bool], **columns: str) -> str:
     lines = [["workload", *columns.values()], ["---"] * (len(columns) + 1)]
     for name in filter(chosen, dict.fromkeys([*MAIN, *ROWS])):
         row: dict[str, Any] = {**ROWS[name], "what": MAIN.get(name)}
-        if copies := ROWS.get(name.replace("cpu_", "copies_")) if "efficiency" in row else None:
-            row["of_copies"] = round(row["one_core_ms"] / copies["ms"], 2)
         if peer_ms := best_peer_ms(row):
             row["ratio"] = round(peer_ms / row.get("ordered_ms", row["ms"]), 1)
         if "ordered_ms" in row:
@@ -112,9 +110,7 @@ def main() -> None:
             peer="peer",
             peer_mib="its step's MiB",
         ),
-        "cpu": table(
-            lambda name: "efficiency" in ROWS[name], ms="ms", efficiency="efficiency", of_copies="of copies", **against
-        ),
+        "cpu": table(lambda name: "efficiency" in ROWS[name], ms="ms", efficiency="efficiency", **against),
     }
     page = ROOT / "docs/performance.md"
     between_marks = r"(<!-- table: (\w+) -->\n\n).*?(\n<!-- end -->)"

@@ -2,12 +2,7 @@
 
 import os
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
-from functools import partial
-from pathlib import Path
-from statistics import median
-from tempfile import mkdtemp
 
 import fit.workloads
 import kplanes.workloads
@@ -38,14 +33,6 @@ def one_thread_ms(engine: Engine, workload: Workload) -> float:
     return float(workload.ours(on_cpu(engine, "--threads=1", "--set=repeats=2", "--set=checked=false"))["ms"])
 
 
-def copies(engine: Engine, workload: Workload) -> Figures:
-    """A run of one thread on every core at once. They share nothing but the machine, so they show what it allows."""
-    cores = len(os.sched_getaffinity(0))
-    engines = [replace(engine, folder=Path(mkdtemp(dir=engine.folder))) for _ in range(cores)]
-    with ThreadPoolExecutor(cores) as pool:
-        return {"ms": round(median(pool.map(partial(one_thread_ms, workload=workload), engines))), "cores": cores}
-
-
 def ours(engine: Engine, workload: Workload) -> Figures:
     cores, alone = len(os.sched_getaffinity(0)), one_thread_ms(engine, workload)
     row = workload.ours(on_cpu(engine, f"--threads={cores}", "--set=repeats=5"))
@@ -64,4 +51,4 @@ def of_chosen(name: str, timed: Callable[[Engine, Workload], Figures]) -> Callab
 WORKLOADS = {
     f"cpu_{name}": replace(family.WORKLOADS[name], ours=of_chosen(name, ours), peer=of_chosen(name, peer), slow=True)
     for name, family in CHOSEN.items()
-} | {f"copies_{name}": Workload(of_chosen(name, copies), slow=True) for name in CHOSEN}
+}

@@ -20,11 +20,11 @@ PROBLEMS: dict[str, tuple[dict[str, object], tuple[float, ...]]] = {
     "ensemble_64": ({"members": 64, "spread": 0.5, "cutoff": 3.2}, (0.00686, 0.0311, 0.108, 0.00797)),
 }
 
-
+# Exact copies of a cell would make most structure factors zero, where the loss has no gradient.
 OTHER_SIZES: dict[str, tuple[dict[str, object], str]] = {
-    "xtal_3x1x1": ({"copies": "3,1,1", "d_min": 2.3}, "small_1cbs"),
-    "xtal_3x1x5": ({"copies": "3,1,5", "d_min": 1.5, "sampled": 300}, "large_91k"),
-    "xtal_7x3x2": ({"copies": "7,3,2", "d_min": 3.1, "added_b": 45, "sampled": 300}, "large_91k"),
+    "xtal_3x1x1": ({"copies": "3,1,1", "spread": 0.5, "d_min": 2.3}, "small_1cbs"),
+    "xtal_3x1x5": ({"copies": "3,1,5", "spread": 0.5, "d_min": 1.5, "sampled": 300}, "large_91k"),
+    "xtal_7x3x2": ({"copies": "7,3,2", "spread": 0.5, "d_min": 3.1, "added_b": 45, "sampled": 300}, "large_91k"),
     "xtal_7_members": ({"members": 7, "spread": 0.5, "d_min": 1.3}, "ensemble_64"),
     "xtal_101_members": ({"members": 101, "spread": 0.5, "d_min": 2.2}, "ensemble_64"),
 }
