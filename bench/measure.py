@@ -10,7 +10,6 @@ import subprocess
 import sys
 import tempfile
 import time
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -27,7 +26,7 @@ def find_workloads() -> dict[str, Workload]:
 
 def time_peer(workload: Workload, engine: Engine) -> Figures:
     try:
-        return workload.peer(replace(engine, compiles=engine.compiles and not workload.like)) if workload.peer else {}
+        return workload.peer(engine) if workload.peer else {}
     except (ImportError, RuntimeError, MemoryError) as error:
         return {"peer": f"not run: {str(error).splitlines()[0]}"}
     finally:
