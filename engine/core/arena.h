@@ -15,6 +15,7 @@ void arena_destroy(Arena *arena);
 
 void *arena_alloc(Arena *arena, size_t bytes) __attribute__((returns_nonnull)); /* zeroed, aligned to 16 */
 void *arena_copy(Arena *arena, const void *data, size_t bytes) __attribute__((returns_nonnull));
+/* `release` must not allocate from an arena: a jump out of it would leave this one half destroyed. */
 void arena_defer(Arena *arena, void (*release)(void *), void *resource);
 
 #define COUNT_OF(array) ((int)(sizeof(array) / sizeof((array)[0])))

@@ -128,10 +128,22 @@ void directory_tidy(const Run *run) {
         remove(path_join(run->arena, c->directory, LAST_GOOD_NAME));
 }
 
-static void remove_unfinished_result(void *checkpoints) {
-    const Checkpoints *c = checkpoints;
-    if (!c->holds_result)
-        remove(unfinished_result(c->arena, c->directory, c->result_number));
+typedef struct {
+    const Checkpoints *checkpoints;
+    const char *path;
+} UnfinishedResult;
+
+static void remove_unless_held(void *resource) {
+    const UnfinishedResult *result = resource;
+    if (!result->checkpoints->holds_result)
+        remove(result->path);
+}
+
+/* Its name. The file is removed with the arena, unless the checkpoint needs it by then. */
+static const char *result_until_freed(Arena *arena, const Checkpoints *c) {
+    const UnfinishedResult result = {c, unfinished_result(arena, c->directory, c->result_number)};
+    arena_defer(arena, remove_unless_held, arena_copy(arena, &result, sizeof result));
+    return result.path;
 }
 
 /* The old result goes first, so that it never describes files that are not its own. */
@@ -155,14 +167,13 @@ typedef struct {
 } Batch;
 
 static const char *make_room(Arena *arena, Run *run, const Outputs *outputs, const Batch *b, int *failed) {
-    Checkpoints *c = run->checkpoints;
+    const Checkpoints *c = run->checkpoints;
     const char *const *names = outputs_file_names(run, outputs);
-    arena_defer(arena, remove_unfinished_result, c);
+    const char *result = result_until_freed(arena, c);
     for (int i = 0; i < b->count; i++) {
         const bool is_result = i == b->count - 1;
         b->paths[ *failed = i] = path_join(arena, c->directory, is_result ? RESULT_NAME : names[i]);
-        b->partials[i] = is_result ? unfinished_result(arena, c->directory, c->result_number)
-                                   : partial_until_freed(arena, b->paths[i]);
+        b->partials[i] = is_result ? result : partial_until_freed(arena, b->paths[i]);
         if (!path_make_directories(arena, path_directory(arena, b->paths[i])))
             return strerror(errno);
     }
