@@ -1,4 +1,5 @@
 # A suite for each folder of pytest files, a test for each cmocka file, the tests on reference data, and the GPU gate.
+# Long ones that would come last have a COST, so that they start first and leave no core idle at the end.
 set(GRADPIPE_PYTHON python3 CACHE STRING "A Python with the packages of tests/requirements.txt")
 set(pytest "${GRADPIPE_PYTHON}" -B -m pytest -q --tb=short --gradpipe $<TARGET_FILE:gradpipe>)
 
@@ -39,6 +40,7 @@ if(CMOCKA_FOUND)
   foreach(function malloc calloc realloc posix_memalign free)
     target_link_options(test_allocation PRIVATE LINKER:--wrap=${function})
   endforeach()
+  set_tests_properties(test_allocation PROPERTIES COST 100)
 endif()
 
 if(GRADPIPE_SANITIZE AND CMAKE_C_COMPILER_ID STREQUAL Clang)
@@ -49,4 +51,5 @@ if(GRADPIPE_SANITIZE AND CMAKE_C_COMPILER_ID STREQUAL Clang)
   target_link_options(fuzz PRIVATE -fsanitize=fuzzer)
   target_link_libraries(fuzz PRIVATE gradpipe_ops gradpipe_engine HDF5::HDF5)
   add_suite(fuzzers cpu "${GRADPIPE_PYTHON}" -B tests/fuzz/run.py $<TARGET_FILE:fuzz> --brief)
+  set_tests_properties(fuzzers PROPERTIES COST 100)
 endif()
