@@ -7,7 +7,7 @@
 
 struct Hdf5Writer {
     Arena *arena, *handles;
-    hid_t file, dataset_options, group_options, text_type, bool_type;
+    hid_t file, dataset_options, group_options, transfer, text_type, bool_type;
     const char *error;
 };
 
@@ -29,6 +29,9 @@ Hdf5Writer *hdf5_create(Arena *arena, const char *name) {
     writer->arena = arena, writer->handles = arena_create(arena);
     writer->dataset_options = untimed(writer, H5P_DATASET_CREATE),
     writer->group_options = untimed(writer, H5P_GROUP_CREATE);
+    /* Only text is converted. For each piece, HDF5 would clear two buffers of 1 MiB. */
+    writer->transfer = hdf5_owned(writer->handles, H5Pcreate(H5P_DATASET_XFER));
+    H5Pset_buffer(writer->transfer, 4096, NULL, NULL);
     writer->text_type = hdf5_owned(writer->handles, H5Tcopy(H5T_C_S1));
     H5Tset_size(writer->text_type, H5T_VARIABLE);
     H5Tset_cset(writer->text_type, H5T_CSET_UTF8);
@@ -71,7 +74,7 @@ static hid_t create_dataset(Hdf5Writer *writer, const char *path, hid_t element,
 static void write_dataset(Hdf5Writer *writer, const char *path, hid_t element, const gp_type *type, const void *data) {
     hid_t dataset = create_dataset(writer, path, element, type, writer->dataset_options);
     if (dataset >= 0 && gp_size(type) > 0)
-        hdf5_check(writer, H5Dwrite(dataset, element, H5S_ALL, H5S_ALL, H5P_DEFAULT, data));
+        hdf5_check(writer, H5Dwrite(dataset, element, H5S_ALL, H5S_ALL, writer->transfer, data));
     hdf5_check(writer, H5Dclose(dataset));
 }
 
