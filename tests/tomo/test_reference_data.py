@@ -8,23 +8,14 @@ pytestmark = pytest.mark.gpu
 ATTENUATION = "flat_field(scan.data, scan.flats, scan.darks)"
 
 
-def reconstruct_the_tooth(gp, shared, iterations):
-    params = [f"scan={shared}/data/tomo/tooth.h5", "every=4", "weight=3", f"iterations={iterations}", "lr=1e-3"]
-    return gp.run("tomo_tv", *(f"--set={param}" for param in params))
-
-
 @pytest.mark.heavy
 def test_the_tooth_from_a_quarter_of_its_views(gp, shared):
-    finished = reconstruct_the_tooth(gp, shared, 300)
-    assert finished.outputs["held_out_error"] <= 0.0195
-    assert finished.outputs["centre"] == pytest.approx(296.26, abs=0.01)
-    assert "warning" not in finished.stderr
-
-
-@pytest.mark.heavy
-def test_the_bits_of_the_tooth_repeat(gp, shared):
-    first, second = (reconstruct_the_tooth(gp, shared, 20).outputs["volume"] for _ in range(2))
-    assert first.any() and np.array_equal(first, second)
+    params = [f"scan={shared}/data/tomo/tooth.h5", "every=4", "weight=3", "iterations=300", "lr=1e-3"]
+    first, second = (gp.run("tomo_tv", *(f"--set={param}" for param in params)) for _ in range(2))
+    assert first.outputs["held_out_error"] <= 0.0195
+    assert first.outputs["centre"] == pytest.approx(296.26, abs=0.01)
+    assert "warning" not in first.stderr
+    assert np.array_equal(first.outputs["volume"], second.outputs["volume"])
 
 
 def test_raw_counts_of_the_tooth_warn(gp, shared):
