@@ -67,7 +67,11 @@ class Engine:
         recipe = self.folder / "compared.yaml"
         recipe.write_text(json.dumps({"gradpipe": 1, "inputs": inputs, "outputs": {"ours": expression}}))
         ours = replace(self, device="cpu", flags=()).run_shipped(str(recipe))["outputs/ours"][()]
-        return float(f"{np.linalg.norm(on_host(of_peer) - ours) / np.linalg.norm(ours):.2g}")
+        return relative_difference(of_peer, ours)
+
+
+def relative_difference(of_peer: Any, ours: Any) -> float:
+    return float(f"{np.linalg.norm(on_host(of_peer) - ours) / np.linalg.norm(ours):.2g}")
 
 
 def on_host(tensor: Any) -> Any:

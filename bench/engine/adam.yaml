@@ -4,6 +4,7 @@ description: An optimiser's update of a cube. Under a constant gradient Adam mov
 params:
   side: 512
   optimiser: adam
+  for_peer: false
 
 variables:
   x: {init: 0, shape: [side, side, side]}
@@ -17,3 +18,6 @@ stages:
 
 outputs:
   error: relative_error(x, -steps * 0.01 * slope / (abs(slope) + 1e-8))
+  slope: {value: slope, when: for_peer}
+  x: {value: x, when: for_peer}
+  steps: {value: steps, when: for_peer}

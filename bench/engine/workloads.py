@@ -1,7 +1,9 @@
 """What the engine itself costs: optimisers, fused arithmetic, a step, and starting."""
 
+from collections.abc import Callable
 from functools import partial
 from statistics import median
+from typing import Any
 
 from timing import (
     BENCH,
@@ -12,6 +14,7 @@ from timing import (
     floor,
     host_milliseconds,
     kernels,
+    relative_difference,
     torch_milliseconds,
     whole_step,
 )
@@ -23,13 +26,21 @@ def update(engine: Engine, optimiser: object) -> Figures:
     return figures(result, sum(seconds for seconds, _ in launched)) | {"kernels": len(launched)} | floor(28 * 512**3)
 
 
-def torch_update(_: Engine) -> Figures:
+def torch_update(engine: Engine) -> Figures:
     import torch
 
-    x = torch.rand(512, 512, 512, device="cuda", requires_grad=True)
-    x.grad = torch.randn_like(x)
-    peer_ms = torch_milliseconds(torch.optim.Adam([x], fused=True).step)
-    return {"peer": f"fused Adam, PyTorch {torch.__version__}", "peer_ms": peer_ms}
+    def adam(slope: Any) -> tuple[Any, Callable[[], object]]:
+        x = torch.zeros_like(slope, requires_grad=True)
+        x.grad = slope
+        return x, torch.optim.Adam([x], lr=0.01, fused=True).step
+
+    ours = engine.run("engine/adam", side=32, for_peer="true")["outputs"]
+    x, step = adam(torch.as_tensor(ours["slope"][()], device=engine.device))
+    for _ in range(ours["steps"][()]):
+        step()
+    difference = relative_difference(x, ours["x"][()])
+    peer_ms = torch_milliseconds(adam(torch.randn(512, 512, 512, device=engine.device))[1], device=engine.device)
+    return {"peer": f"fused Adam, PyTorch {torch.__version__}", "peer_ms": peer_ms, "peer_difference": difference}
 
 
 def chain(engine: Engine) -> Figures:

@@ -11,7 +11,7 @@ from pathlib import Path
 import h5py
 import numpy as np
 
-from timing import Engine, Figures, Workload
+from timing import Engine, Figures, Workload, relative_difference
 
 FRAMES, DISTINCT, SIDE, EXTRA_EPOCHS = 16384, 64, 128, 8
 
@@ -46,11 +46,15 @@ def reading(engine: Engine) -> Figures:
 
 
 def h5py_reading(engine: Engine) -> Figures:
-    start = time.perf_counter()
-    with h5py.File(scan(engine.folder)[0]) as file:
+    (path, total), seconds, counted = scan(engine.folder), 0.0, 0
+    with h5py.File(path) as file:
         for first in range(0, FRAMES, 512):
-            file["frames"][first : first + 512]
-    return {"peer": f"h5py {h5py.__version__}", "peer_ms": round(1e3 * (time.perf_counter() - start))}
+            start = time.perf_counter()
+            frames = file["frames"][first : first + 512]
+            seconds += time.perf_counter() - start
+            counted += int(frames.sum())
+    difference = relative_difference(counted, total)
+    return {"peer": f"h5py {h5py.__version__}", "peer_ms": round(1e3 * seconds), "peer_difference": difference}
 
 
 def streamed_epoch(engine: Engine, slices: int) -> Figures:

@@ -8,7 +8,7 @@ from typing import Any
 
 import h5py
 
-from timing import Figures, torch_milliseconds
+from timing import Figures, relative_difference, torch_milliseconds
 
 
 def torchref_step(problem: h5py.Group, group: str, device: str) -> Figures:
@@ -41,10 +41,10 @@ def torchref_step(problem: h5py.Group, group: str, device: str) -> Figures:
     return {"peer": f"torchref {torchref.__version__}", "peer_ms": peer_ms, "peer_difference": round(difference, 5)}
 
 
-def gemmi_structure_factors(model: Path, d_min: float) -> Figures:
+def gemmi_structure_factors(model: Path, problem: h5py.Group) -> Figures:
     import gemmi
 
-    structure = gemmi.read_structure(str(model))
+    structure, d_min = gemmi.read_structure(str(model)), float(problem["d_min"][()])
     seconds = []
     for _ in range(9):
         start = time.perf_counter()
@@ -56,4 +56,6 @@ def gemmi_structure_factors(model: Path, d_min: float) -> Figures:
         spectrum = gemmi.transform_map_to_f_phi(calculator.grid, half_l=True)
         spectrum.prepare_asu_data(dmin=d_min, unblur=calculator.blur)
         seconds.append(time.perf_counter() - start)
-    return {"peer": f"gemmi {version('gemmi')}", "peer_ms": round(1e3 * median(seconds), 2)}
+    f = spectrum.get_value_by_hkl(problem["hkl"][()], unblur=calculator.blur)
+    difference, peer_ms = relative_difference(f, problem["f"][()]), round(1e3 * median(seconds), 2)
+    return {"peer": f"gemmi {version('gemmi')}", "peer_ms": peer_ms, "peer_difference": difference}

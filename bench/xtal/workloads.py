@@ -29,6 +29,8 @@ OTHER_SIZES: dict[str, tuple[dict[str, object], str]] = {
     "xtal_101_members": ({"members": 101, "spread": 0.5, "d_min": 2.2}, "ensemble_64"),
 }
 
+LIKE_GEMMI: dict[str, object] = {"cutoff": 4.5}
+
 
 def run(engine: Engine, *flags: str, **params: object) -> h5py.File:
     return engine.run("xtal/step", *flags, **{"model": engine.data_file(MODEL)} | params)
@@ -43,9 +45,12 @@ def step(engine: Engine, params: dict[str, object], limits: tuple[float, ...] = 
     return whole_step(result) | errors | floor(16 * float(result["outputs/voxels"][()]))
 
 
+def problem_for_peer(engine: Engine, params: dict[str, object]) -> h5py.Group:
+    return run(engine, "--set=repeats=0", "--set=checked=false", **params, for_peer="true")["outputs/problem"]
+
+
 def peer_step(engine: Engine, params: dict[str, object], group: str = "P 21 21 21") -> Figures:
-    result = run(engine, "--set=repeats=0", "--set=checked=false", **params, for_peer="true")
-    return peers.torchref_step(result["outputs/problem"], group, engine.device)
+    return peers.torchref_step(problem_for_peer(engine, params), group, engine.device)
 
 
 def workload(params: dict[str, object], limits: tuple[float, ...] = (), like: str = "") -> Workload:
@@ -55,15 +60,15 @@ def workload(params: dict[str, object], limits: tuple[float, ...] = (), like: st
 
 
 def on_one_thread(engine: Engine) -> Figures:
-    result = run(engine, "--profile", "--device=cpu", "--threads=1", cutoff=4.5, repeats=30, sampled=100)
+    result = run(engine, "--profile", "--device=cpu", "--threads=1", **LIKE_GEMMI, repeats=30, sampled=100)
     forward = kernels(result, "evaluation", "f.density: splat")[:1] + kernels(result, "evaluation", "to_reflections")
     return whole_step(result) | {"ms": round(1e3 * sum(seconds for seconds, _ in forward), 2)}
 
 
+def peer_on_one_thread(engine: Engine) -> Figures:
+    return peers.gemmi_structure_factors(engine.data_file(MODEL), problem_for_peer(engine, LIKE_GEMMI))
+
+
 WORKLOADS = {name: workload(*problem) for name, problem in PROBLEMS.items()}
 WORKLOADS |= {name: workload(params, like=like) for name, (params, like) in OTHER_SIZES.items()}
-WORKLOADS |= {
-    "cpu_1cbs": Workload(
-        on_one_thread, lambda engine: peers.gemmi_structure_factors(engine.data_file(MODEL), 1.8), largest_error=2e-4
-    )
-}
+WORKLOADS |= {"cpu_1cbs": Workload(on_one_thread, peer_on_one_thread, largest_error=2e-4)}
