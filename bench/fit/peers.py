@@ -7,7 +7,7 @@ from types import SimpleNamespace
 import h5py
 import numpy as np
 
-from timing import Engine, Figures, host_milliseconds
+from timing import Engine, Figures, host_milliseconds, relative_difference
 
 
 def on_gpu(problem: h5py.Group, rotations: np.ndarray) -> tuple[Figures, np.ndarray]:
@@ -42,6 +42,5 @@ def on_cpu(problem: h5py.Group, rotations: np.ndarray) -> tuple[Figures, np.ndar
 def powerfit(engine: Engine, problem: h5py.Group) -> Figures:
     """`problem` holds the volumes, rotations and scores of our own run."""
     timed, scores = (on_cpu if engine.device == "cpu" else on_gpu)(problem, problem["rotations"][()])
-    ours = problem["score"][()]
-    difference = float(f"{np.linalg.norm(np.nan_to_num(scores) - ours) / np.linalg.norm(ours):.2g}")
+    difference = relative_difference(np.nan_to_num(scores), problem["score"][()])
     return {"peer": f"powerfit-em {version('powerfit-em')}", **timed, "peer_difference": difference}
