@@ -4,12 +4,14 @@
 #include <stdint.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 
 #ifdef GP_SANITIZED
 enum { FIRST_CHUNK = 0, LARGEST_CHUNK = 0 }; /* one allocation each, so that overruns are seen */
 #else
-enum { FIRST_CHUNK = 2048, LARGEST_CHUNK = 1 << 20 };
+enum { FIRST_CHUNK = 2048, LARGEST_CHUNK = 16 << 20 };
 #endif
+enum { HUGE_PAGE = 2 << 20 };
 
 typedef struct Chunk {
     struct Chunk *older;
@@ -91,6 +93,9 @@ static char *add_chunk(Arena *arena, size_t bytes) {
     Chunk *chunk = bytes < SIZE_MAX / 2 ? calloc(1, sizeof *chunk + bytes) : NULL;
     if (!chunk)
         longjmp(*arena->exhausted, 1);
+    const size_t lead = -(uintptr_t)chunk % HUGE_PAGE;
+    if (bytes >= lead + HUGE_PAGE) /* walks of a large graph otherwise wait on page faults and TLB misses */
+        madvise((char *)chunk + lead, (bytes - lead) / HUGE_PAGE * HUGE_PAGE, MADV_HUGEPAGE);
     chunk->older = arena->chunks;
     arena->chunks = chunk;
     return chunk->bytes;
@@ -123,9 +128,7 @@ void arena_defer(Arena *arena, void (*release)(void *), void *resource) {
     link_owned(arena, entry, release, resource);
 }
 
-void *arena_reserve(Arena *arena, void *items, int *capacity, int wanted, size_t item_bytes) {
-    if (items && wanted <= *capacity)
-        return items;
+void *arena_grow(Arena *arena, void *items, int *capacity, int wanted, size_t item_bytes) {
     if (wanted > INT_MAX / 2)
         longjmp(*arena->exhausted, 1);
     int grown = wanted > 2 * *capacity + 4 ? wanted : 2 * *capacity + 4;

@@ -38,7 +38,11 @@ void arena_defer(Arena *arena, void (*release)(void *), void *resource);
     } while (0)
 #define LAST(vector) ((vector).items[(vector).count - 1])
 
-void *arena_reserve(Arena *arena, void *items, int *capacity, int wanted, size_t item_bytes)
+void *arena_grow(Arena *arena, void *items, int *capacity, int wanted, size_t item_bytes)
     __attribute__((returns_nonnull));
+
+static inline void *arena_reserve(Arena *arena, void *items, int *capacity, int wanted, size_t item_bytes) {
+    return items && wanted <= *capacity ? items : arena_grow(arena, items, capacity, wanted, item_bytes);
+}
 
 #endif

@@ -2,42 +2,49 @@
 
 #include "core/hash.h"
 
-static TableEntry *probe(const Table *table, uint64_t hash, const void *key, size_t length) {
+static TableSlot *probe(const Table *table, uint64_t hash, const void *key, size_t length) {
     for (size_t i = hash;; i++) {
-        TableEntry *entry = &table->entries[i & (table->capacity - 1)];
-        if (!entry->key ||
-            (entry->hash == hash && entry->length == length && (!length || !memcmp(entry->key, key, length))))
-            return entry;
+        TableSlot *slot = &table->slots[i & (table->capacity - 1)];
+        const TableEntry *entry = slot->entry;
+        if (!entry || (slot->hash == hash && entry->length == length && (!length || !memcmp(entry->key, key, length))))
+            return slot;
     }
 }
 
 static void grow(Table *table) {
-    Table grown = *table;
-    grown.capacity = table->capacity ? 4 * table->capacity : 16;
-    grown.entries = NEW_ARRAY(table->arena, TableEntry, grown.capacity);
+    const size_t capacity = table->capacity ? 4 * table->capacity : 16;
+    TableSlot *slots = NEW_ARRAY(table->arena, TableSlot, capacity);
+    memset(slots, 0, capacity * sizeof *slots); /* a fresh page that is read before it is written faults twice */
     for (size_t i = 0; i < table->capacity; i++) {
-        const TableEntry *entry = &table->entries[i];
-        if (entry->key)
-            *probe(&grown, entry->hash, entry->key, entry->length) = *entry;
+        const TableSlot slot = table->slots[i];
+        if (!slot.entry)
+            continue;
+        size_t place = slot.hash & (capacity - 1);
+        while (slots[place].entry)
+            place = (place + 1) & (capacity - 1);
+        slots[place] = slot;
     }
-    *table = grown;
+    table->slots = slots, table->capacity = capacity;
 }
 
 void *table_get(const Table *table, const void *key, size_t length) {
-    return table->count ? probe(table, hash_bytes(0, key, length), key, length)->value : NULL;
+    const TableEntry *entry = table->count ? probe(table, hash_bytes(0, key, length), key, length)->entry : NULL;
+    return entry ? entry->value : NULL;
 }
 
 TableEntry *table_entry(Table *table, const void *key, size_t length) {
     if (4 * table->count >= 3 * table->capacity)
         grow(table);
     uint64_t hash = hash_bytes(0, key, length);
-    TableEntry *entry = probe(table, hash, key, length);
-    if (!entry->key) {
-        void *copy = arena_alloc(table->arena, length + 1);
-        *entry = (TableEntry){hash, length ? memcpy(copy, key, length) : copy, length, NULL};
+    TableSlot *slot = probe(table, hash, key, length);
+    if (!slot->entry) {
+        *slot = (TableSlot){hash, arena_alloc(table->arena, sizeof(TableEntry) + length + 1)};
+        slot->entry->length = length;
+        if (length)
+            memcpy(slot->entry->key, key, length);
         table->count++;
     }
-    return entry;
+    return slot->entry;
 }
 
 void *table_get_text(const Table *table, const char *key) {

@@ -7,21 +7,26 @@
 #include <stdint.h>
 
 typedef struct {
-    uint64_t hash;
-    const void *key; /* the table's own copy, followed by a NUL */
-    size_t length;
     void *value;
+    size_t length;
+    char key[] __attribute__((aligned(16))); /* the table's own copy, followed by a NUL */
 } TableEntry;
+
+/* Apart from the entries, so that probing and growing touch little memory. */
+typedef struct {
+    uint64_t hash;
+    TableEntry *entry;
+} TableSlot;
 
 /* Start one as {.arena = arena}. */
 typedef struct {
     Arena *arena;
-    TableEntry *entries;
+    TableSlot *slots;
     size_t count, capacity;
 } Table;
 
 void *table_get(const Table *table, const void *key, size_t length);
-/* Adds the key, with a NULL value, if it is new. The entry moves when another key is added. */
+/* Adds the key, with a NULL value, if it is new. The entry never moves. */
 TableEntry *table_entry(Table *table, const void *key, size_t length);
 
 void *table_get_text(const Table *table, const char *key);

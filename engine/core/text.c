@@ -25,11 +25,14 @@ const char *text_string(const Text *text) {
 }
 
 char *text_format_list(Arena *arena, const char *format, va_list arguments) {
+    char brief[256] = ""; /* most texts fit, and are then formatted only once */
     va_list again;
     va_copy(again, arguments);
-    int length = vsnprintf(NULL, 0, format, again);
+    int length = vsnprintf(brief, sizeof brief, format, again);
     va_end(again);
     size_t size = length > 0 ? (size_t)length + 1 : 1;
+    if (size <= sizeof brief)
+        return text_copy(arena, brief, size - 1);
     char *text = arena_alloc(arena, size);
     vsnprintf(text, size, format, arguments);
     return text;

@@ -65,7 +65,7 @@ Kernel *device_kernel(Device *device, const FusedProgram *program) {
     TableEntry *entry = table_entry(&device->kernels, program, fused_bytes(program));
     if (!entry->value) {
         Kernel *kernel = entry->value = NEW(device->arena, Kernel);
-        *kernel = (Kernel){entry->key, fused_schedule(program, device->stream.backend), NULL};
+        *kernel = (Kernel){(const FusedProgram *)entry->key, fused_schedule(program, device->stream.backend), NULL};
     }
     return entry->value;
 }

@@ -84,7 +84,8 @@ static void match(Binder *b, const Argument *arguments, int count) {
 }
 
 static void add_input(Binder *b, const gp_parameter *port, const Term *term) {
-    gp_value *value = term_tensor(b->graph, term, gp_printf(b->graph, "'%s'", port->name));
+    gp_value *value =
+        term->tensor ? term->tensor : term_tensor(b->graph, term, gp_printf(b->graph, "'%s'", port->name));
     gp_dtype dtype = value->type.dtype;
     if (port->accepts == GP_FLOATS && gp_is_complex(dtype))
         gp_fail(b->graph, "'%s' must be real, not %s", port->name, DTYPE_NAMES[dtype]);

@@ -1,19 +1,20 @@
 /* Reverse-mode differentiation. Gradients are appended to the graph, only along paths from a wanted value to y. */
 #include "graph/call.h"
+#include "graph/value_map.h"
 
 #include <stdlib.h>
 
 typedef struct {
     Graph *graph;
     Arena *arena;
-    Table wanted, active, cotangents; /* by value */
+    ValueMap wanted, active, cotangents;
 } Reverse;
 
 /* Where the cotangent of a transparent call's output goes. The gradient of an intermediate needs the chain. */
 static gp_value *stand_in(const Reverse *r, const gp_value *output) {
     const Rewrite *rewrite = output->node->rewrite;
     for (int i = 0; rewrite && i < rewrite->count; i++)
-        if (table_get_pointer(&r->wanted, rewrite->bypassed[i]))
+        if (value_map_get(&r->wanted, rewrite->bypassed[i]))
             return &rewrite->chain->outputs[output - output->node->outputs];
     return output->same_as;
 }
@@ -30,7 +31,7 @@ static void follow_floats(void *context, gp_value *value, Arena *arena, Values *
 }
 
 static bool is_active(const Reverse *r, const gp_value *value) {
-    return value && table_get_pointer(&r->active, value);
+    return value && value_map_get(&r->active, value);
 }
 
 /* The neighbour through which a value depends on a wanted one, or NULL. */
@@ -50,7 +51,7 @@ _Noreturn static void refuse(const Reverse *r, const Node *node, gp_value *throu
     Text path = {.arena = r->arena};
     const char *last = node->label;
     text_add(&path, "%s", last ? last : node_operation(node));
-    for (int shown = 0; through; through = table_get_pointer(&r->wanted, through) ? NULL : active_source(r, through)) {
+    for (int shown = 0; through; through = value_map_get(&r->wanted, through) ? NULL : active_source(r, through)) {
         const char *label = through->node->label;
         if (label && label != last && shown++ < 20)
             text_add(&path, " <- %s", last = label);
@@ -62,8 +63,8 @@ static void contribute(Reverse *r, gp_value *value, gp_value *gradient) {
     if (!gradient)
         return;
     gradient = gp_cast(gradient, value->type.dtype);
-    gp_value *so_far = table_get_pointer(&r->cotangents, value);
-    table_set_pointer(&r->cotangents, value, so_far ? gp_add(so_far, gradient) : gradient);
+    gp_value *so_far = value_map_get(&r->cotangents, value);
+    value_map_set(&r->cotangents, value, so_far ? gp_add(so_far, gradient) : gradient);
 }
 
 static const gp_parameter *port_of(const Node *call, int input) {
@@ -77,8 +78,8 @@ static void take_sums(Reverse *r, const gp_call *call, const Bound *port, gp_val
     for (int i = port->first; all && i < port->first + port->count; i++) {
         if (!call->wanted[i])
             continue;
-        all = (sums[i] = table_get_pointer(&r->cotangents, call->inputs[i])) != NULL;
-        table_set_pointer(&r->cotangents, call->inputs[i], NULL);
+        all = (sums[i] = value_map_get(&r->cotangents, call->inputs[i])) != NULL;
+        value_map_set(&r->cotangents, call->inputs[i], NULL);
     }
     for (int i = port->first; !all && i < port->first + port->count; i++) {
         contribute(r, call->inputs[i], sums[i]);
@@ -155,7 +156,7 @@ static void through_node(Reverse *r, const Node *node) {
     bool any = false;
     for (int i = 0; i < node->output_count; i++)
         if (active_source(r, &node->outputs[i]))
-            any |= (cotangents[i] = table_get_pointer(&r->cotangents, &node->outputs[i])) != NULL;
+            any |= (cotangents[i] = value_map_get(&r->cotangents, &node->outputs[i])) != NULL;
     if (!any)
         return;
     r->graph->where = node->where, r->graph->label = node->label;
@@ -185,12 +186,12 @@ void graph_gradients(gp_value *y, gp_value *const *xs, int count, gp_value **gra
     Arena *arena = arena_create(graph->scratch);
     Reverse r = {graph, arena, {.arena = arena}, {.arena = arena}, {.arena = arena}};
     for (int i = 0; i < count; i++)
-        table_set_pointer(&r.wanted, xs[i], xs[i]);
+        value_map_set(&r.wanted, xs[i], xs[i]);
 
     Values order = graph_walk(arena, &y, 1, follow_floats, &r);
     for (int i = 0; i < order.count; i++)
-        if (table_get_pointer(&r.wanted, order.items[i]) || active_source(&r, order.items[i]))
-            table_set_pointer(&r.active, order.items[i], order.items[i]);
+        if (value_map_get(&r.wanted, order.items[i]) || active_source(&r, order.items[i]))
+            value_map_set(&r.active, order.items[i], order.items[i]);
     qsort(order.items, (size_t)order.count, sizeof(void *), newest_first);
 
     const Location where = graph->where;
@@ -203,7 +204,7 @@ void graph_gradients(gp_value *y, gp_value *const *xs, int count, gp_value **gra
     graph->where = where, graph->label = label, graph->op_name = op_name, graph->backward = false;
 
     for (int i = 0; i < count; i++)
-        gradients[i] = table_get_pointer(&r.cotangents, xs[i]);
+        gradients[i] = value_map_get(&r.cotangents, xs[i]);
     arena_destroy(arena);
 }
 

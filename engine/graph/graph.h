@@ -70,7 +70,6 @@ enum { ON_VARIABLE = 1, ON_STEP = 2, ON_START = 4, ON_ITEM = 8, VARYING = ON_VAR
 enum { LARGEST_ON_HOST = 4096, MOST_INLINE_COST = 48 };
 
 struct gp_value {
-    gp_type type;
     Node *node;
     gp_value *same_as; /* an equal value that an expansion or folding made, or NULL */
     gp_value *actual;  /* the end of that chain, perhaps this value: what is really computed */
@@ -82,6 +81,7 @@ struct gp_value {
     bool weak;
     bool on_host; /* a small constant made from numbers alone */
     bool passing; /* a constant made from the variables as one stage found them, so of no use to the next */
+    gp_type type; /* last: it is long and mostly unused, and walks then read one cache line */
 };
 
 /* What a rule replaced. */

@@ -1,11 +1,14 @@
 /* Finds what the targets need, gives each value its role, and decides what must be in memory. */
 #include "graph/call.h"
 #include "graph/planner.h"
+#include "graph/value_map.h"
 
 typedef struct {
     Planner *planner;
-    Table items;  /* by value, and kernels by node */
-    Table merged; /* a forward node -> the backward node that gives its outputs */
+    ValueMap items;
+    ValueMap uses; /* an int: by the targets, and by what the plan computes */
+    Table kernels; /* by node */
+    Table merged;  /* a forward node -> the backward node that gives its outputs */
 } Collector;
 
 /* Whether the plan takes a value as given, rather than computing it. */
@@ -37,14 +40,23 @@ static gp_value *resolve(const Collector *c, gp_value *value) {
                     : value;
 }
 
+static gp_value *use(Collector *c, gp_value *value) {
+    value = resolve(c, value);
+    int *count = value_map_get(&c->uses, value);
+    if (!count)
+        value_map_set(&c->uses, value, count = NEW(c->planner->arena, int));
+    ++*count;
+    return value;
+}
+
 static void follow(void *context, gp_value *value, Arena *arena, Values *next) {
-    const Collector *c = context;
+    Collector *c = context;
     Role role;
     if (is_given(c->planner, value, &role))
         return;
     for (int i = 0; i < value->node->input_count; i++)
         if (value->node->inputs[i])
-            PUSH(arena, *next, resolve(c, value->node->inputs[i]));
+            PUSH(arena, *next, use(c, value->node->inputs[i]));
 }
 
 /* A backward pass may stand in for its forward pass if nothing else that it needs can come from that. */
@@ -61,8 +73,9 @@ static Values find_values(Collector *c) {
     Planner *planner = c->planner;
     for (bool merged = false;; merged = true) {
         Values roots = {0};
+        c->uses = (ValueMap){.arena = planner->arena};
         for (int i = 0; i < planner->targets.count; i++)
-            PUSH(planner->arena, roots, resolve(c, planner->targets.items[i].value));
+            PUSH(planner->arena, roots, use(c, planner->targets.items[i].value));
         Values order = graph_walk(planner->arena, roots.items, roots.count, follow, c);
         for (int i = 0; i < order.count && !merged && !planner->session->debug.unfused; i++) {
             const Node *node = order.items[i]->node;
@@ -183,15 +196,15 @@ static Item *add_alias(Planner *planner, gp_value *value, Item **inputs) {
 static Item *add_computed(Collector *c, gp_value *value) {
     Planner *planner = c->planner;
     const Node *node = value->node;
-    Item *kernel = table_get_pointer(&c->items, node);
+    Item *kernel = table_get_pointer(&c->kernels, node);
     if (kernel)
         return kernel->results[value - node->outputs];
     Item **inputs = NEW_ARRAY(planner->arena, Item *, node->input_count);
     for (int i = 0; i < node->input_count; i++)
-        inputs[i] = node->inputs[i] ? table_get_pointer(&c->items, resolve(c, node->inputs[i])) : NULL;
+        inputs[i] = node->inputs[i] ? value_map_get(&c->items, resolve(c, node->inputs[i])) : NULL;
 
     if (node_is_kernel(node)) {
-        table_set_pointer(&c->items, node, kernel = add_kernel(planner, node, inputs));
+        table_set_pointer(&c->kernels, node, kernel = add_kernel(planner, node, inputs));
         return kernel->results[value - node->outputs];
     }
     if (node->kind == NODE_VIEW || node->kind == NODE_IOTA)
@@ -210,24 +223,6 @@ static Item *add_computed(Collector *c, gp_value *value) {
     return item;
 }
 
-/* An int for each value. */
-static Table count_uses(Collector *c, const Values *order) {
-    Planner *planner = c->planner;
-    Table uses = {.arena = planner->arena};
-    Values used = {0};
-    for (int i = 0; i < planner->targets.count; i++)
-        PUSH(planner->arena, used, resolve(c, planner->targets.items[i].value));
-    for (int i = 0; i < order->count; i++)
-        follow(c, order->items[i], planner->arena, &used);
-    for (int i = 0; i < used.count; i++) {
-        TableEntry *entry = table_entry(&uses, &used.items[i], sizeof(void *));
-        if (!entry->value)
-            entry->value = NEW(planner->arena, int);
-        ++*(int *)entry->value;
-    }
-    return uses;
-}
-
 /* An output needs memory that nothing else claims. Only a fused kernel can be trusted to overwrite a slot. */
 static void claim_output(Planner *planner, Item *item, int output) {
     bool overwrites = planner->targets.items[output].overwrites != NULL;
@@ -241,19 +236,19 @@ static void claim_output(Planner *planner, Item *item, int output) {
 }
 
 void planner_collect(Planner *planner) {
-    Collector c = {planner, {.arena = planner->arena}, {.arena = planner->arena}};
+    Collector c = {.planner = planner};
+    c.items.arena = c.kernels.arena = c.merged.arena = planner->arena;
     Values order = find_values(&c);
-    Table uses = count_uses(&c, &order);
     for (int i = 0; i < order.count; i++) {
         gp_value *value = order.items[i];
         Role role;
         Item *item =
             is_given(planner, value, &role) ? planner_add_item(planner, role, value, NULL) : add_computed(&c, value);
-        item->uses = *(int *)table_get_pointer(&uses, value);
-        table_set_pointer(&c.items, value, item);
+        item->uses = *(int *)value_map_get(&c.uses, value);
+        value_map_set(&c.items, value, item);
         if (item->role == ITEM_INPUT)
             PUSH(planner->arena, planner->inputs, value);
     }
     for (int i = 0; i < planner->targets.count; i++)
-        claim_output(planner, table_get_pointer(&c.items, resolve(&c, planner->targets.items[i].value)), i);
+        claim_output(planner, value_map_get(&c.items, resolve(&c, planner->targets.items[i].value)), i);
 }

@@ -238,6 +238,7 @@ static FusedProgram *assemble(const Emitter *e) {
 void planner_emit_fused(Planner *planner, const Group *group, Step *step) {
     Arena *arena = arena_create(planner->arena);
     Emitter e = {planner, group, step, arena, .registers = {.arena = arena}, .arguments = {.arena = arena}};
+    RESERVE(arena, e.code, group->operations);
     for (int closing = 0; closing < 2; closing++)
         for (int i = 0; i < group->items.count; i++)
             emit_item(&e, group->items.items[i], closing);
