@@ -1,10 +1,10 @@
-#include "tomo/joseph.h"
+#include "tomo/project_thin.h"
 
 #include <string.h>
 
 /* Both directions work on what fits a core's own cache, as the cores share the next one. */
 enum { BUNDLE = 6 }; /* neighbouring views, whose rays of one column cross nearly the same voxels */
-enum { TILE_ROWS = 8, TILE_COLUMNS = 32 }; /* voxels whose sums are kept over all the views */
+enum { TILE_ROWS = 8, TILE_COLUMNS = RUN }; /* voxels whose sums are kept over all the views */
 
 static Pass begin(const gp_stream *stream, const ProjectArgs *args, ProjectPass kind) {
     Pass pass = begin_pass(stream, args, kind);
@@ -34,12 +34,13 @@ static void pack_sinogram(const Pass *pass) {
 }
 
 GP_VECTORISED static void project_bundle(const Pass *pass, int64_t group, int64_t first_view) {
-    for (int64_t u = 0; u < pass->p.detector; u++) {
+    const bool thin = pass->layout.lanes == NARROW_LANES;
+    for (int64_t u = 0; u < pass->p.detector; u += thin ? RUN : 1) {
         for (int64_t a = first_view; a < lesser(first_view + BUNDLE, pass->p.views); a++) {
-            if (pass->layout.lanes == CPU_LANES)
-                project_ray(pass, CPU_LANES, group, a, u);
+            if (thin)
+                project_run(pass, group, a, u);
             else
-                project_ray(pass, NARROW_LANES, group, a, u);
+                project_ray(pass, CPU_LANES, group, a, u);
         }
     }
 }
@@ -69,9 +70,12 @@ GP_SHARED void backproject_tile(const Pass *pass, int lanes, int64_t group, int6
         const real *row = sinogram_row(pass, lanes, group, a), inverse_reach = (real)(1 / view.reach);
         for (int64_t i = 0; i < rows; i++) {
             const double start = view.origin + (double)(top + i) * view.per_row + (double)left * view.per_column;
-            for (int64_t j = 0; j < columns; j++)
-                gather_columns(row, detector, lanes, start + (double)j * view.per_column, inverse_reach,
-                               sums[i] + j * lanes);
+            if (lanes == NARROW_LANES)
+                backproject_run(pass, group, a, start, (int)columns, sums[i]);
+            else
+                for (int64_t j = 0; j < columns; j++)
+                    gather_columns(row, detector, lanes, start + (double)j * view.per_column, inverse_reach,
+                                   sums[i] + j * lanes);
         }
     }
     for (int l = 0; l < lanes; l++)
