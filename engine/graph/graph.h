@@ -81,7 +81,7 @@ struct gp_value {
     bool weak;
     bool on_host; /* a small constant made from numbers alone */
     bool passing; /* a constant made from the variables as one stage found them, so of no use to the next */
-    gp_type type; /* last: it is long and mostly unused, and walks then read one cache line */
+    gp_type type; /* last, as its shape is long: what walks read then stays together */
 };
 
 /* What a rule replaced. */

@@ -151,9 +151,9 @@ static int emit_node(Emitter *e, const Access *access) {
 static int emit(Emitter *e, const Access *access) {
     Item *item = access->item;
     size_t length = offsetof(Access, map) + (size_t)item->value->type.rank * sizeof(AxisMap);
-    const int *known = table_get(&e->registers, access, length);
-    if (known)
-        return *known;
+    TableEntry *known = table_entry(&e->registers, access, length);
+    if (known->value)
+        return *(const int *)known->value;
     int result;
     if (item->role == ITEM_NUMBER)
         result = number(e, item);
@@ -161,7 +161,7 @@ static int emit(Emitter *e, const Access *access) {
         result = load(e, access);
     else
         result = item->role == ITEM_COPY ? emit_input(e, access, 0, access->part) : emit_node(e, access);
-    table_entry(&e->registers, access, length)->value = arena_copy(e->arena, &result, sizeof result);
+    known->value = arena_copy(e->arena, &result, sizeof result);
     return result;
 }
 

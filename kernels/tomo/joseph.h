@@ -145,6 +145,12 @@ GP_SHARED void project_ray(const Pass *pass, int lanes, int64_t group, int64_t a
             pass->unshifted[(a * pass->p.slices + group * lanes + l) * pass->p.detector + u] = sum[l] * scale;
 }
 
+/* The weight of a column that is `distance` from where a voxel lands. */
+GP_SHARED real footprint(real distance, real inverse_reach) {
+    const real weight = 1 - distance * inverse_reach;
+    return (weight + fabs(weight)) / 2; /* max(0, x) with no branch to mispredict */
+}
+
 /* Adds to sum[lanes] what a voxel that lands on `column` takes from a view's packed row. */
 GP_SHARED void gather_columns(const real *row, int64_t detector, int lanes, double column, real inverse_reach,
                               real *sum) {
@@ -152,8 +158,7 @@ GP_SHARED void gather_columns(const real *row, int64_t detector, int lanes, doub
     real f;
     if (!locate(column, detector, &u, &f))
         return;
-    real near = 1 - f * inverse_reach, far = 1 - (1 - f) * inverse_reach;
-    near = (near + fabs(near)) / 2, far = (far + fabs(far)) / 2; /* max(0, x) with no branch to mispredict */
+    const real near = footprint(f, inverse_reach), far = footprint(1 - f, inverse_reach);
     const real *low = (const real *)__builtin_assume_aligned(row + (u + 1) * lanes, 16);
     FOR_LANES (l, lanes)
         sum[l] += near * low[l] + far * low[lanes + l];

@@ -88,8 +88,8 @@ GP_SHARED void backproject_run(const Pass *pass, int64_t group, int64_t a, doubl
     if (!locate_run(&run, positions, count, pass->p.detector))
         return;
     for (int k = 0; k < RUN; k++) {
-        const real near = 1 - run.high[k] * inverse_reach, far = 1 - run.low[k] * inverse_reach;
-        run.low[k] = (near + fabs(near)) / 2, run.high[k] = (far + fabs(far)) / 2;
+        const real f = run.high[k];
+        run.low[k] = footprint(f, inverse_reach), run.high[k] = footprint(1 - f, inverse_reach);
     }
     gather_run(&run, sinogram_row(pass, NARROW_LANES, group, a) + NARROW_LANES, NARROW_LANES, sums);
 }
