@@ -134,7 +134,7 @@ def cuda_milliseconds(work: Callable[[], object]) -> float:
 
 def torch_milliseconds(work: Callable[[], object], repeats: int = 20, device: str = "cuda") -> float:
     if device == "cpu":
-        return round(min(host_milliseconds(work) for _ in range(2)), 4)
+        return round(min(host_milliseconds(work) for _ in range(3)), 4)  # the first may compile
     warm_up = min(3, repeats // 3)
     return round(median([cuda_milliseconds(work) for _ in range(warm_up + repeats)][warm_up:]), 4)
 

@@ -26,7 +26,7 @@ SHORTER = {"lcc_search_60": ("--set=angle=20",)}
 
 
 def on_cpu(engine: Engine, *flags: str) -> Engine:
-    return replace(engine, device="cpu", flags=engine.flags + flags, compiles=False)
+    return replace(engine, device="cpu", flags=engine.flags + flags)
 
 
 def one_thread_ms(engine: Engine, workload: Workload) -> float:

@@ -82,5 +82,6 @@ def ptyrad(engine: Engine, problem: Problem) -> Figures:
     name, agreement = f"ptyrad {version('ptyrad')}", difference(engine, model, problem.window)
     variants = {f"{name}, eager": partial(iterate, loss)}
     if engine.compiles:
-        variants[f"{name}, compiled into CUDA graphs"] = partial(iterate, torch.compile(loss, mode="reduce-overhead"))
+        way = "compiled" if engine.device == "cpu" else "compiled into CUDA graphs"
+        variants[f"{name}, {way}"] = partial(iterate, torch.compile(loss, mode="reduce-overhead"))
     return fastest(engine, dict(variants), 10) | {"peer_difference": agreement}
