@@ -1,6 +1,5 @@
-/* The search's FFTs on the CPU, eight lines at a time, fused with the spectrum product and the score.
- * The last strip of an axis overlaps the one before, so that none is short. */
-#include "fit/lanes.h"
+/* The search's FFTs on the CPU, eight lines at a time, fused with the spectrum product and the score. */
+#include "common/lanes.h"
 #include "fit/search.h"
 
 #include <float.h>
@@ -14,13 +13,9 @@ typedef struct {
 } Batch;
 
 static void plan_batch(Batch *batch, Grid grid, const CorrelateArgs *args) {
-    batch->grid = grid, batch->strips = divide_up(grid.side[0], LANES), batch->args = args;
+    batch->grid = grid, batch->strips = strip_count(grid.side[0]), batch->args = args;
     for (int axis = 0; axis < 3; axis++)
         plan_line(&batch->along[axis], grid.side[axis]);
-}
-
-GP_SHARED int64_t strip_start(int64_t strip, int length) {
-    return lesser(strip * LANES, length - LANES);
 }
 
 /* ---- Spectra of the templates and targets ---- */
@@ -176,17 +171,8 @@ GP_SHARED void score_lanes(uint64_t *best, const float *norms, int index, Floats
 /* Rows stay where the transform along y leaves them. Best is [Z, X, Y], with its rows in order. */
 GP_SHARED void gather_rows(const Batch *batch, const Lanes *plane, int64_t first_row, Lanes *line) {
     const int width = batch->grid.side[0], height = batch->grid.side[1];
-    for (int64_t strip = 0; strip < batch->strips; strip++) {
-        Floats re[LANES], im[LANES];
-#pragma GCC unroll 8
-        for (int l = 0; l < LANES; l++) {
-            const Lanes *row = plane + strip * height + batch->along[1].place[first_row + l];
-            re[l] = row->re, im[l] = row->im;
-        }
-        Floats *to = (Floats *)(line + strip_start(strip, width));
-        transpose_lanes(re, 1, to, 2);
-        transpose_lanes(im, 1, to + 1, 2);
-    }
+    for (int64_t strip = 0; strip < batch->strips; strip++)
+        transpose_outputs(plane + strip * height, batch->along[1].place + first_row, line + strip_start(strip, width));
 }
 
 GP_VECTORISED static void score_plane(const Batch *batch, int64_t slot, int z) {
@@ -195,7 +181,7 @@ GP_VECTORISED static void score_plane(const Batch *batch, int64_t slot, int z) {
     const int *index = args->tasks[slot].index;
     for (int64_t strip = 0; strip < FIELDS * batch->strips; strip++)
         transform_line(&batch->along[1], products_at(batch, slot, z, 0) + strip * height);
-    for (int64_t strip = 0; strip < divide_up(height, LANES); strip++) {
+    for (int64_t strip = 0; strip < strip_count(height); strip++) {
         int64_t first_row = strip_start(strip, height);
         Lanes lines[FIELDS][LONGEST_LINE];
         for (int field = 0; field < FIELDS; field++) {
@@ -234,9 +220,9 @@ static void correlate(const SearchMethod *method, const SearchBatch *frames) {
 bool search_with_lanes(SearchMethod *method) {
     const int *side = method->search->grid.side;
     for (int axis = 0; axis < 3; axis++)
-        if (side[axis] <= LANES || side[axis] > LONGEST_LINE || !is_smooth(side[axis], 7))
+        if (!suits_lanes(side[axis]))
             return false;
-    int64_t task_bytes = divide_up(side[0], LANES) * side[1] * side[2] * FIELDS * (int64_t)sizeof(Lanes);
+    int64_t task_bytes = strip_count(side[0]) * side[1] * side[2] * FIELDS * (int64_t)sizeof(Lanes);
     method->tasks = clamped((512 << 20) / task_bytes, 1, omp_get_max_threads());
     method->pairs = (int)divide_up(method->tasks, search_tasks_per_pair(method->search, 1));
     method->scratch_bytes = method->tasks * task_bytes;

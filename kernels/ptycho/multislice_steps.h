@@ -30,6 +30,13 @@ GP_SHARED void transmit(const MultisliceArgs *m, int64_t slice, const Complex *i
     }
 }
 
+GP_SHARED void set_patch_gradients(const MultisliceArgs *m, int64_t place, Complex overlap, real amplitude) {
+    if (m->amplitude_gradient)
+        ((real *)m->amplitude_gradient)[place] = overlap.re;
+    if (m->phase_gradient)
+        ((real *)m->phase_gradient)[place] = overlap.im * amplitude;
+}
+
 /* Turns the gradient of the leaving waves into that of the incident ones, and gives the patches theirs. */
 GP_SHARED void transmit_back(const MultisliceArgs *m, int64_t slice, const Complex *incident, Complex *gradient,
                              int64_t view, int64_t y, int64_t x) {
@@ -41,11 +48,7 @@ GP_SHARED void transmit_back(const MultisliceArgs *m, int64_t slice, const Compl
         overlap = complex_add(overlap, complex_multiply_conj(turned, incident[place]));
         gradient[place] = complex_scale(turned, t.amplitude);
     }
-    int64_t place = patch_start(m, view, slice) + y * m->width + x;
-    if (m->amplitude_gradient)
-        ((real *)m->amplitude_gradient)[place] = overlap.re;
-    if (m->phase_gradient)
-        ((real *)m->phase_gradient)[place] = overlap.im * t.amplitude;
+    set_patch_gradients(m, patch_start(m, view, slice) + y * m->width + x, overlap, t.amplitude);
 }
 
 /* The factor includes the scale of the inverse transform. */
@@ -94,6 +97,11 @@ static void detect_waves(const gp_stream *stream, const MultisliceArgs m) {
     FOR_PIXELS(stream, m.batch, m.height, m.width, detect(&m, far, image, y, x));
 }
 
+static void detect_waves_back(const gp_stream *stream, const MultisliceArgs m, Complex *gradient) {
+    const Complex *far = waves_at(&m, m.slices);
+    FOR_PIXELS(stream, view_count(&m), m.height, m.width, detect_back(&m, far, gradient, image, y, x));
+}
+
 static void multislice_in_steps(const gp_stream *stream, const MultisliceArgs m) {
     const MultisliceLayout layout = multislice_layout(stream, PRECISION, &m, false);
     Complex *spectra = (Complex *)((char *)m.workspace + layout.spectra),
@@ -120,10 +128,9 @@ static void multislice_backward_in_steps(const gp_stream *stream, const Multisli
     const MultisliceLayout layout = multislice_layout(stream, PRECISION, &m, true);
     Complex *spectra = (Complex *)((char *)m.workspace + layout.spectra),
             *gradient = (Complex *)((char *)m.workspace + layout.images);
-    const Complex *far = waves_at(&m, m.slices);
     if (!m.shifted && m.probe_gradient)
         gradient = (Complex *)m.probe_gradient;
-    FOR_PIXELS(stream, view_count(&m), m.height, m.width, detect_back(&m, far, spectra, image, y, x));
+    detect_waves_back(stream, m, spectra);
     for (int64_t slice = m.slices - 1; slice >= 0; slice--) {
         const Complex *incident = waves_at(&m, slice);
         transform_waves(stream, &m, GP_FFT_INVERSE, spectra, gradient);

@@ -24,15 +24,17 @@ GP_VECTORISED static void gather_spectrum_row(const RampArgs *r, int64_t row) {
 static void gather_shift(const RampArgs *r, int64_t position) {
     double down = 0, across = 0;
     for (int64_t row = 0; row < r->modes * r->height; row++) {
-        for (int64_t x = 0; x < r->width; x++) {
-            int64_t element = row * r->width + x, y = row % r->height;
+        const int64_t y = row % r->height;
+        double of_row = 0;
+        for (int64_t x = 0, element = row * r->width; x < r->width; x++, element++) {
             real pull =
                 shift_pull(((const Complex *)r->spectrum)[element], unramped_gradient(r, position, element, y, x));
-            down += pull * signed_frequency(y, r->height), across += pull * signed_frequency(x, r->width);
+            of_row += pull, across += pull * (double)signed_index(x, r->width);
         }
+        down += of_row * (double)signed_index(y, r->height);
     }
     real *gradient = (real *)r->shift_gradient + 2 * position;
-    gradient[0] = (real)down, gradient[1] = (real)across;
+    gradient[0] = (real)(down / (double)r->height), gradient[1] = (real)(across / (double)r->width);
 }
 
 CPU_KERNEL(ramp_gradients, RampArgs) {

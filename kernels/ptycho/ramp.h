@@ -35,9 +35,13 @@ static inline int64_t ramp_workspace(const RampArgs *r, int64_t real_bytes) {
 
 #include <math.h>
 
+GP_SHARED int64_t signed_index(int64_t k, int64_t length) {
+    return 2 * k < length ? k : k - length;
+}
+
 /* In cycles a pixel. */
 GP_SHARED double signed_frequency(int64_t k, int64_t length) {
-    return (double)(2 * k < length ? k : k - length) / (double)length;
+    return (double)signed_index(k, length) / (double)length;
 }
 
 GP_SHARED Complex *ramp_factors(const RampArgs *r, int64_t position) {

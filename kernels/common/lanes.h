@@ -1,6 +1,6 @@
 /* Eight complex FFTs side by side in the CPU's vector registers, with the positive exponent. */
-#ifndef KERNELS_FIT_LANES_H
-#define KERNELS_FIT_LANES_H
+#ifndef KERNELS_LANES_H
+#define KERNELS_LANES_H
 
 #include "common/kernel.h"
 
@@ -28,7 +28,19 @@ typedef struct {
     short place[LONGEST_LINE]; /* where each output is left */
 } LinePlan;
 
-/* The length has no prime factor above 7. */
+static inline bool suits_lanes(int64_t length) {
+    return length > LANES && length <= LONGEST_LINE && is_smooth(length, 7);
+}
+
+/* An axis is cut into strips of LANES. The last overlaps the one before, so that none is short. */
+GP_SHARED int64_t strip_count(int64_t length) {
+    return divide_up(length, LANES);
+}
+
+GP_SHARED int64_t strip_start(int64_t strip, int64_t length) {
+    return lesser(strip * LANES, length - LANES);
+}
+
 static inline void plan_line(LinePlan *plan, int length) {
     static const int radices[] = {4, 2, 3, 5, 7};
     plan->length = length, plan->stages = 0;
@@ -94,9 +106,10 @@ GP_SHARED void butterfly(int radix, Lanes *v, const float *cosine, const float *
     }
 }
 
-/* Splits each transform of length `span` into `radix` shorter ones. */
-GP_SHARED void line_stage(int radix, const LinePlan *restrict plan, Lanes *restrict line, int64_t span) {
-    const int64_t length = plan->length, step = span / radix, turn = length / span;
+/* Splits each of the `count` transforms of length `span` into `radix` shorter ones, and returns their length. */
+GP_SHARED int64_t line_stage(int radix, const LinePlan *restrict plan, Lanes *restrict line, int64_t span,
+                             int64_t count) {
+    const int64_t length = plan->length, step = span / radix;
     float cosine[7], sine[7];
     for (int k = 0; k < radix; k++)
         cosine[k] = plan->cosine[length / radix * k], sine[k] = plan->sine[length / radix * k];
@@ -109,23 +122,24 @@ GP_SHARED void line_stage(int radix, const LinePlan *restrict plan, Lanes *restr
             butterfly(radix, v, cosine, sine);
 #pragma GCC unroll 7
             for (int k = 0; k < radix; k++) {
-                float c = plan->cosine[turn * j * k], s = plan->sine[turn * j * k];
+                float c = plan->cosine[count * j * k], s = plan->sine[count * j * k];
                 at[k * step].re = j && k ? v[k].re * c - v[k].im * s : v[k].re;
                 at[k * step].im = j && k ? v[k].re * s + v[k].im * c : v[k].im;
             }
         }
     }
+    return step;
 }
 
 /* In place; output k is left at plan->place[k]. */
 GP_VECTORISED static void transform_line(const LinePlan *plan, Lanes *line) {
-    for (int stage = 0, span = plan->length; stage < plan->stages; span /= plan->radix[stage++]) {
+    for (int64_t stage = 0, span = plan->length, count = 1; stage < plan->stages; count *= plan->radix[stage++]) {
         switch (plan->radix[stage]) {
-        case 2: line_stage(2, plan, line, span); break;
-        case 3: line_stage(3, plan, line, span); break;
-        case 4: line_stage(4, plan, line, span); break;
-        case 5: line_stage(5, plan, line, span); break;
-        default: line_stage(7, plan, line, span); break;
+        case 2: span = line_stage(2, plan, line, span, count); break;
+        case 3: span = line_stage(3, plan, line, span, count); break;
+        case 4: span = line_stage(4, plan, line, span, count); break;
+        case 5: span = line_stage(5, plan, line, span, count); break;
+        default: span = line_stage(7, plan, line, span, count); break;
         }
     }
 }
@@ -135,6 +149,11 @@ GP_SHARED Lanes load_lanes(const float *from) {
     Floats low, high;
     memcpy(&low, from, sizeof low), memcpy(&high, from + LANES, sizeof high);
     return (Lanes){SHUFFLE(low, high, 0, 2, 4, 6, 8, 10, 12, 14), SHUFFLE(low, high, 1, 3, 5, 7, 9, 11, 13, 15)};
+}
+
+GP_SHARED void store_lanes(Lanes z, float *to) {
+    Floats low = SHUFFLE(z.re, z.im, 0, 8, 1, 9, 2, 10, 3, 11), high = SHUFFLE(z.re, z.im, 4, 12, 5, 13, 6, 14, 7, 15);
+    memcpy(to, &low, sizeof low), memcpy(to + LANES, &high, sizeof high);
 }
 
 GP_SHARED Floats reversed(Floats a) {
@@ -160,6 +179,16 @@ GP_SHARED void transpose_lanes(const Floats *from, int64_t from_stride, Floats *
         to[i * to_stride] = SHUFFLE(b[i], b[i + 4], 0, 1, 2, 3, 8, 9, 10, 11);
         to[(i + 4) * to_stride] = SHUFFLE(b[i], b[i + 4], 4, 5, 6, 7, 12, 13, 14, 15);
     }
+}
+
+/* Eight outputs of a line, at `places`, become the lanes of `to`, which has an entry for each of the line's lanes. */
+GP_SHARED void transpose_outputs(const Lanes *line, const short *places, Lanes *to) {
+    Floats re[LANES], im[LANES];
+#pragma GCC unroll 8
+    for (int l = 0; l < LANES; l++)
+        re[l] = line[places[l]].re, im[l] = line[places[l]].im;
+    transpose_lanes(re, 1, (Floats *)to, 2);
+    transpose_lanes(im, 1, (Floats *)to + 1, 2);
 }
 
 #endif
