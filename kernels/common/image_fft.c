@@ -2,15 +2,15 @@
  * transformed with the positive exponent, so a forward transform conjugates before and after. */
 #include "common/image_fft.h"
 
-#include "common/lanes.h"
+#include "common/lanes_chirp.h"
 
 struct ImageFft {
-    LinePlan down, across;
+    AnyLinePlan down, across;
     Lanes factors[]; /* [strips of rows, width] */
 };
 
 bool image_fft_suits(int64_t height, int64_t width) {
-    return suits_lanes(height) && suits_lanes(width);
+    return suits_any_line(height) && suits_any_line(width);
 }
 
 int64_t image_fft_plan_bytes(int64_t height, int64_t width) {
@@ -32,8 +32,8 @@ int64_t image_fft_scratch_bytes(int64_t height, int64_t width) {
 
 const ImageFft *plan_image_fft(void *memory, int64_t height, int64_t width, const void *factors, bool conjugated) {
     ImageFft *fft = memory;
-    plan_line(&fft->down, (int)height);
-    plan_line(&fft->across, (int)width);
+    plan_any_line(&fft->down, (int)height);
+    plan_any_line(&fft->across, (int)width);
     const float scale = 1 / (float)(height * width);
     for (int64_t i = 0; factors && i < strip_count(height) * width; i++) {
         for (int l = 0; l < LANES; l++) {
@@ -71,7 +71,7 @@ GP_SHARED void store_sheet(const ImageFft *fft, const Lanes *sheet, const short 
 
 GP_SHARED void transform_columns(const ImageFft *fft, Lanes *sheet) {
     for (int64_t strip = 0; strip < strip_count(fft->across.length); strip++)
-        transform_line(&fft->down, sheet + strip * strip_pitch(fft->down.length));
+        transform_any_line(&fft->down, sheet + strip * strip_pitch(fft->down.length));
 }
 
 /* From the sheet that transform_columns left to another, in order. To filter is to transform there and back. */
@@ -83,14 +83,14 @@ GP_SHARED void transform_rows(const ImageFft *fft, const Lanes *from, bool filte
         for (int64_t strip = 0; strip < strip_count(width); strip++)
             transpose_outputs(from + strip * strip_pitch(height), fft->down.place + top,
                               line + strip_start(strip, width));
-        transform_line(&fft->across, line);
+        transform_any_line(&fft->across, line);
         if (filtering) {
             for (int64_t x = 0; x < width; x++) {
                 const Lanes *factor = &fft->factors[rows * width + x], *conjugate = &line[fft->across.place[x]];
                 filtered[x].re = factor->re * conjugate->re + factor->im * conjugate->im;
                 filtered[x].im = factor->im * conjugate->re - factor->re * conjugate->im;
             }
-            transform_line(&fft->across, filtered);
+            transform_any_line(&fft->across, filtered);
         }
         for (int64_t strip = 0; strip < strip_count(width); strip++)
             transpose_outputs(filtering ? filtered : line, fft->across.place + strip_start(strip, width),

@@ -74,6 +74,8 @@ def assert_values_and_gradients(gp, window, sizes, debug):
     [
         ((11, 13), {"object_modes": 2}),
         ((9, 14), {"slices": 2}),
+        ((7, 20), {"slices": 2}),
+        ((124, 251), {"slices": 2, "batch": 2}),
         ((32, 32), {"slices": 1, "modes": 1}),
         ((45, 70), {"object_modes": 2, "modes": 9}),
         ((128, 96), {"modes": 3}),
