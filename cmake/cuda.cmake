@@ -18,7 +18,8 @@ if(GRADPIPE_ALL_GPUS)
   set(CMAKE_CUDA_ARCHITECTURES ${known} ${newest})
 endif()
 
-# Otherwise for this machine's GPUs. Without any, as on a login node: for the H100, and as PTX for every other.
+# Otherwise for this machine's GPUs. Without any, as on a login node: for the A100 and the H100, as PTX with
+# tensor-core paths for later ones, and as PTX without them for sm_75.
 if(NOT DEFINED CMAKE_CUDA_ARCHITECTURES AND NOT DEFINED ENV{CUDAARCHS})
   execute_process(COMMAND nvidia-smi --query-gpu=compute_cap --format=csv,noheader
                   OUTPUT_VARIABLE capabilities ERROR_QUIET)
@@ -26,7 +27,7 @@ if(NOT DEFINED CMAKE_CUDA_ARCHITECTURES AND NOT DEFINED ENV{CUDAARCHS})
   string(REPLACE "." "" capabilities "${capabilities}")
   list(REMOVE_DUPLICATES capabilities)
   if(NOT capabilities)
-    set(capabilities 75-virtual 90-real)
+    set(capabilities 75-virtual 80-real 90)
   endif()
   set(CMAKE_CUDA_ARCHITECTURES "${capabilities}" CACHE STRING "GPU architectures to compile for")
 endif()

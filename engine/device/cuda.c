@@ -1,6 +1,8 @@
 /* Memory, streams and events, on the statically linked CUDA runtime. */
 #include "device/cuda.h"
 
+#include "device/gpu_choice.h"
+
 #include <cuda_runtime_api.h>
 #include <dlfcn.h>
 
@@ -149,6 +151,23 @@ static const char *why_no_gpu(Arena *arena, int *count) {
     return status == cudaSuccess ? NULL : text_format(arena, "%s (%s)", cudaGetErrorString(status), versions(arena));
 }
 
+static int architecture_of(int ordinal) {
+    int major = 0, minor = 0;
+    cudaDeviceGetAttribute(&major, cudaDevAttrComputeCapabilityMajor, ordinal);
+    cudaDeviceGetAttribute(&minor, cudaDevAttrComputeCapabilityMinor, ordinal);
+    return 10 * major + minor;
+}
+
+/* NULL, or why there is none to use. */
+static const char *choose_gpu(Arena *arena, int *ordinal, int local_rank) {
+    int count;
+    const char *why = why_no_gpu(arena, &count);
+    int *architectures = NEW_ARRAY(arena, int, count);
+    for (int i = 0; i < count; i++)
+        architectures[i] = architecture_of(i);
+    return why ? why : gpu_choose(arena, architectures, count, local_rank, ordinal);
+}
+
 Device *device_open_cuda(Arena *arena, int ordinal, int local_rank, const char **why) {
     static const DeviceOps ops = {.allocate = allocate,
                                   .release = release,
@@ -179,11 +198,7 @@ Device *device_open_cuda(Arena *arena, int ordinal, int local_rank, const char *
                                   .fft = cuda_fft,
                                   .gemm_workspace = cuda_gemm_workspace,
                                   .gemm = cuda_gemm};
-    int count;
-    *why = why_no_gpu(arena, &count);
-    ordinal = ordinal < 0 && !*why ? local_rank % count : ordinal;
-    if (!*why && ordinal >= count)
-        *why = text_format(arena, "there is no GPU %d: %d %s visible", ordinal, count, count == 1 ? "is" : "are");
+    *why = choose_gpu(arena, &ordinal, local_rank);
     if (*why)
         return NULL;
 

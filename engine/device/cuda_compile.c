@@ -12,6 +12,11 @@
 #include <stdlib.h>
 
 #define NVRTC_FUNCTIONS(X)                                                                                             \
+    X(nvrtcVersion)                                                                                                    \
+    X(nvrtcGetNumSupportedArchs)                                                                                       \
+    X(nvrtcGetSupportedArchs)                                                                                          \
+    X(nvrtcGetPTXSize)                                                                                                 \
+    X(nvrtcGetPTX)                                                                                                     \
     X(nvrtcCreateProgram)                                                                                              \
     X(nvrtcCompileProgram)                                                                                             \
     X(nvrtcGetCUBINSize) X(nvrtcGetCUBIN) X(nvrtcGetProgramLogSize) X(nvrtcGetProgramLog) X(nvrtcDestroyProgram)
@@ -22,6 +27,9 @@
 
 typedef struct {
     NVRTC_FUNCTIONS(LIBRARY_POINTER)
+    int version;        /* as CUDA_VERSION counts; that of the library found, which need not be the build's */
+    const char *target; /* its option */
+    bool gives_ptx;     /* it does not know the GPU, so the driver finishes the work */
 } Nvrtc;
 
 struct Compiler {
@@ -53,7 +61,7 @@ typedef struct {
     Headers headers;
     CudaSource generated;
     const char *cache_path; /* NULL if there is nowhere to keep it */
-    const char *cubin;
+    const char *cubin;      /* or PTX, which loads in the same way */
     nvrtcProgram program;
     nvrtcResult result;
 } Job;
@@ -113,9 +121,10 @@ static void write_cached(Arena *arena, const char *path, char *cubin, size_t len
 
 static void collect(Device *device, Arena *arena, const Nvrtc *nvrtc, Job *job) {
     size_t size = 0;
-    if (job->result == NVRTC_SUCCESS && nvrtc->nvrtcGetCUBINSize(job->program, &size) == NVRTC_SUCCESS) {
+    if (job->result == NVRTC_SUCCESS &&
+        (nvrtc->gives_ptx ? nvrtc->nvrtcGetPTXSize : nvrtc->nvrtcGetCUBINSize)(job->program, &size) == NVRTC_SUCCESS) {
         char *cubin = arena_alloc(arena, size + sizeof(uint64_t));
-        nvrtc->nvrtcGetCUBIN(job->program, cubin);
+        (nvrtc->gives_ptx ? nvrtc->nvrtcGetPTX : nvrtc->nvrtcGetCUBIN)(job->program, cubin);
         if (job->cache_path)
             write_cached(arena, job->cache_path, cubin, size);
         job->cubin = cubin;
@@ -128,22 +137,36 @@ static void collect(Device *device, Arena *arena, const Nvrtc *nvrtc, Job *job) 
     nvrtc->nvrtcDestroyProgram(&job->program);
 }
 
-static void compile_job(const Nvrtc *nvrtc, const char *target, Job *job) {
-    const char *options[8] = {target, "-std=c++17", "-default-device", "-w"};
+static void compile_job(const Nvrtc *nvrtc, Job *job) {
+    const char *options[8] = {nvrtc->target, "-std=c++17", "-default-device", "-w"};
     int count = 4;
     if (job->kernel)
         options[count++] = "--fmad=false"; /* then what is fused with what cannot change a result */
-#if CUDA_VERSION >= 12090
-    options[count++] = "--no-cache"; /* we keep our own */
-    options[count++] = job->kernel ? "-minimal" : "--split-compile=8";
-    if (!job->kernel)
-        options[count++] = "-Xptxas=--split-compile=8"; /* an op's source has several kernels, and long ones */
-#endif
+    if (nvrtc->version >= 12090) {
+        options[count++] = "--no-cache"; /* we keep our own */
+        options[count++] = job->kernel ? "-minimal" : "--split-compile=8";
+        if (!job->kernel)
+            options[count++] = "-Xptxas=--split-compile=8"; /* an op's source has several kernels, and long ones */
+    }
     job->result =
         nvrtc->nvrtcCreateProgram(&job->program, job->generated.source, "generated.cu", job->headers.names.count,
                                   job->headers.texts.items, job->headers.names.items);
     if (job->result == NVRTC_SUCCESS)
         job->result = nvrtc->nvrtcCompileProgram(job->program, count, options);
+}
+
+static void choose_target(Arena *arena, Nvrtc *nvrtc, int architecture) {
+    int major = 0, minor = 0, count = 0, nearest = 0;
+    nvrtc->nvrtcVersion(&major, &minor);
+    nvrtc->version = 1000 * major + 10 * minor;
+    nvrtc->nvrtcGetNumSupportedArchs(&count);
+    int *known = NEW_ARRAY(arena, int, count);
+    nvrtc->nvrtcGetSupportedArchs(known);
+    for (int i = 0; i < count; i++)
+        if (known[i] <= architecture && known[i] > nearest)
+            nearest = known[i];
+    nvrtc->gives_ptx = nearest != architecture;
+    nvrtc->target = text_format(arena, "-arch=%s_%d", nvrtc->gives_ptx ? "compute" : "sm", nearest);
 }
 
 static void compile_missing(Device *device, Arena *arena, int architecture, Job *jobs, int count) {
@@ -160,11 +183,11 @@ static void compile_missing(Device *device, Arena *arena, int architecture, Job 
         device_fail(device, "generated kernels need NVRTC: %s", why);
         return;
     }
-    const char *target = text_format(arena, "-arch=sm_%d", architecture);
+    choose_target(arena, &nvrtc, architecture);
 #pragma omp parallel for schedule(dynamic)
     for (int i = 0; i < count; i++)
         if (!jobs[i].cubin)
-            compile_job(&nvrtc, target, &jobs[i]);
+            compile_job(&nvrtc, &jobs[i]);
     for (int i = 0; i < count; i++)
         if (!jobs[i].cubin)
             collect(device, arena, &nvrtc, &jobs[i]);

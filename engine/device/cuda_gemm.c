@@ -1,4 +1,5 @@
-/* Matrix products on cuBLAS, in its default math mode: no TF32 and no atomics, so they repeat bit for bit. */
+/* Matrix products on cuBLAS, with no atomics, so they repeat bit for bit. Only the pedantic types of computation keep
+ * NVIDIA_TF32_OVERRIDE=1 from rounding the factors to 10 bits. */
 #include "device/cuda.h"
 #include "device/library.h"
 
@@ -60,6 +61,6 @@ void cuda_gemm(Device *device, const gp_gemm *gemm, const void *a, const void *b
                       gemm->transpose_a ? CUBLAS_OP_T : CUBLAS_OP_N, gemm->n, gemm->m, gemm->k,
                       is_double ? (const void *)double_one : float_one, b, type, gemm->transpose_b ? gemm->k : gemm->n,
                       gemm->stride_b, a, type, gemm->transpose_a ? gemm->m : gemm->k, gemm->stride_a, zero, c, type,
-                      gemm->n, gemm->m * gemm->n, gemm->batch, is_double ? CUBLAS_COMPUTE_64F : CUBLAS_COMPUTE_32F,
-                      CUBLAS_GEMM_DEFAULT));
+                      gemm->n, gemm->m * gemm->n, gemm->batch,
+                      is_double ? CUBLAS_COMPUTE_64F : CUBLAS_COMPUTE_32F_PEDANTIC, CUBLAS_GEMM_DEFAULT));
 }
