@@ -3,8 +3,6 @@ project(gradpipe VERSION 0.1.0 DESCRIPTION "A workflow engine for scientific rec
 
 option(GRADPIPE_CUDA "Build the CUDA back end if the toolkit is found" ON)
 option(GRADPIPE_ALL_GPUS "Compile for every GPU from sm_75 on, as a release does" OFF)
-option(GRADPIPE_TIFF "Read and write TIFF files if libtiff is found" ON)
-option(GRADPIPE_NETCDF "Read classic netCDF files if the netCDF library is found" ON)
 option(GRADPIPE_MPI "Run on several ranks if MPI is found" ON)
 option(GRADPIPE_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
 option(GRADPIPE_WERROR "Treat compiler warnings as errors" OFF)
@@ -18,24 +16,29 @@ set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 set(CMAKE_POSITION_INDEPENDENT_CODE ON) # the program and the library are linked from the same objects
 include(GNUInstallDirs)
 
+find_program(CCACHE ccache)
+foreach(language C CXX CUDA)
+  if(CCACHE AND NOT DEFINED CMAKE_${language}_COMPILER_LAUNCHER)
+    set(CMAKE_${language}_COMPILER_LAUNCHER "${CCACHE}")
+  endif()
+endforeach()
+
 find_package(PkgConfig REQUIRED)
 find_package(OpenMP REQUIRED COMPONENTS C)
 find_package(HDF5 1.10.7 REQUIRED COMPONENTS C)
 find_package(ZLIB REQUIRED)
 find_package(PNG 1.6.22 REQUIRED)
-find_package(Iconv REQUIRED) # part of glibc, but a library of its own under conda
+find_package(TIFF REQUIRED)
 find_package(Lua 5.4 EXACT REQUIRED)
 pkg_check_modules(YAML REQUIRED IMPORTED_TARGET yaml-0.1)
 pkg_check_modules(FFTW REQUIRED IMPORTED_TARGET fftw3 fftw3f)
-pkg_check_modules(DEFLATE REQUIRED IMPORTED_TARGET libdeflate)
+pkg_check_modules(CODECS REQUIRED IMPORTED_TARGET libdeflate liblzf liblz4 libzstd blosc libzip)
+pkg_check_modules(JANSSON REQUIRED IMPORTED_TARGET jansson>=2.11)
+pkg_check_modules(EXPAT REQUIRED IMPORTED_TARGET expat)
+pkg_check_modules(ICU REQUIRED IMPORTED_TARGET icu-uc)
 pkg_check_modules(XXHASH REQUIRED libxxhash>=0.8) # for its header
 pkg_check_modules(OPENBLAS REQUIRED openblas) # for its header: the library is loaded at first use
-if(GRADPIPE_TIFF)
-  find_package(TIFF)
-endif()
-if(GRADPIPE_NETCDF)
-  pkg_check_modules(NETCDF netcdf) # it too is loaded at first use
-endif()
+pkg_check_modules(NETCDF REQUIRED netcdf) # it too is loaded at first use
 if(GRADPIPE_MPI)
   find_package(MPI COMPONENTS C) # likewise
 endif()
@@ -71,6 +74,7 @@ endif()
 file(GLOB command_line CONFIGURE_DEPENDS engine/cli/*.c)
 add_executable(gradpipe ${command_line})
 target_include_directories(gradpipe PRIVATE engine)
+target_link_libraries(gradpipe PRIVATE PkgConfig::JANSSON PkgConfig::ICU)
 set_target_properties(gradpipe PROPERTIES ENABLE_EXPORTS ON) # for plugins
 add_library(gradpipe_library SHARED ops/catalog.c)
 target_include_directories(gradpipe_library PRIVATE ops)

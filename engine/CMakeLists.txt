@@ -12,7 +12,7 @@ endif()
 file(GLOB_RECURSE shipped CONFIGURE_DEPENDS RELATIVE "${PROJECT_SOURCE_DIR}" ../lua/*.lua ../pipelines/*.yaml
      ../kernels/*.rtc.*)
 list(PREPEND shipped engine/device/cuda_prelude.cuh engine/device/scalar_helpers.h engine/report/style.css
-     engine/script/persist.lua engine/script/sandbox.lua)
+     engine/recipe/schema.json engine/script/persist.lua engine/script/sandbox.lua)
 list(TRANSFORM shipped PREPEND "${PROJECT_SOURCE_DIR}/" OUTPUT_VARIABLE shipped_paths)
 add_custom_command(
   OUTPUT shipped_files.c
@@ -31,8 +31,8 @@ target_include_directories(gradpipe_engine SYSTEM PRIVATE ${LUA_INCLUDE_DIR} ${O
                            ${XXHASH_INCLUDE_DIRS})
 target_compile_definitions(gradpipe_engine PRIVATE H5_USE_110_API GRADPIPE_VERSION="${PROJECT_VERSION}"
                            OPENBLAS_DIRECTORY="${OPENBLAS_LIBDIR}")
-target_link_libraries(gradpipe_engine PRIVATE HDF5::HDF5 PkgConfig::YAML PkgConfig::FFTW PkgConfig::DEFLATE ZLIB::ZLIB
-                      PNG::PNG Iconv::Iconv ${LUA_LIBRARIES} OpenMP::OpenMP_C ${CMAKE_DL_LIBS} m)
+target_link_libraries(gradpipe_engine PRIVATE HDF5::HDF5 PkgConfig::YAML PkgConfig::FFTW PkgConfig::CODECS ZLIB::ZLIB
+                      PNG::PNG PkgConfig::JANSSON PkgConfig::ICU ${LUA_LIBRARIES} OpenMP::OpenMP_C ${CMAKE_DL_LIBS} m)
 
 # Defines PREFIX_LIBRARY as the library's versioned name, and PREFIX_DIRECTORY as where it is now.
 function(load_at_first_use prefix library)
@@ -44,9 +44,7 @@ function(load_at_first_use prefix library)
   target_compile_definitions(gradpipe_engine PRIVATE ${prefix}_LIBRARY="${name}" ${prefix}_DIRECTORY="${directory}")
 endfunction()
 
-if(GRADPIPE_NETCDF AND NETCDF_FOUND)
-  load_at_first_use(NETCDF "${NETCDF_LIBDIR}/libnetcdf.so" ${NETCDF_INCLUDEDIR})
-endif()
+load_at_first_use(NETCDF "${NETCDF_LIBDIR}/libnetcdf.so" ${NETCDF_INCLUDEDIR})
 if(GRADPIPE_MPI AND MPI_C_FOUND)
   set(mpi_libraries ${MPI_C_LIBRARIES})
   list(FILTER mpi_libraries INCLUDE REGEX "/libmpi[^/]*\\.so")

@@ -36,7 +36,7 @@ install(FILES "${made}/completion" DESTINATION "${CMAKE_INSTALL_DATADIR}/bash-co
 install(DIRECTORY ../examples ../lua ../pipelines DESTINATION "${CMAKE_INSTALL_DATADIR}/gradpipe")
 install(PROGRAMS ../scripts/export_weights.py DESTINATION "${CMAKE_INSTALL_DATADIR}/gradpipe/scripts")
 install(DIRECTORY ../docs TYPE DOC)
-install(FILES ../README.md ../LICENSE TYPE DOC)
+install(FILES ../README.md ../CHANGELOG.md ../LICENSE TYPE DOC)
 
 set(CPACK_GENERATOR TGZ)
 find_program(DPKG_SHLIBDEPS dpkg-shlibdeps)
@@ -50,6 +50,6 @@ set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
 set(CPACK_DEBIAN_PACKAGE_SECTION science)
 set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
 # These are loaded at first use, so dpkg-shlibdeps cannot see them.
-set(CPACK_DEBIAN_PACKAGE_DEPENDS libopenblas0)
-set(CPACK_DEBIAN_PACKAGE_SUGGESTS "netcdf-bin, openmpi-bin")
+set(CPACK_DEBIAN_PACKAGE_DEPENDS "libopenblas0, netcdf-bin") # the library's own package changes its name
+set(CPACK_DEBIAN_PACKAGE_SUGGESTS openmpi-bin)
 include(CPack)

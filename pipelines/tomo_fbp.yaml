@@ -3,6 +3,8 @@ description: Reconstruct a parallel-beam X-ray scan by filtered back-projection,
 
 params:
   scan: {type: path, help: a Data Exchange or NXtomo file}
+  entry: {type: string, default: null, help: "the scan's group, in an NXtomo file of several"}
+  pixel_units: {type: string, default: null, help: "of the file's pixel size, such as um, if it gives none or unknown ones"}
   rows: {type: slice, default: ":", help: "the detector rows to reconstruct, such as 100:164"}
   centre: {type: float, default: null, help: the detector column of the rotation axis; found if not given}
   window: {default: none, choices: [none, shepp_logan], help: on the ramp filter}
@@ -11,7 +13,7 @@ params:
   compressed: {default: false, help: gzip the volume in HDF5 files}
 
 inputs:
-  tomo: {file: "${scan}"}
+  tomo: {file: "${scan}", entry: entry, pixel_units: pixel_units}
 
 blocks:
   sinogram:

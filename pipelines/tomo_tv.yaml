@@ -3,6 +3,8 @@ description: Reconstruct a parallel-beam X-ray scan, from few views if need be, 
 
 params:
   scan: {type: path, help: a Data Exchange or NXtomo file}
+  entry: {type: string, default: null, help: "the scan's group, in an NXtomo file of several"}
+  pixel_units: {type: string, default: null, help: "of the file's pixel size, such as um, if it gives none or unknown ones"}
   rows: {type: slice, default: ":", help: "the detector rows to reconstruct, such as 100:164"}
   centre: {type: float, default: null, help: the detector column of the rotation axis; found if not given}
   kind: {default: iso, choices: [iso, sq, l1], help: "the prior's norm; for a single row use l1"}
@@ -17,7 +19,7 @@ params:
   preview: {default: false, help: draw the volume to preview.png while it runs}
 
 inputs:
-  tomo: {file: "${scan}"}
+  tomo: {file: "${scan}", entry: entry, pixel_units: pixel_units}
 
 variables:
   volume:

@@ -18,14 +18,22 @@ build | libopenblas-dev  | openblas                | has_library openblas
 build | libxxhash-dev    | xxhash                  | has_library libxxhash
 build | libdeflate-dev   | libdeflate              | has_library libdeflate
 build | zlib1g-dev       | zlib                    | has_library zlib
+build | liblzf-dev       | liblzf                  | has_library liblzf
+build | liblz4-dev       | lz4-c                   | has_library liblz4
+build | libzstd-dev      | zstd                    | has_library libzstd
+build | libblosc-dev     | blosc                   | has_library blosc
+build | libzip-dev       | libzip                  | has_library libzip
+build | libjansson-dev   | jansson                 | has_library jansson
+build | libexpat1-dev    | expat                   | has_library expat
+build | libicu-dev       | icu                     | has_library icu-uc
+build | libnetcdf-dev    | libnetcdf               | has_library netcdf
 build | libpng-dev       | libpng                  | has_library libpng
 build | gemmi-dev        | gemmi>=0.7              | has_file include/gemmi/model.hpp
 build | tao-pegtl-dev    | gemmi>=0.7              | has_file include/tao/pegtl.hpp || has_file lib/libgemmi_cpp.so
-extra | libtiff-dev      | libtiff                 | has_library libtiff-4
-extra | libnetcdf-dev    | libnetcdf               | has_library netcdf
-test  | libnetcdf-dev    | libnetcdf               | has_library netcdf
+build | libtiff-dev      | libtiff                 | has_library libtiff-4
 extra | libopenmpi-dev   | openmpi                 | has_program mpicc
 extra | openmpi-bin      | openmpi                 | has_program mpirun
+extra | ccache           | ccache                  | has_program ccache
 test  | libopenmpi-dev   | openmpi                 | has_program mpicc
 test  | openmpi-bin      | openmpi                 | has_program mpirun
 extra | libcmocka-dev    | cmocka                  | has_library cmocka

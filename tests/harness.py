@@ -21,6 +21,19 @@ def read_group(group):
     return {name: read_group(item) if isinstance(item, h5py.Group) else item[()] for name, item in group.items()}
 
 
+def listing(directory):
+    """As ls shows it."""
+    return sorted(path.name for path in directory.iterdir() if path.name != ".gradpipe.files")
+
+
+def reading(file, value="f.data", **keys):
+    return {"inputs": {"f": {"file": str(file), **keys}}, "outputs": {"y": value}}
+
+
+def settings(**params):
+    return [f"--set={name}={value}" for name, value in params.items()]
+
+
 def relative_error(got, want):
     got, want = np.asarray(got), np.asarray(want)
     assert got.shape == want.shape
@@ -115,6 +128,10 @@ class Gradpipe:
         finished = self.on_recipe("run", recipe, "-o", directory, *flags, **options)
         finished.directory = directory
         return finished
+
+    def read(self, file, value="f.data", options=None, **keys):
+        """The value of an expression, in which `f` is the file as an input with these keys."""
+        return self.run(reading(file, value, **keys), **(options or {})).outputs["y"]
 
     def refuses(self, recipe, cause, *flags):
         """Asserts that a run ends as a mistake, with an error that matches the pattern `cause`, and no result."""

@@ -4,7 +4,7 @@ import struct
 
 import numpy as np
 
-MRC_MODES = {0: "i1", 1: "i2", 2: "f4", 4: "c8", 6: "u2", 12: "f2"}
+MRC_MODES = {0: "i1", 1: "i2", 2: "f4", 3: "i4", 4: "c8", 6: "u2", 12: "f2"}
 
 
 def mrc_bytes(volume, spacing=1, start=(0, 0, 0), origin=(0, 0, 0), axes=(1, 2, 3), **odd):

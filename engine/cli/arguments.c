@@ -1,5 +1,6 @@
 #include "cli/arguments.h"
 
+#include <getopt.h>
 #include <string.h>
 
 const Command COMMANDS[] = {
@@ -34,6 +35,7 @@ const Option OPTIONS[OPTION_COUNT] = {
     [PROFILE] = {"--profile", NULL, "time each kernel against the device's bandwidth"},
     [QUIET] = {"--quiet", NULL, "print only results, warnings and errors"},
     [JSON] = {"--json", NULL, "print everything to stdout, as one JSON event a line"},
+    [INDEPENDENT] = {"--independent", NULL, "under mpirun or srun, run alone instead of joining the other tasks"},
     [OVER] = {"--over", "NAME=A,B,C", "a param's values; may be repeated", "sweep, submit, check"},
     [POINT] = {"--point", "N", "run only this combination, counted from 0", "sweep"},
     [DOT] = {"--dot", NULL, "print Graphviz instead of text", "graph"},
@@ -85,23 +87,40 @@ static void append(const char *const *list, const char *value) {
     *(const char **)list = value;
 }
 
-/* Takes the option at argv[*next], and its value, which follows it or an '='. */
-static bool read_option(Arguments *arguments, const Command *command, char **argv, int *next) {
-    const char *word = argv[*next];
-    size_t length = strcspn(word, "=");
-    int option = 0;
-    while (option < OPTION_COUNT &&
-           (strlen(OPTIONS[option].name) != length || strncmp(word, OPTIONS[option].name, length) != 0))
-        option++;
-    if (option == OPTION_COUNT || (word[length] && !OPTIONS[option].value))
-        return refuse("there is no option", word);
-    const char *value = !OPTIONS[option].value ? word : word[length] ? word + length + 1 : argv[++*next];
-    if (!value)
-        return refuse("a value must follow", word);
+static bool take_option(Arguments *arguments, const Command *command, OptionKind option, const char *value) {
     arguments->values[option] = value;
-    if (repeated_values(arguments, (OptionKind)option))
-        append(repeated_values(arguments, (OptionKind)option), value);
+    if (repeated_values(arguments, option))
+        append(repeated_values(arguments, option), value);
     return takes(command, &OPTIONS[option]);
+}
+
+static bool take_operand(Arguments *arguments, const Command *command, const char *word) {
+    if (arguments->job.subject || !command->operand[0])
+        return refuse(strchr(word, '=') ? "--set must come before" : "there is no place for the argument", word);
+    arguments->job.subject = word;
+    return true;
+}
+
+/* `words` starts with the command's name. */
+static bool read_words(Arguments *arguments, const Command *command, int count, char **words) {
+    enum { OPERAND = 1, FIRST_LONG = 256 }; /* what getopt_long returns */
+    struct option known[OPTION_COUNT] = {0};
+    for (int i = OUTPUT + 1; i < OPTION_COUNT; i++)
+        known[i - 1] = (struct option){OPTIONS[i].name + strlen("--"), OPTIONS[i].value != NULL, NULL, FIRST_LONG + i};
+    bool ok = true;
+    for (int found, at = optind; ok && (found = getopt_long(count, words, "-:o:", known, NULL)) != -1; at = optind) {
+        if (found == OPERAND)
+            ok = take_operand(arguments, command, optarg);
+        else if (found == 'o')
+            ok = take_option(arguments, command, OUTPUT, optarg + (strncmp(words[at], "-o=", 3) == 0));
+        else if (found >= FIRST_LONG)
+            ok = take_option(arguments, command, (OptionKind)(found - FIRST_LONG), optarg ? optarg : words[at]);
+        else
+            ok = refuse(found == ':' ? "a value must follow" : "there is no option", words[at]);
+    }
+    for (; ok && optind < count; optind++) /* after "--" */
+        ok = take_operand(arguments, command, words[optind]);
+    return ok;
 }
 
 static void fill_job(Arguments *arguments, const Command *command) {
@@ -114,6 +133,7 @@ static void fill_job(Arguments *arguments, const Command *command) {
     job->checkpoint_every = values[CHECKPOINT_EVERY], job->point = values[POINT];
     job->force = values[FORCE], job->resume = values[RESUME], job->profile = values[PROFILE];
     job->unordered = values[UNORDERED];
+    job->joins_ranks = !values[INDEPENDENT];
 }
 
 bool read_arguments(Arguments *arguments, int argc, char **argv, const char **room) {
@@ -123,18 +143,8 @@ bool read_arguments(Arguments *arguments, int argc, char **argv, const char **ro
     if (!command->name)
         return refuse("there is no command", argv[1]);
     *arguments = (Arguments){{.assignments = room, .sweeps = room + argc, .plugins = room + argc + argc}};
-    gp_job *job = &arguments->job;
-    for (int next = 2; next < argc; next++) {
-        if (argv[next][0] == '-') {
-            if (!read_option(arguments, command, argv, &next))
-                return false;
-        } else if (job->subject || !command->operand[0]) {
-            return refuse(strchr(argv[next], '=') ? "--set must come before" : "there is no place for the argument",
-                          argv[next]);
-        } else {
-            job->subject = argv[next];
-        }
-    }
+    if (!read_words(arguments, command, argc - 1, argv + 1))
+        return false;
     fill_job(arguments, command);
     return true;
 }

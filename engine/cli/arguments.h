@@ -22,6 +22,7 @@ typedef enum {
     PROFILE,
     QUIET,
     JSON,
+    INDEPENDENT,
     OVER,
     POINT,
     DOT,

@@ -1,56 +1,37 @@
 #include "cli/events.h"
 
-#include <math.h>
-#include <stdio.h>
+#include <float.h>
+#include <jansson.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unicode/ucnv.h>
 
-/* The length of the valid UTF-8 character there, or 0. A path need not be UTF-8, but JSON must. */
-static int character_length(const unsigned char *c) {
-    const int length = c[0] < 0x80 ? 1 : c[0] < 0xc2 ? 0 : c[0] < 0xe0 ? 2 : c[0] < 0xf0 ? 3 : c[0] < 0xf5 ? 4 : 0;
-    for (int i = 1; i < length; i++)
-        if ((c[i] & 0xc0) != 0x80)
-            return 0;
-    const int start = length > 2 ? c[0] << 8 | c[1] : 0xc280;
-    const bool is_overlong = (start >= 0xe080 && start < 0xe0a0) || (start >= 0xf080 && start < 0xf090);
-    const bool is_surrogate = start >= 0xeda0 && start < 0xee00;
-    return is_overlong || is_surrogate || start >= 0xf490 ? 0 : length;
+/* A path need not be UTF-8, but JSON must. The conversion replaces what is not. */
+static json_t *string_of(const char *text) {
+    const int32_t room = 3 * (int32_t)strlen(text) + 1;
+    char *valid = malloc((size_t)room);
+    if (valid)
+        ucnv_convert("UTF-8", "UTF-8", valid, room, text, -1, &(UErrorCode){U_ZERO_ERROR});
+    json_t *string = json_string(valid);
+    free(valid);
+    return string;
 }
 
-static void put_text(const char *key, const char *text) {
-    printf(", \"%s\": \"", key);
-    for (const unsigned char *c = (const unsigned char *)text; *c;) {
-        const int length = character_length(c);
-        if (*c == '\n' || *c == '"' || *c == '\\')
-            printf("\\%c", *c == '\n' ? 'n' : *c);
-        else if (*c < ' ' || length == 0)
-            printf("\\u%04x", length ? *c : 0xfffd);
-        else
-            printf("%.*s", length, (const char *)c);
-        c += length ? length : 1;
-    }
-    putchar('"');
-}
-
-static void begin(const char *event) {
-    printf("{\"event\": \"%s\"", event);
-}
-
-static void end(void) {
-    puts("}");
+/* With `digits` 0, reals have all 17. */
+static void emit(json_t *event, int digits) {
+    json_dumpf(event, stdout, JSON_REAL_PRECISION(digits));
+    json_decref(event);
+    putchar('\n');
     fflush(stdout);
 }
 
 static void print(void *context, const char *text) {
-    begin("text");
-    put_text("text", text);
-    end();
+    emit(json_pack("{s:s, s:o}", "event", "text", "text", string_of(text)), 0);
 }
 
 static void message(void *context, gp_severity severity, const char *text) {
-    begin(severity == GP_NOTE ? "note" : severity == GP_WARNING ? "warning" : "error");
-    put_text("text", text);
-    end();
+    const char *event = severity == GP_NOTE ? "note" : severity == GP_WARNING ? "warning" : "error";
+    emit(json_pack("{s:s, s:o}", "event", event, "text", string_of(text)), 0);
 }
 
 static void important_message(void *context, gp_severity severity, const char *text) {
@@ -59,26 +40,22 @@ static void important_message(void *context, gp_severity severity, const char *t
 }
 
 static void progress(void *context, const gp_progress *now) {
-    begin("progress");
-    put_text("stage", now->stage);
-    put_text("units", now->units ? now->units : "steps");
-    printf(", \"step\": %lld, \"steps\": %lld, \"seconds\": %.6g, \"finished\": %s", (long long)now->step,
-           (long long)now->steps, now->seconds, now->finished ? "true" : "false");
-    printf(!now->units && isfinite(now->loss) ? ", \"loss\": %.17g" : ", \"loss\": null", now->loss);
-    end();
+    json_t *loss = now->units ? NULL : json_real(now->loss); /* NULL unless it is finite */
+    emit(json_pack("{s:s, s:o, s:s, s:I, s:I, s:f, s:b, s:o?}", "event", "progress", "stage", string_of(now->stage),
+                   "units", now->units ? now->units : "steps", "step", (json_int_t)now->step, "steps",
+                   (json_int_t)now->steps, "seconds", now->seconds, "finished", now->finished, "loss", loss),
+         0);
 }
 
-/* JSON has no NaN, infinity or complex number, so those stay text. */
+/* JSON has no NaN, infinity or complex number, so those stay text. A number keeps as many digits as it came with. */
 static void scalar(void *context, const char *name, const char *number) {
-    char *rest;
-    const bool is_real = isfinite(strtod(number, &rest)) && !*rest;
-    begin("result");
-    put_text("name", name);
-    if (is_real || strcmp(number, "true") == 0 || strcmp(number, "false") == 0)
-        printf(", \"value\": %s", number);
-    else
-        put_text("value", number);
-    end();
+    json_t *value = json_loads(number, JSON_DECODE_ANY, NULL);
+    int digits = 0;
+    for (const char *c = number + strspn(number, "-0."); *c && *c != 'e'; c++)
+        digits += *c != '.';
+    emit(json_pack("{s:s, s:o, s:o}", "event", "result", "name", string_of(name), "value",
+                   value ? value : string_of(number)),
+         digits < DBL_DECIMAL_DIG ? digits : 0);
 }
 
 gp_listener events_listener(bool quiet) {
@@ -86,7 +63,5 @@ gp_listener events_listener(bool quiet) {
 }
 
 void events_end(gp_status status) {
-    begin("end");
-    printf(", \"status\": %d", (int)status);
-    end();
+    emit(json_pack("{s:s, s:i}", "event", "end", "status", (int)status), 0);
 }

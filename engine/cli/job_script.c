@@ -6,6 +6,8 @@
 #define DIGITS "0123456789"
 #define NAME_CHARACTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ_-.+" DIGITS
 
+enum { MOST_ARRAY_TASKS = 1000 }; /* Slurm's MaxArraySize allows indices up to 1000 by default */
+
 static bool is_made_of(const char *text, const char *characters) {
     return text[0] && !text[strspn(text, characters)];
 }
@@ -98,12 +100,14 @@ static void write_directives(const JobScript *script, FILE *to) {
     if (values[THREADS])
         fprintf(to, "#SBATCH --cpus-per-task=%ld\n", count_of(arguments, THREADS, 1));
     if (values[OVER])
-        fprintf(to, "#SBATCH --array=0-%ld\n", script->points - 1);
+        fprintf(to, "#SBATCH --array=0-%ld\n",
+                (script->points < MOST_ARRAY_TASKS ? script->points : MOST_ARRAY_TASKS) - 1);
     fprintf(to, "#SBATCH --signal=USR1@%ld\n#SBATCH --requeue\n#SBATCH --open-mode=append\n",
             warning_seconds(values[TIME]));
 }
 
-static void write_command(const JobScript *script, FILE *to) {
+/* `point` is the shell's variable that holds the number of a sweep's point. */
+static void write_command(const JobScript *script, const char *point, FILE *to) {
     const Arguments *arguments = script->arguments;
     const char *const *values = arguments->values;
     fputs("srun ", to);
@@ -114,7 +118,9 @@ static void write_command(const JobScript *script, FILE *to) {
     write_word(to, script->program);
     fputs(values[OVER] ? " sweep " : " run ", to);
     write_word(to, arguments->job.subject);
-    fputs(values[OVER] ? " --resume --point \"$SLURM_ARRAY_TASK_ID\"" : " --resume", to);
+    fputs(" --resume", to);
+    if (values[OVER])
+        fprintf(to, " --point \"$%s\"", point);
     for (OptionKind option = OUTPUT; option <= OVER; option++) {
         const char *const *all = repeated_values(arguments, option);
         for (; all && *all; all++)
@@ -126,6 +132,14 @@ static void write_command(const JobScript *script, FILE *to) {
         write_option(to, DEVICE, "cuda");
 }
 
+/* Each task takes every thousandth point. After a requeue, those that it has finished are passed over. */
+static void write_loop(const JobScript *script, FILE *to) {
+    fprintf(to, "status=0\nfor ((point = SLURM_ARRAY_TASK_ID; point < %ld; point += %d)); do\n", script->points,
+            MOST_ARRAY_TASKS);
+    write_command(script, "point", to);
+    fputs(" || status=$?\nif ((status == 75)) || $cancelled; then break; fi\ndone\n", to);
+}
+
 void job_script_write(const JobScript *script, FILE *to) {
     fputs(JOB_SCRIPT_HEAD " Shortly before the time limit, Slurm signals the run, which\n"
                           "# then writes a checkpoint and ends with 75. The job goes back in the queue, and resumes.\n",
@@ -134,8 +148,13 @@ void job_script_write(const JobScript *script, FILE *to) {
     fputs("\ncancelled=false\ntrap 'cancelled=true' TERM\ncd ", to);
     write_word(to, script->working_directory);
     fputs(" || exit 2\n\n", to);
-    write_command(script, to);
-    fputs("\nstatus=$?\n\nif ((status == 75)) && ! $cancelled; then\n"
+    if (script->points > MOST_ARRAY_TASKS) {
+        write_loop(script, to);
+    } else {
+        write_command(script, "SLURM_ARRAY_TASK_ID", to);
+        fputs("\nstatus=$?\n", to);
+    }
+    fputs("\nif ((status == 75)) && ! $cancelled; then\n"
           "    scontrol requeue \"${SLURM_ARRAY_JOB_ID:-$SLURM_JOB_ID}${SLURM_ARRAY_TASK_ID:+_$SLURM_ARRAY_TASK_ID}\"\n"
           "fi\nexit \"$status\"\n",
           to);

@@ -11,14 +11,20 @@ static void note_signal(int number) {
     asked_to_stop = 1;
 }
 
-/* A second Ctrl-C ends it at once. Launchers may repeat the other two. */
+static bool is_ignored(int number) {
+    struct sigaction action;
+    return sigaction(number, NULL, &action) == 0 && action.sa_handler == SIG_IGN;
+}
+
+/* A second Ctrl-C ends it at once. Launchers may repeat the others. Under nohup, a hang-up stays ignored. */
 static void stop_on_signals(gp_job *job) {
-    const int numbers[] = {SIGINT, SIGTERM, SIGUSR1};
-    for (size_t i = 0; i < sizeof numbers / sizeof *numbers; i++)
-        sigaction(numbers[i],
-                  &(struct sigaction){.sa_handler = note_signal,
-                                      .sa_flags = SA_RESTART | (numbers[i] == SIGINT ? (int)SA_RESETHAND : 0)},
-                  NULL);
+    const int numbers[] = {SIGINT, SIGTERM, SIGUSR1, SIGHUP};
+    for (size_t i = 0; i < sizeof numbers / sizeof *numbers; i++) {
+        const int flags = SA_RESTART | (numbers[i] == SIGINT ? (int)SA_RESETHAND : 0);
+        if (numbers[i] != SIGHUP || !is_ignored(SIGHUP))
+            sigaction(numbers[i], &(struct sigaction){.sa_handler = note_signal, .sa_flags = flags}, NULL);
+    }
+    signal(SIGPIPE, SIG_IGN); /* a run outlives whatever was reading its messages */
     job->stop = &asked_to_stop;
 }
 
@@ -39,7 +45,6 @@ static gp_status obey(Arguments *arguments) {
         return submit(gp_shipped_catalog(), arguments, &listener);
     if (job->command == GP_RUN || job->command == GP_RERUN || job->command == GP_SWEEP)
         stop_on_signals(job);
-    job->joins_ranks = true;
     const gp_status status = gp_execute(gp_shipped_catalog(), job, &listener);
     if (as_events)
         events_end(status);

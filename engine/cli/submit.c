@@ -3,6 +3,7 @@
 #include "cli/job_script.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <limits.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -55,7 +56,8 @@ static gp_status hand_over(const JobScript *script, char *directory) {
         return fail(GP_MISTAKE, "write to the directory", directory, strerror(errno));
     if (is_in_the_way())
         return fail(GP_MISTAKE, "write job.sh in", directory, "one that gradpipe did not write is there");
-    FILE *file = fopen(SCRIPT_NAME, "w");
+    const int descriptor = open(SCRIPT_NAME, O_WRONLY | O_CREAT | O_TRUNC | O_NOFOLLOW, 0666);
+    FILE *file = descriptor < 0 ? NULL : fdopen(descriptor, "w");
     if (file)
         job_script_write(script, file);
     if (!file || (ferror(file) | fclose(file)))

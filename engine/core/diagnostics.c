@@ -91,6 +91,8 @@ static void report(Diagnostics *diagnostics, gp_status status, const char *label
     Arena *arena = arena_create(diagnostics->arena);
     const char *message = text_format_list(arena, format, arguments);
     const char *text = compose(arena, diagnostics->placeless ? NOWHERE : where, label, message);
+    if (first_error)
+        diagnostics->first_error = text_format(diagnostics->arena, "%s", text);
     Text *kept = status == GP_DONE ? diagnostics->warnings : NULL;
     if (kept && kept->bytes.count < KEPT_WARNING_BYTES && !strstr(text_string(kept), text))
         text_add(kept, "%s", text);

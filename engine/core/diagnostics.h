@@ -22,10 +22,11 @@ typedef struct {
 typedef struct {
     Arena *arena;
     const gp_listener *listener;
-    gp_status status; /* set by the first error */
-    int errors;       /* repeats included */
-    bool muted;       /* drops mistakes and warnings that a later pass will meet again */
-    bool keeps_muted; /* and then holds the last such error here */
+    gp_status status;        /* set by the first error */
+    int errors;              /* repeats included */
+    const char *first_error; /* as it was said */
+    bool muted;              /* drops mistakes and warnings that a later pass will meet again */
+    bool keeps_muted;        /* and then holds the last such error here */
     const char *last_muted;
     bool placeless; /* the recipe is not the user's, so places mean nothing */
     Text *warnings; /* gets the first warnings, each once; may be NULL */

@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/stat.h>
@@ -23,13 +24,13 @@ const char *path_directory(Arena *arena, const char *path) {
     return !slash ? "" : text_copy(arena, path, slash == path ? 1 : (size_t)(slash - path));
 }
 
-static const char *file_name(const char *path) {
+const char *path_name(const char *path) {
     const char *slash = strrchr(path, '/');
     return slash ? slash + 1 : path;
 }
 
 const char *path_stem(Arena *arena, const char *path) {
-    const char *name = file_name(path), *dot = strrchr(name, '.');
+    const char *name = path_name(path), *dot = strrchr(name, '.');
     return text_copy(arena, name, dot && dot != name ? (size_t)(dot - name) : strlen(name));
 }
 
@@ -52,6 +53,20 @@ bool path_stays_inside(const char *path) {
         if (!part[length])
             return true;
     }
+}
+
+const char *path_link_out_of(Arena *arena, const char *directory, const char *name) {
+    char root[PATH_MAX], target[PATH_MAX];
+    for (const char *slash = strchr(name, '/'); slash; slash = strchr(slash + 1, '/')) {
+        const char *folder = path_join(arena, directory, text_copy(arena, name, (size_t)(slash - name)));
+        struct stat status;
+        if (lstat(folder, &status) != 0 || !S_ISLNK(status.st_mode))
+            continue;
+        if (!realpath(directory, root) || !realpath(folder, target) ||
+            !text_starts_with(text_format(arena, "%s/", target), path_join(arena, root, "")))
+            return folder;
+    }
+    return NULL;
 }
 
 bool path_make_directories(Arena *arena, const char *path) {
@@ -111,7 +126,7 @@ bool path_create(const char *path, const void *data, size_t length) {
 }
 
 const char *path_partial(Arena *arena, const char *path) {
-    const char *name = file_name(path);
+    const char *name = path_name(path);
     return text_format(arena, "%.*s.%s.%ld.partial", (int)(name - path), path, name, (long)getpid());
 }
 

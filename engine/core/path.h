@@ -7,10 +7,13 @@
 /* `path` as seen from `directory`, which may be NULL or "" for the working directory. "~/" is the home directory. */
 const char *path_join(Arena *arena, const char *directory, const char *path);
 const char *path_directory(Arena *arena, const char *path); /* "" if it names none */
+const char *path_name(const char *path);                    /* without its directory */
 const char *path_stem(Arena *arena, const char *path);      /* without directory and extension */
 bool path_is_file(const char *path);
 bool path_is_same_file(const char *a, const char *b);
 bool path_stays_inside(const char *path); /* it names a file, and is relative, with no "." or ".." among its parts */
+/* The first folder on the way to `name` that is a symlink to somewhere outside `directory`, or NULL. */
+const char *path_link_out_of(Arena *arena, const char *directory, const char *name);
 
 /* These leave the cause in errno when they fail. */
 bool path_make_directories(Arena *arena, const char *path);

@@ -3,6 +3,7 @@
 #include <ctype.h>
 #include <stdio.h>
 #include <strings.h>
+#include <unicode/ucnv.h>
 
 void text_add_bytes(Text *text, const void *bytes, size_t length) {
     RESERVE(text->arena, text->bytes, text->bytes.count + (int)length + 1);
@@ -69,6 +70,21 @@ const char *text_of_bytes(Arena *arena, int64_t bytes) {
     for (; amount >= 1024 && unit + 1 < COUNT_OF(units); unit++)
         amount /= 1024;
     return text_format(arena, "%.*f %s", unit ? 2 : 0, amount, units[unit]);
+}
+
+char *text_decode(Arena *arena, const char *bytes, size_t size, size_t *length) {
+    UErrorCode status = U_ZERO_ERROR;
+    int32_t mark = 0;
+    const char *marked = ucnv_detectUnicodeSignature(bytes, (int32_t)size, &mark, &status);
+    const char *encoding = marked ? marked : "UTF-8";
+    const int32_t needed = ucnv_convert("UTF-8", encoding, NULL, 0, bytes + mark, (int32_t)size - mark, &status);
+    char *text = arena_alloc(arena, (size_t)needed + 1);
+    ucnv_convert("UTF-8", encoding, text, needed, bytes + mark, (int32_t)size - mark, &(UErrorCode){U_ZERO_ERROR});
+    for (char *c = strchr(text, '\r'); c; c = strchr(c + 1, '\r'))
+        if (c[1] != '\n')
+            *c = '\n';
+    *length = (size_t)needed;
+    return text;
 }
 
 bool text_ends_with(const char *text, const char *ending) {

@@ -25,8 +25,17 @@ const char *text_join(Arena *arena, const char *const *words, const char *separa
 const char *text_with_number(Arena *arena, const char *text, int64_t number);         /* in place of "{}" */
 const char *text_of_bytes(Arena *arena, int64_t bytes);                               /* "1.50 GiB" */
 
+/* A text file as UTF-8, with no byte-order mark and no line that ends in CR alone. It is UTF-8 unless it has such a
+ * mark, and bytes that do not fit become TEXT_UNDECODED. A NUL follows the result. */
+char *text_decode(Arena *arena, const char *bytes, size_t size, size_t *length);
+#define TEXT_UNDECODED "\ufffd"
+
 static inline bool text_equal(const char *a, const char *b) {
     return strcmp(a, b) == 0;
+}
+
+static inline bool text_starts_with(const char *text, const char *start) {
+    return strncmp(text, start, strlen(start)) == 0;
 }
 
 bool text_ends_with(const char *text, const char *ending); /* in either case */

@@ -2,8 +2,10 @@
 
 #include <stdlib.h>
 
-/* How many processes the launcher says it started. */
+/* How many processes the launcher says it started. Those that it gave no way to meet are each on their own. */
 static int launched_count(void) {
+    if (!getenv("OMPI_COMM_WORLD_SIZE") && !getenv("PMIX_RANK") && !getenv("PMI_RANK"))
+        return 1;
     static const char *const variables[] = {"OMPI_COMM_WORLD_SIZE", "PMI_SIZE", "SLURM_STEP_NUM_TASKS"};
     for (int i = 0; i < COUNT_OF(variables); i++) {
         const char *value = getenv(variables[i]);
@@ -11,6 +13,17 @@ static int launched_count(void) {
             return (int)strtol(value, NULL, 10);
     }
     return 1;
+}
+
+Ranks ranks_alone(void) {
+    static const char *const variables[] = {"OMPI_COMM_WORLD_LOCAL_RANK", "MPI_LOCALRANKID", "SLURM_LOCALID"};
+    Ranks alone = ONE_RANK;
+    for (int i = COUNT_OF(variables) - 1; i >= 0; i--) {
+        const char *place = getenv(variables[i]);
+        if (place)
+            alone.local_rank = (int)(strtoul(place, NULL, 10) % INT16_MAX);
+    }
+    return alone;
 }
 
 #ifdef MPI_LIBRARY
@@ -66,11 +79,9 @@ static void count_neighbours(Ranks *world) {
 const char *ranks_start(Arena *arena, Ranks *world) {
     static const char *const functions[] = {MPI_FUNCTIONS(LIBRARY_NAME) NULL};
     const int launched = launched_count();
-    *world = ONE_RANK;
     if (launched <= 1)
         return NULL;
-    if (!getenv("OMPI_COMM_WORLD_SIZE") && !getenv("PMIX_RANK") && !getenv("PMI_RANK"))
-        return "srun gave them no way to meet; add --mpi=pmix, or --mpi=pmi2 for MPICH";
+    *world = ONE_RANK;
     Communicator *c = NEW(arena, Communicator);
     const char *why = library_load(arena, MPI_LIBRARY, MPI_DIRECTORY, functions, c);
     if (why)
@@ -143,7 +154,6 @@ void ranks_receive(const Ranks *ranks, void *data, int64_t bytes, int from) {
 }
 #else
 const char *ranks_start(Arena *arena, Ranks *world) {
-    *world = ONE_RANK;
     return launched_count() > 1 ? "this build has no MPI; install it and build again" : NULL;
 }
 

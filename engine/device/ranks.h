@@ -15,6 +15,8 @@ typedef struct {
 
 #define ONE_RANK ((Ranks){0, 1, 0, 1})
 
+/* One rank. Among a launcher's tasks it still has its place on the host, so that they spread over the GPUs. */
+Ranks ranks_alone(void);
 const char *ranks_start(Arena *arena, Ranks *world); /* NULL, or why they cannot work together */
 void ranks_finish(const Ranks *world);
 void ranks_abort(const Ranks *world, int status); /* does not return if there are several */

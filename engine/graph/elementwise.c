@@ -208,6 +208,7 @@ static gp_value *apply(gp_function function, gp_value **operands, int count) {
         dtype = weak ? GP_FLOAT64 : gp_owner(operands[0])->precision;
     else if (class == ON_NUMBERS && dtype == GP_BOOL)
         dtype = GP_INT64;
+    dtype = counts_dtype(function, operands, count, dtype);
 
     /* A real operand beside a complex one stays real, which spares products with zero. */
     for (int i = 0; i < count; i++)

@@ -85,6 +85,16 @@ void gp_warn(gp_graph *graph, const char *format, ...) {
     va_end(arguments);
 }
 
+void gp_refuse_guess(gp_graph *graph, const char *format, ...) {
+    va_list arguments;
+    va_start(arguments, format);
+    const char *doubt = text_format_list(graph->scratch, format, arguments);
+    va_end(arguments);
+    if (!graph->guesses)
+        gp_fail(graph, "%s", doubt);
+    gp_warn(graph, "%s (it is read as the stored run read it)", doubt);
+}
+
 void gp_note(gp_graph *graph, const char *format, ...) {
     va_list arguments;
     va_start(arguments, format);
@@ -189,6 +199,7 @@ static void inherit(gp_value *value) {
     value->passing =
         node->kind == NODE_LITERAL && node->graph->knows_variables && gp_size(&value->type) > LARGEST_SETTING;
     value->inline_cost = inline_cost(node);
+    value->count_bound = counts_bound(value);
     for (int i = 0; i < node->input_count; i++) {
         if (!node->inputs[i])
             continue;

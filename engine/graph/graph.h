@@ -77,7 +77,8 @@ struct gp_value {
     int uses;        /* as an input of nodes that are really computed */
     int inline_cost; /* if not 0, simple arithmetic on broadcasts: cheaper to redo than to load */
     int visit;
-    uint8_t depends; /* ON_ flags; 0 for a constant */
+    float count_bound; /* if not 0, it is made from a file's narrow integers, and no element is larger; see counts.c */
+    uint8_t depends;   /* ON_ flags; 0 for a constant */
     bool weak;
     bool on_host; /* a small constant made from numbers alone */
     bool passing; /* a constant made from the variables as one stage found them, so of no use to the next */
@@ -115,6 +116,7 @@ struct gp_graph {
     const gp_catalog *catalog;
     gp_dtype precision;
     bool rewrites;    /* ops' rules are applied */
+    bool guesses;     /* see gp_refuse_guess */
     bool streams_all; /* for tests: the smallest inputs and outputs too, in tiny loads */
     Table interned, details, ops;
     VECTOR(Node *) nodes;
@@ -136,6 +138,10 @@ struct gp_graph {
 
 Graph *graph_create(Arena *arena, Diagnostics *diagnostics, const gp_catalog *catalog, gp_dtype precision);
 const gp_op *graph_find_op(const Graph *graph, const char *name); /* or NULL */
+
+/* counts.c */
+float counts_bound(const gp_value *value); /* from its node's inputs */
+gp_dtype counts_dtype(gp_function function, gp_value *const *operands, int count, gp_dtype dtype); /* wide enough */
 
 void graph_offer_ops(const Graph *graph, Guess *guess);
 

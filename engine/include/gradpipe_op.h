@@ -155,6 +155,9 @@ bool gp_accumulating(const gp_call *call, int parameter); /* add to the gradient
 
 void gp_fail(gp_graph *graph, const char *format, ...) GP_PRINTF(2, 3) __attribute__((noreturn));
 void gp_warn(gp_graph *graph, const char *format, ...) GP_PRINTF(2, 3);
+/* Refuses data that could mean several things. It returns, with a warning, only where a stored run that had made the
+ * guess is being repeated or resumed. */
+void gp_refuse_guess(gp_graph *graph, const char *format, ...) GP_PRINTF(2, 3);
 void gp_note(gp_graph *graph, const char *format, ...) GP_PRINTF(2, 3); /* each text is said once */
 void *gp_allocate(gp_graph *graph, size_t bytes);                       /* zeroed; lasts until the callback returns */
 const char *gp_printf(gp_graph *graph, const char *format, ...) GP_PRINTF(2, 3);
@@ -311,6 +314,8 @@ gp_file *gp_file_within(gp_file *folder, const char *path);
 
 /* Of a plain file: all of it, unpacked if it is gzipped. No NUL follows. NULL for any other file. */
 const char *gp_file_bytes(const gp_file *file, int64_t *size);
+/* The same as UTF-8, however it was saved, and followed by a NUL. NULL unless the file is text. */
+const char *gp_file_decoded(gp_file *file, int64_t *size);
 
 typedef enum {
     GP_STORED_INT8,
@@ -325,7 +330,8 @@ typedef enum {
     GP_STORED_INT64,
     GP_STORED_BOOL,
     GP_STORED_COMPLEX64,
-    GP_STORED_COMPLEX128
+    GP_STORED_COMPLEX128,
+    GP_STORED_UINT64
 } gp_stored;
 
 typedef struct {
@@ -339,12 +345,28 @@ typedef struct {
 /* A row-major array among those bytes. It is read when it is needed, and only the part that is. */
 gp_value *gp_file_array(gp_file *file, const gp_layout *layout);
 
+/* An array that its format decodes, a plane of the last two axes at a time. */
+typedef struct {
+    gp_type type;
+    int count_bits;     /* of integers that are stored narrower than the dtype; else 0 */
+    int64_t strip_rows; /* that are compressed as one; 0 if none are */
+    /* Writes these rows of a plane, which counts through the other axes, in the type's dtype. It is called later, on
+     * several threads at once, and cannot raise. Returns NULL, or why it failed. */
+    const char *(*decode)(const void *contents, int64_t plane, int64_t first_row, int64_t rows, void *out);
+    const void *contents; /* must last as long as the file; see gp_file_keep */
+} gp_planes;
+
+/* It too is read when it is needed, and only the part that is. */
+gp_value *gp_file_planes(gp_file *file, const gp_planes *planes);
+void gp_convert_stored(gp_stored stored, bool big_endian, const void *from, int64_t count, gp_dtype dtype, void *to);
+
 /* Of an HDF5 file. Paths in it are absolute. */
 typedef enum { GP_NOTHING, GP_GROUP, GP_DATASET, GP_BROKEN_LINK } gp_entry;
 
 gp_entry gp_file_entry(gp_file *file, const char *path);
-int gp_file_rank(gp_file *file, const char *path);                    /* -1 unless it is a dataset */
-const char *const *gp_file_members(gp_file *file, const char *group); /* their paths, sorted; ends with NULL */
+int gp_file_rank(gp_file *file, const char *path);                             /* -1 unless it is a dataset */
+bool gp_file_is_same(gp_file *file, const char *path, const char *other_path); /* links lead both to one object */
+const char *const *gp_file_members(gp_file *file, const char *group);          /* their paths, sorted; ends with NULL */
 /* An attribute's first string, or with `attribute` NULL the dataset's own. NULL if there is none. */
 const char *gp_file_text(gp_file *file, const char *path, const char *attribute);
 /* Read when it is needed, and only the part that is. Floats take the dtype that the input asks for. */
@@ -367,7 +389,8 @@ typedef struct gp_format {
 
     const char *const *extensions;                         /* lower case, with the dot; ends with NULL */
     const char *(*write)(gp_call *call, const char *path); /* NULL, or why it failed */
-    bool writes_rows; /* it takes its value only from gp_written_row, so that the value may be larger than memory */
+    bool writes_rows;   /* it takes its value only from gp_written_row, so that the value may be larger than memory */
+    bool copies_header; /* a `like` of its own format reaches it only as that setting, and any other only as ports */
 } gp_format;
 
 /* Element `row` of the first axis of a writer's value. Rows must not go back. NULL if it could not be computed. */

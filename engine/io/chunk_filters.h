@@ -5,14 +5,20 @@
 #include <hdf5.h>
 #include <stdbool.h>
 
-enum { FILTER_LZF = 32000 };
+/* As The HDF Group has registered them. */
+enum { FILTER_LZF = 32000, FILTER_BLOSC = 32001, FILTER_LZ4 = 32004, FILTER_BITSHUFFLE = 32008, FILTER_ZSTD = 32015 };
 
-bool filter_is_known(H5Z_filter_t filter);
+enum { FILTER_VALUES = 8 };
+
+typedef struct {
+    H5Z_filter_t id;
+    unsigned values[FILTER_VALUES]; /* its settings; zeros beyond those that the file has */
+} Filter;
+
+bool filter_is_known(H5Z_filter_t id);
 /* Returns the length of what it wrote to `out`, or 0 if the input is damaged or gives more than `room` bytes. */
-size_t filter_undo(H5Z_filter_t filter, size_t element_size, const uint8_t *in, size_t bytes, uint8_t *out,
-                   size_t room);
-void filter_shuffle(size_t element_size, const uint8_t *in, size_t bytes, uint8_t *out);
-/* Teaches the library to read lzf, which h5py writes but does not install. */
-void filter_register_lzf(void);
+size_t filter_undo(const Filter *filter, const uint8_t *in, size_t bytes, uint8_t *out, size_t room);
+/* Whether the library can read the filter: by itself, through a plugin, or because it is taught to here. */
+bool filter_make_available(H5Z_filter_t id);
 
 #endif

@@ -10,11 +10,11 @@
 enum { LARGEST_WHOLE = 256 << 20, BLOCK_BYTES = 256 << 10, SAMPLED_BLOCKS = 256 };
 
 static const char *spell(Arena *arena, const char *method, XXH128_hash_t hash) {
-    return text_format(arena, "%s:%016" PRIx64 "%016" PRIx64, method, hash.high64, hash.low64);
+    return text_format(arena, "%s%016" PRIx64 "%016" PRIx64, method, hash.high64, hash.low64);
 }
 
 const char *fingerprint_bytes(Arena *arena, const void *data, int64_t bytes) {
-    return spell(arena, "xxh128", XXH3_128bits(data, (size_t)bytes));
+    return spell(arena, FINGERPRINT_WHOLE, XXH3_128bits(data, (size_t)bytes));
 }
 
 struct Fingerprint {
@@ -37,11 +37,10 @@ uint64_t fingerprint_so_far(const Fingerprint *fingerprint) {
 }
 
 const char *fingerprint_end(Arena *arena, const Fingerprint *fingerprint) {
-    return spell(arena, "xxh128", XXH3_128bits_digest(&fingerprint->state));
+    return spell(arena, FINGERPRINT_WHOLE, XXH3_128bits_digest(&fingerprint->state));
 }
 
-static bool hash_blocks(XXH3_state_t *state, int file, int64_t size, char *block) {
-    bool sampled = size > LARGEST_WHOLE;
+static bool hash_blocks(XXH3_state_t *state, int file, int64_t size, bool sampled, char *block) {
     int64_t blocks = sampled ? SAMPLED_BLOCKS : (size + BLOCK_BYTES - 1) / BLOCK_BYTES;
     for (int64_t i = 0; i < blocks; i++) {
         int64_t start = sampled ? (size - BLOCK_BYTES) * i / (blocks - 1) : i * BLOCK_BYTES;
@@ -53,19 +52,43 @@ static bool hash_blocks(XXH3_state_t *state, int file, int64_t size, char *block
     return true;
 }
 
-const char *fingerprint_file(Arena *arena, const char *path, int64_t *bytes) {
+static const char *hash_file(Arena *arena, const char *path, int64_t largest_whole) {
     Arena *scratch = arena_create(arena);
     char *block = arena_alloc(scratch, BLOCK_BYTES);
     XXH3_state_t state = {0};
     XXH3_128bits_reset(&state);
-    struct stat status = {0};
-    int file = open(path, O_RDONLY | O_NONBLOCK);
-    bool read = file >= 0 && fstat(file, &status) == 0 && S_ISREG(status.st_mode) &&
-                hash_blocks(&state, file, status.st_size, block);
+    FileStamp stamp = {0};
+    const int file = file_stamp(path, &stamp) ? open(path, O_RDONLY | O_CLOEXEC) : -1;
+    const bool sampled = stamp.bytes > largest_whole;
+    const bool read = file >= 0 && hash_blocks(&state, file, stamp.bytes, sampled, block);
     if (file >= 0)
         close(file);
     arena_destroy(scratch);
-    *bytes = status.st_size;
-    return read ? spell(arena, *bytes > LARGEST_WHOLE ? "xxh128-sampled" : "xxh128", XXH3_128bits_digest(&state))
+    return read ? spell(arena, sampled ? FINGERPRINT_SAMPLED : FINGERPRINT_WHOLE, XXH3_128bits_digest(&state))
                 : "unreadable";
+}
+
+const char *fingerprint_file(Arena *arena, const char *path) {
+    return hash_file(arena, path, INT64_MAX);
+}
+
+const char *fingerprint_sample(Arena *arena, const char *path) {
+    return hash_file(arena, path, LARGEST_WHOLE);
+}
+
+static int64_t nanoseconds(struct timespec time) {
+    return (int64_t)time.tv_sec * 1000000000 + time.tv_nsec;
+}
+
+bool file_stamp(const char *path, FileStamp *stamp) {
+    struct stat status;
+    if (stat(path, &status) != 0 || !S_ISREG(status.st_mode))
+        return false;
+    *stamp = (FileStamp){status.st_size, nanoseconds(status.st_mtim), nanoseconds(status.st_ctim),
+                         (int64_t)status.st_dev, (int64_t)status.st_ino};
+    return true;
+}
+
+const char *fingerprint_stamp(Arena *arena, const FileStamp *stamp) {
+    return text_format(arena, FINGERPRINT_UNHASHED "%" PRId64 "@%" PRId64, stamp->bytes, stamp->modified);
 }

@@ -1,6 +1,5 @@
 #include "io/hdf5_chunks.h"
 
-#include "io/chunk_filters.h"
 #include "io/hdf5_file.h"
 
 #include <stdlib.h>
@@ -16,8 +15,10 @@ ChunkFilters hdf5_chunk_filters(hid_t creation) {
         options)
         return (ChunkFilters){0};
     for (int i = 0; i < found.count; i++) {
-        found.filters[i] = H5Pget_filter2(creation, (unsigned)i, &(unsigned){0}, &(size_t){0}, NULL, 0, NULL, NULL);
-        if (!filter_is_known(found.filters[i]) || (i > 0 && found.filters[0] != H5Z_FILTER_SHUFFLE))
+        Filter *filter = &found.filters[i];
+        filter->id = H5Pget_filter2(creation, (unsigned)i, &(unsigned){0}, &(size_t){FILTER_VALUES}, filter->values, 0,
+                                    NULL, NULL);
+        if (!filter_is_known(filter->id) || (i > 0 && found.filters[0].id != H5Z_FILTER_SHUFFLE))
             return (ChunkFilters){0};
     }
     return found;
@@ -118,15 +119,18 @@ typedef struct {
     hsize_t corner[GP_MAX_RANK], bytes;
     uint32_t skipped; /* a bit for each filter */
     uint8_t *data;
+    uint8_t *oversize; /* the same, if it has outgrown its buffer; else NULL */
 } Fetched;
 
 static bool fetch(const Reader *r, Fetched *chunk) {
     int64_t rest = chunk->first->chunk;
     for (int axis = r->rank - 1; axis >= 0; rest /= r->grid[axis--])
         chunk->corner[axis] = (hsize_t)(rest % r->grid[axis]) * (hsize_t)r->readable->chunk[axis];
-    return H5Dget_chunk_storage_size(r->dataset, chunk->corner, &chunk->bytes) >= 0 &&
-           chunk->bytes <= buffer_bytes(r) &&
-           H5Dread_chunk(r->dataset, H5P_DEFAULT, chunk->corner, &chunk->skipped, chunk->data) >= 0;
+    if (H5Dget_chunk_storage_size(r->dataset, chunk->corner, &chunk->bytes) < 0)
+        return false;
+    if (chunk->bytes > buffer_bytes(r))
+        chunk->data = chunk->oversize = malloc(chunk->bytes);
+    return chunk->data && H5Dread_chunk(r->dataset, H5P_DEFAULT, chunk->corner, &chunk->skipped, chunk->data) >= 0;
 }
 
 /* Inflates it, and serves all its overlaps. */
@@ -136,7 +140,7 @@ static bool deliver(const Reader *r, const Fetched *chunk, uint8_t *spare) {
     for (int i = r->filters->count - 1; i >= 0; i--) {
         if (chunk->skipped >> i & 1)
             continue;
-        bytes = filter_undo(r->filters->filters[i], r->element_bytes, in, bytes, out, r->chunk_bytes);
+        bytes = filter_undo(&r->filters->filters[i], in, bytes, out, r->chunk_bytes);
         uint8_t *spent = in;
         in = out, out = spent;
     }
@@ -167,6 +171,8 @@ static bool read_some(const Reader *r, int64_t first, uint8_t *buffers) {
     hdf5_unlock();
     for (int i = 0; ok && i < count; i++)
         ok = deliver(r, &chunks[i], buffers);
+    for (int i = 0; i < count; i++)
+        free(chunks[i].oversize);
     return ok;
 }
 

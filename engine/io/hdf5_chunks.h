@@ -3,12 +3,11 @@
 #define IO_HDF5_CHUNKS_H
 
 #include "core/readable.h"
-
-#include <hdf5.h>
+#include "io/chunk_filters.h"
 
 typedef struct {
     int count; /* 0 if the chunks must be left to the library */
-    H5Z_filter_t filters[2];
+    Filter filters[2];
 } ChunkFilters;
 
 ChunkFilters hdf5_chunk_filters(hid_t creation);

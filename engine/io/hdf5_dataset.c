@@ -1,8 +1,8 @@
 #include "io/hdf5_dataset.h"
 
 #include "core/hash.h"
-#include "core/path.h"
 #include "io/conventions.h"
+#include "io/hdf5_virtual.h"
 
 #include <strings.h>
 
@@ -58,6 +58,8 @@ static void describe_packing(Dataset *dataset, hid_t stored, hid_t creation) {
             H5Tget_sign(stored) == H5Tget_sign(packed[packing]))
             dataset->readable.packing = packing;
     dataset->packed_type = packed[dataset->readable.packing];
+    if (dataset->readable.packing != UNPACKED)
+        dataset->readable.count_bits = 8 * (int)H5Tget_size(stored);
     if (H5Tequal(stored, dataset->packed_type) > 0)
         dataset->filters = hdf5_chunk_filters(creation);
 }
@@ -74,84 +76,37 @@ static const char *describe_shape(gp_type *type, hid_t space) {
     return type_within_limits(type) ? NULL : "it is beyond the limit of 2^40 elements";
 }
 
-static const char *check_filters(Arena *arena, hid_t creation) {
-    for (int i = 0; i < H5Pget_nfilters(creation); i++) {
-        char name[64] = "";
-        H5Z_filter_t filter =
-            H5Pget_filter2(creation, (unsigned)i, &(unsigned){0}, &(size_t){0}, NULL, sizeof name, name, NULL);
-        name[strcspn(name, ";")] = 0; /* some go on with an address */
-        if (H5Zfilter_avail(filter) <= 0)
-            return text_format(
-                arena,
-                "it is compressed with the filter '%s' (%d), which is not installed; get the plugin, as from the "
-                "hdf5plugin package, and set HDF5_PLUGIN_PATH to its folder",
-                name, filter);
-    }
-    return NULL;
-}
-
-/* A virtual dataset reads a missing source as fill values, and reports success. */
-static const char *check_sources(const Dataset *dataset, Arena *scratch, hid_t creation) {
-    size_t count = 0;
-    H5Pget_virtual_count(creation, &count);
-    char owner[4096] = "", name[4096], path[4096];
-    H5Fget_name(hdf5_owned(scratch, H5Oopen(dataset->file->id, dataset->path, H5P_DEFAULT)), owner, sizeof owner);
-    for (size_t i = 0; i < count; i++) {
-        H5Pget_virtual_filename(creation, i, name, sizeof name);
-        H5Pget_virtual_dsetname(creation, i, path, sizeof path);
-        if (strstr(name, "%b") || strstr(path, "%b"))
-            continue; /* a pattern: the dataset ends where the files do */
-        Arena *opened = arena_create(scratch);
-        const char *directory = path_directory(opened, owner), *why, *beside = path_join(opened, directory, name);
-        if (!path_is_file(beside))
-            beside = name[0] == '/' ? path_join(opened, directory, strrchr(name, '/') + 1) : name;
-        const Hdf5File *source = hdf5_open(opened, text_equal(name, ".") ? owner : beside, &why);
-        bool found = source && hdf5_entry(source, path) == GP_DATASET;
-        arena_destroy(opened);
-        if (!found)
-            return text_format(dataset->arena, "it is a virtual dataset, and its source %s in '%s' is missing", path,
-                               name);
-    }
-    return NULL;
-}
-
-/* So do parts that were never written. A fill value that the writer chose is taken to be meant. */
-static const char *check_written(Dataset *dataset, hid_t id, hid_t creation, hid_t space) {
-    const gp_type *type = &dataset->readable.type;
-    H5D_fill_value_t fill = H5D_FILL_VALUE_DEFAULT;
-    H5Pfill_value_defined(creation, &fill);
-    if (gp_size(type) == 0)
-        return NULL;
-    hsize_t chunk[H5S_MAX_RANK], expected = 1, written = H5Dget_storage_size(id) > 0;
-    if (H5Pget_layout(creation) == H5D_CHUNKED && H5Pget_chunk(creation, H5S_MAX_RANK, chunk) == type->rank) {
-        for (int axis = 0; axis < type->rank; axis++)
-            expected *= ((hsize_t)type->shape[axis] + chunk[axis] - 1) / chunk[axis];
-        for (int axis = 0; axis < type->rank && H5Pget_nfilters(creation) > 0; axis++)
-            dataset->readable.chunk[axis] = (int64_t)chunk[axis];
-        H5Dget_num_chunks(id, space, &written);
-    }
-    if (written >= expected)
-        return NULL;
-    dataset->filters.count = 0; /* only the library fills the gaps */
-    return fill != H5D_FILL_VALUE_USER_DEFINED && !dataset->may_have_gaps
-               ? "some or all of its values were never written; was the acquisition interrupted?"
-               : NULL;
-}
-
-static const char *describe(Dataset *dataset, Arena *scratch, gp_dtype precision) {
-    hid_t id = hdf5_owned(scratch, H5Dopen2(dataset->file->id, dataset->path, H5P_DEFAULT));
-    if (id < 0)
-        return hdf5_last_error(dataset->arena);
-    hid_t space = hdf5_owned(scratch, H5Dget_space(id)), creation = hdf5_owned(scratch, H5Dget_create_plist(id));
-    hid_t stored = hdf5_owned(scratch, H5Dget_type(id));
-    const char *why = describe_dtype(dataset, scratch, stored, precision);
-    why = why ? why : describe_shape(&dataset->readable.type, space);
-    why = why ? why : check_filters(dataset->arena, creation);
+static const char *describe(Dataset *dataset, Arena *scratch, const Hdf5File *file, gp_dtype precision, int depth) {
+    Arena *arena = dataset->arena;
+    const Hdf5Object found = hdf5_find_object(scratch, file, dataset->input_path);
+    Arena *handle = arena_create(scratch);
+    const Hdf5Object object = found.why ? found : hdf5_open_object(handle, found.file, found.path);
+    if (object.id < 0)
+        return text_format(arena, "it %s", object.why);
+    if (H5Iget_type(object.id) != H5I_DATASET)
+        return "it is not a dataset";
+    hdf5_note_files(object.file);
+    dataset->file_name = object.file == dataset->input ? NULL : text_format(arena, "%s", object.file->name);
+    dataset->path = text_format(arena, "%s", object.path);
+    dataset->stored_type = hdf5_owned(arena, H5Tcopy(object.id));
+    const hid_t creation = hdf5_owned(scratch, H5Dget_create_plist(object.id));
+    const char *why = describe_dtype(dataset, scratch, dataset->stored_type, precision);
+    if (!why)
+        why = describe_shape(&dataset->readable.type, hdf5_owned(scratch, H5Dget_space(object.id)));
     if (why)
         return why;
-    describe_packing(dataset, stored, creation);
-    return H5Pget_layout(creation) == H5D_VIRTUAL ? check_sources(dataset, scratch, creation)
-                                                  : check_written(dataset, id, creation, space);
+    describe_packing(dataset, dataset->stored_type, creation);
+    if (H5Pget_layout(creation) != H5D_VIRTUAL)
+        return hdf5_check_storage(dataset, scratch, &object, creation);
+    arena_destroy(handle); /* for an endless one, the library is holding every source open */
+    return hdf5_describe_virtual(dataset, object.file, creation, precision, depth);
+}
+
+const char *hdf5_describe(Dataset *dataset, const Hdf5File *file, gp_dtype precision, int depth) {
+    Arena *scratch = arena_create(dataset->arena);
+    const char *why = describe(dataset, scratch, file, precision, depth);
+    arena_destroy(scratch);
+    return why;
 }
 
 static Dataset *blank_dataset(const Hdf5File *file, const char *path) {
@@ -164,42 +119,69 @@ static Dataset *blank_dataset(const Hdf5File *file, const char *path) {
 }
 
 const Readable *hdf5_unfinished_dataset(const Hdf5File *file, const char *path, const gp_type *type) {
-    Arena *scratch = arena_create(file->arena);
     Dataset *dataset = blank_dataset(file, path);
-    dataset->may_have_gaps = true;
-    const char *why = describe(dataset, scratch, gp_is_inexact(type->dtype) ? gp_real_dtype(type->dtype) : GP_FLOAT64);
-    arena_destroy(scratch);
+    const gp_dtype precision = gp_is_inexact(type->dtype) ? gp_real_dtype(type->dtype) : GP_FLOAT64;
+    const char *why = hdf5_describe(dataset, file, precision, 0);
     const gp_type *found = &dataset->readable.type;
     return !why && found->dtype == type->dtype && type_same_shape(found, type) ? &dataset->readable : NULL;
 }
 
 const Readable *hdf5_dataset(const Hdf5File *file, const char *path, gp_dtype precision, const int64_t *frames,
                              int64_t count, const char **why) {
-    Arena *arena = file->arena, *scratch = arena_create(arena);
     Dataset *dataset = blank_dataset(file, path);
-    *why = describe(dataset, scratch, precision);
-    arena_destroy(scratch);
+    *why = hdf5_describe(dataset, file, precision, 0);
+    if (!*why)
+        *why = dataset->gaps;
     if (frames) {
-        dataset->frames = arena_copy(arena, frames, (size_t)count * sizeof *frames);
+        dataset->frames = arena_copy(file->arena, frames, (size_t)count * sizeof *frames);
         dataset->readable.type.shape[0] = count;
         dataset->readable.selection = hash_bytes(0, frames, (size_t)count * sizeof *frames);
     }
     return *why ? NULL : &dataset->readable;
 }
 
+/* ---- The CF conventions ---- */
+
 static int attribute_numbers(const void *variable, const char *name, double values[MOST_ATTRIBUTE_NUMBERS]) {
-    const Dataset *dataset = variable;
-    Arena *scratch = arena_create(dataset->arena);
-    hid_t id = hdf5_owned(scratch, H5Aopen_by_name(dataset->file->id, dataset->path, name, H5P_DEFAULT, H5P_DEFAULT));
-    hssize_t count = id < 0 ? 0 : H5Sget_simple_extent_npoints(hdf5_owned(scratch, H5Aget_space(id)));
-    bool found = count > 0 && count <= MOST_ATTRIBUTE_NUMBERS && H5Aread(id, H5T_NATIVE_DOUBLE, values) >= 0;
-    arena_destroy(scratch);
+    const hid_t id = H5Aopen(*(const hid_t *)variable, name, H5P_DEFAULT);
+    if (id < 0)
+        return 0;
+    const hid_t space = H5Aget_space(id);
+    const hssize_t count = H5Sget_simple_extent_npoints(space);
+    const bool found = count > 0 && count <= MOST_ATTRIBUTE_NUMBERS && H5Aread(id, H5T_NATIVE_DOUBLE, values) >= 0;
+    H5Sclose(space);
+    H5Aclose(id);
     return found ? (int)count : 0;
 }
 
-const Readable *hdf5_with_conventions(const Readable *readable, gp_dtype precision) {
+static const Readable *as_float64(const Dataset *dataset) {
+    Dataset *wide = blank_dataset(dataset->input, dataset->input_path);
+    if (hdf5_describe(wide, dataset->input, GP_FLOAT64, 0))
+        return &dataset->readable;
+    wide->frames = dataset->frames;
+    wide->readable.type.shape[0] = dataset->readable.type.shape[0];
+    wide->readable.selection = dataset->readable.selection;
+    return &wide->readable;
+}
+
+const Readable *hdf5_with_conventions(const Readable *readable, gp_dtype precision, bool as_floats) {
     const Dataset *dataset = (const Dataset *)readable;
-    bool has_dimensions = H5Aexists_by_name(dataset->file->id, dataset->path, "DIMENSION_LIST", H5P_DEFAULT) > 0;
-    return conventions_apply(dataset->arena, readable, &(Attributes){attribute_numbers, dataset, has_dimensions},
-                             precision);
+    const H5T_class_t class = H5Tget_class(dataset->stored_type);
+    if (class != H5T_FLOAT && class != H5T_INTEGER)
+        return readable;
+    Arena *scratch = arena_create(dataset->arena);
+    const Hdf5Object object = hdf5_open_object(scratch, dataset->input, dataset->input_path);
+    const char *marked = hdf5_text(dataset->input, scratch, dataset->input_path, "_Unsigned");
+    const bool is_netcdf = object.id >= 0 && (H5Aexists(object.file->id, "_NCProperties") > 0 ||
+                                              (class == H5T_FLOAT && H5Aexists(object.id, "DIMENSION_LIST") > 0));
+    const Attributes attributes = {attribute_numbers,
+                                   &object.id,
+                                   .bits = 8 * (int)H5Tget_size(dataset->stored_type),
+                                   .is_signed = class == H5T_INTEGER && H5Tget_sign(dataset->stored_type) == H5T_SGN_2,
+                                   .marked_unsigned = marked && strcasecmp(marked, "true") == 0,
+                                   .is_netcdf = is_netcdf};
+    const Conventions conventions = conventions_read(&attributes, readable->type.dtype, as_floats);
+    arena_destroy(scratch);
+    const bool widens = conventions.change_values && class == H5T_FLOAT && attributes.bits > 32;
+    return conventions_apply(dataset->arena, widens ? as_float64(dataset) : readable, &conventions, precision);
 }

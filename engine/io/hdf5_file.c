@@ -1,7 +1,7 @@
 #include "io/hdf5_file.h"
 
 #include "core/path.h"
-#include "io/chunk_filters.h"
+#include "io/hdf5_links.h"
 
 #include <errno.h>
 #include <pthread.h>
@@ -11,7 +11,6 @@
 void hdf5_start(void) {
     H5dont_atexit(); /* after a failed write its clean-up can crash */
     H5Eset_auto2(H5E_DEFAULT, NULL, NULL);
-    filter_register_lzf();
 }
 
 static pthread_mutex_t *library_lock(void) {
@@ -50,6 +49,11 @@ const char *hdf5_copy_last_error(char text[HDF5_ERROR_BYTES]) {
     H5Ewalk2(H5E_DEFAULT, H5E_WALK_UPWARD, keep_innermost, text);
     char *system = strstr(text, "error message = '"), *cause = system ? strchr(system, '\'') + 1 : text;
     cause[strcspn(cause, system ? "'" : "\n")] = 0;
+    if (strstr(cause, "already open for write"))
+        return "a program is writing it, or died while it was; once none is, h5clear -s unmarks the file";
+    if (strstr(cause, "bad version number") || strstr(cause, "superblock version"))
+        return "it has a layout from a newer HDF5 than this build's " H5_PACKAGE_VERSION
+               "; write it without libver='latest', or build gradpipe with that HDF5";
     return cause;
 }
 
@@ -74,6 +78,21 @@ bool hdf5_recognise(const char *name) {
     return path_is_file(name) && H5Fis_hdf5(name) > 0;
 }
 
+/* A file that is still marked as a SWMR writer's opens only for a SWMR reader. Others are not opened so, as the library
+ * would then read the missing end of one as zeros. */
+hid_t hdf5_open_id(const char *name) {
+    const hid_t access = H5Pcreate(H5P_FILE_ACCESS);
+    H5Pset_file_locking(access, false, true); /* reading needs no lock, and Lustre and NFS may have none */
+    hid_t id = H5Fopen(name, H5F_ACC_RDONLY, access);
+    char text[HDF5_ERROR_BYTES];
+    if (id < 0 && strstr(hdf5_copy_last_error(text), "h5clear"))
+        id = H5Fopen(name, H5F_ACC_RDONLY | H5F_ACC_SWMR_READ, access);
+    const hid_t errors = H5Eget_current_stack(); /* which the next call would clear */
+    H5Pclose(access);
+    H5Eset_current_stack(errors);
+    return id;
+}
+
 Hdf5File *hdf5_open(Arena *arena, const char *name, const char **why) {
     hdf5_start();
     FILE *probe = fopen(name, "rb");
@@ -84,48 +103,46 @@ Hdf5File *hdf5_open(Arena *arena, const char *name, const char **why) {
         *why = "it is not an HDF5 or NeXus file";
     if (*why)
         return NULL;
-    hid_t access = hdf5_owned(arena, H5Pcreate(H5P_FILE_ACCESS));
-    H5Pset_file_locking(access, false, true); /* reading needs no lock, and Lustre and NFS may have none */
-    Hdf5File file = {arena, text_format(arena, "%s", name), hdf5_owned(arena, H5Fopen(name, H5F_ACC_RDONLY, access))};
+    Hdf5File file = {arena, text_format(arena, "%s", name), hdf5_owned(arena, hdf5_open_id(name))};
     if (file.id < 0)
         *why = hdf5_last_error(arena);
     return file.id < 0 ? NULL : arena_copy(arena, &file, sizeof file);
 }
 
 gp_entry hdf5_entry(const Hdf5File *file, const char *path) {
-    hid_t object = H5Oopen(file->id, path, H5P_DEFAULT);
-    if (object < 0)
-        return H5Lexists(file->id, path, H5P_DEFAULT) > 0 ? GP_BROKEN_LINK : GP_NOTHING;
-    H5I_type_t type = H5Iget_type(object);
-    H5Oclose(object);
-    return type == H5I_GROUP ? GP_GROUP : type == H5I_DATASET ? GP_DATASET : GP_NOTHING;
+    Arena *scratch = arena_create(file->arena);
+    const Hdf5Object object = hdf5_open_object(scratch, file, path);
+    const H5I_type_t type = object.id < 0 ? H5I_BADID : H5Iget_type(object.id);
+    arena_destroy(scratch);
+    return type == H5I_GROUP     ? GP_GROUP
+           : type == H5I_DATASET ? GP_DATASET
+           : object.broken       ? GP_BROKEN_LINK
+                                 : GP_NOTHING;
 }
 
 bool hdf5_is_same_object(const Hdf5File *file, const char *path, const char *other_path) {
+    Arena *scratch = arena_create(file->arena);
     H5G_stat_t a, b; /* the newer calls differ between versions of the library */
-    return H5Gget_objinfo(file->id, path, true, &a) >= 0 && H5Gget_objinfo(file->id, other_path, true, &b) >= 0 &&
-           memcmp(a.fileno, b.fileno, sizeof a.fileno) == 0 && memcmp(a.objno, b.objno, sizeof a.objno) == 0;
+    const bool same = H5Gget_objinfo(hdf5_open_object(scratch, file, path).id, ".", true, &a) >= 0 &&
+                      H5Gget_objinfo(hdf5_open_object(scratch, file, other_path).id, ".", true, &b) >= 0 &&
+                      memcmp(a.fileno, b.fileno, sizeof a.fileno) == 0 && memcmp(a.objno, b.objno, sizeof a.objno) == 0;
+    arena_destroy(scratch);
+    return same;
 }
 
 int hdf5_rank(const Hdf5File *file, const char *path) {
     Arena *scratch = arena_create(file->arena);
-    hid_t dataset = hdf5_owned(scratch, H5Dopen2(file->id, path, H5P_DEFAULT));
-    int rank = dataset < 0 ? -1 : H5Sget_simple_extent_ndims(hdf5_owned(scratch, H5Dget_space(dataset)));
+    const hid_t space = hdf5_owned(scratch, H5Dget_space(hdf5_open_object(scratch, file, path).id));
+    const int rank = space < 0 ? -1 : H5Sget_simple_extent_ndims(space);
     arena_destroy(scratch);
     return rank;
 }
 
-const char *hdf5_link_target(const Hdf5File *file, const char *path) {
-    char value[4096] = "";
-    H5L_info_t link;
-    const char *other_file, *other_path;
-    if (H5Lget_info(file->id, path, &link, H5P_DEFAULT) < 0 || link.type == H5L_TYPE_HARD ||
-        H5Lget_val(file->id, path, value, sizeof value - 2, H5P_DEFAULT) < 0)
-        return "a damaged object";
-    if (link.type == H5L_TYPE_EXTERNAL && link.u.val_size < sizeof value &&
-        H5Lunpack_elink_val(value, link.u.val_size, NULL, &other_file, &other_path) >= 0)
-        return text_format(file->arena, "%s in the file '%s'", other_path, other_file);
-    return text_format(file->arena, "%s", value);
+const char *hdf5_why_broken(const Hdf5File *file, const char *path) {
+    Arena *scratch = arena_create(file->arena);
+    const char *why = text_format(file->arena, "%s", hdf5_open_object(scratch, file, path).why);
+    arena_destroy(scratch);
+    return why;
 }
 
 typedef struct {
@@ -144,10 +161,13 @@ static herr_t list_member(hid_t group, const char *name, const H5L_info_t *link,
 }
 
 const char *const *hdf5_members(const Hdf5File *file, Arena *arena, const char *group) {
+    Arena *scratch = arena_create(arena);
+    const hid_t id = hdf5_open_object(scratch, file, group).id;
     Listing listing = {0};
-    H5Literate_by_name(file->id, group, H5_INDEX_NAME, H5_ITER_INC, NULL, list_member, &listing, H5P_DEFAULT);
+    H5Literate(id, H5_INDEX_NAME, H5_ITER_INC, NULL, list_member, &listing);
     listing = (Listing){NEW_ARRAY(arena, char, listing.bytes + 1), listing.bytes};
-    H5Literate_by_name(file->id, group, H5_INDEX_NAME, H5_ITER_INC, NULL, list_member, &listing, H5P_DEFAULT);
+    H5Literate(id, H5_INDEX_NAME, H5_ITER_INC, NULL, list_member, &listing);
+    arena_destroy(scratch);
     VECTOR(const char *) paths = {0};
     for (const char *name = listing.names; *name; name += strlen(name) + 1)
         PUSH(arena, paths, text_format(arena, "%s%s%s", group, text_ends_with(group, "/") ? "" : "/", name));
@@ -192,9 +212,11 @@ static const char **read_texts(Arena *arena, Arena *scratch, hid_t object, bool 
 
 const char *const *hdf5_texts(const Hdf5File *file, Arena *arena, const char *path, const char *attribute) {
     Arena *scratch = arena_create(arena);
-    hid_t object = hdf5_owned(scratch, attribute ? H5Aopen_by_name(file->id, path, attribute, H5P_DEFAULT, H5P_DEFAULT)
-                                                 : H5Dopen2(file->id, path, H5P_DEFAULT));
-    const char **texts = object < 0 ? NULL : read_texts(arena, scratch, object, attribute != NULL);
+    const Hdf5Object object = hdf5_open_object(scratch, file, path);
+    const hid_t id = attribute ? hdf5_owned(scratch, H5Aopen(object.id, attribute, H5P_DEFAULT)) : object.id;
+    const char **texts = id < 0 ? NULL : read_texts(arena, scratch, id, attribute != NULL);
+    if (texts)
+        hdf5_note_files(object.file);
     arena_destroy(scratch);
     return texts;
 }

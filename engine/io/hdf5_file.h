@@ -10,6 +10,10 @@ typedef struct Hdf5File {
     Arena *arena; /* closes it */
     const char *name;
     hid_t id;
+    const struct Hdf5File *linked_from; /* the file whose link or mapping led here, or NULL */
+    /* Unless NULL, it is told of each other file that values are taken from. */
+    void (*note)(void *context, const char *name);
+    void *context;
 } Hdf5File;
 
 bool hdf5_recognise(const char *name);
@@ -18,8 +22,8 @@ bool hdf5_recognise(const char *name);
 Hdf5File *hdf5_open(Arena *arena, const char *name, const char **why);
 gp_entry hdf5_entry(const Hdf5File *file, const char *path);
 bool hdf5_is_same_object(const Hdf5File *file, const char *path, const char *other_path);
-int hdf5_rank(const Hdf5File *file, const char *path);                /* -1 unless it is a dataset */
-const char *hdf5_link_target(const Hdf5File *file, const char *path); /* of a broken link, for messages */
+int hdf5_rank(const Hdf5File *file, const char *path);               /* -1 unless it is a dataset */
+const char *hdf5_why_broken(const Hdf5File *file, const char *path); /* "links to ...", or "cannot be opened: ..." */
 const char *const *hdf5_members(const Hdf5File *file, Arena *arena, const char *group); /* paths; NULL ends them */
 const char *hdf5_text(const Hdf5File *file, Arena *arena, const char *path, const char *attribute);
 const char *const *hdf5_texts(const Hdf5File *file, Arena *arena, const char *path, const char *attribute);
@@ -35,11 +39,12 @@ int64_t hdf5_integer_label(const Hdf5File *file, const char *name);
 const Readable *hdf5_unfinished_dataset(const Hdf5File *file, const char *path,
                                         const gp_type *type); /* only of that type */
 
-/* The same dataset, with the CF conventions that its attributes ask for. */
-const Readable *hdf5_with_conventions(const Readable *readable, gp_dtype precision);
+/* The same dataset, with the CF conventions that its attributes ask for; see conventions_apply. */
+const Readable *hdf5_with_conventions(const Readable *readable, gp_dtype precision, bool as_floats);
 
 /* Shared with the writer. */
 void hdf5_start(void);
+hid_t hdf5_open_id(const char *name);     /* for reading; any thread may call it */
 hid_t hdf5_owned(Arena *arena, hid_t id); /* closed with the arena; passes a failure on */
 hid_t hdf5_memory_type(Arena *arena, gp_dtype dtype, const char *real_name, const char *imag_name);
 const char *hdf5_last_error(Arena *arena);

@@ -1,4 +1,4 @@
-#include "io/hdf5_dataset.h"
+#include "io/hdf5_virtual.h"
 
 #include <stdlib.h>
 
@@ -16,44 +16,73 @@ static H5T_conv_ret_t refuse_overflow(H5T_conv_except_t what, hid_t from, hid_t 
     return H5T_CONV_UNHANDLED;
 }
 
-static bool fail_as_damaged(Request *request) {
-    char cause[HDF5_ERROR_BYTES];
-    return request_fail(request, "the file is damaged or cut short (%s)", hdf5_copy_last_error(cause));
+hid_t hdf5_open_dataset(const Dataset *dataset) {
+    const hid_t access = H5Pcreate(H5P_DATASET_ACCESS);
+    H5Pset_chunk_cache(access, CHUNK_CACHE_SLOTS, CHUNK_CACHE_BYTES, 1);
+    if (dataset->raw_folder)
+        H5Pset_efile_prefix(access, dataset->raw_folder);
+    const hid_t file = dataset->file_name ? hdf5_open_id(dataset->file_name) : dataset->input->id;
+    const hid_t id = file < 0 ? file : H5Dopen2(file, dataset->path, access);
+    const hid_t errors = H5Eget_current_stack(); /* which the next call would clear */
+    H5Pclose(access);
+    if (dataset->file_name && file >= 0)
+        H5Fclose(file); /* it stays open for as long as the dataset does */
+    H5Eset_current_stack(errors);
+    return id;
 }
 
-static void select_box(hid_t space, int rank, const int64_t *start, const int64_t *step, const int64_t *count) {
-    if (rank > 0)
-        H5Sselect_hyperslab(space, H5S_SELECT_SET, (const hsize_t *)start, (const hsize_t *)step,
-                            (const hsize_t *)count, NULL);
+static bool fail_to_open(Request *request) {
+    char cause[HDF5_ERROR_BYTES];
+    return request_fail(request, "it no longer opens: %s", hdf5_copy_last_error(cause));
+}
+
+void hdf5_select_piece(int rank, const Piece *piece, hid_t stored, hid_t memory) {
+    if (rank == 0)
+        return;
+    const hsize_t *count = (const hsize_t *)piece->window.count;
+    H5Sselect_hyperslab(stored, H5S_SELECT_SET, (const hsize_t *)piece->window.start,
+                        (const hsize_t *)piece->window.step, count, NULL);
+    H5Sselect_hyperslab(memory, H5S_SELECT_SET, (const hsize_t *)piece->to, NULL, count, NULL);
+}
+
+bool hdf5_read_selection(const Dataset *as, hid_t id, hid_t stored, hid_t memory, Request *request) {
+    if (id < 0)
+        return fail_to_open(request);
+    const gp_dtype dtype = as->readable.type.dtype;
+    const hid_t element = request->packed ? as->packed_type : as->memory_type;
+    const hid_t transfer = H5Pcreate(H5P_DATASET_XFER);
+    bool overflowed = false;
+    H5Pset_type_conv_cb(transfer, refuse_overflow, &overflowed);
+    char cause[HDF5_ERROR_BYTES];
+    const bool ok = H5Dread(id, element, memory, stored, transfer, request->out) >= 0 ||
+                    request_fail(request, "the file is damaged or cut short (%s)", hdf5_copy_last_error(cause));
+    H5Pclose(transfer);
+    if (ok && overflowed)
+        return request_fail(request, "it holds numbers beyond the range of %s%s", DTYPE_NAMES[dtype],
+                            gp_is_inexact(dtype) ? "; give the input a wider dtype" : "");
+    return ok;
 }
 
 static bool read_with_library(const Dataset *dataset, hid_t id, Request *request) {
-    const gp_type *type = &dataset->readable.type;
-    const hid_t element = request->packed ? dataset->packed_type : dataset->memory_type;
-    const hid_t stored = H5Dget_space(id), memory = H5Screate_simple(type->rank, (const hsize_t *)request->shape, NULL);
-    const hid_t transfer = H5Pcreate(H5P_DATASET_XFER);
-    bool overflowed = false, ok = true;
-    H5Pset_type_conv_cb(transfer, refuse_overflow, &overflowed);
+    const int rank = dataset->readable.type.rank;
+    const hid_t stored = H5Dget_space(id);
+    const hid_t memory = H5Screate_simple(rank, (const hsize_t *)request->shape, NULL);
+    bool ok = true;
     for (const Piece *piece = request->pieces; ok && piece < request->pieces + request->count; piece++) {
-        select_box(stored, type->rank, piece->window.start, piece->window.step, piece->window.count);
-        select_box(memory, type->rank, piece->to, NULL, piece->window.count);
-        ok = H5Dread(id, element, memory, stored, transfer, request->out) >= 0 || fail_as_damaged(request);
+        hdf5_select_piece(rank, piece, stored, memory);
+        ok = hdf5_read_selection(dataset, id, stored, memory, request);
     }
-    H5Pclose(transfer);
     H5Sclose(memory);
     H5Sclose(stored);
-    if (ok && overflowed)
-        return request_fail(request, "it holds numbers beyond the range of %s%s", DTYPE_NAMES[type->dtype],
-                            gp_is_inexact(type->dtype) ? "; give the input a wider dtype" : "");
     return ok;
 }
 
 static bool read_stored(const Dataset *dataset, Request *request) {
+    if (dataset->mappings)
+        return hdf5_read_virtual(dataset, request);
     hdf5_lock();
-    const hid_t access = H5Pcreate(H5P_DATASET_ACCESS);
-    H5Pset_chunk_cache(access, CHUNK_CACHE_SLOTS, CHUNK_CACHE_BYTES, 1);
-    const hid_t id = H5Dopen2(dataset->file->id, dataset->path, access);
-    bool ok = id >= 0 || fail_as_damaged(request);
+    const hid_t id = hdf5_open_dataset(dataset);
+    bool ok = id >= 0 || fail_to_open(request);
     if (ok && dataset->filters.count > 0) {
         hdf5_unlock();
         ok = hdf5_read_chunks(&dataset->readable, id, &dataset->filters, request);
@@ -62,7 +91,6 @@ static bool read_stored(const Dataset *dataset, Request *request) {
         ok = read_with_library(dataset, id, request);
     }
     H5Dclose(id);
-    H5Pclose(access);
     hdf5_unlock();
     return ok;
 }

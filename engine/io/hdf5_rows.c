@@ -1,7 +1,7 @@
 #include "io/hdf5_rows.h"
 
-#include "io/chunk_filters.h"
 #include "io/hdf5_file.h"
+#include "io/shuffles.h"
 
 #include <libdeflate.h>
 
@@ -49,7 +49,7 @@ Hdf5Rows *hdf5_begin_rows(Arena *arena, Hdf5Writer *writer, const char *path, co
 
 /* Leaves the result in place of the chunk. */
 static size_t compress_chunk(const Hdf5Rows *r, size_t offset) {
-    filter_shuffle(r->element_bytes, r->chunks + offset, r->chunk_bytes, r->shuffled + offset);
+    shuffle_bytes(r->element_bytes, r->chunk_bytes / r->element_bytes, r->chunks + offset, r->shuffled + offset);
     struct libdeflate_compressor *state = libdeflate_alloc_compressor(GZIP_LEVEL);
     const size_t length = state ? libdeflate_zlib_compress(state, r->shuffled + offset, r->chunk_bytes,
                                                            r->chunks + offset, r->chunk_bytes)

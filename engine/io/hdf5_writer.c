@@ -117,10 +117,11 @@ bool hdf5_sync(Hdf5Writer *writer) {
     return !writer->error;
 }
 
-static void write_attribute(Hdf5Writer *writer, const char *path, const char *name, hid_t element, const void *data) {
+static void write_attribute(Hdf5Writer *writer, const char *path, const char *name, hid_t element, const void *data,
+                            hsize_t count) {
     if (writer->error)
         return;
-    hid_t space = hdf5_owned(writer->handles, H5Screate(H5S_SCALAR));
+    hid_t space = hdf5_owned(writer->handles, H5Screate_simple(count != 1, &count, NULL));
     hid_t attribute = hdf5_check(
         writer, H5Acreate_by_name(writer->file, path, name, element, space, H5P_DEFAULT, H5P_DEFAULT, H5P_DEFAULT));
     hdf5_check(writer, H5Awrite(attribute, element, data));
@@ -128,11 +129,16 @@ static void write_attribute(Hdf5Writer *writer, const char *path, const char *na
 }
 
 void hdf5_attribute(Hdf5Writer *writer, const char *path, const char *name, const char *text) {
-    write_attribute(writer, path, name, writer->text_type, &text);
+    write_attribute(writer, path, name, writer->text_type, &text, 1);
+}
+
+void hdf5_number_attribute(Hdf5Writer *writer, const char *path, const char *name, const double *numbers,
+                           int64_t count) {
+    write_attribute(writer, path, name, H5T_NATIVE_DOUBLE, numbers, (hsize_t)count);
 }
 
 void hdf5_label_integer(Hdf5Writer *writer, const char *name, int64_t value) {
-    write_attribute(writer, "/", name, H5T_NATIVE_INT64, &value);
+    write_attribute(writer, "/", name, H5T_NATIVE_INT64, &value, 1);
 }
 
 bool hdf5_link(Hdf5Writer *writer, const char *path, const char *target) {

@@ -17,6 +17,8 @@ void hdf5_write_text(Hdf5Writer *writer, const char *path, const char *text);
 void hdf5_write_texts(Hdf5Writer *writer, const char *path, const char *const *texts, int count);
 void hdf5_write_bytes(Hdf5Writer *writer, const char *path, const char *text); /* as uint8, as it may not be UTF-8 */
 void hdf5_attribute(Hdf5Writer *writer, const char *path, const char *name, const char *text);
+void hdf5_number_attribute(Hdf5Writer *writer, const char *path, const char *name, const double *numbers,
+                           int64_t count);
 void hdf5_label_integer(Hdf5Writer *writer, const char *name, int64_t value); /* an attribute of the root */
 bool hdf5_link(Hdf5Writer *writer, const char *path, const char *target); /* a soft one; false if the path is taken */
 const char *hdf5_finish(Hdf5Writer *writer);                              /* closes it; NULL, or why it is not whole */

@@ -1,32 +1,20 @@
 #include "io/netcdf_file.h"
 
+#include "io/conventions.h"
+#include "io/hdf5_file.h"
+#include "io/netcdf_library.h"
+
+#include <math.h>
+#include <stdlib.h>
+#include <strings.h>
+
 bool netcdf_recognise(const PlainFile *bytes) {
     const int version = bytes->size >= 4 && memcmp(bytes->bytes, "CDF", 3) == 0 ? bytes->bytes[3] : 0;
     return version == 1 || version == 2 || version == 5;
 }
 
-#ifdef NETCDF_LIBRARY
-#include "device/library.h"
-#include "io/conventions.h"
-#include "io/hdf5_file.h"
-
-#include <math.h>
-#include <netcdf.h>
-#include <netcdf_mem.h>
-#include <stdlib.h>
-#include <strings.h>
-
-#define NETCDF_FUNCTIONS(X)                                                                                            \
-    X(nc_open_mem)                                                                                                     \
-    X(nc_close)                                                                                                        \
-    X(nc_strerror)                                                                                                     \
-    X(nc_inq_nvars)                                                                                                    \
-    X(nc_inq_varid)                                                                                                    \
-    X(nc_inq_var)                                                                                                      \
-    X(nc_inq_dimlen) X(nc_inq_type) X(nc_inq_att) X(nc_get_att_double) X(nc_get_att_text) X(nc_get_vars_double)
-
 struct NetcdfFile {
-    NETCDF_FUNCTIONS(LIBRARY_POINTER)
+    NetcdfLibrary library;
     int id;
     Arena *arena;
     const char *name, **members;
@@ -43,17 +31,17 @@ typedef struct {
 
 static void close_file(void *resource) {
     const NetcdfFile *file = resource;
-    file->nc_close(file->id);
+    file->library.nc_close(file->id);
 }
 
 static void list_members(NetcdfFile *file) {
     int count = 0;
-    file->nc_inq_nvars(file->id, &count);
+    file->library.nc_inq_nvars(file->id, &count);
     file->members = NEW_ARRAY(file->arena, const char *, count + 1);
     for (int id = 0, listed = 0; id < count; id++) {
         char name[NC_MAX_NAME + 1];
         nc_type type;
-        if (file->nc_inq_var(file->id, id, name, &type, NULL, NULL, NULL) == NC_NOERR && type != NC_CHAR)
+        if (file->library.nc_inq_var(file->id, id, name, &type, NULL, NULL, NULL) == NC_NOERR && type != NC_CHAR)
             file->members[listed++] = text_format(file->arena, "/%s", name);
     }
 }
@@ -63,25 +51,25 @@ static void list_members(NetcdfFile *file) {
 static int open_bytes(NetcdfFile *file, const PlainFile *bytes) {
     enum { LONGEST_COPIED = 1 << 24 };
     const size_t size = (size_t)bytes->size;
-    const int status = file->nc_open_mem("classic", NC_NOWRITE, size, (void *)bytes->bytes, &file->id);
+    const int status = file->library.nc_open_mem("classic", NC_NOWRITE, size, (void *)bytes->bytes, &file->id);
     if (status <= 0 || size > LONGEST_COPIED)
         return status;
     char *copy = memcpy(arena_alloc(file->arena, size + ROOM), bytes->bytes, size);
     file->room = memset(copy + size, 0xFF, ROOM); /* zeros would pass for the end of a header */
-    return file->nc_open_mem("classic", NC_NOWRITE, size + ROOM, copy, &file->id);
+    return file->library.nc_open_mem("classic", NC_NOWRITE, size + ROOM, copy, &file->id);
 }
 
 const NetcdfFile *netcdf_open(Arena *arena, const char *name, const PlainFile *bytes, const char **why) {
-    static const char *const functions[] = {NETCDF_FUNCTIONS(LIBRARY_NAME) NULL};
     NetcdfFile *file = arena_copy(arena, &(NetcdfFile){.arena = arena, .name = name}, sizeof *file);
-    const char *unloaded = library_load(arena, NETCDF_LIBRARY, NETCDF_DIRECTORY, functions, file);
+    const char *unloaded = netcdf_load(arena, &file->library);
     if (unloaded) {
         *why = text_format(arena, "it is classic netCDF, which needs the netCDF library: %s", unloaded);
         return NULL;
     }
     const int status = open_bytes(file, bytes);
     if (status != NC_NOERR) {
-        *why = text_format(arena, "its classic netCDF header is damaged or cut short (%s)", file->nc_strerror(status));
+        *why = text_format(arena, "its classic netCDF header is damaged or cut short (%s)",
+                           file->library.nc_strerror(status));
         return NULL;
     }
     arena_defer(arena, close_file, file);
@@ -100,7 +88,8 @@ static int read_window(const Variable *variable, const Window *window, double *o
         start[axis] = (size_t)window->start[axis], count[axis] = (size_t)window->count[axis],
         step[axis] = window->step[axis];
     hdf5_lock(); /* this library is not thread-safe either */
-    const int status = variable->file->nc_get_vars_double(variable->file->id, variable->id, start, count, step, out);
+    const int status =
+        variable->file->library.nc_get_vars_double(variable->file->id, variable->id, start, count, step, out);
     hdf5_unlock();
     return status;
 }
@@ -127,7 +116,7 @@ static bool read_pieces(const Readable *readable, Request *request) {
             place_piece(&readable->type, piece, values, request);
         free(values);
         if (status != NC_NOERR)
-            return request_fail(request, "%s", variable->file->nc_strerror(status));
+            return request_fail(request, "%s", variable->file->library.nc_strerror(status));
     }
     return true;
 }
@@ -136,9 +125,9 @@ static int attribute_numbers(const void *owner, const char *name, double values[
     const Variable *variable = owner;
     const NetcdfFile *file = variable->file;
     size_t count;
-    const bool found = file->nc_inq_att(file->id, variable->id, name, NULL, &count) == NC_NOERR &&
+    const bool found = file->library.nc_inq_att(file->id, variable->id, name, NULL, &count) == NC_NOERR &&
                        count <= MOST_ATTRIBUTE_NUMBERS &&
-                       file->nc_get_att_double(file->id, variable->id, name, values) == NC_NOERR;
+                       file->library.nc_get_att_double(file->id, variable->id, name, values) == NC_NOERR;
     return found ? (int)count : 0;
 }
 
@@ -147,8 +136,9 @@ static bool is_marked_unsigned(const Variable *variable) {
     const NetcdfFile *file = variable->file;
     char text[8] = "";
     size_t length;
-    return file->nc_inq_att(file->id, variable->id, "_Unsigned", NULL, &length) == NC_NOERR && length < sizeof text &&
-           file->nc_get_att_text(file->id, variable->id, "_Unsigned", text) == NC_NOERR &&
+    return file->library.nc_inq_att(file->id, variable->id, "_Unsigned", NULL, &length) == NC_NOERR &&
+           length < sizeof text &&
+           file->library.nc_get_att_text(file->id, variable->id, "_Unsigned", text) == NC_NOERR &&
            strcasecmp(text, "true") == 0;
 }
 
@@ -168,17 +158,20 @@ static const char *describe(Variable *variable, const char *path, gp_dtype preci
     const NetcdfFile *file = variable->file;
     gp_type *type = &variable->readable.type;
     int dimensions[GP_MAX_RANK];
-    if (file->nc_inq_varid(file->id, path + 1, &variable->id) != NC_NOERR ||
-        file->nc_inq_var(file->id, variable->id, NULL, stored, &type->rank, NULL, NULL) != NC_NOERR)
+    if (file->library.nc_inq_varid(file->id, path + 1, &variable->id) != NC_NOERR ||
+        file->library.nc_inq_var(file->id, variable->id, NULL, stored, &type->rank, NULL, NULL) != NC_NOERR)
         return "its name is damaged";
     if (type->rank > GP_MAX_RANK)
         return "its rank is beyond the limit of 16";
-    file->nc_inq_var(file->id, variable->id, NULL, NULL, NULL, dimensions, NULL);
-    type->dtype = *stored == NC_FLOAT || *stored == NC_DOUBLE ? precision : *stored >= NC_UINT ? GP_INT64 : GP_INT32;
+    file->library.nc_inq_var(file->id, variable->id, NULL, NULL, NULL, dimensions, NULL);
+    type->dtype = *stored == NC_FLOAT    ? precision
+                  : *stored == NC_DOUBLE ? GP_FLOAT64
+                  : *stored >= NC_UINT   ? GP_INT64
+                                         : GP_INT32;
     Window last;
     for (int axis = 0; axis < type->rank; axis++) {
         size_t length = 0;
-        file->nc_inq_dimlen(file->id, dimensions[axis], &length);
+        file->library.nc_inq_dimlen(file->id, dimensions[axis], &length);
         type->shape[axis] = (int64_t)length;
         last.start[axis] = type->shape[axis] - 1, last.step[axis] = last.count[axis] = 1;
     }
@@ -187,30 +180,24 @@ static const char *describe(Variable *variable, const char *path, gp_dtype preci
     return gp_size(type) == 0 || is_in_file(variable, &last) ? NULL : "the file is cut short";
 }
 
-const Readable *netcdf_variable(const NetcdfFile *file, const char *path, gp_dtype precision, const char **why) {
+const Readable *netcdf_variable(const NetcdfFile *file, const char *path, gp_dtype precision, bool as_floats,
+                                const char **why) {
     Variable *variable = NEW(file->arena, Variable);
     *variable = (Variable){{.name = text_format(file->arena, "%s in %s", path, file->name), .read = read_pieces}, file};
     nc_type stored;
     if ((*why = describe(variable, path, precision, &stored)))
         return NULL;
     size_t size = 0;
-    if (stored <= NC_INT && is_marked_unsigned(variable))
-        file->nc_inq_type(file->id, stored, NULL, &size);
-    return conventions_apply(file->arena, &variable->readable,
-                             &(Attributes){attribute_numbers, variable, true, 8 * (int)size}, precision);
+    file->library.nc_inq_type(file->id, stored, NULL, &size);
+    const gp_dtype dtype = variable->readable.type.dtype;
+    const Attributes attributes = {attribute_numbers,
+                                   variable,
+                                   .bits = 8 * (int)size,
+                                   .is_signed = stored <= NC_INT || stored == NC_INT64,
+                                   .marked_unsigned = is_marked_unsigned(variable),
+                                   .is_netcdf = true};
+    if (!gp_is_inexact(dtype) && (int64_t)size < gp_dtype_size(dtype))
+        variable->readable.count_bits = attributes.bits;
+    const Conventions conventions = conventions_read(&attributes, dtype, as_floats);
+    return conventions_apply(file->arena, &variable->readable, &conventions, precision);
 }
-#else
-const NetcdfFile *netcdf_open(Arena *arena, const char *name, const PlainFile *bytes, const char **why) {
-    *why = "it is classic netCDF, and this build has no netCDF library; install that and build again, or convert the "
-           "file with nccopy -k nc4";
-    return NULL;
-}
-
-const char *const *netcdf_members(const NetcdfFile *file) {
-    return NULL;
-}
-
-const Readable *netcdf_variable(const NetcdfFile *file, const char *path, gp_dtype precision, const char **why) {
-    return NULL;
-}
-#endif

@@ -2,7 +2,6 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <math.h>
 #include <stdlib.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
@@ -71,94 +70,4 @@ const char *plain_open(Arena *arena, const char *name, PlainFile *file) {
     gzclose(packed);
     file->bytes = *bytes;
     return why;
-}
-
-int64_t stored_size(gp_stored stored) {
-    static const int64_t sizes[] = {1, 1, 2, 2, 4, 2, 4, 8, 4, 8, 1, 8, 16};
-    return sizes[stored];
-}
-
-typedef struct {
-    Readable readable;
-    const char *first;
-    gp_stored stored;
-    bool swapped;
-} PlainArray;
-
-static double half_as_real(uint16_t bits) {
-    int exponent = bits >> 10 & 31, fraction = bits & 1023;
-    double size = exponent == 0   ? ldexp(fraction, -24)
-                  : exponent < 31 ? ldexp(fraction + 1024, exponent - 25)
-                  : fraction      ? NAN
-                                  : INFINITY;
-    return bits >> 15 ? -size : size;
-}
-
-/* The index of a complex array counts real and imaginary parts. */
-static void copy_element(const PlainArray *array, gp_stored stored, int64_t index, void *out, int64_t place) {
-    union {
-        char bytes[8];
-        int8_t i8;
-        uint8_t u8;
-        int16_t i16;
-        uint16_t u16;
-        int32_t i32;
-        uint32_t u32;
-        int64_t i64;
-        float f32;
-        double f64;
-    } x = {{0}};
-    const int64_t size = stored_size(stored);
-    for (int64_t i = 0; i < size; i++)
-        x.bytes[array->swapped ? size - 1 - i : i] = array->first[index * size + i];
-    const gp_dtype real = gp_real_dtype(array->readable.type.dtype);
-    switch (stored) {
-    case GP_STORED_BOOL: ((uint8_t *)out)[place] = x.u8 != 0; break;
-    case GP_STORED_INT8: ((int32_t *)out)[place] = (int32_t)x.i8; break;
-    case GP_STORED_UINT8: ((int32_t *)out)[place] = x.u8; break;
-    case GP_STORED_INT16: ((int32_t *)out)[place] = x.i16; break;
-    case GP_STORED_UINT16: ((int32_t *)out)[place] = x.u16; break;
-    case GP_STORED_INT32: ((int32_t *)out)[place] = x.i32; break;
-    case GP_STORED_UINT32: ((int64_t *)out)[place] = x.u32; break;
-    case GP_STORED_INT64: ((int64_t *)out)[place] = x.i64; break;
-    case GP_STORED_FLOAT16: element_store_real(real, out, place, half_as_real(x.u16)); break;
-    case GP_STORED_FLOAT32: element_store_real(real, out, place, x.f32); break;
-    default: element_store_real(real, out, place, x.f64);
-    }
-}
-
-static void read_row(const Readable *readable, int64_t first, int64_t step, int64_t count, void *out) {
-    const PlainArray *array = (const PlainArray *)readable;
-    if (step == 1 && !array->swapped && array->stored == GP_STORED_FLOAT32 && readable->type.dtype == GP_FLOAT32) {
-        memcpy(out, array->first + first * 4, (size_t)count * 4);
-        return;
-    }
-    const gp_stored part = array->stored == GP_STORED_COMPLEX64 ? GP_STORED_FLOAT32 : GP_STORED_FLOAT64;
-    const int parts = gp_is_complex(readable->type.dtype) ? 2 : 1;
-    for (int64_t i = 0; i < count; i++)
-        for (int k = 0; k < parts; k++)
-            copy_element(array, parts == 2 ? part : array->stored, (first + i * step) * parts + k, out, i * parts + k);
-}
-
-static gp_dtype dtype_of(gp_stored stored, gp_dtype precision) {
-    return stored <= GP_STORED_INT32     ? GP_INT32
-           : stored <= GP_STORED_FLOAT64 ? precision
-           : stored <= GP_STORED_INT64   ? GP_INT64
-           : stored == GP_STORED_BOOL    ? GP_BOOL
-                                         : gp_complex_dtype(precision);
-}
-
-static bool read_pieces(const Readable *readable, Request *request) {
-    request_read_rows(request, readable, read_row);
-    return true;
-}
-
-const Readable *plain_array(Arena *arena, const PlainFile *file, const char *name, const gp_layout *layout,
-                            gp_dtype precision) {
-    gp_type type = type_make(dtype_of(layout->stored, precision), layout->rank, layout->shape);
-    PlainArray array = {{type, name, read_pieces, .selection = (uint64_t)layout->offset},
-                        file->bytes + layout->offset,
-                        layout->stored,
-                        layout->big_endian != (__BYTE_ORDER__ == __ORDER_BIG_ENDIAN__)};
-    return arena_copy(arena, &array, sizeof array);
 }

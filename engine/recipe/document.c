@@ -189,6 +189,8 @@ static const Doc *parse_node(Parser *p, int depth) {
         doc->plain = event->data.scalar.style == YAML_PLAIN_SCALAR_STYLE;
         if (strlen(doc->text) != event->data.scalar.length)
             return refuse(p, doc->where, "a text cannot hold a NUL character");
+        if (strstr(doc->text, TEXT_UNDECODED))
+            return refuse(p, doc->where, "this text is not UTF-8; save the file as UTF-8");
     } else if (!parse_members(p, doc,
                               list ? event->data.sequence_start.style == YAML_FLOW_SEQUENCE_STYLE
                                    : event->data.mapping_start.style == YAML_FLOW_MAPPING_STYLE,

@@ -74,6 +74,7 @@ const Key OPTIMISE_KEYS[] = {
     {"shards", "expression", "Parts of a batch, for ranks to share."},
     {"assign", "bindings", "{variable: expression}, applied after each update."},
     {"until", "expression", "A condition that ends the stage early."},
+    {"may_rise", "expression", "If true, a loss that ends far above its start is not taken for divergence."},
     {"log", "logs", "Numbers to record beside the loss."},
     {"log_every", "expression", "Steps between the rows of the history."},
     {"preview", "expression", "An image or a volume, drawn to preview.png while the stage runs."},

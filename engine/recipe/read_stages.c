@@ -68,6 +68,7 @@ static bool read_optimise(Reader *reader, Stage *stage, const Doc *doc) {
     stage->steps = read_expression(reader, doc, "steps");
     read_batching(reader, stage, doc);
     stage->until = read_expression(reader, doc, "until");
+    stage->may_rise = read_expression(reader, doc, "may_rise");
     stage->log_every = read_expression(reader, doc, "log_every");
     stage->preview = read_expression(reader, doc, "preview");
     stage->preview_seconds = read_expression(reader, doc, "preview_seconds");

@@ -91,7 +91,7 @@ typedef struct Stage {
     StageKind kind;
     const char *name;
     Location where;
-    const Expr *when, *minimize, *steps, *until, *log_every, *repeat;
+    const Expr *when, *minimize, *steps, *until, *may_rise, *log_every, *repeat;
     const Expr *epochs, *items, *batch, *shuffle, *shards, *preview, *preview_seconds;
     const Doc *optimizer;
     Bindings options, assignments, logs;

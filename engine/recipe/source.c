@@ -3,29 +3,6 @@
 #include "core/path.h"
 
 #include <errno.h>
-#include <iconv.h>
-
-/* NULL if it is not UTF-16. Without a mark, the zero byte of a first ASCII character tells. */
-static const char *utf16_encoding(const unsigned char *bytes, size_t length) {
-    if (length < 2)
-        return NULL;
-    if ((bytes[0] == 0xff && bytes[1] == 0xfe) || (bytes[0] && !bytes[1]))
-        return "UTF-16LE";
-    return (bytes[0] == 0xfe && bytes[1] == 0xff) || (!bytes[0] && bytes[1]) ? "UTF-16BE" : NULL;
-}
-
-/* Converts as far as it can. Returns whether that was all. */
-static bool convert(Arena *arena, const char *encoding, char **text, size_t *length) {
-    size_t room = 2 * *length, left = *length;
-    char *in = *text, *out = *text = arena_alloc(arena, room + 1);
-    iconv_t converter = iconv_open("UTF-8", encoding);
-    if ((intptr_t)converter != -1) {
-        iconv(converter, &in, &left, &out, &room);
-        iconv_close(converter);
-    }
-    *length = (size_t)(out - *text);
-    return left == 0;
-}
 
 const Source *source_load(Arena *arena, Diagnostics *diagnostics, const char *path, const char *what,
                           Location named_at) {
@@ -36,19 +13,13 @@ const Source *source_load(Arena *arena, Diagnostics *diagnostics, const char *pa
                        errno == EFBIG ? "it is beyond the limit of 16 MiB" : strerror(errno));
         return NULL;
     }
-    const char *utf16 = utf16_encoding((const unsigned char *)text, length);
-    bool whole = convert(arena, utf16 ? utf16 : "UTF-8", &text, &length);
-    if (strncmp(text, "\xef\xbb\xbf", 3) == 0)
-        text += 3, length -= 3;
-    for (char *c = strchr(text, '\r'); c; c = strchr(c + 1, '\r')) /* classic Mac line ends */
-        if (c[1] != '\n')
-            *c = '\n';
+    text = text_decode(arena, text, length, &length);
     Source *source = NEW(arena, Source);
     *source = (Source){text_format(arena, "%s", path), path_directory(arena, path), text, (int)strlen(text)};
-    if (whole && (size_t)source->length == length)
+    if ((size_t)source->length == length)
         return source;
     report_mistake(diagnostics, (Location){source, source->length, 1},
-                   "this %s is not UTF-8 or UTF-16 text from here on; save it as UTF-8", what);
+                   "this %s is not text from here on; save it as UTF-8", what);
     return NULL;
 }
 

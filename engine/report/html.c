@@ -2,6 +2,8 @@
 
 #include "core/shipped.h"
 
+#include <unicode/utf8.h>
+
 enum { LONGEST_LINE = 400, LONGEST_VERBATIM = 32 << 10, MOST_ROWS = 200 };
 
 void html_begin(Text *page, const char *title) {
@@ -18,29 +20,22 @@ void html_end(Text *page) {
     text_add(page, "</body>\n</html>\n");
 }
 
-/* The length of the valid UTF-8 character there, or 0. A path need not be UTF-8, but the page must. */
-static size_t character_length(const unsigned char *c) {
-    const size_t length = c[0] < 0x80 ? 1 : c[0] < 0xc2 ? 0 : c[0] < 0xe0 ? 2 : c[0] < 0xf0 ? 3 : c[0] < 0xf5 ? 4 : 0;
-    for (size_t i = 1; i < length; i++)
-        if ((c[i] & 0xc0) != 0x80)
-            return 0;
-    return length;
-}
-
+/* A path need not be UTF-8, but the page must. */
 void html_text(Text *page, const char *text, size_t longest) {
-    const char *c = text;
-    while (*c && (size_t)(c - text) < longest) {
-        const size_t length = character_length((const unsigned char *)c);
-        const char *entity = *c == '<'   ? "&lt;"
-                             : *c == '>' ? "&gt;"
-                             : *c == '&' ? "&amp;"
-                             : *c == '"' ? "&quot;"
-                             : !length   ? "\ufffd"
-                                         : NULL;
-        text_add_bytes(page, entity ? entity : c, entity ? strlen(entity) : length);
-        c += length ? length : 1;
+    int32_t end = 0;
+    while (text[end] && (size_t)end < longest) {
+        const int32_t start = end;
+        UChar32 c;
+        U8_NEXT(text, end, -1, c);
+        const char *entity = c == '<'   ? "&lt;"
+                             : c == '>' ? "&gt;"
+                             : c == '&' ? "&amp;"
+                             : c == '"' ? "&quot;"
+                             : c < 0    ? TEXT_UNDECODED
+                                        : NULL;
+        text_add_bytes(page, entity ? entity : text + start, entity ? strlen(entity) : (size_t)(end - start));
     }
-    if (*c)
+    if (text[end])
         text_add(page, "\u2026");
 }
 

@@ -3,6 +3,7 @@
 #include "core/path.h"
 #include "run/checkpoint.h"
 #include "run/directory.h"
+#include "run/input_files.h"
 
 #include <errno.h>
 #include <stdio.h>
@@ -22,23 +23,32 @@ static Lock *claim(Run *run, Arena *arena, const char *directory) {
     return lock && directory_is_free(run->job, directory, true) ? lock : NULL;
 }
 
+bool attempt_is_finished(Run *run, const char *directory) {
+    Arena *arena = arena_create(run->arena);
+    const Hdf5File *result = open_own_file(arena, directory, RESULT_NAME);
+    const Provenance before = result ? provenance_read(arena, result) : (Provenance){0};
+    const bool finished = result && directory_has_outputs(arena, directory, result) && !resume_changes(run, &before)[0];
+    arena_destroy(arena);
+    return finished;
+}
+
 static Start choose_start(Run *run, const char *directory) {
     Arena *arena = arena_create(run->arena);
     const Hdf5File *result = run->job->resumes ? open_own_file(arena, directory, RESULT_NAME) : NULL;
     const Provenance before = result ? provenance_read(arena, result) : (Provenance){0};
     const char *changes = result ? resume_changes(run, &before) : "";
-    const Start start = result && !changes[0] ? FINISHED
+    const Start start = result && !changes[0] && directory_has_outputs(arena, directory, result) ? FINISHED
                         : run->job->resumes && path_is_file(path_join(arena, directory, CHECKPOINT_NAME))
                             ? FROM_CHECKPOINT
-                        : result && !run->job->request->force ? REFUSED
-                                                              : AFRESH;
+                        : changes[0] && !run->job->request->force ? REFUSED
+                                                                  : AFRESH;
     if (start == REFUSED)
         report_mistake(run->graph->diagnostics, NOWHERE,
                        "'%s' holds a finished run, which differs from this one:\n%s\n"
                        "Choose another directory with -o, or replace it with --force",
                        directory, changes);
     const char *checkpoint = path_join(arena, directory, CHECKPOINT_NAME);
-    const bool feeds_on_itself = start == AFRESH && provenance_reads(run->job, checkpoint);
+    const bool feeds_on_itself = start == AFRESH && input_files_include(run->job, checkpoint);
     if (feeds_on_itself)
         report_mistake(run->graph->diagnostics, NOWHERE,
                        "'%s' is an input, and this run would replace it; choose another directory with -o", checkpoint);
@@ -96,15 +106,29 @@ static bool run_in(Run *run, const bool *used) {
     return true;
 }
 
+/* A mistake that shows before any step has been taken leaves nothing to report. */
+static bool deserves_report(const Run *run) {
+    const gp_status status = run->graph->diagnostics->status;
+    return status == GP_FAILED || (status == GP_MISTAKE && run->histories.count > 0 &&
+                                   run->histories.items[0]->steps.count > 0 && !run->checkpoints->file);
+}
+
 /* The directory is made before the work, to fail early, and is removed again if it stays empty. */
 bool attempt_run(Run *run, const bool *used, const char *directory) {
     const bool writes = run->ranks->rank == 0, is_new = writes && access(directory, F_OK) != 0;
     Arena *holding = arena_create(run->arena);
     run->lock = writes ? claim(run, holding, directory) : NULL;
+    run->manifest = run->lock ? manifest_read(holding, directory) : NULL;
+    if (run->lock)
+        input_files_start_hashing(run->job);
     run->checkpoints = checkpoints_create(run, directory);
     run->session->journal = &run->checkpoints->journal;
     const bool ok = (run->lock || !writes) && run_in(run, used);
-    run->session->journal = NULL, run->lock = NULL;
+    if (!ok && run->lock && deserves_report(run))
+        directory_write_failure_report(run);
+    run->session->journal = NULL;
+    run->lock = NULL;
+    run->manifest = NULL;
     arena_destroy(holding);
     if (!ok && is_new)
         rmdir(directory);

@@ -3,6 +3,7 @@
 #include "core/clock.h"
 #include "core/path.h"
 #include "run/directory.h"
+#include "run/input_files.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -118,14 +119,17 @@ void checkpoint_keep_last_good(const Checkpoints *c) {
     Arena *arena = arena_create(c->arena);
     const char *path = path_join(arena, c->directory, LAST_GOOD_NAME), *partial = partial_until_freed(arena, path);
     lock_library(arena);
-    /* An earlier run's has been removed, so one that is there is the user's. */
-    if (!path_is_file(path) && !hdf5_finish(begin_file(c, arena, partial)) && path_publish(arena, partial, path))
+    if (!hdf5_finish(begin_file(c, arena, partial)) && !input_files_include(c->run->job, path) &&
+        !manifest_publish(c->run->manifest, LAST_GOOD_NAME, partial, true))
         report_context(c->run->graph->diagnostics, NOWHERE, "the variables as that step found them are in '%s'", path);
     arena_destroy(arena);
 }
 
-static bool write_file(Checkpoints *c, const LoopRecord *loop) {
+/* Unless it is `required`, the run may go on without it. */
+static bool write_file(Checkpoints *c, const LoopRecord *loop, bool required) {
     Run *run = c->run;
+    if (!input_files_are_unchanged(run))
+        return false;
     Arena *arena = arena_create(c->arena);
     const char *path = path_join(arena, c->directory, CHECKPOINT_NAME), *partial = partial_until_freed(arena, path);
     Arena *locked = lock_library(arena);
@@ -139,17 +143,19 @@ static bool write_file(Checkpoints *c, const LoopRecord *loop) {
     bool ok = session_check_device(run->session);
     why = why || !ok || path_publish(arena, partial, path) ? why : strerror(errno);
     if (why)
-        report_failure(run->graph->diagnostics, NOWHERE, "cannot write '%s': %s%s", path, why,
-                       path_is_file(path) ? "; the last checkpoint is intact, and --resume carries on from it" : "");
+        (required ? report_failure : report_warning)(
+            run->graph->diagnostics, NOWHERE, "cannot write '%s': %s%s", path, why,
+            path_is_file(path) ? "; the last checkpoint is intact, and --resume carries on from it" : "");
+    c->written += ok && !why;
     arena_destroy(arena);
-    return ok && !why;
+    return ok && (!why || !required);
 }
 
 bool checkpoint_save(Checkpoints *c, Urge urge, const LoopRecord *loop) {
     Run *run = c->run;
     const double began = clock_seconds();
     if (!session_finish(run->session, NULL) ||
-        (c->directory && !c->file && run->ranks->rank == 0 && !write_file(c, loop)))
+        (c->directory && !c->file && run->ranks->rank == 0 && !write_file(c, loop, true)))
         return false;
     ranks_max(run->ranks, 0); /* the others start their clocks when it is written */
     checkpoint_put_off(c, clock_seconds() - began);
@@ -180,4 +186,19 @@ bool checkpoint_before_stage(Run *run) {
            sizeof c->counters);
     const Urge urge = journal_agree(&c->journal);
     return urge == CARRY_ON || checkpoint_save(c, urge, NULL);
+}
+
+/* The outputs may be smaller than the variables, so a disk that has no room for this is still given its chance. */
+bool checkpoint_before_outputs(Run *run) {
+    Checkpoints *c = run->checkpoints;
+    if (!c)
+        return true;
+    const bool resumes_here = c->file && c->place.count > 0;
+    const int written = c->written;
+    if (!checkpoint_before_stage(run))
+        return false;
+    const bool has_work = run->job->recipe->stages.count > 0 && run->variables.count > 0;
+    if (!has_work || resumes_here || c->written > written || !run->lock)
+        return true;
+    return session_finish(run->session, NULL) && write_file(c, NULL, false);
 }

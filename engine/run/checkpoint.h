@@ -28,6 +28,7 @@ typedef struct Checkpoints {
     int64_t counters[COUNTERS];
     int64_t result_number; /* of the unfinished result that this attempt writes */
     bool holds_result;     /* the checkpoint on disk needs that file */
+    int written;           /* how many this attempt has saved */
 
     /* Of the checkpoint that it resumed from. The file is open until the run arrives at its place. */
     Provenance earlier;
@@ -42,7 +43,8 @@ typedef struct {
 
 Checkpoints *checkpoints_create(Run *run, const char *directory);
 /* These return false if the run must end: it has been asked to stop, or has failed. */
-bool checkpoint_before_stage(Run *run); /* or before the outputs */
+bool checkpoint_before_stage(Run *run);   /* if one is due */
+bool checkpoint_before_outputs(Run *run); /* always, so that failing to write them loses no stage */
 bool checkpoint_save(Checkpoints *checkpoints, Urge urge, const LoopRecord *loop);
 /* After a failure: the variables and the history, in a file of their own. No run resumes from it. */
 void checkpoint_keep_last_good(const Checkpoints *checkpoints);

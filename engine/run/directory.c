@@ -2,6 +2,7 @@
 
 #include "core/path.h"
 #include "run/checkpoint.h"
+#include "run/input_files.h"
 #include "run/report.h"
 
 #include <dirent.h>
@@ -10,32 +11,11 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-typedef VECTOR(const char *) Names;
+/* What a run leaves even if it does not finish. The next one replaces these unasked. */
+static const char *const BY_PRODUCTS[] = {REPORT_NAME, FAILURE_REPORT_NAME, PREVIEW_NAME, LAST_GOOD_NAME, NULL};
 
 static bool exists(const char *path) {
     return access(path, F_OK) == 0;
-}
-
-static const char *partial_name(Arena *arena, const char *path) {
-    const char *slash = strrchr(path, '/'), *name = slash ? slash + 1 : path;
-    return text_format(arena, "%.*s.%s.partial", (int)(name - path), path, name);
-}
-
-static void remove_partial(void *path) {
-    remove(path);
-}
-
-const char *partial_until_freed(Arena *arena, const char *path) {
-    const char *partial = partial_name(arena, path);
-    arena_defer(arena, remove_partial, (void *)partial);
-    return partial;
-}
-
-const Hdf5File *open_own_file(Arena *arena, const char *directory, const char *name) {
-    const char *why;
-    const Hdf5File *file = hdf5_open(arena, path_join(arena, directory, name), &why);
-    const char *creator = file ? hdf5_text(file, arena, "/", "creator") : NULL;
-    return creator && text_equal(creator, "gradpipe") ? file : NULL;
 }
 
 static bool holds_own(Arena *arena, const char *directory, const char *name) {
@@ -45,24 +25,24 @@ static bool holds_own(Arena *arena, const char *directory, const char *name) {
     return holds;
 }
 
-static void add_names(Arena *arena, Names *names, const char *const *more) {
-    for (; more && *more; more++)
-        PUSH(arena, *names, *more);
-    PUSH(arena, *names, NULL);
-    names->count--;
+/* The result, and then the rest; NULL ends them. */
+static const char *const *all_file_names(Run *run, Arena *arena, const Outputs *outputs) {
+    VECTOR(const char *) names = {0};
+    PUSH(arena, names, RESULT_NAME);
+    for (const char *const *name = outputs_file_names(run, outputs); *name; name++)
+        PUSH(arena, names, *name);
+    PUSH(arena, names, NULL);
+    return names.items;
 }
 
-/* What earlier runs wrote there, or were moving into place. It ends with NULL. */
-static Names earlier_files(Arena *arena, const char *directory) {
-    Arena *handles = arena_create(arena);
-    const Hdf5File *result = open_own_file(handles, directory, RESULT_NAME);
-    Names names = {0};
-    if (result)
-        PUSH(arena, names, RESULT_NAME);
-    add_names(arena, &names, result ? hdf5_texts(result, arena, RESULT_FILE_LIST, NULL) : NULL);
-    add_names(arena, &names, lock_listed_files(arena, directory));
-    arena_destroy(handles);
-    return names;
+/* Those of the directory's last run. A sweep may keep its table there too. */
+static const char *const *run_files(Arena *arena, const Manifest *manifest) {
+    VECTOR(const char *) names = {0};
+    for (const char *const *name = manifest_names(arena, manifest); *name; name++)
+        if (!text_equal(*name, SWEEP_TABLE_NAME))
+            PUSH(arena, names, *name);
+    PUSH(arena, names, NULL);
+    return names.items;
 }
 
 bool directory_is_free(Job *job, const char *directory, bool locked_by_us) {
@@ -81,29 +61,63 @@ bool directory_is_free(Job *job, const char *directory, bool locked_by_us) {
     return !why;
 }
 
+/* NULL if the run may write a file of this name. */
+static const char *obstacle(Run *run, Arena *arena, const Manifest *manifest, const char *directory, const char *name) {
+    const char *path = path_join(arena, directory, name);
+    const char *link = path_link_out_of(arena, directory, name);
+    if (link)
+        return text_format(arena, "'%s' is a link that leads out of the run's directory; remove it", link);
+    const Ownership ownership = manifest_ownership(manifest, name);
+    if (ownership == FILE_FOREIGN)
+        return text_format(arena, "'%s' is in the way, and is not part of an earlier run; move it", path);
+    if (ownership == FILE_CHANGED)
+        return text_format(
+            arena, "'%s' has been changed since gradpipe wrote it, and this run would replace it; move it", path);
+    if (ownership == FILE_OWN && input_files_include(run->job, path))
+        return text_format(arena, "'%s' is an input, and this run would replace it; read a copy of it", path);
+    return NULL;
+}
+
+/* Without their result, as when a user has removed it, outputs are still an earlier run's. */
+static const char *leftover(Arena *arena, const Manifest *manifest, const char *directory) {
+    for (const char *const *name = run_files(arena, manifest); *name; name++)
+        if (text_find(BY_PRODUCTS, *name) < 0 && manifest_ownership(manifest, *name) == FILE_OWN)
+            return text_format(arena, "'%s' is an earlier run's; replace that run with --force",
+                               path_join(arena, directory, *name));
+    return NULL;
+}
+
 bool directory_has_room(Run *run, const char *directory, const Outputs *outputs) {
     Arena *arena = arena_create(run->arena);
-    const Names earlier = earlier_files(arena, directory);
-    Table own = {.arena = arena};
-    for (int i = 0; i < earlier.count; i++)
-        table_set_text(&own, earlier.items[i], run);
-    const char *checkpoint = path_join(arena, directory, CHECKPOINT_NAME), *why, *foreign = NULL;
+    const Manifest *manifest = manifest_read(arena, directory);
+    const char *checkpoint = path_join(arena, directory, CHECKPOINT_NAME), *unopened, *why = NULL;
     if (!holds_own(arena, directory, CHECKPOINT_NAME) &&
-        hdf5_open(arena, checkpoint, &why)) /* else it may be ours, cut short */
-        foreign = checkpoint;
-    Names wanted = {0};
-    PUSH(arena, wanted, RESULT_NAME);
-    add_names(arena, &wanted, outputs_file_names(run, outputs));
-    for (int i = 0; i < wanted.count; i++)
-        if (exists(path_join(arena, directory, wanted.items[i])) && !table_get_text(&own, wanted.items[i]))
-            foreign = path_join(arena, directory, wanted.items[i]);
-    if (foreign)
-        report_mistake(
-            run->graph->diagnostics, NOWHERE,
-            "'%s' is in the way, and is not part of an earlier run; move it, or choose another directory with -o",
-            foreign);
+        hdf5_open(arena, checkpoint, &unopened)) /* else it may be ours, cut short */
+        why = text_format(arena, "'%s' is in the way, and is not part of an earlier run; move it", checkpoint);
+    for (const char *const *name = all_file_names(run, arena, outputs); *name && !why; name++)
+        why = obstacle(run, arena, manifest, directory, *name);
+    if (!why && !run->job->request->force && !run->job->resumes)
+        why = leftover(arena, manifest, directory);
+    if (why)
+        report_mistake(run->graph->diagnostics, NOWHERE, "%s, or choose another directory with -o", why);
     arena_destroy(arena);
-    return !foreign;
+    return !why;
+}
+
+bool directory_has_outputs(Arena *arena, const char *directory, const Hdf5File *result) {
+    for (const char *const *name = hdf5_texts(result, arena, RESULT_FILE_LIST, NULL); name && *name; name++)
+        if (text_find(BY_PRODUCTS, *name) < 0 && !exists(path_join(arena, directory, *name)))
+            return false;
+    return true;
+}
+
+/* Returns whether it is gone. */
+static bool remove_own(const Run *run, Arena *arena, const char *name) {
+    const char *directory = run->checkpoints->directory, *path = path_join(arena, directory, name);
+    const Ownership ownership = manifest_ownership(run->manifest, name);
+    if (ownership == FILE_OWN && !path_link_out_of(arena, directory, name) && !input_files_include(run->job, path))
+        return unlink(path) == 0;
+    return ownership == FILE_ABSENT;
 }
 
 void directory_tidy(const Run *run) {
@@ -122,10 +136,11 @@ void directory_tidy(const Run *run) {
     }
     if (listing)
         closedir(listing);
-    remove(partial_name(run->arena, path_join(run->arena, c->directory, CHECKPOINT_NAME)));
-    if (holds_own(run->arena, c->directory, LAST_GOOD_NAME) &&
-        !provenance_reads(run->job, path_join(run->arena, c->directory, LAST_GOOD_NAME)))
-        remove(path_join(run->arena, c->directory, LAST_GOOD_NAME));
+    Arena *arena = arena_create(run->arena);
+    partial_until_freed(arena, path_join(arena, c->directory, CHECKPOINT_NAME));
+    remove_own(run, arena, LAST_GOOD_NAME);
+    remove_own(run, arena, FAILURE_REPORT_NAME);
+    arena_destroy(arena);
 }
 
 typedef struct {
@@ -144,20 +159,6 @@ static const char *result_until_freed(Arena *arena, const Checkpoints *c) {
     const UnfinishedResult result = {c, unfinished_result(arena, c->directory, c->result_number)};
     arena_defer(arena, remove_unless_held, arena_copy(arena, &result, sizeof result));
     return result.path;
-}
-
-/* The old result goes first, so that it never describes files that are not its own. */
-static const char *clear_the_way(Arena *arena, Run *run, const Outputs *outputs) {
-    const char *directory = run->checkpoints->directory;
-    Names names = earlier_files(arena, directory);
-    const int earlier = names.count;
-    add_names(arena, &names, outputs_file_names(run, outputs));
-    if (!lock_list_files(run->lock, names.items))
-        return strerror(errno);
-    for (int i = 0; i < earlier; i++)
-        if (path_stays_inside(names.items[i]) && !(run->has_preview && text_equal(names.items[i], PREVIEW_NAME)))
-            unlink(path_join(arena, directory, names.items[i]));
-    return NULL;
 }
 
 /* The files that are written together: the outputs', the report, and last the result. */
@@ -180,8 +181,27 @@ static const char *make_room(Arena *arena, Run *run, const Outputs *outputs, con
     return NULL;
 }
 
+/* The old result goes first, so that it never describes files that are not its own. */
+static const char *clear_the_way(Arena *arena, Run *run, const Outputs *outputs, const Batch *b) {
+    const char *const *names = outputs_file_names(run, outputs);
+    const char *const *earlier = run_files(arena, run->manifest);
+    for (int i = 0; i < b->count; i++)
+        manifest_expect(run->manifest, i < b->count - 1 ? names[i] : RESULT_NAME, b->partials[i]);
+    if (!manifest_write(run->manifest, true))
+        return strerror(errno);
+    remove_own(run, arena, RESULT_NAME);
+    for (; *earlier; earlier++)
+        if (!(run->has_preview && text_equal(*earlier, PREVIEW_NAME)) && !remove_own(run, arena, *earlier))
+            report_note(run->graph->diagnostics,
+                        "kept '%s', which has been changed since it was written, or is an input",
+                        path_join(arena, run->checkpoints->directory, *earlier));
+    return NULL;
+}
+
+/* Writing may take long, so the inputs and the directory are looked at again before anything is replaced. */
 bool directory_write(Run *run, const Outputs *outputs) {
-    if (!directory_has_room(run, run->checkpoints->directory, outputs))
+    const char *directory = run->checkpoints->directory;
+    if (!directory_has_room(run, directory, outputs))
         return false;
     Arena *arena = arena_create(run->arena);
     const int report = outputs->files.count, count = report + 2, errors = run->graph->diagnostics->errors;
@@ -192,28 +212,39 @@ bool directory_write(Run *run, const Outputs *outputs) {
     if (!why && (why = contents_write(run, outputs, b.partials, b.partials[count - 1], &failed)))
         failed += failed == report;
     why = why ? why : report_write(run, outputs, b.partials[failed = report]);
-    why = why ? why : clear_the_way(arena, run, outputs);
+    if (!why && !(input_files_are_unchanged(run) && directory_has_room(run, directory, outputs)))
+        why = "it has been reported";
+    why = why ? why : clear_the_way(arena, run, outputs, &b);
     for (int i = 0; i < count && !why; failed = i++)
         why = path_publish(arena, b.partials[i], b.paths[i]) ? NULL : strerror(errno);
-    if (!why)
-        lock_clear_list(run->lock);
-    else if (run->graph->diagnostics->errors == errors)
+    if (!why) {
+        for (const char *const *name = run_files(arena, run->manifest); *name; name++)
+            manifest_forget(run->manifest, *name);
+        manifest_confirm(run->manifest, all_file_names(run, arena, outputs));
+        manifest_write(run->manifest, true); /* if this fails, the one before it still holds */
+    } else if (run->graph->diagnostics->errors == errors) {
         report_failure(run->graph->diagnostics, NOWHERE, "cannot write '%s': %s", b.paths[failed], why);
+    }
     arena_destroy(arena);
     return !why;
 }
 
-/* It is listed in the lock first, so that a later attempt knows it for ours. */
 const char *directory_write_preview(Run *run, const void *bytes, size_t length) {
     Arena *arena = arena_create(run->arena);
-    const char *directory = run->checkpoints->directory, *path = path_join(arena, directory, PREVIEW_NAME);
-    const char *why = NULL, *partial = partial_until_freed(arena, path);
-    const bool is_listed = text_find(lock_listed_files(arena, directory), PREVIEW_NAME) >= 0;
-    if (!is_listed && exists(path) && text_find(earlier_files(arena, directory).items, PREVIEW_NAME) < 0)
-        why = "a file that is not part of an earlier run is in the way";
-    else if (!(is_listed || lock_list_files(run->lock, (const char *[]){PREVIEW_NAME, NULL})) ||
-             !path_write(partial, bytes, length) || rename(partial, path) != 0)
-        why = strerror(errno);
+    const char *partial = partial_until_freed(arena, path_join(arena, run->checkpoints->directory, PREVIEW_NAME));
+    const char *why = path_write(partial, bytes, length) ? manifest_publish(run->manifest, PREVIEW_NAME, partial, false)
+                                                         : strerror(errno);
     arena_destroy(arena);
     return why;
+}
+
+/* An earlier run that is still there keeps its own report. */
+void directory_write_failure_report(Run *run) {
+    Arena *arena = arena_create(run->arena);
+    const char *directory = run->checkpoints->directory;
+    const char *name = exists(path_join(arena, directory, RESULT_NAME)) ? FAILURE_REPORT_NAME : REPORT_NAME;
+    const char *path = path_join(arena, directory, name), *partial = partial_until_freed(arena, path);
+    if (!report_write(run, NULL, partial) && !manifest_publish(run->manifest, name, partial, false))
+        report_note(run->graph->diagnostics, "wrote %s, which shows the run up to there", path);
+    arena_destroy(arena);
 }

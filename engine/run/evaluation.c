@@ -5,12 +5,6 @@
 
 enum { CELL_BYTES = 16 };
 
-gp_value *is_not_finite(gp_value *x) {
-    if (gp_size(&x->type) == 0)
-        return gp_full(gp_owner(x), &(gp_type){GP_BOOL}, 0);
-    return gp_reduce(GP_MAX, gp_unary(GP_NOT, gp_unary(GP_ISFINITE, x)), GP_ALL_AXES, false);
-}
-
 static Plan *required(Graph *graph, Plan *plan) {
     if (!plan)
         graph_escape(graph, BUILD_FAILED);

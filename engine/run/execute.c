@@ -98,6 +98,7 @@ static void work_on_recipe(Job *job) {
     }
     if (job->resumes && !job->original && !request->in_memory)
         resume_adopt_shipped(job, job_directory(job));
+    job->graph->guesses = job->guesses;
     if (request->recipe_text && !job->original)
         sources_provide(job->sources, request->subject, request->recipe_text);
     if (!(job->recipe = recipe_load(job->sources, request->subject)) || !arrays_open(job))
@@ -142,7 +143,7 @@ static gp_status execute(Arena *arena, const gp_catalog *catalog, const gp_job *
                diagnostics_create(arena, &team->listener),
                request,
                .files = {.arena = arena},
-               .noted = {.arena = arena},
+               .used_environment = {.arena = arena},
                .bare_words = {.arena = arena},
                .debug = read_debug(),
                .resumes = request->resume || (request->command == GP_SWEEP && !request->force),

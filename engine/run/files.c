@@ -1,6 +1,7 @@
 /* What readers see of an input's file. */
 #include "core/hash.h"
 #include "core/path.h"
+#include "io/plain_array.h"
 #include "run/file.h"
 
 const char *gp_file_name(const gp_file *file) {
@@ -12,24 +13,31 @@ gp_dtype gp_file_precision(const gp_file *file) {
     return gp_is_inexact(file->dtype) ? gp_real_dtype(file->dtype) : GP_FLOAT64;
 }
 
+/* Classic netCDF and .npz files have arrays, but no groups. */
+static const char *const *flat_members(const gp_file *file) {
+    return file->netcdf ? netcdf_members(file->netcdf) : npz_members(file->npz);
+}
+
 gp_entry gp_file_entry(gp_file *file, const char *path) {
-    if (file->netcdf)
-        return text_equal(path, "/")                               ? GP_GROUP
-               : text_find(netcdf_members(file->netcdf), path) < 0 ? GP_NOTHING
-                                                                   : GP_DATASET;
-    return hdf5_entry(file->hdf5, path);
+    if (file->hdf5)
+        return hdf5_entry(file->hdf5, path);
+    return text_equal(path, "/") ? GP_GROUP : text_find(flat_members(file), path) < 0 ? GP_NOTHING : GP_DATASET;
 }
 
 int gp_file_rank(gp_file *file, const char *path) {
     return hdf5_rank(file->hdf5, path);
 }
 
+bool gp_file_is_same(gp_file *file, const char *path, const char *other_path) {
+    return file->hdf5 && hdf5_is_same_object(file->hdf5, path, other_path);
+}
+
 const char *const *gp_file_members(gp_file *file, const char *group) {
-    return file->netcdf ? netcdf_members(file->netcdf) : hdf5_members(file->hdf5, file->graph->scratch, group);
+    return file->hdf5 ? hdf5_members(file->hdf5, file->graph->scratch, group) : flat_members(file);
 }
 
 const char *gp_file_text(gp_file *file, const char *path, const char *attribute) {
-    return file->netcdf ? NULL : hdf5_text(file->hdf5, file->graph->scratch, path, attribute);
+    return file->hdf5 ? hdf5_text(file->hdf5, file->graph->scratch, path, attribute) : NULL;
 }
 
 /* Names the first part of the path that is not there. */
@@ -39,8 +47,7 @@ _Noreturn static void refuse_path(gp_file *file, const char *path) {
     while (strrchr(missing, '/') > missing && gp_file_entry(file, path_directory(scratch, missing)) != GP_GROUP)
         missing = path_directory(scratch, missing);
     if (gp_file_entry(file, missing) == GP_BROKEN_LINK)
-        gp_fail(file->graph, "%s in %s links to %s, which is missing", missing, gp_file_name(file),
-                hdf5_link_target(file->hdf5, missing));
+        gp_fail(file->graph, "%s in %s %s", missing, gp_file_name(file), hdf5_why_broken(file->hdf5, missing));
     if (gp_file_entry(file, missing) == GP_GROUP)
         gp_fail(file->graph, "%s in %s is a group, not a dataset", missing, gp_file_name(file));
     const char *const *members = gp_file_members(file, path_directory(scratch, missing)), *near[41] = {NULL};
@@ -59,11 +66,12 @@ static const Readable *open_dataset(gp_file *file, const char *path, gp_dtype pr
         return dataset;
     if (gp_file_entry(file, path) != GP_DATASET)
         refuse_path(file, path);
-    dataset = file->netcdf ? netcdf_variable(file->netcdf, path, precision, &why)
+    const bool as_floats = file->converts && gp_is_inexact(file->dtype);
+    dataset = file->netcdf ? netcdf_variable(file->netcdf, path, precision, as_floats, &why)
                            : hdf5_dataset(file->hdf5, path, precision, frames, count, &why);
     if (!dataset)
         gp_fail(file->graph, "cannot read %s in %s: %s", path, gp_file_name(file), why);
-    dataset = file->hdf5 ? hdf5_with_conventions(dataset, precision) : dataset;
+    dataset = file->hdf5 ? hdf5_with_conventions(dataset, precision, as_floats) : dataset;
     table_set_text(&file->datasets, key, dataset);
     return dataset;
 }
@@ -80,6 +88,8 @@ gp_value *gp_file_frames(gp_file *file, const char *path, const int64_t *frames,
 }
 
 gp_value *gp_file_dataset(gp_file *file, const char *path) {
+    if (file->npz && gp_file_entry(file, path) == GP_DATASET)
+        return read_npz_member(file, path);
     return gp_file_frames(file, path, NULL, 0);
 }
 
@@ -134,6 +144,32 @@ const char *const *file_member_names(gp_file *file, const char *group, bool with
 const char *gp_file_bytes(const gp_file *file, int64_t *size) {
     *size = file->plain.size;
     return file->plain.bytes;
+}
+
+/* Only a start that decodes to text is worth going on from. */
+const char *gp_file_decoded(gp_file *file, int64_t *size) {
+    enum { START_BYTES = 4096, LONGEST_TEXT = INT32_MAX / 3 };
+    const PlainFile *plain = &file->plain;
+    size_t length = 0;
+    if (!file->decoded.bytes && plain->bytes && plain->size <= LONGEST_TEXT) {
+        const size_t start = plain->size < START_BYTES ? (size_t)plain->size : START_BYTES;
+        const char *text = text_decode(file->graph->scratch, plain->bytes, start, &length);
+        if (strlen(text) == length)
+            file->decoded.bytes = text_decode(file->job->arena, plain->bytes, (size_t)plain->size, &length);
+        file->decoded.size = file->decoded.bytes ? (int64_t)length : 0;
+    }
+    *size = file->decoded.size;
+    return file->decoded.bytes;
+}
+
+gp_value *gp_file_planes(gp_file *file, const gp_planes *planes) {
+    const char *shape = type_text(file->graph->scratch, &planes->type);
+    if (planes->type.rank < 2 || !type_within_limits(&planes->type))
+        gp_fail(file->graph, "%s is damaged: it claims an array of %s", file->name, shape);
+    const char *key = gp_printf(file->graph, "planes %p %s", planes->contents, shape);
+    if (!table_get_text(&file->datasets, key))
+        table_set_text(&file->datasets, key, decoded_array(file->job->arena, file->name, planes));
+    return converted(file, table_get_text(&file->datasets, key));
 }
 
 gp_value *gp_file_array(gp_file *file, const gp_layout *layout) {

@@ -1,42 +1,72 @@
 /* Inputs: opening their files, and choosing a reader by content. */
 #include "core/path.h"
+#include "io/file_list.h"
 #include "run/file.h"
-#include "run/provenance.h"
+#include "run/input_files.h"
 
+#include <errno.h>
 #include <sys/stat.h>
 
-static const char *open_container(gp_file *file) {
-    struct stat status;
+static void note_linked_file(void *context, const char *name) {
+    const gp_file *file = context;
+    input_files_note(file->job, file->root, name);
+}
+
+static const char *open_hdf5(gp_file *file) {
     const char *why = NULL;
-    if (stat(file->name, &status) == 0 && S_ISDIR(status.st_mode))
-        file->container = GP_FOLDER;
-    else if (hdf5_recognise(file->name))
-        file->container = GP_HDF5_FILE, file->hdf5 = hdf5_open(file->job->arena, file->name, &why);
-    else
-        file->container = GP_PLAIN_FILE, why = plain_open(file->job->arena, file->name, &file->plain);
-    if (!why && netcdf_recognise(&file->plain))
-        file->netcdf = netcdf_open(file->job->arena, file->name, &file->plain, &why), file->recognised = true;
+    Hdf5File *hdf5 = hdf5_open(file->job->arena, file->name, &why);
+    if (hdf5) {
+        hdf5->note = note_linked_file;
+        hdf5->context = file;
+    }
+    file->container = GP_HDF5_FILE;
+    file->hdf5 = hdf5;
     return why;
 }
 
-static gp_file *open_file(Job *job, const char *root, const char *path, gp_dtype dtype, bool converts) {
+static const char *open_plain(gp_file *file) {
+    Arena *arena = file->job->arena;
+    const char *why = plain_open(arena, file->name, &file->plain);
+    file->container = GP_PLAIN_FILE;
+    if (why)
+        return why;
+    file->recognised = netcdf_recognise(&file->plain);
+    if (file->recognised)
+        file->netcdf = netcdf_open(arena, file->name, &file->plain, &why);
+    else
+        file->npz = npz_open(arena, &file->plain, &why);
+    return why;
+}
+
+static gp_file *new_file(Job *job, const char *root, const char *name, gp_dtype dtype, bool converts) {
+    const gp_file file = {job,
+                          job->graph,
+                          text_format(job->arena, "%s", name),
+                          text_format(job->arena, "%s", root),
+                          .dtype = dtype,
+                          .converts = converts,
+                          .datasets = {.arena = job->arena}};
+    return arena_copy(job->arena, &file, sizeof file);
+}
+
+gp_file *open_file(Job *job, const char *root, const char *path, gp_dtype dtype, bool converts) {
     const char *key = gp_printf(job->graph, "%d %d %s\n%s", converts, dtype, root, path);
     gp_file *file = table_get_text(&job->files, key);
     if (file)
         return file;
-    gp_file opened = {job,
-                      job->graph,
-                      text_format(job->arena, "%s", path),
-                      text_format(job->arena, "%s", root),
-                      .dtype = dtype,
-                      .converts = converts,
-                      .datasets = {.arena = job->arena}};
-    const char *why = open_container(&opened);
+    file = new_file(job, root, path, dtype, converts);
+    struct stat status;
+    const char *why = NULL;
+    if (stat(path, &status) == 0 && S_ISDIR(status.st_mode)) {
+        file->container = GP_FOLDER;
+    } else {
+        input_files_note(job, root, path); /* first, so that no change between the two is missed */
+        why = hdf5_recognise(path) ? open_hdf5(file) : open_plain(file);
+    }
     if (why)
-        gp_fail(job->graph, "cannot open '%s': %s", path, why);
-    if (opened.container != GP_FOLDER)
-        provenance_note_file(job, root, path);
-    table_set_text(&job->files, key, file = arena_copy(job->arena, &opened, sizeof opened));
+        gp_fail(job->graph, "cannot open '%s': %s%s", path, why,
+                text_equal(why, strerror(EMFILE)) ? "; raise the limit with ulimit -n" : "");
+    table_set_text(&job->files, key, file);
     return file;
 }
 
@@ -65,9 +95,28 @@ _Noreturn static void refuse_format(gp_file *file) {
     PUSH(graph->scratch, known, NULL);
     if (file->plain.size >= 4 && memcmp(file->plain.bytes, "\x89HDF", 4) == 0)
         gp_fail(graph, "cannot open '%s': it is a gzipped HDF5 file; unpack it first", file->name);
-    gp_fail(graph, "cannot open '%s': %s, and has none of these formats: %s", file->name,
-            file->container == GP_FOLDER ? "it is a directory" : "it is not an HDF5 or NeXus file",
+    gp_fail(graph, "cannot open '%s': it is not an HDF5 or NeXus file, and has none of these formats: %s", file->name,
             text_join(graph->scratch, known.items, ", "));
+}
+
+/* It is a file of its own to the reader of .npy files. */
+gp_value *read_npz_member(gp_file *archive, const char *path) {
+    Graph *graph = archive->graph;
+    gp_file *member = table_get_text(&archive->datasets, path);
+    if (!member) {
+        member = new_file(archive->job, archive->root, gp_printf(graph, "%s in %s", path, archive->name),
+                          archive->dtype, archive->converts);
+        member->container = GP_PLAIN_FILE;
+        const char *why = npz_unpack(archive->npz, path, &member->plain);
+        if (why || !format_of(member))
+            gp_fail(graph, "cannot read %s: %s", member->name, why ? why : "it is not a .npy file");
+        table_set_text(&archive->datasets, path, member);
+    }
+    gp_call call = call_bind(graph, &member->format->op, NULL, 0, NULL);
+    member->format->read(&call, member);
+    if (call.output_count == 0 || !call.results[0].same_as)
+        gp_fail(graph, "cannot read %s: it is not a .npy file", member->name);
+    return call.results[0].same_as;
 }
 
 /* What a reader keeps depends on its settings, so each choice of them has a handle of its own. */
@@ -102,6 +151,31 @@ static Term read_fields(Run *run, const Definition *input, gp_file *file) {
     return record;
 }
 
+Term read_input(Run *run, const Definition *input, gp_file *file) {
+    Graph *graph = run->graph;
+    const InputSpec *spec = &input->input;
+    const char *directory, *dataset = params_substitute(run, spec->dataset, &directory);
+    if (!dataset && format_of(file))
+        return read_fields(run, input, file);
+    if (!file_has_names(file) && !format_of(file))
+        refuse_format(file);
+    graph->where = dataset ? spec->dataset->where : input->where;
+    if (!file_has_names(file))
+        gp_fail(graph, "'dataset' applies only to HDF5, netCDF and .npz files, and '%s' has the format %s", file->name,
+                file->format->op.name);
+    if (spec->settings.count > 0) {
+        if (graph->diagnostics->errors > 0) /* a misspelt key has been reported already */
+            graph_escape(graph, BUILD_FAILED);
+        graph->where = spec->settings.items[0].name_at;
+        gp_fail(graph, "an input of %s has no key '%s'",
+                file->hdf5  ? "plain HDF5"
+                : file->npz ? ".npz"
+                            : "netCDF",
+                spec->settings.items[0].name);
+    }
+    return entry_term(file, !dataset ? "/" : dataset[0] == '/' ? dataset : member_path(file, "/", dataset));
+}
+
 Term input_open(Run *run, const Definition *input) {
     Graph *graph = run->graph;
     const InputSpec *spec = &input->input;
@@ -117,23 +191,9 @@ Term input_open(Run *run, const Definition *input) {
     bool converts = lower_dtype(run, spec->dtype, &dtype);
     graph->where = spec->file->where;
     const char *path = rerun_locate(run->job, path_join(graph->scratch, directory, name));
-    gp_file *file = open_file(run->job, path, path, dtype, converts);
-    provenance_note_input(run, path);
-    const char *dataset = params_substitute(run, spec->dataset, &directory);
-    if (!dataset && format_of(file))
-        return read_fields(run, input, file);
-    if (!file_has_names(file) && !format_of(file))
-        refuse_format(file);
-    graph->where = dataset ? spec->dataset->where : input->where;
-    if (!file_has_names(file))
-        gp_fail(graph, "'dataset' applies only to HDF5 and netCDF, and '%s' has the format %s", file->name,
-                file->format->op.name);
-    if (spec->settings.count > 0) {
-        if (graph->diagnostics->errors > 0) /* a misspelt key has been reported already */
-            graph_escape(graph, BUILD_FAILED);
-        graph->where = spec->settings.items[0].name_at;
-        gp_fail(graph, "an input of %s has no key '%s'", file->hdf5 ? "plain HDF5" : "netCDF",
-                spec->settings.items[0].name);
-    }
-    return entry_term(file, !dataset ? "/" : dataset[0] == '/' ? dataset : member_path(file, "/", dataset));
+    gp_file *file = file_list_is_pattern(path) ? NULL : open_file(run->job, path, path, dtype, converts);
+    input_files_note_use(run, path);
+    if (!file || (file->container == GP_FOLDER && !format_of(file)))
+        return series_open(run, input, path, dtype, converts);
+    return read_input(run, input, file);
 }

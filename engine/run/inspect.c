@@ -136,6 +136,7 @@ static void list_all(void *context) {
     text_add(&in->lines, "%s: %s\n\ninputs:\n  %s: {file: '", path,
              in->input.names ? file->format->op.name
              : file->hdf5    ? "HDF5"
+             : file->npz     ? "npz"
                              : "classic netCDF",
              in->name);
     for (const char *c = path; *c; c++)

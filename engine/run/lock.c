@@ -18,8 +18,7 @@ struct Lock {
 
 static void release(void *resource) {
     const Lock *lock = resource;
-    if (lseek(lock->file, 0, SEEK_END) == 0)
-        unlink(lock->path);
+    unlink(lock->path);
     close(lock->file);
 }
 
@@ -31,7 +30,7 @@ static bool is_still_there(const Lock *lock) {
 
 Lock *lock_take(Arena *arena, const char *directory, bool waits) {
     Lock *lock = arena_copy(arena, &(Lock){path_join(arena, directory, LOCK_NAME)}, sizeof *lock);
-    while ((lock->file = open(lock->path, O_RDWR | O_CREAT | O_APPEND | O_CLOEXEC, 0666)) >= 0) {
+    while ((lock->file = open(lock->path, O_RDWR | O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0666)) >= 0) {
         lock->is_real = fcntl(lock->file, waits ? F_OFD_SETLKW : F_OFD_SETLK, &(struct flock){F_WRLCK}) == 0;
         const bool is_taken = !lock->is_real && (errno == EAGAIN || errno == EACCES);
         if (!is_taken && (!lock->is_real || is_still_there(lock))) {
@@ -57,26 +56,4 @@ bool lock_is_held(Arena *arena, const char *directory) {
 
 bool lock_is_real(const Lock *lock) {
     return lock->is_real;
-}
-
-/* Each name ends with a NUL. */
-bool lock_list_files(Lock *lock, const char *const *names) {
-    bool ok = true;
-    for (const char *const *name = names; ok && *name; name++)
-        ok = write(lock->file, *name, strlen(*name) + 1) == (ssize_t)strlen(*name) + 1;
-    return ok && (!names[0] || fsync(lock->file) == 0 || errno == EINVAL);
-}
-
-void lock_clear_list(Lock *lock) {
-    (void)!ftruncate(lock->file, 0);
-}
-
-const char *const *lock_listed_files(Arena *arena, const char *directory) {
-    VECTOR(const char *) names = {0};
-    size_t length = 0;
-    const char *list = path_read(arena, path_join(arena, directory, LOCK_NAME), 1 << 28, &length);
-    for (const char *name = list; name && name + strlen(name) < list + length; name += strlen(name) + 1)
-        PUSH(arena, names, name);
-    PUSH(arena, names, NULL);
-    return names.items;
 }

@@ -51,8 +51,8 @@ static void build_finite_check(void *context) {
     Graph *graph = loop->run->graph;
     Target any = {gp_full(graph, &(gp_type){GP_BOOL}, 0)};
     graph->label = "finite check";
-    for (int i = 0; i < loop->trained->count; i++)
-        any.value = gp_binary(GP_OR, any.value, is_not_finite(loop->trained->items[i]->slot));
+    for (int i = 0; i < loop->watched.count; i++)
+        any.value = gp_binary(GP_OR, any.value, is_not_finite(loop->watched.items[i]->slot));
     loop->finite_flag = device_allocate(loop->run->session->device, loop->arena, 1);
     if (!(loop->finite_check = plan_create(loop->arena, loop->run->session, &any, 1, PLAN_REPEATED)))
         graph_escape(graph, BUILD_FAILED);

@@ -219,9 +219,10 @@ static void check_definitions(Job *job, const Scope *scope) {
 static void check_stages(Job *job, const Scope *scope, const Stages *stages) {
     for (int i = 0; i < stages->count; i++) {
         const Stage *stage = stages->items[i];
-        const Expr *parts[] = {stage->when,   stage->minimize, stage->steps,          stage->until, stage->log_every,
-                               stage->repeat, stage->epochs,   stage->items,          stage->batch, stage->shuffle,
-                               stage->shards, stage->preview,  stage->preview_seconds};
+        const Expr *parts[] = {stage->when,     stage->minimize,       stage->steps,   stage->until,
+                               stage->may_rise, stage->log_every,      stage->repeat,  stage->epochs,
+                               stage->items,    stage->batch,          stage->shuffle, stage->shards,
+                               stage->preview,  stage->preview_seconds};
         for (int k = 0; k < COUNT_OF(parts); k++)
             check_expr(job, scope, parts[k]);
         check_bindings(job, scope, &stage->assignments);

@@ -1,13 +1,16 @@
-/* Writes classic netCDF: version 2, or version 5 if a variable passes 4 GiB. The layout is a header and then plain
- * big-endian arrays, so writing needs no library, and works in builds that have none. */
-#include "common/ports.h"
+/* Writes classic netCDF: version 2, or version 5 if a variable passes 4 GiB. */
+#include "run/netcdf_writer.h"
 
-#include <errno.h>
-#include <stdio.h>
-#include <string.h>
+#include "core/path.h"
+#include "graph/graph.h"
+#include "io/hdf5_file.h"
+#include "io/netcdf_library.h"
 
 enum { VALUE, LAT, LON, VARIABLES, DIMENSIONS, UNITS };
-enum { TYPE_CHAR = 2, TYPE_FLOAT = 5, TYPE_DOUBLE = 6, DIMENSION_LIST = 10, VARIABLE_LIST = 11, ATTRIBUTE_LIST = 12 };
+
+static const gp_type *port_type(const gp_call *call, int port) {
+    return gp_type_of(gp_port(call, port));
+}
 
 static int variable_count(const gp_call *call) {
     return gp_given(call, VARIABLES) ? gp_count(call, VARIABLES) : 1;
@@ -48,6 +51,12 @@ static void check_names(const gp_call *call) {
     }
 }
 
+static void load_library(const gp_call *call, NetcdfLibrary *library) {
+    const char *why = netcdf_load(gp_graph_of(call)->scratch, library);
+    if (why)
+        gp_fail(gp_graph_of(call), "writing netCDF needs the netCDF library: %s", why);
+}
+
 static void check(gp_call *call) {
     gp_graph *graph = gp_graph_of(call);
     const gp_type *whole = port_type(call, VALUE);
@@ -62,102 +71,97 @@ static void check(gp_call *call) {
     const gp_type type = variable_type(call);
     if (gp_count(call, DIMENSIONS) > type.rank || type.rank < (gp_given(call, LAT) ? 2 : gp_given(call, LON)))
         gp_fail(graph, "each variable has %d axes, too few for these dimensions and coordinates", type.rank);
-    for (int port = LAT; port <= LON; port++)
-        if (gp_given(call, port))
-            expect_rows(call, port, type.shape[type.rank - 2 + port - LAT], 0);
+    for (int port = LAT; port <= LON; port++) {
+        const int64_t length = gp_given(call, port) ? type.shape[type.rank - 2 + port - LAT] : 0;
+        if (length && (port_type(call, port)->rank != 1 || port_type(call, port)->shape[0] != length))
+            gp_fail(graph, "'%s' must have shape [%lld], not %s", gp_op_of(call)->parameters[port].name,
+                    (long long)length, gp_shape_text(gp_port(call, port)));
+    }
     check_names(call);
-}
-
-static void to_big_endian(void *to, const void *from, int64_t size, int64_t count) {
-    const int64_t flip = __BYTE_ORDER__ == __ORDER_BIG_ENDIAN__ ? 0 : size - 1;
-    for (int64_t i = 0; i < size * count; i++)
-        ((char *)to)[i] = ((const char *)from)[i ^ flip];
+    load_library(call, &(NetcdfLibrary){0});
 }
 
 typedef struct {
+    NetcdfLibrary library;
     const gp_call *call;
-    Growing bytes;
-    int count_size; /* 4 or 8, by the version */
-    int64_t offset; /* of the next variable's data */
-} Header;
+    int id;
+    int status;         /* the first failure */
+    int first_variable; /* the coordinates come before it */
+} Writer;
 
-static void add_integer(Header *h, int64_t value, int size) {
-    char bytes[8];
-    to_big_endian(bytes, &value, sizeof value, 1);
-    growing_add(&h->bytes, bytes + 8 - size, (size_t)size);
+static void note(Writer *w, int status) {
+    if (w->status == NC_NOERR)
+        w->status = status;
 }
 
-static void add_list(Header *h, int tag, int64_t count) {
-    add_integer(h, count ? tag : 0, 4), add_integer(h, count, h->count_size);
-}
-
-static void add_text(Header *h, const char *text) {
-    add_integer(h, (int64_t)strlen(text), h->count_size);
-    growing_add(&h->bytes, text, strlen(text));
-    add_integer(h, 0, (int)(-strlen(text) % 4));
-}
-
-static void add_variable(Header *h, const char *name, int first_axis, int rank, const char *units) {
-    const gp_type type = variable_type(h->call);
-    int64_t bytes = gp_dtype_size(type.dtype);
-    add_text(h, name), add_integer(h, rank, h->count_size);
-    for (int axis = first_axis; axis < first_axis + rank; axis++)
-        add_integer(h, axis, h->count_size), bytes *= type.shape[axis];
-    add_list(h, ATTRIBUTE_LIST, units != NULL);
+static void define_variable(Writer *w, const char *name, int rank, const int *dimensions, const char *units) {
+    const nc_type stored = port_type(w->call, VALUE)->dtype == GP_FLOAT32 ? NC_FLOAT : NC_DOUBLE;
+    int variable = 0;
+    note(w, w->library.nc_def_var(w->id, name, stored, rank, dimensions, &variable));
     if (units)
-        add_text(h, "units"), add_integer(h, TYPE_CHAR, 4), add_text(h, units);
-    add_integer(h, type.dtype == GP_FLOAT32 ? TYPE_FLOAT : TYPE_DOUBLE, 4);
-    add_integer(h, bytes, h->count_size), add_integer(h, h->offset, 8);
-    h->offset += bytes;
+        note(w, w->library.nc_put_att_text(w->id, variable, "units", strlen(units), units));
 }
 
-static Growing header_of(const gp_call *call, int64_t first_offset) {
+static void write_header(Writer *w) {
+    const gp_call *call = w->call;
     const gp_type type = variable_type(call);
-    const bool large = gp_size(&type) * gp_dtype_size(type.dtype) > UINT32_MAX - 4;
-    Header h = {call, {gp_graph_of(call)}, large ? 8 : 4, first_offset};
-    growing_add(&h.bytes, large ? "CDF\5" : "CDF\2", 4);
-    add_integer(&h, 0, h.count_size); /* records */
-    add_list(&h, DIMENSION_LIST, type.rank);
+    int dimensions[GP_MAX_RANK];
+    note(w, w->library.nc_set_fill(w->id, NC_NOFILL, &(int){0}));
     for (int axis = 0; axis < type.rank; axis++)
-        add_text(&h, dimension_name(call, axis)), add_integer(&h, type.shape[axis], h.count_size);
-    add_list(&h, ATTRIBUTE_LIST, 0);
-    add_list(&h, VARIABLE_LIST, gp_given(call, LAT) + gp_given(call, LON) + variable_count(call));
-    for (int port = LAT, axis = type.rank - 2; port <= LON; port++, axis++)
+        note(w, w->library.nc_def_dim(w->id, dimension_name(call, axis), (size_t)type.shape[axis], &dimensions[axis]));
+    for (int port = LAT; port <= LON; port++) {
+        const int axis = type.rank - 2 + port - LAT;
         if (gp_given(call, port))
-            add_variable(&h, dimension_name(call, axis), axis, 1, port == LAT ? "degrees_north" : "degrees_east");
+            define_variable(w, dimension_name(call, axis), 1, &dimensions[axis],
+                            port == LAT ? "degrees_north" : "degrees_east");
+    }
     for (int i = 0; i < variable_count(call); i++)
-        add_variable(&h, variable_name(call, i), 0, type.rank,
-                     gp_given(call, UNITS) ? gp_texts_setting(call, UNITS)[i] : NULL);
-    return h.bytes;
+        define_variable(w, variable_name(call, i), type.rank, dimensions,
+                        gp_given(call, UNITS) ? gp_texts_setting(call, UNITS)[i] : NULL);
+    note(w, w->library.nc_enddef(w->id));
+    for (int port = LAT; port <= LON; port++)
+        if (gp_given(call, port))
+            note(w, w->library.nc_put_var(w->id, w->first_variable++, gp_port_data(call, port, 0)));
 }
 
-static bool write_reals(FILE *file, const char *reals, int64_t size, int64_t count) {
-    enum { AT_ONCE = 4096 };
-    char block[AT_ONCE * sizeof(double)];
-    for (int64_t first = 0; reals && first < count; first += AT_ONCE) {
-        const int64_t taken = count - first < AT_ONCE ? count - first : AT_ONCE;
-        to_big_endian(block, reals + first * size, size, taken);
-        if (fwrite(block, (size_t)size, (size_t)taken, file) != (size_t)taken)
-            return false;
-    }
-    return reals != NULL;
+/* A row of the value is one of several variables, or a row of the only one. */
+static void write_row(Writer *w, int64_t row, const void *data) {
+    const gp_type *type = port_type(w->call, VALUE);
+    size_t start[GP_MAX_RANK] = {(size_t)row}, count[GP_MAX_RANK] = {1};
+    for (int axis = 1; axis < type->rank; axis++)
+        count[axis] = (size_t)type->shape[axis];
+    hdf5_lock();
+    if (variable_count(w->call) > 1)
+        note(w, w->library.nc_put_var(w->id, w->first_variable + (int)row, data));
+    else
+        note(w, w->library.nc_put_vara(w->id, w->first_variable, start, count, data));
+    hdf5_unlock();
 }
 
 static const char *write_netcdf(gp_call *call, const char *path) {
-    const gp_type *type = port_type(call, VALUE);
-    const int64_t size = gp_dtype_size(type->dtype);
-    const Growing header = header_of(call, (int64_t)header_of(call, 0).used);
-    FILE *file = fopen(path, "wb");
-    if (!file)
-        return strerror(errno);
-    bool ok = fwrite(header.data, 1, header.used, file) == header.used;
-    for (int port = LAT; ok && port <= LON; port++)
-        ok = !gp_given(call, port) ||
-             write_reals(file, gp_port_data(call, port, 0), size, gp_size(port_type(call, port)));
-    for (int64_t row = 0; ok && row < type->shape[0]; row++)
-        ok = write_reals(file, gp_written_row(call, row), size, gp_size(type) / type->shape[0]);
-    const int error = errno;
-    return fclose(file) != 0 ? strerror(errno) : ok ? NULL : strerror(error);
+    Arena *scratch = gp_graph_of(call)->scratch;
+    const gp_type type = variable_type(call);
+    Writer w = {.call = call};
+    load_library(call, &w.library);
+    const int version = type_bytes(&type) > UINT32_MAX - 4 ? NC_64BIT_DATA : NC_64BIT_OFFSET;
+    path = path_join(scratch, ".", path); /* or it might be taken for a URL */
+    hdf5_lock();
+    const int created = w.library.nc_create(path, NC_CLOBBER | version, &w.id);
+    hdf5_unlock();
+    if (created != NC_NOERR)
+        return w.library.nc_strerror(created);
+    write_header(&w);
+    for (int64_t row = 0; row < port_type(call, VALUE)->shape[0] && w.status == NC_NOERR; row++) {
+        const void *data = gp_written_row(call, row);
+        if (data)
+            write_row(&w, row, data);
+        else
+            note(&w, NC_EINVAL);
+    }
+    hdf5_lock();
+    note(&w, w.library.nc_close(w.id));
+    hdf5_unlock();
+    return w.status == NC_NOERR ? NULL : w.library.nc_strerror(w.status);
 }
 
 const gp_format NETCDF_WRITER = {

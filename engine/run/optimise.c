@@ -5,6 +5,8 @@
 #include "run/loop.h"
 #include "run/report.h"
 
+#include <math.h>
+
 enum { DRY_STEPS = 3, WARM_UP_STEPS = 3, PROFILED_STEPS = 20, TIMED_STEPS = 1000, FEW_STEPS = 200 };
 
 static const double SECONDS_BETWEEN_FETCHES = 0.1;
@@ -13,8 +15,32 @@ static Outcome outcome_of(bool ok) {
     return ok ? BUILT : BUILD_FAILED;
 }
 
+/* A checkpoint can be made only between steps. So a run that is asked to stop lets its step finish, unless that goes
+ * on for much longer than the others did while the script keeps coming round. */
+static Outcome host_carry_on(void *context) {
+    enum { MOST_CALLS = 200, GRACE_SECONDS = 5, GRACE_STEPS = 3 };
+    Loop *loop = context;
+    Run *run = loop->run;
+    if (!run->job->request->stop || !*run->job->request->stop)
+        return BUILT;
+    if (loop->calls_since++ == 0)
+        loop->asked_to_stop = clock_seconds();
+    const int64_t done = run->step_now - loop->first_step;
+    const double step_seconds = done > 0 ? (loop->asked_to_stop - loop->began) / (double)done : 0;
+    if (loop->calls_since < MOST_CALLS ||
+        clock_seconds() - loop->asked_to_stop < fmax(GRACE_SECONDS, GRACE_STEPS * step_seconds))
+        return BUILT;
+    report_failure(run->graph->diagnostics, loop->stage->optimizer->where,
+                   "the run was asked to stop, but step %lld of stage '%s' does not end, so it has no new checkpoint; "
+                   "does the script loop for ever?",
+                   (long long)run->step_now, loop->stage->name);
+    return BUILD_FAILED;
+}
+
 static Outcome host_evaluate(void *context, bool with_gradient, Stored *loss) {
     Loop *loop = context;
+    if (host_carry_on(loop) != BUILT)
+        return BUILD_FAILED;
     *loss = evaluation_scalar(&loop->evaluation, 0);
     loop->run->session->phase = loop->evaluating;
     bool ok = evaluation_run(&loop->evaluation, with_gradient);
@@ -102,7 +128,7 @@ static bool wait(Loop *loop) {
 
 static Outcome host_wait(void *context) {
     Loop *loop = context;
-    return outcome_of(loop->waited || wait(loop));
+    return outcome_of(host_carry_on(loop) == BUILT && (loop->waited || wait(loop)));
 }
 
 static Term host_call_block(void *context, Arena *arena, const char *name, const Argument *arguments, int count) {
@@ -121,17 +147,10 @@ static void load_script(void *context) {
     const char **blocks = NEW_ARRAY(loop->arena, const char *, library->blocks.count + 1);
     for (int i = 0; i < library->blocks.count; i++)
         blocks[i] = library->blocks.items[i]->name;
-    loop->host = (ScriptHost){loop,
-                              host_evaluate,
-                              host_value,
-                              host_log,
-                              host_stop,
-                              host_changed,
-                              host_wait,
-                              host_call_block,
-                              blocks,
-                              host_find_module,
-                              run->checkpoints && run->checkpoints->directory};
+    loop->host = (ScriptHost){loop,      host_evaluate,    host_value,
+                              host_log,  host_stop,        host_changed,
+                              host_wait, host_carry_on,    host_call_block,
+                              blocks,    host_find_module, run->checkpoints && run->checkpoints->directory};
     loop->source = optimiser_source(run, loop->stage);
     uint64_t key = hash_number(hash_text(run->job->seed, loop->stage->name), (uint64_t)run->stages_run++);
     if (!(loop->script = script_load(loop->arena, run->session, loop->source, &loop->host, key)))
@@ -233,6 +252,7 @@ static void build_plans(void *context) {
         batching_choose(run, &loop->batches, kind);
         lower_extras(loop, &loop->shaped[kind]);
     }
+    loop_choose_watched(loop);
     make_live(loop);
     run->graph->where = stage->minimize->where;
     loop->evaluation =
@@ -392,27 +412,6 @@ static Outcome run_steps(Loop *loop) {
     return dry ? BUILT : outcome_of(fetch_history(loop, true));
 }
 
-/* No evaluation follows the last update to vouch for it. */
-static void check_variables(void *context) {
-    const Loop *loop = context;
-    Run *run = loop->run;
-    Values flags = {0};
-    run->graph->label = "finite check";
-    for (int i = 0; i < loop->trained->count; i++)
-        PUSH(loop->arena, flags, is_not_finite(loop->trained->items[i]->slot));
-    bool ok = session_compute(run->session, flags.items, flags.count);
-    for (int i = 0; ok && i < flags.count; i++) {
-        const void *bad;
-        ok = session_fetch(run->session, flags.items[i], &bad) == BUILT && !*(const uint8_t *)bad;
-        if (!ok)
-            report_failure(run->graph->diagnostics, loop->stage->where,
-                           "after step %lld of stage '%s', variable '%s' is not finite; is the learning rate too high?",
-                           (long long)run->step_now, loop->stage->name, loop->trained->items[i]->name);
-    }
-    if (!ok)
-        graph_escape(run->graph, BUILD_FAILED);
-}
-
 bool stage_optimise(Run *run, const Stage *stage) {
     Arena *arena = arena_create(run->arena);
     Loop loop = {arena,
@@ -438,7 +437,7 @@ bool stage_optimise(Run *run, const Stage *stage) {
                         loop.stopped);
         loop.book.history->evaluations += loop.evaluation.count;
         run_begin_stage(run);
-        outcome = run_try(run, stage->where, check_variables, &loop);
+        outcome = run_try(run, stage->where, loop_judge, &loop);
     }
     run->session->journal = journal;
     run_charge(run, text_format(arena, "%s: steps", stage->name));

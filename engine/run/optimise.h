@@ -85,7 +85,6 @@ void *evaluation_gradient(const Evaluation *evaluation, int variable);
 /* Names the node where a value that is not finite arose, at the variables' present values. Returns whether those are
  * finite themselves, as far as the loss uses them. */
 bool evaluation_explain(const Evaluation *evaluation, const Stage *stage, int64_t step);
-gp_value *is_not_finite(gp_value *x); /* anywhere */
 
 /* The values of a stage's options. Those that depend on the step are computed on the host. */
 typedef struct {

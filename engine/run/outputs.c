@@ -17,6 +17,21 @@ static const char *const HDF5_EXTENSIONS[] = {".h5", ".hdf5", ".hdf", ".nxs", NU
 
 static const char *const OWN_FILES[] = {RESULT_NAME, CHECKPOINT_NAME, REPORT_NAME, PREVIEW_NAME, NULL};
 
+static void check_attributes(gp_call *call) {
+    for (int port = 1; gp_op_of(call)->parameters[port].name; port++)
+        if (gp_given(call, port) && gp_size(gp_type_of(gp_port(call, port))) > GP_MAX_RANK)
+            gp_fail(gp_graph_of(call), "'%s' must be a few numbers, not of shape %s",
+                    gp_op_of(call)->parameters[port].name, gp_shape_text(gp_port(call, port)));
+}
+
+const gp_op HDF5_OUTPUT = {
+    "hdf5", "A plain HDF5 file.",
+    .parameters = (const gp_parameter[]){{"value", "any tensor or record"},
+                                         {"spacing", "of the voxels in angstroms", .optional = true},
+                                         {"origin", "(x, y, z) of the first voxel, in angstroms", .optional = true},
+                                         {0}},
+    .build = check_attributes};
+
 static bool has_extension(const char *name, const char *const *extensions) {
     while (*extensions && !text_ends_with(name, *extensions))
         extensions++;
@@ -46,20 +61,30 @@ static const gp_format *choose_writer(const Lowering *l, const char *file) {
             text_join(graph->scratch, known.items, ", "));
 }
 
-static const Node *bind_writer(const Lowering *l, const gp_op *op, gp_value *value) {
+static bool has_format(const Term *like, const gp_format *format) {
+    const gp_format *own = like->file ? gp_file_format(like->file) : NULL;
+    return own && text_equal(own->op.name, format->op.name);
+}
+
+/* `format` is NULL for plain HDF5. */
+static const Node *bind_writer(const Lowering *l, const gp_format *format, gp_value *value) {
     Run *run = l->run;
+    const gp_op *op = format ? &format->op : &HDF5_OUTPUT;
     const Bindings *ports = &l->output->ports;
     int count = ports->count;
     Argument *arguments = lower_bindings(run, op, ports, op_parameter_count(op));
     Term like = l->output->like ? lower(run, l->output->like, "like") : term_of(NULL);
-    for (int i = 0; like.names && i < like.count; i++) {
+    const bool copies_header = format && format->copies_header;
+    const bool as_file = !copies_header || has_format(&like, format);
+    const bool as_ports = !copies_header || !as_file;
+    for (int i = 0; as_ports && like.names && i < like.count; i++) {
         bool wanted = op_find_parameter(op, like.names[i], &(int){0}) > 0;
         for (int k = 0; k < ports->count; k++)
             wanted &= !text_equal(ports->items[k].name, like.names[i]);
         if (wanted)
             arguments[count++] = (Argument){like.names[i], like.items[i]};
     }
-    if (op_find_parameter(op, "like", &(int){0}) > 0)
+    if (as_file && op_find_parameter(op, "like", &(int){0}) > 0)
         arguments[count++] = (Argument){"like", like};
     arguments[count++] = (Argument){op->parameters[0].name, term_of(value)};
     run->graph->where = l->output->where;
@@ -80,12 +105,9 @@ static void add_file(const Lowering *l, const char *name, const OutputTensor *te
     table_set_text(&l->outputs->file_names, name, name);
     if (file.format && count != 1)
         gp_fail(run->graph, "a record can be written only as HDF5");
-    if (file.format)
-        file.call = bind_writer(l, &file.format->op, tensors->value);
+    file.call = bind_writer(l, file.format, tensors->value);
     for (int i = 0; i < count; i++)
         PUSH(run->arena, file.tensors, tensors[i]);
-    if (!file.format)
-        lower_bindings(run, &(gp_op){"hdf5", .parameters = &(gp_parameter){0}}, &l->output->ports, 0);
     PUSH(run->arena, l->outputs->files, file);
 }
 
@@ -100,11 +122,13 @@ static void add_files(const Lowering *l, const char *name, const OutputTensor *t
     if (count != 1 || tensors->value->type.rank == 0 || tensors->value->type.shape[0] > MOST_NUMBERED_FILES)
         gp_fail(graph, "'#' numbers the files along the first axis of one tensor, up to %d of them",
                 MOST_NUMBERED_FILES);
+    const int digits = (int)strspn(mark, "#");
+    const OutputTensor *whole = arena_copy(l->run->arena, tensors, sizeof *tensors);
     for (int64_t i = 0; i < tensors->value->type.shape[0]; i++) {
         Term index = term_of(gp_integer(graph, i));
-        add_file(l, gp_printf(graph, "%.*s%lld%s", (int)(mark - name), name, (long long)i + 1, mark + 1),
+        add_file(l, gp_printf(graph, "%.*s%0*lld%s", (int)(mark - name), name, digits, (long long)i + 1, mark + digits),
                  &(OutputTensor){tensors->path, term_index(tensors->value, &index, 1), tensors->compressed}, 1);
-        LAST(l->outputs->files).numbered = true;
+        LAST(l->outputs->files).numbered = whole;
     }
 }
 
@@ -156,7 +180,7 @@ static void lower_output(void *context) {
         return;
     add_files(l, file, outputs->tensors.items + first, outputs->tensors.count - first);
     const gp_format *format = strchr(file, '#') ? NULL : LAST(outputs->files).format;
-    outputs->tensors.items[first].whole = strchr(file, '#') || (format && !format->writes_rows);
+    outputs->tensors.items[first].whole = format && !format->writes_rows;
 }
 
 bool outputs_lower(Run *run, Outputs *outputs) {

@@ -26,9 +26,9 @@ typedef struct {
 typedef struct {
     const char *name;             /* within the run's directory */
     const gp_format *format;      /* NULL for plain HDF5 */
-    const Node *call;             /* the writer's arguments */
+    const Node *call;             /* the writer's arguments; for plain HDF5, the attributes */
     VECTOR(OutputTensor) tensors; /* a format has one */
-    bool numbered;                /* it holds one index of an output */
+    const OutputTensor *numbered; /* the output of which it holds one index, or NULL */
 } OutputFile;
 
 typedef struct {
@@ -37,6 +37,9 @@ typedef struct {
     Table file_names;
     Text shapes; /* for `check` */
 } Outputs;
+
+/* The ports of an output that goes to plain HDF5. All but the first become attributes of its dataset. */
+extern const gp_op HDF5_OUTPUT;
 
 bool outputs_lower(Run *run, Outputs *outputs);
 bool outputs_compute(Run *run, const Outputs *outputs);
@@ -54,9 +57,6 @@ Scalars outputs_scalars(Run *run, const Outputs *outputs);
 Scalars result_scalars(Arena *arena, const Hdf5File *result);
 const char *outputs_full_name(Run *run, const char *name); /* with that of its run, if there are several */
 void outputs_print(Run *run, Scalars scalars);
-
-/* The name of a file in a locked directory until it is whole. What is still under it goes with the arena. */
-const char *partial_until_freed(Arena *arena, const char *path);
 
 /* Writes the outputs' files, and the result, to these paths. NULL, or why the one at `*failed` is not whole; the
  * result counts as following the files. */

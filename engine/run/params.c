@@ -5,6 +5,7 @@
 #include "run/provenance.h"
 
 #include <ctype.h>
+#include <stdlib.h>
 
 enum { MOST_VARIANTS = 100000 };
 
@@ -292,6 +293,55 @@ void params_report_missing(Job *job, const Definition *definition) {
                    definition->name, help ? " (" : "", help ? help : "", help ? ")" : "", definition->name);
 }
 
+/* NULL unless it is set. A rerun finds what its original recorded. */
+static const char *environment_value(const Job *job, const Definition *definition) {
+    const char *variable = definition->param.environment;
+    const char *value = !variable       ? NULL
+                        : job->original ? provenance_fact(job->original, FACTS_ENVIRONMENT, variable)
+                                        : getenv(variable);
+    return value && value[0] ? value : NULL;
+}
+
+static const Doc *environment_doc(Job *job, const Definition *definition, const char *value) {
+    return typed_doc(job, definition, text_format(job->arena, "$%s", definition->param.environment), value);
+}
+
+/* A mistake in the value waits until the param is used. */
+static void inherit(Job *job, Variants *variants, const Definition *definition, const char *value) {
+    const bool was_muted = job->diagnostics->muted;
+    Docs values = {0};
+    job->diagnostics->muted = true;
+    add_value(job, definition, &values, environment_doc(job, definition, value));
+    if (values.count > 0)
+        branch(job, variants, definition, &values, false);
+    job->diagnostics->muted = was_muted;
+    const Doc *preset = definition->param.preset;
+    for (int k = 0; k < variants->count; k++) {
+        Param *param = &variants->items[k].params[definition->index];
+        param->missing |= values.count == 0;
+        param->inherited = value;
+        param->preset = doc_is_null(preset) ? NULL : doc_text(job->arena, preset);
+    }
+}
+
+void params_note_use(Job *job, const Definition *definition, const Param *param) {
+    if (!param->inherited || job->diagnostics->muted)
+        return;
+    table_set_pointer(&job->used_environment, definition, param);
+    gp_note(job->graph, "param '%s' comes from $%s", definition->name, definition->param.environment);
+    if (!param->missing)
+        return;
+    Docs values = {0};
+    add_value(job, definition, &values, environment_doc(job, definition, param->inherited));
+    for (int k = 0; k < values.count; k++)
+        graph_try(job->graph, convert, &(Conversion){job, definition, values.items[k]});
+}
+
+const char *params_recorded_text(const Job *job, const Definition *definition, const Param *param) {
+    const bool counts = !param->inherited || param->varies || table_get_pointer(&job->used_environment, definition);
+    return counts ? param->text : param->preset;
+}
+
 Variants params_read(Job *job) {
     const Namespace *names = &job->recipe->names;
     Docs *given = NEW_ARRAY(job->arena, Docs, names->all.count);
@@ -307,13 +357,13 @@ Variants params_read(Job *job) {
         const Definition *definition = names->all.items[i];
         if (definition->kind != DEFINES_PARAM)
             continue;
-        const char *variable = definition->param.environment,
-                   *inherited = variable ? provenance_getenv(job, variable) : NULL;
+        const char *inherited = given[i].count == 0 ? environment_value(job, definition) : NULL;
+        if (inherited) {
+            inherit(job, &variants, definition, inherited);
+            continue;
+        }
         if (given[i].count == 0)
-            add_value(job, definition, &given[i],
-                      inherited && inherited[0]
-                          ? typed_doc(job, definition, text_format(job->arena, "$%s", variable), inherited)
-                          : definition->param.preset);
+            add_value(job, definition, &given[i], definition->param.preset);
         if (given[i].count > 0)
             branch(job, &variants, definition, &given[i], swept[i]);
         for (int k = 0; given[i].count == 0 && k < variants.count; k++)

@@ -3,7 +3,7 @@
 #include "core/path.h"
 #include "recipe/scalar.h"
 #include "run/directory.h"
-#include "run/provenance.h"
+#include "run/input_files.h"
 
 typedef struct {
     Job *job;
@@ -79,6 +79,20 @@ static void look_ahead(Passes *p, const Variant *variant, gp_backend backend) {
     arena_destroy(arena);
 }
 
+static void check_directory(const Passes *p, Run *run, const Outputs *outputs) {
+    Job *job = p->job;
+    const char *directory = directory_of(p, run->variant);
+    const char *link =
+        directory == p->directory
+            ? NULL
+            : path_link_out_of(run->arena, p->directory, path_join(run->arena, run->variant->name, RESULT_NAME));
+    if (link)
+        report_mistake(job->diagnostics, NOWHERE, "'%s' is a link that leads out of the run's directory; remove it",
+                       link);
+    else if (directory_is_free(job, directory, false) && !(job->resumes && attempt_is_finished(run, directory)))
+        directory_has_room(run, directory, outputs);
+}
+
 static void dry_pass(Passes *p, const Variant *variant, gp_backend backend, bool *used) {
     Job *job = p->job;
     gp_command command = job->request->command;
@@ -97,9 +111,8 @@ static void dry_pass(Passes *p, const Variant *variant, gp_backend backend, bool
     first_values_define(run, used);
     stages_run(run, &job->recipe->stages, stage_optimise);
     if (outputs_lower(run, &outputs) && outputs_compute(run, &outputs) && writes_results(job) &&
-        job->team->world.rank == 0 && job->diagnostics->errors == 0 &&
-        directory_is_free(job, directory_of(p, variant), false))
-        directory_has_room(run, directory_of(p, variant), &outputs);
+        job->team->world.rank == 0 && job->diagnostics->errors == 0)
+        check_directory(p, run, &outputs);
     if (command == GP_LIST_POINTS)
         text_add(&p->printed, "%s\n", variant->name ? variant->name : "");
     if (command == GP_CHECK)
@@ -186,11 +199,12 @@ static bool ranks_are_alike(Job *job, const Variant *variant, const Device *devi
     const Ranks *world = &job->team->world;
     if (world->count == 1)
         return true;
-    const Provenance own = provenance_gather(job->arena, job, variant, device);
+    const Provenance own = provenance_sample(job->arena, job, variant, device);
     for (FactKind kind = FACTS_PLATFORM; kind <= FACTS_INPUTS; kind++) {
         uint64_t hash = 0, first;
         for (int i = 0; i < own.facts[kind].count; i++)
-            hash = hash_text(hash, own.facts[kind].items[i].text);
+            hash =
+                hash_text(hash_number(hash, (uint64_t)own.facts[kind].items[i].bytes), own.facts[kind].items[i].text);
         first = hash;
         ranks_broadcast(world, &first, sizeof first, 0);
         if (first == hash)
@@ -207,6 +221,8 @@ static bool ranks_are_alike(Job *job, const Variant *variant, const Device *devi
 
 static void real_passes(Passes *p, DeviceChoice choice) {
     Job *job = p->job;
+    if (writes_results(job) && job->team->world.rank == 0)
+        input_files_start_hashing(job); /* a GPU takes a while to open */
     Device *device = open_device(job, choice);
     if (!device || !ranks_are_alike(job, &p->variants.items[p->first], device))
         return;

@@ -3,6 +3,7 @@
 #include "core/path.h"
 #include "io/fingerprint.h"
 #include "report/png_format.h"
+#include "run/netcdf_writer.h"
 #include "run/run.h"
 
 #include <dlfcn.h>
@@ -98,9 +99,9 @@ static void add_plugin(Merging *m, const char *path) {
         return;
     }
     table_set_pointer(&m->names, plugin, plugin);
-    job->plugins = text_format(job->arena, "%s%s%s (%s)", job->plugins ? job->plugins : "", job->plugins ? ", " : "",
-                               path_stem(job->arena, path),
-                               fingerprint_file(job->arena, path_join(job->arena, NULL, path), &(int64_t){0}));
+    job->plugins =
+        text_format(job->arena, "%s%s%s (%s)", job->plugins ? job->plugins : "", job->plugins ? ", " : "",
+                    path_stem(job->arena, path), fingerprint_sample(job->arena, path_join(job->arena, NULL, path)));
 }
 
 const gp_catalog *plugins_load(Job *job, const gp_catalog *given) {
@@ -114,6 +115,7 @@ const gp_catalog *plugins_load(Job *job, const gp_catalog *given) {
         add_plugin(&m, *path);
     for (const gp_format *const *format = given->formats; *format; format++)
         PUSH(job->arena, m.formats, *format);
+    PUSH(job->arena, m.formats, &NETCDF_WRITER);
     PUSH(job->arena, m.formats, &PNG_WRITER);
     PUSH(job->arena, m.families, NULL);
     PUSH(job->arena, m.formats, NULL);

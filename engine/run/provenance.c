@@ -2,6 +2,7 @@
 
 #include "core/path.h"
 #include "io/fingerprint.h"
+#include "run/input_files.h"
 
 #include <limits.h>
 #include <stdlib.h>
@@ -19,44 +20,7 @@ static const struct {
                        [FACTS_ASSIGNMENTS] = {"/provenance/assignments", "option", "value"},
                        [FACTS_ENVIRONMENT] = {"/provenance/environment", "name", "value"}};
 
-struct DataFile {
-    const char *root;
-    Fact fact;
-};
-
-void provenance_note_file(Job *job, const char *root, const char *path) {
-    const char *key = gp_printf(job->graph, "file\n%s\n%s", root, path);
-    if (table_get_text(&job->noted, key))
-        return;
-    struct DataFile *file = NEW(job->arena, struct DataFile);
-    *file = (struct DataFile){text_format(job->arena, "%s", root), {text_format(job->arena, "%s", path)}};
-    table_set_text(&job->noted, key, file);
-    PUSH(job->arena, job->data_files, file);
-}
-
-bool provenance_reads(const Job *job, const char *path) {
-    for (int i = 0; i < job->data_files.count; i++)
-        if (path_is_same_file(job->data_files.items[i]->fact.name, path))
-            return true;
-    return false;
-}
-
-static const char *input_key(Arena *arena, const Variant *variant, const char *root) {
-    return text_format(arena, "input\n%s\n%s", variant->name ? variant->name : "", root);
-}
-
-void provenance_note_input(Run *run, const char *root) {
-    table_set_text(&run->job->noted, input_key(run->graph->scratch, run->variant, root), run->job);
-}
-
-const char *provenance_getenv(Job *job, const char *variable) {
-    const char *value = job->original ? provenance_fact(job->original, FACTS_ENVIRONMENT, variable) : getenv(variable);
-    if (value) {
-        PUSH(job->arena, job->environment, variable);
-        PUSH(job->arena, job->environment, value);
-    }
-    return value;
-}
+static const char CHECKS[] = "checks", STRICT[] = "strict";
 
 static const Fact *find(const Facts *facts, const char *name) {
     for (int i = 0; i < facts->count; i++)
@@ -75,15 +39,17 @@ static void add(Arena *arena, Facts *facts, const char *name, const char *text) 
         PUSH(arena, *facts, (Fact){name, text});
 }
 
-static void gather_inputs(Arena *arena, Job *job, const Variant *variant, Facts *inputs) {
-    for (int i = 0; i < job->data_files.count; i++) {
-        Fact *fact = &job->data_files.items[i]->fact;
-        if (!table_get_text(&job->noted, input_key(arena, variant, job->data_files.items[i]->root)) ||
-            find(inputs, fact->name))
-            continue;
-        if (!fact->text)
-            fact->text = fingerprint_file(job->arena, fact->name, &fact->bytes);
-        PUSH(arena, *inputs, *fact);
+bool provenance_guessed(const Provenance *provenance) {
+    const char *checks = provenance_fact(provenance, FACTS_COMMAND, CHECKS);
+    return provenance->facts[FACTS_SOURCES].count > 0 && !(checks && text_equal(checks, STRICT));
+}
+
+static void gather_params(Arena *arena, const Job *job, const Variant *variant, Facts *facts) {
+    for (int i = 0; i < job->recipe->names.all.count; i++) {
+        const Definition *definition = job->recipe->names.all.items[i];
+        add(arena, &facts[FACTS_PARAMS], definition->name, params_recorded_text(job, definition, &variant->params[i]));
+        if (table_get_pointer(&job->used_environment, definition))
+            add(arena, &facts[FACTS_ENVIRONMENT], definition->param.environment, variant->params[i].inherited);
     }
 }
 
@@ -99,11 +65,10 @@ static void gather_command(Arena *arena, const Job *job, const Variant *variant,
         add(arena, &facts[FACTS_ASSIGNMENTS], "--set", *assignment);
     for (const char *const *assignment = request->sweeps; assignment && *assignment; assignment++)
         add(arena, &facts[FACTS_ASSIGNMENTS], "--over", *assignment);
-    for (int i = 0; i < job->environment.count; i += 2)
-        add(arena, &facts[FACTS_ENVIRONMENT], job->environment.items[i], job->environment.items[i + 1]);
+    add(arena, &facts[FACTS_COMMAND], CHECKS, job->guesses ? "lenient" : STRICT);
 }
 
-Provenance provenance_gather(Arena *arena, Job *job, const Variant *variant, const Device *device) {
+static Provenance gather(Arena *arena, Job *job, const Variant *variant, const Device *device, bool sampled) {
     Provenance provenance = {0};
     Facts *facts = provenance.facts;
     add(arena, &facts[FACTS_PLATFORM], "version", gp_version());
@@ -115,27 +80,40 @@ Provenance provenance_gather(Arena *arena, Job *job, const Variant *variant, con
     add(arena, &facts[FACTS_SETTINGS], "precision", DTYPE_NAMES[job->graph->precision]);
     add(arena, &facts[FACTS_SETTINGS], "unordered", job->request->unordered ? "true" : "false");
     add(arena, &facts[FACTS_SETTINGS], "seed", text_format(arena, "%lld", (long long)job->seed));
-    for (int i = 0; i < job->recipe->names.all.count; i++)
-        add(arena, &facts[FACTS_PARAMS], job->recipe->names.all.items[i]->name, variant->params[i].text);
+    gather_params(arena, job, variant, facts);
     for (int i = 0; i < job->sources->all.count; i++)
         add(arena, &facts[FACTS_SOURCES], job->sources->all.items[i].key, job->sources->all.items[i].source->text);
-    gather_inputs(arena, job, variant, &facts[FACTS_INPUTS]);
+    facts[FACTS_INPUTS] = input_files_facts(arena, job, variant, sampled);
     arrays_add_facts(arena, job, &facts[FACTS_INPUTS]);
     gather_command(arena, job, variant, facts);
     return provenance;
 }
 
+Provenance provenance_gather(Arena *arena, Job *job, const Variant *variant, const Device *device) {
+    return gather(arena, job, variant, device, false);
+}
+
+Provenance provenance_sample(Arena *arena, Job *job, const Variant *variant, const Device *device) {
+    return gather(arena, job, variant, device, true);
+}
+
 static void write_table(Arena *arena, Hdf5Writer *writer, FactKind kind, const Facts *facts) {
     const char **names = NEW_ARRAY(arena, const char *, facts->count),
                **texts = NEW_ARRAY(arena, const char *, facts->count);
-    int64_t *bytes = NEW_ARRAY(arena, int64_t, facts->count);
-    for (int i = 0; i < facts->count; i++)
-        names[i] = facts->items[i].name, texts[i] = facts->items[i].text, bytes[i] = facts->items[i].bytes;
+    int64_t *bytes = NEW_ARRAY(arena, int64_t, facts->count), *stamps = NEW_ARRAY(arena, int64_t, facts->count);
+    for (int i = 0; i < facts->count; i++) {
+        names[i] = facts->items[i].name;
+        texts[i] = facts->items[i].text;
+        bytes[i] = facts->items[i].bytes;
+        stamps[i] = facts->items[i].stamp;
+    }
     hdf5_write_texts(writer, path_join(arena, KINDS[kind].group, KINDS[kind].names), names, facts->count);
     hdf5_write_texts(writer, path_join(arena, KINDS[kind].group, KINDS[kind].texts), texts, facts->count);
-    if (kind == FACTS_INPUTS)
-        hdf5_write(writer, path_join(arena, KINDS[kind].group, "bytes"), &(gp_type){GP_INT64, 1, {facts->count}},
-                   bytes);
+    if (kind != FACTS_INPUTS)
+        return;
+    const gp_type column = {GP_INT64, 1, {facts->count}};
+    hdf5_write(writer, path_join(arena, KINDS[kind].group, "bytes"), &column, bytes);
+    hdf5_write(writer, path_join(arena, KINDS[kind].group, "stamp"), &column, stamps);
 }
 
 void provenance_write(const Provenance *provenance, Arena *arena, Hdf5Writer *writer) {
@@ -147,6 +125,13 @@ void provenance_write(const Provenance *provenance, Arena *arena, Hdf5Writer *wr
         for (int i = 0; !KINDS[kind].names && i < facts->count; i++)
             hdf5_write_text(writer, path_join(arena, KINDS[kind].group, facts->items[i].name), facts->items[i].text);
     }
+}
+
+/* Zeros if the file has no such column. */
+static const int64_t *read_column(Arena *arena, const Hdf5File *file, const char *name, int count) {
+    gp_type type;
+    const int64_t *column = hdf5_read_whole(file, arena, path_join(arena, KINDS[FACTS_INPUTS].group, name), &type);
+    return column && type.dtype == GP_INT64 && gp_size(&type) >= count ? column : NEW_ARRAY(arena, int64_t, count);
 }
 
 static Facts read_facts(Arena *arena, const Hdf5File *file, FactKind kind) {
@@ -161,11 +146,14 @@ static Facts read_facts(Arena *arena, const Hdf5File *file, FactKind kind) {
     const char *const *texts = hdf5_texts(file, arena, path_join(arena, group, KINDS[kind].texts), NULL);
     for (int i = 0; names && texts && names[i] && texts[i]; i++)
         add(arena, &facts, names[i], texts[i]);
-    gp_type type;
-    const int64_t *bytes =
-        kind == FACTS_INPUTS ? hdf5_read_whole(file, arena, path_join(arena, group, "bytes"), &type) : NULL;
-    for (int i = 0; bytes && type.dtype == GP_INT64 && i < facts.count && i < gp_size(&type); i++)
+    if (kind != FACTS_INPUTS)
+        return facts;
+    const int64_t *bytes = read_column(arena, file, "bytes", facts.count);
+    const int64_t *stamps = read_column(arena, file, "stamp", facts.count);
+    for (int i = 0; i < facts.count; i++) {
         facts.items[i].bytes = bytes[i];
+        facts.items[i].stamp = stamps[i];
+    }
     return facts;
 }
 
@@ -176,25 +164,69 @@ Provenance provenance_read(Arena *arena, const Hdf5File *file) {
     return provenance;
 }
 
-static bool holds_text(const Facts *facts, const char *text) {
-    for (int i = 0; i < facts->count; i++)
-        if (text_equal(facts->items[i].text, text))
-            return true;
-    return false;
+/* An input may have many thousands of files. */
+typedef struct {
+    Table by_name, by_text;
+} Index;
+
+static Index index_of(Arena *arena, const Facts *facts) {
+    Index index = {{.arena = arena}, {.arena = arena}};
+    for (int i = 0; i < facts->count; i++) {
+        table_set_text(&index.by_name, facts->items[i].name, &facts->items[i]);
+        table_set_text(&index.by_text, facts->items[i].text, &facts->items[i]);
+    }
+    return index;
+}
+
+static void inherit_files(Facts *now, Arena *arena, const Facts *earlier) {
+    const Index index = index_of(arena, now);
+    Facts added = {0};
+    for (const Fact *fact = earlier->items; fact < earlier->items + earlier->count; fact++) {
+        Fact *same = table_get_text(&index.by_name, fact->name);
+        if (same && text_starts_with(same->text, FINGERPRINT_UNHASHED) &&
+            text_starts_with(fact->text, FINGERPRINT_WHOLE))
+            same->text = fact->text; /* resuming has shown that it still holds */
+        if (!same && !table_get_text(&index.by_text, fact->text))
+            PUSH(arena, added, *fact);
+    }
+    for (int i = 0; i < added.count; i++)
+        PUSH(arena, *now, added.items[i]);
 }
 
 void provenance_inherit(Provenance *provenance, Arena *arena, const Provenance *earlier) {
     for (FactKind kind = FACTS_SOURCES; kind <= FACTS_INPUTS; kind++)
-        for (int i = 0; i < earlier->facts[kind].count; i++)
-            if (!holds_text(&provenance->facts[kind], earlier->facts[kind].items[i].text))
-                PUSH(arena, provenance->facts[kind], earlier->facts[kind].items[i]);
+        inherit_files(&provenance->facts[kind], arena, &earlier->facts[kind]);
 }
 
-static void add_file_differences(Text *lines, const char *noun, const Facts *before, const Facts *now) {
-    for (const Fact *fact = now->items; fact < now->items + now->count; fact++) {
-        const Fact *earlier = find(before, fact->name);
-        if (earlier ? !text_equal(earlier->text, fact->text) : !holds_text(before, fact->text))
-            text_add(lines, "  %s '%s' %s\n", noun, fact->name, earlier ? "has changed" : "is new");
+static bool is_same_file(Arena *arena, FactKind kind, const Fact *earlier, Fact *now) {
+    return kind == FACTS_INPUTS ? input_file_is_same(arena, earlier, now) : text_equal(earlier->text, now->text);
+}
+
+static bool has_moved(Arena *arena, FactKind kind, const Facts *before, const Index *index, Fact *now) {
+    if (table_get_text(&index->by_text, now->text))
+        return true;
+    for (const Fact *earlier = before->items; earlier < before->items + before->count; earlier++)
+        if (earlier->bytes == now->bytes && is_same_file(arena, kind, earlier, now))
+            return true;
+    return false;
+}
+
+static void add_file_differences(Text *lines, FactKind kind, const Facts *before, const Facts *now) {
+    enum { MOST_LISTED = 20 };
+    Arena *arena = lines->arena;
+    const Index index = index_of(arena, before);
+    for (int i = 0, listed = 0; i < now->count && listed < MOST_LISTED; i++) {
+        Fact fact = now->items[i];
+        const Fact *earlier = table_get_text(&index.by_name, fact.name);
+        if (earlier ? is_same_file(arena, kind, earlier, &fact) : has_moved(arena, kind, before, &index, &fact))
+            continue;
+        const bool only_time =
+            earlier && earlier->bytes == fact.bytes && text_starts_with(earlier->text, FINGERPRINT_UNHASHED);
+        text_add(lines, "  %s '%s' %s\n", KINDS[kind].noun, fact.name,
+                 only_time ? "has another modification time, and that run ended before it had hashed the file"
+                 : earlier ? "has changed"
+                           : "is new");
+        listed++;
     }
 }
 
@@ -214,7 +246,7 @@ const char *provenance_differences(Arena *arena, const Provenance *before, const
     Text lines = {.arena = arena};
     for (FactKind kind = first; kind <= last; kind++) {
         if (KINDS[kind].names)
-            add_file_differences(&lines, KINDS[kind].noun, &before->facts[kind], &now->facts[kind]);
+            add_file_differences(&lines, kind, &before->facts[kind], &now->facts[kind]);
         else
             add_value_differences(&lines, kind, &before->facts[kind], &now->facts[kind]);
     }

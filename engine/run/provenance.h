@@ -9,6 +9,7 @@
 typedef struct {
     const char *name, *text;
     int64_t bytes; /* of an input */
+    int64_t stamp; /* of a large one: a hash of its size, times and inode, which any write changes; else 0 */
 } Fact;
 
 typedef VECTOR(Fact) Facts;
@@ -29,16 +30,14 @@ typedef struct Provenance {
     Facts facts[FACT_KINDS];
 } Provenance;
 
-/* Called as files are opened. `root` is the path that an input names, and `path` a file read on its account. */
-void provenance_note_file(Job *job, const char *root, const char *path);
-void provenance_note_input(Run *run, const char *root);
-bool provenance_reads(const Job *job, const char *path);       /* it is one of the inputs so far */
-const char *provenance_getenv(Job *job, const char *variable); /* notes what it finds; a rerun finds what was noted */
-
 void arrays_add_facts(Arena *arena, const Job *job, Facts *inputs); /* in arrays.c */
 
 /* Complete once the dry pass is over, but for files that only the real one finds a use for. */
 Provenance provenance_gather(Arena *arena, Job *job, const Variant *variant, const Device *device);
+/* The same, but quick: the inputs' hashes are of samples, so it serves only to compare ranks. */
+Provenance provenance_sample(Arena *arena, Job *job, const Variant *variant, const Device *device);
+/* Whether that run guessed where data were ambiguous, and let a stage diverge, as version 0.1.0 did. */
+bool provenance_guessed(const Provenance *provenance);
 /* Adds the files that only the part of the run before a checkpoint used. */
 void provenance_inherit(Provenance *provenance, Arena *arena, const Provenance *earlier);
 void provenance_write(const Provenance *provenance, Arena *arena, Hdf5Writer *writer);

@@ -44,6 +44,12 @@ static void add_results(Run *run, Text *page, const Outputs *outputs) {
     html_end_table(&table);
 }
 
+static void add_failure(const Run *run, Text *page) {
+    const char *error = run->graph->diagnostics->first_error;
+    html_element(page, "h2", "The run failed");
+    html_element(page, "pre class=\"warning\"", error ? error : "");
+}
+
 static void add_warnings(Run *run, Text *page) {
     const Text *lists[] = {&run->job->warnings, run->graph->diagnostics->warnings};
     if (lists[0]->bytes.count + lists[1]->bytes.count > 0)
@@ -201,11 +207,15 @@ const char *report_write(Run *run, const Outputs *outputs, const char *path) {
     Text page = {.arena = arena_create(run->arena)};
     run_charge(run, "writing");
     add_heading(run, &page);
-    add_results(run, &page, outputs);
+    if (outputs)
+        add_results(run, &page, outputs);
+    else
+        add_failure(run, &page);
     add_warnings(run, &page);
-    add_outputs(&page, outputs);
+    if (outputs)
+        add_outputs(&page, outputs);
     add_histories(run, &page);
-    report_add_graph(run, &page, outputs);
+    report_add_graph(run, &page, outputs ? outputs : &(Outputs){0});
     add_times(run, &page);
     add_provenance(run, &page);
     html_end(&page);

@@ -5,12 +5,14 @@
 #include "run/outputs.h"
 
 #define REPORT_NAME "report.html"
+#define FAILURE_REPORT_NAME "report-failed.html"
 #define PREVIEW_NAME "preview.png"
 
 /* Makes room in the first outputs' portraits, which the writing of the result then feeds. */
 void report_prepare(Run *run, const Outputs *outputs);
-const char *report_write(Run *run, const Outputs *outputs, const char *path); /* NULL, or why it failed */
-void report_add_graph(Run *run, Text *page, const Outputs *outputs);          /* in report_graph.c */
+/* `outputs` is NULL for a run that failed. Returns NULL, or why it could not. */
+const char *report_write(Run *run, const Outputs *outputs, const char *path);
+void report_add_graph(Run *run, Text *page, const Outputs *outputs); /* in report_graph.c */
 
 /* preview.c */
 typedef struct Preview Preview;

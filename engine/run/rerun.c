@@ -1,5 +1,6 @@
 /* Repeats a run from its result, and compares the outputs. */
 #include "core/path.h"
+#include "io/file_list.h"
 #include "run/outputs.h"
 #include "run/provenance.h"
 
@@ -44,6 +45,7 @@ static void restore_request(Job *job) {
     request->assignments = assignments_of(job, "--set", request->assignments);
     request->sweeps = assignments_of(job, "--over", NULL);
     job->request = request;
+    job->guesses = provenance_guessed(original);
     const Facts *sources = &original->facts[FACTS_SOURCES];
     for (int i = 0; i < sources->count; i++)
         sources_restore(job->sources, sources->items[i].name, sources->items[i].text);
@@ -96,6 +98,11 @@ static const char *without_detours(Arena *arena, const char *path) {
 /* Data is looked for where the run began, then from here. */
 const char *rerun_locate(Job *job, const char *path) {
     const char *began = job->original ? provenance_fact(job->original, FACTS_COMMAND, "working_directory") : NULL;
+    if (began && file_list_is_pattern(path)) {
+        const char *folder = path_directory(job->graph->scratch, path);
+        const char *found = rerun_locate(job, folder[0] ? folder : ".");
+        return text_equal(found, ".") ? path : path_join(job->graph->scratch, found, path_name(path));
+    }
     const char *spellings[] = {path, without_detours(job->graph->scratch, path)};
     for (int i = 0; began && i < COUNT_OF(spellings); i++) {
         const char *there = path_join(job->graph->scratch, began, spellings[i]);

@@ -1,15 +1,20 @@
 /* Reads a checkpoint, and refuses it if the run is not the one that wrote it. */
 #include "core/path.h"
-#include "io/fingerprint.h"
 #include "run/checkpoint.h"
+#include "run/input_files.h"
+#include "run/manifest.h"
+#include "run/outputs.h"
 
 #include <dirent.h>
 
 static void adopt_from(Job *job, const char *directory) {
     Arena *arena = arena_create(job->arena);
-    const char *why;
-    const Hdf5File *file = hdf5_open(arena, path_join(arena, directory, CHECKPOINT_NAME), &why);
-    const Facts sources = file ? provenance_read(arena, file).facts[FACTS_SOURCES] : (Facts){0};
+    const Hdf5File *file = open_own_file(arena, directory, CHECKPOINT_NAME);
+    if (!file && !job->request->force)
+        file = open_own_file(arena, directory, RESULT_NAME);
+    const Provenance earlier = file ? provenance_read(arena, file) : (Provenance){0};
+    const Facts sources = earlier.facts[FACTS_SOURCES];
+    job->guesses |= provenance_guessed(&earlier);
     for (int i = 0; i < sources.count; i++)
         sources_replace_shipped(job->sources, sources.items[i].name, sources.items[i].text);
     arena_destroy(arena);
@@ -25,14 +30,25 @@ void resume_adopt_shipped(Job *job, const char *directory) {
         closedir(listing);
 }
 
+/* The earlier run may have come to a param that this one has not yet used, or have recorded one that it never used. */
+static void recall_environment(Run *run, const Provenance *before) {
+    const Namespace *names = &run->job->recipe->names;
+    for (int i = 0; i < names->all.count; i++) {
+        const Param *param = &run->variant->params[i];
+        const char *was = provenance_fact(before, FACTS_PARAMS, names->all.items[i]->name);
+        if (param->inherited && was && param->text && text_equal(was, param->text))
+            table_set_pointer(&run->job->used_environment, names->all.items[i], param);
+    }
+}
+
 const char *resume_changes(Run *run, const Provenance *before) {
+    recall_environment(run, before);
     Provenance now = provenance_gather(run->arena, run->job, run->variant, run->session->device);
     /* Only the real pass comes to some files. */
     const Facts *inputs = &before->facts[FACTS_INPUTS], *sources = &before->facts[FACTS_SOURCES];
     for (const Fact *fact = inputs->items; fact < inputs->items + inputs->count; fact++)
-        if (!provenance_fact(&now, FACTS_INPUTS, fact->name) && path_is_file(fact->name))
-            PUSH(run->arena, now.facts[FACTS_INPUTS],
-                 (Fact){fact->name, fingerprint_file(run->arena, fact->name, &(int64_t){0})});
+        if (!input_files_include(run->job, fact->name) && path_is_file(fact->name))
+            PUSH(run->arena, now.facts[FACTS_INPUTS], input_file_fact(run->arena, fact->name));
     for (const Fact *fact = sources->items; fact < sources->items + sources->count; fact++) {
         const Source *source = provenance_fact(&now, FACTS_SOURCES, fact->name) || !path_is_file(fact->name)
                                    ? NULL

@@ -29,9 +29,9 @@ typedef struct {
     const char *cpu_plugin;          /* the path of one whose kernels cannot run on a GPU, or NULL */
     VECTOR(const Readable *) arrays; /* the request's inputs */
 
-    VECTOR(struct DataFile *) data_files; /* these three are provenance.c's */
-    VECTOR(const char *) environment;
-    Table noted;
+    struct InputFiles *input_files;    /* NULL until one is opened */
+    Table used_environment;            /* the definitions of the params that the run has taken from there */
+    bool guesses;                      /* it repeats a stored run that guessed where data were ambiguous */
     const struct Provenance *original; /* of the run that this one repeats, or NULL */
     const struct Hdf5File *original_result;
 } Job;
@@ -41,7 +41,9 @@ typedef struct {
     const char *text;      /* as given; NULL for null */
     const char *directory; /* that it is relative to, if it is a path */
     bool missing;
-    bool varies; /* from run to run */
+    bool varies;           /* from run to run */
+    const char *inherited; /* the text of its `env`, if that gives the value; it counts only once the param is used */
+    const char *preset;    /* and the text that it would have had without */
 } Param;
 
 /* The params of one run. There are several where a param with `each` has several values. */
@@ -121,6 +123,7 @@ typedef struct {
     const Ranks *ranks;              /* that share this run */
     struct Checkpoints *checkpoints; /* NULL in a dry run, and in gradcheck */
     struct Lock *lock;               /* of its directory; NULL unless this rank writes there */
+    struct Manifest *manifest;       /* likewise */
     Levels levels;                   /* outermost first */
 
     Arena *terms; /* of the nodes lowered since the stage began */
@@ -162,6 +165,7 @@ void passes_run(Job *job, DeviceChoice choice);
 
 /* attempt.c. `used` is as for first_values_define. False if the run failed or stopped. */
 bool attempt_run(Run *run, const bool *used, const char *directory);
+bool attempt_is_finished(Run *run, const char *directory); /* this very run, with all its files, is there */
 
 /* sweep.c. False after reporting an error. */
 bool sweep_has_room(Job *job, const char *directory);
@@ -194,6 +198,8 @@ void rerun_compare(Job *job);
 
 /* params.c. A param whose value is a mistake is reported, and marked as missing. */
 Variants params_read(Job *job);
+void params_note_use(Job *job, const Definition *definition, const Param *param);
+const char *params_recorded_text(const Job *job, const Definition *definition, const Param *param); /* or NULL */
 void params_report_missing(Job *job, const Definition *definition);
 
 /* first_values.c. Defines, before any stage, the variables that start from another, and those marked in `used`. */
@@ -284,5 +290,9 @@ bool variable_restore(Run *run, Variable *variable, const gp_type *type,
 bool variable_make_live(Run *run, Arena *stage, Variable *variable);
 Assignments assignments_lower(Run *run, Arena *arena, const Bindings *bindings, bool may_resize);
 void assignments_run(Run *run, const Assignments *assignments);
+
+/* finite.c. A variable may start with infinities or NaNs, but one that has none must not get any. */
+gp_value *is_not_finite(gp_value *x); /* anywhere */
+bool is_finite_now(Run *run, gp_value *x);
 
 #endif

@@ -1,138 +1,82 @@
-/* A JSON Schema (draft 7) of recipes, for editors. It is made from the reader's keys and the ops' descriptors.
- * JSON is written here with ' for ", and the texts that are put into it are escaped. */
+/* A JSON Schema (draft 7) of recipes, for editors. engine/recipe/schema.json has the fixed parts, and the rest is made
+ * from the reader's keys and the ops' descriptors. */
 #include "core/shipped.h"
 #include "recipe/keys.h"
 #include "report/portrait.h"
 #include "run/run.h"
 
-typedef VECTOR(const char *) Words;
+#include <jansson.h>
+#include <stdlib.h>
 
-/* Any section or key may be null, which leaves it out. */
-static const char *const FIXED[][2] = {
-    {"scalar", "{'type': ['string', 'number', 'boolean', 'null']}"},
-    {"expression", "{'type': ['string', 'number', 'boolean', 'null', 'array']}"},
-    {"version", "{'enum': [1, '1']}"},
-    {"includes", "{'anyOf': [@recipe_name, {'type': 'array', 'items': @recipe_name}]}"},
-    {"bindings", "{'type': ['object', 'null'], 'additionalProperties': @expression}"},
-    {"params", "{'type': ['object', 'null'], 'additionalProperties': {'anyOf': [@param, @expression]}}"},
-    {"inputs", "{'type': ['object', 'null'], 'additionalProperties': {'allOf': [@input, {'required': ['file']}]}}"},
-    {"variables",
-     "{'type': ['object', 'null'], 'additionalProperties': {'allOf': [@variable, {'required': ['init']}]}}"},
-    {"blocks", "{'type': ['object', 'null'], 'additionalProperties': {'allOf': [@block, {'required': ['result']}]}}"},
-    {"arguments",
-     "{'type': ['array', 'object', 'null'], 'additionalProperties': {'anyOf': [@argument, {'type': 'null'}]}}"},
-    {"graph", "{'type': ['object', 'null'], 'additionalProperties': @node}"},
-    {"node", "{'anyOf': [@call, @expression]}"},
-    {"stages", "{'type': ['array', 'null'], 'items': {'anyOf': [@optimise, @assign, @repeat]}}"},
-    {"trained", "{'additionalProperties': @bindings}"},
-    {"logs", "{'anyOf': [@bindings, @expression]}"},
-    {"outputs", "{'type': ['object', 'null'], 'additionalProperties': "
-                "{'anyOf': [{'allOf': [@output, {'required': ['value']}]}, @expression]}}"}};
-
-/* @name stands for a reference to that definition. */
-static void add_json(Text *json, const char *text) {
-    for (; *text; text++) {
-        const int length = *text == '@' ? (int)strspn(text + 1, "abcdefghijklmnopqrstuvwxyz_") : 0;
-        if (length)
-            text_add(json, "{\"$ref\": \"#/definitions/%.*s\"}", length, text + 1);
-        else
-            text_add_bytes(json, *text == '\'' ? "\"" : text, 1);
-        text += length;
-    }
+static json_t *reference(const char *definition) {
+    return json_pack("{s:s+}", "$ref", "#/definitions/", definition);
 }
 
-static void add_string(Text *json, const char *text) {
-    text_add(json, "\"");
-    for (; text && *text; text++)
-        text_add(json, (unsigned char)*text < ' ' ? "\\u%04x" : strchr("\"\\", *text) ? "\\%c" : "%c", *text);
-    text_add(json, "\"");
-}
-
-/* Parts are written with a comma after each. */
-static void close_with(Text *json, const char *brackets) {
-    json->bytes.count -= LAST(json->bytes) == ',';
-    add_json(json, brackets);
+static json_t *words_of(const char *const *words) {
+    json_t *array = json_array();
+    for (; *words; words++)
+        json_array_append_new(array, json_string(*words));
+    return array;
 }
 
 /* An editor offers the words, but an expression or a path may stand there too. */
-static void add_suggestions(Text *json, const char *const *words) {
-    add_json(json, "{'anyOf': [{'enum': [");
-    for (; *words; words++)
-        add_string(json, *words), text_add(json, ",");
-    close_with(json, "]}, @scalar]}");
+static json_t *suggesting(json_t *words) {
+    return json_pack("{s:[{s:o}, o]}", "anyOf", "enum", words, reference("scalar"));
 }
 
-static void add_property(Text *json, const char *name, const char *help, const char *holds,
-                         const char *const *choices) {
-    text_add(json, "\n   ");
-    add_string(json, name);
-    add_json(json, ": {'description': ");
-    add_string(json, help);
-    add_json(json, ", 'allOf': [");
-    if (choices)
-        add_suggestions(json, choices);
-    else
-        add_json(json, text_format(json->arena, "@%s", holds));
-    add_json(json, "]},");
+static void add_property(json_t *properties, const char *name, const char *help, json_t *holds) {
+    json_object_set_new(properties, name, json_pack("{s:s, s:[o]}", "description", help ? help : "", "allOf", holds));
 }
 
-static void add_parameters(Text *json, const gp_op *op, Table *seen) {
-    for (const gp_parameter *p = op->parameters; p->name; p++) {
-        if (!table_get_text(seen, p->name))
-            add_property(json, p->name, p->help, "expression", p->choices);
-        table_set_text(seen, p->name, p);
-    }
-}
-
-/* The members of a mapping's schema. */
-static void add_keys(Job *job, Text *json, const Key *keys) {
-    Table seen = {.arena = job->arena};
-    add_json(json, "'type': 'object', 'additionalProperties': false, 'properties': {");
-    for (const Key *key = keys; key->name; key++)
-        add_property(json, key->name, key->help, key->holds, NULL), table_set_text(&seen, key->name, key);
-    for (const gp_format *const *format = job->graph->catalog->formats; *format; format++)
-        if (keys == ((*format)->read ? INPUT_KEYS : OUTPUT_KEYS))
-            add_parameters(json, &(*format)->op, &seen);
-    close_with(json, "}");
-}
-
-static void begin_definition(Text *json, const char *name) {
-    text_add(json, ",\n  \"%s\": ", name);
-}
-
-static void add_call_of(Text *json, const gp_op *op) {
-    add_json(json, "\n  {'if': {'required': ['op'], 'properties': {'op': {'const': ");
-    add_string(json, op->name);
-    add_json(json, "}}}, 'then': {'additionalProperties': false, 'patternProperties': {");
+static void add_parameters(json_t *properties, const gp_op *op) {
     for (const gp_parameter *p = op->parameters; p->name; p++)
+        if (!json_object_get(properties, p->name))
+            add_property(properties, p->name, p->help,
+                         p->choices ? suggesting(words_of(p->choices)) : reference("expression"));
+}
+
+static json_t *mapping_of(const gp_catalog *catalog, const Key *keys) {
+    json_t *properties = json_object();
+    for (const Key *key = keys; key->name; key++)
+        add_property(properties, key->name, key->help, reference(key->holds));
+    for (const gp_format *const *format = catalog->formats; *format; format++)
+        if (keys == ((*format)->read ? INPUT_KEYS : OUTPUT_KEYS))
+            add_parameters(properties, &(*format)->op);
+    return json_pack("{s:s, s:b, s:o}", "type", "object", "additionalProperties", false, "properties", properties);
+}
+
+static json_t *call_of(const gp_op *op) {
+    json_t *properties = json_object(), *patterns = json_object();
+    add_property(properties, "op", op->help, reference("scalar"));
+    add_parameters(properties, op);
+    for (const gp_parameter *p = op->parameters; p->name; p++) {
+        char pattern[128];
+        snprintf(pattern, sizeof pattern, "^%s_[0-9]+$", p->name);
         if (p->kind == GP_PORT_NUMBERED)
-            add_json(json, text_format(json->arena, "'^%s_[0-9]+$': @expression,", p->name));
-    close_with(json, "}, 'properties': {");
-    add_property(json, "op", op->help, "scalar", NULL);
-    add_parameters(json, op, &(Table){.arena = json->arena});
-    close_with(json, "}}},");
+            json_object_set_new(patterns, pattern, reference("expression"));
+    }
+    return json_pack("{s:{s:[s], s:{s:{s:s}}}, s:{s:b, s:o, s:o}}", "if", "required", "op", "properties", "op", "const",
+                     op->name, "then", "additionalProperties", false, "patternProperties", patterns, "properties",
+                     properties);
 }
 
 /* A name that is not listed may be one of the recipe's own blocks. */
-static void add_call(Job *job, Text *json) {
-    Words names = {0};
-    add_json(json, "{'type': 'object', 'required': ['op'], 'allOf': [");
+static json_t *any_call(const Job *job) {
+    json_t *calls = json_array(), *names = json_array();
     for (const gp_op *const *const *family = job->graph->catalog->families; *family; family++) {
         for (const gp_op *const *op = *family; *op; op++) {
-            add_call_of(json, *op);
-            PUSH(job->arena, names, (*op)->name);
+            json_array_append_new(calls, call_of(*op));
+            json_array_append_new(names, json_string((*op)->name));
         }
     }
     for (int i = 0; i < job->library->blocks.count; i++)
-        PUSH(job->arena, names, job->library->blocks.items[i]->name);
-    PUSH(job->arena, names, NULL);
-    close_with(json, "], 'properties': {'op': ");
-    add_suggestions(json, names.items);
-    add_json(json, "}}");
+        json_array_append_new(names, json_string(job->library->blocks.items[i]->name));
+    return json_pack("{s:s, s:[s], s:o, s:{s:o}}", "type", "object", "required", "op", "allOf", calls, "properties",
+                     "op", suggesting(names));
 }
 
 static const char *const *writer_names(Job *job) {
-    Words names = {0};
+    VECTOR(const char *) names = {0};
     PUSH(job->arena, names, "hdf5");
     for (const gp_format *const *format = job->graph->catalog->formats; *format; format++)
         if ((*format)->write)
@@ -161,21 +105,20 @@ void describe_schema(Job *job) {
                  {"format", .words = writer_names(job)},
                  {"optimizer", .words = shipped_names(job->arena, "lua/")},
                  {"recipe_name", .words = shipped_names(job->arena, "pipelines/")}};
-    Text json = {.arena = job->arena};
-    add_json(&json, "{'$schema': 'http://json-schema.org/draft-07/schema#', 'title': 'A gradpipe recipe',\n"
-                    " 'required': ['gradpipe'], ");
-    add_keys(job, &json, RECIPE_KEYS);
-    add_json(&json, ",\n 'definitions': {\n  'call': ");
-    add_call(job, &json);
-    for (int i = 0; i < COUNT_OF(FIXED); i++)
-        begin_definition(&json, FIXED[i][0]), add_json(&json, FIXED[i][1]);
-    for (int i = 0; i < COUNT_OF(parts); i++) {
-        begin_definition(&json, parts[i].name);
-        if (parts[i].words)
-            add_suggestions(&json, parts[i].words);
-        else
-            add_json(&json, "{"), add_keys(job, &json, parts[i].keys), add_json(&json, "}");
-    }
-    add_json(&json, "}}\n");
-    report_output(job->diagnostics, text_string(&json));
+    const gp_catalog *catalog = job->graph->catalog;
+    json_t *schema = json_loads(shipped_file("engine/recipe/schema.json")->text, 0, NULL);
+    json_t *definitions = json_object_get(schema, "definitions"), *root = mapping_of(catalog, RECIPE_KEYS);
+    json_object_update(schema, root);
+    json_decref(root);
+    json_object_set_new(definitions, "call", any_call(job));
+    for (int i = 0; i < COUNT_OF(parts); i++)
+        json_object_set_new(definitions, parts[i].name,
+                            parts[i].words ? suggesting(words_of(parts[i].words)) : mapping_of(catalog, parts[i].keys));
+    char *text = json_dumps(schema, JSON_INDENT(1));
+    json_decref(schema);
+    arena_defer(job->arena, free, text);
+    if (text)
+        report_output(job->diagnostics, text_format(job->arena, "%s\n", text));
+    else
+        report_failure(job->diagnostics, NOWHERE, "out of memory on the host");
 }

@@ -107,6 +107,7 @@ static Term record_of_members(Run *run, Need need) {
 
 static Term param_term(Run *run, const Definition *definition) {
     const Param *param = &run->variant->params[definition->index];
+    params_note_use(run->job, definition, param);
     if (param->missing && run->graph->diagnostics->errors == 0)
         params_report_missing(run->job, definition);
     if (param->missing)

@@ -89,7 +89,7 @@ bool stages_run(Run *run, const Stages *stages, StageAction optimise) {
     }
     run->stage_name = NULL;
     run->levels.items[depth] = (Level){stages->count};
-    ok = ok && (depth > 0 || checkpoint_before_stage(run));
+    ok = ok && (depth > 0 || checkpoint_before_outputs(run));
     run->levels.count = depth;
     return ok;
 }

@@ -42,7 +42,7 @@ static void output(void *context, const gp_array *array) {
 }
 
 const char *team_join(Arena *arena, Team *team, const gp_listener *listener, bool wanted) {
-    *team = (Team){ONE_RANK,
+    *team = (Team){ranks_alone(),
                    {team, print, message, progress, listener->scalar ? scalar : NULL, output},
                    .outer = listener,
                    .held = {.arena = arena}};

@@ -160,6 +160,15 @@ Assignments assignments_lower(Run *run, Arena *arena, const Bindings *bindings, 
     return assignments;
 }
 
+static void refuse_non_finite(Run *run, const Assignment *assignment) {
+    if (is_finite_now(run, assignment->value) || !is_finite_now(run, assignment->variable->slot))
+        return;
+    report_failure(run->graph->diagnostics, run->graph->where,
+                   "stage '%s' assigns NaN or an infinity to variable '%s'; guard its divisions and logarithms",
+                   run->stage_name, assignment->variable->name);
+    graph_escape(run->graph, BUILD_FAILED);
+}
+
 /* All the new values are made before any old one goes. */
 void assignments_run(Run *run, const Assignments *assignments) {
     Arena *scratch = run->graph->scratch, **memories = NEW_ARRAY(scratch, Arena *, assignments->count);
@@ -169,6 +178,7 @@ void assignments_run(Run *run, const Assignments *assignments) {
         values[i] = assignments->items[i].value;
     bool ok = session_compute(run->session, values, assignments->count);
     for (int i = 0; ok && i < assignments->count; i++) {
+        refuse_non_finite(run, &assignments->items[i]);
         data[i] =
             device_allocate(run->session->device, memories[i] = arena_create(run->arena), type_bytes(&values[i]->type));
         ok = session_check_device(run->session) && session_compute_into(run->session, values[i], data[i]);

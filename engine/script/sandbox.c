@@ -13,6 +13,8 @@ static const char SANDBOX[] = "engine/script/sandbox.lua";
 static void count_instructions(lua_State *lua, lua_Debug *frame) {
     Script *script = script_of(lua);
     script->instructions += INSTRUCTIONS_BETWEEN_CHECKS;
+    if (script->host->carry_on)
+        script_check(lua, script->host->carry_on(script->host->context));
     if (script->instructions <= MOST_INSTRUCTIONS)
         return;
     report_mistake(script->graph->diagnostics, script_location(lua),

@@ -32,6 +32,7 @@ typedef struct {
     void (*stop)(void *context, const char *reason);
     void (*changed)(void *context, bool variables); /* else a gradient was overwritten */
     Outcome (*wait)(void *context);                 /* for the device, before a number is trusted */
+    Outcome (*carry_on)(void *context);             /* is asked every so many instructions; may be NULL */
     /* A shipped block's result, inside graph_try. */
     Term (*call_block)(void *context, Arena *arena, const char *name, const Argument *arguments, int count);
     const char *const *block_names;

@@ -12,6 +12,12 @@ FileBytes file_bytes(const gp_file *file) {
     return bytes;
 }
 
+FileBytes file_text(gp_file *file) {
+    FileBytes text = {gp_file_name(file)};
+    text.bytes = gp_file_decoded(file, &text.size);
+    return text;
+}
+
 /* The first character that is not blank, from `at` on. */
 static int64_t skip_blanks(FileBytes file, int64_t at) {
     while (at < file.size && isspace((unsigned char)file.bytes[at]))

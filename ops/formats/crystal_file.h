@@ -6,6 +6,7 @@
 #include "common/ports.h"
 
 FileBytes file_bytes(const gp_file *file);
+FileBytes file_text(gp_file *file); /* as UTF-8; empty unless it is text */
 bool file_is_cif(FileBytes file);
 bool file_has_line(FileBytes file, const char *start); /* blanks before it are skipped */
 void warn_each_line(gp_graph *graph, const char *about, const char *lines);

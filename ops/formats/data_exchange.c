@@ -47,11 +47,17 @@ static gp_value *by_view(gp_file *file, const char *path, gp_value *frames) {
 }
 
 static void read_scan(gp_call *call, gp_file *file) {
-    static const char *const pixel_sizes[] = {"objective/resolution",         "detection_system/objective/resolution",
-                                              "detector/actual_pixel_size_x", "detector/pixel_size_x",
-                                              "detector/x_pixel_size",        NULL};
+    static const char *const pixel_sizes[] = {"/measurement/instrument/objective/resolution",
+                                              "/measurement/instrument/detection_system/objective/resolution",
+                                              "/measurement/instrument/detector/actual_pixel_size_x",
+                                              "/measurement/instrument/detector/pixel_size_x",
+                                              "/measurement/instrument/detector/x_pixel_size",
+                                              NULL};
     static const char *const calibrations[] = {
         [SCAN_FLATS] = "/exchange/data_white", [SCAN_DARKS] = "/exchange/data_dark"};
+    if (gp_given(call, SCAN_ENTRY))
+        gp_fail(gp_graph_of(call), "%s is a Data Exchange file, which has no entries to choose among",
+                gp_file_name(file));
     gp_value *data = by_view(file, DATA, scan_frames(call, file, DATA));
     gp_set_result(call, SCAN_DATA, data);
     for (int field = SCAN_FLATS; field <= SCAN_DARKS; field++)
@@ -59,13 +65,13 @@ static void read_scan(gp_call *call, gp_file *file) {
             call, field,
             by_view(file, calibrations[field], calibration(call, file, calibrations[field], gp_type_of(data))));
     read_angles(call, file, gp_type_of(data)->shape[0]);
-    scan_set_pixel_size(call, file, scan_find(call, file, "/measurement/instrument", pixel_sizes));
+    scan_set_pixel_size(call, file, pixel_sizes);
 }
 
 const gp_format DATA_EXCHANGE = {
     .op = {"data_exchange",
            "An X-ray scan in the Data Exchange layout: /exchange/data, data_white, data_dark and theta.",
-           .parameters = SCAN_SETTINGS, .outputs = SCAN_FIELDS},
+           .parameters = (const gp_parameter[]){SCAN_SETTINGS, {0}}, .outputs = SCAN_FIELDS},
     .recognise = recognise,
     .read = read_scan,
 };

@@ -38,13 +38,13 @@ static const gp_output FIELDS[] = {
     {0}};
 
 static bool is_pdb(gp_graph *graph, gp_file *file) {
-    FileBytes bytes = file_bytes(file);
+    FileBytes bytes = file_text(file);
     bool is_text = !memchr(bytes.bytes, 0, bytes.size < 1024 ? (size_t)bytes.size : 1024);
     return is_text && !file_is_cif(bytes) && (file_has_line(bytes, "ATOM ") || file_has_line(bytes, "HETATM"));
 }
 
 static bool is_mmcif(gp_graph *graph, gp_file *file) {
-    return file_is_cif(file_bytes(file)) && file_has_line(file_bytes(file), "_atom_site.");
+    return file_is_cif(file_text(file)) && file_has_line(file_text(file), "_atom_site.");
 }
 
 static const Model *parse(gp_call *call, gp_file *file) {
@@ -53,7 +53,7 @@ static const Model *parse(gp_call *call, gp_file *file) {
                           gp_given(call, MEMBERS) ? gp_integer_setting(call, MEMBERS) : 0,
                           gp_integer_setting(call, EXPAND_NCS)};
     const Model *model;
-    const char *why = model_read(file_bytes(file), gp_op_of(call)->variant == AS_MMCIF, choice, &model);
+    const char *why = model_read(file_text(file), gp_op_of(call)->variant == AS_MMCIF, choice, &model);
     if (why)
         gp_fail(graph, "cannot read the model '%s': %s", gp_file_name(file), why);
     gp_file_keep(file, (void *)model, bridge_free);

@@ -10,7 +10,7 @@ static bool is_library(gp_graph *graph, gp_file *folder) {
 }
 
 static bool is_dictionary(gp_graph *graph, gp_file *file) {
-    const FileBytes bytes = file_bytes(file);
+    const FileBytes bytes = file_text(file);
     return file_is_cif(bytes) && (file_has_line(bytes, "_chem_comp_atom.") || file_has_line(bytes, "_chem_link_bond."));
 }
 
@@ -32,9 +32,9 @@ const gp_format MONOMER_DICTIONARY = {
     .read = read_nothing,
 };
 
-static void add_file(Growing *files, const gp_file *file) {
+static void add_file(Growing *files, gp_file *file) {
     if (file)
-        GROW(files, FileBytes, file_bytes(file));
+        GROW(files, FileBytes, file_text(file));
 }
 
 void add_dictionaries(const gp_call *call, int parameter, const Model *model, Growing *files) {

@@ -2,7 +2,7 @@
 #ifndef OPS_FORMATS_MRC_H
 #define OPS_FORMATS_MRC_H
 
-#include <stdint.h>
+#include "gradpipe_op.h"
 
 typedef struct {
     int32_t size[3], mode, start[3]; /* by column, row and section */
@@ -21,5 +21,16 @@ typedef struct {
 } MrcHeader;
 
 _Static_assert(sizeof(MrcHeader) == 1024, "the header has no padding");
+
+MrcHeader mrc_header(const gp_file *file); /* in this machine's byte order */
+bool mrc_is_big_endian(const gp_file *file);
+bool mrc_is_sane(const MrcHeader *h);
+/* Which of column, row and section each of x, y and z is stored as. */
+void mrc_find_axes(gp_graph *graph, const gp_file *file, const MrcHeader *h, int stored_as[3]);
+
+/* As it would be if columns, rows and sections ran along x, y and z. */
+MrcHeader mrc_header_by_xyz(gp_graph *graph, const gp_file *file);
+double mrc_spacing(const MrcHeader *by_xyz, int axis); /* in angstroms */
+double mrc_origin(const MrcHeader *by_xyz, int axis);  /* of the first voxel: ORIGIN, or else by the start indices */
 
 #endif

@@ -8,12 +8,37 @@
 #include <stdio.h>
 #include <string.h>
 
-enum { CELL = VOLUME_ORIGIN + 1 };
+enum { CELL = VOLUME_ORIGIN + 1, LIKE };
+
+/* Programs place a map by its start indices or by ORIGIN, so a copy keeps both. */
+static void place_like(MrcHeader *header, const MrcHeader *original) {
+    memcpy(header->start, original->start, sizeof header->start);
+    memcpy(header->sampling, original->sampling, sizeof header->sampling);
+    memcpy(header->cell, original->cell, sizeof header->cell);
+    memcpy(header->cell_angles, original->cell_angles, sizeof header->cell_angles);
+    memcpy(header->origin, original->origin, sizeof header->origin);
+    if (memcmp(header->size, original->size, sizeof header->size) == 0) /* symmetry need not hold in another box */
+        header->space_group = original->space_group;
+}
+
+/* `original` gives what the ports do not, and may be NULL. */
+static void place_by_ports(MrcHeader *header, const gp_call *call, const MrcHeader *original) {
+    for (int axis = 0; axis < 3; axis++) {
+        const float spacing =
+            volume_element(call, VOLUME_SPACING, axis, original ? (float)mrc_spacing(original, axis) : 1);
+        header->sampling[axis] = header->size[axis];
+        header->cell[axis] = volume_element(call, CELL, axis, (float)header->size[axis] * spacing);
+        header->cell_angles[axis] = volume_element(call, CELL, 3 + axis, original ? original->cell_angles[axis] : 90);
+        header->origin[axis] =
+            volume_element(call, VOLUME_ORIGIN, axis, original ? (float)mrc_origin(original, axis) : 0);
+    }
+}
 
 static MrcHeader describe(const gp_call *call, VolumeSize size) {
     const uint8_t stamp = __BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__ ? 0x44 : 0x11;
     MrcHeader header = {.size = {(int32_t)size.width, (int32_t)size.height, (int32_t)size.depth},
                         .mode = 2,
+                        .axes = {1, 2, 3},
                         .min = INFINITY,
                         .max = -INFINITY,
                         .space_group = gp_type_of(gp_port(call, VOLUME_VALUE))->rank == 3,
@@ -22,14 +47,12 @@ static MrcHeader describe(const gp_call *call, VolumeSize size) {
                         .byte_order = {stamp, stamp},
                         .label_count = 1,
                         .labels = {"Written by gradpipe"}};
-    for (int axis = 0; axis < 3; axis++) {
-        header.sampling[axis] = header.size[axis];
-        header.cell[axis] =
-            volume_element(call, CELL, axis, (float)header.size[axis] * volume_element(call, VOLUME_SPACING, axis, 1));
-        header.cell_angles[axis] = volume_element(call, CELL, 3 + axis, 90);
-        header.axes[axis] = axis + 1;
-        header.origin[axis] = volume_element(call, VOLUME_ORIGIN, axis, 0);
-    }
+    const gp_file *like = gp_input_setting(call, LIKE);
+    const MrcHeader original = like ? mrc_header_by_xyz(gp_graph_of(call), like) : header;
+    if (like && !gp_given(call, VOLUME_SPACING) && !gp_given(call, VOLUME_ORIGIN) && !gp_given(call, CELL))
+        place_like(&header, &original);
+    else
+        place_by_ports(&header, call, like ? &original : NULL);
     return header;
 }
 
@@ -77,9 +100,11 @@ const gp_format MRC_WRITER = {
                                        .optional = true, .accepts = GP_FLOATS},
                                       {"cell", "[6]: in place of the spacing, for a map of a crystal's whole cell",
                                        .optional = true, .accepts = GP_FLOATS, .constant = true},
+                                      {"like", "a map, where this one is to lie", GP_INPUT, .optional = true},
                                       {0}},
            .build = check},
     .extensions = (const char *const[]){".mrc", ".map", ".ccp4", ".rec", NULL},
     .write = write_mrc,
     .writes_rows = true,
+    .copies_header = true,
 };

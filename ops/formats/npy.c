@@ -7,8 +7,8 @@
 static const char MAGIC[] = "\x93NUMPY";
 
 /* By gp_stored. */
-static const char *const CODES[] = {"i1", "u1", "i2", "u2", "i4", "f2",  "f4",
-                                    "f8", "u4", "i8", "b1", "c8", "c16", NULL};
+static const char *const CODES[] = {"i1", "u1", "i2", "u2", "i4",  "f2", "f4", "f8",
+                                    "u4", "i8", "b1", "c8", "c16", "u8", NULL};
 
 static bool is_npy(gp_graph *graph, gp_file *file) {
     int64_t size;
@@ -49,7 +49,7 @@ static void read_dtype(gp_graph *graph, const gp_file *file, const char *text, g
     while (CODES[layout->stored] && !(descr[0] && strcmp(descr + 1, CODES[layout->stored]) == 0))
         layout->stored++;
     if (!CODES[layout->stored])
-        gp_fail(graph, "%s has the dtype %.20s, which cannot be read; save it as floats or signed integers",
+        gp_fail(graph, "%s has the dtype %.20s, which cannot be read; save it as floats or integers",
                 gp_file_name(file), descr);
     layout->big_endian = descr[0] == '>';
 }

@@ -28,7 +28,8 @@ static const char *frames_of(gp_graph *graph, gp_file *file, const char *key) {
 
 typedef struct {
     const char *key;
-    int merit, rivals;
+    int merit;
+    const char *rival; /* the key of another that is as good, or NULL */
 } Detector;
 
 /* Motor encoders and the like can have keys too. The camera is the one with a stack of images; failing that,
@@ -37,11 +38,11 @@ static void consider(gp_graph *graph, gp_file *file, const char *key, Detector *
     const char *frames = frames_of(graph, file, key);
     int merit = gp_file_rank(file, frames) == 3 ? 3 : gp_file_entry(file, frames) == GP_BROKEN_LINK ? 2 : 1;
     if (merit > best->merit)
-        *best = (Detector){key, merit, 0};
+        *best = (Detector){key, merit};
     else if (merit == best->merit && merit == 2)
         best->key = key;
-    else if (merit == best->merit)
-        best->rivals++;
+    else if (merit == best->merit && !best->rival && !gp_file_is_same(file, frames, frames_of(graph, file, best->key)))
+        best->rival = key;
 }
 
 /* Considers the image keys exactly `depth` names below `group`. */
@@ -59,6 +60,34 @@ static Detector find_detector(gp_graph *graph, gp_file *file) {
     for (int depth = DEEPEST_KEY - 1; depth <= DEEPEST_KEY && best.merit < 3; depth++)
         search(graph, file, "/", depth, &best);
     return best;
+}
+
+/* `entry` may name the scan's group, or go on down to its detector's. */
+static Detector find_chosen_detector(gp_graph *graph, gp_file *file, const char *entry) {
+    const char *group = gp_printf(graph, "/%s", entry + (entry[0] == '/'));
+    Detector best = {0};
+    for (int depth = 1; depth < DEEPEST_KEY && best.merit < 3; depth++)
+        search(graph, file, group, depth, &best);
+    if (!best.key)
+        gp_fail(graph, "%s has no scan in the entry '%s'; it has one in '%s'", gp_file_name(file), entry,
+                entry_of(graph, find_detector(graph, file).key) + 1);
+    return best;
+}
+
+static void refuse_rivals(gp_graph *graph, gp_file *file, const Detector *camera) {
+    const bool in_one_entry = strcmp(entry_of(graph, camera->key), entry_of(graph, camera->rival)) == 0;
+    const char *(*const group_of)(gp_graph *, const char *) = in_one_entry ? parent_of : entry_of;
+    gp_refuse_guess(graph, "%s holds several scans or detectors, such as '%s' and '%s'; set entry to one of them",
+                    gp_file_name(file), group_of(graph, camera->key) + 1, group_of(graph, camera->rival) + 1);
+}
+
+/* Behind a lens, or in a cone beam, a pixel of the detector covers less of the sample. */
+static void read_pixel_size(gp_call *call, gp_file *file, const char *entry, const char *detector) {
+    gp_graph *graph = gp_graph_of(call);
+    const char *const paths[] = {gp_printf(graph, "%s/sample/x_pixel_size", entry),
+                                 gp_printf(graph, "%s/x_magnified_pixel_size", detector),
+                                 gp_printf(graph, "%s/x_pixel_size", detector), NULL};
+    scan_set_pixel_size(call, file, paths);
 }
 
 static bool recognise(gp_graph *graph, gp_file *file) {
@@ -117,13 +146,14 @@ static void read_angles(gp_call *call, gp_file *file, const char *path, gp_value
 
 static void read_scan(gp_call *call, gp_file *file) {
     gp_graph *graph = gp_graph_of(call);
-    Detector camera = find_detector(graph, file);
+    const char *chosen = gp_text_setting(call, SCAN_ENTRY);
+    const Detector camera = chosen ? find_chosen_detector(graph, file, chosen) : find_detector(graph, file);
     if (!camera.key)
         gp_fail(graph, "%s has no detector with an image_key", gp_file_name(file));
     const char *key = camera.key, *detector = parent_of(graph, key), *entry = entry_of(graph, key),
                *data = frames_of(graph, file, key);
-    if (camera.rivals > 0)
-        gp_warn(graph, "%s holds several scans or detectors; %s is read", gp_file_name(file), data);
+    if (camera.rival)
+        refuse_rivals(graph, file, &camera);
     /* Where present, this marks the views taken only for alignment, which image_key calls projections. */
     const char *finer = scan_find(call, file, detector, (const char *[]){"image_key_control", NULL});
 
@@ -137,12 +167,12 @@ static void read_scan(gp_call *call, gp_file *file) {
     }
     const char *angles = gp_text_setting(call, SCAN_ANGLES_DATASET);
     read_angles(call, file, angles ? angles : find_angles(call, file, entry, detector), keys);
-    scan_set_pixel_size(call, file, scan_find(call, file, detector, (const char *[]){"x_pixel_size", NULL}));
+    read_pixel_size(call, file, entry, detector);
 }
 
 const gp_format NXTOMO = {
     .op = {"nxtomo", "An X-ray scan in the NeXus NXtomo layout. Frames are told apart by the detector's image_key.",
-           .parameters = SCAN_SETTINGS, .outputs = SCAN_FIELDS},
+           .parameters = (const gp_parameter[]){SCAN_SETTINGS, {0}}, .outputs = SCAN_FIELDS},
     .recognise = recognise,
     .read = read_scan,
 };

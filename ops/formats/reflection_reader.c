@@ -176,7 +176,8 @@ static void announce(const Choice *c, const int64_t counts[2]) {
 static void read_reflections(gp_call *call, gp_file *file) {
     gp_graph *graph = gp_graph_of(call);
     const ReflectionTable *table = gp_file_kept(file);
-    const char *why = table ? NULL : reflections_read(file_bytes(file), gp_op_of(call)->variant == AS_CIF, &table);
+    const bool is_cif = gp_op_of(call)->variant == AS_CIF;
+    const char *why = table ? NULL : reflections_read(is_cif ? file_text(file) : file_bytes(file), is_cif, &table);
     if (why)
         gp_fail(graph, "cannot read the reflections '%s': %s", gp_file_name(file), why);
     if (!gp_file_kept(file))
@@ -206,7 +207,7 @@ static bool is_mtz(gp_graph *graph, gp_file *file) {
 }
 
 static bool is_reflection_cif(gp_graph *graph, gp_file *file) {
-    const FileBytes bytes = file_bytes(file);
+    const FileBytes bytes = file_text(file);
     return file_is_cif(bytes) && (file_has_line(bytes, "_refln.") || file_has_line(bytes, "_diffrn_refln."));
 }
 

@@ -1,5 +1,7 @@
 #include "formats/scan_file.h"
 
+#include "formats/units.h"
+
 #include <math.h>
 #include <string.h>
 #include <strings.h>
@@ -13,11 +15,7 @@ const gp_output SCAN_FIELDS[] = {{"data", "[A, Z, U] counts"},
                                  {"pixel_size", "in angstroms; 1 if the file does not give it with its units"},
                                  {0}};
 
-const gp_parameter SCAN_SETTINGS[] = {
-    {"angles_dataset", "where the angles are, if not in the usual place", GP_TEXT, .optional = true},
-    {"angle_units", "overrides the file's", GP_CHOICE, .optional = true,
-     .choices = (const char *const[]){"degrees", "radians", NULL}},
-    {0}};
+const char *const SCAN_ANGLE_UNIT_NAMES[] = {[DEGREES] = "degrees", [RADIANS] = "radians", NULL};
 
 const char *scan_find(const gp_call *call, gp_file *file, const char *group, const char *const *names) {
     for (; *names; names++) {
@@ -36,16 +34,24 @@ gp_value *scan_frames(const gp_call *call, gp_file *file, const char *path) {
     return frames;
 }
 
+/* NULL if it has none. Older writers name the attribute in the singular. */
+static const char *units_of(gp_file *file, const char *path) {
+    const char *units = gp_file_text(file, path, "units");
+    if (!units)
+        units = gp_file_text(file, path, "unit");
+    return units && units[strspn(units, " ")] ? units + strspn(units, " ") : NULL;
+}
+
 static int angle_units(const gp_call *call, gp_file *file, const char *path, double largest) {
     gp_graph *graph = gp_graph_of(call);
-    const char *units = gp_file_text(file, path, "units");
+    const char *units = units_of(file, path);
     if (gp_given(call, SCAN_ANGLE_UNITS))
         return (int)gp_integer_setting(call, SCAN_ANGLE_UNITS);
     if (units && (strncasecmp(units, "deg", 3) == 0 || strcmp(units, "°") == 0))
         return DEGREES;
     if (units && strncasecmp(units, "rad", 3) == 0)
         return RADIANS;
-    if (units && units[0])
+    if (units)
         gp_fail(graph, "the angles in %s have the unknown units '%s'; set angle_units to degrees or radians", path,
                 units);
     if (largest > 2 * M_PI + 0.1)
@@ -76,24 +82,33 @@ void scan_set_angles(gp_call *call, const double *radians, int64_t count) {
                   gp_cast(gp_literal(graph, &(gp_type){GP_FLOAT64, 1, {count}}, radians), gp_precision(graph)));
 }
 
-static double angstroms_in(const char *units) {
-    static const struct {
-        const char *name;
-        double angstroms;
-    } known[] = {{"m", 1e10},         {"cm", 1e8},         {"mm", 1e7},     {"um", 1e4},
-                 {"µm", 1e4},         {"μm", 1e4},         {"micron", 1e4}, {"microns", 1e4},
-                 {"micrometer", 1e4}, {"micrometre", 1e4}, {"nm", 10},      {"angstrom", 1}};
-    for (size_t i = 0; units && i < sizeof known / sizeof *known; i++)
-        if (strcasecmp(units, known[i].name) == 0)
-            return known[i].angstroms;
-    return 0;
+static double first_number(gp_file *file, const char *path) {
+    gp_value *stored = gp_file_numbers(file, path);
+    return gp_size(gp_type_of(stored)) > 0 ? *(const double *)gp_known(stored) : 0;
 }
 
-void scan_set_pixel_size(gp_call *call, gp_file *file, const char *path) {
-    double size = path ? angstroms_in(gp_file_text(file, path, "units")) : 0;
-    if (size > 0) {
-        gp_value *stored = gp_file_numbers(file, path);
-        size *= gp_size(gp_type_of(stored)) > 0 ? *(const double *)gp_known(stored) : 0;
+/* Writers leave 0 or NaN where they do not know the size. */
+static const char *find_size(gp_file *file, const char *const *paths) {
+    for (; *paths; paths++) {
+        const bool is_number = gp_file_entry(file, *paths) == GP_DATASET && !gp_file_text(file, *paths, NULL);
+        const double size = is_number ? first_number(file, *paths) : 0;
+        if (size > 0 && isfinite(size))
+            return *paths;
     }
-    gp_set_result(call, SCAN_PIXEL_SIZE, gp_number(gp_graph_of(call), size > 0 && isfinite(size) ? size : 1));
+    return NULL;
+}
+
+void scan_set_pixel_size(gp_call *call, gp_file *file, const char *const *paths) {
+    gp_graph *graph = gp_graph_of(call);
+    const char *path = find_size(file, paths);
+    const char *given = gp_text_setting(call, SCAN_PIXEL_UNITS);
+    const char *units = !path ? NULL : given ? given : units_of(file, path);
+    const double angstroms = units ? angstroms_in(units) : 0;
+    if (units && angstroms == 0)
+        gp_refuse_guess(graph,
+                        "the pixel size in %s has the unknown units '%s'; set pixel_units to a length, such as um",
+                        path, units);
+    if (path && !units)
+        gp_note(graph, "the pixel size in %s has no units, so it is not used; pixel_units gives them", path);
+    gp_set_result(call, SCAN_PIXEL_SIZE, gp_number(graph, angstroms > 0 ? angstroms * first_number(file, path) : 1));
 }

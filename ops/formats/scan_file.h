@@ -5,10 +5,20 @@
 #include "gradpipe_op.h"
 
 enum { SCAN_DATA, SCAN_FLATS, SCAN_DARKS, SCAN_ANGLES, SCAN_PIXEL_SIZE };
-enum { SCAN_ANGLES_DATASET, SCAN_ANGLE_UNITS };
+enum { SCAN_ANGLES_DATASET, SCAN_ANGLE_UNITS, SCAN_PIXEL_UNITS, SCAN_ENTRY };
 
 extern const gp_output SCAN_FIELDS[];
-extern const gp_parameter SCAN_SETTINGS[];
+extern const char *const SCAN_ANGLE_UNIT_NAMES[];
+
+#define SCAN_ANGLE_SETTINGS                                                                                            \
+    {"angles_dataset", "where the angles are, if not in the usual place", GP_TEXT, .optional = true}, {                \
+        "angle_units", "overrides the file's", GP_CHOICE, .optional = true, .choices = SCAN_ANGLE_UNIT_NAMES           \
+    }
+#define SCAN_SETTINGS                                                                                                  \
+    SCAN_ANGLE_SETTINGS,                                                                                               \
+        {"pixel_units", "of the pixel size, such as um; overrides the file's", GP_TEXT, .optional = true}, {           \
+        "entry", "the group that holds the scan, in a file of several", GP_TEXT, .optional = true                      \
+    }
 
 /* The first of `names`, which ends with NULL, that is a dataset under `group`; or NULL. */
 const char *scan_find(const gp_call *call, gp_file *file, const char *group, const char *const *names);
@@ -17,6 +27,7 @@ gp_value *scan_frames(const gp_call *call, gp_file *file, const char *path);
 /* The dataset's angles in radians, and in `*count` how many. */
 double *scan_read_angles(const gp_call *call, gp_file *file, const char *path, int64_t *count);
 void scan_set_angles(gp_call *call, const double *radians, int64_t count);
-void scan_set_pixel_size(gp_call *call, gp_file *file, const char *path); /* `path` may be NULL */
+/* From the first of `paths`, which ends with NULL, that holds a size. */
+void scan_set_pixel_size(gp_call *call, gp_file *file, const char *const *paths);
 
 #endif

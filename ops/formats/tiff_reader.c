@@ -1,11 +1,24 @@
-/* Reads a TIFF stack of grey pages, in strips or tiles and with any compression that libtiff knows. */
-#include "common/kernel.h"
+/* Reads a TIFF image or stack of grey pages. Its directories are checked at once, and its pages decoded as needed. */
 #include "common/ports.h"
+#include "formats/tiff.h"
 
 #include <stdlib.h>
 #include <string.h>
 
 enum { DATA, SPACING, ORIGIN };
+
+static const char CUT_SHORT[] = "is cut short, or does not list all its pages";
+
+/* What stays with the file. */
+typedef struct {
+    TiffStack stack;
+    TiffCursor cursor;
+    TIFF *tiff; /* while it is being surveyed */
+    int64_t pages;
+    gp_planes planes; /* `decode` is NULL until the survey is done */
+    double spacing[3];
+    char unknown_unit[32];
+} Survey;
 
 static bool is_tiff(gp_graph *graph, gp_file *file) {
     int64_t size;
@@ -14,195 +27,197 @@ static bool is_tiff(gp_graph *graph, gp_file *file) {
                          (memcmp(bytes, "MM", 2) == 0 && bytes[2] == 0 && (bytes[3] == 42 || bytes[3] == 43)));
 }
 
-#ifdef GP_WITH_TIFF
-#include <tiffio.h>
-
-typedef struct {
-    uint32_t width, height;
-    uint16_t bits, format, samples;
-} Page;
-
-typedef struct {
-    const char *bytes;
-    int64_t size, at;
-    TIFF *tiff;
-    gp_type type;
-    void *data; /* NULL until every page has been read */
-    double spacing;
-} Stack;
-
-static tmsize_t read_bytes(thandle_t handle, void *out, tmsize_t wanted) {
-    Stack *stack = handle;
-    const int64_t left = stack->at < 0 || stack->at > stack->size ? 0 : stack->size - stack->at,
-                  count = lesser(wanted, left);
-    if (count > 0)
-        memcpy(out, stack->bytes + stack->at, (size_t)count);
-    stack->at += count;
-    return count;
-}
-
-static toff_t seek(thandle_t handle, toff_t offset, int whence) {
-    Stack *stack = handle;
-    stack->at = (int64_t)(offset + (toff_t)(whence == SEEK_SET ? 0 : whence == SEEK_CUR ? stack->at : stack->size));
-    return (toff_t)stack->at;
-}
-
-static toff_t size_of(thandle_t handle) {
-    return (toff_t)((Stack *)handle)->size;
-}
-
-static int leave_open(thandle_t handle) {
-    return 0;
-}
-
 static void release(void *contents) {
-    Stack *stack = contents;
-    if (stack->tiff)
-        TIFFClose(stack->tiff);
-    free(stack->data);
-    free(stack);
+    Survey *survey = contents;
+    if (survey->tiff)
+        TIFFClose(survey->tiff);
+    free(survey->stack.directories);
+    free(survey->stack.places);
+    free(survey);
 }
 
-static Page describe_page(TIFF *tiff) {
-    Page page = {0};
-    TIFFGetField(tiff, TIFFTAG_IMAGEWIDTH, &page.width);
-    TIFFGetField(tiff, TIFFTAG_IMAGELENGTH, &page.height);
-    TIFFGetFieldDefaulted(tiff, TIFFTAG_BITSPERSAMPLE, &page.bits);
-    TIFFGetFieldDefaulted(tiff, TIFFTAG_SAMPLEFORMAT, &page.format);
-    TIFFGetFieldDefaulted(tiff, TIFFTAG_SAMPLESPERPIXEL, &page.samples);
-    return page;
+/* ---- Directories. These return NULL, or what is wrong with the file. ---- */
+
+static uint32_t strip_count(TIFF *tiff) {
+    return TIFFIsTiled(tiff) ? TIFFNumberOfTiles(tiff) : TIFFNumberOfStrips(tiff);
 }
 
-static bool is_readable(Page page) {
-    if (page.format == SAMPLEFORMAT_IEEEFP)
-        return page.bits == 32 || page.bits == 64;
-    return (page.format == SAMPLEFORMAT_UINT || page.format == SAMPLEFORMAT_INT) &&
-           (page.bits == 8 || page.bits == 16 || page.bits == 32);
+static const char *check_page(const Survey *survey) {
+    const TiffPage page = tiff_page(survey->tiff), first = survey->stack.page;
+    if (!page.is_readable)
+        return "must be grey, with integers of 8, 16, 32 or 64 bits or floats of 16, 32 or 64";
+    if (page.width != first.width || page.height != first.height || page.depth != first.depth)
+        return "has pages of different sizes";
+    const uint64_t size = (uint64_t)survey->cursor.size;
+    for (uint32_t i = 0; i < strip_count(survey->tiff); i++) {
+        const uint64_t offset = TIFFGetStrileOffset(survey->tiff, i), bytes = TIFFGetStrileByteCount(survey->tiff, i);
+        if (offset == 0 || bytes == 0 || offset > size || bytes > size - offset)
+            return "is cut short, or has parts that were never written";
+    }
+    return NULL;
 }
 
-static double sample(Page page, const void *block, int64_t i) {
-    if (page.format == SAMPLEFORMAT_IEEEFP)
-        return page.bits == 32 ? ((const float *)block)[i] : ((const double *)block)[i];
-    if (page.format == SAMPLEFORMAT_INT)
-        return page.bits == 8    ? ((const int8_t *)block)[i]
-               : page.bits == 16 ? ((const int16_t *)block)[i]
-                                 : ((const int32_t *)block)[i];
-    return page.bits == 8    ? ((const uint8_t *)block)[i]
-           : page.bits == 16 ? ((const uint16_t *)block)[i]
-                             : ((const uint32_t *)block)[i];
-}
-
-/* A strip is a tile as wide as the page. */
-static bool read_page(TIFF *tiff, Page page, gp_dtype dtype, void *out) {
-    const bool tiled = TIFFIsTiled(tiff);
-    uint32_t width = page.width, height = 0;
-    if (tiled)
-        TIFFGetField(tiff, TIFFTAG_TILEWIDTH, &width);
-    TIFFGetFieldDefaulted(tiff, tiled ? TIFFTAG_TILELENGTH : TIFFTAG_ROWSPERSTRIP, &height);
-    const tmsize_t room = tiled ? TIFFTileSize(tiff) : TIFFStripSize(tiff);
-    void *block = room > 0 && width > 0 && height > 0 ? malloc((size_t)room) : NULL;
-    bool ok = block != NULL;
-    uint32_t number = 0;
-    for (int64_t top = 0; ok && top < page.height; top += height) {
-        for (int64_t left = 0; ok && left < page.width; left += width) {
-            const int64_t rows = lesser(height, page.height - top), columns = lesser(width, page.width - left);
-            ok = (tiled ? TIFFReadEncodedTile : TIFFReadEncodedStrip)(tiff, number++, block, room) >=
-                 rows * width * (page.bits / 8);
-            for (int64_t i = 0; ok && i < rows * columns; i++) {
-                const int64_t y = i / columns, x = i % columns, place = (top + y) * page.width + left + x;
-                if (dtype == GP_FLOAT32)
-                    ((float *)out)[place] = (float)sample(page, block, y * width + x);
-                else
-                    ((double *)out)[place] = sample(page, block, y * width + x);
-            }
+/* Thumbnails are passed over. It leaves the handle at the first page. */
+static const char *list_pages(Survey *survey) {
+    TIFF *tiff = survey->tiff;
+    TiffStack *stack = &survey->stack;
+    free(stack->directories);
+    stack->directories = calloc((size_t)TIFFNumberOfDirectories(tiff) + 1, sizeof *stack->directories);
+    survey->pages = 0;
+    for (bool found = stack->directories && TIFFSetDirectory(tiff, 0); found; found = TIFFReadDirectory(tiff)) {
+        uint32_t kind = 0;
+        TIFFGetField(tiff, TIFFTAG_SUBFILETYPE, &kind);
+        const bool is_last = TIFFLastDirectory(tiff);
+        if (!(kind & FILETYPE_REDUCEDIMAGE) || (is_last && survey->pages == 0)) {
+            if (survey->pages == 0)
+                stack->page = tiff_page(tiff);
+            const char *why = check_page(survey);
+            if (why)
+                return why;
+            stack->directories[survey->pages++] = TIFFCurrentDirOffset(tiff);
         }
+        if (is_last)
+            return TIFFSetSubDirectory(tiff, stack->directories[0]) ? NULL : CUT_SHORT;
     }
-    free(block);
-    return ok;
+    return CUT_SHORT;
 }
 
-/* In angstroms. A resolution in inches is a printer's, not a microscope's. */
-static double spacing_of(TIFF *tiff) {
-    uint16_t unit = 0;
-    float resolution = 0;
-    TIFFGetField(tiff, TIFFTAG_RESOLUTIONUNIT, &unit);
-    TIFFGetField(tiff, TIFFTAG_XRESOLUTION, &resolution);
-    return unit == RESUNIT_CENTIMETER && resolution > 0 ? 1e8 / resolution : 1;
+/* ImageJ beyond 4 GB, and tifffile on request, write one directory, and then all the planes uncompressed. */
+static const char *find_raw_planes(Survey *survey, int64_t planes) {
+    TIFF *tiff = survey->tiff;
+    const TiffPage page = survey->stack.page;
+    uint16_t compression = 0;
+    TIFFGetFieldDefaulted(tiff, TIFFTAG_COMPRESSION, &compression);
+    const uint64_t first = TIFFGetStrileOffset(tiff, 0);
+    bool is_raw = survey->pages == 1 && compression == COMPRESSION_NONE && !TIFFIsTiled(tiff);
+    for (uint32_t i = 1; is_raw && i < strip_count(tiff); i++)
+        is_raw = TIFFGetStrileOffset(tiff, i) == TIFFGetStrileOffset(tiff, i - 1) + TIFFGetStrileByteCount(tiff, i - 1);
+    if (!is_raw && page.depth > 1)
+        return "is a volume in strips that libtiff cannot read; save it in tiles, or with a page for each slice";
+    const double bytes = (double)planes * page.height * page.width * (double)tiff_sample_bytes(page);
+    survey->stack.raw_offset = (int64_t)first;
+    return is_raw && (double)first + bytes <= (double)survey->cursor.size ? NULL : CUT_SHORT;
 }
 
-/* The last page must end the chain of pages, and ImageJ must not have counted more. */
-static bool is_whole(TIFF *tiff, int64_t pages) {
-    const char *description = NULL;
-    TIFFGetField(tiff, TIFFTAG_IMAGEDESCRIPTION, &description);
-    const char *count = description && strncmp(description, "ImageJ", 6) == 0 ? strstr(description, "images=") : NULL;
-    return (!count || strtoll(count + 7, NULL, 10) <= pages) && TIFFSetDirectory(tiff, (tdir_t)(pages - 1)) &&
-           TIFFLastDirectory(tiff) && TIFFSetDirectory(tiff, 0);
+/* ---- Axes ---- */
+
+/* The stored axes that the array has, in its order. Times, channels and slices come so, and only if there are several.
+ */
+static int choose_axes(const TiffDescription *d, int axes[TIFF_MOST_AXES]) {
+    static const char ORDER[] = "TCZ";
+    const bool is_hyperstack = d->rank > 0 && strspn(d->names, ORDER) >= (size_t)d->rank;
+    int rank = 0;
+    for (const char *name = ORDER; is_hyperstack && *name; name++)
+        for (int axis = 0; axis < d->rank; axis++)
+            if (d->names[axis] == *name && d->lengths[axis] > 1)
+                axes[rank++] = axis;
+    for (; !is_hyperstack && rank < d->rank; rank++)
+        axes[rank] = rank;
+    return rank;
 }
 
-/* NULL, or what is wrong with it. */
-static const char *read_stack(Stack *stack, gp_dtype dtype) {
-    TIFF *tiff = stack->tiff;
-    if (!tiff || !TIFFSetDirectory(tiff, 0))
-        return "is damaged or cut short";
-    const Page first = describe_page(tiff);
-    const int64_t pages = TIFFNumberOfDirectories(tiff);
-    if (!is_whole(tiff, pages))
-        return "is cut short, or does not list all its pages";
-    if (first.samples != 1 || !is_readable(first))
-        return "must be grey, with integers of 8, 16 or 32 bits or floats of 32 or 64";
-    stack->type = (gp_type){dtype, 3, {pages, first.height, first.width}}, stack->spacing = spacing_of(tiff);
-    const double page_bytes = (double)first.height * first.width * (double)gp_dtype_size(dtype);
-    char *data = page_bytes * (double)pages < 1e12 ? malloc((size_t)(page_bytes * (double)pages) + 1) : NULL;
-    const char *why = data ? NULL : "is too large for the memory";
-    for (int64_t i = 0; !why && i < pages; i++) {
-        const bool found = i == 0 || TIFFReadDirectory(tiff);
-        const Page page = describe_page(tiff);
-        if (found &&
-            (page.width != first.width || page.height != first.height || page.samples != 1 || !is_readable(page)))
-            why = "has pages of different sizes or kinds";
-        else if (!found || !read_page(tiff, page, dtype, data + i * (int64_t)page_bytes))
-            why = "is damaged or cut short, or has a compression that libtiff lacks";
+static int64_t stored_place(const TiffDescription *d, const int *axes, int rank, int64_t plane) {
+    int64_t index[TIFF_MOST_AXES] = {0};
+    for (int i = rank - 1; i >= 0; i--) {
+        index[axes[i]] = plane % d->lengths[axes[i]];
+        plane /= d->lengths[axes[i]];
     }
+    int64_t place = plane; /* all of it, if there are no axes */
+    for (int axis = 0; axis < d->rank; axis++)
+        place = place * d->lengths[axis] + index[axis];
+    return d->pages ? d->pages[place] : place;
+}
+
+static const char *arrange(Survey *survey, const TiffDescription *d, int64_t planes) {
+    TiffStack *stack = &survey->stack;
+    int axes[TIFF_MOST_AXES];
+    const int rank = choose_axes(d, axes);
+    gp_type type = {stack->dtype, rank ? rank : 1, {planes}};
+    for (int i = 0; i < rank; i++)
+        type.shape[i] = d->lengths[axes[i]];
+    type.shape[type.rank++] = stack->page.height;
+    type.shape[type.rank++] = stack->page.width;
+    stack->places = malloc((size_t)planes * sizeof *stack->places);
+    if (!stack->places)
+        return "has too many pages for the memory";
+    for (int64_t plane = 0; plane < planes; plane++)
+        stack->places[plane] = stored_place(d, axes, rank, plane);
+    uint32_t strip_rows = 0;
+    TIFFGetFieldDefaulted(survey->tiff, TIFFIsTiled(survey->tiff) ? TIFFTAG_TILELENGTH : TIFFTAG_ROWSPERSTRIP,
+                          &strip_rows);
+    strip_rows = stack->raw_offset ? 0 : strip_rows < stack->page.height ? strip_rows : stack->page.height;
+    survey->planes = (gp_planes){type, .strip_rows = strip_rows, .decode = tiff_decode, .contents = stack};
+    return NULL;
+}
+
+static const char *survey_file(gp_graph *graph, Survey *survey) {
+    const char *why = survey->tiff ? list_pages(survey) : "is damaged or cut short";
     if (why)
-        free(data);
-    stack->data = why ? NULL : data;
-    return why;
+        return why;
+    const TiffDescription d = tiff_describe(graph, survey->tiff, survey->pages);
+    const int64_t listed = survey->pages * survey->stack.page.depth;
+    const int64_t planes = d.planes > listed ? d.planes : listed;
+    if (planes > listed || (survey->stack.page.depth > 1 && !TIFFIsTiled(survey->tiff)))
+        why = find_raw_planes(survey, planes);
+    if (planes > survey->cursor.size)
+        why = CUT_SHORT;
+    survey->stack.big_endian = TIFFIsBigEndian(survey->tiff);
+    memcpy(survey->spacing, d.spacing, sizeof d.spacing);
+    snprintf(survey->unknown_unit, sizeof survey->unknown_unit, "%s", d.unknown_unit ? d.unknown_unit : "");
+    return why ? why : arrange(survey, &d, planes);
+}
+
+static const Survey *surveyed(gp_graph *graph, gp_file *file) {
+    Survey *survey = gp_file_kept(file);
+    if (!survey) {
+        if (!(survey = calloc(1, sizeof *survey)))
+            gp_fail(graph, "there is not enough memory to read '%s'", gp_file_name(file));
+        gp_file_keep(file, survey, release);
+        survey->cursor.bytes = gp_file_bytes(file, &survey->cursor.size);
+        survey->stack = (TiffStack){survey->cursor, gp_file_precision(file)};
+        TIFFSetErrorHandler(NULL);
+        TIFFSetWarningHandler(NULL);
+        survey->tiff = tiff_open(&survey->cursor, "rm");
+    }
+    if (survey->planes.decode)
+        return survey;
+    const char *why = survey_file(graph, survey);
+    if (why)
+        gp_fail(graph, "the TIFF file '%s' %s", gp_file_name(file), why);
+    TIFFClose(survey->tiff);
+    survey->tiff = NULL;
+    return survey;
+}
+
+static gp_value *spacing_of(gp_graph *graph, gp_file *file, const Survey *survey) {
+    double spacing[3];
+    bool are_cubes = true;
+    for (int axis = 0; axis < 3; axis++) {
+        spacing[axis] = survey->spacing[0] == 0 ? 1 : survey->spacing[survey->spacing[axis] > 0 ? axis : 0];
+        are_cubes &= fabs(spacing[axis] / spacing[0] - 1) < 1e-3;
+    }
+    gp_value *value = reals_literal(graph, gp_file_precision(file), spacing, are_cubes ? 1 : 3, 0);
+    if (!survey->unknown_unit[0])
+        return value;
+    return gp_notice(value, gp_integer(graph, 1), GP_ERROR,
+                     gp_printf(graph, "the pixel size in '%s' has the unknown unit '%s'; give the spacing yourself",
+                               gp_file_name(file), survey->unknown_unit));
 }
 
 static void read_tiff(gp_call *call, gp_file *file) {
     gp_graph *graph = gp_graph_of(call);
-    Stack *stack = gp_file_kept(file);
-    if (!stack) {
-        if (!(stack = calloc(1, sizeof *stack)))
-            gp_fail(graph, "there is not enough memory to read '%s'", gp_file_name(file));
-        gp_file_keep(file, stack, release);
-        stack->bytes = gp_file_bytes(file, &stack->size);
-        TIFFSetErrorHandler(NULL);
-        TIFFSetWarningHandler(NULL);
-        stack->tiff = TIFFClientOpen(gp_file_name(file), "rm", stack, read_bytes, read_bytes, seek, leave_open, size_of,
-                                     NULL, NULL);
-    }
-    const gp_dtype dtype = gp_file_precision(file);
-    const char *why = stack->data ? NULL : read_stack(stack, dtype);
-    if (why)
-        gp_fail(graph, "the TIFF file '%s' %s", gp_file_name(file), why);
-    gp_set_result(call, DATA, gp_literal(graph, &stack->type, stack->data));
-    gp_set_result(call, SPACING, reals_literal(graph, dtype, &stack->spacing, 1, 0));
-    gp_set_result(call, ORIGIN, gp_full(graph, &(gp_type){dtype, 1, {3}}, 0));
+    const Survey *survey = surveyed(graph, file);
+    gp_set_result(call, DATA, gp_file_planes(file, &survey->planes));
+    gp_set_result(call, SPACING, spacing_of(graph, file, survey));
+    gp_set_result(call, ORIGIN, gp_full(graph, &(gp_type){gp_file_precision(file), 1, {3}}, 0));
 }
-#else
-static void read_tiff(gp_call *call, gp_file *file) {
-    gp_fail(gp_graph_of(call), "'%s' is a TIFF file, and this build has no libtiff; install it and build again",
-            gp_file_name(file));
-}
-#endif
 
 const gp_format TIFF_READER = {
-    .op = {"tiff", "A TIFF image or stack of grey pages. It is read whole, as floats.",
+    .op = {"tiff", "A TIFF image or stack of grey pages, as floats. ImageJ's, OME's and tifffile's axes are followed.",
            .parameters = (const gp_parameter[]){{0}},
            (const gp_output[]){
-               [DATA] = {"data", "[Z, Y, X]"},
-               [SPACING] = {"spacing", "[1], in angstroms; 1 unless the resolution is by the centimetre"},
+               [DATA] = {"data", "[Z, Y, X]; a hyperstack has [T, C, Z] before its rows, where they are longer than 1"},
+               [SPACING] = {"spacing", "[1], in angstroms, or (x, y, z) if they differ; 1 if the file gives none"},
                [ORIGIN] = {"origin", "(0, 0, 0)"},
                {0}}},
     .container = GP_PLAIN_FILE,

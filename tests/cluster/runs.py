@@ -57,7 +57,7 @@ def contents(directory):
     with h5py.File(directory / "result.h5") as result:
         found = {name: read_group(result[name]) for name in ("outputs", "history")}
         found |= {name: read_group(result["provenance"].get(name, {})) for name in ("output_hashes", "evaluations")}
-    timed = ("result.h5", "report.html")
+    timed = ("result.h5", "report.html", ".gradpipe.files")
     files = [path for path in directory.rglob("*") if path.is_file() and path.name not in timed]
     return found | {path.name: path.read_bytes() for path in files}
 

@@ -95,5 +95,13 @@ def test_a_plain_run_loads_no_mpi(gp):
     assert "libhdf5" in loading and "libmpi" not in loading
 
 
-def test_tasks_that_cannot_meet_are_refused(gp):
-    assert "--mpi=pmix" in gp.run({"outputs": {"x": "1"}}, env={"SLURM_STEP_NUM_TASKS": "2"}, status=2).stderr
+def test_tasks_that_cannot_meet_are_each_on_their_own(gp):
+    step = {"SLURM_STEP_NUM_TASKS": "2", "SLURM_PROCID": "1", "SLURM_LOCALID": "1"}
+    assert gp.run({"outputs": {"x": "1"}}, env=step).outputs["x"] == 1
+
+
+def test_independent_ranks_do_their_own_runs(gp):
+    recipe = gp.recipe({"params": {"a": 0}, "outputs": {"x": "10 * a"}})
+    own = ["sh", "-c", 'exec "$@" --set a=$OMPI_COMM_WORLD_RANK -o task$OMPI_COMM_WORLD_RANK', "sh"]
+    gp.on_recipe("run", recipe, "--independent", prefix=[*mpirun(2), *own])
+    assert [contents(gp.folder / f"task{rank}")["outputs"]["x"] for rank in (0, 1)] == [0, 10]

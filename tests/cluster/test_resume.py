@@ -21,7 +21,7 @@ from cluster.runs import (
     stored_frames,
     wait_for,
 )
-from harness import finish
+from harness import finish, listing
 from script.scripting import scripted
 
 ALWAYS = itertools.repeat(1)
@@ -222,7 +222,7 @@ def test_a_full_disk_leaves_the_last_checkpoint(gp):
     full = ["prlimit", f"--fsize={len(before) // 2}"]
     failed = gp.run(recipe, "--resume", "--checkpoint-every", 0, directory="out", prefix=full, status=1)
     assert "cannot write" in failed.stderr and "the last checkpoint is intact" in failed.stderr
-    assert os.listdir(checkpoint.parent) == [checkpoint.name] and checkpoint.read_bytes() == before
+    assert listing(checkpoint.parent) == [checkpoint.name, "report.html"] and checkpoint.read_bytes() == before
     assert_same(contents(gp.run(recipe, "--resume", directory="out").directory), contents(gp.run(recipe).directory))
 
 

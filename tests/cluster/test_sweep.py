@@ -1,9 +1,11 @@
 import csv
 import io
+import subprocess
 
 import pytest
 
 from cluster.runs import STOPPED
+from harness import listing
 
 RECIPE = {
     "params": {"rate": 0.1, "label": "plain", "pair": [1, 2]},
@@ -56,7 +58,7 @@ def test_text_stays_text(gp):
     assert [row["label"] for row in rows] == ["007", "no", "1_2344_5678", "'=1+1", "'@a", 'say "x"', "../up"]
     assert '\n"007",done,' in (gp.folder / "out" / "sweep.csv").read_text()
     assert all((gp.folder / "out" / row["directory"]).resolve().parent == gp.folder / "out" for row in rows)
-    assert [row["label"] for row in sweep(gp, "--over", "label=['a,b', c]")[1]] == ["a,b", "c"]
+    assert [row["label"] for row in sweep(gp, "--over", "label=['a,b', c]")[1][-2:]] == ["a,b", "c"]
 
 
 @pytest.mark.parametrize(
@@ -80,3 +82,33 @@ def test_a_table_of_the_users_is_kept(gp):
     theirs = gp.write("out/sweep.csv", "mine\n")
     assert "in the way" in gp.on_recipe("sweep", RECIPE, "-o", "out", "--over", "rate=1", status=2).stderr
     assert theirs.read_text() == "mine\n"
+
+
+def test_earlier_rows_stay_whatever_is_swept_next(gp):
+    sweep(gp, "--over", "rate=0.25,1e30", status=1)
+    sweep(gp, "--over", "rate=0.5,0.25")
+    _, rows = sweep(gp, "--over", "label=a")
+    assert [(row["rate"], row["label"], row["status"]) for row in rows] == [
+        ("0.25", "plain", "done"),
+        ("1e30", "", "failed"),
+        ("0.5", "plain", "done"),
+        ("0.1", "a", "done"),
+    ]
+    assert sweep(gp, "--over", "rate=0.25", "--set=pair=2,3", status=2)[1] == rows
+
+
+def test_a_table_that_the_user_has_changed_is_not_replaced(gp):
+    sweep(gp, "--over", "rate=0.25")
+    table = gp.folder / "out" / "sweep.csv"
+    table.write_text(edited := table.read_text() + "my notes\n")
+    assert "has been changed" in sweep(gp, "--over", "rate=0.5", "--force", status=2)[0].stderr
+    assert table.read_text() == edited
+
+
+def test_the_tasks_of_a_job_array_share_more_points_than_slurm_has_indices(gp):
+    over = ["--over", "rate=" + ",".join(str(i / 1e4) for i in range(1002))]
+    script = gp.on_recipe("submit", RECIPE, "-o", "out", "--dry-run", *over).stdout
+    assert "--array=0-999\n" in script
+    task = f'srun() {{ "$@"; }}; SLURM_ARRAY_TASK_ID=1\n{script}'
+    subprocess.run(["bash", "-c", task], check=True, capture_output=True)
+    assert listing(gp.folder / "out") == ["rate=0.0001", "rate=0.1001", "sweep.csv"]

@@ -36,6 +36,7 @@ def site_errors(shared, solutions):
 
 
 @pytest.mark.parametrize("name", ["default", "angle_20", "angle_20_plain", "resolution_20"])
+@pytest.mark.slow
 def test_the_scores_are_powerfits(gp, shared, name):
     with h5py.File(shared / "data" / "fit" / "groel_powerfit.h5") as file:
         want, params = (
@@ -54,12 +55,14 @@ def test_the_scores_are_powerfits(gp, shared, name):
         assert ours[0] == theirs[0] and [len(line) for line in ours] == [len(line) for line in theirs]
 
 
+@pytest.mark.slow
 def test_polishing_beats_the_finer_search(gp, shared):
     errors = site_errors(shared, groel(gp, shared, resolution=11.5, angle=20, polish="true").outputs["solutions"])
     print(f"mean {errors.mean():.3f}, worst {errors.max():.3f}")
     assert errors.max() < 0.5
 
 
+@pytest.mark.slow
 def test_a_shaken_model_in_a_random_pose_is_docked_and_refined(gp, shared):
     rng, data = np.random.default_rng(0), shared / "data" / "xtal"
     structure = gemmi.read_structure(str(data / "1cbs.cif"))

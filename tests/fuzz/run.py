@@ -39,7 +39,7 @@ def recipes(program):
 
 
 def maps(_):
-    for mode, dtype in ((0, "i1"), (1, ">i2"), (2, "<f4"), (6, "<u2"), (12, "<f2")):
+    for mode, dtype in ((0, "i1"), (1, ">i2"), (2, "<f4"), (4, "<c8"), (6, "<u2"), (12, "<f2"), (101, "u1")):
         order = ">" if dtype[0] == ">" else "<"
         header = struct.pack(f"{order}10i6f3i", 3, 2, 2, mode, 0, 0, 0, 3, 2, 2, 3, 2, 2, 90, 90, 90, 1, 2, 3)
         stamp = b"MAP " + (b"\x11\x11" if order == ">" else b"DD")
@@ -53,6 +53,9 @@ def tiffs(_):
         {"compression": "zlib", "byteorder": ">"},
         {"imagej": True},
         {"bigtiff": True},
+        {"ome": True},
+        {"truncate": True},
+        {"volumetric": True, "tile": (2, 16, 16)},
     ):
         for dtype in ("uint8", "int16", "float32"):
             written = io.BytesIO()
@@ -65,11 +68,14 @@ def numpy_arrays(_):
         written = io.BytesIO()
         np.save(written, array)
         yield written.getvalue()
+    written = io.BytesIO()
+    np.savez_compressed(written, a=np.ones(2))
+    yield written.getvalue()
 
 
 def angle_lists(_):
     text = "tilt\r\n-60,5\r\n # note\n+1e1 \n\n3\n"
-    return [text, text.encode("utf-16"), text.encode("utf-8-sig"), gzip.compress(text.encode())]
+    return [text, 'n;"angle"\n1;"2,5"\n', text.encode("utf-16"), text.encode("utf-8-sig"), gzip.compress(text.encode())]
 
 
 # Of each target: its seeds, and the most bytes of an input.

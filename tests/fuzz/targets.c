@@ -47,14 +47,16 @@ static void fuzz_expression(const uint8_t *data, size_t size) {
     arena_destroy(arena);
 }
 
-/* The first bytes choose the filter, the size of an element, and the room for the result. */
+/* The first bytes choose the filter, its codec, the size of an element, and the room for the result. */
 static void fuzz_chunk(const uint8_t *data, size_t size) {
-    static const H5Z_filter_t filters[] = {FILTER_LZF, FILTER_LZF, H5Z_FILTER_SHUFFLE, H5Z_FILTER_DEFLATE};
+    static const H5Z_filter_t filters[] = {FILTER_BITSHUFFLE, FILTER_LZ4, H5Z_FILTER_SHUFFLE, H5Z_FILTER_DEFLATE};
     if (size < 3)
         return;
     const size_t room = (size_t)data[1] << 8 | data[2];
     uint8_t *out = malloc(room + !room);
-    if (out && filter_undo(filters[data[0] % 4], 1 + data[0] / 16, data + 3, size - 3, out, room) > room)
+    const unsigned element_size = 1 + data[0] / 16, codec = data[0] / 4 % 4;
+    const Filter filter = {filters[data[0] % 4], {element_size, 0, element_size, 0, codec}};
+    if (out && filter_undo(&filter, data + 3, size - 3, out, room) > room)
         abort();
     free(out);
 }

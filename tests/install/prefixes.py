@@ -3,7 +3,7 @@
 import os
 import subprocess
 
-from harness import Gradpipe
+from harness import Gradpipe, listing
 
 
 def shell(*words, cwd=None, **env):
@@ -18,6 +18,6 @@ def assert_does_the_main_job(prefix, folder):
     small = ["--set", "side=48", "--set", "slices=4", "--set", "iterations=100", "--set", "volume_file=volume.mrc"]
     done = installed.run(prefix / "share/gradpipe/examples/phantom.yaml", *small, env={"LD_DEBUG": "files"})
     assert done.outputs["error"] < done.outputs["fbp_error"] / 2
-    assert {path.name for path in done.directory.iterdir()} == {"report.html", "result.h5", "volume.mrc"}
+    assert listing(done.directory) == ["report.html", "result.h5", "volume.mrc"]
     assert "file=libhdf5" in done.stderr
     assert not [name for name in ("cuda", "cufft", "cublas", "nvrtc") if f"file=lib{name}" in done.stderr]

@@ -34,6 +34,7 @@ def test_the_debian_package(build, tmp_path):
     assert_does_the_main_job(tmp_path / "usr", tmp_path)
 
 
+@pytest.mark.slow
 def test_a_clone_builds_without_cuda_and_is_not_needed_afterwards(tmp_path):
     if not (ROOT / ".git").exists():
         pytest.skip("needs a git checkout")

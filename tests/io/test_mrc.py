@@ -3,9 +3,11 @@
 import gzip
 import itertools
 
+import gemmi
 import numpy as np
 import pytest
 
+from harness import reading
 from io_files import mrc_bytes
 
 VOLUME = np.arange(3 * 4 * 5).reshape(3, 4, 5) - 7
@@ -55,7 +57,7 @@ def test_what_is_written_reads_back(gp):
         (mrc_bytes(VOLUME, angles=(90, 94, 90)), "skew cell"),
         (mrc_bytes(VOLUME, spacing=(1, 1, 2)), "unequal voxel spacings"),
         (mrc_bytes(VOLUME, spacing=0), "no voxel size"),
-        (mrc_bytes(VOLUME, mode=4), "mode 4"),
+        (mrc_bytes(VOLUME, mode=3), "mode 3"),
         (b"\xff" * 4 + mrc_bytes(VOLUME)[4:], "damaged"),
     ],
     ids=lambda case: case if isinstance(case, str) else "",
@@ -63,3 +65,47 @@ def test_what_is_written_reads_back(gp):
 def test_a_bad_map_is_refused(gp, raw, cause):
     (gp.folder / "map").write_bytes(raw)
     gp.refuses(READING, cause)
+
+
+def test_bytes_have_the_sign_that_the_header_s_range_shows(gp):
+    values = np.array([[[2, 100, 240]]])
+    raw = bytearray(mrc_bytes(values, mode=0))
+    for extremes, want in ((2, 240), values), ((-16, 100), values.astype("i1")):
+        raw[76:84] = np.array(extremes, "<f4").tobytes()
+        (gp.folder / "a.mrc").write_bytes(raw)
+        assert np.array_equal(gp.read("a.mrc"), want)
+
+
+@pytest.mark.parametrize("order", "<>")
+def test_mode_4_is_complex(gp, order):
+    (gp.folder / "a.mrc").write_bytes(mrc_bytes(VOLUME * (1 - 2j), mode=4, order=order))
+    assert np.array_equal(gp.read("a.mrc"), (VOLUME * (1 - 2j)).astype("c8"))
+
+
+def test_mode_101_pads_each_row_to_whole_bytes(gp):
+    values = np.random.default_rng(0).integers(0, 16, (3, 4, 5), "u1")
+    padded = np.pad(values, [(0, 0), (0, 0), (0, 1)])
+    header = bytearray(mrc_bytes(values)[:1024])
+    header[12] = 101
+    (gp.folder / "a.mrc").write_bytes(header + (padded[..., ::2] | padded[..., 1::2] << 4).tobytes())
+    assert np.array_equal(gp.read("a.mrc"), values)
+    assert np.array_equal(gp.read("a.mrc", "f.data[1:, ::2, 1:4]"), values[1:, ::2, 1:4])
+
+
+@pytest.mark.parametrize(
+    "place", [{"start": (3, -4, 5), "axes": (3, 1, 2), "angles": (90, 100, 90), "group": 4}, {"origin": (7, 8, -9)}]
+)
+def test_a_copy_keeps_all_that_places_a_map(gp, place):
+    (gp.folder / "a.mrc").write_bytes(mrc_bytes(VOLUME, 2, **place))
+    copy = gp.run(reading("a.mrc", {"value": "f.data", "file": "b.mrc", "like": "f"})).directory / "b.mrc"
+    maps = [gemmi.read_ccp4_map(str(path)) for path in (gp.folder / "a.mrc", copy)]
+    for ccp4 in maps:
+        ccp4.setup(0.0)
+    first, second = ([m.grid.unit_cell, m.grid.spacegroup, [m.header_float(i) for i in (50, 51, 52)]] for m in maps)
+    assert first == second and np.array_equal(maps[0].grid.array, maps[1].grid.array)
+
+
+def test_a_copy_s_own_spacing_comes_before_its_model_s(gp):
+    (gp.folder / "a.mrc").write_bytes(mrc_bytes(VOLUME, 2, start=(1, 2, 3)))
+    done = gp.run(reading("a.mrc", {"value": "f.data[::2, ::2, ::2]", "file": "b.mrc", "like": "f", "spacing": 4}))
+    assert gp.read(done.directory / "b.mrc", "concatenate([f.spacing, f.origin])").tolist() == [4, 2, 4, 6]

@@ -3,6 +3,8 @@
 import numpy as np
 import pytest
 
+from harness import reading
+
 RECIPE = {"inputs": {"a": {"file": "a.npy"}}, "outputs": {"a": "a.data"}}
 
 
@@ -20,7 +22,8 @@ def test_every_dtype_in_either_order_of_axes(gp, code):
 
 def test_what_cannot_be_read_is_named(gp):
     for array, cause in [
-        (np.ones(2, "u8"), "dtype <u8"),
+        (np.ones(2, "M8[s]"), "dtype <M8"),
+        (np.array([1, 2**63], "u8"), "beyond the range of int64"),
         (np.array(["a"]), "dtype <U1"),
         (np.ones(1, "i4,f4"), "record"),
     ]:
@@ -31,3 +34,21 @@ def test_what_cannot_be_read_is_named(gp):
     for damaged in (whole[:-1], whole[:40], whole.replace(b"(9,)", b"(x,)"), whole.replace(b"descr", b"other")):
         (gp.folder / "a.npy").write_bytes(damaged)
         gp.refuses(RECIPE, "cut short|damaged")
+
+
+@pytest.mark.parametrize("save", [np.savez, np.savez_compressed])
+def test_an_npz_file_is_a_record(gp, save):
+    arrays = {"counts": np.array([0, 2**60 + 1], "u8"), "gain": np.asfortranarray(np.arange(6.0).reshape(2, 3))}
+    save(gp.folder / "a.npz", **arrays)
+    got = gp.read("a.npz", "f")
+    assert got.keys() == arrays.keys() and all(np.array_equal(got[name], arrays[name]) for name in arrays)
+    assert gp.read("a.npz", "f", dataset="gain", dtype="int32").dtype == "i4"
+    gp.refuses(reading("a.npz", "f.gains"), "did you mean 'gain'")
+
+
+def test_a_damaged_npz_file(gp):
+    np.savez(gp.folder / "a.npz", a=np.full(9, 65, "u1"))
+    whole = (gp.folder / "a.npz").read_bytes()
+    for damaged in whole[:-30], whole.replace(b"AAAA", b"ABAA"):
+        (gp.folder / "a.npz").write_bytes(damaged)
+        gp.refuses(reading("a.npz", "f.a"), "damaged")

@@ -88,6 +88,7 @@ def test_wrong_angles(gp, text, cause):
 @pytest.mark.parametrize(
     "change", ["growths: 1, iterations: 1000, tv_weight: 0.001", "decoder: mlp", "tilt_axis: vertical"]
 )
+@pytest.mark.slow
 def test_each_variant_recovers_the_alignment(gp, change):
     turned = "graph: {true_axis: 84.0}" if "vertical" in change else ""
     done = gp.run(f"gradpipe: 1\ninclude: {EXAMPLE}\nparams: {{{change}}}\n{turned}\n", debug="")
@@ -109,6 +110,7 @@ def test_each_group_moves_by_its_own_rate_once(gp):
 
 
 @pytest.mark.gpu
+@pytest.mark.slow
 def test_the_needle(gp, shared):
     series = shared / "data" / "tomo" / "needle_haadf.h5"
     flags = [f"--set=series={series}", "--set=background=517", "--set=scale=27000", "--set=hold_out=5"]

@@ -150,6 +150,7 @@ def test_a_pixel_in_other_units_than_the_wavelength_is_refused(gp):
 
 @pytest.mark.heavy
 @pytest.mark.parametrize(("window", "batch"), [((45, 70), 3), ((96, 120), 33), ((256, 240), 9)], ids=str)
+@pytest.mark.slow
 def test_the_generated_kernels_compile(gp, window, batch):
     gp.compiles(recipe(gp, problem(window, slices=2, batch=batch)))
 

@@ -3,13 +3,9 @@
 import numpy as np
 import pytest
 
-from harness import relative_error
+from harness import relative_error, settings
 
 SIDE = 16
-
-
-def settings(**params):
-    return [f"--set={name}={value}" for name, value in params.items()]
 
 
 def small_scan():
@@ -69,6 +65,7 @@ def test_mistakes_name_their_cause(gp, change, params, cause):
 
 
 @pytest.mark.gpu
+@pytest.mark.slow
 def test_the_siemens_star(gp, shared):
     scan = shared / "data" / "tomo" / "siemens_star.h5"
     flags = settings(scan=scan, zero_frequency="corner", probe_modes=3, batch=29, hold_out=10)

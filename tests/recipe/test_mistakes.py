@@ -135,11 +135,13 @@ outputs:
     assert [line for _, line, _, _ in errors(done)] == ["3"] and "recipe.yaml:6:10: note:" in done.stderr
 
 
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-be", "utf-16-le"])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16-be", "utf-16-le", "utf-32-le"])
 @pytest.mark.parametrize("newline", ["\n", "\r\n", "\r"])
 def test_positions_in_any_encoding(gp, encoding, newline):
     marked = "gradpipe: 1\ndescription: 5 \u00c5 \U0001f52c\noutputs: {a: \"'\u00b5' == '\u00b5'\", b: 1 + §nope}\n"
-    (gp.folder / "recipe.yaml").write_bytes(marked.replace("§", "").replace("\n", newline).encode(encoding))
+    (gp.folder / "recipe.yaml").write_bytes(
+        ("\ufeff" + marked).replace("§", "").replace("\n", newline).encode(encoding)
+    )
     assert [error[:3] for error in errors(gp.check("recipe.yaml", status=2))] == [place(marked)]
 
 
@@ -162,9 +164,11 @@ def test_positions_in_any_style_of_scalar(gp, scalar):
     assert [error[:3] for error in errors(gp.check(marked.replace("§", ""), status=2))] == [place(marked)]
 
 
-def test_latin_1_is_refused_with_its_line(gp):
-    (gp.folder / "recipe.yaml").write_bytes(b"gradpipe: 1\n# 5 \xb5m\n")
-    assert "recipe.yaml:2:5: error:" in gp.check("recipe.yaml", status=2).stderr
+def test_latin_1_is_refused_with_its_line_unless_it_is_in_a_comment(gp):
+    (gp.folder / "recipe.yaml").write_bytes(b"gradpipe: 1\n# 5 \xb5m\noutputs: {y: 1}\n")
+    assert gp.run("recipe.yaml").outputs["y"] == 1
+    (gp.folder / "recipe.yaml").write_bytes(b"gradpipe: 1\ndescription: 5 \xb5m\n")
+    assert "recipe.yaml:2:14: error: this text is not UTF-8" in gp.check("recipe.yaml", status=2).stderr
 
 
 def bomb():

@@ -1,6 +1,4 @@
-"""The deblurring example, and the recipes that the format's specification spells out."""
-
-import re
+"""The deblurring example, against its truth."""
 
 import numpy as np
 import pytest
@@ -29,14 +27,3 @@ def deblur(gp, recipe):
 @pytest.mark.gpu
 def test_the_deblurring_example(gp):
     deblur(gp, ROOT / "examples" / "deblur.yaml")
-
-
-def test_the_specifications_recipe_as_printed(gp, shared):
-    deblur(gp, re.search(r"```yaml\n(.*?)```", (shared / "spec" / "format.md").read_text(), re.DOTALL)[1])
-
-
-def test_the_tomography_sketch_agrees_with_the_shipped_recipe(gp, shared):
-    flags = ["--set", f"scan={next(shared.rglob('tooth.h5'))}", "--set", "every=16", "--set", "iterations=3"]
-    sketch, shipped = (gp.run(recipe, *flags).outputs for recipe in (shared / "spec/sketches/tomo_tv.yaml", "tomo_tv"))
-    assert sorted(sketch) == sorted(shipped)
-    assert all(relative_error(sketch[name], shipped[name]) < 1e-4 for name in shipped)

@@ -4,6 +4,8 @@ import numpy as np
 import pytest
 from PIL import Image
 
+from harness import listing
+
 GROWING = {
     "variables": {"x": {"init": 0, "shape": [30, 40]}},
     "graph": {"ramp": "linspace(0, 1, 40) * ones([30, 1])"},
@@ -64,7 +66,7 @@ def test_a_preview_is_there_before_the_end_and_belongs_to_the_run(gp):
     directory = gp.run(GROWING, directory="out", debug="stop=5", status=75).directory
     assert Image.open(directory / "preview.png").size == (40, 30)
     gp.run(GROWING, "--resume", directory="out")
-    assert sorted(path.name for path in directory.iterdir()) == ["preview.png", "report.html", "result.h5"]
+    assert listing(directory) == ["preview.png", "report.html", "result.h5"]
     gp.run({"outputs": {"x": 1}}, "--force", directory="out")
     assert not (directory / "preview.png").exists()
     theirs = gp.write("out/preview.png", "mine")

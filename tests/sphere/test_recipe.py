@@ -49,6 +49,7 @@ def test_trained_weights_fill_the_gaps_of_a_field_on_any_grid(gp):
 
 @pytest.mark.gpu
 @pytest.mark.heavy
+@pytest.mark.slow
 def test_training_follows_the_peer_on_measured_winds(gp, shared):
     fields, job = shared / "data/sphere/nc4uvt.nc", shared / "data/sphere/inpaint_job.h5"
     files = ["--set", f"fields={fields}", "--set", f"job={job}"]

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 import tifffile
 
-from harness import relative_error
+from harness import listing, relative_error
 
 STREAM = "poison stream"
 VOLUME = "item[:, None, None] * 1.5 + reshape(arange(15), [5, 3])"
@@ -57,7 +57,7 @@ def test_a_mistake_in_a_late_batch_leaves_the_earlier_run(gp):
 
     first = gp.run(recipe(9), directory="run", debug=STREAM)
     assert "index 9 is out" in gp.run(recipe(10), "--force", directory="run", status=2, debug=STREAM).stderr
-    assert sorted(path.name for path in first.directory.iterdir()) == ["report.html", "result.h5", "x.mrc"]
+    assert listing(first.directory) == ["report.html", "result.h5", "x.mrc"]
     assert first.outputs["x"].shape == (9, 2, 2)
 
 
@@ -94,6 +94,7 @@ def peak_megabytes(gp, recipe, *flags, limits=()):
 
 
 @pytest.mark.heavy
+@pytest.mark.slow
 def test_memory_does_not_grow_with_the_file(gp):
     frame, peaks = (np.arange(512 * 512) % 7).astype("uint16").reshape(512, 512), []
     for count in (4000, 40000):  # 2 and 20 GB

@@ -9,6 +9,7 @@ ATTENUATION = "flat_field(scan.data, scan.flats, scan.darks)"
 
 
 @pytest.mark.heavy
+@pytest.mark.slow
 def test_the_tooth_from_a_quarter_of_its_views(gp, shared):
     params = [f"scan={shared}/data/tomo/tooth.h5", "every=4", "weight=3", "iterations=300", "lr=1e-3"]
     first, second = (gp.run("tomo_tv", *(f"--set={param}" for param in params)) for _ in range(2))

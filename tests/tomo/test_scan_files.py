@@ -76,3 +76,41 @@ def test_scans_that_do_not_add_up(gp):
     nxtomo(gp)
     (gp.folder / "frames.h5").unlink()
     assert "frames.h5" in read(gp, status=2).stderr
+
+
+def with_size(gp, path, size, units):
+    with h5py.File(gp.folder / "scan.h5", "a") as file:
+        file.pop(f"entry1/tomo_entry/{path}/x_pixel_size", None)
+        file.create_dataset(f"entry1/tomo_entry/{path}/x_pixel_size", data=size).attrs["units"] = units
+
+
+@pytest.mark.parametrize(
+    ("size", "units", "angstroms"),
+    [(2e-7, "meters", 2000), (2e-4, "Millimetre", 2000), (0.2, "\u03bcm ", 2000), (200, "nm", 2000), (0, "m", 5000)],
+)
+def test_the_sample_s_pixel_size_comes_before_the_detector_s(gp, size, units, angstroms):
+    nxtomo(gp)
+    with_size(gp, "sample", size, units)
+    assert read(gp).outputs["scan"]["pixel_size"] == pytest.approx(angstroms)
+
+
+def test_unknown_units_are_refused_until_they_are_given(gp):
+    nxtomo(gp)
+    with_size(gp, "instrument/camera", 3, "steps")
+    assert "unknown units 'steps'; set pixel_units" in read(gp, status=2).stderr
+    assert read(gp, pixel_units="nm").outputs["scan"]["pixel_size"] == 30
+
+
+def test_one_of_several_entries_must_be_chosen(gp):
+    nxtomo(gp)
+    with h5py.File(gp.folder / "scan.h5", "a") as file:
+        file["alias"] = h5py.SoftLink("/entry1")
+    assert_is_the_scan(read(gp).outputs["scan"])
+    with h5py.File(gp.folder / "scan.h5", "a") as file:
+        file.copy("entry1", "entry2", expand_external=True)
+        file["entry2/tomo_entry/instrument/camera/data"][2] = 7
+    assert "several scans" in read(gp, status=2).stderr
+    assert "no scan in the entry 'entry3'" in read(gp, status=2, entry="entry3").stderr
+    assert_is_the_scan(read(gp, entry="entry1").outputs["scan"])
+    assert (read(gp, entry="'/entry2'").outputs["scan"]["data"][0] == 7).all()
+    gp.run("tomo_fbp", "--set=scan=scan.h5", "--set=entry=entry2", "--set=centre=1.5")

@@ -69,6 +69,7 @@ def test_r_factors(gp, data, model, reflections, counts, r_work, r_free, free_bo
 
 
 @pytest.mark.gpu
+@pytest.mark.slow
 def test_an_ensemble_of_64(gp, data):
     done = run(gp, "xtal_ensemble", model=data / "1cbs.cif", data=data / "1cbs.mtz", members=64)
     assert [done.outputs["r_work"], done.outputs["r_free"]] == pytest.approx([0.2555, 0.2639], abs=0.003)
@@ -78,6 +79,7 @@ def test_an_ensemble_of_64(gp, data):
 
 
 @pytest.mark.gpu
+@pytest.mark.slow
 def test_a_shaken_model_refines(gp, data):
     done = run(gp, "xtal_refine", model=data / "1cbs_shaken.pdb", data=data / "1cbs.mtz", monomers=data / "monomers")
     r_work, r_free = gemmi_r_factors(done.directory / "refined.pdb", done.directory / "refined.mtz")

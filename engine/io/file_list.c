@@ -1,0 +1,180 @@
+#include "io/file_list.h"
+
+#include "core/path.h"
+#include "core/table.h"
+
+#include <ctype.h>
+#include <glob.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+static const char DIGITS[] = "0123456789";
+
+bool file_list_is_pattern(const char *path) {
+    return strpbrk(path, "*?[") && access(path, F_OK) != 0;
+}
+
+/* ---- Order ---- */
+
+/* Runs of digits compare as numbers. strverscmp would put 02 before 1. */
+static int compare_naturally(const char *a, const char *b) {
+    while (*a && *b) {
+        size_t length = 1;
+        if (isdigit((unsigned char)*a) && isdigit((unsigned char)*b)) {
+            a += strspn(a, "0");
+            b += strspn(b, "0");
+            length = strspn(a, DIGITS);
+            if (length != strspn(b, DIGITS))
+                return length < strspn(b, DIGITS) ? -1 : 1;
+        }
+        const int order = memcmp(a, b, length);
+        if (order != 0)
+            return order;
+        a += length;
+        b += length;
+    }
+    return (*a != 0) - (*b != 0);
+}
+
+static int in_natural_order(const void *first, const void *second) {
+    const char *a = *(const char *const *)first, *b = *(const char *const *)second;
+    const int order = compare_naturally(a, b);
+    return order != 0 ? order : strcmp(a, b);
+}
+
+/* The number in which a name first differs from its neighbour's; -1 if they differ in anything else. */
+static long long own_number(const char *name, const char *neighbour) {
+    size_t at = 0;
+    while (name[at] && name[at] == neighbour[at])
+        at++;
+    while (at > 0 && isdigit((unsigned char)name[at - 1]))
+        at--;
+    return isdigit((unsigned char)name[at]) ? strtoll(name + at, NULL, 10) : -1;
+}
+
+const char *file_list_after_gap(const FileList *files) {
+    const char *after_gap = NULL;
+    int consecutive = 0;
+    for (int i = 1; i < files->count; i++) {
+        const long long before = own_number(files->items[i - 1], files->items[i]);
+        const long long number = own_number(files->items[i], files->items[i - 1]);
+        consecutive += before >= 0 && number - 1 == before;
+        if (!after_gap && before >= 0 && number - 1 > before)
+            after_gap = files->items[i];
+    }
+    return 2 * consecutive >= files->count ? after_gap : NULL;
+}
+
+/* ---- Listing ---- */
+
+/* Folders that exist are taken as they are written, whatever their names hold. */
+static const char *escaped(Arena *arena, const char *pattern) {
+    const char *folder = path_directory(arena, pattern);
+    while (folder[0] && access(folder, F_OK) != 0)
+        folder = path_directory(arena, folder);
+    Text text = {.arena = arena};
+    for (const char *c = folder; *c; c++)
+        text_add(&text, strchr("*?[\\", *c) ? "\\%c" : "%c", *c);
+    text_add(&text, "%s", pattern + strlen(folder));
+    return text_string(&text);
+}
+
+static void free_matches(void *matches) {
+    globfree(matches);
+}
+
+static FileList matching(Arena *arena, const char *pattern) {
+    glob_t *matches = NEW(arena, glob_t);
+    FileList files = {0};
+    if (glob(escaped(arena, pattern), GLOB_NOSORT | GLOB_MARK, NULL, matches) != 0)
+        return files;
+    arena_defer(arena, free_matches, matches);
+    for (size_t i = 0; i < matches->gl_pathc; i++)
+        if (!text_ends_with(matches->gl_pathv[i], "/"))
+            PUSH(arena, files, matches->gl_pathv[i]);
+    if (files.count > 0)
+        qsort(files.items, (size_t)files.count, sizeof *files.items, in_natural_order);
+    return files;
+}
+
+/* ---- The sequence in a folder ---- */
+
+typedef struct {
+    const char *key;
+    FileList files;
+} Group;
+
+typedef VECTOR(Group *) Groups;
+
+static int largest_first(const void *first, const void *second) {
+    const Group *a = *(Group *const *)first, *b = *(Group *const *)second;
+    return a->files.count != b->files.count ? b->files.count - a->files.count : strcmp(a->key, b->key);
+}
+
+static Groups group_by(Arena *arena, const FileList *files, const char *(*key_of)(Arena *arena, const char *name)) {
+    Groups groups = {0};
+    Table by_key = {.arena = arena};
+    for (int i = 0; i < files->count; i++) {
+        const char *key = key_of(arena, strrchr(files->items[i], '/') + 1);
+        Group *group = table_get_text(&by_key, key);
+        if (!group) {
+            group = arena_copy(arena, &(Group){key}, sizeof *group);
+            table_set_text(&by_key, key, group);
+            PUSH(arena, groups, group);
+        }
+        PUSH(arena, group->files, files->items[i]);
+    }
+    qsort(groups.items, (size_t)groups.count, sizeof(Group *), largest_first);
+    return groups;
+}
+
+/* In lower case, and with .tiff as .tif. A number after the last dot is no extension. */
+static const char *extension_of(Arena *arena, const char *name) {
+    const char *dot = strrchr(name, '.');
+    char *extension = text_format(arena, "%s", dot && dot[1 + strspn(dot + 1, DIGITS)] ? dot : "");
+    for (char *c = extension; *c; c++)
+        *c = (char)tolower((unsigned char)*c);
+    return text_equal(extension, ".tiff") ? ".tif" : extension;
+}
+
+/* The name without its extension, and with * for each number. */
+static const char *series_of(Arena *arena, const char *name) {
+    const char *stem = extension_of(arena, name)[0] ? path_stem(arena, name) : name;
+    Text series = {.arena = arena};
+    for (const char *c = stem; *c;) {
+        const size_t number = strspn(c, "0123456789.+-");
+        const bool is_number = strcspn(c, DIGITS) < number;
+        text_add_bytes(&series, is_number ? "*" : c, 1);
+        c += is_number ? number : 1;
+    }
+    return text_string(&series);
+}
+
+/* Logs lie beside the images, and are passed over. So may flats, which must not be taken for more of them. */
+static const char *choose_sequence(Arena *arena, const char *folder, FileList *files) {
+    const Groups kinds = group_by(arena, files, extension_of);
+    const char *extension = kinds.items[0]->key;
+    if (kinds.count > 1 && kinds.items[1]->files.count == kinds.items[0]->files.count)
+        return text_format(arena, "it holds as many %s files as %s files; choose with a pattern, such as '%s'",
+                           extension, kinds.items[1]->key,
+                           path_join(arena, folder, text_format(arena, "*%s", extension)));
+    *files = kinds.items[0]->files;
+    const Groups series = group_by(arena, files, series_of);
+    if (series.count == 1 || series.items[0]->files.count == 1)
+        return NULL;
+    const char *first = series.items[0]->files.items[0];
+    const char *pattern = text_format(arena, "%s%s", series.items[0]->key, extension[0] ? strrchr(first, '.') : "");
+    return text_format(arena, "'%s' is not named like '%s'; choose with a pattern, such as '%s'",
+                       series.items[1]->files.items[0], first, path_join(arena, folder, pattern));
+}
+
+const char *file_list_read(Arena *arena, const char *path, FileList *files) {
+    const bool is_pattern = file_list_is_pattern(path);
+    *files = matching(arena, is_pattern ? path : path_join(arena, path, "*"));
+    if (files->count == 0)
+        return is_pattern ? "no file matches this pattern" : "it is a directory with no files in it";
+    const char *why = is_pattern ? NULL : choose_sequence(arena, path, files);
+    if (!why && files->count > MOST_LISTED_FILES)
+        return text_format(arena, "its %d files are beyond the limit of %d", files->count, MOST_LISTED_FILES);
+    return why;
+}

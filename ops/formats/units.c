@@ -1,0 +1,35 @@
+#include "formats/units.h"
+
+#include <string.h>
+#include <strings.h>
+
+static const struct {
+    double angstroms;
+    const char *spellings[12];
+} UNITS[] = {
+    {1e10, {"m", "meter", "metre"}},
+    {1e8, {"cm", "centimeter", "centimetre"}},
+    {1e7, {"mm", "millimeter", "millimetre"}},
+    /* The micro sign, Greek mu, and the first as ImageJ escapes it. */
+    {1e4, {"um", "\u00b5m", "\u03bcm", "\\u00B5m", "mum", "micron", "micrometer", "micrometre"}},
+    {10, {"nm", "nanometer", "nanometre"}},
+    /* The letter, the angstrom sign, and the first as ImageJ escapes it. */
+    {1,
+     {"A", "\u00c5", "\u212b", "\\u00C5", "Ang", "angstrom", "angstroem", "\u00e5ngstr\u00f6m", "\u00c5ngstr\u00f6m"}},
+    {0.01, {"pm", "picometer", "picometre"}},
+};
+
+double angstroms_in(const char *unit) {
+    enum { SHORTEST_PLURAL = 6 }; /* shorter words in s are symbols, such as ms */
+    unit += strspn(unit, " \t");
+    size_t length = strlen(unit);
+    while (length > 0 && strchr(" \t\r\n", unit[length - 1]))
+        length--;
+    if (length >= SHORTEST_PLURAL && strchr("sS", unit[length - 1]))
+        length--;
+    for (size_t i = 0; i < sizeof UNITS / sizeof *UNITS; i++)
+        for (const char *const *spelling = UNITS[i].spellings; *spelling; spelling++)
+            if (strlen(*spelling) == length && strncasecmp(unit, *spelling, length) == 0)
+                return UNITS[i].angstroms;
+    return 0;
+}
