@@ -1,4 +1,5 @@
-# A suite for each folder of pytest files, a test for each cmocka file, the tests on reference data, and the GPU gate.
+# A suite for each folder of pytest files, a test for each cmocka file, the tests on reference data, the slow ones,
+# and the GPU gate.
 # Long ones that would come last have a COST, so that they start first and leave no core idle at the end.
 set(GRADPIPE_PYTHON python3 CACHE STRING "A Python with the packages of tests/requirements.txt")
 set(pytest "${GRADPIPE_PYTHON}" -B -m pytest -q --tb=short --gradpipe $<TARGET_FILE:gradpipe>)
@@ -13,12 +14,14 @@ file(GLOB modules CONFIGURE_DEPENDS RELATIVE "${CMAKE_CURRENT_SOURCE_DIR}" */tes
 list(TRANSFORM modules REPLACE "/.*" "" OUTPUT_VARIABLE folders)
 list(REMOVE_DUPLICATES folders)
 foreach(folder IN LISTS folders)
-  add_suite(${folder} cpu ${pytest} tests/${folder} -m "not reference$<$<BOOL:${GRADPIPE_SANITIZE}>: and not heavy>")
+  add_suite(${folder} cpu ${pytest} tests/${folder} -m "not reference and not slow$<$<BOOL:${GRADPIPE_SANITIZE}>: and not heavy>")
 endforeach()
 
 if(NOT GRADPIPE_SANITIZE)
-  add_suite(reference_data cpu ${pytest} tests -m reference)
+  add_suite(reference_data cpu ${pytest} tests -m "reference and not slow")
   set_tests_properties(reference_data PROPERTIES COST 1000 SKIP_REGULAR_EXPRESSION "needs the reference data")
+  add_suite(slow slow ${pytest} tests -m slow --numprocesses auto)
+  set_tests_properties(slow PROPERTIES RUN_SERIAL ON TIMEOUT 3600)
 endif()
 
 if(CMAKE_CUDA_COMPILER)
