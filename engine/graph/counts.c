@@ -92,10 +92,17 @@ float counts_bound(const gp_value *value) {
     return (float)fmin(inherited_bound(value), value->type.dtype == GP_INT32 ? 0x1p31 : 0x1p63);
 }
 
+static gp_dtype wide_enough(gp_dtype dtype, double bound) {
+    return bound >= 0x1p63 ? GP_FLOAT64 : bound >= 0x1p31 ? GP_INT64 : dtype;
+}
+
+gp_dtype gp_sum_dtype(const gp_value *x, int64_t terms) {
+    return terms > 1 ? wide_enough(x->type.dtype, x->actual->count_bound * (double)terms) : x->type.dtype;
+}
+
 gp_dtype counts_dtype(gp_function function, gp_value *const *operands, int count, gp_dtype dtype) {
     const bool grows = function == GP_ADD || function == GP_SUBTRACT || function == GP_MULTIPLY || function == GP_POWER;
     if (!grows || !is_integer(dtype) || !any_is_counts(operands, count))
         return dtype;
-    const double bound = function_bound(function, operands, count);
-    return bound >= 0x1p63 ? GP_FLOAT64 : bound >= 0x1p31 ? GP_INT64 : dtype;
+    return wide_enough(dtype, function_bound(function, operands, count));
 }

@@ -207,6 +207,8 @@ gp_value *gp_reduce(gp_reduction reduction, gp_value *x, uint32_t axes, bool kee
         if (gone && x->type.shape[axis] != 1)
             reduce.axes |= 1U << axis, reduced *= x->type.shape[axis];
     }
+    if (reduction == GP_SUM && gp_sum_dtype(x, reduced) != x->type.dtype)
+        return gp_reduce(GP_SUM, gp_cast(x, gp_sum_dtype(x, reduced)), axes, keepdims);
     if (reduced == 0 && reduction != GP_SUM)
         gp_fail(graph, "an empty axis has no least or greatest element: the shape is %s", gp_shape_text(x));
     if (gp_size(&x->type) == 0)

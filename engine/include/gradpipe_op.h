@@ -274,6 +274,8 @@ typedef enum { GP_SUM, GP_MIN, GP_MAX } gp_reduction;
 /* Bit k of `axes` reduces axis k. */
 gp_value *gp_reduce(gp_reduction reduction, gp_value *x, uint32_t axes, bool keepdims);
 #define GP_ALL_AXES UINT32_MAX
+/* That of x, or a wider one if x is made from a file's narrow integers and a sum of so many could outgrow it. */
+gp_dtype gp_sum_dtype(const gp_value *x, int64_t terms);
 
 gp_value *gp_reshape(gp_value *x, int rank, const int64_t *shape);
 gp_value *gp_broadcast(gp_value *x, int rank, const int64_t *shape);

@@ -14,57 +14,6 @@ bool file_list_is_pattern(const char *path) {
     return strpbrk(path, "*?[") && access(path, F_OK) != 0;
 }
 
-/* ---- Order ---- */
-
-/* Runs of digits compare as numbers. strverscmp would put 02 before 1. */
-static int compare_naturally(const char *a, const char *b) {
-    while (*a && *b) {
-        size_t length = 1;
-        if (isdigit((unsigned char)*a) && isdigit((unsigned char)*b)) {
-            a += strspn(a, "0");
-            b += strspn(b, "0");
-            length = strspn(a, DIGITS);
-            if (length != strspn(b, DIGITS))
-                return length < strspn(b, DIGITS) ? -1 : 1;
-        }
-        const int order = memcmp(a, b, length);
-        if (order != 0)
-            return order;
-        a += length;
-        b += length;
-    }
-    return (*a != 0) - (*b != 0);
-}
-
-static int in_natural_order(const void *first, const void *second) {
-    const char *a = *(const char *const *)first, *b = *(const char *const *)second;
-    const int order = compare_naturally(a, b);
-    return order != 0 ? order : strcmp(a, b);
-}
-
-/* The number in which a name first differs from its neighbour's; -1 if they differ in anything else. */
-static long long own_number(const char *name, const char *neighbour) {
-    size_t at = 0;
-    while (name[at] && name[at] == neighbour[at])
-        at++;
-    while (at > 0 && isdigit((unsigned char)name[at - 1]))
-        at--;
-    return isdigit((unsigned char)name[at]) ? strtoll(name + at, NULL, 10) : -1;
-}
-
-const char *file_list_after_gap(const FileList *files) {
-    const char *after_gap = NULL;
-    int consecutive = 0;
-    for (int i = 1; i < files->count; i++) {
-        const long long before = own_number(files->items[i - 1], files->items[i]);
-        const long long number = own_number(files->items[i], files->items[i - 1]);
-        consecutive += before >= 0 && number - 1 == before;
-        if (!after_gap && before >= 0 && number - 1 > before)
-            after_gap = files->items[i];
-    }
-    return 2 * consecutive >= files->count ? after_gap : NULL;
-}
-
 /* ---- Listing ---- */
 
 /* Folders that exist are taken as they are written, whatever their names hold. */
@@ -86,14 +35,12 @@ static void free_matches(void *matches) {
 static FileList matching(Arena *arena, const char *pattern) {
     glob_t *matches = NEW(arena, glob_t);
     FileList files = {0};
-    if (glob(escaped(arena, pattern), GLOB_NOSORT | GLOB_MARK, NULL, matches) != 0)
+    if (glob(escaped(arena, pattern), GLOB_MARK, NULL, matches) != 0)
         return files;
     arena_defer(arena, free_matches, matches);
     for (size_t i = 0; i < matches->gl_pathc; i++)
         if (!text_ends_with(matches->gl_pathv[i], "/"))
             PUSH(arena, files, matches->gl_pathv[i]);
-    if (files.count > 0)
-        qsort(files.items, (size_t)files.count, sizeof *files.items, in_natural_order);
     return files;
 }
 
@@ -115,7 +62,7 @@ static Groups group_by(Arena *arena, const FileList *files, const char *(*key_of
     Groups groups = {0};
     Table by_key = {.arena = arena};
     for (int i = 0; i < files->count; i++) {
-        const char *key = key_of(arena, strrchr(files->items[i], '/') + 1);
+        const char *key = key_of(arena, path_name(files->items[i]));
         Group *group = table_get_text(&by_key, key);
         if (!group) {
             group = arena_copy(arena, &(Group){key}, sizeof *group);
@@ -124,7 +71,8 @@ static Groups group_by(Arena *arena, const FileList *files, const char *(*key_of
         }
         PUSH(arena, group->files, files->items[i]);
     }
-    qsort(groups.items, (size_t)groups.count, sizeof(Group *), largest_first);
+    if (groups.count > 0)
+        qsort(groups.items, (size_t)groups.count, sizeof(Group *), largest_first);
     return groups;
 }
 
@@ -152,7 +100,12 @@ static const char *series_of(Arena *arena, const char *name) {
 
 /* Logs lie beside the images, and are passed over. So may flats, which must not be taken for more of them. */
 static const char *choose_sequence(Arena *arena, const char *folder, FileList *files) {
-    const Groups kinds = group_by(arena, files, extension_of);
+    static const char *const NOTES[] = {".txt", ".log", ".json", ".xml", ".yaml", ".csv", ".ini", ".mdoc", ".db", NULL};
+    FileList others = {0};
+    for (int i = 0; i < files->count; i++)
+        if (text_find(NOTES, extension_of(arena, path_name(files->items[i]))) < 0)
+            PUSH(arena, others, files->items[i]);
+    const Groups kinds = group_by(arena, others.count > 0 ? &others : files, extension_of);
     const char *extension = kinds.items[0]->key;
     if (kinds.count > 1 && kinds.items[1]->files.count == kinds.items[0]->files.count)
         return text_format(arena, "it holds as many %s files as %s files; choose with a pattern, such as '%s'",
@@ -176,5 +129,6 @@ const char *file_list_read(Arena *arena, const char *path, FileList *files) {
     const char *why = is_pattern ? NULL : choose_sequence(arena, path, files);
     if (!why && files->count > MOST_LISTED_FILES)
         return text_format(arena, "its %d files are beyond the limit of %d", files->count, MOST_LISTED_FILES);
+    file_list_sort(arena, files);
     return why;
 }

@@ -10,10 +10,12 @@ typedef VECTOR(const char *) FileList;
 
 bool file_list_is_pattern(const char *path); /* it has a wildcard, and is not the name of a file */
 
-/* Their paths in natural order, in which 2 comes before 10. Hidden files are left out; and of a folder, so are those
- * without its commonest extension. Returns NULL, or why there is no one sequence. */
+/* Their paths in natural order, in which 2 comes before 10. Hidden files are left out; and of a folder, so are logs,
+ * and those without its commonest extension. Returns NULL, or why there is no one sequence. */
 const char *file_list_read(Arena *arena, const char *path, FileList *files);
 
+/* file_order.c */
+void file_list_sort(Arena *arena, FileList *files); /* of one file or more */
 /* The first file after a gap in otherwise consecutive numbers, or NULL. */
 const char *file_list_after_gap(const FileList *files);
 

@@ -71,16 +71,16 @@ static Hdf5Object broken(const char *why) {
 }
 
 static Hdf5Object follow_external(Walk *w, const Hdf5File *from, const char *name, const char *path) {
-    const char *target = text_format(w->arena, "links to %s in the file '%s', which", path, name);
+    const char *target = text_format(w->arena, "links to %s in the file '%s',", path, name);
     const char *found = hdf5_find_file(w->arena, from, name, "HDF5_EXT_PREFIX");
     if (!found)
-        return broken(text_format(w->arena, "%s is missing", target));
+        return broken(text_format(w->arena, "%s which is missing", target));
     const char *why;
     const Hdf5File *file = hdf5_open_linked(w->arena, from, found, &why);
     if (!file)
-        return broken(text_format(w->arena, "%s cannot be opened: %s", target, why));
+        return broken(text_format(w->arena, "%s which cannot be opened: %s", target, why));
     const Hdf5Object object = walk(w, file, "", path);
-    return object.why ? broken(text_format(w->arena, "%s %s", target, object.why)) : object;
+    return object.why ? broken(text_format(w->arena, "%s where it %s", target, object.why)) : object;
 }
 
 /* `path` is that of the link, which lies in `group`. */

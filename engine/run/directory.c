@@ -190,6 +190,9 @@ static const char *clear_the_way(Arena *arena, Run *run, const Outputs *outputs,
     if (!manifest_write(run->manifest, true))
         return strerror(errno);
     remove_own(run, arena, RESULT_NAME);
+    if (!run->job->request->force && leftover(arena, run->manifest, run->checkpoints->directory))
+        report_note(run->graph->diagnostics, "removing the files that an earlier run left in '%s'",
+                    run->checkpoints->directory);
     for (; *earlier; earlier++)
         if (!(run->has_preview && text_equal(*earlier, PREVIEW_NAME)) && !remove_own(run, arena, *earlier))
             report_note(run->graph->diagnostics,

@@ -41,9 +41,23 @@ static void recall_environment(Run *run, const Provenance *before) {
     }
 }
 
+/* "./scan.h5" is the same param as "scan.h5", and so is its path from another working directory. */
+static void respell_paths(Run *run, const Provenance *before, Facts *params) {
+    const char *began = provenance_fact(before, FACTS_COMMAND, "working_directory");
+    for (Fact *fact = params->items; fact < params->items + params->count; fact++) {
+        const Definition *definition = table_get_text(&run->job->recipe->names.by_name, fact->name);
+        const char *was = provenance_fact(before, FACTS_PARAMS, fact->name);
+        const char *directory = run->variant->params[definition->index].directory;
+        if (was && definition->param.type == PARAM_PATH &&
+            path_is_same_file(path_join(run->arena, began, was), path_join(run->arena, directory, fact->text)))
+            fact->text = was;
+    }
+}
+
 const char *resume_changes(Run *run, const Provenance *before) {
     recall_environment(run, before);
     Provenance now = provenance_gather(run->arena, run->job, run->variant, run->session->device);
+    respell_paths(run, before, &now.facts[FACTS_PARAMS]);
     /* Only the real pass comes to some files. */
     const Facts *inputs = &before->facts[FACTS_INPUTS], *sources = &before->facts[FACTS_SOURCES];
     for (const Fact *fact = inputs->items; fact < inputs->items + inputs->count; fact++)

@@ -48,6 +48,7 @@ static void build(gp_call *call) {
     int axis = array_axis_or_flatten(call, AXIS, &x);
     if (!gp_is_inexact(gp_type_of(x)->dtype))
         x = gp_cast(x, GP_INT64);
+    x = gp_cast(x, gp_sum_dtype(x, gp_type_of(x)->shape[axis]));
     gp_set_result(call, 0, GP_APPLY(graph, &SCAN, x, gp_integer(graph, axis)));
 }
 

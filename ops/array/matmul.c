@@ -85,7 +85,8 @@ static gp_value *multiply_matrices(gp_value *a, gp_value *b) {
     const gp_type *left = gp_type_of(a), *right = gp_type_of(b);
     if (!gp_is_inexact(left->dtype) || gp_size(left) == 0 || gp_size(right) == 0) {
         gp_value *terms = gp_multiply(with_axis(a, 0), with_axis(b, 2));
-        return gp_cast(gp_reduce(GP_SUM, terms, 1U << (gp_type_of(terms)->rank - 2), false), left->dtype);
+        const gp_dtype dtype = gp_sum_dtype(terms, left->shape[left->rank - 1]);
+        return gp_cast(gp_reduce(GP_SUM, terms, 1U << (gp_type_of(terms)->rank - 2), false), dtype);
     }
     gp_value *column_and_row[] = {gp_slice(a, left->rank - 1, 0, 1, 1), gp_slice(b, right->rank - 2, 0, 1, 1)};
     gp_broadcast_together(column_and_row, 2);

@@ -18,6 +18,7 @@ typedef struct {
     int bare_commas;                /* angles with a comma outside quotes */
     const char *first_angle;        /* as it is written */
     const char *header;             /* the last line before that, or its cell that names the angles */
+    const char *comment;            /* the last before that which speaks of units, as numpy.savetxt writes a header */
     char separator;                 /* of the columns, if the header has several; else 0 */
     int column;
     int empty_line;    /* one whose cell is empty, or 0; that is no matter at the end */
@@ -36,7 +37,7 @@ static char plain_form(const char *text, size_t *length) {
     }
     const bool is_full_width = bytes[0] == 0xef && bytes[1] == 0xbc && bytes[2] > 0x80; /* U+FF01 is "!" */
     *length = is_full_width ? 3 : 1;
-    return is_full_width ? (char)(bytes[2] - 0x80 + ' ') : text[0];
+    return (char)(is_full_width ? bytes[2] - 0x80 + ' ' : bytes[0]);
 }
 
 /* In plain characters, and without the empty cells that a spreadsheet adds. */
@@ -88,7 +89,7 @@ static void read_header(AngleList *list, const char *line) {
             list->header = cell;
         }
     }
-    list->separator = found == 1 ? *separator : 0;
+    list->separator = (char)(found == 1 ? *separator : 0);
     if (found != 1)
         list->header = line;
     if (names_angles(line)) { /* whatever came before was a title */
@@ -153,6 +154,9 @@ static void add_angle(AngleList *list, double angle, const char *cell) {
 static void add_line(AngleList *list, const char *line, int number) {
     gp_graph *graph = list->graph;
     const char *start = line + strspn(line, "\t");
+    if (start[0] == '#' && list->count == 0 &&
+        (has_word(start, "rad") || has_word(start, "mrad") || has_word(start, "deg")))
+        list->comment = start;
     if (!start[0] || (start[0] == '#' && !is_spreadsheet_error(start, list->count > 0)) ||
         strncmp(start, "```", 3) == 0)
         return;
@@ -173,7 +177,7 @@ static void add_line(AngleList *list, const char *line, int number) {
 }
 
 static AngleList parse_list(gp_graph *graph, gp_file *file) {
-    AngleList list = {graph, {graph}, .header = ""};
+    AngleList list = {graph, {graph}, .header = "", .comment = ""};
     int64_t size;
     gp_file_bytes(file, &size);
     const char *text = size <= LONGEST_LIST ? gp_file_decoded(file, &size) : NULL;
@@ -194,11 +198,27 @@ static bool is_list(gp_graph *graph, gp_file *file) {
            (extension && (strcasecmp(extension, ".tlt") == 0 || strcasecmp(extension, ".rawtlt") == 0));
 }
 
+/* 0 for degrees. A remark such as "converted from radians" is told from a unit by the numbers' size. */
+static double radians_in_unit(const AngleList *list) {
+    const char *units = has_word(list->header, "rad") || has_word(list->header, "mrad") || has_word(list->header, "deg")
+                            ? list->header
+                            : list->comment;
+    const double said = has_word(units, "deg")    ? 0
+                        : has_word(units, "mrad") ? 1e-3
+                                                  : has_word(units, "rad") && !has_word(units, "radio");
+    for (int i = 0; i < list->count; i++)
+        if (fabs(((const double *)list->angles.data)[i]) * said > 4 * M_PI)
+            return 0;
+    return said;
+}
+
 static void read_list(gp_call *call, gp_file *file) {
     gp_graph *graph = gp_graph_of(call);
     const AngleList list = parse_list(graph, file);
     if (list.stray)
-        gp_fail(graph, "line %d of '%s' is not one angle: '%.*s'; give one number of degrees on each line",
+        gp_fail(graph,
+                "line %d of '%s' is not one angle: '%.*s'; give one number of degrees on each line, or name their "
+                "column 'angle' in a header",
                 list.stray_line, gp_file_name(file), LONGEST_QUOTED, list.stray);
     if (list.count == 0)
         gp_fail(graph, "'%s' holds no angles, or is beyond the limit of 1 MiB", gp_file_name(file));
@@ -212,10 +232,9 @@ static void read_list(gp_call *call, gp_file *file) {
                         "'%.*s' in '%s' could be a title or the first angle; start it with #, or leave only the number",
                         LONGEST_QUOTED, list.header, gp_file_name(file));
     double *angles = (double *)list.angles.data;
-    const bool in_radians =
-        has_word(list.header, "rad") && !has_word(list.header, "radio") && !has_word(list.header, "deg");
-    for (int i = 0; i < list.count && !in_radians; i++)
-        angles[i] = angles[i] * M_PI / 180;
+    const double unit = radians_in_unit(&list);
+    for (int i = 0; i < list.count; i++)
+        angles[i] = unit > 0 ? angles[i] * unit : angles[i] * M_PI / 180;
     gp_set_result(call, 0, grown_reals(&list.angles, gp_file_precision(file), 0));
 }
 

@@ -52,8 +52,8 @@ static int angle_units(const gp_call *call, gp_file *file, const char *path, dou
     if (units && strncasecmp(units, "rad", 3) == 0)
         return RADIANS;
     if (units)
-        gp_fail(graph, "the angles in %s have the unknown units '%s'; set angle_units to degrees or radians", path,
-                units);
+        gp_fail(graph, "the angles in %s have the unknown units '%s'; if they are degrees or radians, set angle_units",
+                path, units);
     if (largest > 2 * M_PI + 0.1)
         return DEGREES;
     gp_warn(

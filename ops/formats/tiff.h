@@ -33,7 +33,8 @@ typedef struct {
 TIFF *tiff_open(TiffCursor *cursor, const char *mode);
 TiffPage tiff_page(TIFF *tiff); /* the present one */
 int64_t tiff_sample_bytes(TiffPage page);
-const char *tiff_decode(const void *stack, int64_t plane, int64_t first_row, int64_t rows, void *out); /* gp_planes' */
+const char *tiff_decode(const void *contents, int64_t plane, int64_t first_row, int64_t rows,
+                        void *out); /* gp_planes' */
 
 /* ---- tiff_description.c: what ImageJ, OME and tifffile say in the first page's description ---- */
 

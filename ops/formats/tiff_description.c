@@ -157,7 +157,7 @@ static void read_shape(const char *text, TiffPage page, TiffDescription *d) {
     if (rank > 2 && rank <= GP_MAX_RANK && json_integer_value(json_array_get(shape, rank - 1)) == page.width &&
         json_integer_value(json_array_get(shape, rank - 2)) == page.height) {
         for (size_t axis = 0; axis < rank - 2; axis++)
-            add_axis(d, names && strlen(names) >= rank ? names[axis] : 0,
+            add_axis(d, (char)(names && strlen(names) >= rank ? names[axis] : 0),
                      json_integer_value(json_array_get(shape, axis)));
         if (json_is_true(json_object_get(root, "truncated")))
             d->planes = plane_count(d);

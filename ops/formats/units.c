@@ -10,8 +10,8 @@ static const struct {
     {1e10, {"m", "meter", "metre"}},
     {1e8, {"cm", "centimeter", "centimetre"}},
     {1e7, {"mm", "millimeter", "millimetre"}},
-    /* The micro sign, Greek mu, and the first as ImageJ escapes it. */
-    {1e4, {"um", "\u00b5m", "\u03bcm", "\\u00B5m", "mum", "micron", "micrometer", "micrometre"}},
+    /* The micro sign, Greek mu, and the first as ImageJ escapes it and in Latin-1. */
+    {1e4, {"um", "\u00b5m", "\u03bcm", "\\u00B5m", "\xb5m", "mum", "micron", "micrometer", "micrometre"}},
     {10, {"nm", "nanometer", "nanometre"}},
     /* The letter, the angstrom sign, and the first as ImageJ escapes it. */
     {1,
@@ -22,7 +22,8 @@ static const struct {
 double angstroms_in(const char *unit) {
     enum { SHORTEST_PLURAL = 6 }; /* shorter words in s are symbols, such as ms */
     unit += strspn(unit, " \t");
-    size_t length = strlen(unit);
+    const char *per_pixel = strstr(unit, "/p");
+    size_t length = per_pixel && per_pixel[2] && strchr("ix", per_pixel[2]) ? (size_t)(per_pixel - unit) : strlen(unit);
     while (length > 0 && strchr(" \t\r\n", unit[length - 1]))
         length--;
     if (length >= SHORTEST_PLURAL && strchr("sS", unit[length - 1]))

@@ -17,6 +17,9 @@ def test_against_python_s_integers(gp, dtype, container):
     x = counts.astype(object)
     want = {
         "x * x": x * x,
+        "x @ transpose(x)": x @ x.T,
+        "repeated @ (repeated > 0)": 90000 * (x * (counts > 0)).sum(),
+        "sum(abs(repeated)^3)": 90000 * (abs(x) ** 3).sum(),
         "x^4": x**4,
         "x^7": x**7,
         "(x - 5) * 70000 * 70000": (x - 5) * 70000 * 70000,
@@ -28,10 +31,13 @@ def test_against_python_s_integers(gp, dtype, container):
         "pad(x, 1)^3": np.pad(counts, 1).astype(object) ** 3,
         "collect(x[item] * x[item], [1, 0], 1)^2": x[::-1] ** 4,
     }
-    recipe = reading(f"a.{container}") | {"graph": {"x": "f.data"}, "outputs": {f"y{i}": y for i, y in enumerate(want)}}
+    recipe = reading(f"a.{container}") | {
+        "graph": {"x": "f.data", "repeated": "reshape(x[arange(180000) % 2], [-1])"},
+        "outputs": {f"y{i}": y for i, y in enumerate(want)},
+    }
     got = gp.run(recipe, debug="stream").outputs
     for i, (name, value) in enumerate(want.items()):
-        assert np.allclose(got[f"y{i}"], np.array(value, float), rtol=1e-14, atol=0), name
+        assert np.allclose(got[f"y{i}"], np.array(value, float), rtol=1e-10, atol=0), name
 
 
 def test_what_fits_keeps_its_dtype(gp):

@@ -83,3 +83,10 @@ def test_a_variable_of_the_environment_counts_only_if_its_param_is_used(gp):
     used = gp.run(with_gain("gain"), directory="used", env={"GAIN": "7"})
     assert used.outputs["y"] == 7 and "comes from $GAIN" in used.stderr
     assert "was 7, and is 1" in gp.run(with_gain("gain"), "--resume", directory="used", status=2).stderr
+
+
+def test_another_spelling_of_a_path_is_the_same_param(gp):
+    np.save(gp.folder / "a.npy", [1])
+    recipe = reading("${path}") | {"params": {"path": {"type": "path"}}}
+    gp.run(recipe, "--set=path=a.npy", directory="out")
+    assert "already finished" in gp.run(recipe, f"--set=path={gp.folder}/a.npy", "--resume", directory="out").stderr

@@ -35,6 +35,22 @@ def test_images_stack_in_natural_order_and_stream(gp, kind):
     assert np.array_equal(got["picked"], FRAMES[[11, 1, 2, 9, 0]])
 
 
+@pytest.mark.parametrize(
+    "numbers",
+    [
+        "_-6 _-3.5 _0 _0.25 _0.5 _+10",
+        "-6.00 -3.00 0.00 3.00",
+        "-1 -2 -010 -11",
+        "1.9 1.10 2.1",
+        "1_z2 1_z10 2_z1 10_z1",
+    ],
+)
+def test_numbers_in_names_count_by_their_values(gp, numbers):
+    for i, number in enumerate(numbers.split()):
+        np.save(gp.folder / f"tilt{number}.npy", [i])
+    assert gp.read("tilt*.npy", "f.data[:, 0]").tolist() == list(range(len(numbers.split())))
+
+
 def test_volumes_and_datasets_stack_too(gp):
     for i, volume in enumerate(FRAMES.reshape(3, 4, 4, 6)):
         with h5py.File(gp.folder / f"part_{['1', '02', '10'][i]}.h5", "w") as file:
@@ -46,7 +62,7 @@ def test_volumes_and_datasets_stack_too(gp):
 
 def test_a_folder_passes_over_logs_but_not_over_flats(gp):
     save(gp, "run [1]/proj_{}.tif")
-    for name in "scan.log", "Thumbs.db", "._proj_1.tif":
+    for name in "scan.log", "Thumbs.db", "._proj_1.tif", *(f"proj_{i}.tif.txt" for i in range(13)):
         gp.write(f"run [1]/{name}", "text")
     assert np.array_equal(gp.read("run [1]"), FRAMES)
     save(gp, "run [1]/flat_{}.tif", FRAMES[:2])

@@ -18,6 +18,8 @@ ANGLES = [-60, -1.5, 57]
         "# series 4\n#degrees\n####\n\u221260\u00b0\n# tilt back\n\u00a0-1.5\n\uff15\uff17\n",
         "view,Tilt angle,dose\n0,-60,1\n1,-1.5,2\n2,57,3\n",
         "n;theta\n0;-60,0\n1;-1,5\n2;57,0\n",
+        "# converted from radians\n-60\n-1.5\n57\n",
+        "# tilt / mrad\n" + "\n".join(map(str, 1000 * np.radians(ANGLES))),
         "angle (rad)\n" + "\n".join(map(str, np.radians(ANGLES))),
     ],
 )
