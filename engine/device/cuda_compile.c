@@ -188,9 +188,15 @@ static void compile_missing(Device *device, Arena *arena, int architecture, Job 
     for (int i = 0; i < count; i++)
         if (!jobs[i].cubin)
             compile_job(&nvrtc, &jobs[i]);
-    for (int i = 0; i < count; i++)
+    for (int i = 0; i < count; i++) {
+        /* On several threads at once, NVRTC now and then rejects options that it otherwise takes. */
+        if (jobs[i].result == NVRTC_ERROR_INVALID_OPTION) {
+            nvrtc.nvrtcDestroyProgram(&jobs[i].program);
+            compile_job(&nvrtc, &jobs[i]);
+        }
         if (!jobs[i].cubin)
             collect(device, arena, &nvrtc, &jobs[i]);
+    }
 }
 
 static Job looked_up(Arena *arena, int architecture, Job job) {

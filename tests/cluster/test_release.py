@@ -24,13 +24,13 @@ def run(gp, name, directory, *flags, **options):
 
 
 def assert_alike(got, want):
-    """Another build, or the GPU, may round otherwise."""
+    """Another build, or the GPU, may round otherwise; and Adam moves a weight with no gradient by rounding alone."""
     assert got.keys() == want.keys()
     for name, value in want.items():
         if isinstance(value, dict):
             assert_alike(got[name], value)
         else:
-            assert relative_error(got[name], value) < 1e-3, name
+            assert relative_error(got[name], value) < 1e-3 or abs(got[name] - value).max() < 1e-4, name
 
 
 def outputs_in(directory):
