@@ -115,11 +115,11 @@ static void test_every_allocation_may_fail(void **state) {
             fail_msg("allocation %ld: status %d, %ld blocks leaked: %s%s", place, status, alive - before, heard.printed,
                      heard.error);
         clear((const char *[]){"out/result.h5", "out/x.mrc", "out/report.html", "out/checkpoint.h5",
-                               "out/.gradpipe.lock", "out", NULL});
+                               "out/.gradpipe.lock", "out/.gradpipe.files", "out", NULL});
     }
     assert_true(failures > 100);
-    clear((const char *[]){"source/result.h5", "source/report.html", "source", "source.yaml", "recipe.yaml",
-                           "halve.lua", folder, NULL});
+    clear((const char *[]){"source/result.h5", "source/report.html", "source/.gradpipe.files", "source", "source.yaml",
+                           "recipe.yaml", "halve.lua", folder, NULL});
 }
 
 int main(void) {
