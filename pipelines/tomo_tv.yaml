@@ -1,16 +1,13 @@
 gradpipe: 1
 description: Reconstruct a parallel-beam X-ray scan, from few views if need be, under a total-variation prior.
 
+include: tomo_scan
+
 params:
-  scan: {type: path, help: a Data Exchange or NXtomo file}
-  entry: {type: string, default: null, help: "the scan's group, in an NXtomo file of several"}
-  pixel_units: {type: string, default: null, help: "of the file's pixel size, such as um, if it gives none or unknown ones"}
-  rows: {type: slice, default: ":", help: "the detector rows to reconstruct, such as 100:164"}
-  centre: {type: float, default: null, help: the detector column of the rotation axis; found if not given}
-  kind: {default: iso, choices: [iso, sq, l1], help: "the prior's norm; for a single row use l1"}
-  weight: {default: 3.0, min: 0, help: of the prior; larger is smoother}
+  kind: {default: iso, choices: [iso, sq, l1], help: "the prior's norm"}
+  weight: {type: float, default: null, min: 0, help: "of the prior; larger is smoother. By default it follows the noise"}
   iterations: {default: 300, min: 0}
-  lr: {default: 1.0e-3, min: 0, help: "Adam's first step size, in attenuation per voxel"}
+  lr: {type: float, default: null, min: 0, help: "Adam's first step size, in attenuation per voxel; by default a tenth of it"}
   every: {default: 1, min: 1, help: "fit views 0, n, 2n, ... and score the rest"}
   refine_centre: {default: false, help: fit the axis's column too}
   refine_shifts: {default: false, help: "fit each view's displacement too, in rows and columns"}
@@ -18,41 +15,70 @@ params:
   volume_file: {type: string, default: null, help: "also write the volume to this .mrc, .tif or .h5 file"}
   preview: {default: false, help: draw the volume to preview.png while it runs}
 
-inputs:
-  tomo: {file: "${scan}", entry: entry, pixel_units: pixel_units}
-
 variables:
-  volume:
-    init: 0
-    shape: "[shape(sinogram)[1], width, width]"
-    min: 0
+  volume: {init: relu(first_volume), min: 0}
   refined_axis: {init: first_axis}
-  shifts: {init: 0, shape: "[size(tomo.angles), 2]"}
+  shifts: {init: 0, shape: "[size(prep.angles), 2]"}
 
 graph:
-  sinogram: flat_field(tomo.data[:, rows], tomo.flats[:, rows], tomo.darks[:, rows])
+  sinogram: transpose(collect(transpose(sinogram(item), [1, 0, 2]), items=prep.rows, batch=prep.batch), [1, 0, 2])
   width: shape(sinogram)[2]
-  first_axis: find_centre(sinogram, tomo.angles) if centre == null else [centre]
+  first_axis: "[prep.axis]"
   axis: refined_axis if refine_centre else first_axis
+  fitted: arange(size(prep.angles)) % every == 0
 
-  fitted: arange(size(tomo.angles)) % every == 0
-  predicted: project(volume, tomo.angles[fitted], shifts[fitted] if refine_shifts else null, centre=axis)
+  # What lies outside the view needs voxels too, or it would brighten those inside.
+  margin: prep.side // 4 if prep.is_cut and not prep.is_half_acquisition else 0
+  first_volume: >-
+    filtered_backprojection(sinogram[fitted], prep.angles[fitted], first_axis, 'hann', prep.is_half_acquisition, prep.side + 2 * margin)
+
+  # The noise is a median of second differences, which edges hardly raise.
+  lines: sinogram[::(size(fitted) + 15) // 16, ::(shape(sinogram)[1] + 15) // 16]
+  roughness: median(abs(lines[..., 2:] - 2 * lines[..., 1:-1] + lines[..., :-2])) / (0.6745 * sqrt(6))
+  estimates.noise: maximum(roughness, 0.003 * sqrt(mean(lines^2))) + 1e-12
+  estimates.density: sum(relu(first_volume)^2) / (sum(relu(first_volume)) + 1e-30) + 1e-12
+  scales: assume(estimates, usual_scales)
+  usual_scales.noise: 0.01
+  usual_scales.density: 0.01
+  # The misfit's gradient from noise grows as its deviation times the root of the views.
+  fitting_weight: 4 * scales.noise * shape(first_volume)[1]^2 / (width * sqrt(sum(fitted)))
+  suited_weight: fitting_weight * (1 if kind == 'iso' else 0.7 if kind == 'l1' else 1.5 / scales.density)
+  chosen_weight: >-
+    weight if weight != null else
+    note(suited_weight, 'the noise in the attenuation is {}, for which weight is {}', [significant(scales.noise), significant(suited_weight)])
+  chosen_lr: lr if lr != null else note(scales.density / 10, 'lr is {}', [significant(scales.density / 10)])
+
+  predicted: project(volume, prep.angles[fitted], shifts[fitted] if refine_shifts else null, centre=axis, detector=width)
   misfit: mean((predicted - sinogram[fitted])^2)
-  variation: tv(volume, kind=kind)
+  # 'iso' leaves out the last slice, which has none after it to differ from; a copy of it makes up for that.
+  depth: shape(volume)[0]
+  smoothing: (scales.density / 100)^2
+  last_variation: tv(stack([volume[-1], volume[-1]]), eps=smoothing)
+  variation: >-
+    tv(volume, kind=kind) if kind != 'iso' else last_variation if depth == 1
+    else (tv(volume, eps=smoothing) * (depth - 1) + last_variation) / depth
   prior: variation if kind == 'iso' else sum(variation) / size(volume)
-  loss: misfit + weight * prior
+  loss: misfit + chosen_weight * prior
 
   # Poses wait until there is something to align with.
   pose_lr: shift_lr * cosine_decay(step, steps) * (step >= steps // 10)
 
   held_out: sinogram[not fitted]
 
+blocks:
+  significant:
+    args: [x]
+    graph:
+      unit: 10.0^(floor(log(x) / log(10)) - 2)
+    result: round(x / unit) * unit
+
 stages:
   - name: reconstruct
     minimize: loss
     optimizer: adam
     options:
-      lr: lr * cosine_decay(step, steps)
+      lr: chosen_lr * cosine_decay(step, steps)
+      eps: 1e-3 * fitting_weight / size(volume)
     variables:
       volume: {}
       refined_axis: {when: refine_centre, lr: pose_lr}
@@ -63,11 +89,12 @@ stages:
 
 outputs:
   volume:
-    value: volume
+    value: volume[:, margin:margin + prep.side, margin:margin + prep.side]
     file: "${volume_file}"
-    spacing: tomo.pixel_size
-  centre: axis[0]
+    spacing: prep.spacing
+  centre: prep.centre + (axis[0] - prep.axis) * bin
+  sinograms: {value: sinograms, show: images, headings: "['before', 'after']"}
   shifts: {when: refine_shifts, value: shifts}
   held_out_error:
     when: every > 1
-    value: relative_error(project(volume, tomo.angles[not fitted], centre=axis), held_out)
+    value: relative_error(project(volume, prep.angles[not fitted], centre=axis, detector=width), held_out)

@@ -4,7 +4,8 @@ enum { MOST_MESSAGES = 100, CONTEXT_BYTES = 100, KEPT_WARNING_BYTES = 30000 };
 
 Diagnostics *diagnostics_create(Arena *arena, const gp_listener *listener) {
     Diagnostics *diagnostics = NEW(arena, Diagnostics);
-    *diagnostics = (Diagnostics){.arena = arena, .listener = listener, .said = {.arena = arena}};
+    *diagnostics =
+        (Diagnostics){.arena = arena, .listener = listener, .said = {.arena = arena}, .found = {.arena = arena}};
     return diagnostics;
 }
 
@@ -129,6 +130,18 @@ void report_note(Diagnostics *diagnostics, const char *format, ...) {
     va_start(arguments, format);
     note(diagnostics, format, arguments);
     va_end(arguments);
+}
+
+void report_finding(Diagnostics *diagnostics, const char *text) {
+    if (diagnostics->muted)
+        return;
+    Text *kept = diagnostics->notes;
+    if (kept && kept->bytes.count < KEPT_WARNING_BYTES && !strstr(text_string(kept), text))
+        text_add(kept, "%s\n", text);
+    if (table_get_text(&diagnostics->found, text))
+        return;
+    table_set_text(&diagnostics->found, text, diagnostics);
+    report_note(diagnostics, "%s", text);
 }
 
 void report_stop(Diagnostics *diagnostics, const char *format, ...) {

@@ -30,7 +30,9 @@ typedef struct {
     const char *last_muted;
     bool placeless; /* the recipe is not the user's, so places mean nothing */
     Text *warnings; /* gets the first warnings, each once; may be NULL */
+    Text *notes;    /* likewise gets what report_finding says */
     Table said;     /* nothing with a place is said twice */
+    Table found;    /* nor is a finding */
 } Diagnostics;
 
 Diagnostics *diagnostics_create(Arena *arena, const gp_listener *listener);
@@ -41,6 +43,8 @@ void report_warning(Diagnostics *diagnostics, Location where, const char *format
 void report_context(Diagnostics *diagnostics, Location where, const char *format, ...)
     GP_PRINTF(3, 4); /* of an error */
 void report_note(Diagnostics *diagnostics, const char *format, ...) GP_PRINTF(2, 3);
+/* A note on what a run found in its data or did to them. It is said once, and kept for the report. */
+void report_finding(Diagnostics *diagnostics, const char *text);
 /* Unwinds like an error, but is none, and nothing more is reported on the way. */
 void report_stop(Diagnostics *diagnostics, const char *format, ...) GP_PRINTF(2, 3);
 /* The command's own output, as opposed to messages about it. */

@@ -274,13 +274,13 @@ static bool run_with_journal(Collection *c, char *out) {
         const Urge urge = done % c->ranks->count == 0 && done < count ? journal_agree(c->journal) : CARRY_ON;
         if (urge == CARRY_ON)
             continue;
-        if (!session_finish(c->session, NULL) || !collection_report_notices(c, urge == SAVE ? GP_ERROR : GP_WARNING))
+        if (!session_finish(c->session, NULL) || !collection_report_notices(c, urge == SAVE ? GP_ERROR : GP_NOTE))
             return false;
         note_in_journal(c, done, out), recorded = true;
         if (!c->journal->save(c->journal->owner, urge))
             return false;
     }
-    if (!session_finish(c->session, NULL) || !collection_report_notices(c, GP_WARNING))
+    if (!session_finish(c->session, NULL) || !collection_report_notices(c, GP_NOTE))
         return false;
     if (first < count && (first > 0 || recorded || clock_seconds() - meter.start >= c->journal->worth_keeping))
         note_in_journal(c, count, out);
@@ -295,5 +295,5 @@ bool collection_run(Collection *c, const Scalar *arguments) {
         ok = take_batch(c, batch, growing);
     if (ok && reduces(c))
         c->session->device->ops->copy(c->session->device, out, c->result, type_bytes(&c->node->outputs->type));
-    return ok && (c->journal || collection_report_notices(c, GP_WARNING));
+    return ok && (c->journal || collection_report_notices(c, GP_NOTE));
 }

@@ -95,15 +95,16 @@ void gp_refuse_guess(gp_graph *graph, const char *format, ...) {
     gp_warn(graph, "%s (it is read as the stored run read it)", doubt);
 }
 
+bool gp_repeats_guesses(const gp_graph *graph) {
+    return graph->guesses;
+}
+
 void gp_note(gp_graph *graph, const char *format, ...) {
     va_list arguments;
     va_start(arguments, format);
     const char *note = text_format_list(graph->scratch, format, arguments);
     va_end(arguments);
-    if (graph->diagnostics->muted || table_get_text(&graph->diagnostics->said, note))
-        return;
-    table_set_text(&graph->diagnostics->said, note, graph);
-    report_note(graph->diagnostics, "%s", note);
+    report_finding(graph->diagnostics, note);
 }
 
 void *gp_allocate(gp_graph *graph, size_t bytes) {

@@ -80,7 +80,7 @@ gp_value *gp_detach(gp_value *x) {
 gp_value *gp_notice(gp_value *x, gp_value *count, gp_severity severity, const char *text) {
     Graph *graph = gp_owner(x);
     gp_value *inputs[] = {x, gp_cast(count, GP_INT64)};
-    if (graph->op_name)
+    if (graph->op_name && severity != GP_NOTE)
         text = gp_printf(graph, "%s: %s", graph->op_name, text);
     NodeKey key = {NODE_NOTICE, severity, graph_intern_text(graph, text), NULL, inputs, 2};
     return graph_primitive(graph, key, &(Result){x->type, x->weak});

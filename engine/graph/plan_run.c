@@ -211,9 +211,12 @@ bool plan_run(Plan *plan, void *const *outputs) {
 }
 
 bool notice_report(Arena *arena, const Node *notice, int64_t count) {
-    if (count != 0)
-        (notice->code == GP_ERROR ? report_mistake : report_warning)(notice->graph->diagnostics, notice->where, "%s",
-                                                                     text_with_number(arena, notice->detail, count));
+    Diagnostics *diagnostics = notice->graph->diagnostics;
+    const char *text = text_with_number(arena, notice->detail, count);
+    if (count != 0 && notice->code == GP_NOTE)
+        report_finding(diagnostics, text);
+    else if (count != 0)
+        (notice->code == GP_ERROR ? report_mistake : report_warning)(diagnostics, notice->where, "%s", text);
     return count == 0 || notice->code != GP_ERROR;
 }
 

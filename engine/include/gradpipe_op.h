@@ -158,6 +158,8 @@ void gp_warn(gp_graph *graph, const char *format, ...) GP_PRINTF(2, 3);
 /* Refuses data that could mean several things. It returns, with a warning, only where a stored run that had made the
  * guess is being repeated or resumed. */
 void gp_refuse_guess(gp_graph *graph, const char *format, ...) GP_PRINTF(2, 3);
+/* Whether this is such a run, whose result must not change with a better guess. */
+bool gp_repeats_guesses(const gp_graph *graph);
 void gp_note(gp_graph *graph, const char *format, ...) GP_PRINTF(2, 3); /* each text is said once */
 void *gp_allocate(gp_graph *graph, size_t bytes);                       /* zeroed; lasts until the callback returns */
 const char *gp_printf(gp_graph *graph, const char *format, ...) GP_PRINTF(2, 3);

@@ -42,8 +42,10 @@ const Key BLOCK_KEYS[] = {{"help", "scalar", "What it computes."},
                           {"result", "node", "What it gives."},
                           {0}};
 
-const Key ARGUMENT_KEYS[] = {
-    {"default", "expression", "Its value if a call leaves it out."}, {"help", "scalar", "What it is."}, {0}};
+const Key ARGUMENT_KEYS[] = {{"default", "expression", "Its value if a call leaves it out."},
+                             {"help", "scalar", "What it is."},
+                             {"differentiable", "scalar", "false if it has no gradient; only help uses this."},
+                             {0}};
 
 const Key OUTPUT_KEYS[] = {{"value", "expression", "What to store."},
                            {"when", "expression", "A constant condition."},
@@ -52,7 +54,7 @@ const Key OUTPUT_KEYS[] = {{"value", "expression", "What to store."},
                            {"like", "expression", "An input that supplies what the writer needs and is not given."},
                            {"compressed", "expression", "If true, HDF5 stores it with shuffle and gzip."},
                            {"show", "show", "How the report shows it; by its shape unless this is given."},
-                           {"headings", "expression", "The names of a table's columns in the report."},
+                           {"headings", "expression", "The names of a table's columns, or of images, in the report."},
                            {0}};
 
 #define STAGE_KEYS                                                                                                     \

@@ -2,6 +2,7 @@
 #include "core/path.h"
 #include "core/shipped.h"
 #include "recipe/reader.h"
+#include "recipe/scalar.h"
 
 #include <sys/stat.h>
 
@@ -181,6 +182,11 @@ static void read_arguments(Reader *reader, Block *block, const Doc *args) {
         read_check_keys(reader, args->items[i], "an argument", ARGUMENT_KEYS);
         argument->value = preset ? expression_parse(reader->arena, preset) : NULL;
         argument->help = read_text(reader, args->items[i], "help");
+        const Doc *flag = read_scalar(reader, args->items[i], "differentiable");
+        bool differentiable = true;
+        if (flag && !scalar_to_flag(flag->text, &differentiable))
+            report_mistake(reader->diagnostics, flag->where, "'differentiable' must be true or false");
+        argument->has_no_gradient = !differentiable;
     }
     block->argument_count = block->names.all.count;
 }

@@ -15,6 +15,7 @@ typedef enum {
     PARAM_PATH,
     PARAM_LIST,
     PARAM_SLICE,
+    PARAM_RANGE,
     PARAM_UNTYPED
 } ParamType;
 
@@ -58,6 +59,7 @@ typedef struct Definition {
         struct {
             const Expr *value; /* of a node; an argument's default, or NULL */
             const char *help;
+            bool has_no_gradient;
         };
         VECTOR(const struct Definition *) members; /* the names that a dotted prefix begins */
     };

@@ -4,7 +4,7 @@
 
 #include <math.h>
 
-enum { BAR_STOPS = 9, LONGEST_ASPECT = 6, LEAST_GLOBE = 64 };
+enum { BAR_STOPS = 9, LONGEST_ASPECT = 6, LEAST_GLOBE = 64, LONGEST_CAPTION = 200 };
 
 static void add_base64(Text *page, const uint8_t *bytes, size_t length) {
     static const char digits[] = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
@@ -47,10 +47,13 @@ static void add_picture(Text *page, Arena *arena, const Picture *picture, bool i
     const Png png = is_map ? png_of_globe(arena, picture, side / 2 + LEAST_GLOBE) : png_of_picture(arena, picture);
     const double aspect =
         fmin(fmax((double)panel->columns / (double)panel->rows, 1.0 / LONGEST_ASPECT), LONGEST_ASPECT);
-    text_add(page, "<figure class=\"%s\"><figcaption>%s %s</figcaption>", is_map ? "map" : "picture", picture->part,
-             panel->title);
-    text_add(page, "<div><img alt=\"%s %s\" style=\"aspect-ratio:%.3f;width:%.0f%%\" src=\"data:image/png;base64,",
-             picture->part, panel->title, is_map ? 2 : aspect, is_map ? 100 : 100 * fmin(aspect, 1));
+    const char *caption = text_format(arena, "%s %s", picture->part, panel->title);
+    text_add(page, "<figure class=\"%s\">", is_map ? "map" : "picture");
+    html_element(page, "figcaption", caption);
+    text_add(page, "<div><img alt=\"");
+    html_text(page, caption, LONGEST_CAPTION);
+    text_add(page, "\" style=\"aspect-ratio:%.3f;width:%.0f%%\" src=\"data:image/png;base64,", is_map ? 2 : aspect,
+             is_map ? 100 : 100 * fmin(aspect, 1));
     add_base64(page, png.bytes, png.length);
     text_add(page, "\">");
     if (is_map)

@@ -49,7 +49,7 @@ static Png draw_channels(Arena *arena, const gp_call *call, const gp_type *type)
 
 static Png draw_slices(Arena *arena, const gp_call *call, const gp_type *type) {
     Portrait *portrait =
-        portrait_create(arena, type, type->rank == 3 && type->shape[0] > 1 ? SHOW_VOLUME : SHOW_IMAGES);
+        portrait_create(arena, type, type->rank == 3 && type->shape[0] > 1 ? SHOW_VOLUME : SHOW_IMAGES, NULL);
     portrait_sample(arena, portrait, LONGEST_SIDE);
     const int64_t length = gp_size(type) / type->shape[0];
     const void *row;

@@ -4,6 +4,7 @@ enum {
     SHORT_AXIS = 8, /* holds components or channels, not pixels */
     LONGEST_LIST = 12,
     MOST_IMAGES = 6,
+    MOST_CAPTIONED = 100,
     MOST_CURVES = 3,
     CURVE_SAMPLES = 8192,
     TABLE_ROWS = 12,
@@ -72,6 +73,19 @@ static void add_spread_slices(Arena *arena, Portrait *portrait, int most, int do
         add_slice(arena, portrait, i * slices / count * size, down, across);
 }
 
+static void add_images(Arena *arena, Portrait *portrait, const int *axes, const char *const *captions) {
+    add_spread_slices(arena, portrait, captions ? MOST_CAPTIONED : MOST_IMAGES, axes[1], axes[0]);
+    int64_t given = 0;
+    while (captions && captions[given])
+        given++;
+    for (int i = 0; i < portrait->panels.count; i++) {
+        Panel *panel = &portrait->panels.items[i];
+        const int64_t image = panel->first / (panel->rows * panel->columns);
+        if (image < given)
+            panel->title = captions[image];
+    }
+}
+
 static void add_central_slices(Arena *arena, Portrait *portrait, const int *axes) {
     const gp_type *type = &portrait->type;
     for (int cut = 2; cut >= 0; cut--)
@@ -79,14 +93,14 @@ static void add_central_slices(Arena *arena, Portrait *portrait, const int *axes
                   axes[cut == 0 ? 1 : 0]);
 }
 
-Portrait *portrait_create(Arena *arena, const gp_type *type, Show show) {
+Portrait *portrait_create(Arena *arena, const gp_type *type, Show show, const char *const *captions) {
     const Axes a = axes_longer_than(type, show == SHOW_AUTO);
     Portrait *portrait = NEW(arena, Portrait);
     *portrait = (Portrait){*type, gp_size(type) == 0 ? SHOW_NOTHING : show == SHOW_AUTO ? guess(type, &a) : show};
     if (portrait->show == SHOW_VOLUME)
         add_central_slices(arena, portrait, a.axes);
     else if (portrait->show == SHOW_IMAGES || portrait->show == SHOW_MAP)
-        add_spread_slices(arena, portrait, MOST_IMAGES, a.axes[1], a.axes[0]);
+        add_images(arena, portrait, a.axes, captions);
     else if (portrait->show == SHOW_CURVE)
         add_spread_slices(arena, portrait, MOST_CURVES, -1, a.axes[0]);
     else if (portrait->show == SHOW_TABLE) {

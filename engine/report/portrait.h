@@ -24,8 +24,9 @@ typedef struct {
 } Portrait;
 
 int show_least_rank(Show show);
-/* Its panels have no samples until portrait_sample gives them at most `side` each way. */
-Portrait *portrait_create(Arena *arena, const gp_type *type, Show show);
+/* Its panels have no samples until portrait_sample gives them at most `side` each way. Images with `captions`, which
+ * end with NULL and may be NULL, are shown in greater number. */
+Portrait *portrait_create(Arena *arena, const gp_type *type, Show show, const char *const *captions);
 void portrait_sample(Arena *arena, Portrait *portrait, int64_t side);
 /* Elements [first, first + count). Successive calls must leave no gap. */
 void portrait_feed(Portrait *portrait, int64_t first, int64_t count, const void *elements);

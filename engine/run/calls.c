@@ -1,4 +1,4 @@
-/* Calls: of ops, of blocks, and of at_start and fold. */
+/* Calls: of ops, of blocks, and of forms. */
 #include "core/hash.h"
 #include "run/lower.h"
 
@@ -169,19 +169,41 @@ static void spread(Frame *frame, Arguments *arguments, const Argument *record) {
              (Argument){fields.names[i], fields.items[i], record->value_at, record->value_at});
 }
 
+static Term evaluate_at_start(Frame *frame, const Expr *call) {
+    const Expr *x;
+    match_form(frame, call, (const char *const[]){"x", NULL}, 1, &x);
+    Term term = evaluate(frame, x);
+    return at_start(frame->run, &term);
+}
+
+const Form FORMS[] = {
+    {"at_start", evaluate_at_start, "at_start(x)",
+     "The value that x had when the current stage began; in outputs, its final value. It counts as a constant."},
+    {"fold", fold, "fold(block, carry, over)", "Unrolls carry = block(carry, element) along the first axis of over."},
+    {"collect", evaluate_collect, "collect(x, items, batch, reduce)",
+     "Evaluates x for each batch of the items. The results are joined along axis 0, or combined by the reduction "
+     "'sum', 'min' or 'max'. It has no gradient."},
+    {"field", evaluate_field, "field(record, name)", "A record's field by its name, or null if it has none."},
+    {"assume", evaluate_assume, "assume(x, otherwise)",
+     "A small constant, or a record of them, computed at once. A check that finds it too costly goes on with the other "
+     "value, whose missing fields are 0, so that it can follow shapes and conditions that depend on the data."},
+    {"note", evaluate_note, "note(x, text, values)",
+     "x itself. If it is used, the run says the text and its report shows it, with each {} replaced by the next of a "
+     "list of constants or texts."},
+    {0}};
+
+const Form *form_named(const char *name) {
+    for (const Form *form = FORMS; form->name; form++)
+        if (text_equal(form->name, name))
+            return form;
+    return NULL;
+}
+
 Term evaluate_call(Frame *frame, const Expr *call) {
     Run *run = frame->run;
     Callee callee = name_callee(run->job, frame->scope, call->text);
-    if (!callee.op && !callee.block && text_equal(call->text, "fold"))
-        return fold(frame, call);
-    if (!callee.op && !callee.block && text_equal(call->text, "collect"))
-        return evaluate_collect(frame, call);
-    if (!callee.op && !callee.block) {
-        const Expr *x;
-        match_form(frame, call, (const char *const[]){"x", NULL}, 1, &x);
-        Term term = evaluate(frame, x);
-        return at_start(run, &term);
-    }
+    if (!callee.op && !callee.block)
+        return form_named(call->text)->evaluate(frame, call);
 
     Arguments arguments = {0};
     for (int i = 0; i < call->items.count; i++) {

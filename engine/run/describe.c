@@ -1,7 +1,7 @@
 /* Help, made from the descriptors: ops, blocks, file formats, shipped recipes, and the build. */
 #include "core/path.h"
 #include "core/shipped.h"
-#include "run/run.h"
+#include "run/lower.h"
 
 #include <errno.h>
 #include <fftw3.h>
@@ -13,14 +13,6 @@
 #include <yaml.h>
 
 enum { WIDTH = 100 };
-
-static const char *const FORMS[][3] = {
-    {"at_start", "at_start(x)",
-     "The value that x had when the current stage began; in outputs, its final value. It counts as a constant."},
-    {"fold", "fold(block, carry, over)", "Unrolls carry = block(carry, element) along the first axis of over."},
-    {"collect", "collect(x, items, batch, reduce)",
-     "Evaluates x for each batch of the items. The results are joined along axis 0, or combined by the reduction "
-     "'sum', 'min' or 'max'. It has no gradient."}};
 
 static void add_wrapped(Text *text, const char *words, int indent) {
     for (int column = WIDTH; *words; words += strspn(words, " \n")) {
@@ -94,7 +86,8 @@ static void add_block(Text *text, const Block *block) {
             text_add(text, "  setting %s (default %s): %s\n", argument->name,
                      argument->value->written ? argument->value->written->text : "null", argument->help);
         else
-            text_add(text, "  port %s (tensor, has a gradient): %s\n", argument->name, argument->help);
+            text_add(text, "  port %s (tensor%s): %s\n", argument->name,
+                     argument->has_no_gradient ? "" : ", has a gradient", argument->help);
     }
     text_add(text, "  example: %s\n", block->example);
 }
@@ -120,10 +113,10 @@ void describe_ops(Job *job) {
     for (int i = 0; i < job->library->blocks.count; i++)
         if (wants(&text, &wanted, job->library->blocks.items[i]->name, job->library->blocks.items[i]->help))
             add_block(&text, job->library->blocks.items[i]);
-    for (int i = 0; i < COUNT_OF(FORMS); i++) {
-        if (wants(&text, &wanted, FORMS[i][0], FORMS[i][2])) {
-            text_add(&text, "%s", FORMS[i][1]);
-            add_wrapped(&text, FORMS[i][2], 2);
+    for (const Form *form = FORMS; form->name; form++) {
+        if (wants(&text, &wanted, form->name, form->help)) {
+            text_add(&text, "%s", form->usage);
+            add_wrapped(&text, form->help, 2);
         }
     }
     text_add(&text, "%s", wanted.typed ? "" : "file formats:\n");

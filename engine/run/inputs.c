@@ -3,6 +3,7 @@
 #include "io/file_list.h"
 #include "run/file.h"
 #include "run/input_files.h"
+#include "run/lower.h"
 
 #include <errno.h>
 #include <sys/stat.h>
@@ -132,11 +133,23 @@ static gp_file *with_settings(gp_file *file, const gp_call *call) {
     return own;
 }
 
+/* Those that are not null, so that one input can serve formats with different settings. */
+static Bindings given_settings(Run *run, const Bindings *all) {
+    Bindings given = {0};
+    for (int i = 0; i < all->count; i++) {
+        const Expr *value = all->items[i].value;
+        const bool is_name = value->kind == EXPR_NAME && name_lookup(&run->root, value->text, &(Resolved){0});
+        if (!is_name || lower(run, value, all->items[i].name).kind != TERM_NULL)
+            PUSH(run->graph->scratch, given, all->items[i]);
+    }
+    return given;
+}
+
 /* An HDF5 file's own datasets stay within reach beside the format's fields. */
 static Term read_fields(Run *run, const Definition *input, gp_file *file) {
     const gp_op *op = &file->format->op;
-    const Bindings *settings = &input->input.settings;
-    gp_call call = call_bind(run->graph, op, lower_bindings(run, op, settings, 0), settings->count, NULL);
+    const Bindings settings = given_settings(run, &input->input.settings);
+    gp_call call = call_bind(run->graph, op, lower_bindings(run, op, &settings, 0), settings.count, NULL);
     run->graph->where = input->where;
     file = file->container == GP_HDF5_FILE ? file : with_settings(file, &call);
     file->format->read(&call, file);
@@ -163,15 +176,16 @@ Term read_input(Run *run, const Definition *input, gp_file *file) {
     if (!file_has_names(file))
         gp_fail(graph, "'dataset' applies only to HDF5, netCDF and .npz files, and '%s' has the format %s", file->name,
                 file->format->op.name);
-    if (spec->settings.count > 0) {
+    const Bindings settings = given_settings(run, &spec->settings);
+    if (settings.count > 0) {
         if (graph->diagnostics->errors > 0) /* a misspelt key has been reported already */
             graph_escape(graph, BUILD_FAILED);
-        graph->where = spec->settings.items[0].name_at;
+        graph->where = settings.items[0].name_at;
         gp_fail(graph, "an input of %s has no key '%s'",
                 file->hdf5  ? "plain HDF5"
                 : file->npz ? ".npz"
                             : "netCDF",
-                spec->settings.items[0].name);
+                settings.items[0].name);
     }
     return entry_term(file, !dataset ? "/" : dataset[0] == '/' ? dataset : member_path(file, "/", dataset));
 }

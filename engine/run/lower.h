@@ -19,11 +19,21 @@ typedef struct {
     const char *fields; /* or NULL */
 } Resolved;
 
-/* What a call names: one of these, or at_start, collect or fold if both are NULL. */
+/* What a call names: one of these, or a form such as collect if both are NULL. */
 typedef struct {
     const gp_op *op;
     const Block *block;
 } Callee;
+
+/* A call that lowering makes itself, from the arguments as they are written. */
+typedef struct {
+    const char *name;
+    Term (*evaluate)(Frame *frame, const Expr *call);
+    const char *usage, *help;
+} Form;
+
+extern const Form FORMS[];                /* ends with {0} */
+const Form *form_named(const char *name); /* or NULL */
 
 /* These need only the scopes' names, so the name check uses them too. They raise where there is no such thing. */
 bool name_lookup(const Scope *scope, const char *name, Resolved *resolved);
@@ -49,6 +59,11 @@ Term apply_op(Frame *frame, const gp_op *op, const Argument *arguments, int coun
 bool evaluate_condition(Frame *frame, const Expr *conditional);
 /* The expressions of a built-in form, in the order of `names`. Those after the first `required` may be NULL. */
 void match_form(Frame *frame, const Expr *call, const char *const *names, int required, const Expr **parts);
+
+/* forms.c */
+Term evaluate_field(Frame *frame, const Expr *call);
+Term evaluate_assume(Frame *frame, const Expr *call);
+Term evaluate_note(Frame *frame, const Expr *call);
 
 /* batching.c */
 Term batching_item(Run *run);

@@ -5,8 +5,6 @@
 static const char *const BUILT_IN[] = {"step",  "steps", "epoch", "item", "pi",  "true",
                                        "false", "True",  "False", "inf",  "nan", NULL};
 
-static const char *const FORMS[] = {"at_start", "collect", "fold", NULL};
-
 bool name_lookup(const Scope *scope, const char *name, Resolved *resolved) {
     size_t first = strcspn(name, ".");
     for (int levels = 0; scope; scope = scope->outer, levels++) {
@@ -40,19 +38,19 @@ Resolved name_resolve(Job *job, const Scope *scope, const char *name) {
 }
 
 bool name_is_shipped(const Job *job, const char *name) {
-    return table_get_text(&job->library->blocks_by_name, name) || text_find(FORMS, name) >= 0;
+    return table_get_text(&job->library->blocks_by_name, name) || form_named(name);
 }
 
 Callee name_callee(Job *job, const Scope *scope, const char *name) {
     Callee callee = {.block = scope->shipped ? NULL : table_get_text(&job->recipe->blocks_by_name, name)};
     if (!callee.block)
         callee = (Callee){graph_find_op(job->graph, name), table_get_text(&job->library->blocks_by_name, name)};
-    if (callee.op || callee.block || text_find(FORMS, name) >= 0)
+    if (callee.op || callee.block || form_named(name))
         return callee;
     Guess guess = {.typed = name};
     graph_offer_ops(job->graph, &guess);
-    for (int i = 0; FORMS[i]; i++)
-        guess_offer(&guess, FORMS[i]);
+    for (const Form *form = FORMS; form->name; form++)
+        guess_offer(&guess, form->name);
     for (int i = 0; i < job->recipe->blocks.count; i++)
         guess_offer(&guess, job->recipe->blocks.items[i]->name);
     for (int i = 0; i < job->library->blocks.count; i++)

@@ -132,15 +132,24 @@ static void add_files(const Lowering *l, const char *name, const OutputTensor *t
     }
 }
 
+/* A list of texts, or a vector of numbers. The result ends with NULL. */
+static const char *const *lower_headings(Run *run, const Expr *expr) {
+    Graph *graph = run->graph;
+    const Term term = lower(run, expr, "headings");
+    int count;
+    const double *numbers = term.tensor ? term_reals(graph, &term, "'headings'", &count) : NULL;
+    const char *const *texts = term.tensor ? NULL : term_texts(graph, &term, "'headings'", &count);
+    const char **headings = NEW_ARRAY(run->arena, const char *, count + 1);
+    for (int i = 0; i < count; i++)
+        headings[i] = texts ? texts[i] : text_format(run->arena, "%.7g", numbers[i]);
+    return headings;
+}
+
 static void choose_look(Run *run, OutputTensor *tensor) {
     Graph *graph = run->graph;
     const Output *output = tensor->output;
-    if (output->headings) {
-        const Term term = lower(run, output->headings, "headings");
-        int count;
-        const char *const *given = term_texts(graph, &term, "'headings'", &count);
-        tensor->headings = memcpy(NEW_ARRAY(run->arena, const char *, count + 1), given, sizeof *given * (size_t)count);
-    }
+    if (output->headings)
+        tensor->headings = lower_headings(run, output->headings);
     if (!output->show)
         return;
     const int show = text_find(SHOW_NAMES, output->show->text);
@@ -171,7 +180,7 @@ static void lower_output(void *context) {
                                gp_settle(term_tensor(run->graph, leaves.items[i].term, "an output")),
                                output->compressed && lower_condition(run, output->compressed), .output = output};
         choose_look(run, &tensor);
-        tensor.portrait = portrait_create(run->arena, &tensor.value->type, tensor.show);
+        tensor.portrait = portrait_create(run->arena, &tensor.value->type, tensor.show, tensor.headings);
         PUSH(run->arena, outputs->tensors, tensor);
         text_add(&outputs->shapes, "  %s: %s\n", tensor.path, type_text(run->arena, &tensor.value->type));
     }

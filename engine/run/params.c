@@ -5,9 +5,10 @@
 #include "run/provenance.h"
 
 #include <ctype.h>
+#include <math.h>
 #include <stdlib.h>
 
-enum { MOST_VARIANTS = 100000 };
+enum { MOST_VARIANTS = 100000, LONGEST_RANGE = 1000 };
 
 typedef VECTOR(const Doc *) Docs;
 
@@ -57,6 +58,29 @@ static const char *bare_number(Arena *arena, const char *text) {
     return text_string(&bare);
 }
 
+/* first:last:step, with both ends included. The step is 1 if it is left out, and one number is a range of one. */
+static Term range_term(const Conversion *c, const char *text) {
+    enum { FIRST, LAST, STEP, PARTS };
+    Arena *arena = c->job->arena;
+    double numbers[PARTS] = {[STEP] = 1};
+    int given = 0;
+    for (const char *part = text; part; part = strchr(part, ':') ? strchr(part, ':') + 1 : NULL) {
+        const char *number = bare_number(arena, text_copy(arena, part, strcspn(part, ":")));
+        if (given == PARTS || !scalar_to_real(number, &numbers[given]) || !isfinite(numbers[given]))
+            refuse(c, "a range such as 290:300:0.5");
+        given++;
+    }
+    const double steps = given == 1 ? 0 : (numbers[LAST] - numbers[FIRST]) / numbers[STEP] + 1e-9;
+    if (!(steps >= 0 && steps < LONGEST_RANGE))
+        refuse(c, gp_printf(c->job->graph, "a range of 1 to %d values, whose step leads from the first to the last",
+                            LONGEST_RANGE));
+    const int count = (int)steps + 1;
+    Term list = {TERM_LIST, count, .items = NEW_ARRAY(arena, Term, count)};
+    for (int i = 0; i < count; i++)
+        list.items[i] = term_of(gp_number(c->job->graph, numbers[FIRST] + i * numbers[STEP]));
+    return list;
+}
+
 static Term typed_term(const Conversion *c, const Doc *doc, ParamType type) {
     Graph *graph = c->job->graph;
     int64_t integer;
@@ -89,6 +113,7 @@ static Term typed_term(const Conversion *c, const Doc *doc, ParamType type) {
     case PARAM_FLOAT: return term_of(gp_number(graph, real));
     case PARAM_BOOL: return term_of(graph_literal(graph, &(gp_type){GP_BOOL}, &(uint8_t){flag}, true));
     case PARAM_SLICE: return slice_term(c, doc->text);
+    case PARAM_RANGE: return range_term(c, doc->text);
     default: return (Term){TERM_TEXT, .text = doc->text};
     }
 }

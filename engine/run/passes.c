@@ -13,7 +13,7 @@ typedef struct {
     bool **used;       /* by variant and definition: the variables that it needs */
     int shared_values; /* those of the first run, which later ones may find again */
     int64_t peak_bytes;
-    Text *warnings; /* by variant */
+    Text *warnings, *notes; /* by variant */
     Text printed;
 } Passes;
 
@@ -130,6 +130,7 @@ static bool real_pass(const Passes *p, Session *session, const Ranks *ranks, int
     Run *run = run_create(arena, job, session, variant);
     run->ranks = ranks, run->shapes = NEW_ARRAY(arena, const char *, run->root.names->all.count);
     job->diagnostics->warnings = &p->warnings[index];
+    job->diagnostics->notes = &p->notes[index];
     session->timing = job->request->profile, session->timings.count = 0;
     bool ok = writes_results(job)               ? attempt_run(run, p->used[index], directory_of(p, variant))
               : job->request->command == GP_RUN ? arrays_run(run, p->used[index])
@@ -272,9 +273,12 @@ void passes_run(Job *job, DeviceChoice choice) {
     names_check(job);
     p.used = NEW_ARRAY(job->arena, bool *, p.variants.count);
     p.warnings = NEW_ARRAY(job->arena, Text, p.variants.count);
+    p.notes = NEW_ARRAY(job->arena, Text, p.variants.count);
     for (int i = p.first; i < p.end && (i == p.first || job->diagnostics->errors == 0); i++) {
         p.used[i] = NEW_ARRAY(job->arena, bool, job->recipe->names.all.count);
         p.warnings[i].arena = job->arena, job->diagnostics->warnings = &p.warnings[i];
+        p.notes[i].arena = job->arena;
+        job->diagnostics->notes = &p.notes[i];
         dry_pass(&p, &p.variants.items[i], choice.backend, p.used[i]);
         p.shared_values = i == p.first ? job->graph->values.count : p.shared_values;
     }

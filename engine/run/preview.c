@@ -49,9 +49,9 @@ Preview *preview_create(Arena *arena, Run *run, const Stage *stage) {
         return NULL;
     gp_value *value = as_picture(run, &term);
     run->has_preview = true;
-    p->portrait = portrait_create(arena, &value->type, SHOW_AUTO);
+    p->portrait = portrait_create(arena, &value->type, SHOW_AUTO, NULL);
     if (portrait_picture_count(p->portrait) == 0)
-        p->portrait = portrait_create(arena, &value->type, SHOW_IMAGES);
+        p->portrait = portrait_create(arena, &value->type, SHOW_IMAGES, NULL);
     portrait_sample(arena, p->portrait, SIDE);
     const int count = p->portrait->panels.count;
     Target *targets = NEW_ARRAY(arena, Target, count);

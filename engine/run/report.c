@@ -50,6 +50,16 @@ static void add_failure(const Run *run, Text *page) {
     html_element(page, "pre class=\"warning\"", error ? error : "");
 }
 
+static void add_notes(const Run *run, Text *page) {
+    Text *notes = run->graph->diagnostics->notes;
+    if (notes->bytes.count == 0)
+        return;
+    text_add(page, "<h2>Notes</h2><ul>\n");
+    for (const char *line = text_string(notes); *line; line += strcspn(line, "\n") + 1)
+        html_element(page, "li", text_copy(page->arena, line, strcspn(line, "\n")));
+    text_add(page, "</ul>\n");
+}
+
 static void add_warnings(Run *run, Text *page) {
     const Text *lists[] = {&run->job->warnings, run->graph->diagnostics->warnings};
     if (lists[0]->bytes.count + lists[1]->bytes.count > 0)
@@ -211,6 +221,7 @@ const char *report_write(Run *run, const Outputs *outputs, const char *path) {
         add_results(run, &page, outputs);
     else
         add_failure(run, &page);
+    add_notes(run, &page);
     add_warnings(run, &page);
     if (outputs)
         add_outputs(&page, outputs);

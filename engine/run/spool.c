@@ -102,10 +102,10 @@ static bool after_batch(Spool *s) {
     if (s->meter.listener->progress && now.seconds > 1 && s->done > s->salvaged)
         s->meter.listener->progress(s->meter.listener->context, &now);
     if (now.finished)
-        return (s->salvaged == s->batches || collection_report_notices(s->collection, GP_WARNING)) &&
+        return (s->salvaged == s->batches || collection_report_notices(s->collection, GP_NOTE)) &&
                (now.seconds < journal->worth_keeping || note_in_journal(s));
     const Urge urge = s->done % journal->ranks->count == 0 ? journal_agree(journal) : CARRY_ON;
-    return urge == CARRY_ON || (collection_report_notices(s->collection, urge == SAVE ? GP_ERROR : GP_WARNING) &&
+    return urge == CARRY_ON || (collection_report_notices(s->collection, urge == SAVE ? GP_ERROR : GP_NOTE) &&
                                 note_in_journal(s) && journal->save(journal->owner, urge));
 }
 

@@ -7,17 +7,20 @@
 #include <inttypes.h>
 #include <math.h>
 
-extern const gp_op *const ARITHMETIC_OPS[],
-    *const ELEMENTWISE_OPS[], *const REDUCTION_OPS[], *const LAYOUT_OPS[],
-                                                          *const JOINING_OPS[],
-                                                              *const PADDING_OPS[],
-                                                                  *const INDEXING_OPS[],
-                                                                      *const SORTING_OPS[],
-                                                                          *const CREATION_OPS[],
-                                                                              *const RANDOM_OPS[],
-                                                                                  *const FOURIER_OPS[],
-                                                                                      *const MATRIX_OPS[],
-                                                                                          *const GRADIENT_OPS[];
+extern const gp_op *const ARITHMETIC_OPS[];
+extern const gp_op *const ELEMENTWISE_OPS[];
+extern const gp_op *const REDUCTION_OPS[];
+extern const gp_op *const LAYOUT_OPS[];
+extern const gp_op *const JOINING_OPS[];
+extern const gp_op *const PADDING_OPS[];
+extern const gp_op *const INDEXING_OPS[];
+extern const gp_op *const SORTING_OPS[];
+extern const gp_op *const FILTER_OPS[];
+extern const gp_op *const CREATION_OPS[];
+extern const gp_op *const RANDOM_OPS[];
+extern const gp_op *const FOURIER_OPS[];
+extern const gp_op *const MATRIX_OPS[];
+extern const gp_op *const GRADIENT_OPS[];
 
 extern const gp_op ARGSORT, CUMSUM, EIGH, MATMUL, SEARCHSORTED, TAKE, EMBED;
 

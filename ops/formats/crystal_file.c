@@ -14,7 +14,8 @@ FileBytes file_bytes(const gp_file *file) {
 
 FileBytes file_text(gp_file *file) {
     FileBytes text = {gp_file_name(file)};
-    text.bytes = gp_file_decoded(file, &text.size);
+    const char *decoded = gp_file_decoded(file, &text.size);
+    text.bytes = decoded ? decoded : "";
     return text;
 }
 

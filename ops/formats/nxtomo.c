@@ -90,6 +90,15 @@ static void read_pixel_size(gp_call *call, gp_file *file, const char *entry, con
     scan_set_pixel_size(call, file, paths);
 }
 
+static void read_optics(gp_call *call, gp_file *file, const char *entry, const char *detector) {
+    gp_graph *graph = gp_graph_of(call);
+    const char *const energies[] = {gp_printf(graph, "%s/instrument/beam/incident_energy", entry),
+                                    gp_printf(graph, "%s/beam/incident_energy", entry),
+                                    gp_printf(graph, "%s/instrument/monochromator/energy", entry), NULL};
+    scan_set_energy(call, file, energies);
+    scan_set_distance(call, file, (const char *[]){gp_printf(graph, "%s/distance", detector), NULL});
+}
+
 static bool recognise(gp_graph *graph, gp_file *file) {
     return find_detector(graph, file).key != NULL;
 }
@@ -113,7 +122,7 @@ static const char *find_angles(const gp_call *call, gp_file *file, const char *e
         found = *member;
     }
     if (!found)
-        gp_fail(gp_graph_of(call), "%s has no %s/sample/rotation_angle; set angles_dataset to where its angles are",
+        gp_note(gp_graph_of(call), "%s has no %s/sample/rotation_angle; angles_dataset can say where its angles are",
                 gp_file_name(file), entry);
     return found;
 }
@@ -136,9 +145,12 @@ static int64_t *frames_with(gp_value *keys, int key, int64_t *count) {
 static void read_angles(gp_call *call, gp_file *file, const char *path, gp_value *keys) {
     int64_t stored, views, *frames = frames_with(keys, PROJECTION_KEY, &views);
     double *angles = scan_read_angles(call, file, path, &stored);
-    if (stored != views && stored != gp_size(gp_type_of(keys)))
-        gp_fail(gp_graph_of(call), "%s has %" PRId64 " angles, for %" PRId64 " frames", path, stored,
-                gp_size(gp_type_of(keys)));
+    if (stored != views && stored != gp_size(gp_type_of(keys))) {
+        scan_set_unusable_angles(call, views,
+                                 gp_printf(gp_graph_of(call), "%s has %" PRId64 " angles, for %" PRId64 " frames", path,
+                                           stored, gp_size(gp_type_of(keys))));
+        return;
+    }
     for (int64_t view = 0; view < views && stored != views; view++)
         angles[view] = angles[frames[view]];
     scan_set_angles(call, angles, views);
@@ -166,8 +178,11 @@ static void read_scan(gp_call *call, gp_file *file) {
         gp_set_result(call, fields[kind], gp_file_frames(file, data, frames, count));
     }
     const char *angles = gp_text_setting(call, SCAN_ANGLES_DATASET);
-    read_angles(call, file, angles ? angles : find_angles(call, file, entry, detector), keys);
+    angles = angles ? angles : find_angles(call, file, entry, detector);
+    if (angles)
+        read_angles(call, file, angles, keys);
     read_pixel_size(call, file, entry, detector);
+    read_optics(call, file, entry, detector);
 }
 
 const gp_format NXTOMO = {

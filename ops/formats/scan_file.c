@@ -11,8 +11,10 @@ enum { DEGREES, RADIANS };
 const gp_output SCAN_FIELDS[] = {{"data", "[A, Z, U] counts"},
                                  {"flats", "[F, Z, U]; F is 0 if there are none"},
                                  {"darks", "[K, Z, U]; K is 0 if there are none"},
-                                 {"angles", "[A], in radians"},
+                                 {"angles", "[A], in radians; null if the file has none"},
                                  {"pixel_size", "in angstroms; 1 if the file does not give it with its units"},
+                                 {"energy", "of the beam, in keV; null if the file does not give it with its units"},
+                                 {"distance", "from the sample to the detector, in metres; likewise"},
                                  {0}};
 
 const char *const SCAN_ANGLE_UNIT_NAMES[] = {[DEGREES] = "degrees", [RADIANS] = "radians", NULL};
@@ -49,6 +51,9 @@ static int angle_units(const gp_call *call, gp_file *file, const char *path, dou
         return (int)gp_integer_setting(call, SCAN_ANGLE_UNITS);
     if (units && (strncasecmp(units, "deg", 3) == 0 || strcmp(units, "°") == 0))
         return DEGREES;
+    if (units && strncasecmp(units, "rad", 3) == 0 && largest >= 90 && largest < 361)
+        gp_refuse_guess(graph, "the angles in %s are said to be radians, but reach %.4g as degrees do; set angle_units",
+                        path, largest);
     if (units && strncasecmp(units, "rad", 3) == 0)
         return RADIANS;
     if (units)
@@ -82,17 +87,24 @@ void scan_set_angles(gp_call *call, const double *radians, int64_t count) {
                   gp_cast(gp_literal(graph, &(gp_type){GP_FLOAT64, 1, {count}}, radians), gp_precision(graph)));
 }
 
-static double first_number(gp_file *file, const char *path) {
-    gp_value *stored = gp_file_numbers(file, path);
-    return gp_size(gp_type_of(stored)) > 0 ? *(const double *)gp_known(stored) : 0;
+void scan_set_unusable_angles(gp_call *call, int64_t views, const char *why) {
+    gp_graph *graph = gp_graph_of(call);
+    gp_value *zeros = gp_full(graph, &(gp_type){gp_precision(graph), 1, {views}}, 0);
+    gp_set_result(call, SCAN_ANGLES, gp_notice(zeros, gp_integer(graph, 1), GP_ERROR, why));
 }
 
-/* Writers leave 0 or NaN where they do not know the size. */
-static const char *find_size(gp_file *file, const char *const *paths) {
+double scan_number(gp_file *file, const char *path) {
+    if (gp_file_entry(file, path) != GP_DATASET || gp_file_text(file, path, NULL))
+        return NAN;
+    gp_value *stored = gp_file_numbers(file, path);
+    return gp_size(gp_type_of(stored)) > 0 ? *(const double *)gp_known(stored) : NAN;
+}
+
+/* Writers leave 0 or NaN where they do not know a measure. */
+static const char *find_measure(gp_file *file, const char *const *paths) {
     for (; *paths; paths++) {
-        const bool is_number = gp_file_entry(file, *paths) == GP_DATASET && !gp_file_text(file, *paths, NULL);
-        const double size = is_number ? first_number(file, *paths) : 0;
-        if (size > 0 && isfinite(size))
+        const double measure = scan_number(file, *paths);
+        if (measure > 0 && isfinite(measure))
             return *paths;
     }
     return NULL;
@@ -100,7 +112,7 @@ static const char *find_size(gp_file *file, const char *const *paths) {
 
 void scan_set_pixel_size(gp_call *call, gp_file *file, const char *const *paths) {
     gp_graph *graph = gp_graph_of(call);
-    const char *path = find_size(file, paths);
+    const char *path = find_measure(file, paths);
     const char *given = gp_text_setting(call, SCAN_PIXEL_UNITS);
     const char *units = !path ? NULL : given ? given : units_of(file, path);
     const double angstroms = units ? angstroms_in(units) : 0;
@@ -110,5 +122,22 @@ void scan_set_pixel_size(gp_call *call, gp_file *file, const char *const *paths)
                         path, units);
     if (path && !units)
         gp_note(graph, "the pixel size in %s has no units, so it is not used; pixel_units gives them", path);
-    gp_set_result(call, SCAN_PIXEL_SIZE, gp_number(graph, angstroms > 0 ? angstroms * first_number(file, path) : 1));
+    gp_set_result(call, SCAN_PIXEL_SIZE, gp_number(graph, angstroms > 0 ? angstroms * scan_number(file, path) : 1));
+}
+
+/* Without known units it stays null. */
+static void set_measure(gp_call *call, int field, gp_file *file, const char *const *paths,
+                        double (*size_of)(const char *unit), const char *wanted_unit) {
+    const char *path = find_measure(file, paths), *units = path ? units_of(file, path) : NULL;
+    const double factor = units ? size_of(units) / size_of(wanted_unit) : 0;
+    if (factor > 0)
+        gp_set_result(call, field, gp_number(gp_graph_of(call), factor * scan_number(file, path)));
+}
+
+void scan_set_energy(gp_call *call, gp_file *file, const char *const *paths) {
+    set_measure(call, SCAN_ENERGY, file, paths, electronvolts_in, "keV");
+}
+
+void scan_set_distance(gp_call *call, gp_file *file, const char *const *paths) {
+    set_measure(call, SCAN_DISTANCE, file, paths, angstroms_in, "m");
 }

@@ -4,7 +4,7 @@
 
 #include "gradpipe_op.h"
 
-enum { SCAN_DATA, SCAN_FLATS, SCAN_DARKS, SCAN_ANGLES, SCAN_PIXEL_SIZE };
+enum { SCAN_DATA, SCAN_FLATS, SCAN_DARKS, SCAN_ANGLES, SCAN_PIXEL_SIZE, SCAN_ENERGY, SCAN_DISTANCE };
 enum { SCAN_ANGLES_DATASET, SCAN_ANGLE_UNITS, SCAN_PIXEL_UNITS, SCAN_ENTRY };
 
 extern const gp_output SCAN_FIELDS[];
@@ -27,7 +27,13 @@ gp_value *scan_frames(const gp_call *call, gp_file *file, const char *path);
 /* The dataset's angles in radians, and in `*count` how many. */
 double *scan_read_angles(const gp_call *call, gp_file *file, const char *path, int64_t *count);
 void scan_set_angles(gp_call *call, const double *radians, int64_t count);
-/* From the first of `paths`, which ends with NULL, that holds a size. */
+/* Using the angles is then an error, but a recipe that gets them elsewhere can still read the scan. */
+void scan_set_unusable_angles(gp_call *call, int64_t views, const char *why);
+/* NaN unless the path holds a number. */
+double scan_number(gp_file *file, const char *path);
+/* Each from the first of `paths`, which ends with NULL, that holds a positive number. */
 void scan_set_pixel_size(gp_call *call, gp_file *file, const char *const *paths);
+void scan_set_energy(gp_call *call, gp_file *file, const char *const *paths);
+void scan_set_distance(gp_call *call, gp_file *file, const char *const *paths);
 
 #endif

@@ -34,3 +34,15 @@ double angstroms_in(const char *unit) {
                 return UNITS[i].angstroms;
     return 0;
 }
+
+double electronvolts_in(const char *unit) {
+    static const struct {
+        const char *symbol;
+        double electronvolts;
+    } energies[] = {{"eV", 1}, {"keV", 1e3}, {"J", 1 / 1.602176634e-19}};
+    const size_t length = strcspn(unit, " \t\r\n");
+    for (size_t i = 0; i < sizeof energies / sizeof *energies; i++)
+        if (strlen(energies[i].symbol) == length && strncasecmp(unit, energies[i].symbol, length) == 0)
+            return energies[i].electronvolts;
+    return 0;
+}

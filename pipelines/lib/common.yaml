@@ -49,3 +49,24 @@ blocks:
       corners: take(volume, rows * shape(volume)[2] + places[..., 0, None, None, :])
       weights: shares[..., 2, :, None, None] * shares[..., 1, None, :, None] * shares[..., 0, None, None, :]
     result: sum(corners * weights, axis=[-3, -2, -1])
+
+  median:
+    help: The middle element in order, or the mean of the middle two.
+    example: median(x=normal(size=[3, 4]), axis=1)
+    args:
+      x: {help: a real tensor}
+      axis: {default: null, help: by default x is flattened}
+    graph:
+      along: 0 if axis == null else axis
+      ordered: sort(reshape(x, [-1]) if axis == null else x, axis=along)
+      count: shape(ordered)[along]
+    result: take(ordered, (count - 1) // 2, axis=along) / 2 + take(ordered, count // 2, axis=along) / 2
+
+  fast_length:
+    help: A length of at least n, and under a quarter more, at which FFTs are quick.
+    example: fast_length(n=1300)
+    args:
+      n: {help: a whole number, differentiable: false}
+    graph:
+      lengths: 2^arange(40)[:, None] * [4, 5, 6, 7, 9]
+    result: min(where(lengths >= n, lengths, max(lengths)))
