@@ -7,30 +7,53 @@ params:
   centres: {type: range, default: null, help: "columns to try, such as 290:300:0.5; by default 5 each way from `centre`"}
 
 blocks:
-  # A wrong centre spreads each edge into arcs or rings: the same slopes, over more pixels.
-  sharpness_of:
-    args: [image]
+  # [N, 2, Y, X]: the slopes of slices, smoothed a little, within the disc that all views see.
+  slopes_of:
+    args: [images]
     graph:
-      smooth: (image[:, :-1, :-1] + image[:, 1:, :-1] + image[:, :-1, 1:] + image[:, 1:, 1:]) / 4
-      slopes: sqrt((smooth[:, 1:, :-1] - smooth[:, :-1, :-1])^2 + (smooth[:, :-1, 1:] - smooth[:, :-1, :-1])^2)
-      across: linspace(-1, 1, shape(slopes)[1])
-      inside: across[:, None]^2 + across^2 < 0.9^2
-    result: sqrt(sum(slopes^2 * inside, axis=[1, 2]) * sum(inside)) / sum(slopes * inside, axis=[1, 2])
+      smooth: images[:, :-1, :-1] + images[:, 1:, :-1] + images[:, :-1, 1:] + images[:, 1:, 1:]
+      corner: smooth[:, :-1, :-1]
+      across: linspace(-1, 1, shape(corner)[1])
+    result: stack([smooth[:, 1:, :-1] - corner, smooth[:, :-1, 1:] - corner], axis=1) * (across[:, None]^2 + across^2 < 0.8)
+
+  # A wrong centre spreads each edge into arcs or rings: the same slopes, over more pixels.
+  concentration_of:
+    args: [images]
+    graph:
+      steepness: norm(slopes_of(images), axis=1)
+    result: sqrt(mean(steepness^2, axis=[1, 2])) / mean(steepness, axis=[1, 2])
+
+  # In a half acquisition it mostly scales the slice, but doubles the edges where the two half turns overlap.
+  agreement_at:
+    args: [column]
+    graph:
+      early: (prep.angles - prep.angles[0]) % (2 * pi) < pi
+      side: maximum(2 * prep.width - prep.side, 8)
+      first: slopes_of(filtered_backprojection(prep.middle_sinogram[early], prep.angles[early], column, 'hann', side=side))
+      second: >-
+        slopes_of(filtered_backprojection(prep.middle_sinogram[not early], prep.angles[not early], column, 'hann', side=side))
+    result: 2 * sum(first * second, axis=[1, 2, 3]) / sum(first^2 + second^2, axis=[1, 2, 3])
 
 graph:
   # The preparation needs a centre too, but must not refuse a scan for want of one.
   prep.any_centre: mean(tried) if centres != null else prep.found_centre if centre == null else centre
   tried: stack(centres) if centres != null else round(2 * prep.centre) / 2 + arange(-10, 11) * bin / 2
   columns_tried: >-
-    require(prep_column(tried), abs(tried - mean(prep.columns)) <= size(prep.columns) / 2, '{} of the centres are not among the columns')
-  middle_sinogram: sinogram(prep.middle_rows)
+    require(prep_column(tried), abs(tried - mean(prep.columns)) <= size(prep.columns) / 2,
+    '{} of the centres are not among the columns')
   trial: >-
-    filtered_backprojection(middle_sinogram, prep.angles, columns_tried[item], 'hann', prep.is_half_acquisition, prep.side)
+    filtered_backprojection(prep.middle_sinogram, prep.angles, prep.axis, 'hann', prep.is_half_acquisition, prep.side,
+    offset=columns_tried[item] - prep.axis)
   slices: collect(trial, items=arange(size(tried)), batch=1)
-  sharpness: sharpness_of(slices)
+  sharpness: >-
+    collect(agreement_at(columns_tried[item]) if prep.is_half_acquisition else concentration_of(slices[item]),
+    items=arange(size(tried)), batch=1)
+  best: argmax(sharpness)
 
 outputs:
-  centre: tried[argmax(sharpness)]
+  centre: >-
+    tally(tried[best], size(tried) > 1 and (best == 0 or best == size(tried) - 1),
+    'the sharpest centre is at an end of the range, so the axis may lie beyond it')
   slices: {value: slices, show: images, headings: tried}
   centres: {value: tried, show: none}
   sharpness: {value: sharpness, show: curve}

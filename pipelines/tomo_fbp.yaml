@@ -18,4 +18,4 @@ outputs:
     file: "${volume_file}"
     compressed: compressed
     spacing: prep.spacing
-  sinograms: {value: sinograms, show: images, headings: "['before', 'after']"}
+  sinograms: {value: prep.sinograms, show: images, headings: "['before', 'after']"}

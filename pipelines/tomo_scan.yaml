@@ -19,7 +19,7 @@ params:
     {type: float, default: null, min: -45, max: 45, help: "degrees, positive if that rises with the row; found if not given"}
   zingers: {default: false, help: replace outliers by the 3 x 3 median}
   stripes: {default: none, choices: [none, sorting, all], help: "remove stripes, which make rings"}
-  stripe_window: {default: 21, min: 3, max: 127, help: "in binned columns; stripes of under half its width go"}
+  stripe_window: {type: int, default: null, min: 3, max: 127, help: "in binned columns, 11 to 21 by default; stripes of half that go"}
   delta_beta: {type: float, default: null, min: 0, help: "the sample's ratio, for Paganin's phase retrieval"}
   energy: {type: float, default: null, min: 0, help: "in keV; by default the file's"}
   distance: {type: float, default: null, min: 0, help: "from the sample to the detector, in metres; by default the file's"}
@@ -53,7 +53,7 @@ blocks:
       dead: prep_dead_pixels(raw, prep_flat(chosen), prep_dark(chosen), survey.beam)
       mended: prep_transmission(raw, prep_flat(chosen), prep_dark(chosen), dead, survey.dead_rows)
       attenuation: prep_attenuation(prep_binned(remove_outliers(mended) if zingers else mended)) - prep.air
-      destriped: attenuation if stripes == 'none' else remove_stripes(attenuation, stripes, prep.stripe_window)
+      destriped: attenuation if stripes == 'none' else remove_stripes(attenuation, stripes, stripe_window)
       retrieved: destriped if delta_beta == null else prep_attenuation(prep_paganin(exp(-destriped)))
       first_row: chosen[prep.halo * bin] + (bin - 1) / 2
       middle: prep.halo + (prep.middle_row - first_row) / bin
@@ -107,6 +107,17 @@ blocks:
     args: [x]
     result: paganin(x, delta_beta, prep.energy, prep.distance, prep.metres * bin, padding=[0, prep.paganin_reach])
 
+  # Taking them by their count makes the refusal come before anything that fails on none.
+  prep_selected:
+    args: [length, slice, complaint]
+    graph:
+      indices: arange(length)[slice]
+    result: indices[:require(size(indices), size(indices) > 0, complaint)]
+
+  prep_adjoin:
+    args: [indices, spacing]
+    result: sum(indices[1:] - indices[:-1] != spacing) == 0
+
   # The rows of the file that make some slices, `group` at a time with a halo on each side.
   prep_rows:
     args: [starts, group]
@@ -143,6 +154,26 @@ blocks:
       dead: prep_dead_pixels(raw, sampled.flat, sampled.dark, measured.beam)
     result: -log(maximum(prep_transmission(raw, sampled.flat, sampled.dark, dead, false), 1e-4))
 
+  # Whether the left and the right edge see only air, and what they read. Air is steady from view to view, and flat.
+  survey_air:
+    args: [attenuation]
+    graph:
+      width: shape(attenuation)[2]
+      strip: maximum(width // 40, 2)
+      inward: minimum(arange(2 * strip), width - 1)
+      # [A, edge, outer or inner]. A stage may fill some rows from edge to edge.
+      strips: median(mean(attenuation[:, :, reshape(stack([inward, width - 1 - inward]), [2, 2, -1])], axis=4), axis=1)
+      found.level: mean(strips[..., 0], axis=0)
+      found.contrast: max(mean(attenuation, axis=0)) - min(found.level)
+      slopes: (strips[..., 1] - strips[..., 0]) / strip
+      beam_slope: (found.level[1] - found.level[0]) / width * [1, -1]
+      slope: minimum(abs(mean(slopes, axis=0)), abs(mean(slopes, axis=0) - beam_slope))
+      slope_error: std(slopes, axis=0) / sqrt(shape(attenuation)[0])
+      flat: slope < found.contrast / (4 * width) + 3 * slope_error
+      steady: std(strips[..., 0], axis=0) < found.contrast / 10
+      found.is_air: flat and steady and found.level < min(found.level) + found.contrast / 2
+    result: found
+
   # How unlike two views are to two others, which, once mirrored, end `gap` steps before them.
   survey_mismatch:
     args: [first, last, gap]
@@ -150,8 +181,11 @@ blocks:
 
 graph:
   # ---- The frames ----
-  prep.raw: tomo.data
-  prep.shape: require(shape(prep.raw), size(shape(prep.raw)) == 3, 'scan must hold frames of [views, rows, columns]')
+  prep.raw: field(tomo, 'data')
+  prep.has_frames: false if prep.raw == null else size(shape(prep.raw)) == 3
+  prep.shape: >-
+    assume(require(shape(prep.raw) if prep.has_frames else [1, 1, 1], min(shape(prep.raw)) > 0 if prep.has_frames else false,
+    'scan must be a Data Exchange or NXtomo file, or a stack of frames of [views, rows, columns]'), 1)
   prep.flats: prep_frames(flats_input, 'flats')
   prep.darks: prep_frames(darks_input, 'darks')
 
@@ -214,7 +248,7 @@ graph:
   sampled.choice: survey_views(prep.angles, spread=clip(256 // sampled.rows, 16, 256), rows=sampled.rows, columns=prep.shape[2])
   sampled.angles: prep.angles[sampled.choice.views]
   sampled.attenuation: survey_attenuation(sampled.frames[sampled.choice.views])
-  sampled.air: find_air(sampled.attenuation)
+  sampled.air: survey_air(sampled.attenuation)
   sampled.axis: find_axis(sampled.attenuation, sampled.angles, row_spacing=sampled.step)
   sampled.row_beams: >-
     collect(mean(prep.flats[:1, item] - (0 if prep.darks == null else prep.darks[:1, item]), axis=[0, 2]),
@@ -229,7 +263,10 @@ graph:
     else max(not sampled.lit_rows and isfinite(fill_gaps(where(sampled.lit_rows, 1.0, nan), widest=2)))
   measured.centre: sampled.axis.centre[0]
   measured.tilt: sampled.axis.tilt
-  measured.confidence: sampled.axis.confidence * (sampled.axis.match > 0.15 and sampled.choice.gap < pi / 9)
+  # Across a wide gap, a poor match may be one of the wrong features.
+  sampled.has_opposites: sampled.choice.gap <= pi / 35
+  sampled.least_match: 0.15 if sampled.has_opposites else 0.85 if sampled.choice.gap < pi / 9 else inf
+  measured.confidence: sampled.axis.confidence * (sampled.axis.match > sampled.least_match)
   # A sample that fills the view can be as even as air, but is seldom as clear.
   measured.is_air: sampled.air.is_air and (sampled.air.level < 0.7 or prep.flats == null)
   measured.level: sampled.air.level
@@ -257,17 +294,15 @@ graph:
   prep.is_cut: max(survey.at_cuts - prep.air_line[prep.columns[[0, -1]]]) > survey.contrast / 10
 
   # ---- The axis ----
-  prep.columns: >-
-    require(arange(prep.shape[2])[columns], size(arange(prep.shape[2])[columns]) >= bin,
-    'columns selects no column of the detector, or fewer than bin')
+  prep.columns: prep_selected(prep.shape[2], columns, 'columns selects no column of the detector')
   prep.width: >-
-    require(size(prep.columns) // bin, sum(prep.columns) >= 0 and prep.columns[1:] - prep.columns[:-1] == 1,
-    'columns cannot have a step; use bin')
+    assume(require(size(prep.columns) // bin, size(prep.columns) >= bin and prep_adjoin(prep.columns, 1),
+    'columns must have no step, for which use bin, and be no fewer than bin'), 1)
   prep.middle_row: mean(prep.starts) + (bin - 1) / 2
   prep.found_tilt: survey.tilt * (survey.confidence >= 4)
   prep.mirror_centre: survey.centre + tan(prep.found_tilt) * (prep.middle_row - (sampled.rows - 1) * sampled.step / 2)
   # Mirror images need little noise, and views that are nearly opposite. Centres of mass need air on both sides.
-  prep.uses_mass: min(survey.is_air) and prep.found_tilt == 0 and (survey.confidence < 6 or sampled.choice.gap > pi / 35)
+  prep.uses_mass: min(survey.is_air) and prep.found_tilt == 0 and (survey.confidence < 6 or not sampled.has_opposites)
   prep.mass_centre: assume(find_centre(sampled.attenuation - prep.air_line, sampled.angles, method='mass')[0], typical.centre)
   prep.found_centre: >-
     note(prep.mass_centre, 'the axis is at column {}, by the centres of mass', [round(100 * prep.mass_centre) / 100])
@@ -277,11 +312,11 @@ graph:
     require(0.0, false, 'the axis cannot be found, as no views mirror each other clearly and the edges are not plain air; give centre, which tomo_centre helps to choose')
   prep.given_centre: >-
     note(centre, 'centre is given as {}, but mirrored views put the axis at column {}', [centre, round(100 * prep.mirror_centre) / 100])
-    if survey.confidence >= 6 and abs(centre - prep.mirror_centre) > 2 * bin and sampled.choice.gap <= pi / 35 else centre
+    if survey.confidence >= 6 and abs(centre - prep.mirror_centre) > 2 * bin and sampled.has_opposites else centre
   prep.any_centre: prep.found_centre if centre == null else prep.given_centre
   prep.centre: >-
     assume(require(prep.any_centre, abs(prep.any_centre - mean(prep.columns)) <= size(prep.columns) / 2,
-    'the axis is not among the columns; centre counts the columns of the file from 0, whatever columns and bin are'), 0)
+    'the axis is not among the columns; centre counts the columns of the file from 0, whatever columns and bin are'), prep.any_centre)
   prep.axis: prep_column(prep.centre)
   prep.tilt: >-
     axis_tilt * pi / 180 if axis_tilt != null else 0.0 if prep.found_tilt == 0 else
@@ -296,7 +331,6 @@ graph:
     if prep.is_half_acquisition else prep.width
 
   # ---- The filters ----
-  prep.stripe_window: stripe_window // 2 * 2 + 1
   prep.stored_size: prep_either(field(tomo, 'pixel_size'), prep_either(field(tomo, 'spacings'), prep_either(field(tomo, 'spacing'), 1)))
   prep.angstroms: reshape(prep.stored_size, [-1])[0] if pixel_size == null else pixel_size * 1e10
   prep.spacing: 1.0 if pixel_size == null and prep.angstroms == 1 else prep.angstroms * bin
@@ -317,8 +351,8 @@ graph:
     [prep.energy, prep.distance, prep.metres * bin * 1e6, round(10 * prep.blur) / 10])
 
   # ---- The slabs ----
-  prep.wanted: require(arange(prep.shape[1])[rows], size(arange(prep.shape[1])[rows]) > 0, 'rows selects no row of the detector')
-  prep.slices: require(maximum(size(prep.wanted) // bin, 1), sum(prep.wanted) >= 0, 'rows')
+  prep.wanted: prep_selected(prep.shape[1], rows, 'rows selects no row of the detector')
+  prep.slices: maximum(size(prep.wanted) // bin, 1)
   # The first row of each slice. Fewer rows than bin make one slice, with their neighbours.
   prep.starts: >-
     min(reshape(prep.wanted[:prep.slices * bin], [-1, bin]), axis=1) if size(prep.wanted) >= bin
@@ -327,17 +361,17 @@ graph:
   prep.halo: >-
     prep.paganin_reach + 1 * zingers + 3 * survey.dead_rows
     + astype(ceil(abs(sin(prep.tilt)) * maximum(prep.axis, prep.width - prep.axis)), 'int64')
-  prep.adjoin: sum(prep.starts[1:] - prep.starts[:-1] != bin) == 0
-  prep.group: minimum(maximum(slab, prep.halo), prep.slices) if prep.adjoin else 1
+  prep.group: minimum(maximum(slab, prep.halo), prep.slices) if prep_adjoin(prep.starts, bin) else 1
   prep.rows: prep_rows(prep.starts, prep.group)
   prep.batch: (minimum(slab, prep.slices) if prep.halo == 0 else prep.group + 2 * prep.halo) * bin
 
   # [2, A, U]: the middle slice's sinogram, of at most 360 views, before and after its corrections.
   prep.middle_rows: prep_rows(prep.starts[prep.slices // 2:][:1], 1)
+  prep.middle_sinogram: sinogram(prep.middle_rows)
   prep.preview: prep.raw[::(prep.shape[0] + 359) // 360, :, columns][:, prep.middle_rows]
   prep.plain: (prep.preview - prep_dark(prep.middle_rows)) / (prep_flat(prep.middle_rows) - prep_dark(prep.middle_rows))
   prep.before: prep_attenuation(prep_binned(where(isfinite(prep.plain), prep.plain, 1)))[:, prep.halo]
-  sinograms: stack([prep.before, prep_corrected(prep.preview, prep.middle_rows)[:, 0]])
+  prep.sinograms: stack([prep.before, prep_corrected(prep.preview, prep.middle_rows)[:, 0]])
 
 outputs:
   centre: prep.centre

@@ -11,6 +11,8 @@ SCAN = {"scan": "scan.h5"}
 CRYSTAL = {"model": "helix.pdb", "data": "data.mtz"}
 MAP = {"model": "helix.pdb", "map": "map.mrc", "resolution": 6}
 SMALL_JOBS = {
+    "tomo_scan": SCAN,
+    "tomo_centre": SCAN | {"centres": "7:8:0.5"},
     "tomo_fbp": SCAN | {"centre": 7.5},
     "tomo_tv": SCAN | {"centre": 7.5, "iterations": 12},
     "tomo_kplanes": {"series": "series.h5", "iterations": 6, "rays": 32, "scale": 50, "channels": 2, "rotations": 1},

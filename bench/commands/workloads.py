@@ -10,7 +10,7 @@ from timing import Engine, Figures, Workload, host_milliseconds
 
 # Params whose value has a slash are files among the public data.
 COMMANDS = {
-    "tomo_tv": "scan=tomo/tooth.h5 every=4 weight=3 iterations=300 lr=1e-3",
+    "tomo_tv": "scan=tomo/tooth.h5 every=4",
     "tomo_fbp": "scan=tomo/k11_diad/k11-18014.nxs centre=12.5",
     "tomo_kplanes": "series=tomo/needle_haadf.h5 background=517 scale=27000 hold_out=5",
     "ptycho": "scan=tomo/siemens_star.h5 zero_frequency=corner probe_modes=3 batch=29 epochs=20 hold_out=10",

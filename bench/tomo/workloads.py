@@ -1,4 +1,4 @@
-"""Total variation, and a whole tomography step."""
+"""Total variation, a whole tomography step, and the corrections of a scan."""
 
 from functools import partial
 from math import prod
@@ -20,6 +20,18 @@ def step(engine: Engine, rows: int, side: int, views: int) -> Figures:
     return whole_step(result) | floor(28 * rows * side**2, 8 * rows * side**2 * views)
 
 
+def correction(engine: Engine, task: str, views: int = 1500, rows: int = 64) -> Figures:
+    """The floor is reading and writing the scan once."""
+    result = engine.run("tomo/preparation", "--profile", task=task, views=views, rows=rows)
+    seconds = sum(seconds for seconds, _ in kernels(result, "update", "treated"))
+    if task != "centre":
+        return figures(result, seconds) | floor(8 * views * rows * 2048)
+    miss = round(float(result["outputs/miss"][()]), 2)
+    if miss > 0.5:
+        raise ArithmeticError(f"the centre is {miss} columns off")
+    return figures(result, seconds) | {"miss": miss} | floor(4 * views * rows * 2048)
+
+
 def of_tv(kind: str, *sides: int, like: str = "") -> Workload:
     return Workload(partial(tv, kind=kind, sides=sides), partial(peers.tv, kind=kind, sides=sides), like=like)
 
@@ -32,6 +44,11 @@ def of_step(rows: int, side: int, views: int, like: str = "") -> Workload:
 WORKLOADS = {f"tv_{kind}_512": of_tv(kind, 512, 512, 512) for kind in ("iso", "sq", "l1")} | {
     "tomo_256": of_step(256, 256, 180),
     "tomo_512": of_step(512, 512, 180),
+    "stripes_sorting": Workload(partial(correction, task="sorting")),
+    "stripes_all": Workload(partial(correction, task="all")),
+    "zingers": Workload(partial(correction, task="zingers")),
+    "centre_2048": Workload(partial(correction, task="centre", rows=1)),
+    "paganin_2048": Workload(partial(correction, task="paganin", views=300, rows=2048)),
     "tv_iso_301x417x255": of_tv("iso", 301, 417, 255, like="tv_iso_512"),
     "tv_sq_97x1023x513": of_tv("sq", 97, 1023, 513, like="tv_sq_512"),
     "tomo_101x333": of_step(101, 333, 91, like="tomo_256"),

@@ -4,7 +4,7 @@
 #include <omp.h>
 
 /* A smaller input is simply held. So is a middling one whose rows are short, or cannot be read ahead. */
-enum { SMALL_BYTES = 64 << 20, MIDDLING_BYTES = 1 << 30, SHORT_ROW = 256 };
+enum { TINY_BYTES = 4 << 20, SMALL_BYTES = 64 << 20, MIDDLING_BYTES = 1 << 30, SHORT_ROW = 256 };
 
 static int64_t product(const int64_t *shape, int from, int to) {
     int64_t size = 1;
@@ -13,13 +13,17 @@ static int64_t product(const int64_t *shape, int from, int to) {
     return size;
 }
 
-static bool worth_picking(const gp_value *whole, const gp_value *indices, int64_t length) {
+static bool worth_picking(const gp_value *whole, const gp_value *indices, int64_t outer, int64_t length) {
     const bool batch = slot_of(indices->actual) && slot_of(indices->actual)->kind == SLOT_ITEM;
     const bool varying = indices->depends & VARYING;
     if (gp_size(&whole->type) == 0 || gp_size(&indices->type) == 0 || (!varying && gp_size(&indices->type) >= length))
         return false;
+    /* A few whole frames, as in a survey, should not cost the inflating of all. */
+    const bool are_few = !varying && outer == 1 && gp_size(&indices->type) < length / 4;
     const bool easy = (batch || !varying) && gp_size(&whole->type) / length >= SHORT_ROW;
-    return gp_owner(whole)->streams_all || type_bytes(&whole->type) > (easy ? SMALL_BYTES : MIDDLING_BYTES);
+    return gp_owner(whole)->streams_all || type_bytes(&whole->type) > (!easy     ? MIDDLING_BYTES
+                                                                       : are_few ? TINY_BYTES
+                                                                                 : SMALL_BYTES);
 }
 
 static gp_value *pick_from_read(gp_value *x, int64_t outer, int64_t length, gp_value *indices) {
@@ -29,7 +33,7 @@ static gp_value *pick_from_read(gp_value *x, int64_t outer, int64_t length, gp_v
         first++;
     for (last = first; last < x->type.rank && product(shape, first, last + 1) % length != 0;)
         last++;
-    if (last == x->type.rank || product(shape, 0, first) != outer || !worth_picking(x, indices, length))
+    if (last == x->type.rank || product(shape, 0, first) != outer || !worth_picking(x, indices, outer, length))
         return NULL;
     const int64_t inner = gp_size(&x->type) / outer / length;
     const Picking picking = {

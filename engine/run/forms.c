@@ -27,49 +27,61 @@ Term evaluate_field(Frame *frame, const Expr *call) {
     return field_or_null(&record, text_argument(frame, parts[NAME], "'name'"));
 }
 
-/* Whether a dry run will compute them all. */
-static bool are_affordable(Run *run, const Term *terms, int count) {
+/* One vector of float64, so that a single plan computes them all and shares what they have in common. */
+static gp_value *packed(Graph *graph, gp_value *const *values, int count) {
+    Term list = {TERM_LIST, count, .items = NEW_ARRAY(graph->scratch, Term, count)};
     for (int i = 0; i < count; i++) {
-        gp_value *value = term_tensor(run->graph, &terms[i], "what is assumed");
-        const Outcome outcome =
-            value->depends & VARYING ? BUILT : session_fetch(run->session, value, &(const void *){0});
-        if (outcome == BUILD_FAILED)
-            graph_escape(run->graph, outcome);
-        if (outcome == BUILD_UNKNOWN)
-            return false;
+        if (gp_is_complex(values[i]->type.dtype))
+            gp_fail(graph, "what is assumed must be real");
+        list.items[i] = term_of(gp_reshape(gp_cast(values[i], GP_FLOAT64), 1, &(int64_t){gp_size(&values[i]->type)}));
     }
-    return true;
+    return call_op(graph, gp_find_op(graph, "concatenate"), &(Argument){.term = list}, 1, NULL)->outputs;
 }
 
-/* The value of x as a literal; or that of its stand-in, which is 0 if it is null. */
-static Term as_literal(Graph *graph, const Term *x, const Term *stand_in) {
-    gp_value *value = term_tensor(graph, x, "what is assumed"), *known = value;
-    if (stand_in) {
-        known = stand_in->kind == TERM_NULL ? gp_integer(graph, 0) : term_tensor(graph, stand_in, "'otherwise'");
-        known = gp_broadcast(gp_cast(known, value->type.dtype), value->type.rank, value->type.shape);
-    }
-    return term_of(graph_literal(graph, &value->type, gp_known(known), value->weak));
+/* NULL if a dry run will not compute it. One that a real run follows leaves all work on data to that. */
+static const double *numbers_if_affordable(Run *run, gp_value *vector) {
+    const gp_command command = run->job->request->command;
+    const void *data = NULL;
+    if (!run_is_dry(run) || (vector->depends & VARYING))
+        return gp_known(vector);
+    if (!vector->actual->on_host && (command == GP_RUN || command == GP_SWEEP))
+        return NULL;
+    if (session_fetch(run->session, vector, &data) == BUILD_FAILED)
+        graph_escape(run->graph, BUILD_FAILED);
+    return data;
+}
+
+static gp_value *stand_in(Graph *graph, const Term *term, const gp_type *type) {
+    gp_value *value = term->kind == TERM_NULL ? gp_integer(graph, 0) : term_tensor(graph, term, "'otherwise'");
+    return gp_broadcast(value, type->rank, type->shape);
 }
 
 Term evaluate_assume(Frame *frame, const Expr *call) {
     enum { X, OTHERWISE, PARTS };
-    Run *run = frame->run;
+    Graph *graph = frame->run->graph;
     const Expr *parts[PARTS];
     match_form(frame, call, (const char *const[]){"x", "otherwise", NULL}, PARTS, parts);
-    Term x = evaluate(frame, parts[X]);
-    const Term otherwise = evaluate(frame, parts[OTHERWISE]);
+    const Term x = evaluate(frame, parts[X]), otherwise = evaluate(frame, parts[OTHERWISE]);
     const bool is_record = x.kind == TERM_RECORD;
-    const bool assumes = run_is_dry(run) && !are_affordable(run, is_record ? x.items : &x, is_record ? x.count : 1);
-    if (!is_record)
-        return as_literal(run->graph, &x, assumes ? &otherwise : NULL);
-    Term *fields = NEW_ARRAY(run->terms, Term, x.count);
-    for (int i = 0; i < x.count; i++) {
-        const Term stand_in = field_or_null(&otherwise, x.names[i]);
-        fields[i] = as_literal(run->graph, &x.items[i], assumes ? &stand_in : NULL);
+    const int count = is_record ? x.count : 1;
+    gp_value **values = NEW_ARRAY(graph->scratch, gp_value *, count);
+    gp_value **stand_ins = NEW_ARRAY(graph->scratch, gp_value *, count);
+    for (int i = 0; i < count; i++) {
+        const Term other = is_record ? field_or_null(&otherwise, x.names[i]) : otherwise;
+        values[i] = term_tensor(graph, is_record ? &x.items[i] : &x, "what is assumed");
+        stand_ins[i] = stand_in(graph, &other, &values[i]->type);
     }
-    x.items = fields;
-    x.tensor = x.tensor ? fields[0].tensor : NULL;
-    return x;
+    const double *numbers = numbers_if_affordable(frame->run, packed(graph, values, count));
+    numbers = numbers ? numbers : gp_known(packed(graph, stand_ins, count));
+
+    Term *fields = NEW_ARRAY(frame->run->terms, Term, count);
+    for (int i = 0; i < count; numbers += gp_size(&values[i++]->type)) {
+        gp_type wide = values[i]->type;
+        wide.dtype = GP_FLOAT64;
+        gp_value *cast = gp_cast(gp_literal(graph, &wide, numbers), values[i]->type.dtype);
+        fields[i] = term_of(graph_literal(graph, &values[i]->type, gp_known(cast), values[i]->weak));
+    }
+    return is_record ? (Term){TERM_RECORD, count, .items = fields, .names = x.names} : fields[0];
 }
 
 static const char *value_text(Graph *graph, const Term *term) {

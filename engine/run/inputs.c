@@ -148,9 +148,11 @@ static Bindings given_settings(Run *run, const Bindings *all) {
 /* An HDF5 file's own datasets stay within reach beside the format's fields. */
 static Term read_fields(Run *run, const Definition *input, gp_file *file) {
     const gp_op *op = &file->format->op;
+    const char *label = run->graph->label;
     const Bindings settings = given_settings(run, &input->input.settings);
     gp_call call = call_bind(run->graph, op, lower_bindings(run, op, &settings, 0), settings.count, NULL);
     run->graph->where = input->where;
+    run->graph->label = label;
     file = file->container == GP_HDF5_FILE ? file : with_settings(file, &call);
     file->format->read(&call, file);
     Term record = {TERM_RECORD,

@@ -127,6 +127,7 @@ static bool overrides(const Trained *listing, const char *name) {
 void options_lower(Options *options, Run *run, Arena *arena, const Stage *stage, const Script *script,
                    const Objective *objective) {
     Lowering l = {run, arena, stage, script};
+    check_names_among(&l, &stage->options); /* first, as a mistake in one value would hide the names after it */
     for (int i = 0; i < stage->variables.count; i++) /* one whose `when` is false is not lowered */
         check_names_among(&l, &stage->variables.items[i].options);
     for (int variable = -1; variable < objective->variables.count; variable++) {

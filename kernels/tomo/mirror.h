@@ -1,8 +1,8 @@
 /* The line about which views are the mirror images of their opposites: a scan's rotation axis.
  *
  * Views are compared by their slopes along the rows, which a change in the beam hardly alters. A coarse search over
- * all columns and tilts is refined by Newton steps on ever less blurred slopes. An upright axis and a leaning one are
- * followed side by side, and the leaning one wins only if the rows agree that it fits better. */
+ * all columns and tilts is refined by Newton steps, on ever finer slopes while that lowers the variance. An upright
+ * axis and a leaning one are followed side by side; the leaning one wins only if the rows agree that it fits better. */
 #ifndef KERNELS_TOMO_MIRROR_H
 #define KERNELS_TOMO_MIRROR_H
 
@@ -25,26 +25,37 @@ DECLARE_KERNEL(find_mirror, MirrorArgs)
 enum { UPRIGHT, LEANING, CANDIDATES };
 enum { STENCIL = 9 }; /* three centres by three leans */
 
-#define LEAST_BLUR 1.5 /* columns */
-#define MOST_LEAN 0.09 /* columns a row: 5 degrees */
+#define LEAST_BLUR 1.5  /* columns */
+#define LEAST_SHIFT 0.3 /* columns, of the end rows: a smaller lean is left alone */
+#define MOST_LEAN 0.09  /* columns a row: 5 degrees */
 
 /* Of two lines of slopes: the sum of their products, and the mean of their sums of squares. */
 typedef struct {
     double cross, energy;
+    double length; /* columns */
 } Overlap;
 
 typedef struct {
     double centre; /* at the middle row */
     double lean;   /* columns a row */
-    double score, match;
-    bool settled; /* finer slopes are mostly noise */
+    double score;  /* of the coarse search */
 } Axis;
 
 typedef struct {
+    Axis best, trial;
+    double variance; /* of the best's centre, up to a factor */
+    double match;    /* on the coarse search's slopes */
+    bool is_active;  /* at the present blur */
+    bool has_converged;
+    bool is_final; /* finer slopes are mostly noise, or it is not worth following */
+    bool wins;     /* for the leaning one */
+} Candidate;
+
+typedef struct {
     MirrorArgs args;
-    double half_height; /* from the middle row to the last, in columns */
-    double blur;        /* the deviation of the present Gaussian, in columns */
-    bool is_coarsest;
+    double half_height;                /* from the middle row to the last, in columns */
+    double blur;                       /* the deviation of the present Gaussian, in columns */
+    bool is_finer;                     /* than the coarse search's */
     int bands, points, stride, margin; /* the coarse search has bands of rows, and points at margin + i stride */
     int leans;                         /* that it tries, on each side of upright */
     void *despiked, *slopes;           /* as the views */
@@ -54,7 +65,7 @@ typedef struct {
     double *scores;                    /* [2 leans + 1, 2 points - 1] */
     Axis *best;                        /* [2 leans + 1] */
     Overlap *row_overlaps;             /* [CANDIDATES, STENCIL, pairs, rows] */
-    Axis *axes;                        /* [CANDIDATES] */
+    Candidate *candidates;             /* [CANDIDATES] */
     int64_t bytes;
 } MirrorSearch;
 
@@ -72,13 +83,13 @@ static inline MirrorSearch mirror_search(const MirrorArgs *args, int64_t real_by
     enum { MOST_BANDS = 16, MOST_LEANS = 64, COARSE_DETAILS = 200 };
     MirrorSearch s = {*args, (double)(args->rows - 1) / 2 * args->row_spacing};
     s.blur = fmax(LEAST_BLUR, (double)args->columns / COARSE_DETAILS);
-    s.is_coarsest = true;
     s.bands = (int)lesser(args->rows, MOST_BANDS);
     s.stride = (int)(s.blur / LEAST_BLUR);
     s.margin = (int)lesser(blur_margin(s.blur), (args->columns - 1) / 2);
     s.points = (int)(args->columns - 1 - 2 * (int64_t)s.margin) / s.stride + 1;
-    s.leans =
-        MOST_LEAN * s.half_height < 0.5 ? 0 : (int)fmin(ceil(2 * MOST_LEAN * s.half_height / s.stride), MOST_LEANS);
+    s.leans = MOST_LEAN * s.half_height < LEAST_SHIFT
+                  ? 0
+                  : (int)fmin(ceil(2 * MOST_LEAN * s.half_height / s.stride), MOST_LEANS);
 
     char *memory = (char *)args->workspace;
     const int64_t lines = args->pairs * args->rows, shifts = 2 * s.points - 1, tried = 2 * s.leans + 1;
@@ -91,7 +102,7 @@ static inline MirrorSearch mirror_search(const MirrorArgs *args, int64_t real_by
     s.scores = (double *)carve_from(memory, &s.bytes, tried * shifts * number);
     s.best = (Axis *)carve_from(memory, &s.bytes, tried * axis);
     s.row_overlaps = (Overlap *)carve_from(memory, &s.bytes, lines * CANDIDATES * STENCIL * overlap);
-    s.axes = (Axis *)carve_from(memory, &s.bytes, CANDIDATES * axis);
+    s.candidates = (Candidate *)carve_from(memory, &s.bytes, CANDIDATES * (int64_t)sizeof(Candidate));
     return s;
 }
 

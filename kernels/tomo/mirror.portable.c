@@ -30,6 +30,8 @@ GP_SHARED void make_tap(const MirrorSearch *s, int64_t distance) {
 /* The derivative of a Gaussian. It has the opposite sign in the opposite views, so that mirror images agree. */
 GP_SHARED void take_slope(const MirrorSearch *s, int64_t item) {
     const int64_t columns = s->args.columns, column = item % columns;
+    if (s->is_finer && !s->candidates[UPRIGHT].is_active && !s->candidates[LEANING].is_active)
+        return;
     const real *line = (const real *)s->despiked + item - column;
     double slope = 0;
     for (int k = blur_reach(s->blur); k > 0; k--)
@@ -112,38 +114,40 @@ GP_SHARED void pick_centre(const MirrorSearch *s, int64_t lean) {
 
 GP_SHARED void pick_candidates(const MirrorSearch *s, int64_t item) {
     Axis best = s->best[s->leans];
-    s->axes[UPRIGHT] = best;
     for (int distance = 1; distance <= s->leans; distance++)
         for (int lean = s->leans - distance; lean <= s->leans + distance; lean += 2 * distance)
             best = s->best[lean].score > best.score ? s->best[lean] : best;
-    s->axes[LEANING] = best;
+    const Candidate upright = {s->best[s->leans]}, leaning = {best};
+    s->candidates[UPRIGHT] = upright;
+    s->candidates[LEANING] = leaning;
 }
 
 /* ---- Refinement ---- */
 
-/* Catmull and Rom's cubic. Linear interpolation would blur, and so favour axes that fall on whole columns. */
-GP_SHARED double along_row(const real *line, int64_t columns, double column) {
-    const int64_t at = clamped((int64_t)column, 1, columns - 3);
-    const double t = column - (double)at, a = line[at - 1], b = line[at], c = line[at + 1], d = line[at + 2];
+/* Catmull and Rom's, between b and c. Linear interpolation would blur, and so favour axes that need none. */
+GP_SHARED double cubic(double a, double b, double c, double d, double t) {
     return b + t / 2 * (c - a + t * (2 * a - 5 * b + 4 * c - d + t * (3 * (b - c) + d - a)));
 }
 
+GP_SHARED double along_row(const MirrorSearch *s, int64_t image, int64_t row, double column) {
+    const int64_t at = clamped((int64_t)column, 1, s->args.columns - 3);
+    const int64_t line = image * s->args.rows + clamped(row, 0, s->args.rows - 1);
+    const real *near = (const real *)s->slopes + line * s->args.columns + at;
+    return cubic(near[-1], near[0], near[1], near[2], column - (double)at);
+}
+
 GP_SHARED double slope_at(const MirrorSearch *s, int64_t image, double row, double column) {
-    const int64_t columns = s->args.columns;
     const double last = (double)(s->args.rows - 1), inside = row < 0 ? 0 : row > last ? last : row;
-    const double share = inside - (double)(int64_t)inside;
-    const real *line = (const real *)s->slopes + (image * s->args.rows + (int64_t)inside) * columns;
-    const double upper = along_row(line, columns, column);
-    return share > 0 ? upper + share * (along_row(line + columns, columns, column) - upper) : upper;
+    const int64_t at = (int64_t)inside;
+    if (inside == (double)at)
+        return along_row(s, image, at, column);
+    return cubic(along_row(s, image, at - 1, column), along_row(s, image, at, column),
+                 along_row(s, image, at + 1, column), along_row(s, image, at + 2, column), inside - (double)at);
 }
 
 /* How far apart the stencil's centres are, and the ends of its leans, in columns. */
 GP_SHARED double stencil_step(const MirrorSearch *s) {
     return fmax(1.0, floor(s->blur / 2));
-}
-
-GP_SHARED bool may_lean(const MirrorSearch *s, int64_t candidate) {
-    return candidate == LEANING && s->leans > 0;
 }
 
 /* Along the line that crosses the axis at right angles in one row. Both sides reach equally far at every point of
@@ -152,15 +156,15 @@ GP_SHARED void overlap_row(const MirrorSearch *s, int64_t item) {
     const int64_t rows = s->args.rows, pairs = s->args.pairs;
     const int64_t pair = item / rows % pairs, point = item / rows / pairs % STENCIL;
     const int64_t candidate = item / rows / pairs / STENCIL, across = point % 3 - 1, aslant = point / 3 - 1;
-    const Axis axis = s->axes[candidate];
-    if (axis.settled || (aslant && !may_lean(s, candidate)))
+    const Axis axis = s->candidates[candidate].trial;
+    if (s->candidates[candidate].has_converged || (aslant && candidate != LEANING))
         return;
     const double row = (double)(item % rows), height = height_of(s, row), step = stencil_step(s);
     const double crossing = axis.centre + axis.lean * height;
     const double room = fmin(crossing, (double)(s->args.columns - 1) - crossing) - blur_margin(s->blur) - 2 * step;
     const double lean = axis.lean + (aslant ? (double)aslant * step / s->half_height : 0);
     const double centre = axis.centre + (double)across * step + lean * height;
-    const int stride = (int)(s->blur / LEAST_BLUR), reach = (int)floor(room / stride);
+    const int stride = s->args.columns > 128 ? (int)fmax(1.0, s->blur / 3) : 1, reach = (int)floor(room / stride);
     Overlap sums = {0, 0};
     for (int i = -reach; i <= reach; i++) {
         const double t = i * stride, rise = t * lean / s->args.row_spacing;
@@ -169,6 +173,7 @@ GP_SHARED void overlap_row(const MirrorSearch *s, int64_t item) {
         sums.cross += view * opposite;
         sums.energy += (view * view + opposite * opposite) / 2;
     }
+    sums.length = fmax(room, 0.0);
     s->row_overlaps[item] = sums;
 }
 
@@ -182,6 +187,7 @@ GP_SHARED Overlap stencil_sum(const MirrorSearch *s, int64_t candidate, int acro
     for (int64_t i = 0; i < s->args.pairs * s->args.rows; i++) {
         sums.cross += rows[i].cross;
         sums.energy += rows[i].energy;
+        sums.length += rows[i].length;
     }
     return sums;
 }
@@ -191,34 +197,37 @@ GP_SHARED double climb(double slope, double curvature) {
     return slope == 0 ? 0 : slope / fmax(-curvature, fabs(slope));
 }
 
-GP_SHARED void step_axis(const MirrorSearch *s, int64_t candidate) {
-    Axis *axis = &s->axes[candidate];
-    if (axis->settled)
-        return;
-    const Overlap here = stencil_sum(s, candidate, 0, 0);
-    const double match = here.energy > 0 ? here.cross / here.energy : 0;
-    axis->match = s->is_coarsest ? match : axis->match;
-    axis->settled = !s->is_coarsest && match < 0.2;
-    if (axis->settled)
-        return;
-    const double left = stencil_sum(s, candidate, -1, 0).cross, right = stencil_sum(s, candidate, 1, 0).cross;
-    const double curvature = left + right - 2 * here.cross;
-    double slope = (right - left) / 2;
-    if (may_lean(s, candidate) && curvature < 0) {
-        const double back = stencil_sum(s, candidate, 0, -1).cross, forth = stencil_sum(s, candidate, 0, 1).cross;
-        const double coupling = (stencil_sum(s, candidate, 1, 1).cross + stencil_sum(s, candidate, -1, -1).cross -
-                                 stencil_sum(s, candidate, 1, -1).cross - stencil_sum(s, candidate, -1, 1).cross) /
-                                4;
-        const double turn = climb((forth - back) / 2 - slope * coupling / curvature,
-                                  back + forth - 2 * here.cross - coupling * coupling / curvature);
-        axis->lean += turn * stencil_step(s) / s->half_height;
-        slope += turn * coupling;
-    }
-    axis->centre += climb(slope, curvature) * stencil_step(s);
+GP_SHARED void begin_blur(const MirrorSearch *s, int64_t index) {
+    Candidate *candidate = &s->candidates[index];
+    candidate->trial = candidate->best;
+    candidate->is_active = !candidate->is_final && (index != LEANING || s->leans > 0);
+    candidate->has_converged = !candidate->is_active;
 }
 
-/* It must move the end rows by half a column, and win a paired t test over the rows. */
-GP_SHARED bool leaning_wins(const MirrorSearch *s) {
+GP_SHARED void step_axis(const MirrorSearch *s, int64_t index) {
+    Candidate *candidate = &s->candidates[index];
+    if (candidate->has_converged)
+        return;
+    const double here = stencil_sum(s, index, 0, 0).cross;
+    const double left = stencil_sum(s, index, -1, 0).cross, right = stencil_sum(s, index, 1, 0).cross;
+    const double curvature = left + right - 2 * here;
+    double slope = (right - left) / 2, turn = 0;
+    if (index == LEANING && curvature < 0) {
+        const double back = stencil_sum(s, index, 0, -1).cross, forth = stencil_sum(s, index, 0, 1).cross;
+        const double coupling = (stencil_sum(s, index, 1, 1).cross + stencil_sum(s, index, -1, -1).cross -
+                                 stencil_sum(s, index, 1, -1).cross - stencil_sum(s, index, -1, 1).cross) /
+                                4;
+        turn = climb((forth - back) / 2 - slope * coupling / curvature,
+                     back + forth - 2 * here - coupling * coupling / curvature);
+        candidate->trial.lean += turn * stencil_step(s) / s->half_height;
+        slope += turn * coupling;
+    }
+    candidate->trial.centre += climb(slope, curvature) * stencil_step(s);
+    candidate->has_converged = fabs(turn) + fabs(climb(slope, curvature)) < 0.03;
+}
+
+/* A paired t test over the rows. */
+GP_SHARED bool leaning_fits_better(const MirrorSearch *s) {
     const Overlap *upright = stencil_rows(s, UPRIGHT, 0, 0), *leaning = stencil_rows(s, LEANING, 0, 0);
     const int64_t count = s->args.pairs * s->args.rows;
     double sum = 0, squares = 0;
@@ -227,20 +236,53 @@ GP_SHARED bool leaning_wins(const MirrorSearch *s) {
         sum += gain;
         squares += gain * gain;
     }
-    const double deviation = sqrt(fmax(squares - sum * sum / (double)count, 0.0));
-    return fabs(s->axes[LEANING].lean) * s->half_height > 0.5 && sum > 3 * deviation;
+    return sum > 3 * sqrt(fmax(squares - sum * sum / (double)count, 0.0));
 }
 
-GP_SHARED void unsettle(const MirrorSearch *s, int64_t candidate) {
-    s->axes[candidate].settled = false;
+/* Of the centre, up to a factor: noise times the signal's sharpness, and noise times noise, over that sharpness
+ * squared. */
+GP_SHARED double variance_of(const MirrorSearch *s, int64_t index) {
+    const Overlap here = stencil_sum(s, index, 0, 0);
+    const double sides = stencil_sum(s, index, -1, 0).cross + stencil_sum(s, index, 1, 0).cross;
+    const double details = here.length / s->blur, shift = 2 * stencil_step(s);
+    if (!(here.cross > 0 && sides < 2 * here.cross && details > 2))
+        return INFINITY;
+    const double sharpness = (2 - sides / here.cross) / (shift * shift), noise = 1.001 * here.energy / here.cross - 1;
+    return noise * (2 * sharpness + noise * 1.5 / (s->blur * s->blur)) / (sharpness * sharpness * details);
+}
+
+GP_SHARED void keep_if_better(const MirrorSearch *s, int64_t index) {
+    Candidate *candidate = &s->candidates[index];
+    const Overlap here = stencil_sum(s, index, 0, 0);
+    const double variance = variance_of(s, index);
+    if (!s->is_finer)
+        candidate->match = here.cross > 0 ? here.cross / here.energy : 0;
+    /* Noise flatters the estimate for fine slopes, so they must win clearly. */
+    candidate->is_final = s->is_finer && !(4 * variance < candidate->variance);
+    if (candidate->is_final)
+        return;
+    candidate->best = candidate->trial;
+    candidate->variance = variance;
+}
+
+GP_SHARED void end_blur(const MirrorSearch *s, int64_t item) {
+    Candidate *leaning = &s->candidates[LEANING];
+    if (leaning->is_active && s->candidates[UPRIGHT].is_active)
+        leaning->wins |= leaning_fits_better(s);
+    for (int index = 0; index < CANDIDATES; index++)
+        if (s->candidates[index].is_active)
+            keep_if_better(s, index);
+    leaning->is_final |= fabs(leaning->best.lean) * s->half_height < LEAST_SHIFT / 2;
 }
 
 GP_SHARED void conclude(const MirrorSearch *s, int64_t item) {
-    const Axis axis = s->axes[leaning_wins(s) ? LEANING : UPRIGHT];
-    *(real *)s->args.outputs[MIRROR_CENTRE] = (real)axis.centre;
-    *(real *)s->args.outputs[MIRROR_TILT] = (real)atan(axis.lean);
-    *(real *)s->args.outputs[MIRROR_MATCH] = (real)axis.match;
-    *(real *)s->args.outputs[MIRROR_CONFIDENCE] = (real)axis.score;
+    const Candidate *leaning = &s->candidates[LEANING];
+    const bool leans = leaning->wins && fabs(leaning->best.lean) * s->half_height > LEAST_SHIFT;
+    const Candidate *found = leans ? leaning : &s->candidates[UPRIGHT];
+    *(real *)s->args.outputs[MIRROR_CENTRE] = (real)found->best.centre;
+    *(real *)s->args.outputs[MIRROR_TILT] = (real)atan(found->best.lean);
+    *(real *)s->args.outputs[MIRROR_MATCH] = (real)found->match;
+    *(real *)s->args.outputs[MIRROR_CONFIDENCE] = (real)found->best.score;
 }
 
 DEFINE_PASS(despike, MirrorSearch)
@@ -253,7 +295,8 @@ DEFINE_PASS(pick_centre, MirrorSearch)
 DEFINE_PASS(pick_candidates, MirrorSearch)
 DEFINE_PASS(overlap_row, MirrorSearch)
 DEFINE_PASS(step_axis, MirrorSearch)
-DEFINE_PASS(unsettle, MirrorSearch)
+DEFINE_PASS(begin_blur, MirrorSearch)
+DEFINE_PASS(end_blur, MirrorSearch)
 DEFINE_PASS(conclude, MirrorSearch)
 
 static void take_slopes(const gp_stream *stream, const MirrorSearch *s) {
@@ -261,19 +304,22 @@ static void take_slopes(const gp_stream *stream, const MirrorSearch *s) {
     take_slope_pass(stream, s, 2 * s->args.pairs * s->args.rows * s->args.columns);
 }
 
-static void overlap_rows(const gp_stream *stream, const MirrorSearch *s) {
-    overlap_row_pass(stream, s, s->args.pairs * s->args.rows * CANDIDATES * STENCIL);
-}
-
-static void refine(const gp_stream *stream, const MirrorSearch *s, int steps) {
-    for (int i = 0; i < steps; i++) {
-        overlap_rows(stream, s);
-        step_axis_pass(stream, s, CANDIDATES);
+static void refine(const gp_stream *stream, MirrorSearch s, double blur) {
+    enum { MOST_STEPS = 4 };
+    s.is_finer = blur < s.blur;
+    s.blur = blur;
+    begin_blur_pass(stream, &s, CANDIDATES);
+    if (s.is_finer)
+        take_slopes(stream, &s);
+    for (int i = 0; i < MOST_STEPS; i++) {
+        overlap_row_pass(stream, &s, s.args.pairs * s.args.rows * CANDIDATES * STENCIL);
+        step_axis_pass(stream, &s, CANDIDATES);
     }
+    end_blur_pass(stream, &s, 1);
 }
 
 PORTABLE_KERNEL(find_mirror, MirrorArgs) {
-    MirrorSearch s = mirror_search(args, sizeof(real));
+    const MirrorSearch s = mirror_search(args, sizeof(real));
     const int64_t tried = 2 * s.leans + 1;
     despike_pass(stream, &s, 2 * args->pairs * args->rows * args->columns);
     take_slopes(stream, &s);
@@ -282,15 +328,11 @@ PORTABLE_KERNEL(find_mirror, MirrorArgs) {
     score_axis_pass(stream, &s, tried * shift_count(&s));
     pick_centre_pass(stream, &s, tried);
     pick_candidates_pass(stream, &s, 1);
-    refine(stream, &s, 4);
 
-    s.is_coarsest = false;
-    while (s.blur > LEAST_BLUR) {
-        s.blur = fmax(s.blur / 2.5, LEAST_BLUR);
-        take_slopes(stream, &s);
-        refine(stream, &s, 2);
+    refine(stream, s, s.blur);
+    for (double blur = s.blur; blur > LEAST_BLUR;) {
+        blur = fmax(blur / 2.5, LEAST_BLUR);
+        refine(stream, s, blur);
     }
-    unsettle_pass(stream, &s, CANDIDATES); /* so that both are judged on the same slopes */
-    overlap_rows(stream, &s);
     conclude_pass(stream, &s, 1);
 }

@@ -53,6 +53,7 @@ gp_value *array_flatten(gp_value *x);
 gp_value *array_move_axis(gp_value *x, int from, int to);
 gp_value *array_swap_last_axes(gp_value *x);
 gp_value *array_flip(gp_value *x, int axis);
+gp_value *array_concatenate(gp_value *const *pieces, int count, int axis); /* all of one dtype */
 gp_value *array_abs2(gp_value *x);
 
 #endif

@@ -53,6 +53,15 @@ static const gp_op JOIN = {
     .build = build_join,     .gradient = join_gradient,
     .forward = join_forward, .light = true};
 
+gp_value *array_concatenate(gp_value *const *pieces, int count, int axis) {
+    gp_graph *graph = gp_owner(pieces[0]);
+    gp_value **arguments = gp_allocate(graph, (size_t)(count + 1) * sizeof(void *));
+    arguments[JOIN_AXIS] = gp_integer(graph, axis);
+    for (int i = 0; i < count; i++)
+        arguments[JOIN_PIECES + i] = pieces[i];
+    return count == 1 ? pieces[0] : gp_apply(graph, &JOIN, arguments, count + 1);
+}
+
 static gp_value *with_new_axis(gp_value *x, gp_value *like, int axis) {
     const gp_type *type = gp_type_of(x);
     bool same = type->rank == gp_type_of(like)->rank;
@@ -74,13 +83,12 @@ static void build(gp_call *call) {
     if (count == 0)
         gp_fail(graph, "there is nothing to join");
     int axis = array_axis(call, gp_integer_setting(call, AXIS), gp_type_of(gp_port(call, ARRAYS))->rank + stacking);
-    gp_value **arguments = gp_allocate(graph, (size_t)(count + 1) * sizeof(void *)), **pieces = arguments + JOIN_PIECES;
-    arguments[JOIN_AXIS] = gp_integer(graph, axis);
+    gp_value **pieces = gp_allocate(graph, (size_t)count * sizeof(void *));
     for (int i = 0; i < count; i++)
         pieces[i] = stacking ? with_new_axis(gp_port_at(call, ARRAYS, i), gp_port(call, ARRAYS), axis)
                              : gp_port_at(call, ARRAYS, i);
     gp_promote(pieces, count);
-    gp_set_result(call, 0, count == 1 ? pieces[0] : gp_apply(graph, &JOIN, arguments, count + 1));
+    gp_set_result(call, 0, array_concatenate(pieces, count, axis));
 }
 
 static const gp_parameter JOINING[] = {{"arrays", "the tensors", GP_PORT_LIST, .differentiable = true},

@@ -4,12 +4,14 @@
 
 enum { PROJECTIONS, ANGLES, ROW_SPACING };
 enum { PAIRS, SEARCH_ROW_SPACING };
-enum { MOST_ROWS = 64 };
+enum { MOST_ROWS = 64, LEAST_AVERAGED = 16, MOST_AVERAGED = 300 };
+
+extern const gp_op VIEW_WEIGHTS;
 
 static const gp_output OUTPUTS[] = {
     [MIRROR_CENTRE] = {"centre", "[1]: the axis's column in the middle row"},
     [MIRROR_TILT] = {"tilt", "in radians, positive if the column rises with the row; 0 unless it is certain, and moves "
-                             "the end rows by half a column"},
+                             "the end rows by 0.3 columns"},
     [MIRROR_MATCH] = {"match", "how alike the mirrored views are, up to 1"},
     [MIRROR_CONFIDENCE] = {"confidence", "in deviations of what noise alone would give; below 4 it has found nothing"},
     {0}};
@@ -67,6 +69,19 @@ static gp_value *paired_views(gp_value *projections, const OppositeViews *pairs)
                      false);
 }
 
+/* [Z, U]: what stands out of the mean view. It is the detector's, and lies alike in both views, not mirrored. */
+static gp_value *stripes_of(gp_value *projections, gp_value *angles) {
+    gp_graph *graph = gp_owner(projections);
+    const int64_t *shape = gp_type_of(projections)->shape;
+    const int64_t step = divide_up(shape[0], MOST_AVERAGED), views = divide_up(shape[0], step);
+    gp_value *weights = GP_APPLY(graph, &VIEW_WEIGHTS, gp_slice(angles, 0, 0, step, views));
+    gp_value *terms =
+        gp_multiply(gp_slice(projections, 0, 0, step, views), gp_reshape(weights, 3, (int64_t[]){views, 1, 1}));
+    gp_value *mean = gp_with_integer(GP_DIVIDE, gp_reduce(GP_SUM, terms, 1, false), views);
+    gp_value *window = gp_integer(graph, 2 * clamped(shape[2] / 64, 2, 30) + 1);
+    return gp_subtract(mean, GP_APPLY(graph, gp_find_op(graph, "median_filter"), mean, window));
+}
+
 static void build(gp_call *call) {
     gp_graph *graph = gp_graph_of(call);
     const int64_t *shape = stack_shape(call, PROJECTIONS, "[A, Z, U]");
@@ -76,9 +91,11 @@ static void build(gp_call *call) {
     const Directions turn = directions_of(call, ANGLES, 2 * M_PI);
     const OppositeViews pairs = opposite_views(graph, &turn, rows, shape[2]);
     gp_value *sampled = gp_slice(gp_detach(gp_port(call, PROJECTIONS)), 1, 0, step, rows);
+    gp_value *views = paired_views(sampled, &pairs);
+    if (shape[0] >= LEAST_AVERAGED)
+        views = gp_subtract(views, stripes_of(sampled, gp_port(call, ANGLES)));
     const double spacing = gp_real_setting(call, ROW_SPACING);
-    gp_value *centre =
-        GP_APPLY(graph, &SEARCH, paired_views(sampled, &pairs), gp_number(graph, (double)step * spacing));
+    gp_value *centre = GP_APPLY(graph, &SEARCH, views, gp_number(graph, (double)step * spacing));
     for (int output = 0; output < MIRROR_OUTPUTS; output++)
         gp_set_result(call, output, gp_other_output(centre, output));
     gp_value *lean = gp_unary(GP_TAN, gp_other_output(centre, MIRROR_TILT));

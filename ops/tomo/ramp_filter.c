@@ -1,8 +1,9 @@
+#include "array/array.h"
 #include "tomo/scan.h"
 
 enum { PROJECTIONS, WINDOW, PADDING };
 enum { NO_WINDOW, SHEPP_LOGAN, HANN };
-enum { PAD_EDGE = 1 }; /* among the modes of `pad` */
+enum { UNSCALED_INVERSE = 2 }; /* the norm 'forward'; the filter has the scale, which spares a pass */
 
 /* In float64, as the sum nearly cancels at low frequencies. The ramp is sampled in space (Kak and Slaney,
  * Principles of Computerized Tomographic Imaging, chapter 3), which gets the mean grey level right. */
@@ -35,19 +36,31 @@ static int64_t transform_length(int64_t columns, int64_t padding) {
     return length;
 }
 
+/* The transform is periodic, so the left edge's repeats go last. */
+static gp_value *padded(gp_value *projections, int64_t padding, int64_t length) {
+    gp_graph *graph = gp_owner(projections);
+    gp_type type = *gp_type_of(projections);
+    const int64_t columns = type.shape[2];
+    type.shape[2] = padding;
+    gp_value *left = gp_broadcast(gp_slice(projections, 2, 0, 1, 1), 3, type.shape);
+    gp_value *right = gp_broadcast(gp_slice(projections, 2, columns - 1, 1, 1), 3, type.shape);
+    type.shape[2] = length - columns - 2 * padding;
+    return array_concatenate((gp_value *[]){projections, right, gp_full(graph, &type, 0), left}, 4, 2);
+}
+
 static void build(gp_call *call) {
     gp_graph *graph = gp_graph_of(call);
     gp_value *projections = gp_port(call, PROJECTIONS);
     const int64_t *shape = stack_shape(call, PROJECTIONS, "[A, Z, U]");
     const int64_t padding = gp_integer_setting(call, PADDING), length = transform_length(shape[2], padding);
     gp_value *filter = response(graph, length, gp_integer_setting(call, WINDOW));
-    filter = gp_cast(gp_with_number(GP_MULTIPLY, filter, M_PI / (double)shape[0]), gp_type_of(projections)->dtype);
-    gp_value *widths = gp_literal(graph, &(gp_type){GP_INT64, 2, {3, 2}}, (int64_t[]){0, 0, 0, 0, padding, padding});
-    gp_value *padded = GP_APPLY(graph, gp_find_op(graph, "pad"), projections, widths, gp_integer(graph, PAD_EDGE));
-    gp_value *spectra = GP_APPLY(graph, gp_find_op(graph, "rfft"), padded, gp_integer(graph, length));
-    gp_value *filtered =
-        GP_APPLY(graph, gp_find_op(graph, "irfft"), gp_multiply(spectra, filter), gp_integer(graph, length));
-    gp_set_result(call, 0, gp_slice(filtered, 2, padding, 1, shape[2]));
+    filter = gp_cast(gp_with_number(GP_MULTIPLY, filter, M_PI / (double)shape[0] / (double)length),
+                     gp_type_of(projections)->dtype);
+    gp_value *spectra =
+        GP_APPLY(graph, gp_find_op(graph, "rfft"), padded(projections, padding, length), gp_integer(graph, length));
+    gp_value *filtered = GP_APPLY(graph, gp_find_op(graph, "irfft"), gp_multiply(spectra, filter),
+                                  gp_integer(graph, length), NULL, gp_integer(graph, UNSCALED_INVERSE));
+    gp_set_result(call, 0, gp_slice(filtered, 2, 0, 1, shape[2]));
 }
 
 const gp_op RAMP_FILTER = {

@@ -6,17 +6,18 @@ blocks:
     help: >-
       Removes from a sinogram the stripes that would make rings, after Vo, Atwood and Drakopoulos (2018). 'sorting' sorts
       each pixel's views, and takes medians across the columns. 'all' first interpolates across pixels that do not
-      respond or that fluctuate, and across wide stripes.
+      respond or that fluctuate, and levels stripes of up to 40 columns.
     example: remove_stripes(x=normal(size=[12, 2, 30]), method='all', window=5)
     args:
       x: {help: "[A, Z, U] attenuation", differentiable: false}
       method: {default: "'sorting'", help: "'sorting' or 'all'"}
-      window: {default: 21, help: "of the median, in columns; odd. Stripes of under half its width go"}
-      snr: {default: 3.0, help: "for 'all': by how much a wide stripe must stand out"}
+      window: {default: null, help: "of the median: stripes of under half its width go. By default U / 12, from 11 to 21"}
+      snr: {default: 3.0, help: "for 'all': by how much a wide stripe's edges must stand out"}
     graph:
       thorough: require(method == 'all', method == 'all' or method == 'sorting', "method is 'sorting' or 'all'")
       views: shape(x)[0]
-      wide: clip(shape(x)[2] // 6 * 2 + 1, window, 81)
+      narrow: clip(shape(x)[2] // 24 * 2 + 1, 11, 21) if window == null else window // 2 * 2 + 1
+      wide: maximum(clip(shape(x)[2] // 6 * 2 + 1, 11, 81), narrow)
 
       # Second differences over the views are mostly noise, which is alike in neighbouring pixels.
       noise: mean(abs(x[2:] - 2 * x[1:-1] + x[:-2]), axis=0) + 1e-4 * mean(abs(x), axis=[0, 2])[:, None]
@@ -25,16 +26,15 @@ blocks:
       mended: fill_gaps(where(faulty, nan, x)) if thorough and views > 2 else x
 
       ordered: sort(mended, axis=0)
-      profile: mean(ordered[views // 20:views - views // 20], axis=0)
-      offset: profile - median_filter(profile, wide)
-      # A stripe stands out from the other columns, and has a sharp edge, as the sample's own bulges do not.
-      stands_out: abs(offset) > 2 * (1 + snr) * median(abs(offset), axis=1)[:, None] + 1e-4 * abs(profile)
-      jumps: abs(offset - roll(offset, 1, axis=1))
-      reach: (arange(shape(x)[2])[:, None] + arange(-(wide // 2), wide // 2 + 1)) % shape(x)[2]
-      striped: stands_out and max(jumps[:, reach], axis=2) > max(abs(offset)[:, reach], axis=2) / 3
-      widened: striped or roll(striped, 1, axis=1) or roll(striped, -1, axis=1)
-      levelled: fill_gaps(where(widened and not min(widened, axis=1)[:, None], nan, ordered)) if thorough else ordered
-    result: unsort(median_filter(levelled, window), mended, axis=0)
+      # A wide stripe lies between two jumps that most views share. Its offset is their running sum, less what a wide
+      # median keeps, such as the one edge of a holder.
+      some: ordered[views // 64::(views + 31) // 32]
+      rises: median(some - concatenate([some[..., :1], some[..., :-1]], axis=2), axis=0)
+      jumps: rises - median_filter(rises, 7)
+      is_edge: abs(jumps) > 4 * snr * median(abs(jumps), axis=1)[:, None]
+      level: cumsum(jumps * (is_edge or roll(is_edge, 1, axis=1) or roll(is_edge, -1, axis=1)), axis=1)
+      levelled: ordered - (level - median_filter(level, wide)) if thorough else ordered
+    result: unsort(median_filter(levelled, narrow), mended, axis=0)
 
   paganin_length:
     help: How far Paganin's filter blurs, in pixels. Its kernel falls by a factor e in this length.
@@ -66,11 +66,13 @@ blocks:
       least: astype(ceil(5 * length * ones([2])), 'int64') if padding == null else padding
       padded_sides: stack([fast_length(sides[0] + 2 * least[0]), fast_length(sides[1] + 2 * least[1])])
       before: (padded_sides - sides) // 2
-      after: padded_sides - sides - before
-      padded: pad(transmission, [[0, 0], [before[0], after[0]], [before[1], after[1]]], mode='edge')
+      row: clip(arange(padded_sides[0]) - before[0], 0, sides[0] - 1)
+      column: clip(arange(padded_sides[1]) - before[1], 0, sides[1] - 1)
+      padded: transmission[:, row[:, None], column]
       frequency_squared: fftfreq(padded_sides[0])[:, None]^2 + rfftfreq(padded_sides[1])^2
-      response: 1 / (1 + (2 * pi * length)^2 * frequency_squared)
-      filtered: irfft(rfft(padded, axes=[1, 2]) * response, s=padded_sides, axes=[1, 2])
+      # It includes the inverse transform's scale, which would otherwise be a pass of its own.
+      response: 1 / (1 + (2 * pi * length)^2 * frequency_squared) / size(row) / size(column)
+      filtered: irfft(rfft(padded, axes=[1, 2]) * response, s=padded_sides, axes=[1, 2], norm='forward')
     result: filtered[:, before[0]:before[0] + sides[0], before[1]:before[1] + sides[1]]
 
   straighten_axis:
@@ -88,39 +90,16 @@ blocks:
       width: shape(views)[2]
       across: arange(width) - centre
       upright: arange(height)[:, None]
-      row: clip(upright - across * sin(tilt), 0, height - 1)
+      rise: -across * sin(tilt)
       column: clip(centre + (upright - middle) * tan(tilt) + across * cos(tilt), 0, width - 1)
-      top: astype(floor(row), 'int64')
+      row: upright + astype(floor(rise), 'int64')
+      top: clip(row, 0, height - 1)
       left: astype(floor(column), 'int64')
-      bottom: minimum(top + 1, height - 1)
+      bottom: clip(row + 1, 0, height - 1)
       right: minimum(left + 1, width - 1)
       upper: views[:, top, left] + (views[:, top, right] - views[:, top, left]) * (column - floor(column))
       lower: views[:, bottom, left] + (views[:, bottom, right] - views[:, bottom, left]) * (column - floor(column))
-    result: upper + (lower - upper) * (row - floor(row))
-
-  find_air:
-    help: >-
-      Whether the left and the right edge of a scan see only air, and what attenuation they read. An edge is air if it
-      is steady from view to view, and flat. The fields are `is_air` and `level`, of shape [2], and `contrast`.
-    example: find_air(attenuation=pad(uniform(size=[6, 2, 9]), [[0, 0], [0, 0], [5, 5]]) + 0.1).level
-    args:
-      attenuation: {help: "[A, Z, U]; a few views are enough", differentiable: false}
-    graph:
-      width: shape(attenuation)[2]
-      strip: maximum(width // 40, 2)
-      inward: minimum(arange(2 * strip), width - 1)
-      # [A, edge, outer or inner]. A stage may fill some rows from edge to edge.
-      strips: median(mean(attenuation[:, :, reshape(stack([inward, width - 1 - inward]), [2, 2, -1])], axis=4), axis=1)
-      found.level: mean(strips[..., 0], axis=0)
-      found.contrast: max(mean(attenuation, axis=0)) - min(found.level)
-      slopes: (strips[..., 1] - strips[..., 0]) / strip
-      beam_slope: (found.level[1] - found.level[0]) / width * [1, -1]
-      slope: minimum(abs(mean(slopes, axis=0)), abs(mean(slopes, axis=0) - beam_slope))
-      slope_error: std(slopes, axis=0) / sqrt(shape(attenuation)[0])
-      flat: slope < found.contrast / (4 * width) + 3 * slope_error
-      steady: std(strips[..., 0], axis=0) < found.contrast / 10
-      found.is_air: flat and steady and found.level < min(found.level) + found.contrast / 2
-    result: found
+    result: upper + (lower - upper) * (rise - floor(rise))
 
   filtered_backprojection:
     help: >-
@@ -130,19 +109,21 @@ blocks:
     args:
       sinogram: {help: "[A, Z, U] attenuation"}
       angles: {help: "[A], in radians", differentiable: false}
-      centre: {help: the axis's column, differentiable: false}
+      centre: {help: "the axis's column; a constant in a half acquisition", differentiable: false}
       window: {default: "'none'", help: as for ramp_filter}
       half_acquisition: {default: false, help: "a full turn about an axis near one edge, whose two halves are blended"}
       side: {default: null, help: "of a slice; by default U, or in a half acquisition twice the way to the far edge"}
+      offset: {default: 0, help: "added to the centre; it may depend on `item`"}
     graph:
       last: shape(sinogram)[2] - 1
       to_edges: stack([sum(centre), last - sum(centre)])
       # What each edge lacks to be as far from the axis as the other.
       lacking: astype(ceil(max(to_edges) - to_edges), 'int64') if half_acquisition else [0, 0]
-      outward: (arange(last + 1) - centre) * sign(to_edges[1] - to_edges[0])
-      blend: 1 + sin(pi / 2 * clip(outward / maximum(min(to_edges), 0.5), -1, 1))
+      outward: (arange(last + 1) - centre - offset) * sign(to_edges[1] - to_edges[0])
+      overlap: maximum(min(to_edges + sum(offset) * [1, -1]), 0.5)
+      blend: 1 + sin(pi / 2 * clip(outward / overlap, -1, 1))
       weighted: sinogram * view_weights(angles, full_turn=half_acquisition)[:, None, None]
       whole: pad(weighted * blend, [[0, 0], [0, 0], lacking]) if half_acquisition else weighted
       filtered: ramp_filter(whole, window=window, padding=shape(whole)[2] // 4)
       length: shape(whole)[2] if side == null else side
-    result: backproject(filtered, angles, centre=centre + lacking[0], height=length, width=length)
+    result: backproject(filtered, angles, centre=centre + offset + lacking[0], height=length, width=length)

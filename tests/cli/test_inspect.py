@@ -44,8 +44,10 @@ def test_every_field_that_it_lists_can_be_used(gp):
 
 def test_a_scan_that_its_reader_refuses_still_shows_its_datasets(gp):
     gp.save(**{"exchange/data": np.zeros((5, 2, 2)), "exchange/theta": np.zeros(4)})
+    assert "4 angles" in gp.command("inspect", "data.h5").stdout
+    gp.save(**{"exchange/data": np.zeros((5, 2)), "exchange/theta": np.zeros(4)})
     done = gp.command("inspect", "data.h5", status=2)
-    assert "4 angles" in done.stderr and "data.exchange.theta" in done.stdout
+    assert "must have shape [frames, rows, columns]" in done.stderr and "data.exchange.theta" in done.stdout
 
 
 def test_what_is_no_supported_file(gp):

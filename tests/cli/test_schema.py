@@ -42,7 +42,14 @@ def test_the_schema_refuses_a_mistake(schema, mistake):
 def test_the_schema_offers_every_op(gp, schema):
     listed = gp.command("ops").stdout.split("file formats:")[0].splitlines()[1:]
     offered = schema["definitions"]["call"]["properties"]["op"]["anyOf"][0]["enum"]
-    assert set(offered) == {line.split()[0] for line in listed} - {"at_start", "fold", "collect"}
+    assert set(offered) == {line.split()[0] for line in listed} - {
+        "at_start",
+        "fold",
+        "collect",
+        "field",
+        "assume",
+        "note",
+    }
 
 
 def test_a_shipped_recipe_can_be_copied_but_replaces_nothing(gp):

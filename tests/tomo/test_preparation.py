@@ -64,17 +64,19 @@ def blob(angles, centre):
 @pytest.mark.parametrize("span", [2.0, np.pi, 2 * np.pi])
 def test_the_centre_of_a_turning_blob(gp, span):
     angles = np.linspace(0, span, 25)
-    finished = gp.run(
-        {"inputs": gp.save(p=blob(angles, 29.3), angles=angles), "outputs": {"c": "find_centre(p, angles)"}}
-    )
-    assert finished.outputs["c"] == pytest.approx([29.3], abs=1e-4)
+    outputs = {"mass": "find_centre(p, angles, method='mass')", "auto": "find_centre(p + 0.01, angles)"}
+    finished = gp.run({"inputs": gp.save(p=blob(angles, 29.3), angles=angles), "outputs": outputs})
+    assert finished.outputs["mass"] == pytest.approx([29.3], abs=1e-4)
+    assert finished.outputs["auto"] == pytest.approx([29.3], abs=0.05)
     assert "warning" not in finished.stderr
 
 
 def test_transmission_in_place_of_attenuation_warns(gp):
     angles = np.linspace(0, np.pi, 25)
     inputs = gp.save(p=np.exp(-blob(angles, 29.3)), angles=angles)
-    assert "edges are not near zero" in gp.run({"inputs": inputs, "outputs": {"c": "find_centre(p, angles)"}}).stderr
+    done = gp.run({"inputs": inputs, "outputs": {"c": "find_centre(p, angles, method='mass')"}})
+    assert "edges are not near zero" in done.stderr
+    gp.refuses({"inputs": inputs, "outputs": {"c": "find_centre(p[:15], angles[:15])"}}, "edges are not near zero")
 
 
 @pytest.mark.parametrize(
@@ -82,6 +84,7 @@ def test_transmission_in_place_of_attenuation_warns(gp):
     [
         ("find_centre(ones([2, 1, 5]), [0.0, 1.0])", "three distinct directions"),
         ("find_centre(zeros([3, 1, 5]), [0.0, 1.0, 2.0])", "3 view(s) are empty"),
+        ("find_centre(normal(size=[60, 4, 200]), linspace(0, pi, 60))", "do not mirror each other"),
     ],
 )
 def test_a_centre_that_cannot_be_found_is_refused(gp, call, cause):

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 from harness import ROOT
+from tomo.scans import BLOBS, fbp, project, run, slice_error, with_noise
 
 PHANTOM = ROOT / "examples" / "phantom.yaml"
 SMALL = ("--set", "side=40", "--set", "iterations=12")
@@ -55,3 +56,21 @@ def test_the_centre_and_the_shifts_are_refined(gp):
     shaken = {"jitter": "normal(0, 0.7, [views, 2]) * [0, 1]", "tomo.data": f"photons * exp(-{views}) + 100"}
     got = reconstruct(shaken, "--set=refine_shifts=true")
     assert np.std(np.diff(got["shifts"][:, 1] - got["jitter"][:, 1])) < 0.15
+
+
+@pytest.mark.gpu
+@pytest.mark.parametrize(("scale", "rows", "kind"), [(1e-3, 1, "iso"), (1, 3, "iso"), (6, 2, "iso"), (1, 2, "l1")])
+def test_the_default_prior_beats_fbp_on_every_slice(gp, scale, rows, kind):
+    blobs, degrees = BLOBS * [1, 1, 1, 1, 1, scale], np.arange(0, 180, 4.0)
+    views = with_noise(project(degrees, rows=rows, blobs=blobs), 0.03 * scale)
+    by_tv = run(gp, "tomo_tv", views, degrees, centre=41.3, kind=kind, iterations=150).outputs["volume"]
+    by_fbp = slice_error(fbp(gp, views, degrees, centre=41.3)[0], blobs)
+    assert max(slice_error(image, blobs) for image in by_tv) < 0.55 * by_fbp
+
+
+@pytest.mark.parametrize(("last", "centre", "columns"), [(360, 8.4, 44), (180, 19.5, 40)], ids=["halves", "region"])
+def test_tv_takes_a_sample_that_is_wider_than_the_view(gp, last, centre, columns):
+    degrees, blobs = np.arange(0, last, 3.0), BLOBS * [1, 1, 1, 1.3, 1, 1]
+    done = run(gp, "tomo_tv", with_noise(project(degrees, centre, columns, blobs=blobs), 0.002), degrees)
+    assert done.outputs["volume"].shape[1] == (71 if last == 360 else 40)
+    assert slice_error(done.outputs["volume"][0], blobs, radius=18) < 0.1

@@ -113,4 +113,5 @@ def test_one_of_several_entries_must_be_chosen(gp):
     assert "no scan in the entry 'entry3'" in read(gp, status=2, entry="entry3").stderr
     assert_is_the_scan(read(gp, entry="entry1").outputs["scan"])
     assert (read(gp, entry="'/entry2'").outputs["scan"]["data"][0] == 7).all()
-    gp.run("tomo_fbp", "--set=scan=scan.h5", "--set=entry=entry2", "--set=centre=1.5")
+    chosen = {"include": "tomo_scan", "outputs": {"centre": "tomo.data[0, 0, 0]", "axis_tilt": 0}}
+    assert gp.run(chosen, "--set=scan=scan.h5", "--set=entry=entry2").outputs["centre"] == 7
