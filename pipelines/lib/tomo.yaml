@@ -68,12 +68,18 @@ blocks:
       before: (padded_sides - sides) // 2
       row: clip(arange(padded_sides[0]) - before[0], 0, sides[0] - 1)
       column: clip(arange(padded_sides[1]) - before[1], 0, sides[1] - 1)
-      padded: transmission[:, row[:, None], column]
-      frequency_squared: fftfreq(padded_sides[0])[:, None]^2 + rfftfreq(padded_sides[1])^2
+      frequency_squared: fftfreq(size(row))[:, None]^2 + fftfreq(size(column))^2
       # It includes the inverse transform's scale, which would otherwise be a pass of its own.
       response: 1 / (1 + (2 * pi * length)^2 * frequency_squared) / size(row) / size(column)
-      filtered: irfft(rfft(padded, axes=[1, 2]) * response, s=padded_sides, axes=[1, 2], norm='forward')
-    result: filtered[:, before[0]:before[0] + sides[0], before[1]:before[1] + sides[1]]
+      # The kernel is real, so two views share one complex transform, which takes fewer passes than two real ones.
+      views: shape(transmission)[0]
+      evened: transmission if views % 2 == 0 else concatenate([transmission, transmission[-1:]])
+      twins: reshape(evened, [(views + 1) // 2, -1])
+      pixel: row[:, None] * sides[1] + column
+      spectra: fft(complex(twins[:, pixel], twins[:, pixel + sides[0] * sides[1]]), axes=[1, 2])
+      filtered: ifft(spectra * response, axes=[1, 2], norm='forward')
+      inner: filtered[:, None, before[0]:before[0] + sides[0], before[1]:before[1] + sides[1]]
+    result: reshape(where([[[true]], [[false]]], real(inner), imag(inner)), [-1, sides[0], sides[1]])[:views]
 
   straighten_axis:
     help: >-

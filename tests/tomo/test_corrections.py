@@ -11,7 +11,7 @@ from scipy import ndimage
 
 from graph.oracle import compute
 from harness import relative_error, settings
-from tomo.scans import BLOBS, DEGREES, fbp, frames_of, project, run, slice_error, with_noise
+from tomo.scans import BLOBS, DEGREES, fbp, frames_of, project, run, save_scan, slice_error, with_noise
 
 OPTICS = {"delta_beta": 15, "energy": 25, "distance": 0.12, "pixel_size": 1.3e-6}
 LAYERED = BLOBS * [1, 1, 1, 1, 6e-4, 1] + np.outer([0, 3, -4, 1], [0, 0, 1, 0, 0, 0])
@@ -112,10 +112,10 @@ def test_zingers_in_views_and_flats_are_replaced(gp):
 
 
 @pytest.mark.gpu
-def test_the_slab_changes_no_bit(gp):
+def test_slabs_leave_no_seam(gp):
     views = with_noise(project(rows=23, tilt=3), 0.01)
     options = {"zingers": "true", "stripes": "all", "bin": 2, "columns": "3:78"}
-    assert np.array_equal(fbp(gp, views, slab=1, **options), fbp(gp, views, slab=50, **options))
+    assert fbp(gp, views, slab=1, **options) == pytest.approx(fbp(gp, views, slab=50, **options), abs=2e-7)
 
 
 @pytest.mark.parametrize("params", [{}, {"centre": 130.4}, {"rows": "2:3"}])
@@ -183,3 +183,13 @@ def test_memory_does_not_grow_with_the_rows(gp, device):
         )
 
     assert planned_bytes(8192) < 1.02 * planned_bytes(1024)
+
+
+@pytest.mark.gpu
+@pytest.mark.parametrize("tool", ["memcheck", "racecheck"])
+def test_the_sanitizer_finds_nothing(gp, tool):
+    frames = frames_of(with_noise(project(rows=21, tilt=3), 0.01))
+    damage(frames, "gap")
+    save_scan(gp, frames)
+    done = gp.sanitize(tool, "tomo_fbp", *settings(scan="scan.h5", zingers="true", stripes="all", rows="3:6"))
+    assert done.outputs["centre"] == pytest.approx(41, abs=0.3)
