@@ -4,7 +4,7 @@ description: Reconstruct one slice of a parallel-beam X-ray scan about each of s
 include: tomo_scan
 
 params:
-  centres: {type: range, default: null, help: "columns to try, such as 290:300:0.5; by default 5 each way from `centre`"}
+  centres: {type: range, default: null, help: "columns to try, such as 290:300:0.5; by default 21 about `centre`"}
 
 blocks:
   # [N, 2, Y, X]: the slopes of slices, smoothed a little, within the disc that all views see.
@@ -14,7 +14,8 @@ blocks:
       smooth: images[:, :-1, :-1] + images[:, 1:, :-1] + images[:, :-1, 1:] + images[:, 1:, 1:]
       corner: smooth[:, :-1, :-1]
       across: linspace(-1, 1, shape(corner)[1])
-    result: stack([smooth[:, 1:, :-1] - corner, smooth[:, :-1, 1:] - corner], axis=1) * (across[:, None]^2 + across^2 < 0.8)
+      inside: across[:, None]^2 + across^2 < 0.8
+    result: stack([smooth[:, 1:, :-1] - corner, smooth[:, :-1, 1:] - corner], axis=1) * inside
 
   # A wrong centre spreads each edge into arcs or rings: the same slopes, over more pixels.
   concentration_of:
@@ -29,10 +30,15 @@ blocks:
     graph:
       early: (prep.angles - prep.angles[0]) % (2 * pi) < pi
       side: maximum(2 * prep.width - prep.side, 8)
-      first: slopes_of(filtered_backprojection(prep.middle_sinogram[early], prep.angles[early], column, 'hann', side=side))
-      second: >-
-        slopes_of(filtered_backprojection(prep.middle_sinogram[not early], prep.angles[not early], column, 'hann', side=side))
+      first: slopes_at(column, early, side)
+      second: slopes_at(column, not early, side)
     result: 2 * sum(first * second, axis=[1, 2, 3]) / sum(first^2 + second^2, axis=[1, 2, 3])
+
+  slopes_at:
+    args: [column, views, side]
+    graph:
+      image: filtered_backprojection(prep.middle_sinogram[views], prep.angles[views], column, 'hann', side=side)
+    result: slopes_of(image)
 
 graph:
   # The preparation needs a centre too, but must not refuse a scan for want of one.

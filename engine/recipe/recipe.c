@@ -248,12 +248,15 @@ static void read_named(Reader *reader, const Doc *root, const char *key,
 
 static bool read_file(Reader *reader, const Source *source);
 
-/* A bare name means a shipped recipe, unless (on the command line) only a file has it. */
+/* A bare name means a shipped recipe, unless (on the command line) only a file has it. The parts of shipped
+ * recipes have names such as scan/axis. */
 static const Source *find_recipe(Reader *reader, const char *name, const char *directory, Location named_at) {
     const char *path = path_join(reader->arena, directory, name);
-    if (strpbrk(name, "./") || (!named_at.source && table_get_text(&reader->sources->by_key, path)))
+    const char *shipped_path = text_format(reader->arena, "pipelines/%s.yaml", name);
+    const bool is_part = named_at.source && shipped_file(shipped_path) && !sources_has(reader->sources, path);
+    if ((strpbrk(name, "./") && !is_part) || (!named_at.source && table_get_text(&reader->sources->by_key, path)))
         return sources_load(reader->sources, path, "recipe", named_at);
-    const Source *shipped = sources_shipped(reader->sources, text_format(reader->arena, "pipelines/%s.yaml", name));
+    const Source *shipped = sources_shipped(reader->sources, shipped_path);
     if (!shipped && !named_at.source && sources_has(reader->sources, path))
         return sources_load(reader->sources, path, "recipe", named_at);
     if (!shipped)

@@ -4,14 +4,14 @@ description: Blocks for parallel-beam scans.
 blocks:
   remove_stripes:
     help: >-
-      Removes from a sinogram the stripes that would make rings, after Vo, Atwood and Drakopoulos (2018). 'sorting' sorts
-      each pixel's views, and takes medians across the columns. 'all' first interpolates across pixels that do not
-      respond or that fluctuate, and levels stripes of up to 40 columns.
+      Removes from a sinogram the stripes that would make rings, after Vo, Atwood and Drakopoulos (2018). 'sorting'
+      sorts each pixel's views, and takes medians across the columns. 'all' first interpolates across pixels that do
+      not respond or that fluctuate, and levels stripes of up to 40 columns.
     example: remove_stripes(x=normal(size=[12, 2, 30]), method='all', window=5)
     args:
       x: {help: "[A, Z, U] attenuation", differentiable: false}
       method: {default: "'sorting'", help: "'sorting' or 'all'"}
-      window: {default: null, help: "of the median: stripes of under half its width go. By default U / 12, from 11 to 21"}
+      window: {default: null, help: "of the median, twice the widest stripe; by default U / 12, from 11 to 21"}
       snr: {default: 3.0, help: "for 'all': by how much a wide stripe's edges must stand out"}
     graph:
       thorough: require(method == 'all', method == 'all' or method == 'sorting', "method is 'sorting' or 'all'")
@@ -109,8 +109,8 @@ blocks:
 
   filtered_backprojection:
     help: >-
-      Slices from a sinogram at any angles. Each view is weighted by its gap, and the edges are repeated for a quarter of
-      the width, for a sample that is wider than the view.
+      Slices from a sinogram at any angles. Each view is weighted by its gap, and the edges are repeated for a quarter
+      of the width, for a sample that is wider than the view.
     example: filtered_backprojection(sinogram=normal(size=[5, 2, 9]), angles=[0.0, 0.5, 2.0, 3.0, 4.0], centre=3.2)
     args:
       sinogram: {help: "[A, Z, U] attenuation"}

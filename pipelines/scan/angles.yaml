@@ -1,0 +1,50 @@
+gradpipe: 1
+description: "Part of tomo_scan: the angles, from a param, the file, or the first and last views."
+
+blocks:
+  # How unlike two views are to two others, which, once mirrored, end `gap` steps before them.
+  survey_mismatch:
+    args: [first, last, gap]
+    result: 1 - find_axis(concatenate([first, last]), [0, 1, -1 - gap, -gap] * 1e-3 + [0, 0, pi, pi]).match
+
+graph:
+  prep.range: >-
+    require(angle_range, size(angle_range) == 2 and angles_file == null,
+    'angle_range is [first, last] in degrees, and does not go with angles_file')
+  prep.any_angles: >-
+    linspace(prep.range[0], prep.range[-1], prep.views) * pi / 180 if angle_range != null
+    else angles_input.angles if angles_file != null
+    else field(tomo, 'angles') if field(tomo, 'angles') != null
+    else ends.angles
+  prep.angle_count: >-
+    require(prep.views, size(prep.any_angles) == prep.views,
+    'the scan has more or fewer views than there are angles; check that angles_file has one line for each view')
+  prep.directions: sort(prep.any_angles[:prep.angle_count] % (2 * pi))
+  prep.widest_gap: max(concatenate([prep.directions[1:], prep.directions[:1] + 2 * pi]) - prep.directions)
+  prep.angles: >-
+    require(prep.any_angles, prep.widest_gap < 347 * pi / 180,
+    'the angles span under 13 degrees. If they are radians, set angle_units=radians;
+    else give angle_range or angles_file')
+  prep.is_full_turn: prep.widest_gap < clip(6 * pi / prep.views, pi / 18, pi / 2)
+
+  # The last view must be the first again or its mirror image, or be one step short of that.
+  ends.views: survey_attenuation(sampled.frames[clip([0, 1, prep.views - 2, prep.views - 1], 0, prep.views - 1)])
+  ends.first: ends.views[:2]
+  ends.last: ends.views[2:]
+  # [half or full turn, included or one step short]
+  ends.mismatches:
+    - ["survey_mismatch(ends.first, ends.last, 0)", "survey_mismatch(ends.first, ends.last, 1)"]
+    - ["survey_mismatch(ends.first, flip(ends.last, 2), 0)", "survey_mismatch(ends.first, flip(ends.last, 2), 1)"]
+  ends.of_one_step: >-
+    maximum(survey_mismatch(ends.views[[0, 0]], flip(ends.views[[1, 1]], 2), 0),
+    survey_mismatch(ends.views[[2, 2]], flip(ends.views[[3, 3]], 2), 0))
+  ends.fit: min(ends.mismatches) < minimum(2 * ends.of_one_step + 0.03, 0.7)
+  ends.differ: max(min(ends.mismatches, axis=1)) > 1.5 * min(ends.mismatches) + 0.001
+  ends.choice: >-
+    assume(require(argmax(-ends.mismatches), ends.fit and ends.differ,
+    'the scan has no angles, and its first and last views show neither a half turn nor a full one;
+    give angle_range or angles_file'), 0)
+  ends.degrees: 180 * (1 + ends.choice // 2) * (prep.views - 1) / (prep.views - 1 + ends.choice % 2)
+  ends.angles: >-
+    note(linspace(0, ends.degrees, prep.views) * pi / 180,
+    'the first and last views show that the angles run from 0 to {} degrees', [ends.degrees])

@@ -1,0 +1,88 @@
+gradpipe: 1
+description: "Part of tomo_scan: measurements on a sample of the views, which the record `survey` holds."
+
+blocks:
+  # [V, S, U]: the attenuation of some views, in S rows that are spread over the detector.
+  survey_attenuation:
+    args: [raw]
+    graph:
+      dead: prep_dead_pixels(raw, sampled.flat, sampled.dark, surveyed.beam)
+    result: -log(maximum(prep_transmission(raw, sampled.flat, sampled.dark, dead, false), 1e-4))
+
+  # Whether the left and the right edge see only air, and what they read. Air is steady from view to view, and flat.
+  survey_air:
+    args: [attenuation]
+    graph:
+      width: shape(attenuation)[2]
+      strip: maximum(width // 40, 2)
+      inward: minimum(arange(2 * strip), width - 1)
+      # [A, edge, outer or inner]. A stage may fill some rows from edge to edge.
+      strips: median(mean(attenuation[:, :, reshape(stack([inward, width - 1 - inward]), [2, 2, -1])], axis=4), axis=1)
+      found.level: mean(strips[..., 0], axis=0)
+      found.contrast: max(mean(attenuation, axis=0)) - min(found.level)
+      slopes: (strips[..., 1] - strips[..., 0]) / strip
+      beam_slope: (found.level[1] - found.level[0]) / width * [1, -1]
+      slope: minimum(abs(mean(slopes, axis=0)), abs(mean(slopes, axis=0) - beam_slope))
+      slope_error: std(slopes, axis=0) / sqrt(shape(attenuation)[0])
+      flat: slope < found.contrast / (4 * width) + 3 * slope_error
+      steady: std(strips[..., 0], axis=0) < found.contrast / 10
+      found.is_air: flat and steady and found.level < min(found.level) + found.contrast / 2
+    result: found
+
+graph:
+  # The sample spans the whole detector, so that the choice of rows does not change what is found.
+  sampled.step: (prep.shape[1] + 63) // 64
+  sampled.frames: prep.raw[:, ::sampled.step]
+  sampled.rows: shape(sampled.frames)[1]
+  sampled.flats: prep.flats[::(shape(prep.flats)[0] + 7) // 8, ::sampled.step]
+  sampled.flat: mean(sampled.flats, axis=0) if prep.flats != null else sampled.unit_flat
+  sampled.dark: >-
+    mean(prep.darks[:4, ::sampled.step], axis=0) if prep.darks != null else 0 if prep.flats == null
+    else note(0, 'there are no darks, so the dark signal is taken to be 0')
+  sampled.beam: sampled.flat - sampled.dark
+
+  # Counts are too large for transmissions, and attenuations are least at the edges.
+  sampled.first: where(isfinite(sampled.frames[0]), sampled.frames[0], 1)
+  sampled.border: prep.shape[2] // 10 + 1
+  sampled.at_edges: maximum(mean(sampled.first[:, :sampled.border]), mean(sampled.first[:, -sampled.border:]))
+  sampled.unit_flat: >-
+    require(1.0, mean(sampled.first > 1.5) < 0.01 and sampled.at_edges > mean(sampled.first) / 5,
+    'there are no flats, and the frames are not transmissions with 1 for air; give flats, and darks if there are any')
+
+  sampled.choice: >-
+    survey_views(prep.angles, spread=maximum(256 // sampled.rows, 16), rows=sampled.rows, columns=prep.shape[2])
+  sampled.angles: prep.angles[sampled.choice.views]
+  sampled.attenuation: survey_attenuation(sampled.frames[sampled.choice.views])
+  sampled.air: survey_air(sampled.attenuation)
+  sampled.axis: find_axis(sampled.attenuation, sampled.angles, row_spacing=sampled.step)
+  # Across a wide gap, a poor match may be one of the wrong features.
+  sampled.has_opposites: sampled.choice.gap <= pi / 35
+  sampled.least_match: 0.15 if sampled.has_opposites else 0.85 if sampled.choice.gap < pi / 9 else inf
+
+  sampled.row_beams: >-
+    collect(mean(prep.flats[:1, item] - (0 if prep.darks == null else prep.darks[:1, item]), axis=[0, 2]),
+    arange(prep.shape[1]), batch=256)
+  sampled.lit_rows: sampled.row_beams > surveyed.beam / 100
+
+  surveyed.beam: >-
+    require(mean(where(isfinite(sampled.beam), sampled.beam, 0)), max(sampled.beam > 0) and not mean(sampled.beam) <= 0,
+    'the flats are no brighter than the darks; give flats and darks')
+  surveyed.dead_rows: >-
+    false if prep.flats == null
+    else max(not sampled.lit_rows and isfinite(fill_gaps(where(sampled.lit_rows, 1.0, nan), widest=2)))
+  surveyed.centre: sampled.axis.centre[0]
+  surveyed.tilt: sampled.axis.tilt
+  surveyed.confidence: sampled.axis.confidence * (sampled.axis.match > sampled.least_match)
+  # A sample that fills the view can be as even as air, but is seldom as clear.
+  surveyed.is_air: sampled.air.is_air and (sampled.air.level < 0.7 or prep.flats == null)
+  surveyed.level: sampled.air.level
+  surveyed.contrast: sampled.air.contrast
+  surveyed.usual: median(mean(sampled.attenuation, axis=0))
+  surveyed.at_cuts: median(mean(sampled.attenuation[:, :, prep.columns[[0, -1]]], axis=0), axis=0)
+
+  survey: assume(surveyed, presumed)
+  presumed.beam: 1
+  presumed.centre: mean(prep.columns)
+  presumed.confidence: 10
+  presumed.is_air: true
+  presumed.contrast: 1
