@@ -1,22 +1,31 @@
 gradpipe: 1
 description: Recover an object and a probe from a ptychographic scan, with mixed states, slices and refined positions.
 
+include: [patterns/files, patterns/pixels, patterns/layout, patterns/geometry]
+
 params:
-  scan: {type: path, help: an HDF5 file}
+  scan: {type: path, default: null, help: "an HDF5, CXI or Dectris master file"}
+  entry: {type: string, default: null, help: "the scan's group, in a CXI file of several"}
   patterns_dataset: {default: /patterns, help: "[N, H, W], or [scan rows, scan columns, H, W]"}
-  positions_dataset: {default: /positions, help: "[..., 2]: (row, column), in object pixels"}
-  probe_dataset: {default: /probe, help: "complex [H, W] or [M, H, W], in real space"}
-  zero_frequency: {default: centre, choices: [centre, corner], help: where it lies in the stored patterns}
+  mask_dataset: {type: string, default: null, help: "[H, W], not 0 for bad pixels; by default a CXI or Dectris file's"}
+  positions_file: {type: path, default: null, help: "an HDF5 file with the positions, if the scan's has none"}
+  positions_dataset: {default: /positions, help: "[..., 2]: (row, column), in object pixels or in its `units`"}
+  position_units: {type: string, default: null, help: "such as um or pixels, in place of that dataset's"}
+  probe_dataset: {default: /probe, help: "complex [H, W] or [M, H, W], in real space; else it is guessed"}
+  zero_frequency: {default: auto, choices: [auto, centre, corner], help: where it lies in the stored patterns}
+  orientation: {default: given, choices: [given, auto], help: auto tries every choice of the next three}
   flip_rows: {default: false, help: turn each pattern upside down}
   flip_columns: {default: false, help: mirror each pattern}
   transposed: {default: false, help: "swap each pattern's axes, after the flips"}
 
-  pixel: {type: float, default: null, help: "of the object, in angstroms; needed for slices, an aperture or a scan step"}
+  pixel: {type: float, default: null, help: "of the object, in angstroms; a CXI file gives it"}
   energy: {type: float, default: null, help: "of electrons, in keV"}
   wavelength: {type: float, default: null, help: "in angstroms, in place of the energy"}
   aperture: {type: float, default: null, help: "the convergence semi-angle in mrad; the probe is then made, not read"}
   defocus: {default: 0.0, help: "of that probe, in angstroms; positive is underfocus"}
   scan_step: {type: float, default: null, help: "of 4-D patterns, in angstroms; the positions are then made, not read"}
+  scan_shape: {type: list, default: null, min: 1, help: "[rows, columns] of that raster, for 3-D patterns"}
+  scan_rotation: {default: 0.0, help: "degrees: turns the positions' row axis towards their column axis"}
   slices: {default: 1, min: 1}
   distance: {type: float, default: null, help: "between slices, in angstroms"}
 
@@ -35,60 +44,26 @@ params:
 
 inputs:
   patterns: {file: "${scan}", dataset: "${patterns_dataset}"}
-  stored_positions: {file: "${scan}", dataset: "${positions_dataset}"}
+  stored_mask: {file: "${scan}", dataset: "${mask_dataset}"}
+  stored_positions: {file: "${scan}", dataset: "${positions_dataset}", dtype: float64}
   stored_probe: {file: "${scan}", dataset: "${probe_dataset}"}
+  scan_root: {file: "${scan}", dataset: /}
+  described_scan: {file: "${scan}", entry: entry}
+  other_positions: {file: "${positions_file}", dataset: "${positions_dataset}", dtype: float64}
+  other_root: {file: "${positions_file}", dataset: /}
 
 variables:
   amplitude: {init: 1, shape: object_shape}
   phase: {init: 0, shape: object_shape}
-  probe: {init: "modes * sqrt(share * sum(mean_pattern) / peak / sum(abs2(modes), axis=[1, 2]))[:, None, None]"}
+  probe: {init: first_probe}
   positions: {init: start, min: 0, max: "extent - [h, w]"}
+  tried_orientation: {init: 0, shape: [1]}
+  orientation_misfits: {init: 0, shape: "shape(layout.maps)[:1]"}
 
 graph:
-  frames: reshape(patterns, [-1, shape(patterns)[-2], shape(patterns)[-1]])
   h: shape(frames)[2 if transposed else 1]
   w: shape(frames)[1 if transposed else 2]
-  every_item: arange(shape(frames)[0])
   left_out: every_item % hold_out == hold_out // 2 if hold_out > 0 else every_item < 0
-
-  counts: maximum(frames[item], 0)
-  centred: fftshift(counts, axes=[1, 2]) if zero_frequency == 'corner' else counts
-  flipped: centred[:, ::-1 if flip_rows else 1, ::-1 if flip_columns else 1]
-  oriented: transpose(flipped, [0, 2, 1]) if transposed else flipped
-  mean_pattern: collect(sum(oriented, axis=0), items=every_item, batch=256, reduce='sum') / size(every_item)
-  peak: require(max(mean_pattern), max(mean_pattern) > 0, 'the patterns hold no counts, or a NaN')
-  measured: oriented / peak
-
-  # Relativistic: h c and twice the electron's rest energy are in keV and angstroms.
-  beam_wavelength: >-
-    12.398419843 / sqrt(energy * (energy + 1021.9979)) if energy != null
-    else require(wavelength if wavelength != null else 0, wavelength != null, 'give energy or wavelength')
-  pixel_size: require(pixel if pixel != null else 0, pixel != null, 'give pixel, the size of an object pixel')
-  thickness: require(distance if distance != null else 0, distance != null, 'give distance, the spacing of the slices')
-
-  raster: stack([every_item // shape(patterns)[1], every_item % shape(patterns)[1]], axis=1)
-  nominal: >-
-    reshape(stored_positions, [-1, 2]) if scan_step == null
-    else require(raster, size(shape(patterns)) == 4, 'scan_step needs 4-D patterns') * (scan_step / pixel_size)
-  start: >-
-    require(nominal - min(nominal, axis=0) + 8.0, shape(nominal)[0] == size(every_item),
-    'there must be one position for each pattern')
-  extent: astype(ceil(max(start, axis=0)), 'int32') + [h, w] + 8
-  object_shape: "[1, slices, extent[0], extent[1]]"
-
-  squared_frequency: (fftfreq(h)[:, None]^2 + fftfreq(w)^2) / pixel_size^2
-  pupil: >-
-    (beam_wavelength^2 * squared_frequency <= (aperture / 1000)^2)
-    * expi(pi * beam_wavelength * defocus * squared_frequency)
-  guess: reshape(stored_probe if aperture == null else fftshift(ifft(pupil, axes=[0, 1])), [-1, h, w])
-
-  # Modes beyond the given ones are the first times 1, x, y, x^2, x y, ...
-  mode: arange(probe_modes)[:, None, None]
-  degree: floor((sqrt(8 * mode + 1.5) - 1) / 2)
-  row_power: mode - degree * (degree + 1) / 2
-  monomials: ((2 * arange(w) + 1 - w) / w)^(degree - row_power) * ((2 * arange(h)[:, None] + 1 - h) / h)^row_power
-  modes: concatenate([complex(real(guess), imag(guess)), (guess[0] * monomials)[shape(guess)[0]:]])[:probe_modes]
-  share: where(arange(probe_modes) == 0, 1 - 0.02 * (probe_modes - 1), 0.02)
 
   here: positions[item]
   corners: astype(round(here), 'int32')
@@ -98,7 +73,7 @@ graph:
     phase: patches(phase, corners, height=h, width=w)
     probes: fourier_shift(probe, here - corners)
     propagator: propagator(height=h, width=w, pixel=pixel_size, distance=thickness, wavelength=beam_wavelength) if slices > 1 else null
-  misfit: pattern_loss(model, measured)
+  misfit: pattern_loss(model, measured, mask=bad_pixels)
   loss: misfit + tv_weight * sum(tv(phase[0], kind='l1')) / size(phase) if tv_weight > 0 else misfit
 
   # A unitary mixture of the modes gives the same intensities. This one makes them orthogonal, the strongest first.
@@ -107,10 +82,39 @@ graph:
   orthogonal: reshape(conj(transpose(basis)) @ flat, shape(probe))
 
   scored: compress(left_out, every_item)
-  squared_error: collect(sum((sqrt(model) - sqrt(measured))^2), items=scored, batch=batch, reduce='sum')
-  scored_amplitude: collect(sum(sqrt(measured)), items=scored, batch=batch, reduce='sum')
+  good: ones(shape(model)) if bad_pixels == null else ones(shape(model)) - bad_pixels
+  good_amplitude: where(good > 0, sqrt(measured), 0)
+  scores: >-
+    collect(stack([sum(good * (sqrt(model) - good_amplitude)^2), sum(good_amplitude), sum(good)]), items=scored,
+    batch=batch, reduce='sum')
+
+  # Orientations are tried on the middle of the scan, with the probe fixed: a free one would adapt to a wrong one.
+  tried_items: sort(argsort(norm(start - mean(start, axis=0), axis=1))[:256])
 
 stages:
+  - when: orientation == 'auto'
+    repeat: size(orientation_misfits)
+    stages:
+      - assign: {amplitude: 1, phase: 0, probe: first_probe}
+      - name: orientations
+        minimize: misfit
+        optimizer: adam
+        options: {lr: 2 * lr}
+        variables: [amplitude, phase]
+        items: tried_items
+        batch: 16
+        shuffle: true
+        steps: 100
+      - assign:
+          orientation_misfits: >-
+            where(arange(size(orientation_misfits)) == tried_orientation,
+            collect(misfit * size(item), tried_items, batch=16, reduce='sum') / size(tried_items), orientation_misfits)
+          tried_orientation: (tried_orientation + 1) % size(orientation_misfits)
+  - when: orientation == 'auto'
+    assign: {tried_orientation: layout.choice}
+  - when: orientation == 'auto'
+    assign: {amplitude: 1, phase: 0, probe: first_probe}
+
   - name: reconstruct
     minimize: loss
     optimizer: adam
@@ -137,4 +141,4 @@ outputs:
   positions: positions
   held_out_error:
     when: hold_out > 0
-    value: sqrt(squared_error * size(scored) * h * w) / scored_amplitude
+    value: sqrt(scores[0] * scores[2]) / scores[1]

@@ -54,7 +54,15 @@ graph:
   sharpness: >-
     collect(agreement_at(columns_tried[item]) if prep.is_half_acquisition else concentration_of(slices[item]),
     items=arange(size(tried)), batch=1)
-  best: argmax(sharpness)
+  # Noise, or a small overlap, misleads the sharpness sooner than the survey.
+  sharpest: argmax(sharpness)
+  nearest: argmax(-abs(tried - prep.mirror_centre))
+  is_disputed: >-
+    prep.mirror_is_sure and abs(tried[nearest] - prep.mirror_centre) < bin
+    and abs(tried[sharpest] - prep.mirror_centre) > bin
+  best: >-
+    tally(where(is_disputed, nearest, sharpest), is_disputed,
+    'another slice scores as sharper, but mirrored views are clear about this centre; compare them in the report')
 
 outputs:
   centre: >-

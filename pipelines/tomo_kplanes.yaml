@@ -1,14 +1,17 @@
 gradpipe: 1
 description: Align and reconstruct an electron tilt series in one optimisation, as a tilted K-Planes model.
 
+include: series/contrast
+
 params:
-  series: {type: path, help: "an MRC or TIFF stack, or an HDF5 file with /tilt_series and /tilt_angles"}
+  series: {type: path, default: null, help: "an MRC or TIFF stack, or an HDF5 file with /tilt_series and /tilt_angles"}
   series_dataset: {type: string, default: null, help: "[A, H, W], in any other HDF5 file"}
   angles_dataset: {type: string, default: null, help: "[A], in degrees, in that file"}
   angles_file: {type: path, default: null, help: "a .tlt file, which an MRC or TIFF stack needs"}
   tilt_axis: {default: horizontal, choices: [horizontal, vertical], help: its rough direction in the images}
-  background: {default: 0.0, help: the counts of empty space}
-  scale: {default: 1.0, help: "counts above that are divided by it, and should then reach about 1"}
+  background: {type: float, default: null, help: the counts of empty space; found for each view if not given}
+  scale: {type: float, default: null, help: "the sample's counts above that, negative in bright field; else found"}
+  pixel_size: {type: float, default: null, min: 0, help: "of the images, in metres; by default the file's"}
   side: {type: int, default: null, min: 8, help: voxels across the volume; the images' longer side by default}
   rotations: {default: 4, min: 1, help: sets of three planes}
   channels: {default: 8, min: 1}
@@ -71,7 +74,10 @@ blocks:
   # `chosen` counts the pixels of the listed views.
   observed:
     args: [among, chosen]
-    result: (reshape(counts, [-1])[among[chosen // (h * w)] * (h * w) + chosen % (h * w)] - background) / scale
+    graph:
+      seen: among[chosen // (h * w)]
+      read: signal_of(reshape(counts, [-1])[seen * (h * w) + chosen % (h * w)])
+    result: (read - (contrast.floor[seen] if background == null else background)) / contrast.scale
 
   residual:
     args: [among, chosen]
@@ -85,7 +91,9 @@ blocks:
     result: (x[abs(view - 1)] + x[views - 1 - abs(views - 2 - view)]) / 2
 
 graph:
-  counts: images.data if series_dataset == null else images
+  counts: >-
+    zeros([require(1, false, 'param series needs a value: --set series=...'), 1, 1]) if images == null
+    else images.data if series_dataset == null else images
   views: shape(counts)[0]
   h: shape(counts)[1]
   w: shape(counts)[2]
@@ -100,8 +108,15 @@ graph:
     listed.angles * (180 / pi) if angles_file != null
     else stored_angles if angles_dataset != null else images.angles * (180 / pi)
   tilt: >-
-    require(degrees[minimum(view, size(degrees) - 1)], size(degrees) == views,
-    'the number of angles differs from the number of images')
+    require(require(degrees[minimum(view, size(degrees) - 1)], size(degrees) == views,
+    'the number of angles differs from the number of images'), max(degrees) - min(degrees) > 2 * pi,
+    'the tilt angles are all equal, or span so little that they are radians; give degrees in angles_file')
+
+  # Readers give 1 angstrom where the file has no size. The volume spans the images' longer side.
+  stored_spacing: >-
+    field(images, 'spacings') if field(images, 'spacings') != null
+    else field(images, 'spacing') if field(images, 'spacing') != null else 1
+  image_spacing: pixel_size * 1e10 if pixel_size != null else reshape(stored_spacing, [-1])[0]
 
   view: arange(views)
   left_out: view % hold_out == hold_out // 2 if hold_out > 0 else view < 0
@@ -114,7 +129,10 @@ graph:
   decay: cosine_decay(step, steps)
 
   along: linspace(-reach, reach, voxels)
-  sections: along[:, None] * [1, 0, 0] + along[:, None, None] * [0, 1, 0] + along[item][:, None, None, None] * [0, 0, 1]
+  # The model turns about its x axis. Its directions of the volume's x, y and z keep the images' axes, and IMOD's hand.
+  volume_axes: "[[0, -1, 0], [1, 0, 0], [0, 0, -1]] if tilt_axis == 'vertical' else [[1, 0, 0], [0, 1, 0], [0, 0, 1]]"
+  sections: >-
+    along[:, None] * volume_axes[0] + along[:, None, None] * volume_axes[1] + along[item][:, None, None, None] * volume_axes[2]
 
 stages:
   - repeat: growths + 1
@@ -164,6 +182,7 @@ outputs:
       collect(reshape(density(reshape(sections, [-1, 3])), [-1, voxels, voxels]), arange(voxels),
       batch=maximum(2^18 // voxels^2, 1))
     file: volume.mrc
+    spacing: image_spacing * (n - 1) / (voxels - 1)
   shifts: shifts
   axis_angles: z3_shared + z3_view
   axis_angle: mean(z3_shared + z3_view)

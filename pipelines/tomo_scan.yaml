@@ -19,12 +19,13 @@ params:
   centre: {type: float, default: null, help: "the axis's column in the file, midway through `rows`; else found"}
   axis_tilt:
     {type: float, default: null, min: -45, max: 45, help: "degrees, positive if that rises with the row; else found"}
+  air: {default: auto, choices: [auto, edges, none], help: "where the scan sees only air, by which the beam is levelled"}
   zingers: {default: false, help: replace outliers by the 3 x 3 median}
   stripes: {default: none, choices: [none, sorting, all], help: "remove stripes, which make rings"}
   stripe_window:
     {type: int, default: null, min: 3, max: 127, help: "in binned columns, twice the widest stripe; else 11 to 21"}
   delta_beta: {type: float, default: null, min: 0, help: "the sample's ratio, for Paganin's phase retrieval"}
-  energy: {type: float, default: null, min: 0, help: "in keV; by default the file's"}
+  energy: {type: float, default: null, min: 0, max: 2000, help: "in keV; by default the file's"}
   distance: {type: float, default: null, min: 0, help: "from sample to detector, in metres; by default the file's"}
   pixel_size: {type: float, default: null, min: 0, help: "in metres, before binning; by default the file's"}
   slab: {default: 16, min: 1, help: slices at a time; memory grows with it}

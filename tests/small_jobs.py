@@ -16,7 +16,7 @@ SMALL_JOBS = {
     "tomo_fbp": SCAN | {"centre": 7.5},
     "tomo_tv": SCAN | {"centre": 7.5, "iterations": 12},
     "tomo_kplanes": {"series": "series.h5", "iterations": 6, "rays": 32, "scale": 50, "channels": 2, "rotations": 1},
-    "ptycho": {"scan": "patterns.h5", "epochs": 3, "batch": 5},
+    "ptycho": {"scan": "patterns.h5", "epochs": 3, "batch": 5, "zero_frequency": "centre"},
     "xtal_rfactors": CRYSTAL,
     "xtal_refine": CRYSTAL | {"cycles": 1, "iterations": 6},
     "xtal_ensemble": CRYSTAL | {"cycles": 1, "iterations": 2, "members": 2},
@@ -61,8 +61,11 @@ def write_inputs(gp):
     write_scan(gp)
     write_structure(gp, random)
     gp.save("series.h5", tilt_series=random.poisson(50, (5, 8, 8)), tilt_angles=[-60, -30.5, 0, 30.25, 60])
-    positions = 2.5 * np.stack(np.divmod(np.arange(12), 4), axis=1)
+    positions = 2.0 * np.stack(np.divmod(np.arange(12), 4), axis=1)
     probe = np.exp(1j * random.normal(size=(8, 8)))
-    gp.save("patterns.h5", patterns=random.poisson(9, (12, 8, 8)), positions=positions, probe=probe)
+    sample = np.exp(0.5j * random.normal(size=(16, 16)))
+    waves = [probe * sample[row : row + 8, column : column + 8] for row, column in positions.astype(int)]
+    patterns = random.poisson(np.fft.fftshift(abs(np.fft.fft2(waves)) ** 2, axes=(1, 2)))
+    gp.save("patterns.h5", patterns=patterns, positions=positions, probe=probe)
     fields = {name: random.normal(size=(2, 9, 16)).astype("f4") for name in "UVT"}
     gp.save("fields.h5", lat=np.linspace(90, -90, 9), lon=np.arange(16) * 22.5, **fields)

@@ -12,8 +12,8 @@ from timing import Engine, Figures, Workload, host_milliseconds
 COMMANDS = {
     "tomo_tv": "scan=tomo/tooth.h5 every=4",
     "tomo_fbp": "scan=tomo/k11_diad/k11-18014.nxs centre=12.5",
-    "tomo_kplanes": "series=tomo/needle_haadf.h5 background=517 scale=27000 hold_out=5",
-    "ptycho": "scan=tomo/siemens_star.h5 zero_frequency=corner probe_modes=3 batch=29 epochs=20 hold_out=10",
+    "tomo_kplanes": "series=tomo/needle_haadf.h5 hold_out=5",
+    "ptycho": "scan=tomo/siemens_star.h5 probe_modes=3 batch=29 epochs=20 hold_out=10",
     "fit_map": "map=fit/groel-11.5A.mrc.gz model=fit/1oel_A.pdb resolution=11.5",
     "xtal_rfactors": "model=xtal/5orl.pdb data=xtal/5orl.mtz",
     "xtal_refine": "model=xtal/1cbs_shaken.pdb data=xtal/1cbs.mtz monomers=xtal/monomers",

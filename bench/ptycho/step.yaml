@@ -11,6 +11,7 @@ params:
   batch: 32
   count: 1024
   checked: true
+  masked: {default: false, help: leave out a gap of four columns}
   repeats: 60
 
 variables:
@@ -30,11 +31,12 @@ blocks:
         phase: patches(p, corners[chosen], height=window, width=window)
         probes: fourier_shift(wave, shifts[chosen])
         propagator: propagator(height=window, width=window, pixel=0.15, distance=2, wavelength=0.04)
-    result: pattern_loss(model, measured[chosen]) + 0.1 * sum(covered * abs(p)) / (slices * size(model))
+    result: pattern_loss(model, measured[chosen], mask=gap if masked else null) + 0.1 * sum(covered * abs(p)) / (slices * size(model))
 
 graph:
   corners: astype(uniform(0, side - window, [count, 2]), 'int32')
   measured: uniform(0, 4 * modes, [count, window, window])
+  gap: abs(arange(window) - 0.6 * window) < 2 + zeros([window, 1])
   loss: objective(amplitude, phase, probe, item)
   wide: astype(phase, 'float64')
   narrow_gradient: grad(objective(amplitude, phase, probe, arange(batch)), phase)

@@ -22,7 +22,7 @@ static void compile(Device *device, Kernel *const *kernels, int count) {
 static gp_module *compile_source(Device *device, const char *source) {
     if (device->compiles)
         cuda_compile_source_only(device, H100_ARCHITECTURE, source);
-    return NULL;
+    return (gp_module *)device; /* never launched; not NULL, so that it is compiled once, as on a GPU */
 }
 
 /* An estimate, as only cuFFT can tell: the data's size, or four times it where a side has a large prime factor. */

@@ -56,6 +56,7 @@ static Target joined(const Collection *c, gp_value *term) {
 }
 
 static Plan *plan_for(Collection *c, Target target, PlanMode mode) {
+    c->session->nested_runs = c->node->outputs->depends & VARYING ? 0 : round_count(c);
     Plan *plan = plan_create(c->arena, c->session, &target, 1, mode);
     if (!plan)
         graph_escape(c->session->graph, BUILD_FAILED);

@@ -85,7 +85,9 @@ static void postpone_unsafe_overwrites(Planner *planner) {
 static bool compile(Planner *planner) {
     Plan *plan = planner->plan;
     Device *device = plan->session->device;
-    const int64_t runs = plan->mode == PLAN_ONCE ? 1 : plan->mode == PLAN_NESTED ? 0 : plan->session->expected_runs;
+    const int64_t runs = plan->mode == PLAN_ONCE     ? 1
+                         : plan->mode == PLAN_NESTED ? plan->session->nested_runs
+                                                     : plan->session->expected_runs;
     const bool may_interpret = runs > 0 && device->ops->interpret && !plan->session->debug.compile;
     VECTOR(Kernel *) kernels = {0};
     int most_operands = 0;

@@ -53,6 +53,7 @@ struct Session {
     void *observer;
     const Table *stand_ins;  /* what the plans of the present loop compute in place of some values; may be NULL */
     int64_t expected_runs;   /* of each of those plans, if that is known to be few; otherwise 0 */
+    int64_t nested_runs;     /* likewise, of the plans of the collect that is being planned */
     struct Journal *journal; /* NULL where no checkpoint can be made */
     int slots_made;
     int computing; /* how many computations of constants are under way, one within another */

@@ -377,6 +377,8 @@ const char *gp_file_text(gp_file *file, const char *path, const char *attribute)
 gp_value *gp_file_dataset(gp_file *file, const char *path);
 /* The same, of the given ascending places along the first axis. */
 gp_value *gp_file_frames(gp_file *file, const char *path, const int64_t *frames, int64_t count);
+/* The datasets at these paths, which end with NULL, as one along their first axis. */
+gp_value *gp_file_joined(gp_file *file, const char *const *paths);
 /* A small dataset, read now, as float64. */
 gp_value *gp_file_numbers(gp_file *file, const char *path);
 

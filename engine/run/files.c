@@ -1,6 +1,7 @@
 /* What readers see of an input's file. */
 #include "core/hash.h"
 #include "core/path.h"
+#include "io/joined_array.h"
 #include "io/plain_array.h"
 #include "run/file.h"
 
@@ -91,6 +92,30 @@ gp_value *gp_file_dataset(gp_file *file, const char *path) {
     if (file->npz && gp_file_entry(file, path) == GP_DATASET)
         return read_npz_member(file, path);
     return gp_file_frames(file, path, NULL, 0);
+}
+
+static void check_joinable(Graph *graph, const Readable *first, const Readable *other) {
+    gp_type expected = first->type;
+    expected.shape[0] = other->type.shape[0];
+    if (expected.rank == 0 || expected.dtype != other->type.dtype || !type_same_shape(&expected, &other->type))
+        gp_fail(graph, "%s is %s, so it cannot continue %s, which is %s", other->name,
+                type_text(graph->scratch, &other->type), first->name, type_text(graph->scratch, &first->type));
+}
+
+gp_value *gp_file_joined(gp_file *file, const char *const *paths) {
+    Graph *graph = file->graph;
+    Arena *arena = file->job->arena;
+    const char *key = gp_printf(graph, "joined %s", text_join(graph->scratch, paths, "\n"));
+    if (!table_get_text(&file->datasets, key)) {
+        VECTOR(const Readable *) members = {0};
+        for (const char *const *path = paths; *path; path++) {
+            PUSH(arena, members, open_dataset(file, *path, gp_file_precision(file), NULL, 0));
+            check_joinable(graph, members.items[0], LAST(members));
+        }
+        const char *name = text_format(arena, "the frames of %s", file->name);
+        table_set_text(&file->datasets, key, joined_array(arena, name, members.items, members.count));
+    }
+    return converted(file, table_get_text(&file->datasets, key));
 }
 
 gp_value *gp_file_numbers(gp_file *file, const char *path) {

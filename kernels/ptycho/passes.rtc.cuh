@@ -318,6 +318,7 @@ inline void filter_columns(const ColumnPass &p, Factor factor_at) {
     }
 }
 
+#if PROPAGATES
 /* The factor includes the scale of the inverse transform. */
 COLUMN_KERNEL propagate_columns(const ColumnPass p) {
     const float scale = 1.0f / AREA, imaginary_scale = p.job == ColumnJob::PROPAGATE ? scale : -scale;
@@ -326,6 +327,8 @@ COLUMN_KERNEL propagate_columns(const ColumnPass p) {
         return float2{z.x * scale, z.y * imaginary_scale};
     });
 }
+
+#endif
 
 COLUMN_KERNEL detect_columns_back(const ColumnPass p) {
     filter_columns(p, [&](const ColumnThread &me, int k) {

@@ -56,9 +56,10 @@ static inline gp_module *compile_passes(const gp_stream *stream, const Multislic
              "constexpr int HEIGHT = %d, WIDTH = %d, MODES = %lld, ROW_TEAM = %d, COLUMN_TEAM = %d, WARPS = %d, "
              "COLUMNS = %d;\n"
              "constexpr bool SHIFTED = %d;\n"
+             "#define PROPAGATES %d\n"
              "#include \"ptycho/passes.rtc.cuh\"\n",
              (int)m->height, (int)m->width, (long long)m->modes, shape.row.team, shape.column.team, shape.warps,
-             shape.columns, m->shifted);
+             shape.columns, m->shifted, m->slices > 1);
     return gp_compile(stream, source);
 }
 

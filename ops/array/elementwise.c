@@ -82,7 +82,7 @@ static void build_round(gp_call *call) {
 }
 
 static void build_astype(gp_call *call) {
-    gp_set_result(call, 0, gp_cast(gp_port(call, 0), (gp_dtype)gp_integer_setting(call, 1)));
+    gp_set_result(call, 0, gp_cast(gp_port(call, 0), array_dtype_setting(call, 1, gp_precision(gp_graph_of(call)))));
 }
 
 static const gp_parameter ONE[] = {X_PORT, {0}};
@@ -132,6 +132,6 @@ const gp_op *const ELEMENTWISE_OPS[] = {
                    "x in another dtype. Floats become integers by dropping the fraction, and complex numbers real by "
                    "dropping the imaginary part.",
                    {"astype(x=normal(size=[5]), dtype='complex128')"},
-                   PARAMETERS(X_PORT, SETTING(GP_CHOICE, "dtype", "the new dtype", .choices = DTYPE_CHOICES)),
+                   PARAMETERS(X_PORT, DTYPE_SETTING("the new dtype; by default the run's floats")),
                    .build = build_astype},
     NULL};

@@ -23,8 +23,8 @@ graph:
   prep.widest_gap: max(concatenate([prep.directions[1:], prep.directions[:1] + 2 * pi]) - prep.directions)
   prep.angles: >-
     require(prep.any_angles, prep.widest_gap < 347 * pi / 180,
-    'the angles span under 13 degrees. If they are radians, set angle_units=radians;
-    else give angle_range or angles_file')
+    'the angles span under 13 degrees. If the file has radians, set angle_units=radians;
+    else give degrees in angle_range or angles_file')
   prep.is_full_turn: prep.widest_gap < clip(6 * pi / prep.views, pi / 18, pi / 2)
 
   # The last view must be the first again or its mirror image, or be one step short of that.
@@ -40,6 +40,9 @@ graph:
     survey_mismatch(ends.views[[2, 2]], flip(ends.views[[3, 3]], 2), 0))
   ends.fit: min(ends.mismatches) < minimum(2 * ends.of_one_step + 0.03, 0.7)
   ends.differ: max(min(ends.mismatches, axis=1)) > 1.5 * min(ends.mismatches) + 0.001
+  ends.half_turns: abs(prep.angles[-1] - prep.angles[0]) / pi
+  ends.should_meet: assume(min(abs(ends.half_turns - [1, 2])) < 0.05, false)
+  ends.contradict: ends.fit and ends.differ and argmax(-ends.mismatches) // 2 + 1 != round(ends.half_turns)
   ends.choice: >-
     assume(require(argmax(-ends.mismatches), ends.fit and ends.differ,
     'the scan has no angles, and its first and last views show neither a half turn nor a full one;

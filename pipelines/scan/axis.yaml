@@ -10,23 +10,31 @@ graph:
   # Centres of mass need no opposite views and bear more noise, but need air on both sides.
   prep.uses_mass: min(survey.is_air) and prep.found_tilt == 0 and not prep.mirror_is_sure
   prep.mass_centre: >-
-    assume(find_centre(sampled.attenuation - prep.air_line, sampled.angles, method='mass')[0], presumed.centre)
+    assume(find_centre(sampled.attenuation - prep.air_line - survey.drift[:, None, None], sampled.angles,
+    method='mass')[0], presumed.centre)
 
   prep.found_centre: >-
-    note(prep.mass_centre, 'the axis is at column {}, by the centres of mass', [round(100 * prep.mass_centre) / 100])
+    note(prep.mass_centre, 'the axis is at column {}, by the centres of mass; tomo_centre can check that',
+    [round(100 * prep.mass_centre) / 100])
     if prep.uses_mass else
     note(prep.mirror_centre, 'the axis is at column {}, by mirrored views', [round(100 * prep.mirror_centre) / 100])
     if prep.is_mirrored else
     require(0.0, false, 'the axis cannot be found, as no views mirror each other clearly and the edges are not plain
-    air; give centre, which tomo_centre helps to choose')
+    air; give centre. tomo_centre helps to choose it, from centres=first:last:step')
   prep.given_centre: >-
     note(centre, 'centre is given as {}, but mirrored views put the axis at column {}',
     [centre, round(100 * prep.mirror_centre) / 100])
     if prep.mirror_is_sure and abs(centre - prep.mirror_centre) > 2 * bin else centre
-  prep.any_centre: prep.found_centre if centre == null else prep.given_centre
+  # A poor match may mean that the angles are those of the other turn.
+  prep.checked_centre: >-
+    prep.found_centre if survey.match > 0.9 or not ends.should_meet else
+    require(prep.found_centre, not assume(ends.contradict, false),
+    'the first and last views show a half turn where the angles give a full one, or the reverse. Check the angles;
+    if they are right, give centre')
+  prep.any_centre: prep.checked_centre if centre == null else prep.given_centre
   prep.centre: >-
     assume(require(prep.any_centre, abs(prep.any_centre - mean(prep.columns)) <= size(prep.columns) / 2,
-    'the axis is not among the columns; centre counts the columns of the file from 0, whatever columns and bin are'),
+    'the axis is not among the columns; widen columns, or give a centre that counts the columns of the file from 0'),
     prep.any_centre)
   prep.axis: prep_column(prep.centre)
 

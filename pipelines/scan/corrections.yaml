@@ -9,14 +9,16 @@ blocks:
       raw: prep.raw[:, :, columns][:, chosen]
       overlap: prep.halo * bin
       dead: prep_dead_pixels(raw, prep_flat(chosen), prep_dark(chosen), survey.beam)[overlap:size(chosen) - overlap]
-    result: tally(prep_corrected(raw, chosen), dead, '{} dead pixel(s) are filled in')
+    result: tally(prep_corrected(raw, chosen, 1), dead, '{} dead or unlit pixel(s) are filled in')
 
+  # Of every nth view.
   prep_corrected:
-    args: [raw, chosen]
+    args: [raw, chosen, nth]
     graph:
       dead: prep_dead_pixels(raw, prep_flat(chosen), prep_dark(chosen), survey.beam)
       mended: prep_transmission(raw, prep_flat(chosen), prep_dark(chosen), dead, survey.dead_rows)
-      attenuation: prep_attenuation(prep_binned(remove_outliers(mended) if zingers else mended)) - prep.air
+      binned: prep_binned(remove_outliers(mended) if zingers else mended)
+      attenuation: prep_attenuation(binned) - prep.air - (prep.drift[::nth, None, None] if prep.drifts else 0)
       destriped: attenuation if stripes == 'none' else remove_stripes(attenuation, stripes, stripe_window)
       retrieved: destriped if delta_beta == null else prep_attenuation(prep_paganin(exp(-destriped)))
       first_row: chosen[prep.halo * bin] + (bin - 1) / 2
@@ -28,7 +30,10 @@ blocks:
     args: [chosen]
     graph:
       frames: prep.flats[:, :, columns][:, chosen]
-    result: 1 if prep.flats == null else median(frames, axis=0) if zingers else mean(frames, axis=0)
+      flat: median(frames, axis=0) if zingers else mean(frames, axis=0)
+    result: >-
+      1 if prep.flats == null else flat if survey.saturated < 0.01
+      else note(flat, '{}% of the flats are saturated, which makes the attenuation too low', [round(100 * survey.saturated)])
 
   prep_dark:
     args: [chosen]
@@ -86,12 +91,21 @@ graph:
   prep.air_percent: round(1000 * exp(-prep.air_ends)) / 10
   prep.levelled: >-
     note(mean(reshape(prep.air_line[columns][:prep.width * bin], [-1, bin]), axis=1),
-    'air reads {}% of the flats on the left and {}% on the right, and is levelled to 100%',
+    'air reads {}% of the flats on the left and {}% on the right, and is levelled to 100% (air=none if it is not air)',
     [prep.air_percent[0], prep.air_percent[1]])
+  prep.unlevelled: >-
+    note(0.0, 'neither edge is plain air, so the grey levels are only approximate (air=edges if both are)')
+    if air == 'auto' and not max(survey.is_air) else 0.0
   prep.air: >-
-    require(prep.levelled if max(abs(prep.air_ends)) > survey.contrast / 100 else 0.0,
+    require(prep.levelled if max(abs(prep.air_ends)) > survey.contrast / 100 else prep.unlevelled,
     survey.usual - mean(prep.air_ends) > -0.4,
     'most of the scan is far brighter than its flats; give flats of the same exposure')
+  # The beam's change over the scan, between the views of the survey.
+  prep.drifts: std(survey.drift) > survey.contrast / 100
+  prep.is_sampled: arange(prep.views)[:, None] == sampled.choice.views
+  prep.drift: >-
+    note(fill_gaps(where(max(prep.is_sampled, axis=1), sum(prep.is_sampled * survey.drift, axis=1), nan)),
+    'the beam changes by {}% during the scan, and is levelled', [round(100 * (max(survey.drift) - min(survey.drift)))])
   prep.is_cut: max(survey.at_cuts - prep.air_line[prep.columns[[0, -1]]]) > survey.contrast / 10
 
   optics.pixel: >-
@@ -106,7 +120,8 @@ graph:
     'phase retrieval needs distance, in metres, as the file gives none')
   optics.any_blur: paganin_length(delta_beta, optics.energy, optics.distance, optics.pixel)
   optics.blur: >-
-    assume(require(optics.any_blur, optics.any_blur > 0.01 and optics.any_blur < prep.width or optics.any_blur == 0,
+    assume(require(optics.any_blur, optics.any_blur > 0.01 and optics.any_blur < prep.width or not optics.any_blur > 0
+    or not prep.has_pixel_size or optics.any_energy == 0,
     'the phase filter would be far narrower than a pixel, or wider than the detector;
     energy is in keV, and distance and pixel_size in metres'), 0)
   optics.reach: >-
@@ -125,8 +140,9 @@ graph:
   prep.middle_sinogram: sinogram(prep.middle_rows)
 
   # [2, A, U]: at most 360 views of that, before and after the corrections.
-  prep.preview: prep.raw[::(prep.views + 359) // 360, :, columns][:, prep.middle_rows]
+  prep.preview_step: (prep.views + 359) // 360
+  prep.preview: prep.raw[::prep.preview_step, :, columns][:, prep.middle_rows]
   prep.preview_dark: prep_dark(prep.middle_rows)
   prep.plain: (prep.preview - prep.preview_dark) / (prep_flat(prep.middle_rows) - prep.preview_dark)
   prep.before: prep_attenuation(prep_binned(where(isfinite(prep.plain), prep.plain, 1)))[:, prep.halo]
-  prep.sinograms: stack([prep.before, prep_corrected(prep.preview, prep.middle_rows)[:, 0]])
+  prep.sinograms: stack([prep.before, prep_corrected(prep.preview, prep.middle_rows, prep.preview_step)[:, 0]])

@@ -7,25 +7,33 @@ blocks:
     args: [raw]
     graph:
       dead: prep_dead_pixels(raw, sampled.flat, sampled.dark, surveyed.beam)
-    result: -log(maximum(prep_transmission(raw, sampled.flat, sampled.dark, dead, false), 1e-4))
+      attenuation: -log(maximum(prep_transmission(raw, sampled.flat, sampled.dark, dead, false), 1e-4))
+      # A flat among the views, often the first or the last, shows far less than the views beside it.
+      detail: std(mean(attenuation, axis=1), axis=1)
+      beside: pad(detail, 1, mode='reflect')
+      is_empty: detail < minimum(beside[:-2], beside[2:]) / 3
+    result: fill_gaps(where(is_empty[:, None, None], nan, attenuation), axis=0)
 
-  # Whether the left and the right edge see only air, and what they read. Air is steady from view to view, and flat.
+  # Whether the left and the right edge see only air, judged on two strips of columns at each; and what they read.
   survey_air:
-    args: [attenuation]
+    args: [attenuation, strip]
     graph:
       width: shape(attenuation)[2]
-      strip: maximum(width // 40, 2)
       inward: minimum(arange(2 * strip), width - 1)
       # [A, edge, outer or inner]. A stage may fill some rows from edge to edge.
-      strips: median(mean(attenuation[:, :, reshape(stack([inward, width - 1 - inward]), [2, 2, -1])], axis=4), axis=1)
-      found.level: mean(strips[..., 0], axis=0)
+      strips: >-
+        median(mean(attenuation[:, :, reshape(stack([inward, width - 1 - inward]), [2, 2, -1])], axis=4), axis=1)
+      outer: strips[..., 0]
+      found.level: mean(outer, axis=0)
+      found.drift: mean(outer - found.level, axis=1)
       found.contrast: max(mean(attenuation, axis=0)) - min(found.level)
-      slopes: (strips[..., 1] - strips[..., 0]) / strip
+      slopes: (strips[..., 1] - outer) / strip
       beam_slope: (found.level[1] - found.level[0]) / width * [1, -1]
       slope: minimum(abs(mean(slopes, axis=0)), abs(mean(slopes, axis=0) - beam_slope))
       slope_error: std(slopes, axis=0) / sqrt(shape(attenuation)[0])
       flat: slope < found.contrast / (4 * width) + 3 * slope_error
-      steady: std(strips[..., 0], axis=0) < found.contrast / 10
+      # A change of the beam moves both edges alike; a sample that turns does not.
+      steady: minimum(std(outer, axis=0), std(outer[:, 0] - outer[:, 1])) < found.contrast / 10
       found.is_air: flat and steady and found.level < min(found.level) + found.contrast / 2
     result: found
 
@@ -53,7 +61,11 @@ graph:
     survey_views(prep.angles, spread=maximum(256 // sampled.rows, 16), rows=sampled.rows, columns=prep.shape[2])
   sampled.angles: prep.angles[sampled.choice.views]
   sampled.attenuation: survey_attenuation(sampled.frames[sampled.choice.views])
-  sampled.air: survey_air(sampled.attenuation)
+  sampled.air: survey_air(sampled.attenuation, maximum(prep.shape[2] // 40, 2))
+  sampled.tight_air: survey_air(sampled.attenuation, maximum(prep.shape[2] // 200, 2))
+  # A sample that fills the view can be as even as air, but is seldom as clear.
+  sampled.is_roomy: sampled.air.is_air and sampled.air.level < (1.5 if prep.flats == null else 0.7)
+  sampled.is_tight: sampled.tight_air.is_air and sampled.tight_air.level < 0.35
   sampled.axis: find_axis(sampled.attenuation, sampled.angles, row_spacing=sampled.step)
   # Across a wide gap, a poor match may be one of the wrong features.
   sampled.has_opposites: sampled.choice.gap <= pi / 35
@@ -73,9 +85,12 @@ graph:
   surveyed.centre: sampled.axis.centre[0]
   surveyed.tilt: sampled.axis.tilt
   surveyed.confidence: sampled.axis.confidence * (sampled.axis.match > sampled.least_match)
-  # A sample that fills the view can be as even as air, but is seldom as clear.
-  surveyed.is_air: sampled.air.is_air and (sampled.air.level < 0.7 or prep.flats == null)
-  surveyed.level: sampled.air.level
+  surveyed.match: sampled.axis.match
+  surveyed.is_air: sampled.is_roomy or sampled.is_tight if air == 'auto' else [air == 'edges', air == 'edges']
+  surveyed.level: where(sampled.is_roomy, sampled.air.level, sampled.tight_air.level)
+  surveyed.drift: where(min(sampled.is_roomy), sampled.air.drift, sampled.tight_air.drift) * min(surveyed.is_air)
+  surveyed.saturated: >-
+    0.0 if prep.flats == null else mean(sampled.flats >= 65535) * (max(sampled.flats) == 65535 and min(sampled.flats) < 65535)
   surveyed.contrast: sampled.air.contrast
   surveyed.usual: median(mean(sampled.attenuation, axis=0))
   surveyed.at_cuts: median(mean(sampled.attenuation[:, :, prep.columns[[0, -1]]], axis=0), axis=0)
@@ -84,5 +99,6 @@ graph:
   presumed.beam: 1
   presumed.centre: mean(prep.columns)
   presumed.confidence: 10
+  presumed.match: 1
   presumed.is_air: true
   presumed.contrast: 1

@@ -47,7 +47,7 @@ def write_stand_ins(gp, data):
     reflections = gemmi.read_mtz_file(str(data / "xtal/1cbs.mtz"))
     gp.write("1CBS-sf.cif", gemmi.MtzToCif().write_cif_to_string(reflections))
     (folder / "map.mrc").write_bytes(mrc_bytes(random.uniform(size=(60, 60, 60))))
-    (folder / "series.mrc").write_bytes(mrc_bytes(random.uniform(517, 27000, (11, 16, 16))))
+    (folder / "series.mrc").write_bytes(mrc_bytes(517 + 27000 * random.uniform(size=(11, 16, 16)) ** 4))
     gp.write("series.tlt", "\n".join(map(str, range(-50, 60, 10))))
     gp.save("stem.h5", patterns=random.poisson(5, (3, 3, 256, 256)))
     gp.save(images=random.uniform(size=(2, 8, 8)), psf=np.eye(8) / 8)

@@ -1,10 +1,11 @@
 """The shipped recipe, on series as they are saved and on a measured one."""
 
+import mrcfile
 import numpy as np
 import pytest
 import tifffile
 
-from harness import ROOT, relative_error
+from harness import ROOT, relative_error, settings
 
 IMAGES = np.random.default_rng(0).poisson(50, (5, 18, 20)).astype("uint16")
 ANGLES = np.array([-60, -30.5, 0, 30.25, 60])
@@ -113,7 +114,7 @@ def test_each_group_moves_by_its_own_rate_once(gp):
 @pytest.mark.slow
 def test_the_needle(gp, shared):
     series = shared / "data" / "tomo" / "needle_haadf.h5"
-    flags = [f"--set=series={series}", "--set=background=517", "--set=scale=27000", "--set=hold_out=5"]
+    flags = [f"--set=series={series}", "--set=hold_out=5"]
     if gp.device == "cpu":
         short = gp.run("tomo_kplanes", *flags, "--set=iterations=600", "--set=rays=384", debug="").outputs
         assert short["held_out_error"] <= 0.065
@@ -122,3 +123,56 @@ def test_the_needle(gp, shared):
     assert first["held_out_error"] <= 0.025
     assert 9 <= first["axis_angle"] <= 10.5
     assert first["volume"].tobytes() == second["volume"].tobytes()
+
+
+TILTS = np.arange(-60, 61, 6.0)
+BEADS = np.array([(4, 0, 0), (-3, 4.5, 1), (-2, -4, -3), (1, -1, 3.5)])  # x, y, z; with no mirror plane
+
+
+def beads_seen(across, along):
+    """[A, along, across] of beads whose coordinates across and along the tilt axis are given."""
+    q, turn = np.arange(20) - 9.5, np.radians(TILTS)[:, None, None]
+    places = zip(across, along, BEADS[:, 2], strict=True)
+    return sum(
+        np.exp(-((q - s * np.cos(turn) - z * np.sin(turn)) ** 2 + (q[:, None] - t) ** 2) / 4) for s, t, z in places
+    )
+
+
+@pytest.mark.gpu
+@pytest.mark.heavy
+@pytest.mark.parametrize(
+    ("axis", "counts"),
+    [
+        ("vertical", lambda p: 800 * np.exp(-0.3 * p)),
+        ("horizontal", lambda p: 90 + 4e4 * p),
+        ("vertical", lambda p: 0.1 - p),
+    ],
+    ids=["bright field", "dark field", "about zero"],
+)
+def test_the_volume_lies_as_the_sample_does_in_any_contrast(gp, axis, counts):
+    x, y, z = BEADS.T
+    views = beads_seen(x, y) if axis == "vertical" else beads_seen(y, x).transpose(0, 2, 1)
+    mrcfile.write(gp.folder / "a.mrc", counts(views).astype("f4"), voxel_size=7.5)
+    gp.write("a.tlt", "\n".join(map(str, TILTS)))
+    params = settings(
+        series="a.mrc", angles_file="a.tlt", tilt_axis=axis, iterations=400, rays=400, rotations=2, channels=4
+    )
+    with mrcfile.open(gp.run("tomo_kplanes", *params, debug="").directory / "volume.mrc") as file:
+        assert file.voxel_size.x == pytest.approx(7.5)
+        offsets = np.moveaxis(np.indices((20, 20, 20))[::-1], 0, -1)[..., None, :] - 9.5 - BEADS
+        truth = np.exp(-(offsets**2).sum(-1) / 4).sum(-1)
+        assert np.corrcoef(file.data.ravel(), truth.ravel())[0, 1] > 0.8
+
+
+@pytest.mark.parametrize(
+    ("images", "angles", "cause"),
+    [
+        (IMAGES, 0 * ANGLES, "all equal"),
+        (IMAGES, np.radians(ANGLES), "radians"),
+        (np.random.default_rng(1).normal(size=(5, 60, 60)), ANGLES, "darker or brighter"),
+    ],
+)
+def test_a_series_that_decides_nothing_is_refused(gp, images, angles, cause):
+    gp.save("a.h5", frames=images, theta=angles)
+    params = settings(series="a.h5", series_dataset="frames", angles_dataset="theta", iterations=1)
+    gp.refuses("tomo_kplanes", cause, *params, *([] if "darker" in cause else ["--set=scale=50"]))

@@ -100,7 +100,7 @@ def test_what_the_detector_missed_is_interpolated(gp, kind):
     assert done.outputs["centre"] == pytest.approx(41.3, abs=0.1)
     assert max(slice_error(image) for image in done.outputs["volume"]) < 0.1
     dead = {"gap": 14, "row": 80, "blank": None, "nan": None}.get(kind, 7)
-    assert (f"{dead} dead pixel" if dead else "the axis") in done.stderr
+    assert (f"{dead} dead or unlit pixel" if dead else "the axis") in done.stderr
 
 
 @pytest.mark.gpu

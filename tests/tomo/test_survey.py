@@ -54,6 +54,31 @@ def test_empty_rows_do_not_decide_the_centre(gp):
     assert run(gp, "tomo_scan", with_noise(views, 0.004), rows="4:6").outputs["centre"] == pytest.approx(41.3, abs=0.2)
 
 
+@pytest.mark.parametrize("view", [0, -1])
+def test_a_flat_among_the_views_does_not_move_the_centre(gp, view):
+    views = project(rows=2)
+    views[view] = 0
+    assert run(gp, "tomo_scan", with_noise(views, 0.003)).outputs["centre"] == pytest.approx(41.3, abs=0.3)
+
+
+@pytest.mark.gpu
+def test_a_decaying_beam_is_levelled_about_a_weak_sample(gp):
+    weak = BLOBS * [1, 1, 1, 1, 1, 0.1]
+    frames = frames_of(project(blobs=weak), np.linspace(1, 0.8, len(DEGREES))[:, None, None])
+    assert slice_error(fbp(gp, frames)[0], weak) < 0.05
+    assert slice_error(fbp(gp, frames, air="none")[0], weak) > 0.5
+
+
+def test_a_few_columns_of_air_are_enough(gp):
+    tube = 0.01 * np.sqrt(np.maximum(95**2 - (np.arange(200) - 99.5) ** 2, 0)) + project(centre=99.5, columns=200)
+    assert fbp(gp, frames_of(tube, 0.85)) == pytest.approx(fbp(gp, tube), abs=1e-5)
+
+
+def test_a_half_turn_that_is_said_to_be_a_full_one_is_refused(gp):
+    save_scan(gp, project(rows=40, blobs=beads()))
+    gp.refuses("tomo_fbp", "Check the angles", *settings(scan="scan.h5", angle_range="[0, 357]"))
+
+
 def beads():
     random = np.random.default_rng(3)
     places = np.column_stack([random.uniform(-17, 17, (40, 2)), random.uniform(-34, 34, 40)])
@@ -134,7 +159,7 @@ MISTAKES = {
     "degrees": (FRAMES, DEGREES, {"angle_units": "radians", "angle_range": "[0]"}, "angle_range is"),
     "too few angles": (FRAMES, DEGREES[1:], {}, "119 angles"),
     "no ends": (project(np.arange(0, 140.0, 2)), None, {}, "angle_range or angles_file"),
-    "centre": (FRAMES, DEGREES, {"centre": 80}, "centre counts"),
+    "centre": (FRAMES, DEGREES, {"centre": 80}, "counts the columns"),
     "cut off": (FRAMES, DEGREES, {"columns": "0:30"}, "not among the columns"),
     "no rows": (FRAMES, DEGREES, {"rows": "5:9"}, "rows selects no row"),
     "no columns": (FRAMES, DEGREES, {"columns": "90:99"}, "columns selects no column"),
@@ -173,7 +198,7 @@ def test_the_report_has_the_notes_and_both_sinograms(gp):
     frames["data_white"][:, 1, 30] = 0
     done = run(gp, "tomo_fbp", frames)
     page = (done.directory / "report.html").read_text()
-    for text in "<li>the axis is at column 41.3", "<li>air reads 90%", "<li>1 dead pixel", "> before<", "> after<":
+    for text in "<li>the axis is at column 41.3", "<li>air reads 90%", "<li>1 dead or unlit", "> before<", "> after<":
         assert text in page
     before, after = done.outputs["sinograms"]
     assert np.abs(after - project()[:, 0]).mean() < 1e-3 < 0.05 < np.abs(before - project()[:, 0]).mean()
