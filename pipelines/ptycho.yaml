@@ -32,7 +32,8 @@ params:
   probe_modes: {default: 3, min: 1, max: 25}
   orthogonalise: {default: true, help: the probe's modes when the run ends}
   batch: {default: 32, min: 1}
-  shards: {default: 1, min: 1, help: "parts of a batch, which ranks share; the result depends on this, not on the ranks"}
+  shards:
+    {default: 1, min: 1, help: "parts of a batch, which ranks share; the result depends on this, not on the ranks"}
   epochs: {default: 20, min: 0}
   lr: {default: 0.01, min: 0, help: for the object}
   probe_lr: {default: 0.01, min: 0}
@@ -72,7 +73,9 @@ graph:
     amplitude: patches(amplitude, corners, height=h, width=w)
     phase: patches(phase, corners, height=h, width=w)
     probes: fourier_shift(probe, here - corners)
-    propagator: propagator(height=h, width=w, pixel=pixel_size, distance=thickness, wavelength=beam_wavelength) if slices > 1 else null
+    propagator: >-
+      propagator(height=h, width=w, pixel=pixel_size, distance=thickness, wavelength=beam_wavelength) if slices > 1 else
+      null
   misfit: pattern_loss(model, measured, mask=bad_pixels)
   loss: misfit + tv_weight * sum(tv(phase[0], kind='l1')) / size(phase) if tv_weight > 0 else misfit
 

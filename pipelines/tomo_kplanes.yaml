@@ -20,7 +20,8 @@ params:
   growths: {default: 0, min: 0, max: 4, help: times that the planes double on the way to their full size}
   iterations: {default: 2000, min: 0, help: shared among the sizes}
   rays: {default: 4096, min: 1, help: in a step}
-  shards: {default: 1, min: 1, help: "parts of a batch, which ranks share; the result depends on this, not on the ranks"}
+  shards:
+    {default: 1, min: 1, help: "parts of a batch, which ranks share; the result depends on this, not on the ranks"}
   hold_out: {default: 0, min: 0, help: "leave out one view in n, and score those; 0 for none"}
 
 inputs:
@@ -132,7 +133,8 @@ graph:
   # The model turns about its x axis. Its directions of the volume's x, y and z keep the images' axes, and IMOD's hand.
   volume_axes: "[[0, -1, 0], [1, 0, 0], [0, 0, -1]] if tilt_axis == 'vertical' else [[1, 0, 0], [0, 1, 0], [0, 0, 1]]"
   sections: >-
-    along[:, None] * volume_axes[0] + along[:, None, None] * volume_axes[1] + along[item][:, None, None, None] * volume_axes[2]
+    along[:, None] * volume_axes[0] + along[:, None, None] * volume_axes[1] + along[item][:, None, None, None] *
+    volume_axes[2]
 
 stages:
   - repeat: growths + 1

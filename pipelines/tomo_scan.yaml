@@ -19,7 +19,8 @@ params:
   centre: {type: float, default: null, help: "the axis's column in the file, midway through `rows`; else found"}
   axis_tilt:
     {type: float, default: null, min: -45, max: 45, help: "degrees, positive if that rises with the row; else found"}
-  air: {default: auto, choices: [auto, edges, none], help: "where the scan sees only air, by which the beam is levelled"}
+  air:
+    {default: auto, choices: [auto, edges, none], help: "where the scan sees only air, by which the beam is levelled"}
   zingers: {default: false, help: replace outliers by the 3 x 3 median}
   stripes: {default: none, choices: [none, sorting, all], help: "remove stripes, which make rings"}
   stripe_window:

@@ -45,7 +45,7 @@ GP_SHARED real without_outlier(real value, SortedThree above, SortedThree level,
     const real median = sorted_three(lows.high, middle, highs.low).middle;
     const real excess = fabs(value - median);
     const real spread = value > median ? median - lows.low : highs.high - median;
-    return (excess > threshold * fabs(median)) & (excess > spreads * spread) ? median : value;
+    return ((excess > threshold * fabs(median)) & (excess > spreads * spread)) ? median : value;
 }
 #endif
 

@@ -17,7 +17,8 @@ graph:
     pixel * ones([2], dtype='float64') if pixel != null else beam_wavelength / geometry.spans if geometry.has_detector
     else require(ones([2]), false, 'give pixel, the size of an object pixel in angstroms, to convert lengths')
   pixel_size: >-
-    pixel if pixel != null else astype(require(geometry.pixels[0], abs(geometry.pixels[1] / geometry.pixels[0] - 1) < 1e-3,
+    pixel if pixel != null else astype(require(geometry.pixels[0], abs(geometry.pixels[1] / geometry.pixels[0] - 1) <
+    1e-3,
     'slices, an aperture and a defocus need square pixels, but these patterns give oblong ones'))
 
   geometry.grid: scan_shape if scan_shape != null else shape(stored_patterns)[:-2]
@@ -33,12 +34,14 @@ graph:
     else require(zeros([size(every_item), 2]), false, 'the CXI file has no translations; give positions_dataset')
   geometry.any_unit: >-
     1e10 if geometry.in_cxi and position_units == null
-    else unit_length(position_units, input=other_root if positions_file != null else scan_root, dataset=positions_dataset)
+    else unit_length(position_units, input=other_root if positions_file != null else scan_root,
+    dataset=positions_dataset)
   geometry.unit: >-
     require(geometry.any_unit, isfinite(geometry.any_unit),
     'the positions have unknown units; set position_units to a length, such as um, or to pixels')
   geometry.pairs: >-
-    reshape(geometry.listed, [-1, require(2, shape(geometry.listed)[-1] == 2, 'positions must be [..., 2]: (row, column)')])
+    reshape(geometry.listed, [-1, require(2, shape(geometry.listed)[-1] == 2, 'positions must be [..., 2]: (row,
+    column)')])
   geometry.unturned: >-
     raster * (scan_step / geometry.pixels) if scan_step != null
     else geometry.pairs * (geometry.unit / geometry.pixels) if geometry.unit > 0 else geometry.pairs

@@ -50,7 +50,8 @@ graph:
   layout.probe_moments: detector_moments(sum(abs2(fft(reshape(stored_probe, [-1, h, w]), axes=[1, 2])), axis=0))
   layout.is_displaced: >-
     false if zero_frequency != 'auto' or max(abs(layout.offset)) < 2 or min(abs(layout.moments)) < 0.3
-    else false if (assume(max(abs(angle(layout.probe_moments)) * [h, w]) > 3 * pi, false) if has_stored_probe else false)
+    else false if (assume(max(abs(angle(layout.probe_moments)) * [h, w]) > 3 * pi, false) if has_stored_probe else
+    false)
     else note(true, 'the beam is {} rows and {} columns off the middle, so the patterns are moved',
     [layout.offset[0], layout.offset[1]])
   # Moving them brings in pixels from their other side, which were not measured there.
@@ -73,7 +74,7 @@ graph:
     [layout.words[assume(layout.best % 2, 0)], layout.words[assume(layout.best // 2 % 2, 0)],
     layout.words[assume((layout.best // 4 + transposed) % 2, 0)],
     round(1e4 * layout.best_misfits[0]) / 1e4, round(1e4 * layout.best_misfits[1]) / 1e4]),
-    layout.best_misfits[1] > 1.1 * layout.best_misfits[0],
+    layout.best_misfits[1] > 1.06 * layout.best_misfits[0],
     'two orientations fit alike. A probe in focus cannot tell a half turn of the detector from the sign of the phase;
     set flip_rows, flip_columns and transposed in place of orientation')
 

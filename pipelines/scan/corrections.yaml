@@ -33,7 +33,8 @@ blocks:
       flat: median(frames, axis=0) if zingers else mean(frames, axis=0)
     result: >-
       1 if prep.flats == null else flat if survey.saturated < 0.01
-      else note(flat, '{}% of the flats are saturated, which makes the attenuation too low', [round(100 * survey.saturated)])
+      else note(flat, '{}% of the flats are saturated, which makes the attenuation too low', [round(100 *
+      survey.saturated)])
 
   prep_dark:
     args: [chosen]

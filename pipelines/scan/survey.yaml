@@ -90,7 +90,8 @@ graph:
   surveyed.level: where(sampled.is_roomy, sampled.air.level, sampled.tight_air.level)
   surveyed.drift: where(min(sampled.is_roomy), sampled.air.drift, sampled.tight_air.drift) * min(surveyed.is_air)
   surveyed.saturated: >-
-    0.0 if prep.flats == null else mean(sampled.flats >= 65535) * (max(sampled.flats) == 65535 and min(sampled.flats) < 65535)
+    0.0 if prep.flats == null else mean(sampled.flats >= 65535) * (max(sampled.flats) == 65535 and min(sampled.flats) <
+    65535)
   surveyed.contrast: sampled.air.contrast
   surveyed.usual: median(mean(sampled.attenuation, axis=0))
   surveyed.at_cuts: median(mean(sampled.attenuation[:, :, prep.columns[[0, -1]]], axis=0), axis=0)

@@ -38,9 +38,11 @@ graph:
   contrast.signal: contrast.sign * signal_of(contrast.views)
   contrast.ordered: sort(reshape(contrast.signal, [views, -1]))
   found_levels.floor: >-
-    contrast.sign * minimum(median(border_of(contrast.signal), axis=1), contrast.ordered[:, shape(contrast.ordered)[1] // 4])
+    contrast.sign * minimum(median(border_of(contrast.signal), axis=1), contrast.ordered[:, shape(contrast.ordered)[1]
+    // 4])
   contrast.above: >-
-    sort(reshape(contrast.ordered - contrast.sign * (found_levels.floor[:, None] if background == null else background), [-1]))
+    sort(reshape(contrast.ordered - contrast.sign * (found_levels.floor[:, None] if background == null else background),
+    [-1]))
   contrast.height: maximum(contrast.above[size(contrast.above) * 99 // 100], contrast.above[-1] / 2)
   found_levels.scale: contrast.sign * require(contrast.height, contrast.height > 0, 'the images show no sample')
   contrast_levels: assume(found_levels, usual_levels)
