@@ -16,11 +16,6 @@ MAIN = {
     "tv_l1_512": "the same, L1",
     "tomo_256": "a tomography step at 256³ with 180 views",
     "tomo_512": "the same at 512³",
-    "stripes_sorting": "`remove_stripes` on 1,500 views of 64 × 2,048",
-    "stripes_all": "the same, with `method='all'`",
-    "zingers": "`remove_outliers` on that scan",
-    "centre_2048": "`find_centre` on one row of it",
-    "paganin_2048": "`paganin` and the logarithm: 300 views of 2,048², padded by 128",
     "adam_512": "Adam's update of 512³ numbers",
     "small_1cbs": "a structure-factor step for PDB entry 1CBS",
     "large_91k": "the same for 91,000 atoms",
@@ -43,6 +38,13 @@ MAIN = {
     "attn_256": "256 channels on 256 × 512",
     "attn_down": "64 channels, from 721 × 1440 to 360 × 720",
 }
+CORRECTIONS = {
+    "stripes_sorting": "`remove_stripes` on 1,500 views of 64 × 2,048",
+    "stripes_all": "the same, with `method='all'`",
+    "zingers": "`remove_outliers` on that scan",
+    "centre_2048": "`find_centre` on one row of it",
+    "paganin_2048": "`paganin` and the logarithm: 300 views of 2,048², padded by 128",
+}
 
 
 def shown(figure: object) -> str:
@@ -59,7 +61,7 @@ def table(chosen: Callable[[str], bool], **columns: str) -> str:
     """`columns` gives each field's heading."""
     lines = [["workload", *columns.values()], ["---"] * (len(columns) + 1)]
     for name in filter(chosen, dict.fromkeys([*MAIN, *ROWS])):
-        row: dict[str, Any] = {**ROWS[name], "what": MAIN.get(name)}
+        row: dict[str, Any] = {**ROWS[name], "what": (MAIN | CORRECTIONS).get(name)}
         if peer_ms := best_peer_ms(row):
             row["ratio"] = round(peer_ms / row.get("ordered_ms", row["ms"]), 1)
         if "ordered_ms" in row:
@@ -106,6 +108,7 @@ def main() -> None:
             known_peer_ms="rebuilt",
             ratio="ratio",
         ),
+        "corrections": table(CORRECTIONS.__contains__, what="what is timed", ms="ms", floor_ms="floor", device="on"),
         "sizes": table(lambda name: "like" in ROWS[name], ms="ms", like="nearest", cost="cost", **against),
         "commands": table(
             lambda name: name.startswith("command_"),

@@ -169,19 +169,6 @@ static void choose_target(Arena *arena, Nvrtc *nvrtc, int architecture) {
     nvrtc->target = text_format(arena, "-arch=%s_%d", nvrtc->gives_ptx ? "compute" : "sm", nearest);
 }
 
-/* If its first calls overlap, NVRTC can reject all options for the rest of the process. So the first is made alone,
- * with a source that it gives up on at once. */
-static void warm_up(const Nvrtc *nvrtc) {
-    static bool is_warm;
-#pragma omp critical(nvrtc_warm_up)
-    if (!is_warm) {
-        Job job = {.generated = {"#include <nothing>\n"}};
-        compile_job(nvrtc, &job);
-        nvrtc->nvrtcDestroyProgram(&job.program);
-        is_warm = true;
-    }
-}
-
 static void compile_missing(Device *device, Arena *arena, int architecture, Job *jobs, int count) {
     static const char *const names[] = {NVRTC_FUNCTIONS(LIBRARY_NAME) NULL};
     int missing = 0;
@@ -197,7 +184,6 @@ static void compile_missing(Device *device, Arena *arena, int architecture, Job 
         return;
     }
     choose_target(arena, &nvrtc, architecture);
-    warm_up(&nvrtc);
 #pragma omp parallel for schedule(dynamic)
     for (int i = 0; i < count; i++)
         if (!jobs[i].cubin)
