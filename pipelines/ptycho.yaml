@@ -13,6 +13,7 @@ params:
   position_units: {type: string, default: null, help: "such as um or pixels, in place of that dataset's"}
   probe_dataset: {default: /probe, help: "complex [H, W] or [M, H, W], in real space; else it is guessed"}
   zero_frequency: {default: auto, choices: [auto, centre, corner], help: where it lies in the stored patterns}
+  pedestal: {type: float, default: null, min: 0, help: counts to subtract from every reading; found if not given}
   orientation: {default: given, choices: [given, auto], help: auto tries every choice of the next three}
   flip_rows: {default: false, help: turn each pattern upside down}
   flip_columns: {default: false, help: mirror each pattern}
@@ -22,8 +23,8 @@ params:
   energy: {type: float, default: null, help: "of electrons, in keV"}
   wavelength: {type: float, default: null, help: "in angstroms, in place of the energy"}
   aperture: {type: float, default: null, help: "the convergence semi-angle in mrad; the probe is then made, not read"}
-  defocus: {default: 0.0, help: "of that probe, in angstroms; positive is underfocus"}
-  scan_step: {type: float, default: null, help: "of 4-D patterns, in angstroms; the positions are then made, not read"}
+  defocus: {default: 0.0, help: "of a probe that is made or guessed, in angstroms; positive is underfocus"}
+  scan_step: {type: float, default: null, help: "of a raster, in angstroms; the positions are then made, not read"}
   scan_shape: {type: list, default: null, min: 1, help: "[rows, columns] of that raster, for 3-D patterns"}
   scan_rotation: {default: 0.0, help: "degrees: turns the positions' row axis towards their column axis"}
   slices: {default: 1, min: 1}
@@ -60,6 +61,8 @@ variables:
   positions: {init: start, min: 0, max: "extent - [h, w]"}
   tried_orientation: {init: 0, shape: [1]}
   orientation_misfits: {init: 0, shape: "shape(layout.maps)[:1]"}
+  tried_spread: {init: 0, shape: [1]}
+  spread_misfits: {init: 0, shape: shape(spreads)}
 
 graph:
   h: shape(frames)[2 if transposed else 1]
@@ -91,15 +94,17 @@ graph:
     collect(stack([sum(good * (sqrt(model) - good_amplitude)^2), sum(good_amplitude), sum(good)]), items=scored,
     batch=batch, reduce='sum')
 
-  # Orientations are tried on the middle of the scan, with the probe fixed: a free one would adapt to a wrong one.
+  # Orientations and defoci are tried on the middle of the scan, with the probe fixed: a free one would adapt to a wrong one.
   tried_items: sort(argsort(norm(start - mean(start, axis=0), axis=1))[:256])
+  tried: collect(misfit * size(item), tried_items, batch=16, reduce='sum') / size(tried_items)
 
 stages:
   - when: orientation == 'auto'
     repeat: size(orientation_misfits)
     stages:
-      - assign: {amplitude: 1, phase: 0, probe: first_probe}
-      - name: orientations
+      - &restart {assign: {amplitude: 1, phase: 0, probe: first_probe}}
+      - &trial
+        name: orientations
         minimize: misfit
         optimizer: adam
         options: {lr: 2 * lr}
@@ -109,14 +114,21 @@ stages:
         shuffle: true
         steps: 100
       - assign:
-          orientation_misfits: >-
-            where(arange(size(orientation_misfits)) == tried_orientation,
-            collect(misfit * size(item), tried_items, batch=16, reduce='sum') / size(tried_items), orientation_misfits)
+          orientation_misfits: where(arange(size(orientation_misfits)) == tried_orientation, tried, orientation_misfits)
           tried_orientation: (tried_orientation + 1) % size(orientation_misfits)
   - when: orientation == 'auto'
     assign: {tried_orientation: layout.choice}
-  - when: orientation == 'auto'
-    assign: {amplitude: 1, phase: 0, probe: first_probe}
+  - when: tries_spreads
+    repeat: size(spreads)
+    stages:
+      - *restart
+      - {<<: *trial, name: defoci, steps: 50}
+      - assign:
+          spread_misfits: where(arange(size(spreads)) == tried_spread, tried, spread_misfits)
+          tried_spread: (tried_spread + 1) % size(spreads)
+  - when: tries_spreads
+    assign: {tried_spread: best_spread}
+  - {<<: *restart, when: orientation == 'auto' or tries_spreads}
 
   - name: reconstruct
     minimize: loss
@@ -144,4 +156,4 @@ outputs:
   positions: positions
   held_out_error:
     when: hold_out > 0
-    value: sqrt(scores[0] * scores[2]) / scores[1]
+    value: sqrt(scores[0] * scores[2]) / require(scores[1], scores[1] > 0, 'the held-out patterns are blank; change hold_out')

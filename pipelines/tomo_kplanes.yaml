@@ -8,7 +8,8 @@ params:
   series_dataset: {type: string, default: null, help: "[A, H, W], in any other HDF5 file"}
   angles_dataset: {type: string, default: null, help: "[A], in degrees, in that file"}
   angles_file: {type: path, default: null, help: "a .tlt file, which an MRC or TIFF stack needs"}
-  tilt_axis: {default: horizontal, choices: [horizontal, vertical], help: its rough direction in the images}
+  tilt_axis: {default: auto, choices: [auto, horizontal, vertical], help: its rough direction in the images}
+  imaging: {default: auto, choices: [auto, bright_field, dark_field], help: whether the sample is dark or bright}
   background: {type: float, default: null, help: the counts of empty space; found for each view if not given}
   scale: {type: float, default: null, help: "the sample's counts above that, negative in bright field; else found"}
   pixel_size: {type: float, default: null, min: 0, help: "of the images, in metres; by default the file's"}
@@ -43,7 +44,8 @@ variables:
   mlp.weight_2: {init: "0.01 * normal(size=[1, 64])"}
   mlp.bias_2: {init: -2, shape: [1]}
   shifts: {init: 0, shape: "[views, 2]"}
-  z3_shared: {init: "90 if tilt_axis == 'vertical' else 0", shape: [1]}
+  z3_shared: {init: "90 if is_vertical else 0", shape: [1]}
+  baseline: {init: 0, shape: "[views]"} # of a slab: what lies beyond the model
   z3_view: {init: 0, shape: "[views]"}
 
 blocks:
@@ -77,7 +79,7 @@ blocks:
     args: [among, chosen]
     graph:
       seen: among[chosen // (h * w)]
-      read: signal_of(reshape(counts, [-1])[seen * (h * w) + chosen % (h * w)])
+      read: signal_of(reshape(mended, [-1])[seen * (h * w) + chosen % (h * w)])
     result: (read - (contrast.floor[seen] if background == null else background)) / contrast.scale
 
   residual:
@@ -85,7 +87,8 @@ blocks:
     graph:
       pixels: stack([among[chosen // (h * w)], chosen // w % h, chosen % w], axis=1)
       points: reach * rays(pixels, tilt, 0 * tilt, z3_shared + z3_view, shifts - margins, size=n, samples=voxels)
-    result: ray_sum(density(points), points, samples=voxels) - observed(among, chosen)
+      difference: ray_sum(density(points), points, samples=voxels) - observed(among, chosen)
+    result: difference + baseline[pixels[:, 0]] if contrast_survey.is_slab else difference
 
   neighbours:
     args: [x]
@@ -131,7 +134,7 @@ graph:
 
   along: linspace(-reach, reach, voxels)
   # The model turns about its x axis. Its directions of the volume's x, y and z keep the images' axes, and IMOD's hand.
-  volume_axes: "[[0, -1, 0], [1, 0, 0], [0, 0, -1]] if tilt_axis == 'vertical' else [[1, 0, 0], [0, 1, 0], [0, 0, 1]]"
+  volume_axes: "[[0, -1, 0], [1, 0, 0], [0, 0, -1]] if is_vertical else [[1, 0, 0], [0, 1, 0], [0, 0, 1]]"
   sections: >-
     along[:, None] * volume_axes[0] + along[:, None, None] * volume_axes[1] + along[item][:, None, None, None] *
     volume_axes[2]
@@ -156,6 +159,7 @@ stages:
           shifts: {lr: 0.1 * decay}
           z3_shared: {lr: 0.25 * decay}
           z3_view: {lr: 0.01 * decay}
+          baseline: {when: contrast_survey.is_slab}
       - when: 2 * shape(planes.fine)[1] <= voxels
         assign:
           planes.coarse: stretched(stretched(planes.coarse))
@@ -165,6 +169,7 @@ stages:
   - when: hold_out > 0
     assign:
       shifts: where(left_out[:, None], neighbours(shifts), shifts)
+      baseline: where(left_out, neighbours(baseline), baseline)
       z3_view: where(left_out, neighbours(z3_view), z3_view)
   - name: held_out_poses
     when: hold_out > 0

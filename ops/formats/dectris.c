@@ -4,7 +4,7 @@
 
 #include <string.h>
 
-enum { DATA, MASK };
+enum { DATA, MASK, SATURATION };
 
 #define DETAILS "/entry/instrument/detector/detectorSpecific"
 
@@ -46,6 +46,10 @@ static void read_master(gp_call *call, gp_file *file) {
     mask = mask ? mask : scan_find(call, file, "/entry/instrument/detector", (const char *[]){"pixel_mask", NULL});
     if (mask)
         gp_set_result(call, MASK, gp_with_integer(GP_NOT_EQUAL, gp_file_dataset(file, mask), 0));
+    const double cutoff = fmin(scan_number(file, "/entry/instrument/detector/saturation_value"),
+                               scan_number(file, DETAILS "/countrate_correction_count_cutoff"));
+    if (cutoff > 0)
+        gp_set_result(call, SATURATION, gp_full(gp_graph_of(call), &(gp_type){GP_FLOAT64}, cutoff));
 }
 
 const gp_format DECTRIS = {
@@ -53,6 +57,8 @@ const gp_format DECTRIS = {
            .parameters = (const gp_parameter[]){{0}},
            .outputs = (const gp_output[]){[DATA] = {"data", "[N, H, W]: the frames of all the links"},
                                           [MASK] = {"mask", "[H, W]: true where pixel_mask is not 0; or null"},
+                                          [SATURATION] = {"saturation",
+                                                          "the count from which on a reading is not trusted; or null"},
                                           {0}}},
     .recognise = recognise,
     .read = read_master,

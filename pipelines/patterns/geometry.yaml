@@ -55,18 +55,31 @@ graph:
     require(require(nominal - min(nominal, axis=0), shape(nominal)[0] == size(every_item),
     'there must be one position for each pattern'), isfinite(nominal), '{} coordinates of the positions are not finite')
   geometry.span: max(geometry.within, axis=0)
-  geometry.is_spread: max(geometry.span) >= 1 or size(every_item) == 1
+  # On average, steps of a fifth of a pixel.
+  geometry.is_spread: max(geometry.span) >= maximum(1, sqrt(size(every_item)) / 5) or size(every_item) == 1
   geometry.overlaps: >-
     geometry.span[0] * geometry.span[1] <= size(every_item) * h * w and max(geometry.span / [h, w]) <= size(every_item)
   start: >-
     astype(require(geometry.within, geometry.is_spread and geometry.overlaps,
-    'the positions lie within one pixel, or too far apart for windows to overlap. If they are lengths, give their
+    'the positions lie too close together to be pixels, or too far apart for windows to overlap. If they are lengths, give their
     position_units, and pixel in angstroms') + 8)
   extent: astype(ceil(max(start, axis=0)), 'int32') + [h, w] + 8
   object_shape: "[1, slices, extent[0], extent[1]]"
 
   squared_frequency: (fftfreq(h)[:, None]^2 + fftfreq(w)^2) / pixel_size^2
-  geometry.aberration: 1 if defocus == 0 else expi(pi * beam_wavelength * defocus * squared_frequency)
+  # With nothing known of the probe, several defoci are tried: each spreads it over this share of the window's side.
+  tries_spreads: aperture == null and defocus == 0 and orientation == 'given' and epochs > 0 and not has_stored_probe
+  spreads: [0, 0.12, -0.12, 0.22, -0.22, 0.34, -0.34, 0.5, -0.5, 0.7, -0.7]
+  geometry.bins: fftfreq(h)[:, None]^2 + fftfreq(w)^2
+  geometry.lit: ifftshift(maximum(mean_pattern - peak / 20, 0))
+  geometry.opening: sqrt(2 * sum(geometry.bins * geometry.lit) / sum(geometry.lit)) + 1 / h # cycles a pixel
+  geometry.aberration: >-
+    expi(pi * spreads[astype(tried_spread[0], 'int64')] * minimum(h, w) / 2 * geometry.bins / geometry.opening)
+    if tries_spreads else 1 if defocus == 0 else expi(pi * beam_wavelength * defocus * squared_frequency)
+  geometry.misfits: at_start(spread_misfits) * where(spreads == 0, 0.95, 1)
+  best_spread: >-
+    note(argmax(-geometry.misfits), 'the first probe is defocused by {} pixels, which fits best',
+    [round(abs(spreads[argmax(-geometry.misfits)]) * minimum(h, w))])
   pupil: >-
     geometry.aberration * (note(sqrt(ifftshift(mean_pattern)), 'there is no probe, so it starts from the mean pattern')
     if aperture == null else 1.0 * (beam_wavelength^2 * squared_frequency <= (aperture / 1000)^2))

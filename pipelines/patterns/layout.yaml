@@ -48,8 +48,15 @@ graph:
   layout.offset: astype(round(layout.place % detector.sides - layout.middle), 'int64')
   # A stored probe that is itself off the axis accounts for a beam that is.
   layout.probe_moments: detector_moments(sum(abs2(fft(reshape(stored_probe, [-1, h, w]), axes=[1, 2])), axis=0))
+  # A mask that hides one side of a centred beam would seem to move it.
+  layout.opposite: roll(flip(detector_survey.bad, axis=[0, 1]), 1 if layout.is_in_corners else 1 - detector.sides % 2, axis=[0, 1])
+  layout.paired: detector_moments(detector_survey.mean * (not (detector_survey.bad or layout.opposite)) + 1e-30)
+  layout.seems_centred: >-
+    max(abs((angle(layout.paired) / (2 * pi) * detector.sides + layout.is_in_corners * layout.middle) % detector.sides
+    - layout.middle)) < 0.75
   layout.is_displaced: >-
     false if zero_frequency != 'auto' or max(abs(layout.offset)) < 2 or min(abs(layout.moments)) < 0.3
+    else false if layout.seems_centred
     else false if (assume(max(abs(angle(layout.probe_moments)) * [h, w]) > 3 * pi, false) if has_stored_probe else
     false)
     else note(true, 'the beam is {} rows and {} columns off the middle, so the patterns are moved',
@@ -75,8 +82,8 @@ graph:
     layout.words[assume((layout.best // 4 + transposed) % 2, 0)],
     round(1e4 * layout.best_misfits[0]) / 1e4, round(1e4 * layout.best_misfits[1]) / 1e4]),
     layout.best_misfits[1] > 1.06 * layout.best_misfits[0],
-    'two orientations fit alike. A probe in focus cannot tell a half turn of the detector from the sign of the phase;
-    set flip_rows, flip_columns and transposed in place of orientation')
+    'two orientations fit alike, as they do with few counts, or if the first probe is in focus or has the wrong
+    defocus. Give the right defocus, or set flip_rows, flip_columns and transposed in place of orientation')
 
   centred: detector_centred(counts)
   oriented: detector_oriented(centred)

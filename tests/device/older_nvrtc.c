@@ -1,6 +1,5 @@
 /* Stands in for an NVRTC of version 12.4 that knows only sm_75, and hands the work to the real one at REAL_NVRTC. */
 #include <dlfcn.h>
-#include <stdlib.h>
 #include <string.h>
 
 enum { INVALID_OPTION = 5, MOST_OPTIONS = 16 };
@@ -31,7 +30,7 @@ int nvrtcCompileProgram(void *program, int count, const char *const *given) {
     for (int i = 0; i < count; i++) {
         if (strcmp(given[i], "--no-cache") == 0 || strncmp(given[i], "-arch=sm_", strlen("-arch=sm_")) == 0)
             return INVALID_OPTION;
-        options[i] = strcmp(given[i], "-arch=compute_75") == 0 ? getenv("PTX_TARGET") : given[i];
+        options[i] = strcmp(given[i], "-arch=compute_75") == 0 ? PTX_TARGET : given[i];
     }
     return ((int (*)(void *, int, const char **))real("nvrtcCompileProgram"))(program, count, options);
 }

@@ -23,13 +23,11 @@ def older_nvrtc(gp):
         pytest.skip("needs a build with CUDA, and its toolkit")
     real = min(Path(nvcc).resolve().parent.parent.glob("lib*/libnvrtc.so.*"))
     source = Path(__file__).with_name("older_nvrtc.c")
-    subprocess.run(
-        ["cc", "-shared", "-fPIC", f'-DREAL_NVRTC="{real}"', source, "-o", gp.folder / real.name], check=True
-    )
     gpu = re.search(r"gpu 0: .*sm_(\d+)", info)
+    defines = [f'-DREAL_NVRTC="{real}"', f'-DPTX_TARGET="-arch=compute_{gpu[1] if gpu else 90}"']
+    subprocess.run(["cc", "-shared", "-fPIC", *defines, source, "-o", gp.folder / real.name], check=True)
     return {
         "LD_LIBRARY_PATH": f"{gp.folder}:{os.environ.get('LD_LIBRARY_PATH', '')}",
-        "PTX_TARGET": f"-arch=compute_{gpu[1] if gpu else 90}",
         "GRADPIPE_CACHE": str(gp.folder / "cache"),
     }
 

@@ -154,9 +154,7 @@ def test_the_volume_lies_as_the_sample_does_in_any_contrast(gp, axis, counts):
     views = beads_seen(x, y) if axis == "vertical" else beads_seen(y, x).transpose(0, 2, 1)
     mrcfile.write(gp.folder / "a.mrc", counts(views).astype("f4"), voxel_size=7.5)
     gp.write("a.tlt", "\n".join(map(str, TILTS)))
-    params = settings(
-        series="a.mrc", angles_file="a.tlt", tilt_axis=axis, iterations=400, rays=400, rotations=2, channels=4
-    )
+    params = settings(series="a.mrc", angles_file="a.tlt", iterations=400, rays=400, rotations=2, channels=4)
     with mrcfile.open(gp.run("tomo_kplanes", *params, debug="").directory / "volume.mrc") as file:
         assert file.voxel_size.x == pytest.approx(7.5)
         offsets = np.moveaxis(np.indices((20, 20, 20))[::-1], 0, -1)[..., None, :] - 9.5 - BEADS
@@ -176,3 +174,25 @@ def test_a_series_that_decides_nothing_is_refused(gp, images, angles, cause):
     gp.save("a.h5", frames=images, theta=angles)
     params = settings(series="a.h5", series_dataset="frames", angles_dataset="theta", iterations=1)
     gp.refuses("tomo_kplanes", cause, *params, *([] if "darker" in cause else ["--set=scale=50"]))
+
+
+def series_of(gp, images):
+    gp.save("a.h5", frames=images, theta=TILTS)
+    return settings(series="a.h5", series_dataset="frames", angles_dataset="theta", iterations=20, rays=400)
+
+
+@pytest.mark.parametrize("value", [3e4, np.nan])
+@pytest.mark.parametrize("place", [np.s_[4, 2, 3], np.s_[:, 2, 3]], ids=["hit", "hot"])
+def test_an_outlying_pixel_changes_nothing(gp, value, place):
+    images = 800 * np.exp(-0.3 * beads_seen(*BEADS.T[:2]))
+    clean = gp.run("tomo_kplanes", *series_of(gp, images))
+    images[place] = value
+    done = gp.run("tomo_kplanes", *series_of(gp, images))
+    assert "outlying pixel" in done.stderr and "outlying pixel" not in clean.stderr
+    assert relative_error(done.outputs["volume"], clean.outputs["volume"]) < 0.01
+
+
+def test_the_pores_of_a_slab_are_not_taken_for_the_sample(gp):
+    images = 100 * (3 / np.cos(np.radians(TILTS))[:, None, None] - beads_seen(*BEADS.T[:2]))
+    gp.refuses("tomo_kplanes", "set imaging", *series_of(gp, images))
+    assert "darker" not in gp.run("tomo_kplanes", *series_of(gp, images), "--set=imaging=dark_field").stderr

@@ -47,6 +47,10 @@ DAMAGE = {
     "zero": (damaged("u2", 0, np.s_[:, 9:16, 13]), "7 dead"),
     "hot": (damaged("u2", 900, np.s_[:, 2, 3]), "1 hot"),
     "cluster": (damaged("f4", 1e6, np.s_[:, 10:12, 12:14]), "4 hot"),
+    "band": (damaged("u2", 5000, np.s_[:, :, 1:4]), "72 hot"),
+    "pedestal": (PATTERNS + 700, "pedestal of 700"),
+    "blank frame": (damaged("u2", 0, 4), "576 single readings"),
+    "14 bits": (np.minimum(PATTERNS, 16383), "single readings"),
     "now and then": (damaged("u2", 65535, np.s_[::3, 11:14, 12]), "66 single readings"),
     "corners": (np.fft.ifftshift(PATTERNS, axes=(1, 2)), "in the corners"),
     "displaced": (np.roll(PATTERNS, (3, -4), axis=(1, 2)), "3 rows and -4 columns"),
@@ -65,6 +69,30 @@ def test_a_detectors_faults_change_neither_the_phase_nor_the_score(gp, patterns,
     middle = np.s_[0, 0, 20:40, 20:40]
     assert np.corrcoef(done.outputs["phase"][middle].ravel(), clean.outputs["phase"][middle].ravel())[0, 1] > 0.97
     assert done.outputs["held_out_error"] == pytest.approx(clean.outputs["held_out_error"], rel=0.5)
+
+
+def test_sound_pixels_are_kept(gp):
+    random = np.random.default_rng(2)
+    faint = random.poisson(PATTERNS * 100 / PATTERNS[0].sum())
+    subtracted = np.maximum(np.round(PATTERNS / 100 + random.normal(0, 0.4, PATTERNS.shape)), -2)
+    for patterns in faint, subtracted.astype("i2"):
+        save(gp, patterns=patterns)
+        assert "left out" not in reconstruct(gp, epochs=0).stderr
+
+
+def test_a_mask_over_half_of_the_beam_does_not_move_it(gp):
+    save(gp, bad=np.indices((SIDE, SIDE))[1] > 12)
+    assert "off the middle" not in reconstruct(gp, mask_dataset="bad", epochs=0).stderr
+
+
+@pytest.mark.gpu
+@pytest.mark.parametrize("probe", [PROBE, PROBE.conj()], ids=["under", "over"])
+def test_a_missing_probes_defocus_is_found(gp, probe):
+    phases = []
+    for stored in probe, None:
+        save(gp, patterns=patterns_at(probe=probe), probe=stored)
+        phases.append(reconstruct(gp).outputs["phase"][0, 0, 20:40, 20:40].ravel())
+    assert np.corrcoef(phases)[0, 1] > 0.95
 
 
 def test_what_a_mask_hides_has_no_effect(gp):
@@ -135,7 +163,7 @@ def test_positions_in_any_units_from_any_origin(gp):
     gp.refuses("ptycho", "unknown units", *settings(scan="scan.h5", position_units="steps"))
 
 
-@pytest.mark.parametrize("factor", [1e-8, 40])
+@pytest.mark.parametrize("factor", [1e-8, 0.05, 40])
 def test_lengths_with_no_units_are_refused(gp, factor):
     save(gp, positions=POSITIONS * factor)
     gp.refuses("ptycho", "position_units", *settings(scan="scan.h5"))
@@ -181,6 +209,7 @@ def save_master(gp, lengths, links=None):
             master[f"entry/data/data_{number:06}"] = h5py.ExternalLink(f"part{number}.h5", "frames")
         master["entry/instrument/detector/detectorSpecific/nimages"] = 64
         master["entry/instrument/detector/detectorSpecific/pixel_mask"] = (RADII == 11).astype("u4")
+        master["entry/instrument/detector/saturation_value"] = 19000
         master.update(positions=POSITIONS, probe=PROBE)
     for number, part in enumerate(np.split(PATTERNS.astype("u2"), np.cumsum(lengths))[:-1], 1):
         with h5py.File(gp.folder / f"part{number}.h5", "w") as file:
@@ -205,3 +234,8 @@ def test_a_master_file_joins_its_links(gp, debug):
 def test_a_master_file_that_lacks_a_part_is_refused(gp):
     save_master(gp, [25, 25], links=3)
     gp.refuses("ptycho", "part3.h5", *settings(scan="master.h5"))
+
+
+def test_readings_from_a_master_files_cutoff_on_are_left_out(gp):
+    save_master(gp, [64])
+    assert f"{np.sum(PATTERNS >= 19000)} single readings" in reconstruct(gp, scan="master.h5", epochs=0).stderr
