@@ -175,8 +175,17 @@ static void check_text(Job *job, const Doc *text) {
         graph_try(job->graph, check_params_in, &(TextCheck){job, text});
 }
 
+static bool is_port_of_a_writer(const Job *job, const char *key) {
+    for (const gp_format *const *format = job->graph->catalog->formats; *format; format++) {
+        const gp_parameter *parameter = (*format)->read ? NULL : name_parameter(&(*format)->op, key);
+        if (parameter && parameter->kind == GP_PORT)
+            return true;
+    }
+    return false;
+}
+
 /* Which format a file has is known only once it is opened or named, so here any reader's or writer's keys pass. */
-static void check_format_keys(Job *job, const Bindings *bindings, bool reading) {
+static void check_format_keys(Job *job, const Scope *scope, const Bindings *bindings, bool reading) {
     VECTOR(const char *) keys = {0};
     for (const Key *key = reading ? INPUT_KEYS : OUTPUT_KEYS; bindings->count > 0 && key->name; key++)
         PUSH(job->arena, keys, key->name);
@@ -186,7 +195,9 @@ static void check_format_keys(Job *job, const Bindings *bindings, bool reading) 
     for (int i = 0; i < bindings->count; i++) {
         const ExprItem *item = &bindings->items[i];
         Guess guess = {.typed = item->name};
-        if (item->value->kind == EXPR_NAME)
+        if (!reading && is_port_of_a_writer(job, item->name))
+            check_expr(job, scope, item->value);
+        else if (item->value->kind == EXPR_NAME)
             table_set_text(&job->bare_words, item->value->text, job);
         for (int k = 0; k < keys.count; k++)
             guess_offer(&guess, keys.items[k]);
@@ -208,7 +219,7 @@ static void check_definitions(Job *job, const Scope *scope) {
         if (definition->kind == DEFINES_INPUT) {
             check_text(job, definition->input.file);
             check_text(job, definition->input.dataset);
-            check_format_keys(job, &definition->input.settings, true);
+            check_format_keys(job, scope, &definition->input.settings, true);
         }
     }
 }
@@ -258,7 +269,7 @@ void names_check(Job *job) {
         check_expr(job, &root, output->compressed);
         check_expr(job, &root, output->headings);
         check_text(job, output->file);
-        check_format_keys(job, &output->ports, false);
+        check_format_keys(job, &root, &output->ports, false);
     }
     near_misses_warn(job);
 }
