@@ -132,6 +132,20 @@ static int64_t read_choice(Graph *graph, const gp_parameter *setting, const Term
     return choice;
 }
 
+static gp_file *file_of(Graph *graph, const Term *term, const char *what) {
+    if (!term->file)
+        gp_fail(graph, "%s must name one of the recipe's inputs, not %s", what, term_description(term));
+    return term->file;
+}
+
+static gp_file *const *files_of(Graph *graph, const Term *term, const char *what, int32_t *count) {
+    *count = term->kind == TERM_LIST ? term->count : 1;
+    gp_file **files = NEW_ARRAY(graph->scratch, gp_file *, *count + 1);
+    for (int i = 0; i < *count; i++)
+        files[i] = file_of(graph, term->kind == TERM_LIST ? &term->items[i] : term, what);
+    return graph_intern(graph, files, (size_t)(*count + 1) * sizeof(gp_file *));
+}
+
 static Bound bind_setting(Graph *graph, const gp_parameter *setting, const Term *term) {
     const char *what = gp_printf(graph, "'%s'", setting->name);
     Bound bound = {0, 1, {0}};
@@ -146,10 +160,8 @@ static Bound bind_setting(Graph *graph, const gp_parameter *setting, const Term 
         bound.text = graph_intern_text(graph, term->text);
         break;
     case GP_TEXTS: bound.texts = term_texts(graph, term, what, &bound.count); break;
-    case GP_INPUT:
-        if (!(bound.input = term->file))
-            gp_fail(graph, "%s must name one of the recipe's inputs, not %s", what, term_description(term));
-        break;
+    case GP_INPUT: bound.input = file_of(graph, term, what); break;
+    case GP_INPUTS: bound.inputs = files_of(graph, term, what, &bound.count); break;
     case GP_REALS:
         bound.reals = term_reals(graph, term, what, &bound.count);
         for (int i = 0; i < bound.count; i++)

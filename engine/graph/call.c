@@ -90,6 +90,10 @@ gp_file *gp_input_setting(const gp_call *call, int parameter) {
     return call->bound[parameter].input;
 }
 
+gp_file *const *gp_inputs_setting(const gp_call *call, int parameter) {
+    return call->bound[parameter].inputs;
+}
+
 gp_value *gp_random_key(const gp_call *call) {
     return call->inputs[call->input_count - 1];
 }

@@ -60,6 +60,7 @@ typedef struct {
         const double *reals;
         const char *const *texts;
         gp_file *input;
+        gp_file *const *inputs;
     };
 } Bound;
 

@@ -25,6 +25,10 @@ static uint64_t with_setting(uint64_t hash, gp_kind kind, const Bound *bound) {
     case GP_REALS: return hash_bytes(hash, bound->integers, (size_t)bound->count * sizeof(int64_t));
     case GP_TEXT: return hash_text(hash, bound->text);
     case GP_INPUT: return hash_text(hash, gp_file_name(bound->input));
+    case GP_INPUTS:
+        for (int i = 0; i < bound->count; i++)
+            hash = hash_text(hash, gp_file_name(bound->inputs[i]));
+        return hash;
     case GP_TEXTS:
         for (int i = 0; i < bound->count; i++)
             hash = hash_text(hash, bound->texts[i]);

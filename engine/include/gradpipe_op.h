@@ -42,7 +42,8 @@ typedef enum {
     GP_TEXT,
     GP_REALS,
     GP_TEXTS, /* a list of words; whole numbers count as words */
-    GP_INPUT  /* one of the recipe's inputs, as a file: for what its fields cannot hold, such as names */
+    GP_INPUT, /* one of the recipe's inputs, as a file: for what its fields cannot hold, such as names */
+    GP_INPUTS /* one, or a list of them */
 } gp_kind;
 
 /* What a port's tensor is converted to. The floating-point ports of a call share one precision. */
@@ -116,8 +117,9 @@ const int64_t *gp_integers_setting(const gp_call *call, int parameter);
 const char *gp_text_setting(const gp_call *call, int parameter); /* NULL if it was omitted */
 const double *gp_reals_setting(const gp_call *call, int parameter);
 const char *const *gp_texts_setting(const gp_call *call, int parameter);
-gp_file *gp_input_setting(const gp_call *call, int parameter); /* NULL if it was omitted */
-gp_value *gp_random_key(const gp_call *call);                  /* int64, rank 0: names this call's random stream */
+gp_file *gp_input_setting(const gp_call *call, int parameter);         /* NULL if it was omitted */
+gp_file *const *gp_inputs_setting(const gp_call *call, int parameter); /* gp_count of them */
+gp_value *gp_random_key(const gp_call *call); /* int64, rank 0: names this call's random stream */
 
 /* NULL if it was omitted. */
 static inline gp_value *gp_port(const gp_call *call, int parameter) {

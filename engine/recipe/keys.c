@@ -47,15 +47,17 @@ const Key ARGUMENT_KEYS[] = {{"default", "expression", "Its value if a call leav
                              {"differentiable", "scalar", "false if it has no gradient; only help uses this."},
                              {0}};
 
-const Key OUTPUT_KEYS[] = {{"value", "expression", "What to store."},
-                           {"when", "expression", "A constant condition."},
-                           {"file", "scalar", "Also write it to this file. A # makes one for each leading index."},
-                           {"format", "format", "If the extension does not say."},
-                           {"like", "expression", "An input that supplies what the writer needs and is not given."},
-                           {"compressed", "expression", "If true, HDF5 stores it with shuffle and gzip."},
-                           {"show", "show", "How the report shows it; by its shape unless this is given."},
-                           {"headings", "expression", "The names of a table's columns, or of images, in the report."},
-                           {0}};
+const Key OUTPUT_KEYS[] = {
+    {"value", "expression", "What to store."},
+    {"when", "expression", "A constant condition."},
+    {"file", "scalar", "Also write it to this file. A # makes one for each leading index."},
+    {"format", "format", "If the extension does not say."},
+    {"like", "expression", "An input that supplies what the writer needs and is not given."},
+    {"compressed", "expression", "If true, HDF5 stores it with shuffle and gzip."},
+    {"show", "show", "How the report shows it; by its shape unless this is given."},
+    {"headings", "expression", "The names of a table's columns, or of images, in the report."},
+    {"captions", "expression", "The names of a table's rows: texts, or a row of character codes for each."},
+    {0}};
 
 #define STAGE_KEYS                                                                                                     \
     {"name", "scalar", "Its history is stored under this."}, {                                                         \
@@ -86,4 +88,8 @@ const Key OPTIMISE_KEYS[] = {
 const Key ASSIGN_KEYS[] = {STAGE_KEYS, {"assign", "bindings", "{variable: expression}; all are computed first."}, {0}};
 
 const Key REPEAT_KEYS[] = {
-    STAGE_KEYS, {"repeat", "expression", "How many times."}, {"stages", "stages", "What to repeat."}, {0}};
+    STAGE_KEYS,
+    {"repeat", "expression", "How many times."},
+    {"stages", "stages", "What to repeat."},
+    {"until", "expression", "A constant condition that ends it early. It is checked after each round."},
+    {0}};

@@ -1,7 +1,8 @@
 #include "recipe/reader.h"
 #include "recipe/scalar.h"
 
-const char *const PARAM_TYPE_NAMES[] = {"int", "float", "bool", "string", "path", "list", "slice", "range", NULL};
+const char *const PARAM_TYPE_NAMES[] = {"int",  "float", "bool",  "string", "path",
+                                        "list", "slice", "range", "paths",  NULL};
 
 /* The type that a list's members share: floats if they mix with integers, else strings if they differ. */
 static ParamType shared_type(const Doc *list) {

@@ -88,6 +88,7 @@ static bool read_optimise(Reader *reader, Stage *stage, const Doc *doc) {
 static bool read_repeat(Reader *reader, Stage *stage, const Doc *doc) {
     bool sound = read_check_keys(reader, doc, "a repeat stage", REPEAT_KEYS);
     stage->repeat = read_expression(reader, doc, "repeat");
+    stage->until = read_expression(reader, doc, "until");
     stage->stages = read_stages(reader, doc_get(doc, "stages"), stage->name);
     if (sound && (!stage->repeat || !doc_get(doc, "stages")))
         report_mistake(reader->diagnostics, stage->where, "this stage needs both 'repeat' and 'stages'");

@@ -221,7 +221,9 @@ static void read_output(Reader *reader, const Doc *name, const Doc *doc) {
         output.when = read_expression(reader, doc, "when"), output.like = read_expression(reader, doc, "like");
         output.compressed = read_expression(reader, doc, "compressed");
         output.file = read_scalar(reader, doc, "file"), output.format = read_scalar(reader, doc, "format");
-        output.show = read_scalar(reader, doc, "show"), output.headings = read_expression(reader, doc, "headings");
+        output.show = read_scalar(reader, doc, "show");
+        output.headings = read_expression(reader, doc, "headings");
+        output.captions = read_expression(reader, doc, "captions");
         output.ports = read_bindings(reader, doc, OUTPUT_KEYS);
     } else {
         report_missing(reader, name, doc, "value");

@@ -16,6 +16,7 @@ typedef enum {
     PARAM_LIST,
     PARAM_SLICE,
     PARAM_RANGE,
+    PARAM_PATHS,
     PARAM_UNTYPED
 } ParamType;
 
@@ -105,7 +106,7 @@ typedef struct Stage {
 typedef struct {
     const char *name;
     Location where;
-    const Expr *value, *when, *like, *compressed, *headings;
+    const Expr *value, *when, *like, *compressed, *headings, *captions;
     const Doc *file, *format, *show;
     Bindings ports;
 } Output;

@@ -78,7 +78,8 @@ static const char *cell_text(Arena *arena, gp_dtype dtype, const void *samples, 
                                 : element_text(arena, dtype, samples, i);
 }
 
-static void add_table(Text *page, Arena *arena, const Portrait *portrait, const char *const *headings) {
+static void add_table(Text *page, Arena *arena, const Portrait *portrait, const char *const *headings,
+                      const char *const *captions) {
     const Panel *panel = portrait->panels.items;
     const char **cells = NEW_ARRAY(arena, const char *, panel->width + 2);
     HtmlTable table = html_table(page, "numbers");
@@ -87,7 +88,7 @@ static void add_table(Text *page, Arena *arena, const Portrait *portrait, const 
         cells[x + 1] = headings && *headings ? *headings++ : text_format(arena, "%d", x);
     html_row(&table, cells);
     for (int y = 0; y < panel->height; y++) {
-        cells[0] = panel->rows > 1 ? text_format(arena, "%d", y) : "";
+        cells[0] = captions && *captions ? *captions++ : panel->rows > 1 ? text_format(arena, "%d", y) : "";
         for (int x = 0; x < panel->width; x++)
             cells[x + 1] = cell_text(arena, portrait->type.dtype, panel->samples, y * panel->width + x);
         html_row(&table, cells);
@@ -101,10 +102,10 @@ static void add_table(Text *page, Arena *arena, const Portrait *portrait, const 
                  (long long)panel->columns);
 }
 
-void html_portrait(Text *page, const Portrait *portrait, const char *const *headings) {
+void html_portrait(Text *page, const Portrait *portrait, const char *const *headings, const char *const *captions) {
     Arena *arena = arena_create(page->arena);
     if (portrait->show == SHOW_TABLE) {
-        add_table(page, arena, portrait, headings);
+        add_table(page, arena, portrait, headings, captions);
     } else if (portrait->show != SHOW_NOTHING) {
         const int count = portrait_picture_count(portrait);
         const Picture *pictures = count ? portrait_pictures(arena, portrait) : NULL;

@@ -24,8 +24,8 @@ void html_end_table(const HtmlTable *table);
 /* chart.c. Evenly spaced values, between the two labels. What is not finite is passed over. */
 void html_chart(Text *page, const char *title, const double *values, int64_t count, const char *const x_labels[2]);
 
-/* figures.c. `headings` name a table's columns, and end with NULL; there may be none. */
-void html_portrait(Text *page, const Portrait *portrait, const char *const *headings);
+/* figures.c. `headings` name a table's columns and `captions` its rows. They end with NULL; there may be none. */
+void html_portrait(Text *page, const Portrait *portrait, const char *const *headings, const char *const *captions);
 
 /* diagram.c */
 typedef struct {

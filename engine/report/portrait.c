@@ -7,7 +7,7 @@ enum {
     MOST_CAPTIONED = 100,
     MOST_CURVES = 3,
     CURVE_SAMPLES = 8192,
-    TABLE_ROWS = 12,
+    TABLE_ROWS = 24,
     TABLE_COLUMNS = 16
 };
 

@@ -184,6 +184,7 @@ const Form FORMS[] = {
      "Evaluates x for each batch of the items. The results are joined along axis 0, or combined by the reduction "
      "'sum', 'min' or 'max'. It has no gradient."},
     {"field", evaluate_field, "field(record, name)", "A record's field by its name, or null if it has none."},
+    {"len", evaluate_len, "len(x)", "How many items a list has, of any kind, or the length of a tensor's first axis."},
     {"assume", evaluate_assume, "assume(x, otherwise)",
      "A small constant, or a record of them, computed at once. A check that finds it too costly goes on with the other "
      "value, whose missing fields are 0, so that it can follow shapes and conditions that depend on the data."},

@@ -45,7 +45,8 @@ static void add_parameter(Text *text, const gp_parameter *p) {
                                         [GP_TEXT] = "text",
                                         [GP_REALS] = "numbers",
                                         [GP_TEXTS] = "words",
-                                        [GP_INPUT] = "an input"};
+                                        [GP_INPUT] = "an input",
+                                        [GP_INPUTS] = "inputs"};
     text_add(text, "  %s %s (%s", parameter_is_port(p) ? "port" : "setting", p->name,
              p->choices ? text_join(text->arena, p->choices, " | ") : kinds[p->kind]);
     if (p->min != 0 || p->max != 0)

@@ -27,6 +27,19 @@ Term evaluate_field(Frame *frame, const Expr *call) {
     return field_or_null(&record, text_argument(frame, parts[NAME], "'name'"));
 }
 
+Term evaluate_len(Frame *frame, const Expr *call) {
+    const Expr *part;
+    match_form(frame, call, (const char *const[]){"x", NULL}, 1, &part);
+    Graph *graph = frame->run->graph;
+    const Term x = evaluate(frame, part);
+    if (x.kind == TERM_LIST)
+        return term_of(gp_integer(graph, x.count));
+    const gp_type *type = gp_type_of(term_tensor(graph, &x, "'x'"));
+    if (type->rank == 0)
+        gp_fail(graph, "len: a scalar has no length");
+    return term_of(gp_integer(graph, type->shape[0]));
+}
+
 /* One vector of float64, so that a single plan computes them all and shares what they have in common. */
 static gp_value *packed(Graph *graph, gp_value *const *values, int count) {
     Term list = {TERM_LIST, count, .items = NEW_ARRAY(graph->scratch, Term, count)};

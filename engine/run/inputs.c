@@ -192,24 +192,45 @@ Term read_input(Run *run, const Definition *input, gp_file *file) {
     return entry_term(file, !dataset ? "/" : dataset[0] == '/' ? dataset : member_path(file, "/", dataset));
 }
 
-Term input_open(Run *run, const Definition *input) {
+static Term open_path(Run *run, const Definition *input, const char *directory, const char *name) {
     Graph *graph = run->graph;
-    const InputSpec *spec = &input->input;
-    Term given;
-    if (!spec->file)
-        graph_escape(graph, BUILD_FAILED);
-    if (arrays_replace(run, input, &given))
-        return given;
-    const char *directory, *name = params_substitute(run, spec->file, &directory);
-    if (!name)
-        return term_of(NULL);
     gp_dtype dtype = graph->precision;
-    bool converts = lower_dtype(run, spec->dtype, &dtype);
-    graph->where = spec->file->where;
+    bool converts = lower_dtype(run, input->input.dtype, &dtype);
+    graph->where = input->input.file->where;
     const char *path = rerun_locate(run->job, path_join(graph->scratch, directory, name));
     gp_file *file = file_list_is_pattern(path) ? NULL : open_file(run->job, path, path, dtype, converts);
     input_files_note_use(run, path);
     if (!file || (file->container == GP_FOLDER && !format_of(file)))
         return series_open(run, input, path, dtype, converts);
     return read_input(run, input, file);
+}
+
+/* The list of paths that `file` stands for, or NULL. */
+static const Term *several_paths(Run *run, const Doc *file) {
+    const char *rest = file->text;
+    const Definition *definition = params_find_in_text(run->job, file, &rest);
+    if (!definition || definition->param.type != PARAM_PATHS)
+        return NULL;
+    if (file->text[0] != '$' || *rest)
+        gp_fail(run->graph, "'%s' holds several paths, so it must be the whole of 'file'", definition->name);
+    return &run->variant->params[definition->index].term;
+}
+
+Term input_open(Run *run, const Definition *input) {
+    const InputSpec *spec = &input->input;
+    Term given;
+    if (!spec->file)
+        graph_escape(run->graph, BUILD_FAILED);
+    if (arrays_replace(run, input, &given))
+        return given;
+    const char *directory, *name = params_substitute(run, spec->file, &directory);
+    if (!name)
+        return term_of(NULL);
+    const Term *paths = several_paths(run, spec->file);
+    if (!paths)
+        return open_path(run, input, directory, name);
+    Term list = {TERM_LIST, paths->count, .items = NEW_ARRAY(run->terms, Term, paths->count)};
+    for (int i = 0; i < list.count; i++)
+        list.items[i] = open_path(run, input, directory, paths->items[i].text);
+    return list;
 }

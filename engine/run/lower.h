@@ -62,6 +62,7 @@ void match_form(Frame *frame, const Expr *call, const char *const *names, int re
 
 /* forms.c */
 Term evaluate_field(Frame *frame, const Expr *call);
+Term evaluate_len(Frame *frame, const Expr *call);
 Term evaluate_assume(Frame *frame, const Expr *call);
 Term evaluate_note(Frame *frame, const Expr *call);
 

@@ -268,6 +268,7 @@ void names_check(Job *job) {
         check_expr(job, &root, output->like);
         check_expr(job, &root, output->compressed);
         check_expr(job, &root, output->headings);
+        check_expr(job, &root, output->captions);
         check_text(job, output->file);
         check_format_keys(job, &root, &output->ports, false);
     }

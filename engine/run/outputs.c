@@ -145,11 +145,30 @@ static const char *const *lower_headings(Run *run, const Expr *expr) {
     return headings;
 }
 
+/* An op cannot make a text, so it gives rows of character codes, padded with 0. */
+static const char *const *lower_captions(Run *run, const Expr *expr) {
+    const Term term = lower(run, expr, "captions");
+    if (!term.tensor || term.tensor->type.rank != 2)
+        return lower_headings(run, expr);
+    const int64_t *shape = term.tensor->type.shape;
+    const int64_t *codes = gp_known(gp_cast(term.tensor, GP_INT64));
+    const char **captions = NEW_ARRAY(run->arena, const char *, shape[0] + 1);
+    for (int64_t row = 0; row < shape[0]; row++) {
+        char *text = NEW_ARRAY(run->arena, char, shape[1] + 1);
+        for (int64_t i = 0; i < shape[1]; i++)
+            text[i] = (char)*codes++;
+        captions[row] = text;
+    }
+    return captions;
+}
+
 static void choose_look(Run *run, OutputTensor *tensor) {
     Graph *graph = run->graph;
     const Output *output = tensor->output;
     if (output->headings)
         tensor->headings = lower_headings(run, output->headings);
+    if (output->captions)
+        tensor->captions = lower_captions(run, output->captions);
     if (!output->show)
         return;
     const int show = text_find(SHOW_NAMES, output->show->text);

@@ -19,8 +19,8 @@ typedef struct {
     bool whole; /* a writer needs all of it at once */
     const Output *output;
     Show show;
-    const char *const *headings; /* or NULL */
-    Portrait *portrait;          /* shared with the copy that a file has; NULL in a numbered file */
+    const char *const *headings, *const *captions; /* or NULL */
+    Portrait *portrait;                            /* shared with the copy that a file has; NULL in a numbered file */
 } OutputTensor;
 
 typedef struct {

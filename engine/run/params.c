@@ -86,14 +86,17 @@ static Term typed_term(const Conversion *c, const Doc *doc, ParamType type) {
     int64_t integer;
     double real;
     bool flag;
-    if (type == PARAM_LIST) {
+    if (type == PARAM_LIST || type == PARAM_PATHS) {
         Term list = {TERM_LIST, doc->kind == DOC_LIST ? doc->count : 1};
         list.items = NEW_ARRAY(c->job->arena, Term, list.count);
         for (int i = 0; i < list.count; i++) {
             const Doc *item = doc->kind == DOC_LIST ? doc->items[i] : doc;
             if (item->kind == DOC_MAP)
                 refuse(c, "a list of plain values");
-            list.items[i] = doc_is_null(item) ? term_of(NULL) : typed_term(c, item, scalar_apparent_type(item));
+            if (type == PARAM_PATHS)
+                list.items[i] = typed_term(c, item, PARAM_PATH);
+            else
+                list.items[i] = doc_is_null(item) ? term_of(NULL) : typed_term(c, item, scalar_apparent_type(item));
         }
         return list;
     }
@@ -162,8 +165,9 @@ static void convert(void *context) {
 /* A value typed outside YAML. Where a list is wanted, its brackets may be left out. NULL after an error. */
 static const Doc *typed_doc(Job *job, const Definition *definition, const char *origin, const char *value) {
     const ParamSpec *spec = &definition->param;
+    const bool may_be_several = spec->each || spec->type == PARAM_PATHS;
     bool list = spec->type == PARAM_LIST || (spec->type == PARAM_UNTYPED && value[0] == '[') ||
-                (spec->each && (value[0] == '[' || strchr(value, ',')) && !path_is_file(value));
+                (may_be_several && (value[0] == '[' || strchr(value, ',')) && !path_is_file(value));
     if (list && !text_equal(value, "null"))
         return document_parse(
             job->arena, job->diagnostics,

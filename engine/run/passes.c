@@ -13,12 +13,17 @@ typedef struct {
     bool **used;       /* by variant and definition: the variables that it needs */
     int shared_values; /* those of the first run, which later ones may find again */
     int64_t peak_bytes;
+    gp_status refusal;      /* of the runs whose check failed, while others passed */
     Text *warnings, *notes; /* by variant */
     Text printed;
 } Passes;
 
 static bool writes_results(const Job *job) {
     return (job->request->command == GP_RUN && !job->request->in_memory) || job->request->command == GP_SWEEP;
+}
+
+static bool survives_failures(const Passes *p) {
+    return p->job->request->command == GP_SWEEP || (writes_results(p->job) && p->end - p->first > 1);
 }
 
 const char *job_directory(Job *job) {
@@ -156,11 +161,10 @@ static Device *open_device(Job *job, DeviceChoice choice) {
     return device ? device : device_open_cpu(job->arena);
 }
 
-/* A sweep goes on to its other points, if the failure has left nothing else broken. */
+/* The other runs go on, if the failure has left nothing else broken. */
 static bool can_go_on(const Passes *p, Session *session, const Ranks *ranks) {
     Device *device = session->device;
-    if (p->job->request->command != GP_SWEEP || p->job->diagnostics->status == GP_STOPPED || ranks->count > 1 ||
-        device->error)
+    if (!survives_failures(p) || p->job->diagnostics->status == GP_STOPPED || ranks->count > 1 || device->error)
         return false;
     device->ops->fill(device, device->flags, 0, sizeof *device->flags);
     return true;
@@ -173,10 +177,10 @@ static void run_variants(Passes *p, Session *session) {
     const Ranks *world = &job->team->world;
     const int groups = world->count < p->end - p->first ? world->count : p->end - p->first;
     const Ranks ranks = ranks_split(job->arena, world, world->rank % groups);
-    gp_status status = GP_DONE;
+    gp_status status = p->refusal;
     job->team->speaks = ranks.rank == 0;
     for (int i = p->first + world->rank % groups; i < p->end && status != GP_STOPPED; i += groups) {
-        if (real_pass(p, session, &ranks, i))
+        if (p->variants.items[i].failed || real_pass(p, session, &ranks, i))
             continue;
         const bool stopped = diagnostics->status == GP_STOPPED;
         if (!stopped && !can_go_on(p, session, &ranks))
@@ -189,6 +193,9 @@ static void run_variants(Passes *p, Session *session) {
     status = (gp_status)ranks_max(world, status);
     for (int i = p->first; status != GP_DONE && i < p->end; i++)
         p->variants.items[i].failed = ranks_max(world, p->variants.items[i].failed);
+    for (int i = p->first; p->refusal != GP_DONE && i < p->end; i++)
+        if (p->variants.items[i].failed && !p->used[i])
+            report_note(diagnostics, "%s was refused; the others have run", p->variants.items[i].name);
     if (job->request->command == GP_SWEEP && world->rank == 0 && !sweep_write_table(job, p->directory, &p->variants))
         return;
     job->team->agreed = diagnostics->errors == 0;
@@ -262,6 +269,35 @@ static void choose_points(Passes *p) {
         sweep_has_room(p->job, p->directory);
 }
 
+/* Of the runs that a list of files makes, one that is refused costs only itself. A sweep must be right as a whole. */
+static void dry_passes(Passes *p, gp_backend backend) {
+    Job *job = p->job;
+    Diagnostics *diagnostics = job->diagnostics;
+    const bool are_apart = survives_failures(p) && job->request->command == GP_RUN && diagnostics->errors == 0;
+    int passed = 0;
+    p->used = NEW_ARRAY(job->arena, bool *, p->variants.count);
+    p->warnings = NEW_ARRAY(job->arena, Text, p->variants.count);
+    p->notes = NEW_ARRAY(job->arena, Text, p->variants.count);
+    for (int i = p->first; i < p->end && (i == p->first || diagnostics->errors == 0); i++) {
+        p->used[i] = NEW_ARRAY(job->arena, bool, job->recipe->names.all.count);
+        p->warnings[i].arena = job->arena;
+        p->notes[i].arena = job->arena;
+        diagnostics->warnings = &p->warnings[i];
+        diagnostics->notes = &p->notes[i];
+        dry_pass(p, &p->variants.items[i], backend, p->used[i]);
+        if (passed == 0)
+            p->shared_values = job->graph->values.count;
+        passed += diagnostics->errors == 0;
+        if (are_apart && diagnostics->errors > 0 && (passed > 0 || i + 1 < p->end)) {
+            p->refusal = diagnostics->status;
+            p->variants.items[i].failed = true;
+            p->used[i] = NULL;
+            diagnostics->status = GP_DONE;
+            diagnostics->errors = 0;
+        }
+    }
+}
+
 void passes_run(Job *job, DeviceChoice choice) {
     const gp_job *request = job->request;
     Passes p = {job, params_read(job), .directory = job_directory(job), .printed = {.arena = job->arena}};
@@ -271,17 +307,7 @@ void passes_run(Job *job, DeviceChoice choice) {
     if (request->command == GP_LIST_POINTS)
         text_add(&p.printed, "%s\n", p.directory);
     names_check(job);
-    p.used = NEW_ARRAY(job->arena, bool *, p.variants.count);
-    p.warnings = NEW_ARRAY(job->arena, Text, p.variants.count);
-    p.notes = NEW_ARRAY(job->arena, Text, p.variants.count);
-    for (int i = p.first; i < p.end && (i == p.first || job->diagnostics->errors == 0); i++) {
-        p.used[i] = NEW_ARRAY(job->arena, bool, job->recipe->names.all.count);
-        p.warnings[i].arena = job->arena, job->diagnostics->warnings = &p.warnings[i];
-        p.notes[i].arena = job->arena;
-        job->diagnostics->notes = &p.notes[i];
-        dry_pass(&p, &p.variants.items[i], choice.backend, p.used[i]);
-        p.shared_values = i == p.first ? job->graph->values.count : p.shared_values;
-    }
+    dry_passes(&p, choice.backend);
     if (job->diagnostics->errors > 0)
         return;
     if (request->command == GP_RUN || request->command == GP_SWEEP || request->command == GP_GRADCHECK)

@@ -79,7 +79,7 @@ static void add_outputs(Text *page, const Outputs *outputs) {
         text_add(page, "<section><h3>");
         html_text(page, tensor->path, 200);
         text_add(page, "<small>%s</small></h3>\n", type_text(page->arena, &tensor->value->type));
-        html_portrait(page, tensor->portrait, tensor->headings);
+        html_portrait(page, tensor->portrait, tensor->headings, tensor->captions);
         text_add(page, "</section>\n");
     }
     text_add(page, "</div><details><summary>All outputs and files</summary>\n");

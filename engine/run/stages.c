@@ -38,12 +38,25 @@ static void lose_shapes(Run *run, const Stage *stage, Outcome outcome) {
     }
 }
 
+static void test_until(void *context) {
+    Entry *entry = context;
+    entry->enabled = !lower_condition(entry->run, entry->stage->until);
+}
+
 static bool repeat(Run *run, const Stage *stage, int64_t first, int64_t repeats, StageAction optimise) {
     for (int64_t round = first; round < repeats; round++) {
         LAST(run->levels).round = round, LAST(run->levels).rounds = repeats;
         int reshapes = run->reshapes;
         if (!stages_run(run, &stage->stages, optimise))
             return false;
+        Entry next = {run, stage, true};
+        if (stage->until) {
+            run_begin_stage(run);
+            if (run_try(run, stage->where, test_until, &next) == BUILD_FAILED)
+                return false;
+        }
+        if (!next.enabled)
+            break;
         /* A round that changes no shape shows all there is to check. */
         if ((run_is_dry(run) || optimise != stage_optimise) && run->reshapes == reshapes)
             break;

@@ -47,6 +47,7 @@ def test_the_schema_offers_every_op(gp, schema):
         "fold",
         "collect",
         "field",
+        "len",
         "assume",
         "note",
     }

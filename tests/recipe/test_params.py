@@ -219,7 +219,7 @@ def test_each_computes_a_shared_constant_once(gp):
     assert done.stderr.count("flat_field") <= 2  # its one warning, and the line that this quotes
 
 
-def test_each_keeps_files_of_one_name_apart_and_checks_them_all_first(gp):
+def test_each_keeps_files_of_one_name_apart_and_a_missing_one_costs_only_itself(gp):
     for value, folder in enumerate(["monday", "tuesday"]):
         (gp.folder / folder).mkdir()
         gp.save(f"{folder}/scan.h5", x=value)
@@ -231,4 +231,17 @@ def test_each_keeps_files_of_one_name_apart_and_checks_them_all_first(gp):
     done = gp.run(recipe, *sets("scan=monday/scan.h5", "scan=tuesday/scan.h5"))
     assert [result_in(path)["x"] for path in sorted(done.directory.iterdir())] == [0, 1]
     failed = gp.run(recipe, *sets("scan=monday/scan.h5", "scan=friday/scan.h5"), status=2)
-    assert "friday" in failed.stderr and not failed.directory.exists()
+    assert "friday" in failed.stderr and [result_in(path)["x"] for path in failed.directory.iterdir()] == [0]
+
+
+def test_several_paths_make_a_list_of_inputs(gp):
+    for value, name in enumerate(["a.h5", "b c.h5"]):
+        gp.save(name, x=[value, 7, 7])
+    recipe = {
+        "params": {"scans": {"type": "paths"}},
+        "inputs": {"x": {"file": "${scans}", "dataset": "x"}},
+        "outputs": {"lengths": "[len(x), len(x[0])]", "last": "x[-1][0]"},
+    }
+    one, both = (gp.run(recipe, *sets(f"scans={names}")).outputs for names in ["a.h5", "a.h5,b c.h5"])
+    assert (one["lengths"].tolist(), one["last"]) == ([1, 3], 0)
+    assert (both["lengths"].tolist(), both["last"]) == ([2, 3], 1)

@@ -22,7 +22,7 @@ EVERYTHING = {
         "x": "x",
         "wave": "complex(x[0], target[0])",
         "globe": {"value": "target[:2]", "show": "map"},
-        "table": {"value": "target[0, :, :3]", "headings": "['<u>a', 'b', 'c']"},
+        "table": {"value": "reshape(target, [-1, 28])[:30, :3]", "headings": "['<u>a', 'b', 'c']"},
         "line": "target[0, 0]",
     },
 }
@@ -72,7 +72,7 @@ def test_it_has_every_section_and_the_users_text_stays_text(gp):
     for heading in ["Results", "Outputs", "Stages", "Graph", "Where the time went", "Provenance"]:
         assert heading in page.texts
     assert np.float32(page.after("misfit")[0]) == done.outputs["misfit"]
-    assert page.after("<u>a", 4)[:3] == ["b", "c", "0"] and "The first 12 of 24 rows." in page.texts
+    assert page.after("<u>a", 4)[:3] == ["b", "c", "0"] and "The first 24 of 30 rows." in page.texts
     assert page.texts.count(HOSTILE) == 2 and "<b>fit" in page.texts and "<b>fit: steps" in page.texts
     assert any("<b>fit: update: optimiser" in text for text in page.texts)
     assert [box["class"] for box in page.all("g")].count("output") == 6 and len(page.all("polyline")) == 3
