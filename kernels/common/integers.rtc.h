@@ -40,7 +40,7 @@ GP_SHARED int64_t wrapped(int64_t index, int64_t period) {
 }
 
 GP_SHARED int32_t wrapped32(int32_t index, int32_t period) {
-    int32_t rest = index % period;
+    int32_t rest = index % period; /* NOLINT(clang-analyzer-core.DivideZero): periods are above 0 */
     return rest < 0 ? rest + period : rest;
 }
 

@@ -28,19 +28,16 @@ GP_SHARED void add_lines(const SplatArgs *splat, const real *cotangent, const Bo
     }
 }
 
-/* The lines in the box's corners, which never come within the cutoff, are left out. */
 GP_VECTORISED static void gather_moments(const SplatArgs *splat, const real *cotangent, const Blob *blob,
                                          const Gaussian *term, real totals[MOMENTS]) {
     const Box box = term_box(splat, blob, term);
-    const real curvature = term->exponent[0], least = (real)(-LOG2_E / 2 * splat->cutoff * splat->cutoff) - 1;
+    const real curvature = term->exponent[0];
     real moments[MOMENTS][LANES] = {0};
     Lines lines = {0};
     int count = 0;
     for (int32_t y = 0; y < box.size[1]; y++) {
         for (int32_t z = 0; z < box.size[2]; z++) {
             const Line line = box_line(splat, &box, term->exponent, y, z);
-            if (4 * curvature * (line.constant - least) > line.slope * line.slope)
-                continue;
             lines.dy[count] = line.dy, lines.dz[count] = line.dz, lines.constant[count] = line.constant;
             lines.slope[count] = line.slope, lines.place[count] = line.place, lines.weight[count] = 1;
             if (++count == LANES)
@@ -56,18 +53,85 @@ GP_VECTORISED static void gather_moments(const SplatArgs *splat, const real *cot
             totals[m] += moments[m][l];
 }
 
+static void gather(const SplatArgs *splat, const real *cotangent, const Blob *blob, double sums[SLOPES]) {
+    for (const Gaussian *term = blob->terms; term < blob->terms + TERMS; term++) {
+        real moments[MOMENTS] = {0}, slopes[SLOPES];
+        gather_moments(splat, cotangent, blob, term, moments);
+        term_slopes(splat, term, moments, slopes);
+        for (int i = 0; i < SLOPES; i++)
+            sums[i] += slopes[i];
+    }
+}
+
+/* ---- Round atoms ---- */
+
+typedef struct {
+    real rx[LANES], ry[LANES], rz[LANES];
+    real weight[LANES]; /* 0 for a lane with no line */
+    int32_t place[LANES];
+} RoundLines;
+
+GP_SHARED void add_round_lines(const SplatArgs *splat, const real *cotangent, const Box *box, real step,
+                               const RoundTerm terms[TERMS], const RoundLines *lines,
+                               real slopes[ROUND_SLOPES][LANES]) {
+    for (int32_t i = 0, x = box->start[0]; i < box->size[0]; i++, x = x + 1 == splat->grid[0] ? 0 : x + 1) {
+        const real *plane = cotangent + (int64_t)x * splat->grid[1] * splat->grid[2];
+        real picked[LANES];
+        for (int l = 0; l < LANES; l++)
+            picked[l] = plane[lines->place[l]];
+        FOR_LANES (l, LANES) {
+            const real rx = lines->rx[l] + (real)i * step;
+            const real square = rx * rx + lines->ry[l] * lines->ry[l] + lines->rz[l] * lines->rz[l];
+            real density = 0, pull = 0, spread = 0;
+#pragma GCC unroll 5
+            for (int k = 0; k < TERMS; k++) {
+                const real part = terms[k].height * decay2(terms[k].rate * square);
+                density += part;
+                pull += part * terms[k].stiffness;
+                spread += part * (terms[k].stiffness * terms[k].stiffness);
+            }
+            const real value = picked[l] * lines->weight[l];
+            slopes[BY_OCC][l] += value * density;
+            slopes[BY_XYZ][l] += value * pull * rx;
+            slopes[BY_XYZ + 1][l] += value * pull * lines->ry[l];
+            slopes[BY_XYZ + 2][l] += value * pull * lines->rz[l];
+            slopes[BY_U][l] += value * (spread * square - 3 * pull);
+        }
+    }
+}
+
+GP_VECTORISED static void gather_round(const SplatArgs *splat, const real *cotangent, const Blob *blob,
+                                       double sums[SLOPES]) {
+    RoundTerm terms[TERMS];
+    const Box box = round_terms(splat, blob, terms);
+    const ToCartesian o = to_cartesian(splat->to_voxels);
+    const int32_t count = box.size[1] * box.size[2];
+    real slopes[ROUND_SLOPES][LANES] = {0};
+    for (int32_t first = 0, y = 0, z = 0; first < count; first += LANES) {
+        RoundLines lines = {0};
+        for (int l = 0; l < LANES && first + l < count; l++) {
+            const RoundLine line = round_line(splat, &o, &box, y, z);
+            lines.rx[l] = line.rx;
+            lines.ry[l] = line.ry;
+            lines.rz[l] = line.rz;
+            lines.place[l] = line.place;
+            lines.weight[l] = 1;
+            z = z + 1 == box.size[2] ? 0 : z + 1;
+            y += z == 0;
+        }
+        add_round_lines(splat, cotangent, &box, o.xx, terms, &lines, slopes);
+    }
+    for (int i = 0; i < ROUND_SLOPES; i++)
+        for (int l = 0; l < LANES; l++)
+            sums[i] += slopes[i][l] * (i == BY_U ? 0.5 : 1);
+}
+
 CPU_KERNEL(splat_gradients, SplatArgs) {
 #pragma omp parallel for schedule(dynamic, 8)
     for (int64_t atom = 0; atom < args->atoms.count; atom++) {
         const Blob *blob = (const Blob *)args->blobs + atom;
         double sums[SLOPES] = {0};
-        for (const Gaussian *term = blob->terms; term < blob->terms + TERMS; term++) {
-            real moments[MOMENTS] = {0}, slopes[SLOPES];
-            gather_moments(args, member_cotangent(args, atom), blob, term, moments);
-            term_slopes(args, term, moments, slopes);
-            for (int i = 0; i < SLOPES; i++)
-                sums[i] += slopes[i];
-        }
+        (args->atoms.values.u ? gather : gather_round)(args, member_cotangent(args, atom), blob, sums);
         atom_store_gradients(&args->atoms, atom, sums);
     }
 }

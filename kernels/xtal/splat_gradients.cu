@@ -51,41 +51,20 @@ static __global__ void __launch_bounds__(TERMS *WARP) gather(const __grid_consta
         atom_store_gradients(&splat.atoms, blockIdx.x, sums);
 }
 
-/* ---- Round atoms. Their Gaussians share each voxel's load and its distance, and need only the trace of the second
- * moments. Lengths are Cartesian. ---- */
+/* ---- Round atoms ---- */
 
-constexpr int ATOMS_A_BLOCK = 4, ROUND_SLOPES = BY_U + 1;
-
-struct ToCartesian {
-    real xx, xy, xz, yy, yz, zz;
-};
-
-static ToCartesian to_cartesian(const double (&f)[3][3]) {
-    return {real(1 / f[0][0]),
-            real(-f[0][1] / (f[0][0] * f[1][1])),
-            real((f[0][1] * f[1][2] - f[0][2] * f[1][1]) / (f[0][0] * f[1][1] * f[2][2])),
-            real(1 / f[1][1]),
-            real(-f[1][2] / (f[1][1] * f[2][2])),
-            real(1 / f[2][2])};
-}
-
-/* height 2^(rate r^2). Its variance is 1 / stiffness. */
-struct RoundTerm {
-    real height, rate, stiffness;
-};
+constexpr int ATOMS_A_BLOCK = 4;
 
 static __device__ __forceinline__ void add_round_line(const SplatArgs &splat, const ToCartesian &o, const Box &box,
                                                       const RoundTerm (&terms)[TERMS], const real *cotangent, int y,
                                                       int z, real (&slopes)[ROUND_SLOPES]) {
-    const real dy = box.from_atom[1] + real(y), dz = box.from_atom[2] + real(z);
-    const real ry = o.yy * dy + o.yz * dz, rz = o.zz * dz, across = ry * ry + rz * rz;
+    const RoundLine line = round_line(&splat, &o, &box, y, z);
+    const real across = line.ry * line.ry + line.rz * line.rz;
     const int plane = splat.grid[1] * splat.grid[2];
-    const real *line = cotangent + (wrapped_near(box.start[1] + y, splat.grid[1]) * splat.grid[2] +
-                                    wrapped_near(box.start[2] + z, splat.grid[2]));
-    real rx = o.xx * box.from_atom[0] + o.xy * dy + o.xz * dz, s0[TERMS] = {}, s1[TERMS] = {}, s2[TERMS] = {};
+    real rx = line.rx, s0[TERMS] = {}, s1[TERMS] = {}, s2[TERMS] = {};
     for (int left = box.size[0], x = box.start[0]; left > 0; x = 0) {
         const int run = min(left, splat.grid[0] - x);
-        const real *voxel = line + int64_t(x) * plane;
+        const real *voxel = cotangent + line.place + int64_t(x) * plane;
 #pragma unroll 4
         for (int i = 0; i < run; i++, voxel += plane, rx += o.xx) {
             const real value = __ldg(voxel), square = rx * rx + across, first = value * rx, second = value * square;
@@ -102,7 +81,9 @@ static __device__ __forceinline__ void add_round_line(const SplatArgs &splat, co
         slopes[BY_OCC] += terms[k].height * s0[k], slopes[BY_XYZ] += force * s1[k], pull += force * s0[k];
         slopes[BY_U] += force * terms[k].stiffness * s2[k];
     }
-    slopes[BY_XYZ + 1] += pull * ry, slopes[BY_XYZ + 2] += pull * rz, slopes[BY_U] -= 3 * pull;
+    slopes[BY_XYZ + 1] += pull * line.ry;
+    slopes[BY_XYZ + 2] += pull * line.rz;
+    slopes[BY_U] -= 3 * pull;
 }
 
 static __global__ void __launch_bounds__(ATOMS_A_BLOCK *WARP)
@@ -112,14 +93,7 @@ static __global__ void __launch_bounds__(ATOMS_A_BLOCK *WARP)
         return;
     const Blob *blob = static_cast<const Blob *>(splat.blobs) + atom;
     RoundTerm terms[TERMS];
-    Gaussian widest = {};
-    for (int k = 0; k < TERMS; k++) {
-        const Gaussian term = blob->terms[k];
-        const real rate = term.exponent[0] * real(splat.to_voxels[0][0] * splat.to_voxels[0][0]);
-        terms[k] = {term.height, rate, rate * real(-2 / LOG2_E)};
-        widest = term.reach[0] > widest.reach[0] ? term : widest;
-    }
-    const Box box = term_box(&splat, blob, &widest);
+    const Box box = round_terms(&splat, blob, terms);
     const real *cotangent = member_cotangent(&splat, atom);
     real slopes[ROUND_SLOPES] = {};
     for (unsigned index = threadIdx.x % WARP; index < box.size[1] * box.size[2]; index += WARP)

@@ -82,4 +82,55 @@ GP_SHARED const real *member_cotangent(const SplatArgs *splat, int64_t atom) {
     return (const real *)splat->density + atoms_member(&splat->atoms, atom) * splat_voxels(splat);
 }
 
+/* ---- Round atoms. Their Gaussians share the widest one's box, and each voxel's load and distance. They need only the
+ * trace of the second moments. Lengths are Cartesian. ---- */
+
+enum { ROUND_SLOPES = BY_U + 1 };
+
+typedef struct {
+    real xx, xy, xz, yy, yz, zz;
+} ToCartesian;
+
+GP_SHARED ToCartesian to_cartesian(const double f[3][3]) {
+    const ToCartesian inverse = {(real)(1 / f[0][0]),
+                                 (real)(-f[0][1] / (f[0][0] * f[1][1])),
+                                 (real)((f[0][1] * f[1][2] - f[0][2] * f[1][1]) / (f[0][0] * f[1][1] * f[2][2])),
+                                 (real)(1 / f[1][1]),
+                                 (real)(-f[1][2] / (f[1][1] * f[2][2])),
+                                 (real)(1 / f[2][2])};
+    return inverse;
+}
+
+/* height 2^(rate r^2). Its variance is 1 / stiffness. */
+typedef struct {
+    real height, rate, stiffness;
+} RoundTerm;
+
+/* Returns the box that they share. */
+GP_SHARED Box round_terms(const SplatArgs *splat, const Blob *blob, RoundTerm terms[TERMS]) {
+    Gaussian widest = blob->terms[0];
+    for (int k = 0; k < TERMS; k++) {
+        const Gaussian term = blob->terms[k];
+        terms[k].height = term.height;
+        terms[k].rate = term.exponent[0] * (real)(splat->to_voxels[0][0] * splat->to_voxels[0][0]);
+        terms[k].stiffness = terms[k].rate * (real)(-2 / LOG2_E);
+        widest = term.reach[0] > widest.reach[0] ? term : widest;
+    }
+    return term_box(splat, blob, &widest);
+}
+
+typedef struct {
+    real rx, ry, rz; /* from the atom to its first voxel */
+    int32_t place;   /* within a plane of constant x */
+} RoundLine;
+
+GP_SHARED RoundLine round_line(const SplatArgs *splat, const ToCartesian *o, const Box *box, int32_t y, int32_t z) {
+    const real dy = box->from_atom[1] + (real)y;
+    const real dz = box->from_atom[2] + (real)z;
+    const RoundLine line = {o->xx * box->from_atom[0] + o->xy * dy + o->xz * dz, o->yy * dy + o->yz * dz, o->zz * dz,
+                            wrapped_near(box->start[1] + y, splat->grid[1]) * splat->grid[2] +
+                                wrapped_near(box->start[2] + z, splat->grid[2])};
+    return line;
+}
+
 #endif
