@@ -5,7 +5,7 @@ include: xtal_refine
 
 params:
   model: helix.pdb
-  monomers: {type: path, default: null} # so it warns that the restraints are those of the file's own geometry
+  hydrogens: none # as the simulation has none
   shake: {default: 0.25, min: 0, help: "of each coordinate, in angstroms"}
   cycles: 2
 

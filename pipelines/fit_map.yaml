@@ -20,7 +20,7 @@ params:
 
 inputs:
   density: {file: "${map}"}
-  atoms: {file: "${model}", chains: chains}
+  atoms: {file: "${model}", chains: chains, tls: false}
 
 variables:
   # A turn and a shift from each pose found, both in voxels that a typical atom moves.
@@ -36,7 +36,7 @@ blocks:
 graph:
   searched_map: density.data
   searched_resolution: resolution
-  grid:
+  prepared:
     op: map_prepare
     map: searched_map
     spacing: density.spacing
@@ -46,15 +46,16 @@ graph:
     resampling_rate: resampling_rate
     trim: trim
     trim_cutoff: trim_cutoff
-  sides: shape(grid.map)
 
+  # The model and its mask, which reaches 5 angstroms further, must have room to turn.
   centred: atoms.xyz - mean(atoms.xyz, axis=0)
-  along_longest: centred @ eigh(transpose(centred) @ centred).eigenvectors[:, 2]
+  grid: >-
+    map_prepare(**prepared, resolution=searched_resolution, resample=false, trim=false,
+    radius=max(norm(centred, axis=1)) + 5)
+  sides: shape(grid.map)
   probe:
     op: model_template
-    coords: >-
-      require(atoms.xyz, max(along_longest) - min(along_longest) <= max(sides) * grid.spacing,
-      'the model is larger than the box: it is longer than any side of the map, as trimmed')
+    coords: atoms.xyz
     weights: atoms.element
     radii: atoms.radius
     shape: sides
@@ -86,7 +87,9 @@ graph:
     concatenate([stack([cc, fisher, fisher / probe.z_sigma], axis=1), grid.origin + grid.spacing * places,
     reshape(turns, [-1, 9])], axis=1)
   ranked: smooth[argsort(-cc)]
-  coincide: norm(ranked[:, None, 3:6] - ranked[:, 3:6], axis=2) < grid.spacing / 2 and ranked[:, 6:] @ transpose(ranked[:, 6:]) > 2.99
+  coincide: >-
+    norm(ranked[:, None, 3:6] - ranked[:, 3:6], axis=2) < grid.spacing / 2 and
+    ranked[:, 6:] @ transpose(ranked[:, 6:]) > 2.99
   distinct: at_start(argmax(coincide, axis=1) == arange(shape(rough)[0]))
 
   solutions: concatenate([ranked[distinct], found[shape(rough)[0]:]]) if polishes else found
@@ -104,7 +107,15 @@ outputs:
     delimiter: delimiter
     show: table
     headings: "['cc', 'Fish-z', 'rel-z', 'x', 'y', 'z', 'a11', 'a12', 'a13', 'a21', 'a22', 'a23', 'a31', 'a32', 'a33']"
-  fits: {value: placed, file: "fit_#.pdb", like: atoms, when: atoms.fits_pdb, show: none}
-  fits_as_cif: {value: placed, file: "fit_#.cif", like: atoms, when: not atoms.fits_pdb, show: none}
+  fits: &fits
+    value: placed
+    # U would point the wrong way in a model that has turned.
+    b: atoms.b + 8 * pi^2 * mean(atoms.u[:, :3], axis=1)
+    u: 0 * atoms.u
+    file: "fit_#.pdb"
+    like: atoms
+    when: atoms.fits_pdb
+    show: none
+  fits_as_cif: {<<: *fits, file: "fit_#.cif", when: not atoms.fits_pdb}
   count: shape(solutions)[0]
   best_cc: {value: "solutions[0, 0]", when: "shape(solutions)[0] > 0"}

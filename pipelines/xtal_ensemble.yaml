@@ -10,18 +10,54 @@ params:
   cycles: {type: int, default: null, min: 0, help: "of refinement; 5 if there is a monomer library, and otherwise none"}
 
 inputs:
-  atoms: {file: "${model}", members: members}
+  atoms: {file: "${model}", members: members, keep_hydrogens: hydrogens != 'none', tls: tls}
 
 graph:
   given_models: reshape(crystal.xyz, [models, -1])
-  are_copies: false if members == null or models == 1 or not models_match else max(abs(given_models - given_models[0])) == 0
+  are_copies: >-
+    false if members == null or models == 1 or not models_match else max(abs(given_models - given_models[0])) == 0
   nudges: astype(sin(12.9898 * arange(size(crystal.xyz), dtype='float64')), 'float32')
   first_xyz: crystal.xyz + spread * reshape(nudges, [-1, 3]) if are_copies else crystal.xyz
-  cycle_count: (0 if library == null else 5) if cycles == null else cycles
+  cycle_count: >-
+    require((0 if library == null else 5) if cycles == null
+    else cycles, mtz != null, 'param data needs a value: --set data=...')
+  has_settled: false
+  rides: hydrogens == 'riding' and cycle_count > 0 and not (beam == 'neutron' and min(atoms.element) == 1)
+  draws_free: cycle_count > 0 and free_fraction > 0 and not max(mtz.free != 0 and isfinite(mtz.f))
 
 outputs:
-  xyz: &model {value: xyz, b: b, u: u, occ: occ, cell: crystal.cell, symops: crystal.symops, like: atoms, file: ensemble.cif, show: none}
-  xyz_as_pdb: {<<: *model, file: ensemble.pdb, when: atoms.fits_pdb, show: none}
-  rms_bonds: {value: "rms_bond_error(xyz, tables.bond, tables.bond_param)", when: cycle_count > 0}
-  rms_angles: {value: "rms_angle_error(xyz, tables.angle, tables.angle_param)", when: cycle_count > 0}
-  coefficients: {value: coefficients, file: ensemble.mtz, like: mtz, hkl: hkl, cell: crystal.cell, symops: crystal.symops, labels: [FWT, DELFWT, FMODEL], show: none}
+  xyz: &model
+    file: ensemble.cif
+    show: none
+    value: at_atoms(sites.xyz)
+    b: at_atoms(site_b)
+    u: at_atoms(site_u)
+    occ: occ
+    cell: crystal.cell
+    symops: crystal.symops
+    like: atoms
+    resolution: "[resolution, max(info.d)]"
+    counts: "[sum(work), sum(free)]"
+    r_work: r.r_work
+    r_free: r.r_free
+    rms_bonds: rms_bonds if cycle_count > 0 else null
+    rms_angles: rms_angles if cycle_count > 0 else null
+    twin_laws: twin.laws[twin.kept] if is_twinned else null
+    twin_fractions: twin.fractions[twin.kept] if is_twinned else null
+    details: "'Hydrogens have been added in the riding positions' if rides else ''"
+  xyz_as_pdb: {<<: *model, file: ensemble.pdb, when: atoms.fits_pdb}
+  rms_bonds: {value: rms_bonds, when: cycle_count > 0}
+  rms_angles: {value: rms_angles, when: cycle_count > 0}
+  outliers: null
+  coefficients:
+    value: coefficients
+    file: ensemble.mtz
+    like: mtz
+    law: indexing
+    new_free: listed_free if draws_free else null
+    keep_calculated: false
+    hkl: merged_hkl
+    cell: crystal.cell
+    symops: crystal.symops
+    labels: coefficient_labels
+    show: none

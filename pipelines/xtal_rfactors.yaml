@@ -1,5 +1,7 @@
 gradpipe: 1
-description: R factors of a crystal structure, with a flat bulk solvent and anisotropic scaling.
+description: R factors of a crystal structure, with a flat bulk solvent, anisotropic scaling and any twinning.
+
+include: [model/hydrogens, crystal/reflections, crystal/symmetry, crystal/scale]
 
 params:
   model: {type: path, help: a PDB or mmCIF file}
@@ -7,50 +9,43 @@ params:
     type: path
     default: null
     help: an MTZ or structure-factor mmCIF file. Without one, f_model is the atoms' bare structure factors out to d_min
-  d_min: {type: float, default: null, min: 0.1, help: the resolution limit in angstroms; that of the data by default}
-  d_max: {type: float, default: null, min: 0.1, help: leaves out the reflections of lower resolution}
-  labels: {type: list, default: null, help: "the columns of amplitudes, sigmas and free flags; guessed by default"}
-  free_value: {type: int, default: null, help: the flag of the free set; guessed by default}
-  radiation: {default: xray, choices: [xray, electron]}
+  hydrogens: input
+  tls: {default: true, help: "add the header's TLS groups, if the B values are residuals"}
 
 inputs:
-  atoms: {file: "${model}"}
-  mtz: {file: "${data}", labels: labels, free_value: free_value}
-
-variables:
-  # The nine numbers of scale_model, each in units that move the amplitudes about equally.
-  scaling: {init: first_scale / scale_units, min: least_scale / scale_units, max: most_scale / scale_units}
+  atoms: {file: "${model}", keep_hydrogens: hydrogens != 'none', tls: tls}
 
 blocks:
-  in_range:
-    args: [d]
-    result: d >= (0 if d_min == null else d_min) and d <= (1.0e9 if d_max == null else d_max)
+  drawn_with:
+    args: [heights, widths]
+    result: >-
+      splat(sites.xyz, site_b, site_u if any_u else null, share * at_own_sites(occ), heights, widths,
+      cell=crystal.cell, grid=grid, blur=blur, cutoff=4)
 
-  # The slope of the straight line through y against x.
-  slope:
-    args: [y, x]
-    result: mean((x - mean(x)) * y) / maximum(std(x)^2, 1.0e-12)
+  factors_at:
+    args: [indices]
+    result: structure_factors(density, absorption, hkl=indices, symops=crystal.symops, cell=crystal.cell, blur=blur)
 
 graph:
-  crystal: match_crystal(atoms, mtz)
-
-  # The reflections.
-  used: isfinite(mtz.f) and in_range(listed.d) and listed.absent == 0
-  listed: reflection_info(mtz.hkl, crystal.symops, cell=crystal.cell)
-  hkl: >-
-    unique_reflections(crystal.cell, crystal.symops, d_min=2 if d_min == null else d_min) if mtz == null
-    else mtz.hkl[used]
-  f_obs: require(mtz.f[used], sum(mtz.f[used] > 0) > 0, 'no reflection in the resolution range has an amplitude above 0')
-  free: mtz.free[used] != 0
-  work: not free
-  info: reflection_info(hkl, crystal.symops, cell=crystal.cell)
-  resolution: min(info.d)
-
-  # The atoms. Recipes that include this one replace these four with what they refine.
+  # The atoms. Recipes that include this one replace the first four with what they refine.
   xyz: crystal.xyz
   b: atoms.b
   u: atoms.u
-  occ: atoms.occ
+  occ: given_occ
+  any_u: max(abs(at_start(u))) > 0
+  model_xyz: xyz
+  given_b_eq: atoms.b + 8 * pi^2 * mean(atoms.u[:, :3], axis=1)
+
+  # Files give an atom on a symmetry element either its share or the whole site's occupancy.
+  special: special_positions(crystal.xyz, crystal.symops, cell=crystal.cell)
+  is_repeated: special.order > 1 and atoms.occ * special.order > 1.05
+  given_occ: >-
+    note(where(is_repeated, atoms.occ / special.order, atoms.occ),
+    'the occupancy of {} atom(s) on special positions is shared among their copies', [sum(is_repeated)])
+    if max(is_repeated) else atoms.occ
+
+  # Neutrons see a model's hydrogens well, and tell their isotopes apart, so those that it has are left as they are.
+  rides: hydrogens == 'riding' and not (beam == 'neutron' and min(atoms.element) == 1)
 
   # Several models are one ensemble, whether or not the file has divided their occupancies.
   models: size(atoms.offsets) - 1
@@ -60,40 +55,37 @@ graph:
   per_model: atoms.offsets[1]
   models_match: max(abs(atoms.offsets - per_model * arange(models + 1))) == 0
 
+  scattering.dispersion: dispersion(sites.element, wavelength=beam_wavelength)
+  scattering.f_prime: scattering.dispersion.f_prime[:, None] * [0, 0, 0, 0, 1] if anomalous else 0
+
+  # A riding hydrogen is round, with its parent's equivalent B.
+  is_rider: rides and sites.element == 1
+  site_b: at_sites(b) + is_rider * at_sites(8 * pi^2 * mean(u[:, :3], axis=1)) if any_u else at_sites(b)
+  site_u: where(is_rider[:, None], 0, at_sites(u))
+
   # Blurring the sharpest atom to 8 d^2 lets three voxels span the resolution d.
   tensor_places: [[0, 3, 4], [3, 1, 5], [4, 5, 2]]
-  least_u: eigh(u[:, tensor_places]).eigenvalues[:, 0]
-  blur: maximum(0, 8 * resolution^2 - min(at_start(b + 8 * pi^2 * least_u)))
-  ff: form_factors(atoms.element, radiation=radiation)
+  least_u: eigh(u[:, tensor_places]).eigenvalues[:, 0] if any_u else 0
+  blur: maximum(0, 8 * resolution^2 - min(at_start(at_sites(b + 8 * pi^2 * least_u))))
   grid: fft_grid(crystal.cell, resolution / 3)
-  density: splat(xyz, b, u, share * occ, **ff, cell=crystal.cell, grid=grid, blur=blur)
-  f_calc: structure_factors(density, hkl=hkl, symops=crystal.symops, cell=crystal.cell, blur=blur)
+  density: drawn_with(sites.ff_a + scattering.f_prime, sites.ff_b)
+  absorption: >-
+    drawn_with(scattering.dispersion.f_double_prime[:, None] * [0, 0, 0, 0, 1], sites.ff_b) if anomalous else null
+  f_calc: factors_at(hkl)
 
-  mask:
-    op: solvent_mask
-    xyz: at_start(mean(reshape(xyz, [models, -1, 3]), axis=0) if models_match else xyz[:per_model])
-    radius: atoms.mask_radius[:per_model]
-    symops: crystal.symops
-    cell: crystal.cell
-    grid: fft_grid(crystal.cell, minimum(0.6, resolution / 2.5), symops=crystal.symops)
-  f_mask: structure_factors(mask, hkl=hkl, symops=crystal.symops[:1], cell=crystal.cell)
-
-  # Scaling starts from a straight line through ln(Fo / F) against s^2 / 4, over the work set.
-  s2: 1 / (4 * info.d^2)
-  unscaled: abs(f_calc + 0.35 * exp(-46 * s2) * f_mask)
-  log_ratio: log(maximum(f_obs, 1.0e-3 * mean(f_obs[work])) / maximum(unscaled, 1.0e-3 * mean(unscaled)))[work]
-  first_b: -slope(log_ratio, s2[work])
-  first_scale: "[mean(log_ratio) + first_b * mean(s2[work]), first_b, first_b, first_b, 0, 0, 0, 0.35, 46]"
-  least_scale: [-inf, -inf, -inf, -inf, -inf, -inf, -inf, 0, 0]
-  most_scale: [inf, inf, inf, inf, inf, inf, inf, 1, 300]
-  b_unit: 12 * resolution^2
-  scale_units: "[1, b_unit, b_unit, b_unit, b_unit, b_unit, b_unit, 1, 600]"
-  scale: scaling * scale_units
-  f_model: f_calc if mtz == null else scale_model(f_calc, f_mask, hkl, scale, cell=crystal.cell)
-  scale_misfit: amplitude_ls(f_model, f_obs, work) / sum(f_obs[work]^2)
+  # A twin has the amplitude of all its domains, and is given the phase of the first.
+  f_single: scale_model(f_calc, f_mask, hkl, scale, cell=crystal.cell)
+  f_model: f_calc if mtz == null else twin.amplitude * expi(detach(angle(f_single))) if is_twinned else f_single
 
   r: r_factors(f_model, f_obs, free)
   has_free: sum(free) > 0
+
+  table.count: clip(size(f_obs) // 200, 4, 20)
+  table.shell: equal_shells(s2, table.count)
+  table.sums: >-
+    shell_sums(stack([1.0 * work, 1.0 * free])[:, None] * stack([ones(shape(s2)), abs(f_obs - abs(f_model)), f_obs]),
+    table.shell, table.count)
+  table.edges: flip(sort(info.d))[minimum(arange(table.count + 1) * size(s2) // table.count, size(s2) - 1)]
 
 stages:
   - {name: scale, when: mtz != null, minimize: scale_misfit, optimizer: lbfgs, steps: 100}
@@ -103,16 +95,30 @@ outputs:
   r_free: {value: r.r_free, when: false if mtz == null else has_free}
   k_sol: {value: "scale[7]", when: mtz != null}
   b_sol: {value: "scale[8]", when: mtz != null}
+  twin_fractions:
+    value: >-
+      note(twin.fractions[twin.kept], 'the crystal is twinned; its first domain has the fraction {}',
+      [round(1e3 * twin.fractions[0]) / 1e3])
+    when: is_twinned
+  twin_laws: {value: "twin.laws[twin.kept]", when: is_twinned, show: none}
+  shells:
+    value: >-
+      stack([table.edges[:-1], table.edges[1:], table.sums[0, 0], table.sums[1, 0], table.sums[0, 1] / table.sums[0, 2],
+      table.sums[1, 1] / table.sums[1, 2]], axis=1)
+    when: mtz != null
+    show: table
+    headings: "['from (Å)', 'to (Å)', 'work', 'free', 'R-work', 'R-free']"
   scale:
     value: scale
     when: mtz != null
     headings: "['ln k', 'B11', 'B22', 'B33', 'B12', 'B13', 'B23', 'k_sol', 'B_sol']"
-  hkl: {value: hkl, show: none}
+  hkl: {value: merged_hkl, show: none}
   f_model:
-    value: f_model
+    value: friedel_mean(f_model)
     file: f_model.mtz
     like: mtz
-    hkl: hkl
+    law: indexing
+    hkl: merged_hkl
     cell: crystal.cell
     symops: crystal.symops
     labels: [FMODEL]

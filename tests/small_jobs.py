@@ -44,10 +44,13 @@ def write_structure(gp, random):
     mtz.set_cell_for_all(structure.cell)
     for label, kind in ("FREE", "I"), ("FP", "F"), ("SIGFP", "Q"):
         mtz.add_column(label, kind)
+    for label, kind in ("F(+)", "G"), ("SIGF(+)", "L"), ("F(-)", "G"), ("SIGF(-)", "L"):
+        mtz.add_column(label, kind)
+    mtz.datasets[0].wavelength = 1.5
     hkl = gemmi.make_miller_array(structure.cell, mtz.spacegroup, 2.5)
     f = np.abs([calculator.calculate_sf_from_model(structure[0], list(index)) for index in hkl])
     f *= random.uniform(0.9, 1.1, len(f))
-    mtz.set_data(np.column_stack([hkl, np.arange(len(hkl)) % 10, f, f / 10]).astype("f4"))
+    mtz.set_data(np.column_stack([hkl, np.arange(len(hkl)) % 10, *[f, f / 10] * 3]).astype("f4"))
     mtz.write_to_file(str(gp.folder / "data.mtz"))
     xyz = np.array([at.atom.pos.tolist() for at in structure[0].all()])
     start = np.round(xyz.mean(axis=0) / 1.5).astype(int) - 8

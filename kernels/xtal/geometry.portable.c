@@ -89,8 +89,8 @@ GP_SHARED double deviation(const GeometryArgs *args, int kind, int64_t row, cons
         return *sign * volume - ideal;
     }
     const double gap =
-        measure_contact(args->contact_xform ? (const real *)args->contact_xform + 12 * row : NULL, x, d) - ideal;
-    return gap > 0 ? 0 : gap;
+        measure_contact(args->contact_xform ? (const real *)args->contact_xform + 12 * row : NULL, x, d) - fabs(ideal);
+    return gap > 0 && ideal >= 0 ? 0 : gap;
 }
 
 /* The plane is a minimum of the energy, so its own movement adds nothing to the slopes. */

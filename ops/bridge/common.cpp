@@ -1,8 +1,7 @@
-/* Ownership and messages, elements and space groups. */
+/* Ownership and messages, space groups and radiations. */
 #include "bridge/internal.hpp"
 
-#include <gemmi/c4322.hpp>
-#include <gemmi/it92.hpp>
+#include <gemmi/twin.hpp>
 
 #include <fstream>
 #include <map>
@@ -14,14 +13,6 @@ namespace {
 
 std::mutex owners_lock;
 std::map<const void *, std::shared_ptr<void>> owners;
-
-template <class Coefficients>
-void copy_gaussians(const Coefficients &from, int count, double *a, double *b) {
-    for (int k = 0; k < 5; k++) {
-        a[k] = k < count ? from.a(k) : from.c();
-        b[k] = k < count ? from.b(k) : 0;
-    }
-}
 
 } // namespace
 
@@ -62,6 +53,22 @@ Crystal describe_crystal(const gemmi::UnitCell &cell, const std::string &name, c
     return crystal;
 }
 
+unsigned radiations_in(const std::string &text) {
+    const std::string words = gemmi::to_lower(text);
+    const auto bit = [&](const char *word, Radiation kind) {
+        return unsigned(words.find(word) != std::string::npos) << kind;
+    };
+    return bit("x-ray", XRAYS) | bit("electron", ELECTRONS) | bit("neutron", NEUTRONS);
+}
+
+std::string values_of(gemmi::cif::Block &block, std::initializer_list<const char *> tags) {
+    std::string text;
+    for (const char *tag : tags)
+        for (const std::string &value : block.find_values(tag))
+            text += gemmi::cif::as_string(value) + '\n';
+    return text;
+}
+
 gemmi::UnitCell cell_of(const Crystal &crystal) {
     const double *c = crystal.cell;
     return {c[0], c[1], c[2], c[3], c[4], c[5]};
@@ -95,17 +102,13 @@ const char *crystal_check_group(const Crystal *crystal) {
     return bridge::guarded([&] { bridge::group_of(*crystal); });
 }
 
-void element_form_factor(int element, bool electrons, double a[5], double b[5]) {
-    if (electrons)
-        bridge::copy_gaussians(gemmi::C4322<double>::data[element], 5, a, b);
-    else
-        bridge::copy_gaussians(gemmi::IT92<double>::data[element], 4, a, b);
-}
-
-double element_covalent_radius(int element) {
-    return gemmi::Element(element).covalent_r();
-}
-
-bool element_is_metal(int element) {
-    return gemmi::Element(element).is_metal();
+const char *crystal_twin_laws(const Crystal *crystal, double obliquity, double laws[MOST_LAWS * 9], int *count) {
+    return bridge::guarded([&] {
+        std::vector<gemmi::Op> ops =
+            gemmi::find_twin_laws(bridge::cell_of(*crystal), &bridge::group_of(*crystal), obliquity, false);
+        ops.insert(ops.begin(), gemmi::Op::identity());
+        *count = std::min<int>(int(ops.size()), MOST_LAWS);
+        for (int i = 0; i < 9 * *count; i++)
+            laws[i] = double(ops[size_t(i / 9)].rot[i / 3 % 3][i % 3]) / gemmi::Op::DEN;
+    });
 }

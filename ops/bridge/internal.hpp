@@ -41,6 +41,17 @@ void write_file(const char *path, const std::string &bytes);
 Crystal describe_crystal(const gemmi::UnitCell &cell, const std::string &name, const gemmi::SpaceGroup *group);
 gemmi::UnitCell cell_of(const Crystal &crystal);
 const gemmi::SpaceGroup &group_of(const Crystal &crystal);
+unsigned radiations_in(const std::string &text);
+std::string values_of(gemmi::cif::Block &block, std::initializer_list<const char *> tags); /* one a line */
+
+/* pdb_text.cpp */
+void check_element(const std::string &symbol, const std::string &place);
+void check_number(const std::string &text, const char *what, const std::string &place);
+std::string mended_pdb(FileBytes file);
+
+/* refinement_records.cpp */
+std::string with_refinement(const std::string &pdb, const Refinement &refinement);
+void set_refinement(gemmi::cif::Block &block, const Refinement &refinement);
 
 struct OwnedModel : Model {
     gemmi::Structure structure;    /* an atom's serial is its index in the fields */
@@ -49,10 +60,12 @@ struct OwnedModel : Model {
     bool rearranged = false;       /* chains or models were added or removed */
 
     std::vector<double> xyzs, bs, us, occs;
-    std::vector<int32_t> elements, conformers, residues, starts, mate_bonds;
+    std::vector<int32_t> elements, deuteriums, conformers, residues, starts, mate_bonds;
     std::vector<const char *> residue_names;
     std::string warning_text;
 };
+
+int add_tls(OwnedModel &model); /* returns how many groups it added */
 
 /* Returns the next number. */
 inline int number_atoms(gemmi::Model &member, int first) {

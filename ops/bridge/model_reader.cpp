@@ -1,8 +1,9 @@
-/* Reads PDB and mmCIF. gemmi takes a blank or garbled number for 0, so the atoms' records are checked first. */
+/* Reads PDB and mmCIF, once their atoms' records have been checked and mended. */
 #include "bridge/internal.hpp"
 
 #include <gemmi/assembly.hpp>
 #include <gemmi/mmcif.hpp>
+#include <gemmi/modify.hpp>
 #include <gemmi/pdb.hpp>
 #include <gemmi/polyheur.hpp>
 
@@ -14,53 +15,6 @@ namespace {
 
 using gemmi::fail;
 using std::string;
-
-/* "X" is how the archive spells an atom that the depositor could not identify. */
-void check_element(const string &symbol, const string &place) {
-    if (symbol != "X" && (symbol.size() > 2 || gemmi::Element(symbol) == gemmi::El::X))
-        fail(place + " has the unknown element '" + symbol + "'");
-}
-
-void check_number(const string &text, const char *what, const string &place) {
-    char *end = nullptr;
-    double value = std::strtod(text.c_str(), &end);
-    if (text.empty() || *end || !std::isfinite(value))
-        fail(place + " has '" + text + "' for its " + what + ", which is not a number");
-}
-
-void mend_atom_line(string &line, const string &place) {
-    if (line.size() < 54)
-        fail(place + " is cut short");
-    line.resize(80, ' ');
-    auto field = [&](size_t start, size_t width) { return gemmi::trim_str(line.substr(start, width)); };
-    if (field(54, 6).empty())
-        line.replace(54, 6, "  1.00");
-    if (field(60, 6).empty())
-        line.replace(60, 6, " 20.00");
-    for (size_t start : {30, 38, 46})
-        check_number(field(start, 8), "coordinate", place);
-    check_number(field(54, 6), "occupancy", place);
-    check_number(field(60, 6), "B", place);
-    /* Files from before 1996 end each line with the entry's name and a line number. */
-    if (gemmi::is_digit(line[79]) && line[78] != '+' && line[78] != '-')
-        line.replace(72, 8, 8, ' ');
-    if (!field(76, 2).empty())
-        check_element(field(76, 2), place);
-}
-
-gemmi::Structure read_pdb(FileBytes file, string &text) {
-    const char *end = file.bytes + file.size;
-    int64_t number = 0;
-    for (const char *start = file.bytes; start < end;) {
-        const char *stop = std::find(start, end, '\n');
-        string line(start, stop > start && stop[-1] == '\r' ? stop - 1 : stop);
-        number++, start = stop + (stop < end);
-        if (gemmi::starts_with(line, "ATOM") || gemmi::starts_with(line, "HETATM"))
-            mend_atom_line(line, "the atom in line " + std::to_string(number));
-        text += line + '\n';
-    }
-    return gemmi::read_pdb_from_memory(text.data(), text.size(), file.name);
-}
 
 /* Gives `tag` a value in every row, from the column `source` if there is one. */
 void supply_column(gemmi::cif::Loop &loop, const string &tag, const string &source, const string &otherwise) {
@@ -108,6 +62,11 @@ gemmi::Structure read_mmcif(FileBytes file, gemmi::cif::Document &document) {
     return gemmi::make_structure_from_block(blocks[0]);
 }
 
+gemmi::Structure read_pdb(FileBytes file, string &text) {
+    text = mended_pdb(file);
+    return gemmi::read_pdb_from_memory(text.data(), text.size(), file.name);
+}
+
 void keep_chains(gemmi::Structure &structure, const char *const *chains) {
     std::set<string> present, wanted;
     for (const gemmi::Chain &chain : structure.first_model().chains)
@@ -127,6 +86,8 @@ void rearrange(OwnedModel &model, ModelChoice choice) {
         gemmi::expand_ncs(structure, gemmi::HowToNameCopiedChain::Short);
     if (choice.chains)
         keep_chains(structure, choice.chains);
+    if (!choice.hydrogens)
+        gemmi::remove_hydrogens(structure);
     size_t members = structure.models.size();
     if (choice.members && members > 1 && members != size_t(choice.members))
         fail("'members' is ", std::to_string(choice.members), ", but it has ", std::to_string(members), " models");
@@ -155,6 +116,7 @@ void add_atom(OwnedModel &model, gemmi::const_CRA at) {
     model.bs.push_back(u.nonzero() ? 0 : atom.b_iso);
     model.occs.push_back(atom.occ);
     model.elements.push_back(atomic_number(model, at));
+    model.deuteriums.push_back(atom.element == gemmi::El::D);
     model.conformers.push_back(static_cast<unsigned char>(atom.altloc));
     if (!std::isfinite(atom.b_iso + atom.occ + u.u11 + u.u22 + u.u33 + u.u12 + u.u13 + u.u23))
         fail("the occupancy, B or U of atom " + gemmi::atom_str(at) + " is not a number");
@@ -203,6 +165,9 @@ void fill_fields(OwnedModel &model) {
     model.element = model.elements.data(), model.conformer = model.conformers.data();
     model.residue = model.residues.data(), model.offsets = model.starts.data();
     model.mate_bond = model.mate_bonds.data(), model.mate_bond_count = int64_t(model.mate_bonds.size() / 2);
+    model.deuterium = model.deuteriums.data();
+    model.radiations = radiations_in(model.pdb_text.empty() ? values_of(model.document.blocks[0], {"_exptl.method"})
+                                                            : structure.get_info("_exptl.method"));
     model.crystal = describe_crystal(structure.cell, structure.spacegroup_hm, structure.find_spacegroup());
     model.unusual_frame = has_unusual_frame(structure.cell);
     model.warnings = model.warning_text.c_str();
@@ -218,6 +183,7 @@ const char *model_read(FileBytes file, bool is_cif, ModelChoice choice, const Mo
         auto made = std::make_shared<OwnedModel>();
         made->structure = is_cif ? read_mmcif(file, made->document) : read_pdb(file, made->pdb_text);
         gemmi::setup_entities(made->structure);
+        made->tls_groups = choice.tls ? add_tls(*made) : 0;
         rearrange(*made, choice);
         int next = 0;
         for (gemmi::Model &member : made->structure.models)
@@ -232,9 +198,15 @@ const char *const *model_residue_names(const Model *model) {
 }
 
 const char *model_atom_name(const Model *model, int64_t atom) {
-    for (const gemmi::Model &member : bridge::owner_of(model).structure.models)
-        for (gemmi::const_CRA at : member.all())
-            if (at.atom->serial == atom)
-                return bridge::keep_message(gemmi::atom_str(at).c_str());
+    for (const gemmi::Model &member : bridge::owner_of(model).structure.models) {
+        for (gemmi::const_CRA at : member.all()) {
+            if (at.atom->serial != atom)
+                continue;
+            const std::string conformer = at.atom->altloc ? std::string{'.', at.atom->altloc} : "";
+            const std::string name = gemmi::cat(at.chain->name, ' ', at.residue->name, ' ', at.residue->seqid.str(),
+                                                ' ', at.atom->name, conformer);
+            return bridge::keep_message(gemmi::trim_str(name).c_str());
+        }
+    }
     return "?";
 }

@@ -104,7 +104,8 @@ void write_pdb(const OwnedModel &like, const gemmi::Structure &structure, bool n
         splice(lines_of(like.pdb_text), lines_of(fresh.str()), new_crystal, out);
 }
 
-void write_mmcif(const OwnedModel &like, const gemmi::Structure &structure, bool new_crystal, std::ostream &out) {
+void write_mmcif(const OwnedModel &like, const gemmi::Structure &structure, bool new_crystal,
+                 const Refinement *refinement, std::ostream &out) {
     gemmi::cif::Document document = like.document;
     gemmi::MmcifOutputGroups groups(document.blocks.empty());
     groups.atoms = groups.group_pdb = true;
@@ -117,6 +118,8 @@ void write_mmcif(const OwnedModel &like, const gemmi::Structure &structure, bool
     if (new_crystal)
         document.blocks[0].find_mmcif_category("_atom_sites.").erase();
     gemmi::update_mmcif_block(structure, document.blocks[0], groups);
+    if (refinement)
+        set_refinement(document.blocks[0], *refinement);
     gemmi::cif::write_cif_to_stream(out, document, gemmi::cif::Style::Pdbx);
 }
 
@@ -132,10 +135,10 @@ const char *model_write(const Model *like, const ModelChanges *changes, bool as_
         bool new_crystal = change_crystal(structure, changes->crystal);
         std::ostringstream out;
         if (as_cif)
-            write_mmcif(owner_of(like), structure, new_crystal, out);
+            write_mmcif(owner_of(like), structure, new_crystal, changes->refinement, out);
         else
             write_pdb(owner_of(like), structure, new_crystal, out);
-        write_file(path, out.str());
+        write_file(path, changes->refinement && !as_cif ? with_refinement(out.str(), *changes->refinement) : out.str());
     });
 }
 

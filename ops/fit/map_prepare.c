@@ -1,7 +1,7 @@
 #include "fit/family.h"
 
-enum { MAP, SPACING, ORIGIN, RESOLUTION, RESAMPLE, RESAMPLING_RATE, TRIM, TRIM_CUTOFF };
-enum { MARGIN = 2 }; /* voxels */
+enum { MAP, SPACING, ORIGIN, RESOLUTION, RESAMPLE, RESAMPLING_RATE, TRIM, TRIM_CUTOFF, RADIUS };
+enum { MARGIN = 2, LARGEST_RADIUS = 400 }; /* voxels */
 
 static const double WORTH_RESAMPLING = 0.9;
 
@@ -58,10 +58,10 @@ static gp_value *trimmed(const gp_call *call, gp_value *map, double start[3]) {
     return kept;
 }
 
-static gp_value *padded(gp_value *map) {
+static gp_value *padded(gp_value *map, int64_t least_side) {
     int64_t shape[3];
     for (int axis = 0; axis < 3; axis++)
-        for (shape[axis] = gp_type_of(map)->shape[axis]; !is_smooth(shape[axis], 7);)
+        for (shape[axis] = greater(least_side, gp_type_of(map)->shape[axis]); !is_smooth(shape[axis], 7);)
             shape[axis]++;
     return gp_embed(map, shape, (int64_t[]){0, 0, 0}, (int64_t[]){1, 1, 1});
 }
@@ -91,7 +91,11 @@ static void build(gp_call *call) {
         map = trimmed(call, map, start);
     for (int i = 0; i < 3; i++)
         origin[i] = expect_finite(call, ORIGIN)[i] + start[i] * spacing;
-    gp_set_result(call, MAP, padded(map));
+    const double radius = ceil(gp_real_setting(call, RADIUS) / spacing);
+    if (radius > LARGEST_RADIUS)
+        gp_fail(graph, "the model reaches %.0f angstroms from its centre, which is over %d voxels; has it stray atoms?",
+                gp_real_setting(call, RADIUS), LARGEST_RADIUS);
+    gp_set_result(call, MAP, padded(map, 2 * (int64_t)radius));
     gp_set_result(call, SPACING, reals_literal(graph, dtype, &spacing, 1, 0));
     gp_set_result(call, ORIGIN, reals_literal(graph, dtype, origin, 3, 0));
 }
@@ -113,6 +117,8 @@ const gp_op MAP_PREPARE = {
             [TRIM] = {"trim", "whether to cut it down", GP_FLAG, .preset = "true"},
             [TRIM_CUTOFF] = {"trim_cutoff", "what is above this is kept; a tenth of the maximum by default", GP_REAL,
                              .optional = true},
+            [RADIUS] = {"radius", "in angstroms: it is padded until a ball of this radius fits", GP_REAL, .preset = "0",
+                        .min = 0, .max = INFINITY},
             {0}},
     .outputs =
         (const gp_output[]){

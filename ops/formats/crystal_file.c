@@ -80,6 +80,13 @@ const Crystal *crystal_of_ports(const gp_call *call, int cell_port) {
     return crystal;
 }
 
+gp_value *radiation_flags(gp_graph *graph, unsigned radiations) {
+    uint8_t flags[RADIATIONS];
+    for (int kind = 0; kind < RADIATIONS; kind++)
+        flags[kind] = radiations >> kind & 1;
+    return gp_literal(graph, &(gp_type){GP_BOOL, 1, {RADIATIONS}}, flags);
+}
+
 gp_value *miller_indices(gp_graph *graph, const ReflectionTable *table) {
     int32_t *hkl = gp_allocate(graph, 3 * (size_t)table->rows * sizeof *hkl);
     for (int64_t i = 0; i < 3 * table->rows; i++)

@@ -25,8 +25,22 @@ const Crystal *crystal_of_ports(const gp_call *call, int cell_port); /* NULL unl
 /* Of a GP_INPUT setting. These fail if it has another format, and give NULL if it was omitted. */
 const Model *model_setting(const gp_call *call, int parameter);
 const ReflectionTable *reflections_setting(const gp_call *call, int parameter);
-/* Adds the FileBytes of the dictionaries that the model needs. */
-void add_dictionaries(const gp_call *call, int parameter, const Model *model, Growing *files);
+/* The first three settings of an op that needs a model's dictionaries. */
+enum { MODEL_INPUT, LIBRARY_INPUT, LIGANDS_INPUT, DICTIONARY_SETTING_COUNT };
+#define MODEL_SETTING                                                                                                  \
+    { "model", "an input: PDB or mmCIF", GP_INPUT, .positional = true }
+#define DICTIONARY_SETTINGS                                                                                            \
+    MODEL_SETTING,                                                                                                     \
+        {"library", "an input: the monomer library's folder", GP_INPUT, .optional = true, .positional = true}, {       \
+        "ligands", "one or several inputs: dictionaries that add to the library, or override it", GP_INPUTS,           \
+            .optional = true, .positional = true                                                                       \
+    }
+/* Those that the model needs. The list of links is long, so it is left out unless `with_links`. */
+Dictionaries dictionaries_of(const gp_call *call, bool with_links);
+
+gp_value *radiation_flags(gp_graph *graph, unsigned radiations);
+#define RADIATIONS_FIELD                                                                                               \
+    { "radiations", "[3]: whether the file names X-rays, electrons and neutrons" }
 
 gp_value *miller_indices(gp_graph *graph, const ReflectionTable *table);
 

@@ -5,8 +5,9 @@
 
 static const char INDEX[] = "list/mon_lib_list.cif";
 
+/* Debian's has no index. */
 static bool is_library(gp_graph *graph, gp_file *folder) {
-    return gp_file_within(folder, INDEX) != NULL;
+    return gp_file_within(folder, INDEX) || gp_file_within(folder, "a/ALA.cif") || gp_file_within(folder, "h/HOH.cif");
 }
 
 static bool is_dictionary(gp_graph *graph, gp_file *file) {
@@ -17,7 +18,7 @@ static bool is_dictionary(gp_graph *graph, gp_file *file) {
 static void read_nothing(gp_call *call, gp_file *file) {}
 
 const gp_format MONOMER_LIBRARY = {
-    .op = {"monomer_library", "The folder of the CCP4 monomer library, which holds list/mon_lib_list.cif.",
+    .op = {"monomer_library", "The folder of the CCP4 monomer library, which holds a/ALA.cif and so on.",
            .parameters = (const gp_parameter[]){{0}}, (const gp_output[]){{0}}},
     .container = GP_FOLDER,
     .recognise = is_library,
@@ -37,9 +38,8 @@ static void add_file(Growing *files, gp_file *file) {
         GROW(files, FileBytes, file_text(file));
 }
 
-void add_dictionaries(const gp_call *call, int parameter, const Model *model, Growing *files) {
+static void add_input(const gp_call *call, int parameter, gp_file *input, bool with_links, Growing *files) {
     gp_graph *graph = gp_graph_of(call);
-    gp_file *input = gp_input_setting(call, parameter);
     if (!input || gp_file_format(input) == &MONOMER_DICTIONARY) {
         add_file(files, input);
         return;
@@ -47,8 +47,8 @@ void add_dictionaries(const gp_call *call, int parameter, const Model *model, Gr
     if (gp_file_format(input) != &MONOMER_LIBRARY)
         gp_fail(graph, "'%s' must be the monomer library or a restraint dictionary, and '%s' is neither",
                 port_name(call, parameter), gp_file_name(input));
-    add_file(files, gp_file_within(input, INDEX));
-    for (const char *const *name = model_residue_names(model); *name; name++) {
+    add_file(files, with_links ? gp_file_within(input, INDEX) : NULL);
+    for (const char *const *name = model_residue_names(model_setting(call, MODEL_INPUT)); *name; name++) {
         const int initial = tolower((unsigned char)**name);
         if (!initial)
             continue;
@@ -56,4 +56,12 @@ void add_dictionaries(const gp_call *call, int parameter, const Model *model, Gr
         /* The names that Windows reserves, such as CON, are doubled. */
         add_file(files, file ? file : gp_file_within(input, gp_printf(graph, "%c/%s_%s.cif", initial, *name, *name)));
     }
+}
+
+Dictionaries dictionaries_of(const gp_call *call, bool with_links) {
+    Growing files = {gp_graph_of(call)};
+    for (int i = 0; i < gp_count(call, LIGANDS_INPUT); i++)
+        add_input(call, LIGANDS_INPUT, gp_inputs_setting(call, LIGANDS_INPUT)[i], with_links, &files);
+    add_input(call, LIBRARY_INPUT, gp_input_setting(call, LIBRARY_INPUT), with_links, &files);
+    return (Dictionaries){files.data, (int)(files.used / sizeof(FileBytes))};
 }

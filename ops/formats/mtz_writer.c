@@ -3,13 +3,13 @@
 
 #include <string.h>
 
-enum { VALUE, HKL, CELL, SYMOPS, LABELS, LIKE };
+enum { VALUE, HKL, CELL, SYMOPS, LABELS, LIKE, LAW, FREE, KEEP_CALCULATED };
 enum { LONGEST_LABEL = 27 }; /* which leaves room for "PHI" */
 
 /* Coot opens a file's maps by these pairs. */
 static const char *phase_label(gp_graph *graph, const char *label) {
     static const char *const pairs[][2] = {
-        {"FWT", "PHWT"}, {"DELFWT", "PHDELWT"}, {"FC", "PHIC"}, {"FC_ALL", "PHIC_ALL"}};
+        {"FWT", "PHWT"}, {"DELFWT", "PHDELWT"}, {"FAN", "PHAN"}, {"FC", "PHIC"}, {"FC_ALL", "PHIC_ALL"}};
     for (size_t i = 0; i < sizeof pairs / sizeof *pairs; i++)
         if (strcmp(label, pairs[i][0]) == 0)
             return pairs[i][1];
@@ -23,7 +23,11 @@ static void check(gp_call *call) {
     const int64_t rows = expect_hkl(call, HKL);
     expect_shape(call, VALUE, count == 1 && port_type(call, VALUE)->rank == 1 ? 1 : 2, (int64_t[]){rows, count});
     crystal_of_ports(call, CELL);
-    reflections_setting(call, LIKE);
+    const ReflectionTable *like = reflections_setting(call, LIKE);
+    if (!like && (gp_given(call, LAW) || gp_given(call, FREE)))
+        gp_fail(graph, "'law' and 'new_free' apply to the reflections of 'like', which is not given");
+    expect_rows(call, LAW, 3, 3);
+    expect_rows(call, FREE, like ? like->unique_count : 0, 0);
     for (int i = 0; i < count; i++) {
         bool repeated = strlen(labels[i]) == 1 && strchr("HKL", labels[i][0]);
         for (int k = 0; k < i; k++)
@@ -59,7 +63,9 @@ static const char *write_mtz(gp_call *call, const char *path) {
         }
     }
     const ReflectionTable added = {rows, width, labels, types, values, *crystal_of_ports(call, CELL)};
-    return reflections_write(reflections_setting(call, LIKE), &added, path);
+    const ReflectionChanges changes = {port_reals(call, LAW), gp_port_data(call, FREE, 0),
+                                       !gp_integer_setting(call, KEEP_CALCULATED)};
+    return reflections_write(reflections_setting(call, LIKE), &changes, &added, path);
 }
 
 const gp_format MTZ_WRITER = {
@@ -72,6 +78,14 @@ const gp_format MTZ_WRITER = {
                    CRYSTAL_PORTS(false),
                    [LABELS] = {"labels", "one for each column; a phase's follows from its amplitude's", GP_TEXTS},
                    [LIKE] = {"like", "an input whose reflections and columns are kept", GP_INPUT, .optional = true},
+                   [LAW] = {"law", "[3, 3]: reindexes that input, as its hkl @ law", .optional = true,
+                            .accepts = GP_FLOATS},
+                   [FREE] = {"new_free",
+                             "1 for each of that input's reflections that is free; written as FreeR_flag, where 0 is",
+                             .optional = true, .accepts = GP_INDICES},
+                   [KEEP_CALCULATED] = {"keep_calculated",
+                                        "false drops that input's phases, their amplitudes and their weights", GP_FLAG,
+                                        .preset = "true"},
                    {0}},
            .build = check},
     .extensions = (const char *const[]){".mtz", NULL},

@@ -1,163 +1,112 @@
-/* Reads MTZ and structure-factor mmCIF, and chooses the observed amplitudes and the free set. */
-#include "formats/crystal_file.h"
+/* Reads MTZ and structure-factor mmCIF as one amplitude and one flag for each reflection that differs under symmetry.
+ */
+#include "formats/reflection_columns.h"
 
 #include <string.h>
-#include <strings.h>
 
 enum { AS_MTZ, AS_CIF };
-enum { LABELS, FREE_VALUE };
-enum { HKL, F, SIGMA, FREE, CELL, SYMOPS };
-enum { NONE = -1, MOST_FLAG_VALUES = 256 };
+enum { LABELS, FREE_VALUE, ANOMALOUS };
+enum { HKL, F, SIGMA, FREE, CELL, SYMOPS, F_PAIR, SIGMA_PAIR, WAVELENGTH, RADIATION };
+
+/* Repeats that are this many, and differ this much, are data that were never merged. */
+static const double UNMERGED_REPEATS = 0.5, UNMERGED_SPREAD = 0.01;
+
+/* The observations of a reflection, or of its Friedel mate. */
+typedef struct {
+    double weight, sum, first;
+} Side;
 
 typedef struct {
-    gp_graph *graph;
-    const char *name;
-    const ReflectionTable *table;
-    int f[2], sigma[2]; /* the second is F(-), where Friedel mates are apart */
-    int flag;
-    bool flag_is_status;
-    double free_value; /* NaN if none is free */
-} Choice;
-
-static double value_at(const ReflectionTable *table, int64_t row, int column) {
-    return column == NONE ? NAN : table->values[row * table->columns + column];
-}
-
-static int find_label(const ReflectionTable *table, const char *label) {
-    for (int column = 0; column < table->columns; column++)
-        if (strcmp(table->labels[column], label) == 0)
-            return column;
-    return NONE;
-}
-
-static const char *list_columns(const Choice *c) {
-    const char *list = "";
-    for (int column = 3; column < c->table->columns; column++)
-        list = gp_printf(c->graph, "%s%s%s", list, column > 3 ? ", " : "", c->table->labels[column]);
-    return list;
-}
+    Side (*sides)[2];
+    int32_t *hkl, *is_free;
+    int64_t observations, repeats;
+    double differences, magnitudes; /* of the repeats */
+} Merged;
 
 static const char *contents(gp_graph *graph, gp_file *file) {
     return gp_printf(graph, "  The setting 'labels' may choose among these columns: %s",
-                     list_columns(&(Choice){graph, .table = gp_file_kept(file)}));
+                     columns_list(graph, gp_file_kept(file)));
 }
 
-static bool has_values(const ReflectionTable *table, int column) {
-    int64_t row = 0;
-    while (row < table->rows && isnan(value_at(table, row, column)))
-        row++;
-    return row < table->rows;
-}
-
-static int sigma_after(const ReflectionTable *table, int column) {
-    return column != NONE && table->types[column + 1] == (table->types[column] == 'G' ? 'L' : 'Q') ? column + 1 : NONE;
-}
-
-/* Calculated amplitudes and map coefficients have no sigma. A customary label comes first. */
-static int amplitude_merit(const ReflectionTable *table, int column) {
-    static const char *const customary[] = {"FP", "F", "FOBS", "F-obs", "FO", "FMEAN", "F-obs-filtered", NULL};
-    bool is_customary = false;
-    for (const char *const *label = customary; *label; label++)
-        is_customary |= strcasecmp(*label, table->labels[column]) == 0;
-    if (!strchr("FG", table->types[column]) || !has_values(table, column))
-        return 0;
-    return (sigma_after(table, column) == NONE ? 0 : table->types[column] == 'F' ? 3 : 2) + is_customary;
-}
-
-static void guess_amplitudes(Choice *c) {
-    const ReflectionTable *table = c->table;
-    for (int column = 3, best = 0; column < table->columns; column++)
-        if (amplitude_merit(table, column) > best)
-            best = amplitude_merit(table, c->f[0] = column);
-    if (c->f[0] == NONE && strpbrk(table->types, "JK"))
-        gp_fail(c->graph,
-                "'%s' holds intensities, but no amplitudes; convert them first, by French and Wilson's method",
-                c->name);
-    if (c->f[0] == NONE)
-        gp_fail(c->graph,
-                "'%s' has no column of observed amplitudes that has values and sigmas; name one with 'labels'. Its "
-                "columns are: %s",
-                c->name, list_columns(c));
-    const char *mate = table->types[c->f[0]] == 'G' ? strchr(table->types + c->f[0] + 1, 'G') : NULL;
-    c->f[1] = mate ? (int)(mate - table->types) : NONE;
-}
-
-static void guess_flag(Choice *c) {
-    static const char *const words[] = {"free", "test", "flag", NULL};
-    for (const char *const *word = words; *word && c->flag == NONE; word++)
-        for (int column = 3; column < c->table->columns && c->flag == NONE; column++)
-            for (const char *at = c->table->labels[column]; *at && strchr("IR", c->table->types[column]); at++)
-                if (strncasecmp(at, *word, strlen(*word)) == 0 && has_values(c->table, column))
-                    c->flag = column;
-}
-
-static void take_label(Choice *c, const char *label) {
-    const int column = find_label(c->table, label);
-    if (column == NONE)
-        gp_fail(c->graph, "'%s' has no column '%s'; its columns are: %s", c->name, label, list_columns(c));
-    const char type = c->table->types[column];
-    int *place = strchr("FG", type)   ? &c->f[c->f[0] != NONE && type == 'G']
-                 : strchr("QL", type) ? &c->sigma[c->sigma[0] != NONE && type == 'L']
-                 : strchr("IR", type) ? &c->flag
-                                      : NULL;
-    if (!place || *place != NONE)
-        gp_fail(c->graph,
-                "column '%s' of '%s' has the type %c%s; 'labels' takes amplitudes, their sigmas and free flags, one of "
-                "each",
-                label, c->name, type, strchr("JK", type) ? ", of intensities" : "");
-    *place = column;
-}
-
-static double mean_of_mates(const Choice *c, int64_t row, const int columns[2]) {
-    double sum = 0, count = 0;
-    for (int i = 0; i < 2; i++)
-        if (value_at(c->table, row, c->f[i]) >= 0 && isfinite(value_at(c->table, row, c->f[i])))
-            sum += value_at(c->table, row, columns[i]), count++;
-    return sum / count / (columns == c->sigma ? sqrt(count) : 1);
-}
-
-/* Of two values the rarer is free, and of more, 0. Beside 0 and 1, a negative value marks what is in neither set. */
-static double guess_free_value(const Choice *c) {
-    double values[MOST_FLAG_VALUES];
-    int64_t counts[MOST_FLAG_VALUES] = {0};
-    int distinct = 0, kept = 0;
-    for (int64_t row = 0; row < c->table->rows && distinct < MOST_FLAG_VALUES; row++) {
-        const double flag = value_at(c->table, row, c->flag);
-        if (isnan(flag) || isnan(mean_of_mates(c, row, c->f)))
-            continue;
-        int i = 0;
-        while (i < distinct && values[i] != flag)
-            i++;
-        values[i] = flag, counts[i]++, distinct += i == distinct;
+/* A sigma that is missing counts as a tiny one. */
+static void observe(Merged *merged, Side *side, double value, double sigma) {
+    const double weight = sigma > 0 ? 1 / (sigma * sigma) : 1e60;
+    if (side->weight > 0) {
+        merged->repeats++;
+        merged->differences += fabs(value - side->first);
+        merged->magnitudes += fabs(value);
+    } else {
+        side->first = value;
     }
-    for (int i = 0; i < distinct; i++)
-        if (values[i] >= 0 || distinct == 2)
-            values[kept] = values[i], counts[kept++] = counts[i];
-    if (kept != 2)
-        return kept > 2 ? 0 : NAN;
-    return counts[0] == counts[1] ? fmin(values[0], values[1]) : values[counts[1] < counts[0]];
+    merged->observations++;
+    side->weight += weight;
+    side->sum += weight * value;
 }
 
-static Choice choose(gp_call *call, gp_file *file) {
-    Choice c = {gp_graph_of(call), gp_file_name(file), gp_file_kept(file), {NONE, NONE}, {NONE, NONE}, NONE};
-    for (int i = 0; i < gp_count(call, LABELS); i++)
-        take_label(&c, gp_texts_setting(call, LABELS)[i]);
-    if (c.f[0] == NONE)
-        guess_amplitudes(&c);
-    for (int i = 0; i < 2; i++)
-        c.sigma[i] = c.sigma[i] == NONE ? sigma_after(c.table, c.f[i]) : c.sigma[i];
-    if (c.flag == NONE)
-        guess_flag(&c);
-    c.flag_is_status = c.flag != NONE && strcmp(c.table->labels[c.flag], STATUS_LABEL) == 0;
-    c.free_value = gp_given(call, FREE_VALUE) ? (double)gp_integer_setting(call, FREE_VALUE)
-                   : c.flag_is_status         ? 0
-                                              : guess_free_value(&c);
-    return c;
+/* A reflection is free if any of its rows is, so that no free row has an equivalent at work. */
+static Merged merge_rows(const Columns *c) {
+    const ReflectionTable *table = c->table;
+    const size_t count = (size_t)table->unique_count;
+    Merged merged = {gp_allocate(c->graph, count * sizeof *merged.sides),
+                     gp_allocate(c->graph, 3 * count * sizeof(int32_t)),
+                     gp_allocate(c->graph, count * sizeof(int32_t))};
+    for (int64_t row = 0, seen = 0; row < table->rows; row++) {
+        const int64_t own = table->unique[row];
+        for (int i = 0; own == seen && i < 3; i++)
+            merged.hkl[3 * own + i] = (int32_t)value_at(table, row, i);
+        seen += own == seen;
+        merged.is_free[own] |= value_at(table, row, c->flag) == c->free_value;
+        for (int side = 0; side < 2; side++)
+            if (is_measured(c, row, side))
+                observe(&merged, &merged.sides[own][side ^ table->is_mate[row]], value_at(table, row, c->value[side]),
+                        value_at(table, row, c->sigma[side]));
+    }
+    if ((double)merged.repeats > UNMERGED_REPEATS * (double)(merged.observations - merged.repeats) &&
+        merged.differences > UNMERGED_SPREAD * merged.magnitudes)
+        gp_refuse_guess(c->graph,
+                        "'%s' has %" PRId64 " observations of %" PRId64
+                        " reflections, so it is unmerged; scale and merge it first",
+                        c->name, merged.observations, table->unique_count);
+    return merged;
 }
 
-static void announce(const Choice *c, const int64_t counts[2]) {
+/* Sets the mean of sides `first` to `last` of each reflection, and its sigma. */
+static void amplitudes_of(const Columns *c, const Merged *merged, int first, int last, gp_value *out[2]) {
+    const int64_t count = c->table->unique_count;
+    double *values = gp_allocate(c->graph, 2 * (size_t)count * sizeof *values), *sigmas = values + count;
+    for (int64_t own = 0; own < count; own++) {
+        double sum = 0, variance = 0, measured = 0;
+        for (const Side *side = merged->sides[own] + first; side <= merged->sides[own] + last; side++) {
+            if (side->weight == 0)
+                continue;
+            sum += side->sum / side->weight;
+            variance += side->weight < 1e60 ? 1 / side->weight : 0;
+            measured++;
+        }
+        values[own] = measured ? sum / measured : NAN;
+        sigmas[own] = measured ? sqrt(variance) / measured : 0;
+    }
+    out[0] = reals_literal(c->graph, GP_FLOAT64, values, count, 0);
+    out[1] = reals_literal(c->graph, GP_FLOAT64, sigmas, count, 0);
+    if (!c->are_intensities)
+        return;
+    const Crystal *crystal = &c->table->crystal;
+    if (!crystal->symop_count)
+        gp_fail(c->graph, "'%s' holds intensities, but not the cell and space group that their conversion needs",
+                c->name);
+    out[0] = GP_APPLY(c->graph, gp_find_op(c->graph, "french_wilson"), out[0], out[1],
+                      integers_literal(c->graph, merged->hkl, count, 3),
+                      gp_literal(c->graph, &(gp_type){GP_INT64, 3, {crystal->symop_count, 3, 4}}, crystal->symops),
+                      reals_literal(c->graph, GP_FLOAT64, crystal->cell, 6, 0));
+    out[1] = gp_other_output(out[0], 1);
+}
+
+static void announce(const Columns *c, const Merged *merged) {
     const char *const *labels = c->table->labels;
-    const char *flags = c->flag == NONE || !counts[1] ? "none is flagged as free"
+    int64_t counts[2] = {0, 0};
+    for (int64_t own = 0; own < c->table->unique_count; own++)
+        counts[merged->is_free[own]] += merged->sides[own][0].weight + merged->sides[own][1].weight > 0;
+    const char *flags = c->flag == NO_COLUMN || !counts[1] ? "none is flagged as free"
                         : c->flag_is_status
                             ? "free where the status is f"
                             : gp_printf(c->graph, "free where %s is %g", labels[c->flag], c->free_value);
@@ -168,9 +117,29 @@ static void announce(const Choice *c, const int64_t counts[2]) {
                 "'%s' would have %" PRId64 " free reflections (%s) and only %" PRId64
                 " to work with; choose another 'free_value'",
                 c->name, counts[1], flags, counts[0]);
-    gp_note(c->graph, "%s: amplitudes %s%s%s with %s; %s; %" PRId64 " work and %" PRId64 " free reflections", c->name,
-            labels[c->f[0]], c->f[1] == NONE ? "" : " and ", c->f[1] == NONE ? "" : labels[c->f[1]],
-            c->sigma[0] == NONE ? "no sigmas" : labels[c->sigma[0]], flags, counts[0], counts[1]);
+    gp_note(c->graph, "%s: %s %s%s%s with %s; %s; %" PRId64 " work and %" PRId64 " free reflections", c->name,
+            c->are_intensities ? "French and Wilson's amplitudes from" : "amplitudes", labels[c->value[0]],
+            c->value[1] == NO_COLUMN ? "" : " and ", c->value[1] == NO_COLUMN ? "" : labels[c->value[1]],
+            !c->has_sigmas ? "no sigmas" : labels[c->sigma[0]], flags, counts[0], counts[1]);
+    if (c->table->unique_count < c->table->rows)
+        gp_note(c->graph, "%s: %" PRId64 " row(s) are merged with their repeats or Friedel mates", c->name,
+                c->table->rows - c->table->unique_count);
+}
+
+static void set_pairs(gp_call *call, const Columns *c, const Merged *merged, gp_dtype dtype) {
+    int64_t both = 0;
+    for (int64_t own = 0; own < c->table->unique_count; own++)
+        both += merged->sides[own][0].weight > 0 && merged->sides[own][1].weight > 0;
+    if (both == 0)
+        gp_fail(c->graph,
+                "'%s' has no Friedel mates apart, as in F(+) and F(-), which 'anomalous' needs. Its columns are: %s",
+                c->name, columns_list(c->graph, c->table));
+    gp_value *sides[2][2];
+    for (int side = 0; side < 2; side++)
+        amplitudes_of(c, merged, side, side, sides[side]);
+    gp_value *is_first = gp_with_integer(GP_EQUAL, gp_positions(c->graph, &(gp_type){GP_INT32, 2, {2, 1}}, 0), 0);
+    for (int i = 0; i < 2; i++)
+        gp_set_result(call, F_PAIR + i, gp_cast(gp_where(is_first, sides[0][i], sides[1][i]), dtype));
 }
 
 static void read_reflections(gp_call *call, gp_file *file) {
@@ -182,24 +151,25 @@ static void read_reflections(gp_call *call, gp_file *file) {
         gp_fail(graph, "cannot read the reflections '%s': %s", gp_file_name(file), why);
     if (!gp_file_kept(file))
         gp_file_keep(file, (void *)table, bridge_free);
-    const Choice c = choose(call, file);
-    const int64_t rows = table->rows;
-    double *f = gp_allocate(graph, 2 * (size_t)rows * sizeof *f), *sigma = f + rows;
-    int32_t *is_free = gp_allocate(graph, (size_t)rows * sizeof *is_free);
-    int64_t counts[2] = {0, 0};
-    for (int64_t row = 0; row < rows; row++) {
-        const double flag = value_at(table, row, c.flag), error = mean_of_mates(&c, row, c.sigma);
-        f[row] = c.flag_is_status && isnan(flag) ? NAN : mean_of_mates(&c, row, c.f);
-        sigma[row] = isfinite(error) ? error : 0;
-        is_free[row] = flag == c.free_value;
-        counts[is_free[row]] += !isnan(f[row]);
-    }
-    announce(&c, counts);
-    gp_set_result(call, HKL, miller_indices(graph, table));
-    gp_set_result(call, F, reals_literal(graph, gp_file_precision(file), f, rows, 0));
-    gp_set_result(call, SIGMA, reals_literal(graph, gp_file_precision(file), sigma, rows, 0));
-    gp_set_result(call, FREE, integers_literal(graph, is_free, rows, 0));
+    const ColumnRequest request = {gp_texts_setting(call, LABELS), gp_count(call, LABELS),
+                                   gp_given(call, FREE_VALUE) ? (double)gp_integer_setting(call, FREE_VALUE) : NAN,
+                                   gp_integer_setting(call, ANOMALOUS)};
+    const Columns columns = columns_choose(graph, file, &request);
+    const Merged merged = merge_rows(&columns);
+    const gp_dtype dtype = gp_file_precision(file);
+    announce(&columns, &merged);
+    gp_value *means[2];
+    amplitudes_of(&columns, &merged, 0, 1, means);
+    gp_set_result(call, HKL, integers_literal(graph, merged.hkl, table->unique_count, 3));
+    gp_set_result(call, F, gp_cast(means[0], dtype));
+    gp_set_result(call, SIGMA, gp_cast(means[1], dtype));
+    gp_set_result(call, FREE, integers_literal(graph, merged.is_free, table->unique_count, 0));
     set_crystal_results(call, CELL, &table->crystal);
+    if (request.anomalous)
+        set_pairs(call, &columns, &merged, dtype);
+    if (table->wavelengths[columns.value[0]] > 0)
+        gp_set_result(call, WAVELENGTH, gp_full(graph, &(gp_type){GP_FLOAT64}, table->wavelengths[columns.value[0]]));
+    gp_set_result(call, RADIATION, radiation_flags(graph, table->radiations));
 }
 
 static bool is_mtz(gp_graph *graph, gp_file *file) {
@@ -212,19 +182,27 @@ static bool is_reflection_cif(gp_graph *graph, gp_file *file) {
 }
 
 static const gp_parameter SETTINGS[] = {
-    [LABELS] = {"labels", "the columns of amplitudes, their sigmas and the free flags; any left out is guessed",
+    [LABELS] = {"labels",
+                "the columns of amplitudes or intensities, their sigmas and the free flags; any left out is guessed",
                 GP_TEXTS, .optional = true},
     [FREE_VALUE] = {"free_value", "the flag of the free set; by default the rarer of two values, or 0 of more",
                     GP_INTEGER, .optional = true},
+    [ANOMALOUS] = {"anomalous", "takes the columns of Friedel mates, and gives them apart too", GP_FLAG,
+                   .preset = "false"},
     {0}};
 
-static const gp_output FIELDS[] = {[HKL] = {"hkl", "[H, 3]"},
-                                   [F] = {"f", "[H]: observed amplitudes; NaN where there is none"},
-                                   [SIGMA] = {"sigma", "[H]; 0 where there is none"},
-                                   [FREE] = {"free", "[H]: 1 in the free set, 0 in the work set"},
-                                   [CELL] = {"cell", "[6]; null if the file has none"},
-                                   [SYMOPS] = {"symops", "[S, 3, 4]; null if the file names no known space group"},
-                                   {0}};
+static const gp_output FIELDS[] = {
+    [HKL] = {"hkl", "[H, 3]: each reflection once, as its first row has it"},
+    [F] = {"f", "[H]: observed amplitudes, or french_wilson's from intensities; NaN where there is none"},
+    [SIGMA] = {"sigma", "[H]; 0 where there is none"},
+    [FREE] = {"free", "[H]: 1 in the free set, 0 in the work set"},
+    [CELL] = {"cell", "[6]; null if the file has none"},
+    [SYMOPS] = {"symops", "[S, 3, 4]; null if the file names no known space group"},
+    [F_PAIR] = {"f_pair", "[2, H]: the amplitudes of hkl and of -hkl; null unless `anomalous`"},
+    [SIGMA_PAIR] = {"sigma_pair", "[2, H]"},
+    [WAVELENGTH] = {"wavelength", "in angstroms; null if the file has none"},
+    [RADIATION] = RADIATIONS_FIELD,
+    {0}};
 
 const gp_format MTZ_READER = {
     .op = {"mtz", "Merged reflections in the MTZ format.", .parameters = SETTINGS, FIELDS, AS_MTZ},

@@ -2,10 +2,12 @@
 #include "xtal/neighbours.h"
 #include "xtal/radii.h"
 
-enum { XYZ, ELEMENT, BOND, SYMOPS, CONFORMER, OCC, MATE_BOND, OFFSETS, CELL, RADIUS };
+enum { XYZ, ELEMENT, BOND, SYMOPS, CONFORMER, OCC, MATE_BOND, OFFSETS, CELL, RADIUS, HYDROGENS, LINKS };
 enum { FURTHEST_BONDS = 3 };
 
 static const double SIGMA = 0.2, CLOSE_APPROACH = 2.6, OVERLAP = 0.1, SAME_SITE = 0.8;
+static const double HYDROGEN_OVERLAP = 0.3, HYDROGEN_BOND = 1.6, HYDROGEN_MARGIN = 0.8;
+static const double LONGEST_LINK = 3.3, LINK_SLACK = 0.45;
 
 /* How many bonds lead from the atom `from` to another, or to a copy of it. */
 typedef struct {
@@ -16,6 +18,8 @@ typedef struct {
     const Cell *cell;
     const int64_t *element, *conformer;
     const double *occ;
+    bool hydrogens, links;
+    Growing mates; /* int64_t pairs */
     Adjacency bonds, mate_bonds;
     Path *paths; /* [atoms, 2]; `from` counts from 1 */
     int32_t walked;
@@ -27,6 +31,8 @@ static void walk(Contacts *c, int32_t atom, bool crossed, int32_t bonds) {
     if (bonds > FURTHEST_BONDS || (path->from == c->walked && path->bonds <= bonds))
         return;
     *path = (Path){c->walked, bonds};
+    if (c->links && bonds > 0 && element_is_metal((int)c->element[atom]))
+        return;
     for (int32_t i = c->bonds.starts[atom]; i < c->bonds.starts[atom + 1]; i++)
         walk(c, c->bonds.atoms[i], crossed, bonds + 1);
     for (int32_t i = c->mate_bonds.starts[atom]; i < c->mate_bonds.starts[atom + 1] && !crossed; i++)
@@ -42,11 +48,6 @@ static int32_t bonds_between(Contacts *c, const Neighbours *pair) {
     return path.from == c->walked ? path.bonds : FURTHEST_BONDS + 1;
 }
 
-/* Hydrogen bonds and coordination are shorter than any sum of these radii. */
-static bool takes_part(int64_t element) {
-    return element != HYDROGEN && !element_is_metal((int)element);
-}
-
 static bool are_there_together(const Contacts *c, const Neighbours *pair) {
     const int32_t a = pair->near, b = pair->far;
     if (c->conformer && c->conformer[a] && c->conformer[b] && c->conformer[a] != c->conformer[b])
@@ -55,41 +56,75 @@ static bool are_there_together(const Contacts *c, const Neighbours *pair) {
     return !(a == b && pair->distance < SAME_SITE) && (!c->occ || one_conformer || c->occ[a] + c->occ[b] > 1.01);
 }
 
-static void add_xform(Contacts *c, const int64_t *symop) {
-    for (int i = 0; i < SYMOP_SIZE; i++) {
-        double entry = 0;
-        for (int64_t k = 0; k < 3; k++) {
-            const int64_t *row = symop + 4 * k;
-            double fractional = i % 4 == 3 ? (double)row[3] / SYMOP_STEPS : 0;
-            for (int l = 0; l < 3 && i % 4 < 3; l++)
-                fractional += (double)row[l] * c->cell->to_fractional[l][i % 4];
-            entry += c->cell->to_cartesian[i / 4][k] * fractional;
-        }
-        GROW(&c->xforms, double, entry);
-    }
+static void add_pair(Contacts *c, const Neighbours *pair, double ideal, double sigma) {
+    GROW(&c->atoms, int32_t, pair->near, pair->far);
+    GROW(&c->parameters, double, ideal, sigma);
+    if (!c->cell)
+        return;
+    double fractional[SYMOP_SIZE], cartesian[SYMOP_SIZE];
+    for (int i = 0; i < SYMOP_SIZE; i++)
+        fractional[i] = (double)pair->symop[i] / (i % 4 == 3 ? SYMOP_STEPS : 1);
+    cartesian_operator(c->cell, fractional, cartesian);
+    growing_add(&c->xforms, cartesian, sizeof cartesian);
 }
 
 static bool is_polar(int64_t element) {
     return element == NITROGEN || element == OXYGEN;
 }
 
-static void consider(void *context, const Neighbours *pair) {
-    Contacts *c = context;
-    const int64_t a = c->element[pair->near], b = c->element[pair->far];
-    const int32_t bonds = bonds_between(c, pair);
-    if (bonds < FURTHEST_BONDS || !takes_part(a) || !takes_part(b) || !are_there_together(c, pair))
-        return;
-    const bool close = bonds == FURTHEST_BONDS || (is_polar(a) && is_polar(b));
-    GROW(&c->atoms, int32_t, pair->near, pair->far);
-    GROW(&c->parameters, double, close ? CLOSE_APPROACH : van_der_waals_radius(a) + van_der_waals_radius(b) - OVERLAP,
-         SIGMA);
-    if (c->cell)
-        add_xform(c, pair->symop);
+static bool is_donated(const Contacts *c, int32_t hydrogen, int32_t acceptor) {
+    const int32_t first = c->bonds.starts[hydrogen];
+    return c->element[hydrogen] == HYDROGEN && first < c->bonds.starts[hydrogen + 1] &&
+           c->element[c->bonds.atoms[first]] != CARBON && c->element[acceptor] != CARBON &&
+           c->element[acceptor] != HYDROGEN;
 }
 
-static Adjacency adjacency_of(const gp_call *call, int port, int64_t atoms) {
-    const int64_t count = expect_rows(call, port, ANY_LENGTH, 2);
-    return adjacency_make(gp_graph_of(call), atoms, expect_indices(call, port, atoms), count);
+/* Most hydrogens within the radius are too far to matter. */
+static void consider_hydrogen(Contacts *c, const Neighbours *pair, double radii) {
+    const bool is_bond = is_donated(c, pair->near, pair->far) || is_donated(c, pair->far, pair->near);
+    const double ideal = is_bond ? HYDROGEN_BOND : radii - HYDROGEN_OVERLAP;
+    if (c->hydrogens && pair->distance < ideal + HYDROGEN_MARGIN)
+        add_pair(c, pair, ideal, SIGMA);
+}
+
+static void consider(void *context, const Neighbours *pair) {
+    Contacts *c = context;
+    const int a = (int)c->element[pair->near], b = (int)c->element[pair->far];
+    const int32_t bonds = bonds_between(c, pair);
+    const double radii = van_der_waals_radius(a) + van_der_waals_radius(b);
+    if (c->links && bonds == 1 && pair->is_copy && pair->distance > SAME_SITE) {
+        const IdealBond ideal = link_bond(a, b, pair->distance);
+        if (pair->distance < fmin(ideal.length + 2 * LINK_SLACK, LONGEST_LINK))
+            add_pair(c, pair, -ideal.length, ideal.sigma);
+    }
+    if (bonds < FURTHEST_BONDS || element_is_metal(a) || element_is_metal(b) || !are_there_together(c, pair))
+        return;
+    if (a != HYDROGEN && b != HYDROGEN)
+        add_pair(c, pair, bonds == FURTHEST_BONDS || (is_polar(a) && is_polar(b)) ? CLOSE_APPROACH : radii - OVERLAP,
+                 SIGMA);
+    else if (bonds > FURTHEST_BONDS)
+        consider_hydrogen(c, pair, radii);
+}
+
+/* Files often leave out the disulfides and metal sites that span a symmetry element. */
+static void consider_mate_bond(void *context, const Neighbours *pair) {
+    Contacts *c = context;
+    const int a = (int)c->element[pair->near], b = (int)c->element[pair->far];
+    const int donor = element_is_metal(a) ? b : element_is_metal(b) || b == SULPHUR ? a : 0;
+    const bool binds = donor == SULPHUR || (is_polar(donor) && (element_is_metal(a) || element_is_metal(b)));
+    if (pair->is_copy && binds && are_there_together(c, pair) &&
+        fabs(pair->distance - link_bond(a, b, 0).length) < LINK_SLACK)
+        GROW(&c->mates, int64_t, pair->near, pair->far);
+}
+
+static Adjacency mate_bonds_of(const gp_call *call, Contacts *c, NeighbourSearch search) {
+    const int64_t atoms = search.offsets[search.members], listed = expect_rows(call, MATE_BOND, ANY_LENGTH, 2);
+    if (listed > 0)
+        growing_add(&c->mates, expect_indices(call, MATE_BOND, atoms), 2 * (size_t)listed * sizeof(int64_t));
+    search.radius = LONGEST_LINK;
+    if (c->links && c->cell)
+        neighbours_visit(gp_graph_of(call), &search, consider_mate_bond, c);
+    return adjacency_make(gp_graph_of(call), atoms, c->mates.data, (int64_t)(c->mates.used / (2 * sizeof(int64_t))));
 }
 
 static void build(gp_call *call) {
@@ -108,12 +143,13 @@ static void build(gp_call *call) {
                   expect_indices(call, ELEMENT, HEAVIEST_ELEMENT + 1),
                   expect_indices(call, CONFORMER, INT32_MAX),
                   expect_finite(call, OCC),
-                  adjacency_of(call, BOND, atoms),
-                  adjacency_of(call, MATE_BOND, atoms),
-                  gp_allocate(graph, 2 * (size_t)atoms * sizeof(Path)),
-                  .atoms = {graph},
-                  {graph},
-                  {graph}};
+                  gp_integer_setting(call, HYDROGENS),
+                  gp_integer_setting(call, LINKS),
+                  .paths = gp_allocate(graph, 2 * (size_t)atoms * sizeof(Path))};
+    c.mates = c.atoms = c.parameters = c.xforms = (Growing){graph};
+    const int64_t bond_count = expect_rows(call, BOND, ANY_LENGTH, 2);
+    c.bonds = adjacency_make(graph, atoms, expect_indices(call, BOND, atoms), bond_count);
+    c.mate_bonds = mate_bonds_of(call, &c, search);
     neighbours_visit(graph, &search, consider, &c);
     gp_value *pairs = grown_integers(&c.atoms, 2);
     const gp_type xforms = {port_type(call, XYZ)->dtype, 3, {gp_type_of(pairs)->shape[0], 3, 4}};
@@ -131,10 +167,9 @@ static void build(gp_call *call) {
 
 const gp_op CONTACTS = {
     .name = "contacts",
-    .help =
-        "The contact tables of geometry_restraints: each pair of atoms within the radius, symmetry copies "
-        "included, unless one or two bonds join them. The ideal is 2.6 across three bonds and between N and O, "
-        "and otherwise the sum of the van der Waals radii less 0.1; sigma is 0.2. Hydrogens and metals are left out.",
+    .help = "The contact tables of geometry_restraints: each pair of atoms within the radius, symmetry copies "
+            "included, unless one or two bonds join them. The ideal is 2.6 across three bonds and between N and O, "
+            "and otherwise the sum of the van der Waals radii less 0.1; sigma is 0.2. Metals are left out.",
     .examples = {"contacts(xyz=[[0, 0, 0], [1, 1, 0], [3, 1, 1]], element=[6, 7, 8], bond=[[0, 1]], " EXAMPLE_SYMOPS
                  ", " EXAMPLE_CELL ")"},
     .parameters =
@@ -152,6 +187,14 @@ const gp_op CONTACTS = {
             [OFFSETS] = OFFSETS_PORT,
             [CELL] = {"cell", CELL_HELP, GP_REALS, .optional = true},
             [RADIUS] = SEARCH_RADIUS_SETTING,
+            [HYDROGENS] =
+                {"hydrogens",
+                 "whether they repel too: beyond three bonds, at the radii less 0.3, or at 1.6 in a hydrogen bond",
+                 GP_FLAG, .preset = "false"},
+            [LINKS] = {"links",
+                       "holds the bonds to symmetry copies at their lengths, and finds the disulfides and metal sites "
+                       "among them",
+                       GP_FLAG, .preset = "false"},
             {0}},
     .outputs =
         (const gp_output[]){{"contact", "[K, 2]"}, {"contact_param", "[K, 2]"}, {"contact_xform", "[K, 3, 4]"}, {0}},

@@ -4,7 +4,8 @@
 
 #include <string.h>
 
-enum { MODEL, DATA };
+enum { MODEL, DATA, LAW, GROUP };
+enum { OF_MODEL, OF_DATA };
 enum { XYZ, CELL, SYMOPS };
 
 /* Of an edge; an angle's difference counts in radians. */
@@ -46,19 +47,39 @@ static bool is_within(const Crystal *a, const Crystal *b, bool shifts) {
     return true;
 }
 
-/* Data are often merged before the screw axes and the hand are known, so there the model has the last word. */
-static void compare_groups(gp_graph *graph, Source model, Source data) {
+/* Data are often merged before the screw axes and the hand are known, so there the model has the last word,
+ * unless the recipe has chosen. */
+static void compare_groups(gp_graph *graph, Source model, Source data, bool is_chosen) {
     const Crystal *a = model.crystal, *b = data.crystal;
     const char *both =
         gp_printf(graph, "'%s' has the space group %s, but '%s' has %s", model.name, a->group, data.name, b->group);
     if (a->symop_count != b->symop_count || !is_within(a, b, false))
         gp_fail(graph, "%s", both);
-    if (!is_within(a, b, true))
+    if (!is_chosen && !is_within(a, b, true))
         gp_warn(graph, "%s; the model's is used", both);
 }
 
-static Crystal settle(gp_graph *graph, Source model, Source data) {
-    Crystal crystal = model.crystal->symop_count ? *model.crystal : *data.crystal;
+/* The new edges are the old ones times the law. */
+static void reindex(Crystal *crystal, const double law[9]) {
+    const Cell old = cell_make(crystal->cell);
+    double edges[3][3];
+    for (int i = 0; i < 3; i++) {
+        multiply_upper(old.to_cartesian, (double[]){law[i], law[3 + i], law[6 + i]}, edges[i]);
+        crystal->cell[i] = sqrt(dot3(edges[i], edges[i]));
+    }
+    for (int i = 0; i < 3; i++) {
+        const int j = (i + 1) % 3, k = (i + 2) % 3;
+        crystal->cell[3 + i] = acos(dot3(edges[j], edges[k]) / (crystal->cell[j] * crystal->cell[k])) * 180 / PI;
+    }
+    for (int i = 0; i < 6; i++)
+        crystal->cell[i] = round(crystal->cell[i] * 1e6) / 1e6;
+}
+
+static Crystal settle(const gp_call *call, Source model, Source data) {
+    gp_graph *graph = gp_graph_of(call);
+    const bool takes_datas =
+        gp_given(call, GROUP) && gp_integer_setting(call, GROUP) == OF_DATA && data.crystal->symop_count;
+    Crystal crystal = model.crystal->symop_count && !takes_datas ? *model.crystal : *data.crystal;
     memcpy(crystal.cell, (data.crystal->cell[0] > 0 ? data : model).crystal->cell, sizeof crystal.cell);
     const char *others = data.name ? gp_printf(graph, ", and neither has '%s'", data.name) : "";
     if (!(crystal.cell[0] > 0))
@@ -75,7 +96,7 @@ static Crystal settle(gp_graph *graph, Source model, Source data) {
     if (model.crystal->cell[0] > 0 && data.crystal->cell[0] > 0)
         compare_cells(graph, model, data);
     if (model.crystal->symop_count && data.crystal->symop_count)
-        compare_groups(graph, model, data);
+        compare_groups(graph, model, data, gp_given(call, GROUP));
     return crystal;
 }
 
@@ -84,14 +105,16 @@ static void build(gp_call *call) {
     const Model *model = model_setting(call, MODEL);
     const ReflectionTable *data = reflections_setting(call, DATA);
     const Source of_model = {gp_file_name(gp_input_setting(call, MODEL)), &model->crystal};
-    const Source of_data = {data ? gp_file_name(gp_input_setting(call, DATA)) : NULL,
-                            data ? &data->crystal : &(Crystal){.symop_count = 0}};
+    Crystal measured = data ? data->crystal : (Crystal){.symop_count = 0};
+    if (expect_rows(call, LAW, 3, 3) && measured.cell[0] > 0)
+        reindex(&measured, expect_finite(call, LAW));
+    const Source of_data = {data ? gp_file_name(gp_input_setting(call, DATA)) : NULL, &measured};
     if (model->unusual_frame)
         gp_fail(graph,
                 "the SCALE records (_atom_sites) of '%s' disagree with its cell; remove them if the atoms are in "
                 "the usual frame, with a along x and b in the xy plane",
                 of_model.name);
-    const Crystal crystal = settle(graph, of_model, of_data);
+    const Crystal crystal = settle(call, of_model, of_data);
     const Cell from = cell_make(model->crystal.cell[0] > 0 ? model->crystal.cell : crystal.cell),
                to = cell_make(crystal.cell);
     double *xyz = gp_allocate(graph, 3 * (size_t)model->atoms * sizeof *xyz), fraction[3];
@@ -108,10 +131,16 @@ const gp_op MATCH_CRYSTAL = {
     .name = "match_crystal",
     .help = "The cell and symmetry of a model and its data. What one file lacks is taken from the other, and a "
             "disagreement is reported.",
-    .parameters = (const gp_parameter[]){[MODEL] = {"model", "an input: PDB or mmCIF", GP_INPUT, .positional = true},
-                                         [DATA] = {"data", "an input: MTZ or structure-factor mmCIF", GP_INPUT,
-                                                   .optional = true, .positional = true},
-                                         {0}},
+    .parameters =
+        (const gp_parameter[]){
+            MODEL_SETTING,
+            [DATA] = {"data", "an input: MTZ or structure-factor mmCIF", GP_INPUT, .optional = true,
+                      .positional = true},
+            [LAW] = {"law", "[3, 3]: for data that are reindexed as hkl @ law", .optional = true, .accepts = GP_FLOATS,
+                     .constant = true},
+            [GROUP] = {"group", "whose to take if their screw axes differ; by default the model's, with a warning",
+                       GP_CHOICE, .optional = true, .choices = (const char *const[]){"model", "data", NULL}},
+            {0}},
     .outputs = (const gp_output[]){[XYZ] = {"xyz", "[N, 3]: the atoms, in that cell"},
                                    [CELL] = {"cell", "[6]"},
                                    [SYMOPS] = {"symops", "[S, 3, 4]"},

@@ -4,7 +4,7 @@
 
 #include <stdint.h>
 
-enum { HYDROGEN = 1, CARBON = 6, NITROGEN = 7, OXYGEN = 8, PHOSPHORUS = 15 };
+enum { HYDROGEN = 1, CARBON = 6, NITROGEN = 7, OXYGEN = 8, PHOSPHORUS = 15, SULPHUR = 16 };
 
 static inline double van_der_waals_radius(int64_t element) {
     switch (element) {

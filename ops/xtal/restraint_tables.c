@@ -1,16 +1,34 @@
 #include "xtal/restraint_tables.h"
+#include "xtal/radii.h"
 
-enum { MODEL, LIBRARY, LIGANDS };
+enum { HYDROGENS = DICTIONARY_SETTING_COUNT, NUCLEI };
 
 static const int ARITY[CONTACT] = {[BOND] = 2, [ANGLE] = 3, [TORSION] = 4, [CHIRAL] = 4};
+static const double LONGEST_LINK = 2.6, LONGEST_METAL_BOND = 3.3;
 
-static void add_from_dictionaries(gp_call *call, const Model *model, Tables *tables) {
+typedef struct {
+    const Model *model;
+    Growing pairs;
+} Candidates;
+
+static void consider_link(void *context, const Neighbours *pair) {
+    Candidates *c = context;
+    const int32_t a = c->model->element[pair->near], b = c->model->element[pair->far];
+    if (c->model->residue[pair->near] != c->model->residue[pair->far] && a != HYDROGEN && b != HYDROGEN &&
+        (pair->distance < LONGEST_LINK || element_is_metal(a) || element_is_metal(b)))
+        GROW(&c->pairs, int32_t, pair->near, pair->far);
+}
+
+/* Returns why some atoms have no restraints, or an empty text. */
+static const char *add_from_dictionaries(gp_call *call, const Model *model, Tables *tables) {
     gp_graph *graph = gp_graph_of(call);
-    Growing files = {graph};
-    add_dictionaries(call, LIGANDS, model, &files);
-    add_dictionaries(call, LIBRARY, model, &files);
+    Candidates candidates = {model, {graph}};
+    visit_model(graph, model, LONGEST_METAL_BOND, consider_link, &candidates);
+    const RestraintChoice choice = {dictionaries_of(call, true), gp_integer_setting(call, HYDROGENS),
+                                    gp_integer_setting(call, NUCLEI),
+                                    (int64_t)(candidates.pairs.used / (2 * sizeof(int32_t))), candidates.pairs.data};
     const Restraints *made;
-    const char *why = restraints_make(model, files.data, (int)(files.used / sizeof(FileBytes)), &made);
+    const char *why = restraints_make(model, &choice, &made);
     if (why)
         gp_fail(graph, "%s", why);
     const RestraintList *lists[CONTACT] = {&made->bond, &made->angle, &made->torsion, &made->chiral, &made->plane};
@@ -22,27 +40,30 @@ static void add_from_dictionaries(gp_call *call, const Model *model, Tables *tab
                     (size_t)(count * restraint_parameters(kind)) * sizeof(double));
     }
     growing_add(&tables->plane_offsets, made->plane_offsets + 1, (size_t)made->plane.count * sizeof(int32_t));
-    warn_each_line(graph, gp_file_name(gp_input_setting(call, MODEL)), made->warnings);
+    const char *name = gp_file_name(gp_input_setting(call, MODEL_INPUT)),
+               *refusal = gp_printf(graph, "%s", made->refusal);
+    warn_each_line(graph, name, made->warnings);
+    if (made->note[0])
+        gp_note(graph, "%s: %s", name, made->note);
     bridge_free((void *)made);
+    return refusal;
 }
 
 static void build(gp_call *call) {
     gp_graph *graph = gp_graph_of(call);
-    const Model *model = model_setting(call, MODEL);
+    const Model *model = model_setting(call, MODEL_INPUT);
     Tables tables = {.plane_offsets = {graph}};
     for (int kind = 0; kind < CONTACT; kind++)
         tables.atoms[kind] = tables.parameters[kind] = (Growing){graph};
     GROW(&tables.plane_offsets, int32_t, 0);
-    const bool has_dictionaries = gp_given(call, LIBRARY) || gp_given(call, LIGANDS);
-    if (has_dictionaries)
-        add_from_dictionaries(call, model, &tables);
-    int64_t example = 0, others = restrain_to_start(graph, model, has_dictionaries, &tables, &example);
-    if (!has_dictionaries)
-        gp_warn(graph, "there is no monomer library, so the model is restrained to its starting geometry");
-    else if (others)
-        gp_warn(graph,
-                "%" PRId64 " atom(s), such as %s, are in no dictionary, and are restrained to their starting geometry",
-                others, model_atom_name(model, example));
+    const bool has_none = !gp_input_setting(call, LIBRARY_INPUT) && gp_count(call, LIGANDS_INPUT) == 0;
+    const char *refusal = has_none && gp_repeats_guesses(graph)
+                              ? "there is no monomer library, so the model is restrained to its starting geometry"
+                              : add_from_dictionaries(call, model, &tables);
+    if (refusal[0])
+        gp_refuse_guess(graph, "%s", refusal);
+    if (refusal[0] || gp_integer_setting(call, HYDROGENS))
+        restrain_to_start(graph, model, refusal[0], &tables);
 
     int output = 0;
     for (int kind = 0; kind < CONTACT; kind++) {
@@ -57,16 +78,16 @@ static void build(gp_call *call) {
 
 const gp_op RESTRAINT_TABLES = {
     .name = "restraint_tables",
-    .help = "A model's tables for geometry_restraints, from the monomer library with its links and modifications. "
-            "Of the torsions, chi and omega are restrained. Without a library, the model keeps its starting geometry.",
+    .help = "A model's tables for geometry_restraints, from dictionaries with their links and modifications. Standard "
+            "residues and ions need none. Links are found by distance, too. Of the torsions, chi and omega are "
+            "restrained. A hydrogen that no dictionary names keeps the geometry that it has.",
     .parameters =
-        (const gp_parameter[]){[MODEL] = {"model", "an input: PDB or mmCIF", GP_INPUT, .positional = true},
-                               [LIBRARY] = {"library", "an input: the monomer library's folder", GP_INPUT,
-                                            .optional = true, .positional = true},
-                               [LIGANDS] = {"ligands",
-                                            "an input: a dictionary that adds to the library, or overrides it",
-                                            GP_INPUT, .optional = true, .positional = true},
-                               {0}},
+        (const gp_parameter[]){
+            DICTIONARY_SETTINGS,
+            [HYDROGENS] = {"hydrogens", "false leaves them out, as when they ride", GP_FLAG, .preset = "true"},
+            [NUCLEI] = {"nuclei", "whether their bonds end at the nucleus, or at the electrons", GP_FLAG,
+                        .preset = "false"},
+            {0}},
     .outputs = (const gp_output[]){{"bond", "[K, 2]"},
                                    {"bond_param", "[K, 2]"},
                                    {"angle", "[K, 3]"},

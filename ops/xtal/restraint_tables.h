@@ -4,14 +4,17 @@
 
 #include "formats/crystal_file.h"
 #include "xtal/geometry.h"
+#include "xtal/neighbours.h"
 
 typedef struct {
     Growing atoms[CONTACT], parameters[CONTACT]; /* by RestraintKind: int32_t, and double */
     Growing plane_offsets;
 } Tables;
 
+void visit_model(gp_graph *graph, const Model *model, double radius, void (*visit)(void *context, const Neighbours *),
+                 void *context);
 /* Bonds the atoms that have no bond yet to those close by, and holds the geometry about these bonds as it is.
- * Returns how many atoms that took in, and sets `*example` to one of them. */
-int64_t restrain_to_start(gp_graph *graph, const Model *model, bool within_residues, Tables *tables, int64_t *example);
+ * Unless `takes_all`, only hydrogens. */
+void restrain_to_start(gp_graph *graph, const Model *model, bool takes_all, Tables *tables);
 
 #endif

@@ -1,5 +1,4 @@
 /* Restraints for atoms that no dictionary covers, read off their coordinates. */
-#include "xtal/neighbours.h"
 #include "xtal/radii.h"
 #include "xtal/restraint_tables.h"
 
@@ -9,7 +8,8 @@ static const double BOND_SLACK = 0.45, LONGEST_BOND = 2.6, LONGEST_CONJUGATED = 
 typedef struct {
     const Model *model;
     Tables *tables;
-    bool within_residues, *bonded, *taken_in;
+    bool takes_all; /* or hydrogens alone */
+    bool *bonded, *taken_in;
     Adjacency bonds;
 } Reading;
 
@@ -26,9 +26,9 @@ static void consider_bond(void *context, const Neighbours *pair) {
     const Model *model = r->model;
     const int32_t a = pair->near, b = pair->far, first = model->element[a], second = model->element[b];
     const bool has_hydrogen = first == HYDROGEN || second == HYDROGEN;
-    if ((r->bonded[a] && r->bonded[b]) || !coexist(model, a, b) || element_is_metal(first) ||
-        element_is_metal(second) || (first == HYDROGEN && second == HYDROGEN) ||
-        ((r->within_residues || has_hydrogen) && model->residue[a] != model->residue[b]) ||
+    if ((r->bonded[a] && r->bonded[b]) || (!has_hydrogen && !r->takes_all) || !coexist(model, a, b) ||
+        element_is_metal(first) || element_is_metal(second) || (first == HYDROGEN && second == HYDROGEN) ||
+        (has_hydrogen && model->residue[a] != model->residue[b]) ||
         pair->distance > element_covalent_radius(first) + element_covalent_radius(second) + BOND_SLACK)
         return;
     GROW(&r->tables->atoms[BOND], int32_t, a, b);
@@ -86,27 +86,27 @@ static int64_t *widened(gp_graph *graph, const int32_t *values, size_t count) {
     return wide;
 }
 
-int64_t restrain_to_start(gp_graph *graph, const Model *model, bool within_residues, Tables *tables, int64_t *example) {
-    Reading r = {model, tables, within_residues, gp_allocate(graph, (size_t)model->atoms),
+void visit_model(gp_graph *graph, const Model *model, double radius, void (*visit)(void *context, const Neighbours *),
+                 void *context) {
+    const NeighbourSearch search = {model->xyz, model->members,
+                                    widened(graph, model->offsets, (size_t)model->members + 1), radius};
+    neighbours_visit(graph, &search, visit, context);
+}
+
+void restrain_to_start(gp_graph *graph, const Model *model, bool takes_all, Tables *tables) {
+    Reading r = {model, tables, takes_all, gp_allocate(graph, (size_t)model->atoms),
                  gp_allocate(graph, (size_t)model->atoms)};
     const Growing *bonds = &tables->atoms[BOND];
     const size_t known = bonds->used / sizeof(int32_t);
     for (size_t end = 0; end < known; end++)
         r.bonded[((const int32_t *)bonds->data)[end]] = true;
-    const NeighbourSearch search = {model->xyz, model->members,
-                                    widened(graph, model->offsets, (size_t)model->members + 1), LONGEST_BOND};
-    neighbours_visit(graph, &search, consider_bond, &r);
+    visit_model(graph, model, LONGEST_BOND, consider_bond, &r);
 
     const size_t ends = bonds->used / sizeof(int32_t);
     const int64_t *pairs = widened(graph, bonds->data, ends);
     r.bonds = adjacency_make(graph, model->atoms, pairs, (int64_t)ends / 2);
     for (size_t end = known; end < ends; end += 2)
         restrain_twist(&r, (int32_t)pairs[end], (int32_t)pairs[end + 1]);
-    int64_t count = 0;
-    for (int32_t atom = 0; atom < model->atoms; atom++) {
+    for (int32_t atom = 0; atom < model->atoms; atom++)
         restrain_centre(&r, atom);
-        if (r.taken_in[atom] && count++ == 0)
-            *example = atom;
-    }
-    return count;
 }

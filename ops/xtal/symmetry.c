@@ -27,6 +27,19 @@ bool symop_same_rotation(const int64_t *a, const int64_t *b) {
     return same;
 }
 
+void cartesian_operator(const Cell *cell, const double fractional[SYMOP_SIZE], double cartesian[SYMOP_SIZE]) {
+    for (int i = 0; i < SYMOP_SIZE; i++) {
+        cartesian[i] = 0;
+        for (int64_t k = 0; k < 3; k++) {
+            const double *row = fractional + 4 * k;
+            double entry = i % 4 == 3 ? row[3] : 0;
+            for (int l = 0; l < 3 && i % 4 < 3; l++)
+                entry += row[l] * cell->to_fractional[l][i % 4];
+            cartesian[i] += cell->to_cartesian[i / 4][k] * entry;
+        }
+    }
+}
+
 ReflectionSymmetry reflection_symmetry(const int64_t *symops, int64_t operators, const int64_t h[3]) {
     ReflectionSymmetry own = {0};
     for (const int64_t *symop = symops; symop < symops + operators * SYMOP_SIZE; symop += SYMOP_SIZE) {

@@ -61,8 +61,8 @@ graph:
     geometry.span[0] * geometry.span[1] <= size(every_item) * h * w and max(geometry.span / [h, w]) <= size(every_item)
   start: >-
     astype(require(geometry.within, geometry.is_spread and geometry.overlaps,
-    'the positions lie too close together to be pixels, or too far apart for windows to overlap. If they are lengths, give their
-    position_units, and pixel in angstroms') + 8)
+    'the positions lie too close together to be pixels, or too far apart for windows to overlap. If they are lengths,
+    give their position_units, and pixel in angstroms') + 8)
   extent: astype(ceil(max(start, axis=0)), 'int32') + [h, w] + 8
   object_shape: "[1, slices, extent[0], extent[1]]"
 

@@ -49,7 +49,8 @@ graph:
   # A stored probe that is itself off the axis accounts for a beam that is.
   layout.probe_moments: detector_moments(sum(abs2(fft(reshape(stored_probe, [-1, h, w]), axes=[1, 2])), axis=0))
   # A mask that hides one side of a centred beam would seem to move it.
-  layout.opposite: roll(flip(detector_survey.bad, axis=[0, 1]), 1 if layout.is_in_corners else 1 - detector.sides % 2, axis=[0, 1])
+  layout.opposite: >-
+    roll(flip(detector_survey.bad, axis=[0, 1]), 1 if layout.is_in_corners else 1 - detector.sides % 2, axis=[0, 1])
   layout.paired: detector_moments(detector_survey.mean * (not (detector_survey.bad or layout.opposite)) + 1e-30)
   layout.seems_centred: >-
     max(abs((angle(layout.paired) / (2 * pi) * detector.sides + layout.is_in_corners * layout.middle) % detector.sides

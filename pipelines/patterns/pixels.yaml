@@ -38,7 +38,8 @@ graph:
   # Subtracting a dark leaves small negative numbers too, but only in faint pixels.
   detector.dips: detector.extremes[1] > 0 and detector.extremes[0] >= 0
   detector.bright: detector.extremes[0] > detector.top / 2
-  detector.is_subtracted: mean(detector.dips) > 0.1 and sum(detector.dips and detector.bright) < sum(detector.bright) / 4
+  detector.is_subtracted: >-
+    mean(detector.dips) > 0.1 and sum(detector.dips and detector.bright) < sum(detector.bright) / 4
   found_flags.low: >-
     where((detector.bottom == -1 or detector.bottom == -2) and not detector.is_subtracted, -1,
     where(detector.bottom <= -2^15, detector.bottom, -inf))
@@ -58,8 +59,8 @@ graph:
   detector.counts: >-
     maximum((where(detector.flagged, 0, frames[item]) if detector_flags.any else frames[item]) - detector.dark, 0)
   detector.totals: >-
-    collect(stack([sum(1.0 * detector.counts, axis=0), sum(ones(shape(detector.counts)) - detector.flagged, axis=0)]), items=every_item,
-    batch=256, reduce='sum')
+    collect(stack([sum(1.0 * detector.counts, axis=0), sum(ones(shape(detector.counts)) - detector.flagged, axis=0)]),
+    items=every_item, batch=256, reduce='sum')
   detector.average: detector.totals[0] / maximum(detector.totals[1], 1)
   detector.unread: detector.totals[1] == 0 or detector_flags.negative
 
@@ -76,15 +77,17 @@ graph:
   detector.listed: sort(reshape(where(isfinite(detector.offset), detector.offset, inf), [-1]))
   detector.quantiles: detector.listed[maximum(sum(isfinite(detector.listed)) - 1, 0) * [5, 10, 30, 99] // 100]
   detector.has_pedestal: >-
-    detector.quantiles[2] < 1.1 * detector.quantiles[0] and detector.quantiles[3] > 1.3 * detector.quantiles[2]
-    and mean(detector_flags.least - detector.dark > detector.quantiles[0] / 2 or detector.totals[1] < size(every_item)) > 0.8
+    detector.quantiles[2] < 1.1 * detector.quantiles[0] and detector.quantiles[3] > 1.3 * detector.quantiles[2] and
+    mean(detector_flags.least - detector.dark > detector.quantiles[0] / 2 or
+    detector.totals[1] < size(every_item)) > 0.8
   found_pixels.pedestal: where(detector.has_pedestal, detector.quantiles[1], 0) if pedestal == null else pedestal
   detector.known: maximum(detector.offset - found_pixels.pedestal, 0)
 
   # A probe that fits its window spreads every true peak over its neighbours.
   detector.ranked: detector_neighbourhoods(fill_gaps(fill_gaps(detector.known), axis=0))
   detector.level: max(detector.ranked[4])
-  detector.chance: 20 * minimum(detector_flags.quantum, detector.level) / maximum(size(every_item), 100) # of so few counts
+  detector.chance: >-
+    20 * minimum(detector_flags.quantum, detector.level) / maximum(size(every_item), 100)
   detector.peaked: >-
     detector.known > 8 * detector.ranked[4] + maximum(detector.level / 1000, detector.chance)
     and (detector.known > 8 * detector.ranked[5] or detector.known > 2 * detector.level or detector_flags.stuck)
@@ -119,5 +122,5 @@ graph:
     if sum(detector_survey.counts) > 0 else detector_survey.bad
   # [B or 1, H, W]
   detector.left_out: >-
-    note(detector.bad or detector.flagged, '{} single readings are saturated, not finite or of blank frames, and are left out',
-    [detector_survey.passing]) if detector_survey.passing > 0 else detector.bad[None]
+    note(detector.bad or detector.flagged, '{} single readings are saturated, not finite or of blank frames, and are
+    left out', [detector_survey.passing]) if detector_survey.passing > 0 else detector.bad[None]

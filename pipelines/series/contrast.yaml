@@ -35,8 +35,9 @@ graph:
     assume(collect(sum(not abs(counts[item] - local_median(counts[item])) <= 2 * contrast.range), view, batch=4,
     reduce='sum') * (contrast.range > 0), 0)
   mended: >-
-    note(where(contrast.outlying, local_median(counts), counts), '{} outlying pixel(s) take the median of those round them',
-    [contrast.outliers]) if contrast.outliers > 0 else counts
+    note(where(contrast.outlying, local_median(counts), counts),
+    '{} outlying pixel(s) take the median of those round them', [contrast.outliers]) if contrast.outliers > 0
+    else counts
 
   # Views of at most 64 pixels a side, averaged against noise.
   contrast.pool: minimum((n + 63) // 64, minimum(h, w))

@@ -11,4 +11,4 @@ pytestmark = [pytest.mark.gpu, pytest.mark.heavy]
 def test_an_example_passes_its_own_check(gp, example):
     done = gp.run(example, debug="")
     assert done.outputs["passed"], done.stdout
-    assert done.stderr.count("warning") == done.stderr.count("there is no monomer library")
+    assert "warning" not in done.stderr

@@ -93,12 +93,36 @@ def test_twenty_models_share_one_prepared_map(gp):
         (mrc_bytes(VOLUME, SPACING)[:5000], "cut short"),
         (mrc_bytes(0 * VOLUME, SPACING), "map is empty"),
         (mrc_bytes(np.where(VOLUME > 1, np.nan, VOLUME), SPACING), "NaN"),
-        (mrc_bytes(VOLUME[6:12, 9:16, 7:14], SPACING), "model is larger than the box"),
     ],
     ids=lambda case: case if isinstance(case, str) else "",
 )
 def test_a_map_that_cannot_be_used(gp, raw, cause):
     gp.refuses("fit_map", cause, *arguments(gp, raw))
+
+
+@pytest.mark.gpu
+def test_a_map_is_padded_until_the_model_can_turn(gp):
+    whole = fit(gp, "--set=laplace=false")
+    narrow = fit(gp, "--set=laplace=false", raw=mrc_bytes(VOLUME[4:14, 5:19, 5:15], SPACING, np.add(START, [5, 5, 4])))
+    assert "warning" not in narrow.stderr
+    assert narrow.outputs["solutions"][0, 3:] == pytest.approx(whole.outputs["solutions"][0, 3:])
+
+
+def test_a_model_that_is_refused_costs_the_others_nothing(gp):
+    gp.write("empty.pdb", "END\n")
+    gp.write("last.pdb", HELIX)
+    for models in "empty.pdb,helix.pdb,last.pdb", "helix.pdb,empty.pdb,last.pdb", "helix.pdb,last.pdb,empty.pdb":
+        done = gp.run("fit_map", *arguments(gp, model=models), status=2)
+        assert sorted(path.parent.name for path in done.directory.glob("*/fit_1.pdb")) == ["model=helix", "model=last"]
+        assert "empty.pdb" in done.stderr
+
+
+def test_a_fit_has_no_stale_u(gp):
+    structure = gemmi.read_pdb_string(HELIX)
+    structure[0][0][0][0].aniso = gemmi.SMat33f(0.1, 0.2, 0.6, 0, 0, 0)
+    gp.write("oval.pdb", structure.make_pdb_string())
+    atom = gemmi.read_structure(str(fit(gp, model="oval.pdb").directory / "fit_1.pdb"))[0][0][0][0]
+    assert not atom.aniso.nonzero() and atom.b_iso == pytest.approx(0.3 * 8 * np.pi**2, abs=0.01)
 
 
 def test_map_refine_needs_the_model_in_the_map(gp):

@@ -105,7 +105,7 @@ def test_the_status_of_mmcif(gp):
 @pytest.mark.parametrize(
     ("columns", "settings", "cause"),
     [
-        ([("I", "J", F), ("SIGI", "Q", F)], {}, "intensities, but no amplitudes"),
+        ([("PHI", "P", F)], {}, "no column of observed amplitudes or intensities"),
         (USUAL, {"labels": ["FOBS"]}, "no column 'FOBS'; its columns are: FREE, FP, SIGFP"),
         (USUAL, {"free_value": 1}, "only .* to work with"),
     ],
@@ -212,6 +212,7 @@ def test_a_written_model_keeps_what_was_not_changed(gp):
 def test_refinement_writes_maps_and_copes_without_a_free_set(gp):
     write_mtz(gp, USUAL[1:])
     params = [f"model={gp.write('model.pdb', HELIX)}", "data=data.mtz", "cycles=1", "iterations=3", "maps=true"]
+    params += ["free_fraction=0", "hydrogens=none"]
     done = gp.run("xtal_refine", *(f"--set={param}" for param in params))
     assert "r_free" not in done.outputs and done.outputs["r_work"] < 0.02 and "none is flagged as free" in done.stderr
     written = gemmi.read_ccp4_map(str(done.directory / "2mFo-DFc.ccp4"))

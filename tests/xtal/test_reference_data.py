@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 
 from harness import read_group
+from xtal.models import next_to
 
 
 @pytest.fixture
@@ -92,14 +93,18 @@ def test_a_shaken_model_refines(gp, data):
 
 
 @pytest.mark.gpu
-def test_hydrogens_conformers_and_anisotropy(gp, data):
+@pytest.mark.parametrize("hydrogens", ["input", "riding"])
+def test_hydrogens_conformers_and_anisotropy(gp, data, hydrogens):
     files = {"model": data / "4xof.pdb", "data": data / "4xof.mtz", "monomers": data / "monomers"}
-    done = run(gp, "xtal_refine", **files, cycles=1, iterations=12, anisotropic="true", occupancies="true")
+    params = {"cycles": 1, "iterations": 12, "anisotropic": "true", "occupancies": "true", "hydrogens": hydrogens}
+    done = run(gp, "xtal_refine", **files, **params)
     assert done.outputs["r_free"] < 0.1774 and done.outputs["rms_bonds"] < 0.015
     before, after = (gemmi.read_structure(str(path))[0] for path in (files["model"], done.directory / "refined.pdb"))
     pairs = list(zip(before.all(), after.all(), strict=True))
     assert all(new.atom.aniso.nonzero() != new.atom.is_hydrogen() for _, new in pairs)
-    assert max(old.atom.pos.dist(new.atom.pos) for old, new in pairs) < 0.7
+    # The entry's valines have eclipsed methyls, which riding staggers.
+    kept = [(old, new) for old, new in pairs if hydrogens == "input" or not old.atom.name.startswith(("HG1", "HG2"))]
+    assert max(old.atom.pos.dist(new.atom.pos) for old, new in kept) < 0.7
     assert all(new.atom.occ == 1 for old, new in pairs if old.atom.occ == 1)
     assert any(abs(new.atom.occ - old.atom.occ) > 0.015 for old, new in pairs if old.atom.altloc != "\0")
 
@@ -139,6 +144,31 @@ def test_restraint_tables_are_gemmis(gp, data):
         assert ours == pytest.approx(theirs, abs=1e-4), kind
     ours, theirs = (sorted(map(sorted, np.split(t["plane"], t["plane_offsets"][1:-1]))) for t in (got, want))
     assert ours == theirs
+
+
+@pytest.mark.parametrize("entry", ["1cbs.cif", "1v9g.cif.gz"])
+def test_the_built_in_chemistry_fits_deposited_polymers(gp, data, entry):
+    structure = gemmi.read_structure(str(data / entry))
+    structure.setup_entities()
+    structure.remove_ligands_and_waters()
+    structure.remove_hydrogens()
+    # In ribose, O2' is on the face of the ring that has O3'.
+    for residue in structure[0][0] if entry.startswith("1v9g") else []:
+        c1, c2, c3, o3 = (np.array(residue[name][0].pos.tolist()) for name in ("C1'", "C2'", "C3'", "O3'"))
+        places = [next_to(c1, c3, c2, 1.41, 112, torsion) for torsion in (118, -118)]
+        oxygen = residue["O3'"][0].clone()
+        oxygen.name, oxygen.pos = "O2'", gemmi.Position(*min(places, key=lambda at: np.linalg.norm(at - o3)))
+        residue.add_atom(oxygen)
+        residue.name = residue.name[1]
+    structure.write_pdb(str(gp.folder / "polymer.pdb"))
+    outputs = {
+        "bonds": "rms_bond_error(atoms.xyz, t.bond, t.bond_param)",
+        "angles": "rms_angle_error(atoms.xyz, t.angle, t.angle_param)",
+        "chirality": "geometry_restraints(atoms.xyz, **t).terms[3] / len(t.chiral)",
+    }
+    recipe = {"inputs": {"atoms": {"file": "polymer.pdb"}}, "graph": {"t": "restraint_tables(atoms)"}}
+    got = gp.run(recipe | {"outputs": outputs}).outputs
+    assert got["bonds"] < 0.02 and got["angles"] < 2 and got["chirality"] < 1
 
 
 def test_a_ligand_needs_its_dictionary(gp, data):
@@ -183,7 +213,7 @@ def test_shells_without_free_reflections(gp, data, beyond):
         columns["FREE"][d < beyond] = 1
 
     files = {"model": data / "1cbs_shaken.pdb", "data": changed_mtz(gp, data, unflag), "monomers": data / "monomers"}
-    outputs = run(gp, "xtal_refine", **files, cycles=1, iterations=10).outputs
+    outputs = run(gp, "xtal_refine", **files, cycles=1, iterations=10, free_fraction=0).outputs
     assert outputs["r_work"] < 0.3 and ("r_free" in outputs) == (beyond == 2)
 
 

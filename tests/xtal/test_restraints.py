@@ -6,7 +6,6 @@ import gemmi
 import numpy as np
 import pytest
 
-from harness import ROOT
 from xtal.crystals import CELLS, symops_of, to_cartesian
 
 
@@ -114,18 +113,3 @@ def test_what_contacts_leaves_out(gp):
     assert {pair: ideal[pair] for pair in ideal if pair[1] < 5} == {(0, 3): 2.6, (1, 4): 2.6, (0, 4): 2.6}
     assert (ideal[1, 5], ideal[4, 6]) == (3.4, 3.12)
     assert (5, 6) not in ideal and max(map(max, ideal)) == 6
-
-
-def test_without_a_library_a_model_keeps_its_geometry(gp):
-    graph = {"t": "restraint_tables(atoms)", "mirrored": "atoms.xyz * [1, 1, -1]"}
-    outputs = {
-        "t": "t",
-        "own": "geometry_restraints(atoms.xyz, **t).loss",
-        "other": "geometry_restraints(mirrored, **t).terms",
-    }
-    done = gp.run(
-        {"inputs": {"atoms": {"file": str(ROOT / "examples" / "helix.pdb")}}, "graph": graph, "outputs": outputs}
-    )
-    assert "restrained to its starting geometry" in done.stderr
-    assert [len(done.outputs["t"][kind]) for kind in ("bond", "angle", "chiral")] == [39, 53, 15]
-    assert done.outputs["own"] < 1e-4 and done.outputs["other"][3] > 1000

@@ -1,4 +1,4 @@
-/* Atomic models in the PDB and mmCIF formats. */
+/* Reads atomic models in the PDB and mmCIF formats. */
 #include "formats/crystal_file.h"
 #include "xtal/arguments.h"
 #include "xtal/radii.h"
@@ -7,10 +7,25 @@
 
 enum { AS_PDB, AS_MMCIF };
 
-/* ---- Reading ---- */
-
-enum { CHAINS, MEMBERS, EXPAND_NCS };
-enum { XYZ, B, U, OCC, ELEMENT, RADIUS, MASK_RADIUS, CONFORMER, RESIDUE, OFFSETS, MATE_BOND, FITS_PDB, CELL, SYMOPS };
+enum { CHAINS, MEMBERS, EXPAND_NCS, KEEP_HYDROGENS, TLS };
+enum {
+    XYZ,
+    B,
+    U,
+    OCC,
+    ELEMENT,
+    RADIUS,
+    MASK_RADIUS,
+    CONFORMER,
+    RESIDUE,
+    OFFSETS,
+    MATE_BOND,
+    FITS_PDB,
+    CELL,
+    SYMOPS,
+    DEUTERIUM,
+    RADIATION
+};
 
 static const gp_parameter READER_SETTINGS[] = {
     [CHAINS] = {"chains", "the names of the chains to read; all by default", GP_TEXTS, .optional = true},
@@ -18,6 +33,8 @@ static const gp_parameter READER_SETTINGS[] = {
                  .max = 9999},
     [EXPAND_NCS] = {"expand_ncs", "adds the copies that MTRIX or _struct_ncs_oper records leave to the reader", GP_FLAG,
                     .preset = "true"},
+    [KEEP_HYDROGENS] = {"keep_hydrogens", "false leaves them out", GP_FLAG, .preset = "true"},
+    [TLS] = {"tls", "adds the header's TLS groups to U, if the B values are residuals", GP_FLAG, .preset = "true"},
     {0}};
 
 static const gp_output FIELDS[] = {
@@ -35,6 +52,8 @@ static const gp_output FIELDS[] = {
     [FITS_PDB] = {"fits_pdb", "whether the PDB format has room for its names"},
     [CELL] = {"cell", "[6]; null if the file has none"},
     [SYMOPS] = {"symops", "[S, 3, 4]; null if the file names no known space group"},
+    [DEUTERIUM] = {"deuterium", "[N]: 1 where a hydrogen is that isotope"},
+    [RADIATION] = RADIATIONS_FIELD,
     {0}};
 
 static bool is_pdb(gp_graph *graph, gp_file *file) {
@@ -51,7 +70,8 @@ static const Model *parse(gp_call *call, gp_file *file) {
     gp_graph *graph = gp_graph_of(call);
     ModelChoice choice = {gp_count(call, CHAINS) ? gp_texts_setting(call, CHAINS) : NULL,
                           gp_given(call, MEMBERS) ? gp_integer_setting(call, MEMBERS) : 0,
-                          gp_integer_setting(call, EXPAND_NCS)};
+                          gp_integer_setting(call, EXPAND_NCS), gp_integer_setting(call, KEEP_HYDROGENS),
+                          gp_integer_setting(call, TLS)};
     const Model *model;
     const char *why = model_read(file_text(file), gp_op_of(call)->variant == AS_MMCIF, choice, &model);
     if (why)
@@ -67,6 +87,9 @@ static void read_model(gp_call *call, gp_file *file) {
     if (model->ncs_copies)
         gp_note(graph, "%s: added the copies of %lld non-crystallographic operators", gp_file_name(file),
                 (long long)model->ncs_copies);
+    if (model->tls_groups)
+        gp_note(graph, "%s: the B values are residuals, so its %d TLS group(s) are added", gp_file_name(file),
+                model->tls_groups);
     gp_dtype dtype = gp_file_precision(file);
     int64_t n = model->atoms;
     double *radius = gp_allocate(graph, 2 * (size_t)n * sizeof *radius), *masking = radius + n;
@@ -86,6 +109,8 @@ static void read_model(gp_call *call, gp_file *file) {
     gp_set_result(call, OFFSETS, integers_literal(graph, model->offsets, model->members + 1, 0));
     gp_set_result(call, MATE_BOND, integers_literal(graph, model->mate_bond, model->mate_bond_count, 2));
     gp_set_result(call, FITS_PDB, gp_full(graph, &(gp_type){GP_BOOL}, !model_misfit_for_pdb(model)));
+    gp_set_result(call, DEUTERIUM, integers_literal(graph, model->deuterium, n, 0));
+    gp_set_result(call, RADIATION, radiation_flags(graph, model->radiations));
     set_crystal_results(call, CELL, &model->crystal);
 }
 
@@ -110,63 +135,3 @@ const Model *model_setting(const gp_call *call, int parameter) {
                 gp_op_of(call)->parameters[parameter].name, gp_file_name(file));
     return file ? gp_file_kept(file) : NULL;
 }
-
-/* ---- Writing ---- */
-
-enum { NEW_XYZ, NEW_B, NEW_U, NEW_OCC, NEW_CELL, NEW_SYMOPS, LIKE };
-
-static const gp_parameter WRITER_PORTS[] = {
-    [NEW_XYZ] = {"xyz", "[N, 3]", .accepts = GP_FLOATS},
-    [NEW_B] = {"b", "[N]; where an atom has U, it is added to that", .optional = true, .accepts = GP_FLOATS},
-    [NEW_U] = {"u", "[N, 6]; 0 for an isotropic atom", .optional = true, .accepts = GP_FLOATS},
-    [NEW_OCC] = {"occ", "[N]", .optional = true, .accepts = GP_FLOATS},
-    CRYSTAL_PORTS(true),
-    [LIKE] = {"like", "the input that gives the atoms their names, and the file its other records", GP_INPUT},
-    {0}};
-
-static void check(gp_call *call) {
-    const Model *like = model_setting(call, LIKE);
-    expect_rows(call, NEW_XYZ, like->atoms, 3);
-    expect_rows(call, NEW_B, like->atoms, 0);
-    expect_rows(call, NEW_U, like->atoms, 6);
-    expect_rows(call, NEW_OCC, like->atoms, 0);
-    crystal_of_ports(call, NEW_CELL);
-    const char *misfit = gp_op_of(call)->variant == AS_PDB ? model_misfit_for_pdb(like) : NULL;
-    if (misfit)
-        gp_fail(gp_graph_of(call), "the PDB format has no room for %s; write a .cif file", misfit);
-}
-
-static bool all_within(const double *values, int64_t count, double low, double high) {
-    for (int64_t i = 0; values && i < count; i++)
-        if (!(values[i] > low && values[i] < high))
-            return false;
-    return true;
-}
-
-static const char *write_model(gp_call *call, const char *path) {
-    const Model *like = model_setting(call, LIKE);
-    ModelChanges changes = {port_reals(call, NEW_XYZ), port_reals(call, NEW_B), port_reals(call, NEW_U),
-                            port_reals(call, NEW_OCC), crystal_of_ports(call, NEW_CELL)};
-    const int64_t n = like->atoms;
-    if (!all_within(changes.xyz, 3 * n, -INFINITY, INFINITY) || !all_within(changes.b, n, -INFINITY, INFINITY) ||
-        !all_within(changes.u, 6 * n, -INFINITY, INFINITY) || !all_within(changes.occ, n, -INFINITY, INFINITY))
-        return "some atomic parameters are not finite";
-    bool as_cif = gp_op_of(call)->variant == AS_MMCIF;
-    if (!as_cif && !all_within(changes.xyz, 3 * n, -999.9995, 9999.9995))
-        return "the PDB format has no room for coordinates below -999 or above 9999; write a .cif file";
-    return model_write(like, &changes, as_cif, path);
-}
-
-const gp_format PDB_WRITER = {
-    .op = {"pdb", "A model that was read, with new atomic parameters, in the PDB format.", .parameters = WRITER_PORTS,
-           .variant = AS_PDB, .build = check},
-    .extensions = (const char *const[]){".pdb", ".ent", NULL},
-    .write = write_model,
-};
-
-const gp_format MMCIF_WRITER = {
-    .op = {"mmcif", "A model that was read, with new atomic parameters, in the mmCIF format.",
-           .parameters = WRITER_PORTS, .variant = AS_MMCIF, .build = check},
-    .extensions = (const char *const[]){".cif", ".mmcif", NULL},
-    .write = write_model,
-};

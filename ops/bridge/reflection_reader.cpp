@@ -1,10 +1,6 @@
-/* Reflection files: MTZ in and out, and structure-factor mmCIF in, which is held as an MTZ. */
-#ifdef GEMMI_HEADERS_ONLY
-#define GEMMI_WRITE_IMPLEMENTATION
-#endif
-#include "bridge/internal.hpp"
+/* Reads MTZ, and structure-factor mmCIF, which is held as an MTZ. */
+#include "bridge/reflections.hpp"
 
-#include <gemmi/mtz.hpp>
 #include <gemmi/numb.hpp>
 
 #include <map>
@@ -16,13 +12,6 @@ namespace {
 using gemmi::fail;
 using gemmi::Mtz;
 using std::string;
-
-struct OwnedReflections : ReflectionTable {
-    Mtz mtz;
-    std::vector<string> names;
-    std::vector<const char *> label_list;
-    string type_list;
-};
 
 /* A label need only be unique within its dataset. */
 string unique_name(const Mtz &mtz, const Mtz::Column &column) {
@@ -47,6 +36,31 @@ void describe(OwnedReflections &table) {
         for (const float *index = table.values + row * table.columns, *end = index + 3; index < end; index++)
             if (!(std::fabs(*index) < 1e5F) || *index != std::round(*index))
                 fail("the indices of reflection ", std::to_string(row + 1), " are not whole numbers");
+}
+
+void find_equivalents(OwnedReflections &table) {
+    const gemmi::SpaceGroup &group = table.mtz.spacegroup ? *table.mtz.spacegroup : gemmi::get_spacegroup_p1();
+    const gemmi::ReciprocalAsu asu(&group);
+    const gemmi::GroupOps ops = group.operations();
+    std::map<gemmi::Miller, std::pair<int32_t, int>> firsts; /* the number, and the parity that tells the hand */
+    for (size_t row = 0; row < size_t(table.rows); row++) {
+        const auto [index, operation] = asu.to_asu(table.mtz.get_hkl(row * table.mtz.columns.size()), ops);
+        const auto [number, parity] = firsts.try_emplace(index, int32_t(firsts.size()), operation % 2).first->second;
+        table.uniques.push_back(number);
+        table.mates.push_back(operation % 2 != parity && !ops.is_reflection_centric(index));
+    }
+    table.unique_count = int64_t(firsts.size());
+    table.unique = table.uniques.data();
+    table.is_mate = table.mates.data();
+}
+
+void find_wavelengths(OwnedReflections &table) {
+    table.wavelength_list.resize(table.mtz.columns.size());
+    for (const Mtz::Column &column : table.mtz.columns)
+        for (const Mtz::Dataset &dataset : table.mtz.datasets)
+            if (dataset.id == column.dataset_id)
+                table.wavelength_list[column.idx] = float(dataset.wavelength);
+    table.wavelengths = table.wavelength_list.data();
 }
 
 /* The headers are read first, so that a count that is too large for the file allocates nothing. */
@@ -89,8 +103,11 @@ const Translation TRANSLATIONS[] = {{"index_h", "H", 'H'},
                                     {"intensity_meas", "I", 'J'},
                                     {"intensity_sigma", "SIGI", 'Q'},
                                     {"F_squared_meas", "FSQ", 'J'},
+                                    {"F_squared_sigma", "SIGFSQ", 'Q'},
                                     {"pdbx_I_plus", "I(+)", 'K'},
-                                    {"pdbx_I_minus", "I(-)", 'K'}};
+                                    {"pdbx_I_plus_sigma", "SIGI(+)", 'M'},
+                                    {"pdbx_I_minus", "I(-)", 'K'},
+                                    {"pdbx_I_minus_sigma", "SIGI(-)", 'M'}};
 
 float translate(const Translation &column, const string &text) {
     if (column.label == string(STATUS_LABEL)) {
@@ -117,14 +134,19 @@ void read_crystal(gemmi::cif::Block &block, Mtz &mtz) {
     mtz.spacegroup = gemmi::find_spacegroup_by_name(mtz.spacegroup_name, mtz.cell.alpha, mtz.cell.gamma);
 }
 
-void read_cif(FileBytes file, Mtz &mtz) {
+void read_cif(FileBytes file, OwnedReflections &table) {
+    Mtz &mtz = table.mtz;
     gemmi::cif::Document document = parse_cif(file);
     auto block = std::find_if(document.blocks.begin(), document.blocks.end(),
                               [](auto &b) { return b.has_tag("_refln.index_h"); });
     if (block == document.blocks.end())
         fail("it has no merged reflections");
     read_crystal(document.blocks[0], mtz), read_crystal(*block, mtz);
-    mtz.add_dataset("HKL_base"), mtz.add_dataset("observed");
+    table.radiations = radiations_in(values_of(*block, {"_exptl.method", "_diffrn_radiation.pdbx_scattering_type",
+                                                        "_diffrn_radiation.probe", "_diffrn.details"}));
+    mtz.add_dataset("HKL_base");
+    mtz.add_dataset("observed").wavelength =
+        std::strtod(values_of(*block, {"_diffrn_radiation_wavelength.wavelength"}).c_str(), nullptr);
     std::vector<string> tags;
     std::vector<Translation> found;
     for (const Translation &column : TRANSLATIONS) {
@@ -139,46 +161,6 @@ void read_cif(FileBytes file, Mtz &mtz) {
     mtz.nreflections = int(mtz.data.size() / found.size());
 }
 
-/* Gives `mtz` the columns of `like` that stay, and returns their places there. */
-std::vector<int> inherit_columns(Mtz &mtz, const Mtz &like, const ReflectionTable &added) {
-    mtz.title = like.title, mtz.history = like.history, mtz.datasets = like.datasets;
-    std::vector<int> kept;
-    for (const Mtz::Column &column : like.columns) {
-        if (column.idx >= 3 &&
-            std::find(added.labels, added.labels + added.columns, column.label) != added.labels + added.columns)
-            continue;
-        kept.push_back(int(column.idx));
-        mtz.columns.push_back(column);
-        mtz.columns.back().parent = &mtz, mtz.columns.back().idx = kept.size() - 1;
-    }
-    return kept;
-}
-
-void merge_rows(Mtz &mtz, const ReflectionTable *like, const std::vector<int> &kept, const ReflectionTable &added) {
-    const size_t width = mtz.columns.size();
-    std::multimap<std::array<float, 3>, size_t> unmatched;
-    for (int64_t row = 0; like && row < like->rows; row++, mtz.nreflections++) {
-        const float *values = like->values + row * like->columns;
-        unmatched.insert({{values[0], values[1], values[2]}, mtz.data.size()});
-        for (size_t i = 0; i < width; i++)
-            mtz.data.push_back(i < kept.size() ? values[kept[i]] : NAN);
-    }
-    for (int64_t row = 0; row < added.rows; row++) {
-        const float *values = added.values + row * added.columns;
-        const std::array<float, 3> index = {values[0], values[1], values[2]};
-        auto match = unmatched.lower_bound(index);
-        size_t start = mtz.data.size();
-        if (match != unmatched.end() && match->first == index) {
-            start = match->second;
-            unmatched.erase(match);
-        } else {
-            mtz.data.insert(mtz.data.end(), values, values + 3);
-            mtz.data.resize(start + width, NAN), mtz.nreflections++;
-        }
-        std::copy_backward(values + 3, values + added.columns, mtz.data.begin() + ptrdiff_t(start + width));
-    }
-}
-
 } // namespace
 
 } // namespace bridge
@@ -187,29 +169,14 @@ const char *reflections_read(FileBytes file, bool is_cif, const ReflectionTable 
     using namespace bridge;
     return guarded([&] {
         auto made = std::make_shared<OwnedReflections>();
-        (is_cif ? read_cif : read_mtz)(file, made->mtz);
-        describe(*made);
-        hand_over(made, table);
-    });
-}
-
-const char *reflections_write(const ReflectionTable *like, const ReflectionTable *added, const char *path) {
-    using namespace bridge;
-    return guarded([&] {
-        Mtz mtz;
-        mtz.cell = cell_of(added->crystal), mtz.spacegroup = &group_of(added->crystal);
-        std::vector<int> kept;
-        if (like)
-            kept = inherit_columns(mtz, static_cast<const OwnedReflections *>(like)->mtz, *added);
+        if (is_cif)
+            read_cif(file, *made);
         else
-            mtz.add_base();
-        const int dataset = mtz.add_dataset("gradpipe").id;
-        for (int i = 3; i < added->columns; i++)
-            mtz.add_column(added->labels[i], added->types[i], dataset, -1, false);
-        merge_rows(mtz, like, kept, *added);
-        string bytes;
-        mtz.write_to_string(bytes);
-        write_file(path, bytes);
+            read_mtz(file, made->mtz);
+        describe(*made);
+        find_equivalents(*made);
+        find_wavelengths(*made);
+        hand_over(made, table);
     });
 }
 
