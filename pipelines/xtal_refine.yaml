@@ -20,6 +20,7 @@ params:
 variables:
   xyz: {init: first_xyz}
   earlier_r: {init: 1}
+  latest_r: {init: 1}
 
 graph:
   first_xyz: crystal.xyz
@@ -43,7 +44,9 @@ graph:
 
   cycle_count: >-
     require(20 if cycles == null else cycles, mtz != null, 'param data needs a value: --set data=...')
-  has_settled: assume(at_start(earlier_r - r.r_work) < 3e-4, true) if cycles == null else false
+  # R-work may rise at first, where another program had fitted it more closely.
+  fall: at_start(earlier_r - latest_r)
+  has_settled: assume(fall < 3e-4 and fall > -2e-3, true) if cycles == null else false
 
 stages:
   - name: bodies
@@ -63,20 +66,27 @@ stages:
     stages:
       - assign: {xyz: rigid.placed}
       - assign: {scaling: first_scale / scale_units}
+  - {when: cycle_count > 0, assign: &overall {log_b: overall.log_b, scaling: overall.scaling, earlier_r: latest_r}}
+  - &scale
+    name: first_scale
+    minimize: scale_misfit
+    variables: [scaling]
+    optimizer: lbfgs
+    steps: 100
+    assign: {latest_r: r.r_work}
+  - &errors {name: first_errors, minimize: error_misfit, variables: [log_alpha, log_beta], optimizer: lbfgs, steps: 50}
   - repeat: cycle_count
     until: has_settled
     stages:
-      - assign: {earlier_r: r.r_work, log_b: overall.log_b, scaling: overall.scaling}
-      - &scale {name: scale, minimize: scale_misfit, variables: [scaling], optimizer: lbfgs, steps: 100}
-      - &errors {name: errors, minimize: error_misfit, variables: [log_alpha, log_beta], optimizer: lbfgs, steps: 50}
       - name: atoms
         minimize: loss
         variables: {xyz: {}, log_b: {}, stretch: {when: anisotropic}, log_share: {when: occupancies}}
         optimizer: lbfgs
         steps: iterations
         log: [r.r_work, r.r_free]
-  - {<<: *scale, name: last_scale}
-  - {<<: *errors, name: last_errors}
+      - assign: *overall
+      - {<<: *scale, name: scale}
+      - {<<: *errors, name: errors}
 
 outputs:
   xyz: &model
