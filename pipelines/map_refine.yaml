@@ -75,7 +75,7 @@ stages:
     optimizer: lbfgs
     steps: 60
   - {name: place, when: search, assign: {xyz: docked, start: docked}}
-  - {name: overall_b, minimize: -agreement, variables: [log_overall_b], optimizer: lbfgs, steps: 4}
+  - &overall_b {name: overall_b, minimize: -agreement, variables: [log_overall_b], optimizer: lbfgs, steps: 4}
   - name: loose
     when: >-
       require(cycles > 0, meets_density or cycles == 0,
@@ -84,6 +84,8 @@ stages:
     variables: [xyz, bend]
     optimizer: lbfgs
     steps: iterations
+  # A model that was out of place has been blurred to match.
+  - {<<: *overall_b, name: settled_b, when: cycles > 0, steps: 6}
   # The second half map tests a model that has met only the first.
   - when: has_halves
     repeat: cycles
@@ -102,7 +104,9 @@ stages:
 
 outputs:
   cc: agreement
-  fsc_average: fsc_average
+  fsc_average: >-
+    require(fsc_average, explained_share > 0.2 or cycles == 0,
+    'the refined model does not match the map. Dock it with search=true, and check the hand and the resolution')
   fsc:
     value: >-
       stack([shell_limits, model_fsc, halves.fsc, validation[0], validation[1]] if has_halves
@@ -119,6 +123,7 @@ outputs:
     resolution: "[resolution, nan]"
     rms_bonds: rms_bonds
     rms_angles: rms_angles
+    method: "'ELECTRON MICROSCOPY'"
     details: "'Hydrogens have been added in the riding positions' if rides else ''"
   xyz_as_pdb: {<<: *model, file: refined.pdb, when: atoms.fits_pdb, show: none}
   b: at_atoms(at_sites(b))

@@ -8,6 +8,10 @@ params:
   members: {type: int, default: null, min: 1, help: make this many copies of the only model}
   spread: {default: 0.5, min: 0, help: "how far each coordinate of a copy is moved at most, in angstroms"}
   cycles: {type: int, default: null, min: 0, help: "of refinement; 5 if there is a monomer library, and otherwise none"}
+  hydrogens:
+    default: auto
+    choices: [auto, riding, input, none]
+    help: auto is riding in a refinement, and otherwise input
 
 inputs:
   atoms: {file: "${model}", members: members, keep_hydrogens: hydrogens != 'none', tls: tls}
@@ -22,7 +26,9 @@ graph:
     require((0 if library == null else 5) if cycles == null
     else cycles, mtz != null, 'param data needs a value: --set data=...')
   has_settled: false
-  rides: hydrogens == 'riding' and cycle_count > 0 and not (beam == 'neutron' and min(atoms.element) == 1)
+  rides: >-
+    (cycle_count > 0 if hydrogens == 'auto' else hydrogens == 'riding')
+    and not (beam == 'neutron' and min(atoms.element) == 1)
   draws_free: cycle_count > 0 and free_fraction > 0 and not max(mtz.free != 0 and isfinite(mtz.f))
 
 outputs:
@@ -44,6 +50,7 @@ outputs:
     rms_angles: rms_angles if cycle_count > 0 else null
     twin_laws: twin.laws[twin.kept] if is_twinned else null
     twin_fractions: twin.fractions[twin.kept] if is_twinned else null
+    method: method
     details: "'Hydrogens have been added in the riding positions' if rides else ''"
   xyz_as_pdb: {<<: *model, file: ensemble.pdb, when: atoms.fits_pdb}
   rms_bonds: {value: rms_bonds, when: cycle_count > 0}

@@ -42,6 +42,10 @@ graph:
     links: true
   loss: likelihood + (geometry_weight * geometry + likeness + b_weight * displacements) / models
 
+  method: >-
+    'X-RAY DIFFRACTION' if beam == 'xray' else 'NEUTRON DIFFRACTION' if beam == 'neutron'
+    else 'ELECTRON CRYSTALLOGRAPHY'
+
   cycle_count: >-
     require(20 if cycles == null else cycles, mtz != null, 'param data needs a value: --set data=...')
   # R-work may rise at first, where another program had fitted it more closely.
@@ -72,9 +76,16 @@ stages:
     minimize: scale_misfit
     variables: [scaling]
     optimizer: lbfgs
+    options: &settling {tolerance_change: 1.0e-6}
     steps: 100
     assign: {latest_r: r.r_work}
-  - &errors {name: first_errors, minimize: error_misfit, variables: [log_alpha, log_beta], optimizer: lbfgs, steps: 50}
+  - &errors
+    name: first_errors
+    minimize: error_misfit
+    variables: [log_alpha, log_beta]
+    optimizer: lbfgs
+    options: *settling
+    steps: 50
   - repeat: cycle_count
     until: has_settled
     stages:
@@ -107,6 +118,7 @@ outputs:
     rms_angles: rms_angles
     twin_laws: twin.laws[twin.kept] if is_twinned else null
     twin_fractions: twin.fractions[twin.kept] if is_twinned else null
+    method: method
     details: "'Hydrogens have been added in the riding positions' if rides else ''"
   xyz_as_pdb: {<<: *model, file: refined.pdb, when: atoms.fits_pdb, show: none}
   b: at_atoms(at_sites(b_eq))

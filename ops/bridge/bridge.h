@@ -72,6 +72,7 @@ const char *model_read(FileBytes file, bool is_cif, ModelChoice choice, const Mo
 /* NaN where a figure does not apply. */
 typedef struct {
     const char *version, *details;
+    const char *method; /* in the PDB's words; empty keeps the header's */
     double d_min, d_max, work_count, free_count, r_work, r_free, rms_bonds, rms_angles;
     int domains;
     const double *twin_laws, *twin_fractions; /* [domains, 3, 3] and [domains] */
@@ -88,7 +89,7 @@ const char *model_write(const Model *like, const ModelChanges *changes, bool as_
 const char *model_misfit_for_pdb(const Model *model); /* NULL, or what the PDB format has no room for */
 
 typedef struct {
-    const int32_t *body, *counterpart; /* [atoms] */
+    const int32_t *body, *counterpart, *disorder; /* [atoms] */
     int64_t backbone_count;
     const int32_t *backbone, *backbone_kind; /* laid out as the outputs of `subunits` */
 } Subunits;

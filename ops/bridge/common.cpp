@@ -58,7 +58,9 @@ unsigned radiations_in(const std::string &text) {
     const auto bit = [&](const char *word, Radiation kind) {
         return unsigned(words.find(word) != std::string::npos) << kind;
     };
-    return bit("x-ray", XRAYS) | bit("electron", ELECTRONS) | bit("neutron", NEUTRONS);
+    /* A model from a micrograph says nothing of the crystal that it is placed in. */
+    const unsigned electrons = bit("electron", ELECTRONS) & ~bit("microscopy", ELECTRONS);
+    return bit("x-ray", XRAYS) | electrons | bit("neutron", NEUTRONS);
 }
 
 std::string values_of(gemmi::cif::Block &block, std::initializer_list<const char *> tags) {

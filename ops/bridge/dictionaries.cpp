@@ -1,6 +1,9 @@
 /* Reads monomer dictionaries, and finds a model's residues and atoms in them. */
 #include "bridge/topology.hpp"
 
+#include <gemmi/fileutil.hpp>
+#include <gemmi/resinfo.hpp>
+
 namespace bridge {
 
 namespace {
@@ -12,7 +15,9 @@ using Spellings = std::vector<std::pair<string, string>>;
 /* As simulation programs and older files have them. They count only where the name's own dictionary does not fit. */
 const Spellings RESIDUE_SPELLINGS = {{"DOD", "HOH"}, {"WAT", "HOH"}, {"H2O", "HOH"}, {"SOL", "HOH"}, {"TIP", "HOH"},
                                      {"HID", "HIS"}, {"HIE", "HIS"}, {"HIP", "HIS"}, {"HSD", "HIS"}, {"HSE", "HIS"},
-                                     {"HSP", "HIS"}, {"CYX", "CYS"}, {"CYM", "CYS"}, {"UNK", "ALA"}};
+                                     {"HSP", "HIS"}, {"CYX", "CYS"}, {"CYM", "CYS"}, {"UNK", "ALA"}, {"ASH", "ASP"},
+                                     {"GLH", "GLU"}, {"LYN", "LYS"}, {"DA5", "DA"},  {"DA3", "DA"},  {"DC5", "DC"},
+                                     {"DC3", "DC"},  {"DG5", "DG"},  {"DG3", "DG"},  {"DT5", "DT"},  {"DT3", "DT"}};
 const Spellings ATOM_SPELLINGS = {{"O1P", "OP1"}, {"O2P", "OP2"}, {"O3P", "OP3"}, {"C5M", "C7"}, {"CD", "CD1"},
                                   {"OT1", "O"},   {"OC1", "O"},   {"O1", "O"},    {"OW", "O"},   {"OH2", "O"},
                                   {"OT2", "OXT"}, {"OC2", "OXT"}, {"O2", "OXT"},  {"OT", "OXT"}, {"HN", "H"}};
@@ -30,6 +35,16 @@ void read_dictionary(gemmi::MonLib &library, gemmi::cif::Document document) {
 #else
     library.read_monomer_doc(document);
 #endif
+}
+
+/* Debian's library has typing errors in HIS and TRP, for which the built-in values serve. */
+void read_file(gemmi::MonLib &library, FileBytes file) {
+    try {
+        read_dictionary(library, parse_cif(file));
+    } catch (const std::exception &error) {
+        if (!gemmi::find_tabulated_residue(gemmi::path_basename(file.name, {".cif"})).is_standard())
+            gemmi::fail("the dictionary '", file.name, "' cannot be read: ", error.what());
+    }
 }
 
 /* An ion needs no dictionary, but a link may name it. */
@@ -122,7 +137,7 @@ void add_atom(ChemComp &compound, const string &name, gemmi::Element element) {
 gemmi::MonLib read_dictionaries(Dictionaries dictionaries, const OwnedModel &model) {
     gemmi::MonLib library;
     for (int i = 0; i < dictionaries.count; i++)
-        read_dictionary(library, parse_cif(dictionaries.files[i]));
+        read_file(library, dictionaries.files[i]);
     add_standard_chemistry(library);
     for (const gemmi::Model &member : model.structure.models)
         add_ions(library, member);

@@ -67,6 +67,10 @@ struct OwnedModel : Model {
 
 int add_tls(OwnedModel &model); /* returns how many groups it added */
 
+inline bool is_record(const std::string &line, std::initializer_list<const char *> names) {
+    return std::any_of(names.begin(), names.end(), [&](const char *name) { return gemmi::starts_with(line, name); });
+}
+
 /* Returns the next number. */
 inline int number_atoms(gemmi::Model &member, int first) {
     for (gemmi::CRA at : member.all())

@@ -64,10 +64,6 @@ std::vector<string> lines_of(const string &text) {
     return gemmi::split_str(gemmi::rtrim_str(text), '\n');
 }
 
-bool is_record(const string &line, std::initializer_list<const char *> names) {
-    return std::any_of(names.begin(), names.end(), [&](const char *name) { return gemmi::starts_with(line, name); });
-}
-
 std::vector<string> atom_serials(const std::vector<string> &lines) {
     std::vector<string> serials;
     for (const string &line : lines)

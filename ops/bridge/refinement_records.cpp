@@ -50,12 +50,28 @@ int remark_number(const string &line) {
     return gemmi::starts_with(line, "REMARK") && line.size() > 7 ? gemmi::string_to_int(line.substr(7, 3), false) : -1;
 }
 
+bool precedes_method(const string &line) {
+    return is_record(line, {"HEADER", "OBSLTE", "TITLE", "SPLIT", "CAVEAT", "COMPND", "SOURCE", "KEYWDS"});
+}
+
 bool precedes_remarks(const string &line) {
-    for (const char *record : {"HEADER", "OBSLTE", "TITLE", "SPLIT", "CAVEAT", "COMPND", "SOURCE", "KEYWDS", "EXPDTA",
-                               "NUMMDL", "MDLTYP", "AUTHOR", "REVDAT", "SPRSDE", "JRNL"})
-        if (gemmi::starts_with(line, record))
-            return true;
-    return remark_number(line) == 0 || remark_number(line) == 1;
+    return precedes_method(line) ||
+           is_record(line, {"EXPDTA", "NUMMDL", "MDLTYP", "AUTHOR", "REVDAT", "SPRSDE", "JRNL"}) ||
+           remark_number(line) == 0 || remark_number(line) == 1;
+}
+
+void replace_method(std::vector<string> &lines, const string &method) {
+    const auto is_method = [](const string &line) { return gemmi::starts_with(line, "EXPDTA"); };
+    for (const string &line : lines)
+        if (is_method(line) && line.find(method) != string::npos)
+            return;
+    gemmi::vector_remove_if(lines, is_method);
+    lines.insert(std::find_if_not(lines.begin(), lines.end(), precedes_method), "EXPDTA    " + method);
+}
+
+void replace_method(gemmi::cif::Block &block, const string &entry_id, const string &method) {
+    if (values_of(block, {"_exptl.method"}).find(method) == string::npos)
+        block.init_mmcif_loop("_exptl.", {"entry_id", "method"}).add_row({entry_id, gemmi::cif::quote(method)});
 }
 
 void replace_software(gemmi::cif::Block &block, const Refinement &r) {
@@ -79,6 +95,8 @@ string with_refinement(const string &pdb, const Refinement &r) {
     gemmi::vector_remove_if(lines, [](const string &line) {
         return gemmi::in_vector(remark_number(line), {2, 3, 500, 525, 620});
     });
+    if (r.method[0])
+        replace_method(lines, r.method);
     std::vector<string> remarks = {"", "REFINEMENT.", string("  PROGRAM     : GRADPIPE ") + r.version, "",
                                    " DATA USED IN REFINEMENT."};
     for (const Figure &figure : figures_of(r))
@@ -108,7 +126,10 @@ void set_refinement(gemmi::cif::Block &block, const Refinement &r) {
                 block.find_mmcif_category(category).erase();
     replace_software(block, r);
     const string *entry = block.find_value("_entry.id"), *method = block.find_value("_exptl.method");
-    const string entry_id = entry ? *entry : "?", method_id = method ? *method : "?";
+    const string entry_id = entry ? *entry : "?";
+    const string method_id = r.method[0] ? gemmi::cif::quote(r.method) : method ? *method : "?";
+    if (r.method[0])
+        replace_method(block, entry_id, r.method);
     block.set_pair("_refine.entry_id", entry_id);
     block.set_pair("_refine.pdbx_refine_id", method_id);
     block.set_pair("_refine.details", r.details[0] ? gemmi::cif::quote(r.details) : "?");

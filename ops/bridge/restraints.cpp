@@ -14,6 +14,7 @@ using std::string;
 
 constexpr double CHIRAL_SIGMA = 0.2, CIS_DEGREES = 60;
 constexpr double LINK_ANGLE_SIGMA = 4, LEAST_LINK_ANGLE = 102, MOST_LINK_ANGLE = 126;
+constexpr double LINK_PLANE_SIGMA = 0.02, LONGEST_CARBONYL = 1.3;
 
 struct List {
     std::vector<int32_t> atoms;
@@ -40,6 +41,12 @@ struct OwnedRestraints : Restraints {
     List bonds, angles, torsions, chirals, planes;
     std::vector<int32_t> plane_starts = {0};
     Findings findings;
+
+    template <class Atoms>
+    void add_plane(const Atoms &atoms, double sigma) {
+        planes.add(atoms, {sigma});
+        plane_starts.resize(size_t(planes.count) + 1, int32_t(planes.atoms.size()));
+    }
 };
 
 #ifdef GEMMI_HEADERS_ONLY
@@ -84,10 +91,8 @@ void copy_restraints(OwnedRestraints &made, const Topo &topology, bool nuclei) {
         made.chirals.add(centre.atoms, {hand == gemmi::ChiralityType::Negative ? -volume : volume, CHIRAL_SIGMA,
                                         double(hand == gemmi::ChiralityType::Both)});
     }
-    for (const Topo::Plane &plane : topology.planes) {
-        made.planes.add(plane.atoms, {positive(plane.restr->esd)});
-        made.plane_starts.resize(size_t(made.planes.count) + 1, int32_t(made.planes.atoms.size()));
-    }
+    for (const Topo::Plane &plane : topology.planes)
+        made.add_plane(plane.atoms, positive(plane.restr->esd));
 }
 
 /* gemmi would take a link between neighbours in a polymer for the backbone's. */
@@ -114,6 +119,23 @@ void hold_angles(OwnedRestraints &made, const Topo &topology, const gemmi::Atom 
     }
 }
 
+/* An amide's or an ester's carbon is flat. One that a link has made tetrahedral, as a ketone's, has a fourth bond. */
+void hold_carbonyl(OwnedRestraints &made, const Topo &topology, const gemmi::Atom *vertex, const gemmi::Atom *end) {
+    std::vector<const gemmi::Atom *> plane = {vertex, end};
+    bool is_carbonyl = false;
+    const auto bonds = topology.bond_index.equal_range(vertex);
+    for (auto bond = bonds.first; bond != bonds.second; ++bond) {
+        const gemmi::Atom *other = bond->second->atoms[bond->second->atoms[0] == vertex];
+        if (other->is_hydrogen() || !other->same_conformer(*end))
+            continue;
+        plane.push_back(other);
+        is_carbonyl |= other->element == gemmi::El::O && bond->second->restr->value < LONGEST_CARBONYL &&
+                       other->pos.dist(vertex->pos) < LONGEST_CARBONYL + 0.05;
+    }
+    if (is_carbonyl && vertex->element == gemmi::El::C && plane.size() == 4)
+        made.add_plane(plane, LINK_PLANE_SIGMA);
+}
+
 /* A link that no dictionary describes keeps its length and its angles, as far as they are plausible. */
 void add_unknown_link(OwnedRestraints &made, const Topo &topology, const gemmi::Atom *a, const gemmi::Atom *b) {
     const IdealBond ideal = link_bond(a->element.atomic_number(), b->element.atomic_number(), a->pos.dist(b->pos));
@@ -122,6 +144,8 @@ void add_unknown_link(OwnedRestraints &made, const Topo &topology, const gemmi::
         return;
     hold_angles(made, topology, a, b);
     hold_angles(made, topology, b, a);
+    hold_carbonyl(made, topology, a, b);
+    hold_carbonyl(made, topology, b, a);
 }
 
 void restrain_member(OwnedRestraints &made, const OwnedModel &model, size_t member, gemmi::MonLib &library,

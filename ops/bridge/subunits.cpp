@@ -14,10 +14,10 @@ using gemmi::Residue;
 using Polymer = std::vector<const Residue *>;
 
 constexpr size_t SHORTEST_BODY = 15, SHORTEST_COPY = 5; /* residues */
-constexpr double LEAST_IDENTITY = 0.8, LONGEST_PEPTIDE_BOND = 2;
+constexpr double LEAST_IDENTITY = 0.8, LONGEST_PEPTIDE_BOND = 2, LONGEST_BOND = 1.9;
 
 struct OwnedSubunits : Subunits {
-    std::vector<int32_t> bodies, counterparts, backbones, kinds;
+    std::vector<int32_t> bodies, counterparts, disorders, backbones, kinds;
 };
 
 std::vector<Polymer> polymers_in(const gemmi::Model &member) {
@@ -123,6 +123,28 @@ void find_backbones(OwnedSubunits &made, const Polymer &polymer) {
     }
 }
 
+/* Residues are disordered together if atoms of their conformers are bonded, or in each other's way. */
+void find_disorder(OwnedSubunits &made, const Model &model, const gemmi::Model &member) {
+    std::vector<const gemmi::Atom *> atoms;
+    for (gemmi::const_CRA at : member.all())
+        if (at.atom->altloc && !at.atom->is_hydrogen())
+            atoms.push_back(at.atom);
+    std::sort(atoms.begin(), atoms.end(), [](auto *a, auto *b) { return a->pos.x < b->pos.x; });
+    std::map<int32_t, int32_t> joined; /* a residue, to an earlier one of its group */
+    const auto first_of = [&](const gemmi::Atom *atom) {
+        int32_t residue = model.residue[atom->serial];
+        while (joined.count(residue))
+            residue = joined[residue];
+        return residue;
+    };
+    for (auto a = atoms.begin(); a != atoms.end(); ++a)
+        for (auto b = a + 1; b != atoms.end() && (*b)->pos.x - (*a)->pos.x < LONGEST_BOND; ++b)
+            if ((*a)->pos.dist((*b)->pos) < LONGEST_BOND && first_of(*a) != first_of(*b))
+                joined.insert({std::max(first_of(*a), first_of(*b)), std::min(first_of(*a), first_of(*b))});
+    for (gemmi::const_CRA at : member.all())
+        made.disorders[size_t(at.atom->serial)] = first_of(at.atom);
+}
+
 } // namespace
 
 } // namespace bridge
@@ -133,16 +155,19 @@ const char *subunits_find(const Model *model, const Subunits **result) {
         auto made = std::make_shared<OwnedSubunits>();
         made->bodies.resize(size_t(model->atoms));
         made->counterparts.resize(size_t(model->atoms));
+        made->disorders.resize(size_t(model->atoms));
         std::iota(made->counterparts.begin(), made->counterparts.end(), 0);
         for (const gemmi::Model &member : owner_of(model).structure.models) {
             const std::vector<Polymer> polymers = polymers_in(member);
             find_bodies(*made, member, polymers);
             find_copies(*made, polymers);
+            find_disorder(*made, *model, member);
             for (const Polymer &polymer : polymers)
                 find_backbones(*made, polymer);
         }
         made->body = made->bodies.data();
         made->counterpart = made->counterparts.data();
+        made->disorder = made->disorders.data();
         made->backbone_count = int64_t(made->kinds.size());
         made->backbone = made->backbones.data();
         made->backbone_kind = made->kinds.data();

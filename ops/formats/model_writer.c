@@ -4,7 +4,8 @@
 
 enum { AS_PDB, AS_MMCIF };
 enum { NEW_XYZ, NEW_B, NEW_U, NEW_OCC, NEW_CELL, NEW_SYMOPS, LIKE };
-enum { RESOLUTION = LIKE + 1, COUNTS, R_WORK, R_FREE, RMS_BONDS, RMS_ANGLES, TWIN_LAWS, TWIN_FRACTIONS, DETAILS };
+enum { RESOLUTION = LIKE + 1, COUNTS, R_WORK, R_FREE, RMS_BONDS, RMS_ANGLES, TWIN_LAWS, TWIN_FRACTIONS };
+enum { DETAILS = TWIN_FRACTIONS + 1, METHOD };
 
 #define FIGURE(name, help)                                                                                             \
     { name, help, .optional = true, .accepts = GP_FLOATS }
@@ -26,6 +27,8 @@ static const gp_parameter WRITER_PORTS[] = {
     [TWIN_LAWS] = FIGURE("twin_laws", "[L, 3, 3]"),
     [TWIN_FRACTIONS] = FIGURE("twin_fractions", "[L]"),
     [DETAILS] = {"details", "a remark on the refinement", GP_TEXT, .preset = ""},
+    [METHOD] = {"method", "of the experiment, such as X-RAY DIFFRACTION. A header that names it is left as it is",
+                GP_TEXT, .preset = ""},
     {0}};
 
 static void check(gp_call *call) {
@@ -61,6 +64,7 @@ static double figure(const gp_call *call, int port, int index) {
 static Refinement refinement_of(const gp_call *call) {
     return (Refinement){.version = gp_version(),
                         .details = gp_text_setting(call, DETAILS),
+                        .method = gp_text_setting(call, METHOD),
                         .d_min = figure(call, RESOLUTION, 0),
                         .d_max = figure(call, RESOLUTION, 1),
                         .work_count = figure(call, COUNTS, 0),

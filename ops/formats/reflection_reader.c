@@ -10,6 +10,9 @@ enum { HKL, F, SIGMA, FREE, CELL, SYMOPS, F_PAIR, SIGMA_PAIR, WAVELENGTH, RADIAT
 
 /* Repeats that are this many, and differ this much, are data that were never merged. */
 static const double UNMERGED_REPEATS = 0.5, UNMERGED_SPREAD = 0.01;
+/* Flags that split the data about evenly may mean anything. */
+static const double MOST_FREE_SHARE = 0.35;
+enum { FEW_FREE = 100 };
 
 /* The observations of a reflection, or of its Friedel mate. */
 typedef struct {
@@ -101,7 +104,7 @@ static void amplitudes_of(const Columns *c, const Merged *merged, int first, int
     out[1] = gp_other_output(out[0], 1);
 }
 
-static void announce(const Columns *c, const Merged *merged) {
+static void announce(const Columns *c, const Merged *merged, bool is_guess) {
     const char *const *labels = c->table->labels;
     int64_t counts[2] = {0, 0};
     for (int64_t own = 0; own < c->table->unique_count; own++)
@@ -117,6 +120,11 @@ static void announce(const Columns *c, const Merged *merged) {
                 "'%s' would have %" PRId64 " free reflections (%s) and only %" PRId64
                 " to work with; choose another 'free_value'",
                 c->name, counts[1], flags, counts[0]);
+    if (is_guess && counts[1] > FEW_FREE && (double)counts[1] > MOST_FREE_SHARE * (double)(counts[0] + counts[1]))
+        gp_refuse_guess(c->graph,
+                        "'%s' would have %" PRId64 " free reflections of %" PRId64
+                        " (%s), which is too many to be a guess; set 'free_value'",
+                        c->name, counts[1], counts[0] + counts[1], flags);
     gp_note(c->graph, "%s: %s %s%s%s with %s; %s; %" PRId64 " work and %" PRId64 " free reflections", c->name,
             c->are_intensities ? "French and Wilson's amplitudes from" : "amplitudes", labels[c->value[0]],
             c->value[1] == NO_COLUMN ? "" : " and ", c->value[1] == NO_COLUMN ? "" : labels[c->value[1]],
@@ -157,7 +165,7 @@ static void read_reflections(gp_call *call, gp_file *file) {
     const Columns columns = columns_choose(graph, file, &request);
     const Merged merged = merge_rows(&columns);
     const gp_dtype dtype = gp_file_precision(file);
-    announce(&columns, &merged);
+    announce(&columns, &merged, isnan(request.free_value) && !columns.flag_is_status);
     gp_value *means[2];
     amplitudes_of(&columns, &merged, 0, 1, means);
     gp_set_result(call, HKL, integers_literal(graph, merged.hkl, table->unique_count, 3));

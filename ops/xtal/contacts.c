@@ -5,7 +5,7 @@
 enum { XYZ, ELEMENT, BOND, SYMOPS, CONFORMER, OCC, MATE_BOND, OFFSETS, CELL, RADIUS, HYDROGENS, LINKS };
 enum { FURTHEST_BONDS = 3 };
 
-static const double SIGMA = 0.2, CLOSE_APPROACH = 2.6, OVERLAP = 0.1, SAME_SITE = 0.8;
+static const double SIGMA = 0.2, CLOSE_APPROACH = 2.6, OVERLAP = 0.1, SAME_SITE = 0.8, ON_ELEMENT = 0.3;
 static const double HYDROGEN_OVERLAP = 0.3, HYDROGEN_BOND = 1.6, HYDROGEN_MARGIN = 0.8;
 static const double LONGEST_LINK = 3.3, LINK_SLACK = 0.45;
 
@@ -106,12 +106,16 @@ static void consider(void *context, const Neighbours *pair) {
         consider_hydrogen(c, pair, radii);
 }
 
-/* Files often leave out the disulfides and metal sites that span a symmetry element. */
+/* Files often leave out the disulfides and metal sites that span a symmetry element. An atom that lies on the element
+ * has its neighbours' copies for neighbours, as in half a sulphate. */
 static void consider_mate_bond(void *context, const Neighbours *pair) {
     Contacts *c = context;
     const int a = (int)c->element[pair->near], b = (int)c->element[pair->far];
     const int donor = element_is_metal(a) ? b : element_is_metal(b) || b == SULPHUR ? a : 0;
     const bool binds = donor == SULPHUR || (is_polar(donor) && (element_is_metal(a) || element_is_metal(b)));
+    if (pair->is_copy && pair->near == pair->far && pair->distance < ON_ELEMENT)
+        for (int32_t i = c->bonds.starts[pair->near]; i < c->bonds.starts[pair->near + 1]; i++)
+            GROW(&c->mates, int64_t, pair->near, c->bonds.atoms[i]);
     if (pair->is_copy && binds && are_there_together(c, pair) &&
         fabs(pair->distance - link_bond(a, b, 0).length) < LINK_SLACK)
         GROW(&c->mates, int64_t, pair->near, pair->far);

@@ -14,6 +14,7 @@ static void build_subunits(gp_call *call) {
     gp_set_result(call, 1, integers_literal(graph, found->counterpart, model->atoms, 0));
     gp_set_result(call, 2, integers_literal(graph, found->backbone, found->backbone_count, 5));
     gp_set_result(call, 3, integers_literal(graph, found->backbone_kind, found->backbone_count, 0));
+    gp_set_result(call, 4, integers_literal(graph, found->disorder, model->atoms, 0));
     bridge_free((void *)found);
 }
 
@@ -27,6 +28,7 @@ const gp_op SUBUNITS = {
             {"counterpart", "[N]: the same atom in the longest chain whose sequence is 80% alike; or the atom itself"},
             {"backbone", "[R, 5]: the atoms C, N, CA, C and N that give a residue's phi and psi"},
             {"backbone_kind", "[R]: 1 for glycine, 2 for proline, and otherwise 0"},
+            {"disorder", "[N]: the first of the residues whose conformers join or overlap those of the atom's own"},
             {0}},
     .build = build_subunits,
 };

@@ -33,19 +33,19 @@ graph:
   overall.log_b: log(overall.b) / 3
   overall.scaling: scaling + median(overall.b - b_eq) * [0, -1, -1, -1, 0, 0, 0, 0, 1] / scale_units
 
-  # Occupancies. The atoms of one conformer of one residue move together, and its alternatives keep their sum.
+  # Occupancies. The atoms of one conformer of a disordered stretch move together, and its alternatives keep their sum.
   codes: arange(256)[max(atoms.conformer[:, None] == arange(256), axis=0)]
-  group: atoms.residue * size(codes) + searchsorted(codes, atoms.conformer)
-  groups: reshape(arange((max(atoms.residue) + 1) * size(codes)), [-1, size(codes)])
+  group: parts.disorder * size(codes) + searchsorted(codes, atoms.conformer)
+  groups: reshape(arange((max(parts.disorder) + 1) * size(codes)), [-1, size(codes)])
   leader: argsort(group)[minimum(searchsorted(sort(group), groups), size(group) - 1)]
   group_occ: where(group[leader] == groups and codes > 0, given_occ[leader], 0)
-  competes: (sum(group_occ > 0, axis=1) > 1)[atoms.residue] and atoms.conformer > 0
+  competes: (sum(group_occ > 0, axis=1) > 1)[parts.disorder] and atoms.conformer > 0
   kept_sum: sum(group_occ, axis=1) / maximum(sum(group_occ * exp(log_share), axis=1), 1.0e-6)
   own_share: exp(reshape(log_share, [-1])[group])
   alone: >-
     where(given_occ > 0 and given_occ * special.order < 0.99,
     clip(given_occ * special.order, 1.0e-6, 1)^(1 / own_share) / special.order, given_occ)
-  occ: where(competes, given_occ * own_share * kept_sum[atoms.residue], alone) if occupancies else given_occ
+  occ: where(competes, given_occ * own_share * kept_sum[parts.disorder], alone) if occupancies else given_occ
 
   both_have_u: has_u[pair[:, 0]] and has_u[pair[:, 1]]
   shape_steps: (u_shape[pair[:, 0]] - u_shape[pair[:, 1]]) * (both_have_u / pair_sigma)[:, None]

@@ -59,7 +59,9 @@ graph:
   # A coarse map moves whole domains, which the restraints would resist as if each distance changed by chance.
   map_weight: independent / 2 * clip((resolution / 3.3)^2, 1, 8)
   # Rosenthal and Henderson (2003).
-  likelihood: map_likelihood(f_obs, sqrt(2 * halves.signal / (1 + halves.signal)) if has_halves else 1)
+  best_fsc: sqrt(2 * halves.signal / (1 + halves.signal)) if has_halves else 1
+  likelihood: map_likelihood(f_obs, best_fsc)
   half_likelihood: map_likelihood(halves.f_work, sqrt(halves.signal))
   model_fsc: fsc_of(f_obs, f_calc)
   fsc_average: sum(model_fsc * shell_sizes) / sum(shell_sizes)
+  explained_share: sum(model_fsc * best_fsc * shell_sizes) / sum(best_fsc^2 * shell_sizes)

@@ -88,3 +88,17 @@ def test_the_refined_atoms_are_round(gp):
         at.atom.aniso = gemmi.SMat33f(0.2, 0.3, 0.4, 0, 0, 0)
     done = gp.run("map_refine", *flags(gp, model, 3, map="map.mrc", cycles=0))
     assert not any(at.atom.aniso.nonzero() for at in refined_model(done)[0].all())
+
+
+def test_the_b_of_a_model_that_starts_out_of_place_settles(gp):
+    write_map(gp)
+    done = gp.run("map_refine", *flags(gp, moved(TRUTH, coordinates(TRUTH) + 1.2), 3, map="map.mrc"))
+    assert rms_distance(done.outputs["xyz"], coordinates(TRUTH)) < 0.15
+    assert np.median(done.outputs["b"]) == pytest.approx(60, rel=0.2)
+    assert refined_model(done).info["_exptl.method"] == "ELECTRON MICROSCOPY"
+
+
+def test_a_model_that_matches_only_the_envelope_is_refused(gp):
+    write_map(gp, b=3000, noise=0.3)
+    done = gp.run("map_refine", *flags(gp, TRUTH, 2.2, map="map.mrc", cycles=1, iterations=3), status=None)
+    assert done.status != 0 and "refined model does not match the map" in done.stderr

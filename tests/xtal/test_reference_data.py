@@ -27,8 +27,12 @@ def changed_mtz(gp, data, change):
     return gp.folder / "changed.mtz"
 
 
-def gemmi_r_factors(model, reflections):
+def gemmi_r_factors(model, reflections, monomers):
+    """With gemmi's own riding hydrogens."""
     structure, mtz = gemmi.read_structure(str(model)), gemmi.read_mtz_file(str(reflections))
+    structure.setup_entities()
+    library = gemmi.read_monomer_lib(str(monomers), structure[0].get_all_residue_names())
+    gemmi.prepare_topology(structure, library, h_change=gemmi.HydrogenChange.ReAddButWater)
     calculator = gemmi.DensityCalculatorX()
     calculator.d_min = mtz.resolution_high() - 1e-4
     calculator.set_refmac_compatible_blur(structure[0])
@@ -83,8 +87,8 @@ def test_an_ensemble_of_64(gp, data):
 @pytest.mark.slow
 def test_a_shaken_model_refines(gp, data):
     done = run(gp, "xtal_refine", model=data / "1cbs_shaken.pdb", data=data / "1cbs.mtz", monomers=data / "monomers")
-    r_work, r_free = gemmi_r_factors(done.directory / "refined.pdb", done.directory / "refined.mtz")
-    assert r_free <= 0.212 and r_work == pytest.approx(done.outputs["r_work"], abs=0.003)
+    r_work, r_free = gemmi_r_factors(done.directory / "refined.pdb", done.directory / "refined.mtz", data / "monomers")
+    assert r_free <= 0.205 and r_work == pytest.approx(done.outputs["r_work"], abs=0.003)
     structure = gemmi.read_structure(str(done.directory / "refined.cif"))
     library = gemmi.read_monomer_lib(str(data / "monomers"), structure[0].get_all_residue_names())
     topology = gemmi.prepare_topology(structure, library)

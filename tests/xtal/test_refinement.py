@@ -176,6 +176,25 @@ def test_the_files_describe_this_refinement(gp):
     assert not {"FC", "PHIC", "FOM"} & set(written.column_labels()) and written.column_with_label("FWT").array.std() > 1
 
 
+def test_the_files_name_the_radiation(gp):
+    diffract(gp, helix(), 3)
+    done = refine(gp, f"EXPDTA    THEORETICAL MODEL\n{helix().make_pdb_string()}", radiation="electron", cycles=0)
+    for name in "refined.pdb", "refined.cif":
+        assert gemmi.read_structure(str(done.directory / name)).info["_exptl.method"] == "ELECTRON CRYSTALLOGRAPHY"
+
+
+def test_the_poses_of_two_residues_share_one_occupancy(gp):
+    def with_poses(first, second):
+        model = helix()
+        for number, altloc, x, occ in (40, "A", 2, first), (41, "B", 3.5, second):
+            add_residue(model, "BR", number, {"BR": (x, 2, 3)}, occ=occ)[0]["A"][-1][0].altloc = altloc
+        return model
+
+    diffract(gp, with_poses(0.7, 0.3), 1.8)
+    occ = refine(gp, with_poses(0.5, 0.5), occupancies=True, cycles=3).outputs["occ"][-2:]
+    assert sum(occ) == pytest.approx(1, abs=1e-4) and occ[0] == pytest.approx(0.7, abs=0.05)
+
+
 def test_the_report_has_r_by_shell_and_names_the_outliers(gp):
     model = helix(first=701)
     hkl = reflections_of(model, 2)

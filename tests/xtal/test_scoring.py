@@ -153,6 +153,24 @@ def test_the_radiation_is_the_files(gp, method, calculator):
     assert score(gp, text).outputs["r_work"] < 0.005 < 0.03 < score(gp, text, radiation="xray").outputs["r_work"]
 
 
+def test_a_model_from_a_micrograph_meets_x_rays(gp):
+    diffract(gp, helix(), 3, noise=0)
+    assert score(gp, f"EXPDTA    ELECTRON MICROSCOPY\n{helix().make_pdb_string()}").outputs["r_work"] < 0.005
+
+
+def test_flags_that_split_the_data_evenly_are_not_guessed(gp):
+    model, hkl, f = exact(*BOX)
+    write_columns(gp, model, hkl, [("FP", "F", f), ("SIGFP", "Q", 1), ("FREE", "I", np.arange(len(f)) % 5 < 2)])
+    gp.refuses("xtal_rfactors", "too many to be a guess; set 'free_value'", *on_model(gp, model))
+    assert score(gp, model, free_value=1).outputs["r_free"] < 0.005
+
+
+def test_an_ensemble_is_scored_with_riding_hydrogens_if_asked(gp):
+    diffract(gp, helix(), 3, noise=0)
+    plain, riding = (gp.run("xtal_ensemble", *on_model(gp, helix(), **more)) for more in ({}, {"hydrogens": "riding"}))
+    assert plain.outputs["r_work"] < 0.005 < 0.02 < riding.outputs["r_work"]
+
+
 def test_a_joint_refinement_does_not_say_which_data_these_are(gp):
     diffract(gp, helix(), 3)
     text = f"EXPDTA    X-RAY DIFFRACTION; NEUTRON DIFFRACTION\n{helix().make_pdb_string()}"

@@ -1,10 +1,12 @@
 """Bonds come from chemistry and distance, however the file is laid out; and hydrogens ride on them."""
 
+import re
+
 import gemmi
 import numpy as np
 import pytest
 
-from xtal.models import add_residue, coordinates, helix, moved, next_to, place_of, shaken
+from xtal.models import add_residue, coordinates, crystal, helix, moved, next_to, place_of, shaken
 
 LIGAND = """\
 data_comp_list
@@ -156,3 +158,65 @@ def test_copies_of_a_chain_are_matched_atom_by_atom(gp):
     got = gp.run(recipe_for(gp, add_residue(model, "HOH", 300, {"O": (52, 9, 9)}, "W"), {"s": "subunits(atoms)"}))
     assert got.outputs["s"]["body"].tolist() == [0] * count + [1] * (count + 1)
     assert got.outputs["s"]["counterpart"].tolist() == [*range(count), *range(count), 2 * count]
+
+
+@pytest.mark.parametrize(
+    ("residue", "path", "angle"), [(3, ("N", "CA", "CB"), 112), (2, ("CA", "CB", "OG"), 75)], ids=["methyl", "sideways"]
+)
+def test_a_contact_that_chemistry_rules_out_is_no_link(gp, residue, path, angle):
+    model, files = with_ligands(gp)
+    near = [place_of(model, residue, name) for name in path]
+    carbon = next_to(*near, 1.5, angle, 180)
+    del model[0]["B"][0]
+    add_residue(model, "LG1", 50, {"C1": carbon, "O1": next_to(*near[1:], carbon, 1.4, 170, 180)}, "B")
+    assert len(bonds_of(gp, model, ligands=files)) == len(bonds_of(gp, helix())) + 2
+
+
+def test_a_ligand_that_runs_through_the_chain_is_not_linked_to_it(gp):
+    model, files = with_ligands(gp)
+    done = gp.run(recipe_for(gp, model, {"t": "t"}, ligands=files))
+    assert re.search(r"found 1 link.*SER 2/OG.*LG1 50/C1", done.stderr)
+    add_residue(model, "ALA", 70, {"CB": place_of(model, 50, "O1") + np.array([0, 0, 0.6])}, "C")
+    assert between(model, (2, "OG"), (50, "C1")) not in bonds_of(gp, model, ligands=files)
+
+
+def test_an_isopeptide_is_flat(gp):
+    def planes_of(model):
+        got = gp.run(recipe_for(gp, model, {"t": "t"})).outputs["t"]
+        names = np.array([f"{at.residue.seqid.num} {at.atom.name}" for at in model[0].all()])
+        return [set(plane) for plane in np.split(names[got["plane"]], got["plane_offsets"][1:-1])]
+
+    model = helix()
+    nitrogen = place_of(model, 4, "ND2")
+    model[0]["A"][3].remove_atom("ND2", "*")
+    carbon = next_to(place_of(model, 4, "CB"), place_of(model, 4, "CG"), nitrogen, 1.46, 121, 180)
+    add_residue(model, "ALA", 70, {"N": nitrogen, "CA": carbon}, "C")
+    assert {"4 CB", "4 CG", "4 OD1", "70 N"} in planes_of(model)
+
+
+def test_a_broken_dictionary_is_named_unless_the_built_in_values_serve(gp):
+    model, files = with_ligands(gp)
+    broken = LIGAND.replace("single", "sinlge")
+    with_broken = [gp.write("SER.cif", broken.format("SER", 1.4)).name, *files]
+    assert bonds_of(gp, model, ligands=with_broken) == bonds_of(gp, model, ligands=files)
+    gp.write("LG1.cif", broken.format("LG1", 1.4))
+    gp.refuses(recipe_for(gp, model, {"t": "t"}, ligands=files), r"dictionary '.*LG1.cif' cannot be read")
+
+
+def test_conformers_that_meet_are_one_disordered_group(gp):
+    model = helix()
+    for number in 2, 3, 9:
+        for atom in model[0]["A"][number - 1]:
+            atom.altloc = "A"
+    add_residue(model, "HOH", 70, {"O": place_of(model, 9, "OG") + 0.3})[0]["A"][-1][0].altloc = "B"
+    got = gp.run(recipe_for(gp, model, {"group": "subunits(atoms).disorder", "residue": "atoms.residue"})).outputs
+    assert dict(zip(got["residue"], got["group"], strict=True)) == {i: i for i in range(17)} | {2: 1, 16: 8}
+
+
+def test_half_a_molecule_on_an_axis_is_not_repelled_by_its_other_half(gp):
+    model = add_residue(
+        crystal(group="P 1 2 1"), "SO4", 1, {"S": (0, 5, 0), "O1": (1.2, 5.85, 0), "O2": (0, 4.15, 1.2)}
+    )
+    near = "contacts(atoms.xyz, atoms.element, [[0, 1], [0, 2]], atoms.symops, cell=atoms.cell, links=true)"
+    ideals = gp.run(recipe_for(gp, model, {"near": near})).outputs["near"]["contact_param"][:, 0]
+    assert np.all(ideals < 0)  # bonds, and no contacts
