@@ -67,7 +67,7 @@ add_subdirectory(ops)
 
 # The same objects serve tests/fuzz. Only what parses is traced for it, as tracing slows arithmetic several times.
 if(GRADPIPE_SANITIZE AND CMAKE_C_COMPILER_ID STREQUAL Clang)
-  file(GLOB parsers engine/core/*.c engine/io/*.c engine/recipe/*.c engine/run/*.c ops/formats/*.c)
+  file(GLOB parsers engine/core/*.c engine/io/*.c engine/recipe/*.c engine/input/*.c engine/lower/*.c ops/formats/*.c)
   set_property(SOURCE ${parsers} DIRECTORY engine ops APPEND PROPERTY COMPILE_OPTIONS -fsanitize=fuzzer-no-link)
 endif()
 

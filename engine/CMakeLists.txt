@@ -1,4 +1,5 @@
-file(GLOB sources CONFIGURE_DEPENDS core/*.c device/*.c graph/*.c io/*.c recipe/*.c report/*.c run/*.c script/*.c)
+file(GLOB sources CONFIGURE_DEPENDS */*.c)
+list(FILTER sources EXCLUDE REGEX "/cli/")
 if(CMAKE_CUDA_COMPILER)
   list(FILTER sources EXCLUDE REGEX "/cuda_absent\\.c$")
   list(APPEND sources device/cuda_interpreter.cu device/cuda_unpack.cu)
@@ -11,7 +12,7 @@ endif()
 # Recipes, scripts and what NVRTC includes are compiled in, so the program needs no file beside it.
 file(GLOB_RECURSE shipped CONFIGURE_DEPENDS RELATIVE "${PROJECT_SOURCE_DIR}" ../lua/*.lua ../pipelines/*.yaml
      ../kernels/*.rtc.*)
-list(PREPEND shipped engine/device/cuda_prelude.cuh engine/device/scalar_helpers.h engine/report/style.css
+list(PREPEND shipped engine/device/cuda_prelude.cuh engine/ir/scalar_helpers.h engine/report/style.css
      engine/recipe/schema.json engine/script/persist.lua engine/script/sandbox.lua)
 list(TRANSFORM shipped PREPEND "${PROJECT_SOURCE_DIR}/" OUTPUT_VARIABLE shipped_paths)
 add_custom_command(

@@ -1,7 +1,7 @@
 /* Matrix products on OpenBLAS. It runs single-threaded on fixed tiles of the result, because its own way of
  * dividing the work, and so its rounding, changes with the thread count. */
+#include "core/library.h"
 #include "device/cpu.h"
-#include "device/library.h"
 
 #include <cblas.h>
 #include <limits.h>

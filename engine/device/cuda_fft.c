@@ -1,6 +1,6 @@
 /* FFTs on cuFFT. Plans allocate no work area of their own: it is part of the memory plan. */
+#include "core/library.h"
 #include "device/cuda.h"
-#include "device/library.h"
 
 #include <cufftXt.h>
 

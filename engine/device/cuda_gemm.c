@@ -1,7 +1,7 @@
 /* Matrix products on cuBLAS, with no atomics, so they repeat bit for bit. Only the pedantic types of computation keep
  * NVIDIA_TF32_OVERRIDE=1 from rounding the factors to 10 bits. */
+#include "core/library.h"
 #include "device/cuda.h"
-#include "device/library.h"
 
 #include <cublas_v2.h>
 

@@ -237,7 +237,7 @@ CudaSource cuda_generate(Arena *arena, const Kernel *kernel) {
         schedule->part_length = (int64_t)unroll * schedule->team;
         schedule->parts = (schedule->reduced + schedule->part_length - 1) / schedule->part_length;
     }
-    text_add(&g.text, "%s%s", shipped_file("engine/device/scalar_helpers.h")->text,
+    text_add(&g.text, "%s%s", shipped_file("engine/ir/scalar_helpers.h")->text,
              shipped_file("engine/device/cuda_prelude.cuh")->text);
     text_add(&g.text,
              "typedef int%d_t Index;\ntypedef uint%d_t Count;\nconst int UNROLL = %d;\nconst Count KEPT = %" PRId64

@@ -2,7 +2,7 @@
 extern "C" {
 #include "device/cuda_bytecode.h"
 }
-#include "device/scalar_helpers.h"
+#include "ir/scalar_helpers.h"
 
 #include "device/cuda_prelude.cuh"
 

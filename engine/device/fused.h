@@ -3,7 +3,7 @@
 #ifndef DEVICE_FUSED_H
 #define DEVICE_FUSED_H
 
-#include "device/scalar.h"
+#include "ir/scalar.h"
 
 enum { FUSED_CUDA_BLOCK = 256, FUSED_CPU_BLOCK = 512 };
 

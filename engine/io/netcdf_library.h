@@ -3,7 +3,7 @@
 #ifndef IO_NETCDF_LIBRARY_H
 #define IO_NETCDF_LIBRARY_H
 
-#include "device/library.h"
+#include "core/library.h"
 
 #include <netcdf.h>
 #include <netcdf_mem.h>

@@ -2,7 +2,7 @@
 #ifndef REPORT_HTML_H
 #define REPORT_HTML_H
 
-#include "report/portrait.h"
+#include "report/thumbnails.h"
 
 void html_begin(Text *page, const char *title);
 void html_end(Text *page);

@@ -2,7 +2,7 @@
 #ifndef REPORT_PICTURE_H
 #define REPORT_PICTURE_H
 
-#include "report/portrait.h"
+#include "report/thumbnails.h"
 
 typedef enum { COLOURS_GREY, COLOURS_HEAT, COLOURS_DIVERGING, COLOURS_CYCLIC } Colours;
 

@@ -2,7 +2,7 @@
 #include "report/png_format.h"
 
 #include "core/path.h"
-#include "graph/graph.h"
+#include "ir/graph.h"
 #include "report/picture.h"
 
 #include <errno.h>

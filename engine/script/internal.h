@@ -2,7 +2,7 @@
 #ifndef SCRIPT_INTERNAL_H
 #define SCRIPT_INTERNAL_H
 
-#include "graph/plan.h"
+#include "plan/plan.h"
 #include "script/script.h"
 
 #include <lauxlib.h>

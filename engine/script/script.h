@@ -3,8 +3,8 @@
 #ifndef SCRIPT_SCRIPT_H
 #define SCRIPT_SCRIPT_H
 
-#include "graph/call.h"
-#include "graph/session.h"
+#include "exec/session.h"
+#include "ir/call.h"
 
 typedef struct Script Script;
 

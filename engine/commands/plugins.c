@@ -1,0 +1,125 @@
+/* The catalog that a job uses: its caller's, the engine's own format, and what its plugins add. */
+#define _GNU_SOURCE /* NOLINT: for dladdr */
+#include "core/path.h"
+#include "io/fingerprint.h"
+#include "lower/lowering.h"
+#include "report/png_format.h"
+#include "store/netcdf_writer.h"
+
+#include <dlfcn.h>
+
+typedef struct {
+    Job *job;
+    VECTOR(const gp_op *const *) families;
+    VECTOR(const gp_format *) formats;
+    Table names;
+} Merging;
+
+/* A plugin finds the gp_ functions among the global symbols, which they are not if this library was itself loaded
+ * with dlopen. */
+static void publish_own_symbols(void) {
+    Dl_info own;
+    if (dladdr(&PNG_WRITER, &own))
+        dlopen(own.dli_fname, RTLD_LAZY | RTLD_GLOBAL | RTLD_NOLOAD);
+}
+
+/* It stays loaded, as CUDA keeps pointers into it. */
+static const gp_plugin *load(Job *job, const char *path, const char **why) {
+    void *library =
+        dlopen(strchr(path, '/') ? path_join(job->arena, NULL, path) : path_join(job->arena, ".", path), RTLD_NOW);
+    const gp_plugin *plugin = library ? dlsym(library, "gradpipe_plugin") : NULL;
+    *why =
+        !library  ? text_format(job->arena, "%s", dlerror())
+        : !plugin ? "it is not a gradpipe plugin, as it has no GP_PLUGIN"
+        : plugin->interface != GP_INTERFACE_VERSION
+            ? text_format(job->arena, "it was built for interface version %d, and this gradpipe has %d; build it again",
+                          plugin->interface, GP_INTERFACE_VERSION)
+            : NULL;
+    return *why ? NULL : plugin;
+}
+
+/* What would otherwise show only as a crash. */
+static const char *flaw_of(const gp_op *op, bool is_format) {
+    if (!op->name || !op->help || !op->parameters)
+        return "needs a name, help and a list of parameters";
+    if (!op->build && !is_format)
+        return "needs `build`";
+    for (const gp_parameter *p = op->parameters; p->name; p++) {
+        if (!p->help || (p->kind == GP_CHOICE) != (p->choices != NULL))
+            return "needs help for each parameter, and `choices` for just those that are a GP_CHOICE";
+        if (p->differentiable && op->forward && !op->backward && !op->gradient)
+            return "has a differentiable port, but neither `backward` nor `gradient`";
+    }
+    for (const gp_output *output = op->outputs; output && output->name; output++)
+        if (!output->help && !output->hidden)
+            return "needs help for each output";
+    return NULL;
+}
+
+static const char *add_ops(Merging *m, const gp_plugin *plugin, const char *path) {
+    for (const gp_op *const *op = plugin->ops; op && *op; op++) {
+        const char *flaw = flaw_of(*op, false);
+        if (!flaw && (table_get_text(&m->names, (*op)->name) || name_is_shipped(m->job, (*op)->name)))
+            flaw = "has a name that is taken";
+        if (flaw)
+            return text_format(m->job->arena, "its op '%s' %s", (*op)->name ? (*op)->name : "", flaw);
+        table_set_text(&m->names, (*op)->name, *op);
+        if ((*op)->forward && !plugin->has_cuda)
+            m->job->cpu_plugin = path;
+    }
+    if (plugin->ops)
+        PUSH(m->job->arena, m->families, plugin->ops);
+    return NULL;
+}
+
+static const char *add_formats(Merging *m, const gp_plugin *plugin) {
+    for (const gp_format *const *each = plugin->formats; each && *each; each++) {
+        const gp_format *format = *each;
+        const char *flaw = flaw_of(&format->op, true);
+        if (!flaw &&
+            (format->read ? !format->recognise || !format->op.outputs
+                          : !format->write || !format->extensions || !format->extensions[0] || !format->op.build))
+            flaw = "needs `read` with `recognise` and fields, or `write` with `extensions` and `build`";
+        if (flaw)
+            return text_format(m->job->arena, "its format '%s' %s", format->op.name ? format->op.name : "", flaw);
+        PUSH(m->job->arena, m->formats, format);
+    }
+    return NULL;
+}
+
+static void add_plugin(Merging *m, const char *path) {
+    Job *job = m->job;
+    const char *why;
+    publish_own_symbols();
+    const gp_plugin *plugin = load(job, path, &why);
+    if (plugin && table_get(&m->names, &plugin, sizeof(void *))) /* it was named twice */
+        return;
+    if (!plugin || (why = add_ops(m, plugin, path)) || (why = add_formats(m, plugin))) {
+        report_mistake(job->diagnostics, NOWHERE, "cannot load the plugin '%s': %s", path, why);
+        return;
+    }
+    table_set_pointer(&m->names, plugin, plugin);
+    job->plugins =
+        text_format(job->arena, "%s%s%s (%s)", job->plugins ? job->plugins : "", job->plugins ? ", " : "",
+                    path_stem(job->arena, path), fingerprint_sample(job->arena, path_join(job->arena, NULL, path)));
+}
+
+const gp_catalog *plugins_load(Job *job, const gp_catalog *given) {
+    Merging m = {job, .names = {.arena = job->arena}};
+    for (const gp_op *const *const *family = given->families; *family; family++) {
+        PUSH(job->arena, m.families, *family);
+        for (const gp_op *const *op = *family; job->request->plugins && *op; op++)
+            table_set_text(&m.names, (*op)->name, *op);
+    }
+    for (const char *const *path = job->request->plugins; path && *path; path++)
+        add_plugin(&m, *path);
+    for (const gp_format *const *format = given->formats; *format; format++)
+        PUSH(job->arena, m.formats, *format);
+    PUSH(job->arena, m.formats, &NETCDF_WRITER);
+    PUSH(job->arena, m.formats, &PNG_WRITER);
+    PUSH(job->arena, m.families, NULL);
+    PUSH(job->arena, m.formats, NULL);
+    return job->diagnostics->errors
+               ? NULL
+               : arena_copy(job->arena, &(gp_catalog){m.families.items, m.formats.items}, sizeof(gp_catalog));
+}

@@ -1,0 +1,210 @@
+/* Repeats a run from its result, and compares the outputs. */
+#include "core/path.h"
+#include "io/file_list.h"
+#include "store/outputs.h"
+#include "store/provenance.h"
+
+#include <math.h>
+#include <unistd.h>
+
+enum { SLAB_BYTES = 32 << 20 };
+
+static const char *result_in(Arena *arena, const char *place) {
+    return path_is_file(place) ? place : path_join(arena, place, RESULT_NAME);
+}
+
+/* The recorded values of an option, then those given now. */
+static const char *const *assignments_of(Job *job, const char *option, const char *const *given) {
+    VECTOR(const char *) all = {0};
+    const Facts *recorded = &job->original->facts[FACTS_ASSIGNMENTS];
+    for (int i = 0; i < recorded->count; i++)
+        if (text_equal(recorded->items[i].name, option))
+            PUSH(job->arena, all, recorded->items[i].text);
+    for (; given && *given; given++)
+        PUSH(job->arena, all, *given);
+    PUSH(job->arena, all, NULL);
+    return all.items;
+}
+
+static const char *given_or(const char *given, const char *otherwise) {
+    return given ? given : otherwise;
+}
+
+static void restore_request(Job *job) {
+    const Provenance *original = job->original;
+    gp_job *request = arena_copy(job->arena, job->request, sizeof *request);
+    const char *device = provenance_fact(original, FACTS_PLATFORM, "device");
+    request->command = GP_RUN;
+    request->subject = provenance_fact(original, FACTS_COMMAND, "recipe");
+    request->params_file = given_or(request->params_file, provenance_fact(original, FACTS_COMMAND, "params_file"));
+    request->precision = given_or(request->precision, provenance_fact(original, FACTS_SETTINGS, "precision"));
+    request->seed = given_or(request->seed, provenance_fact(original, FACTS_SETTINGS, "seed"));
+    request->device = given_or(request->device, device && text_equal(device, "cpu") ? "cpu" : "auto");
+    const char *unordered = provenance_fact(original, FACTS_SETTINGS, "unordered");
+    request->unordered |= unordered && text_equal(unordered, "true");
+    request->assignments = assignments_of(job, "--set", request->assignments);
+    request->sweeps = assignments_of(job, "--over", NULL);
+    job->request = request;
+    job->guesses = provenance_guessed(original);
+    const Facts *sources = &original->facts[FACTS_SOURCES];
+    for (int i = 0; i < sources->count; i++)
+        sources_restore(job->sources, sources->items[i].name, sources->items[i].text);
+}
+
+bool rerun_begin(Job *job) {
+    const gp_job *request = job->request;
+    if (!request->subject || !request->directory) {
+        report_mistake(job->diagnostics, NOWHERE, "name the run to repeat and a new directory: rerun DIR -o DIR2");
+        return false;
+    }
+    const char *why, *path = result_in(job->arena, request->subject);
+    if (!(job->original_result = hdf5_open(job->arena, path, &why))) {
+        report_mistake(job->diagnostics, NOWHERE, "cannot open '%s': %s", path, why);
+        return false;
+    }
+    Provenance original = provenance_read(job->arena, job->original_result);
+    job->original = arena_copy(job->arena, &original, sizeof original);
+    const char *plugins = provenance_fact(&original, FACTS_PLATFORM, "plugins");
+    why =
+        !provenance_fact(&original, FACTS_COMMAND, "recipe") || original.facts[FACTS_SOURCES].count == 0
+            ? "it is not a result that gradpipe wrote"
+        : path_is_same_file(path, path_join(job->arena, job_directory(job), RESULT_NAME))
+            ? "the rerun would replace it; choose another directory with -o"
+        : plugins && !(request->plugins && *request->plugins) /* a result must not choose what native code is loaded */
+            ? text_format(job->arena, "it needs --plugin for each of these: %s", plugins)
+            : NULL;
+    if (why)
+        report_mistake(job->diagnostics, NOWHERE, "cannot repeat '%s': %s", path, why);
+    else
+        restore_request(job);
+    return !why;
+}
+
+/* Without each "folder/..", for when the folder has gone with the recipe that it held. */
+static const char *without_detours(Arena *arena, const char *path) {
+    char *text = text_format(arena, "%s", path);
+    for (char *up = strstr(text, "/../"); up; up = strstr(up + 1, "/../")) {
+        char *folder = up;
+        while (folder > text && folder[-1] != '/')
+            folder--;
+        if (folder < up && folder[0] != '.') {
+            memmove(folder, up + 4, strlen(up + 4) + 1);
+            return without_detours(arena, text);
+        }
+    }
+    return text;
+}
+
+/* Data is looked for where the run began, then from here. */
+const char *rerun_locate(Job *job, const char *path) {
+    const char *began = job->original ? provenance_fact(job->original, FACTS_COMMAND, "working_directory") : NULL;
+    if (began && file_list_is_pattern(path)) {
+        const char *folder = path_directory(job->graph->scratch, path);
+        const char *found = rerun_locate(job, folder[0] ? folder : ".");
+        return text_equal(found, ".") ? path : path_join(job->graph->scratch, found, path_name(path));
+    }
+    const char *spellings[] = {path, without_detours(job->graph->scratch, path)};
+    for (int i = 0; began && i < COUNT_OF(spellings); i++) {
+        const char *there = path_join(job->graph->scratch, began, spellings[i]);
+        if (access(there, F_OK) == 0 && !path_is_same_file(there, spellings[i]))
+            return there;
+        if (access(spellings[i], F_OK) == 0)
+            return spellings[i];
+    }
+    return path;
+}
+
+typedef struct {
+    int64_t differing;
+    double largest;
+} Difference;
+
+static void compare_elements(Difference *difference, gp_dtype dtype, const char *a, const char *b, int64_t bytes) {
+    gp_dtype part = gp_real_dtype(dtype);
+    int64_t size = gp_dtype_size(part);
+    for (int64_t i = 0; i < bytes / size; i++) {
+        if (memcmp(a + i * size, b + i * size, (size_t)size) == 0)
+            continue;
+        difference->differing++;
+        difference->largest =
+            fmax(difference->largest, fabs(element_as_real(part, a, i) - element_as_real(part, b, i)));
+    }
+}
+
+/* Slab by slab, as an output may be larger than memory. NULL if they are identical. */
+static const char *compare_values(Arena *arena, const Readable *a, const Readable *b) {
+    const gp_type *type = &a->type;
+    if (gp_size(type) == 0)
+        return NULL;
+    int64_t rows = type->rank ? type->shape[0] : 1, row_bytes = type_bytes(type) / rows;
+    int64_t slab = row_bytes > SLAB_BYTES ? 1 : rows * row_bytes > SLAB_BYTES ? SLAB_BYTES / row_bytes : rows;
+    char *first = arena_alloc(arena, (size_t)(slab * row_bytes)),
+         *second = arena_alloc(arena, (size_t)(slab * row_bytes));
+    Window window = {0};
+    for (int axis = 0; axis < type->rank; axis++)
+        window.step[axis] = 1, window.count[axis] = type->shape[axis];
+    Difference difference = {0};
+    for (; window.start[0] < rows; window.start[0] += slab) {
+        window.count[0] = rows - window.start[0] < slab ? rows - window.start[0] : slab;
+        const char *why = readable_read(arena, a, &window, first);
+        if (why || (why = readable_read(arena, b, &window, second)))
+            return text_format(arena, "cannot be read: %s", why);
+        if (memcmp(first, second, (size_t)(window.count[0] * row_bytes)) != 0)
+            compare_elements(&difference, type->dtype, first, second, window.count[0] * row_bytes);
+    }
+    return difference.differing ? text_format(arena, "differs in %lld of its numbers, by up to %.3g",
+                                              (long long)difference.differing, difference.largest)
+                                : NULL;
+}
+
+static const char *compare_dataset(Arena *arena, const Hdf5File *const files[2], const char *path) {
+    const char *why;
+    const Readable *a = hdf5_dataset(files[0], path, GP_FLOAT64, NULL, 0, &why);
+    const Readable *b = a ? hdf5_dataset(files[1], path, GP_FLOAT64, NULL, 0, &why) : NULL;
+    if (!b)
+        return text_format(arena, "cannot be read: %s", why);
+    if (!type_same_shape(&a->type, &b->type))
+        return text_format(arena, "had shape %s, and has %s", type_shape_text(arena, &a->type),
+                           type_shape_text(arena, &b->type));
+    return a->type.dtype == b->type.dtype ? compare_values(arena, a, b) : "has another dtype";
+}
+
+static void compare_group(Text *lines, const Hdf5File *const files[2], const char *group) {
+    const size_t prefix = strlen("/outputs/");
+    for (const char *const *path = hdf5_members(files[1], lines->arena, group); *path; path++) {
+        Arena *scratch = arena_create(lines->arena);
+        gp_entry entry = hdf5_entry(files[1], *path);
+        const char *how = hdf5_entry(files[0], *path) != entry ? "is new"
+                          : entry == GP_DATASET                ? compare_dataset(scratch, files, *path)
+                                                               : NULL;
+        if (how)
+            text_add(lines, "\n  '%s' %s", *path + prefix, how);
+        else if (entry == GP_GROUP)
+            compare_group(lines, files, *path);
+        arena_destroy(scratch);
+    }
+    for (const char *const *path = hdf5_members(files[0], lines->arena, group); *path; path++)
+        if (hdf5_entry(files[1], *path) == GP_NOTHING)
+            text_add(lines, "\n  '%s' is missing", *path + prefix);
+}
+
+void rerun_compare(Job *job) {
+    const char *why, *path = path_join(job->arena, job_directory(job), RESULT_NAME);
+    const Hdf5File *files[] = {job->original_result, hdf5_open(job->arena, path, &why)};
+    if (!files[1]) {
+        report_failure(job->diagnostics, NOWHERE, "cannot open '%s': %s", path, why);
+        return;
+    }
+    Provenance now = provenance_read(job->arena, files[1]);
+    const char *changes = provenance_differences(job->arena, job->original, &now, FACTS_PLATFORM, FACTS_INPUTS);
+    if (changes[0])
+        report_warning(job->diagnostics, NOWHERE, "this run was not made as the first was:\n%.*s",
+                       (int)strlen(changes) - 1, changes);
+    Text lines = {.arena = job->arena};
+    compare_group(&lines, files, "/outputs");
+    if (lines.bytes.count > 0)
+        report_failure(job->diagnostics, NOWHERE, "the outputs differ from those in '%s':%s", files[0]->name,
+                       text_string(&lines));
+    else
+        report_note(job->diagnostics, "the outputs are identical to those in '%s'", files[0]->name);
+}

@@ -1,0 +1,155 @@
+/* The table of a sweep: a row for each point, with its params and its scalar outputs. Rows of earlier sweeps stay. */
+#include "commands/sweep_table.h"
+#include "core/path.h"
+#include "recipe/scalar.h"
+#include "store/checkpoint.h"
+#include "store/directory.h"
+
+#include <dirent.h>
+#include <errno.h>
+
+static bool is_of_point(Job *job, const Provenance *recorded, const Variant *variant) {
+    for (int i = 0; i < job->recipe->names.all.count; i++) {
+        const Param *param = &variant->params[i];
+        const char *was = provenance_fact(recorded, FACTS_PARAMS, job->recipe->names.all.items[i]->name);
+        if (!param->inherited && (was && param->text ? !text_equal(was, param->text) : was != param->text))
+            return false;
+    }
+    return true;
+}
+
+static void set_params(Job *job, SweepTable *table, SweepRow *row, const Variant *variant) {
+    for (int i = 0; i < job->recipe->names.all.count; i++) {
+        const Definition *definition = job->recipe->names.all.items[i];
+        const Param *param = &variant->params[i];
+        const char *text = params_recorded_text(job, definition, param);
+        const bool is_number = param->term.kind == TERM_TENSOR;
+        table_set_text(&row->params, definition->name,
+                       !text || is_number ? text : sweep_table_quoted(table->arena, text));
+    }
+}
+
+static void set_results(SweepTable *table, SweepRow *row, const Hdf5File *result) {
+    const Scalars scalars = result_scalars(table->arena, result);
+    for (int i = 0; i < scalars.count; i++) {
+        const char *column = sweep_table_quoted(table->arena, scalars.items[i].name);
+        sweep_table_add_column(table, &table->results, column);
+        table_set_text(&row->results, column, scalars.items[i].text);
+    }
+}
+
+/* An earlier row stands if this job has not come to its point, or was refused because that run is still there. */
+static void add_point(Job *job, SweepTable *table, const char *directory, const Variant *variant) {
+    Arena *handles = arena_create(table->arena);
+    const Hdf5File *result = open_own_file(handles, path_join(handles, directory, variant->name), RESULT_NAME);
+    const Provenance recorded = result ? provenance_read(handles, result) : (Provenance){0};
+    const bool is_done = result && !variant->failed && is_of_point(job, &recorded, variant);
+    SweepRow *row = sweep_table_row(table, sweep_table_quoted(table->arena, variant->name));
+    if (is_done || !row->status || (!result && (variant->failed || text_equal(row->status, "done")))) {
+        row->status = is_done ? "done" : variant->failed ? "failed" : "unfinished";
+        row->results = (Table){.arena = table->arena};
+        set_params(job, table, row, variant);
+    }
+    if (is_done)
+        set_results(table, row, result);
+    arena_destroy(handles);
+}
+
+static void fill_params(SweepTable *table, SweepRow *row, const char *own_directory) {
+    Arena *handles = arena_create(table->arena);
+    const Hdf5File *result = open_own_file(handles, own_directory, RESULT_NAME);
+    const Provenance recorded = result ? provenance_read(handles, result) : (Provenance){0};
+    for (int i = 0; i < table->params.count; i++) {
+        const char *name = table->params.items[i], *text = provenance_fact(&recorded, FACTS_PARAMS, name);
+        if (!text || table_get_text(&row->params, name))
+            continue;
+        const bool is_number = scalar_to_real(text, &(double){0}) || scalar_to_flag(text, &(bool){0});
+        table_set_text(&row->params, name,
+                       is_number ? text_format(table->arena, "%s", text) : sweep_table_quoted(table->arena, text));
+    }
+    arena_destroy(handles);
+}
+
+/* When another param is swept than before, the earlier runs say what value they had. */
+static void fill_earlier_rows(SweepTable *table, const char *directory) {
+    DIR *listing = opendir(directory);
+    for (const struct dirent *entry; listing && (entry = readdir(listing));) {
+        SweepRow *row = table_get_text(&table->by_directory, sweep_table_quoted(table->arena, entry->d_name));
+        if (row)
+            fill_params(table, row, path_join(table->arena, directory, entry->d_name));
+    }
+    if (listing)
+        closedir(listing);
+}
+
+static const char *compose(Job *job, Arena *arena, const char *directory, const Variants *variants) {
+    const char *earlier = path_read(arena, path_join(arena, directory, SWEEP_TABLE_NAME), 1 << 30, &(size_t){0});
+    SweepTable table = sweep_table_parse(arena, earlier ? earlier : "");
+    const int earlier_params = table.params.count;
+    for (int i = 0; i < job->recipe->names.all.count; i++)
+        if (variants->items[0].params[i].varies)
+            sweep_table_add_column(&table, &table.params, job->recipe->names.all.items[i]->name);
+    if (table.params.count > earlier_params)
+        fill_earlier_rows(&table, directory);
+    for (int point = 0; point < variants->count; point++)
+        add_point(job, &table, directory, &variants->items[point]);
+    return sweep_table_text(&table);
+}
+
+/* A table that has no manifest beside it is known by its first line. */
+static Manifest *manifest_with_table(Arena *arena, const char *directory) {
+    Manifest *manifest = manifest_read(arena, directory);
+    const char *path = path_join(arena, directory, SWEEP_TABLE_NAME);
+    const char *old = manifest_ownership(manifest, SWEEP_TABLE_NAME) == FILE_FOREIGN
+                          ? path_read(arena, path, 1 << 30, &(size_t){0})
+                          : NULL;
+    const char *last_column = old ? strstr(old, ",directory\n") : NULL;
+    if (last_column && strchr(old, '\n') > last_column && strstr(old, ",status,"))
+        manifest_expect(manifest, SWEEP_TABLE_NAME, path);
+    return manifest;
+}
+
+bool sweep_has_room(Job *job, const char *directory) {
+    Arena *arena = arena_create(job->arena);
+    lock_take(arena, directory, true); /* another task of a job array may be replacing the table */
+    const Ownership ownership = manifest_ownership(manifest_with_table(arena, directory), SWEEP_TABLE_NAME);
+    if (ownership > FILE_OWN)
+        report_mistake(job->diagnostics, NOWHERE, "'%s' %s; move it, or choose another directory with -o",
+                       path_join(arena, directory, SWEEP_TABLE_NAME),
+                       ownership == FILE_CHANGED ? "has been changed since gradpipe wrote it"
+                                                 : "is in the way, and is not a sweep's table");
+    arena_destroy(arena);
+    return ownership <= FILE_OWN;
+}
+
+static const char *publish(Arena *arena, const char *directory, const char *table) {
+    Manifest *manifest = manifest_with_table(arena, directory);
+    const char *partial =
+        partial_until_freed(arena, path_join(arena, directory, SWEEP_TABLE_NAME)); /* it goes before the lock does */
+    if (!path_write(partial, table, strlen(table)))
+        return strerror(errno);
+    const char *why = manifest_publish(manifest, SWEEP_TABLE_NAME, partial, true);
+    if (!why) {
+        manifest_confirm(manifest, (const char *[]){SWEEP_TABLE_NAME, NULL});
+        manifest_write(manifest, true);
+    }
+    return why;
+}
+
+/* The tasks of a job array take turns, so the last table to be written has every result. */
+bool sweep_write_table(Job *job, const char *directory, const Variants *variants) {
+    Arena *arena = arena_create(job->arena);
+    const char *path = path_join(arena, directory, SWEEP_TABLE_NAME);
+    const char *table = path_make_directories(arena, directory) && lock_take(arena, directory, true)
+                            ? compose(job, arena, directory, variants)
+                            : NULL;
+    const char *why = table ? publish(arena, directory, table) : strerror(errno);
+    if (why)
+        report_failure(job->diagnostics, NOWHERE, "cannot write '%s': %s", path, why);
+    else if (!job->request->point)
+        report_output(job->diagnostics, table);
+    if (!why)
+        report_note(job->diagnostics, "wrote %s", path);
+    arena_destroy(arena);
+    return !why;
+}

@@ -1,0 +1,81 @@
+/* Records a plan so that each step waits only for those whose memory it shares. Small kernels then run side by side. */
+#include "plan/plan.h"
+
+/* Steps are compared in stretches of so many, a bit for each. One stretch ends before the next begins. */
+enum { STRETCH = 64 };
+
+typedef struct {
+    const char *start, *end;
+    bool written;
+} Access;
+
+typedef struct {
+    VECTOR(Access) accesses;
+    uint64_t ancestors;
+    Frontier *end;
+} Recorded;
+
+static void list_accesses(Arena *arena, const Plan *plan, int index, void *const *outputs, Recorded *recorded) {
+    const Step *step = plan->steps.items[index];
+    for (int i = 0; i <= step->operands.count; i++) {
+        const bool is_workspace = i == step->operands.count;
+        const Buffer *buffer = is_workspace ? &step->workspace : step->operands.items[i].buffer;
+        if (!buffer || buffer->bytes == 0)
+            continue;
+        const char *start = plan_address(plan, buffer, outputs);
+        const bool poisoned = plan->session->device->poison && buffer_dies_at(buffer, index);
+        PUSH(arena, recorded->accesses,
+             (Access){start, start + buffer->bytes, is_workspace || poisoned || step->operands.items[i].written});
+    }
+}
+
+static bool must_follow(const Recorded *later, const Recorded *earlier) {
+    for (int i = 0; i < later->accesses.count; i++) {
+        for (int j = 0; j < earlier->accesses.count; j++) {
+            const Access *a = &later->accesses.items[i], *b = &earlier->accesses.items[j];
+            if ((a->written || b->written) && a->start < b->end && b->start < a->end)
+                return true;
+        }
+    }
+    return false;
+}
+
+/* Makes what is recorded next follow those of the `count` steps that `next` must, or all of them if it is NULL.
+ * Returns their bits. Waits that others imply are left out. */
+static uint64_t wait_for(Device *device, Frontier *start, const Recorded *steps, int count, const Recorded *next) {
+    Frontier *awaited[STRETCH] = {start};
+    uint64_t ancestors = 0;
+    int found = 0;
+    for (int i = count - 1; i >= 0; i--) {
+        if (!(ancestors >> i & 1) && (!next || must_follow(next, &steps[i])))
+            awaited[found++] = steps[i].end, ancestors |= steps[i].ancestors | (uint64_t)1 << i;
+    }
+    device->ops->record_after(device, awaited, found ? found : 1);
+    return ancestors;
+}
+
+static bool record_stretch(const Plan *plan, int first, void *const *outputs) {
+    Device *device = plan->session->device;
+    Arena *arena = arena_create(plan->arena);
+    Frontier *start = device->ops->frontier(device, arena);
+    Recorded *steps = NEW_ARRAY(arena, Recorded, STRETCH);
+    int count = 0;
+    bool ok = true;
+    for (; ok && count < STRETCH && first + count < plan->steps.count; count++) {
+        list_accesses(arena, plan, first + count, outputs, &steps[count]);
+        steps[count].ancestors = wait_for(device, start, steps, count, &steps[count]);
+        ok = plan_run_step(plan, first + count, outputs);
+        steps[count].end = device->ops->frontier(device, arena);
+    }
+    wait_for(device, start, steps, count, NULL);
+    arena_destroy(arena);
+    return ok;
+}
+
+Recording *plan_record(const Plan *plan, void *const *outputs) {
+    Device *device = plan->session->device;
+    device->ops->begin_recording(device);
+    for (int first = 0; first < plan->steps.count && record_stretch(plan, first, outputs);)
+        first += STRETCH;
+    return device->ops->end_recording(device, plan->arena);
+}

@@ -1,0 +1,49 @@
+/* Says when a checkpoint is due, and holds what long computations of fixed values have done, for it to save.
+ * A finished one keeps its entry, so that a resumed run need not repeat it. */
+#ifndef EXEC_PARTIAL_RESULTS_H
+#define EXEC_PARTIAL_RESULTS_H
+
+#include "comm/ranks.h"
+#include "exec/session.h"
+
+typedef struct {
+    gp_type type;
+    const void *data; /* on the host */
+} HostTensor;
+
+typedef struct {
+    Arena *arena; /* of the tensors */
+    uint64_t signature;
+    int64_t era;  /* the journal's, if it depends on variables; otherwise -1 */
+    int64_t file; /* if not 0, its rows are in the unfinished result of this number */
+    VECTOR(HostTensor) tensors;
+} JournalEntry;
+
+typedef enum { CARRY_ON, SAVE, SAVE_AND_STOP } Urge;
+
+typedef struct Journal {
+    Arena *arena;
+    const Ranks *ranks;
+    VECTOR(JournalEntry *) entries;
+    int64_t era;                          /* counts the stages entered */
+    const volatile sig_atomic_t *stop;    /* may be NULL */
+    int64_t chances, last_chance;         /* for tests; see Debug */
+    double due;                           /* by clock_seconds */
+    double worth_keeping;                 /* the seconds from which a finished computation is */
+    bool (*save)(void *owner, Urge urge); /* false if the run must end */
+    void *owner;
+} Journal;
+
+Urge journal_urge(Journal *journal);  /* as this rank sees it */
+Urge journal_agree(Journal *journal); /* with the other ranks */
+
+/* The node's entry, or NULL; `file` tells apart one whose rows are in a file. */
+const JournalEntry *journal_find(const Journal *journal, const Node *node, bool in_file);
+/* An empty entry that replaces it. */
+JournalEntry *journal_begin(Journal *journal, const Node *node, int64_t file);
+void *journal_add(JournalEntry *entry, const gp_type *type); /* returns room for the tensor */
+/* NULL unless the entry has such a tensor there. */
+const void *journal_tensor(const JournalEntry *entry, int index, const gp_type *type);
+void journal_next_era(Journal *journal);
+
+#endif

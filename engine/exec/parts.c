@@ -1,0 +1,187 @@
+#include "exec/parts.h"
+
+#include "core/clock.h"
+
+#include <math.h>
+
+/* Ranks meet this often, so that they notice a signal that only one of them got. */
+static const double SECONDS_BETWEEN_MEETINGS = 5, WORK_FOR_EACH_MEETING = 50;
+
+typedef struct {
+    Arena *arena;
+    Session *session;
+    Journal *journal;
+    const Node *node;
+    gp_call *call;
+    gp_type marks; /* of `done` */
+    uint8_t *done; /* by part */
+    int64_t left;
+    void **merged, **other; /* outputs on the host, from first use on */
+    bool has_merged;
+    double meeting; /* when the next is due */
+} Division;
+
+static bool pause_is_due(void *context) {
+    const Division *d = context;
+    return journal_urge(d->journal) != CARRY_ON || clock_seconds() >= d->meeting;
+}
+
+static int64_t output_bytes(const Division *d, int output) {
+    return type_bytes(&d->node->outputs[output].type);
+}
+
+static void **host_outputs(const Division *d) {
+    void **outputs = NEW_ARRAY(d->arena, void *, d->node->output_count);
+    for (int i = 0; i < d->node->output_count; i++)
+        outputs[i] = arena_alloc(d->arena, (size_t)output_bytes(d, i));
+    return outputs;
+}
+
+/* Where more outputs are to go, before `absorb` takes them in. */
+static void **room_for_more(Division *d) {
+    void ***room = d->has_merged ? &d->other : &d->merged;
+    return *room ? *room : (*room = host_outputs(d));
+}
+
+static void absorb(Division *d) {
+    if (d->has_merged)
+        d->node->op->merge(d->call, d->merged, (const void *const *)d->other);
+    d->has_merged = true;
+}
+
+static void absorb_from_device(Division *d) {
+    Device *device = d->session->device;
+    void **room = room_for_more(d);
+    for (int i = 0; i < d->node->output_count; i++)
+        device->ops->download(device, room[i], gp_output_data(d->call, i), output_bytes(d, i));
+    absorb(d);
+}
+
+static void restore(Division *d) {
+    const JournalEntry *entry = journal_find(d->journal, d->node, false);
+    const uint8_t *done = journal_tensor(entry, 0, &d->marks);
+    for (int i = 0; i < d->node->output_count; i++)
+        done = journal_tensor(entry, 1 + i, &d->node->outputs[i].type) ? done : NULL;
+    if (!done)
+        return;
+    for (int64_t part = 0; part < d->marks.shape[0]; part++)
+        d->left -= d->done[part] = done[part] != 0;
+    for (int i = 0; i < d->node->output_count; i++)
+        memcpy(room_for_more(d)[i], entry->tensors.items[1 + i].data, (size_t)output_bytes(d, i));
+    absorb(d);
+}
+
+static void note_in_journal(const Division *d) {
+    JournalEntry *entry = journal_begin(d->journal, d->node, 0);
+    memcpy(journal_add(entry, &d->marks), d->done, (size_t)d->marks.shape[0]);
+    for (int i = 0; i < d->node->output_count; i++)
+        memcpy(journal_add(entry, &d->node->outputs[i].type), d->merged[i], (size_t)output_bytes(d, i));
+}
+
+/* The first run of parts in this rank's share of those that are left. It may be empty. */
+static gp_span own_span(const Division *d) {
+    const Ranks *ranks = d->journal->ranks;
+    int64_t skipped = ranks_share_start(ranks, ranks->rank, d->left);
+    const int64_t share = ranks_share_start(ranks, ranks->rank + 1, d->left) - skipped, count = d->marks.shape[0];
+    gp_span span = {0};
+    while (span.first < count && (d->done[span.first] || skipped-- > 0))
+        span.first++;
+    for (span.end = span.first; span.end < count && span.end - span.first < share && !d->done[span.end];)
+        span.end++;
+    return span;
+}
+
+/* Returns the parts that the op did before it paused. */
+static gp_span work_on(Division *d, gp_span span) {
+    Meter *meter = d->call->stream->meter;
+    meter->span = span, meter->pause_is_due = pause_is_due, meter->context = d;
+    meter->done_before = 1 - (double)d->left / (double)d->marks.shape[0], meter->ranks = d->journal->ranks->count;
+    if (span.first < span.end)
+        d->node->op->forward(d->call);
+    d->session->device->ops->check_launches(d->session->device, d->node->op->name);
+    return meter->span;
+}
+
+static void mark_done(Division *d, gp_span own) {
+    const Ranks *ranks = d->journal->ranks;
+    gp_span *spans = NEW_ARRAY(d->arena, gp_span, ranks->count);
+    spans[ranks->rank] = own;
+    ranks_gather(ranks, spans, sizeof own);
+    for (const gp_span *span = spans; span < spans + ranks->count; span++) {
+        memset(d->done + span->first, 1, (size_t)(span->end - span->first));
+        d->left -= span->end - span->first;
+    }
+}
+
+/* Up a binomial tree to rank 0. The others keep what they have, as merging it again changes nothing. */
+static void merge_ranks(Division *d) {
+    const Ranks *ranks = d->journal->ranks;
+    for (int step = 1; step < ranks->count && ranks->rank % step == 0; step *= 2) {
+        const int partner = ranks->rank ^ step;
+        bool any = d->has_merged;
+        if (partner < ranks->rank) {
+            ranks_send(ranks, &any, sizeof any, partner);
+            for (int i = 0; any && i < d->node->output_count; i++)
+                ranks_send(ranks, d->merged[i], output_bytes(d, i), partner);
+        } else if (partner < ranks->count) {
+            ranks_receive(ranks, &any, sizeof any, partner);
+            for (int i = 0; any && i < d->node->output_count; i++)
+                ranks_receive(ranks, room_for_more(d)[i], output_bytes(d, i), partner);
+            if (any)
+                absorb(d);
+        }
+    }
+}
+
+static void hand_out(Division *d) {
+    Device *device = d->session->device;
+    void **outputs = d->has_merged ? d->merged : room_for_more(d);
+    for (int i = 0; i < d->node->output_count; i++) {
+        ranks_broadcast(d->journal->ranks, outputs[i], output_bytes(d, i), 0);
+        device->ops->upload(device, gp_output_data(d->call, i), outputs[i], output_bytes(d, i));
+    }
+}
+
+static bool work_through(Division *d) {
+    const Ranks *ranks = d->journal->ranks;
+    const double began = clock_seconds();
+    double between_meetings = ranks->count > 1 ? SECONDS_BETWEEN_MEETINGS : INFINITY;
+    for (bool recorded = d->has_merged; d->left > 0;) {
+        d->meeting = clock_seconds() + between_meetings;
+        const gp_span own = work_on(d, own_span(d));
+        if (!session_finish(d->session, NULL))
+            return false;
+        mark_done(d, own);
+        const double met = clock_seconds();
+        recorded |= met - began >= d->journal->worth_keeping;
+        if (d->left == 0 && ranks->count == 1 && !d->has_merged && !recorded)
+            return true; /* the outputs are where they belong */
+        if (own.first < own.end)
+            absorb_from_device(d);
+        const Urge urge = journal_agree(d->journal);
+        if (urge != CARRY_ON || d->left == 0)
+            merge_ranks(d);
+        between_meetings = fmax(between_meetings, WORK_FOR_EACH_MEETING * (clock_seconds() - met));
+        recorded |= urge != CARRY_ON;
+        if (ranks->rank == 0 && recorded && (urge != CARRY_ON || d->left == 0))
+            note_in_journal(d);
+        if (urge != CARRY_ON && !d->journal->save(d->journal->owner, urge))
+            return false;
+    }
+    hand_out(d);
+    return true;
+}
+
+bool parts_run(Session *session, Journal *journal, const Node *node, gp_call *call) {
+    const int64_t count = node->op->parts(call);
+    Arena *arena = arena_create(session->arena);
+    Division d = {arena, session, journal, node, call, {GP_BOOL, 1, {count}}, NEW_ARRAY(arena, uint8_t, count), count};
+    if (journal->ranks->rank == 0)
+        restore(&d);
+    ranks_broadcast(journal->ranks, d.done, count, 0);
+    ranks_broadcast(journal->ranks, &d.left, sizeof d.left, 0);
+    call->stream->meter->done_at_start = 1 - (double)d.left / (double)count;
+    const bool ok = work_through(&d);
+    arena_destroy(arena);
+    return ok;
+}

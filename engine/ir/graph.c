@@ -1,0 +1,289 @@
+#include "ir/graph.h"
+
+#include "ir/scalar.h"
+
+Graph *graph_create(Arena *arena, Diagnostics *diagnostics, const gp_catalog *catalog, gp_dtype precision) {
+    Graph *graph = NEW(arena, Graph);
+    *graph = (Graph){.arena = arena, .diagnostics = diagnostics, .catalog = catalog, .precision = precision};
+    graph->interned.arena = graph->details.arena = graph->ops.arena = arena;
+    for (const gp_op *const *const *family = catalog->families; *family; family++)
+        for (const gp_op *const *op = *family; *op; op++)
+            table_set_text(&graph->ops, (*op)->name, *op);
+    return graph;
+}
+
+const gp_op *graph_find_op(const Graph *graph, const char *name) {
+    return table_get_text(&graph->ops, name);
+}
+
+void graph_offer_ops(const Graph *graph, Guess *guess) {
+    for (const gp_op *const *const *family = graph->catalog->families; *family; family++)
+        for (const gp_op *const *op = *family; *op; op++)
+            guess_offer(guess, (*op)->name);
+}
+
+const gp_op *gp_find_op(gp_graph *graph, const char *name) {
+    const gp_op *op = graph_find_op(graph, name);
+    if (!op)
+        gp_fail(graph, "this build has no op '%s'", name);
+    return op;
+}
+
+Outcome graph_try(Graph *graph, void (*build)(void *context), void *context) {
+    jmp_buf escape, *const outer = graph->escape;
+    const Location where = graph->where;
+    const char *const label = graph->label, *const op_name = graph->op_name;
+    const bool backward = graph->backward;
+    if (!outer)
+        graph->scratch = arena_create(graph->arena);
+    graph->escape = &escape;
+
+    Outcome outcome;
+    switch (setjmp(escape)) {
+    case BUILT:
+        build(context);
+        outcome = BUILT;
+        break;
+    case BUILD_UNKNOWN: outcome = BUILD_UNKNOWN; break;
+    default: outcome = BUILD_FAILED; break;
+    }
+
+    graph->escape = outer;
+    graph->where = where, graph->label = label, graph->op_name = op_name, graph->backward = backward;
+    if (!outer)
+        arena_destroy(graph->scratch);
+    return outcome;
+}
+
+void graph_escape(Graph *graph, Outcome outcome) {
+    longjmp(*graph->escape, (int)outcome);
+}
+
+GP_PRINTF(2, 0) static const char *in_context(Graph *graph, const char *format, va_list arguments) {
+    const char *message = text_format_list(graph->scratch, format, arguments);
+    return graph->op_name ? gp_printf(graph, "%s: %s", graph->op_name, message) : message;
+}
+
+void gp_fail(gp_graph *graph, const char *format, ...) {
+    va_list arguments;
+    va_start(arguments, format);
+    report_mistake(graph->diagnostics, graph->where, "%s", in_context(graph, format, arguments));
+    va_end(arguments);
+    graph_escape(graph, BUILD_FAILED);
+}
+
+void graph_warn(Graph *graph, const char *text, bool keep) {
+    report_warning(graph->diagnostics, graph->where, "%s", text);
+    if (keep)
+        PUSH(graph->arena, graph->warnings, text);
+}
+
+void gp_warn(gp_graph *graph, const char *format, ...) {
+    va_list arguments;
+    va_start(arguments, format);
+    graph_warn(graph, graph_intern_text(graph, in_context(graph, format, arguments)), graph->op_name != NULL);
+    va_end(arguments);
+}
+
+void gp_refuse_guess(gp_graph *graph, const char *format, ...) {
+    va_list arguments;
+    va_start(arguments, format);
+    const char *doubt = text_format_list(graph->scratch, format, arguments);
+    va_end(arguments);
+    if (!graph->guesses)
+        gp_fail(graph, "%s", doubt);
+    gp_warn(graph, "%s (it is read as the stored run read it)", doubt);
+}
+
+bool gp_repeats_guesses(const gp_graph *graph) {
+    return graph->guesses;
+}
+
+void gp_note(gp_graph *graph, const char *format, ...) {
+    va_list arguments;
+    va_start(arguments, format);
+    const char *note = text_format_list(graph->scratch, format, arguments);
+    va_end(arguments);
+    report_finding(graph->diagnostics, note);
+}
+
+void *gp_allocate(gp_graph *graph, size_t bytes) {
+    return arena_alloc(graph->scratch, bytes);
+}
+
+const char *gp_printf(gp_graph *graph, const char *format, ...) {
+    va_list arguments;
+    va_start(arguments, format);
+    const char *text = text_format_list(graph->scratch, format, arguments);
+    va_end(arguments);
+    return text;
+}
+
+const char *gp_shape_text(const gp_value *value) {
+    return type_shape_text(gp_owner(value)->scratch, &value->type);
+}
+
+const gp_type *gp_type_of(const gp_value *value) {
+    return &value->type;
+}
+
+gp_graph *gp_owner(const gp_value *value) {
+    return value->node->graph;
+}
+
+gp_dtype gp_precision(const gp_graph *graph) {
+    return graph->precision;
+}
+
+const void *graph_intern(Graph *graph, const void *detail, size_t bytes) {
+    return table_entry(&graph->details, detail, bytes)->key;
+}
+
+const char *graph_intern_text(Graph *graph, const char *text) {
+    return graph_intern(graph, text, strlen(text));
+}
+
+/* `typed` is the result, for nodes whose key does not imply it. */
+static TableEntry *find_entry(Graph *graph, NodeKey key, const Result *typed) {
+    uint64_t few[64];
+    int rank = typed ? typed->type.rank : 0, count = 0;
+    uint64_t *words = 4 + rank + key.input_count <= COUNT_OF(few)
+                          ? few
+                          : NEW_ARRAY(graph->scratch, uint64_t, 4 + rank + key.input_count);
+    words[count++] = key.kind | rank << 8 | (typed ? typed->type.dtype << 16 | typed->weak << 24 : 0);
+    words[count++] = (uint64_t)key.code;
+    words[count++] = (uintptr_t)key.detail;
+    words[count++] = (uintptr_t)key.op;
+    for (int axis = 0; axis < rank; axis++)
+        words[count++] = (uint64_t)typed->type.shape[axis];
+    for (int i = 0; i < key.input_count; i++)
+        words[count++] = (uintptr_t)key.inputs[i];
+    return table_entry(&graph->interned, words, (size_t)count * sizeof *words);
+}
+
+bool node_is_simple_arithmetic(const Node *node) {
+    if (node->kind != NODE_FUNCTION)
+        return node_is_elementwise(node) && node->kind != NODE_TAKE && node->kind != NODE_CHECK_INDEX;
+    gp_function function = (gp_function)node->code;
+    if (function == GP_FLOOR_DIVIDE || function == GP_MOD)
+        return !gp_is_inexact(node->outputs->type.dtype);
+    return function <= GP_SQRT || (function >= GP_FLOOR && function <= GP_DIVIDE) ||
+           (function >= GP_MINIMUM && function <= GP_OR);
+}
+
+static int inline_cost(const Node *node) {
+    if (node->kind == NODE_IOTA)
+        return 1;
+    if (node->kind == NODE_VIEW && gp_size(&node->outputs->type) > gp_size(&node->inputs[0]->type))
+        return 1;
+    if (node->kind != NODE_VIEW && !node_is_simple_arithmetic(node))
+        return 0;
+    int cost = 1;
+    for (int i = 0; i < node->input_count; i++) {
+        if (!node->inputs[i]->actual->inline_cost)
+            return 0;
+        cost += node->inputs[i]->actual->inline_cost;
+    }
+    return cost <= MOST_INLINE_COST ? cost : 0;
+}
+
+/* Works out what a value that is really computed inherits from its node's inputs. */
+static void inherit(gp_value *value) {
+    enum { LARGEST_SETTING = 64 }; /* smaller literals are shared by unrelated nodes */
+    static const uint8_t of_slot[] = {
+        [SLOT_VARIABLE] = ON_VARIABLE, [SLOT_START] = ON_START,       [SLOT_STEP] = ON_STEP,      [SLOT_ITEM] = ON_ITEM,
+        [SLOT_LOOP] = ON_VARIABLE,     [SLOT_ARGUMENT] = ON_VARIABLE, [SLOT_NUMBER] = ON_VARIABLE};
+    const Node *node = value->node;
+    value->depends = node->kind == NODE_SLOT ? of_slot[slot_of(value)->kind] : 0;
+    value->on_host = node->kind != NODE_SLOT && (node->op ? node->op->light : !node_is_kernel(node)) &&
+                     gp_size(&value->type) <= LARGEST_ON_HOST;
+    value->passing =
+        node->kind == NODE_LITERAL && node->graph->knows_variables && gp_size(&value->type) > LARGEST_SETTING;
+    value->inline_cost = inline_cost(node);
+    value->count_bound = counts_bound(value);
+    for (int i = 0; i < node->input_count; i++) {
+        if (!node->inputs[i])
+            continue;
+        gp_value *input = node->inputs[i]->actual;
+        value->depends |= input->depends;
+        value->on_host &= input->on_host;
+        value->passing |= input->passing;
+        input->uses += value == node->outputs;
+    }
+}
+
+static Node *create_node(Graph *graph, NodeKey key, const Result *results, int count) {
+    for (int i = 0; i < count; i++)
+        if (!type_within_limits(&results[i].type))
+            gp_fail(graph, "a tensor of shape %s is beyond the limit of 2^40 elements, or has a negative length",
+                    type_shape_text(graph->scratch, &results[i].type));
+    Node *node = NEW(graph->arena, Node);
+    *node = (Node){.kind = key.kind,
+                   .id = graph->nodes.count,
+                   .input_count = key.input_count,
+                   .output_count = count,
+                   .code = key.code,
+                   .detail = key.detail,
+                   .op = key.op,
+                   .inputs = arena_copy(graph->arena, key.inputs, (size_t)key.input_count * sizeof(void *)),
+                   .outputs = NEW_ARRAY(graph->arena, gp_value, count),
+                   .graph = graph,
+                   .where = graph->where,
+                   .label = graph->label,
+                   .backward = graph->backward};
+    PUSH(graph->arena, graph->nodes, node);
+    for (int i = 0; i < count; i++) {
+        gp_value *value = &node->outputs[i], *same_as = results[i].same_as;
+        const gp_type *type = &results[i].type;
+        *value = (gp_value){.type = type_make(type->dtype, type->rank, type->shape),
+                            .node = node,
+                            .same_as = same_as,
+                            .actual = same_as ? same_as->actual : value,
+                            .id = graph->values.count,
+                            .weak = results[i].weak};
+        if (same_as)
+            value->depends = same_as->depends;
+        else
+            inherit(value);
+        PUSH(graph->arena, graph->values, value);
+    }
+    return node;
+}
+
+gp_value *graph_primitive(Graph *graph, NodeKey key, const Result *result) {
+    TableEntry *entry = find_entry(graph, key, result);
+    if (!entry->value)
+        entry->value = create_node(graph, key, result, 1);
+    return ((Node *)entry->value)->outputs;
+}
+
+Node *graph_find(Graph *graph, NodeKey key) {
+    return find_entry(graph, key, NULL)->value;
+}
+
+Node *graph_add(Graph *graph, NodeKey key, const Result *results, int count) {
+    TableEntry *entry = find_entry(graph, key, NULL);
+    if (!entry->value)
+        entry->value = create_node(graph, key, results, count);
+    return entry->value;
+}
+
+const char *node_operation(const Node *node) {
+    static const char *const kinds[] = {[NODE_LITERAL] = "constant", [NODE_SLOT] = "variable",
+                                        [NODE_READ] = "read",        [NODE_PICK] = "read",
+                                        [NODE_IOTA] = "arange",      [NODE_CAST] = "astype",
+                                        [NODE_SELECT] = "where",     [NODE_CHECK_INDEX] = "check_index",
+                                        [NODE_COMPLEX] = "complex",  [NODE_TAKE] = "take",
+                                        [NODE_VIEW] = "view",        [NODE_RESHAPE] = "reshape",
+                                        [NODE_NOTICE] = "notice",    [NODE_COLLECT] = "collect",
+                                        [NODE_SAME] = "same"};
+    static const char *const reductions[] = {[GP_SUM] = "sum", [GP_MIN] = "min", [GP_MAX] = "max"};
+    switch (node->kind) {
+    case NODE_FUNCTION: return SCALAR_FUNCTION[node->code].name;
+    case NODE_PART: return node->code ? "imag" : "real";
+    case NODE_REDUCE: return reductions[(Reduce){.code = node->code}.reduction];
+    case NODE_CALL:
+    case NODE_BACKWARD: return node->op->name;
+    default: return kinds[node->kind];
+    }
+}

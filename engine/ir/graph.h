@@ -1,0 +1,220 @@
+/* The one graph that recipes, scripts and gradients all build. Nodes are immutable and interned: building the
+ * same thing twice finds the first. A node is made after everything it refers to, so ids are a topological order. */
+#ifndef IR_GRAPH_H
+#define IR_GRAPH_H
+
+#include "core/diagnostics.h"
+#include "core/readable.h"
+
+typedef struct gp_graph Graph;
+typedef struct Node Node;
+typedef VECTOR(gp_value *) Values;
+
+/* Inputs of elementwise nodes have the output's shape: broadcasting is a view. */
+typedef enum {
+    NODE_LITERAL, /* detail: the elements */
+    NODE_SLOT,    /* detail: a Slot; bound to memory while running */
+    NODE_READ,    /* detail: a Reading */
+    NODE_PICK,    /* indices; detail: a Picking; see pick.h */
+    NODE_IOTA,    /* 0, 1, 2, ... */
+
+    NODE_FUNCTION,    /* code: a gp_function */
+    NODE_CAST,        /* between real dtypes */
+    NODE_SELECT,      /* condition, if true, if false */
+    NODE_CHECK_INDEX, /* code: the length */
+    NODE_PART,        /* code: 0 real, 1 imaginary */
+    NODE_COMPLEX,     /* real, imaginary */
+    NODE_TAKE,        /* source, index */
+
+    NODE_VIEW,    /* detail: an AxisMap for each axis of the input */
+    NODE_RESHAPE, /* the same memory */
+    NODE_NOTICE,  /* value, count; code: a gp_severity; detail: the text */
+    NODE_REDUCE,  /* code: a Reduce */
+    NODE_SAME,    /* equals its input; code: a Sameness; detail: a name */
+    NODE_COLLECT, /* code: a Joining; see collect.h */
+    NODE_CALL,    /* detail: a Bound for each parameter of `op`; code: 1 if it is rewritten */
+    NODE_BACKWARD /* detail: a Backward */
+} NodeKind;
+
+typedef enum {
+    SAME_NAMED,    /* keeps `grad(y, name)` apart from equal values */
+    SAME_DETACHED, /* has no gradient */
+    SAME_GRADIENT  /* a result of `grad`: differentiating it is an error */
+} Sameness;
+
+typedef enum { SLOT_VARIABLE, SLOT_START, SLOT_STEP, SLOT_ITEM, SLOT_ARGUMENT, SLOT_NUMBER, SLOT_LOOP } SlotKind;
+
+typedef struct {
+    int32_t kind, index;
+} Slot;
+
+typedef struct {
+    const Readable *source;
+    Window window;
+} Reading;
+
+/* The input's index on this axis is start + step * (the output's index on `axis`); just start if axis < 0. */
+typedef struct {
+    int64_t axis, start, step;
+} AxisMap;
+
+typedef union {
+    struct {
+        gp_reduction reduction;
+        uint32_t axes;
+    };
+    int64_t code;
+} Reduce;
+
+enum { ON_VARIABLE = 1, ON_STEP = 2, ON_START = 4, ON_ITEM = 8, VARYING = ON_VARIABLE | ON_STEP | ON_ITEM };
+enum { LARGEST_ON_HOST = 4096, MOST_INLINE_COST = 48 };
+
+struct gp_value {
+    Node *node;
+    gp_value *same_as; /* an equal value that an expansion or folding made, or NULL */
+    gp_value *actual;  /* the end of that chain, perhaps this value: what is really computed */
+    int id;
+    int uses;        /* as an input of nodes that are really computed */
+    int inline_cost; /* if not 0, simple arithmetic on broadcasts: cheaper to redo than to load */
+    int visit;
+    float count_bound; /* if not 0, it is made from a file's narrow integers, and no element is larger; see counts.c */
+    uint8_t depends;   /* ON_ flags; 0 for a constant */
+    bool weak;
+    bool on_host; /* a small constant made from numbers alone */
+    bool passing; /* a constant made from the variables as one stage found them, so of no use to the next */
+    gp_type type; /* last, as its shape is long: what walks read then stays together */
+};
+
+/* What a rule replaced. */
+typedef struct {
+    Node *chain; /* the same call, as it was before */
+    int count;
+    gp_value **bypassed; /* intermediates, which the replacement gives no gradient */
+} Rewrite;
+
+struct Node {
+    NodeKind kind;
+    int id, input_count, output_count;
+    int64_t code;
+    const void *detail; /* interned, so equal details are equal pointers */
+    const gp_op *op;
+    const Rewrite *rewrite;
+    gp_value **inputs; /* only a backward node has NULLs among them */
+    gp_value *outputs;
+    Graph *graph;
+    Location where;
+    const char *label; /* the recipe's name for what it is part of */
+    bool backward;
+    int first_warning, warning_count; /* among the graph's: what building this call gave */
+};
+
+typedef enum { BUILT, BUILD_FAILED, BUILD_UNKNOWN } Outcome;
+
+struct gp_graph {
+    Arena *arena, *scratch;
+    Diagnostics *diagnostics;
+    const gp_catalog *catalog;
+    gp_dtype precision;
+    bool rewrites;    /* ops' rules are applied */
+    bool guesses;     /* see gp_refuse_guess */
+    bool streams_all; /* for tests: the smallest inputs and outputs too, in tiny loads */
+    Table interned, details, ops;
+    VECTOR(Node *) nodes;
+    Values values;
+    int visits;
+    VECTOR(const char *) warnings;
+
+    /* What new nodes and errors are attributed to. */
+    Location where;
+    const char *label, *op_name;
+    bool backward;
+    bool knows_variables; /* the op that is being built has read their values */
+
+    jmp_buf *escape;
+    /* Computes a constant for gp_known. */
+    Outcome (*evaluate)(void *evaluator, gp_value *constant, const void **data);
+    void *evaluator;
+};
+
+Graph *graph_create(Arena *arena, Diagnostics *diagnostics, const gp_catalog *catalog, gp_dtype precision);
+const gp_op *graph_find_op(const Graph *graph, const char *name); /* or NULL */
+
+/* counts.c */
+float counts_bound(const gp_value *value); /* from its node's inputs */
+gp_dtype counts_dtype(gp_function function, gp_value *const *operands, int count, gp_dtype dtype); /* wide enough */
+
+void graph_offer_ops(const Graph *graph, Guess *guess);
+
+/* Building functions raise errors, and may be called only inside this. BUILD_FAILED has been reported;
+ * BUILD_UNKNOWN means that a dry run needed a constant that it will not compute. */
+Outcome graph_try(Graph *graph, void (*build)(void *context), void *context);
+_Noreturn void graph_escape(Graph *graph, Outcome outcome);
+/* `keep` adds it to the graph's warnings, for the call that is being built. */
+void graph_warn(Graph *graph, const char *text, bool keep);
+
+const void *graph_intern(Graph *graph, const void *detail, size_t bytes);
+const char *graph_intern_text(Graph *graph, const char *text);
+
+/* What identifies a node. */
+typedef struct {
+    NodeKind kind;
+    int64_t code;
+    const void *detail;
+    const gp_op *op;
+    gp_value *const *inputs;
+    int input_count;
+} NodeKey;
+
+/* An output of a new node. */
+typedef struct {
+    gp_type type;
+    bool weak;
+    gp_value *same_as;
+} Result;
+
+/* A node of one output whose type its key does not imply. */
+gp_value *graph_primitive(Graph *graph, NodeKey key, const Result *result);
+Node *graph_find(Graph *graph, NodeKey key);
+Node *graph_add(Graph *graph, NodeKey key, const Result *results, int count);
+
+gp_value *graph_slot(Graph *graph, SlotKind kind, int index, const gp_type *type, bool weak);
+gp_value *graph_read(Graph *graph, const Readable *source);
+gp_value *graph_same(gp_value *x, Sameness sameness, const char *name);
+gp_value *graph_literal(Graph *graph, const gp_type *type, const void *data, bool weak);
+const void *literal_data(const gp_value *value); /* NULL unless it is really a literal */
+gp_value *graph_view(gp_value *x, int rank, const int64_t *shape, const AxisMap *map);
+gp_value *graph_cast(gp_value *x, gp_dtype dtype, bool weak);
+gp_value *complex_function(gp_function function, gp_value *a, gp_value *b); /* b is NULL if it is unary */
+
+/* x with each variable replaced by its SLOT_START, and the step by 0. `item` stays as it is. */
+gp_value *graph_at_start(gp_value *x);
+
+/* Fills `gradients` with those of the real scalar y. Where y does not depend on an x, its entry is NULL. */
+void graph_gradients(gp_value *y, gp_value *const *xs, int count, gp_value **gradients);
+gp_value *derivative(const Node *primitive, int input, gp_value *cotangent); /* NULL if it is zero */
+bool derivative_is_zero(const Node *primitive);
+
+/* Everything reachable from the roots, each after what it leads to. `follow` pushes a value's neighbours. */
+typedef void (*Follow)(void *context, gp_value *value, Arena *arena, Values *next);
+Values graph_walk(Arena *arena, gp_value *const *roots, int count, Follow follow, void *context);
+void follow_actual_inputs(void *context, gp_value *value, Arena *arena, Values *next);
+
+static inline const Slot *slot_of(const gp_value *value) {
+    return value->node->kind == NODE_SLOT ? value->node->detail : NULL;
+}
+
+static inline bool node_is_elementwise(const Node *node) {
+    return node->kind >= NODE_FUNCTION && node->kind <= NODE_TAKE;
+}
+
+/* Whether it is a step of its own, which takes its inputs and gives its outputs in memory. */
+static inline bool node_is_kernel(const Node *node) {
+    return node->op || node->kind == NODE_READ || node->kind == NODE_PICK || node->kind == NODE_COLLECT;
+}
+
+/* A rewritten call, or an expansion with no gradient of its own: it is differentiated through what it made. */
+bool node_is_transparent(const Node *node);
+bool node_is_simple_arithmetic(const Node *node);
+const char *node_operation(const Node *node); /* "multiply", "sum", "project", ... */
+
+#endif

@@ -1,0 +1,55 @@
+/* Which of the recipe's names an expression mentions, found without lowering it. */
+#include "lower/lower.h"
+
+typedef struct {
+    const Expr *expr;
+    const Block *within; /* NULL at the root */
+} Mention;
+
+typedef struct {
+    Arena *arena;
+    VECTOR(Mention) pending;
+    Table *seen;
+    Definitions *found;
+} Search;
+
+static bool is_new(Search *search, const void *thing) {
+    const bool seen = table_get_pointer(search->seen, thing);
+    table_set_pointer(search->seen, thing, thing);
+    return !seen;
+}
+
+static void add_definition(Search *search, const Definition *definition) {
+    for (int i = 0; definition->kind == DEFINES_PREFIX && i < definition->members.count; i++)
+        add_definition(search, definition->members.items[i]);
+    if (definition->kind != DEFINES_PREFIX && is_new(search, definition))
+        PUSH(search->arena, *search->found, definition);
+}
+
+static void add_block(Search *search, const Block *block) {
+    PUSH(search->arena, search->pending, (Mention){block->result, block});
+    for (int i = 0; i < block->names.all.count; i++)
+        if (block->names.all.items[i]->kind != DEFINES_PREFIX)
+            PUSH(search->arena, search->pending, (Mention){block->names.all.items[i]->value, block});
+}
+
+void uses_find(const Recipe *recipe, const Expr *expr, Table *seen, Definitions *found) {
+    Search search = {seen->arena, .seen = seen, .found = found};
+    Scope root = {&recipe->names};
+    PUSH(search.arena, search.pending, (Mention){expr});
+    while (search.pending.count > 0) {
+        const Mention at = search.pending.items[--search.pending.count];
+        for (int i = 0; at.expr && i < at.expr->items.count; i++)
+            PUSH(search.arena, search.pending, (Mention){expr_item(at.expr, i), at.within});
+        if (!at.expr || (at.expr->kind != EXPR_NAME && at.expr->kind != EXPR_CALL))
+            continue;
+        const Block *block = table_get_text(&recipe->blocks_by_name, at.expr->text); /* fold names one too */
+        if (block && is_new(&search, block))
+            add_block(&search, block);
+        const Scope scope = at.within ? (Scope){&at.within->names, .outer = &root} : root;
+        Resolved resolved;
+        if (at.expr->kind == EXPR_NAME && name_lookup(&scope, at.expr->text, &resolved) &&
+            (!at.within || resolved.levels_up))
+            add_definition(&search, resolved.definition);
+    }
+}

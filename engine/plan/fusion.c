@@ -1,0 +1,141 @@
+/* Fusion and scheduling. Items of one level and shape that share a value or a tensor in memory become one
+ * kernel. Every edge that leaves a kernel goes to a higher level, or to a later piece of one that was too long,
+ * so there can be no cycle. */
+#include "plan/planner.h"
+
+#include <limits.h>
+
+enum { MOST_OPERATIONS = 128 }; /* NVRTC's time grows faster than a kernel's length */
+
+static const gp_type *space_of(const Item *item) {
+    return item->role == ITEM_REDUCE ? &item->inputs[0]->value->type : &item->value->type;
+}
+
+/* A point that need not be stored moves as late as it can, to join its users. */
+static void sink(Planner *planner) {
+    for (int i = 0; i < planner->items.count; i++)
+        if (planner->items.items[i]->role == ITEM_POINT && !planner->items.items[i]->stored)
+            planner->items.items[i]->level = INT_MAX;
+    for (int i = planner->items.count - 1; i >= 0; i--) {
+        const Item *item = planner->items.items[i];
+        for (int k = 0; item_is_fused(item) && k < item->input_count; k++)
+            if (item_follows(item, k) && !item->inputs[k]->stored && item->level < item->inputs[k]->level)
+                item->inputs[k]->level = item->level;
+    }
+}
+
+static Item *leader_of(Item *item) {
+    while (item->leader != item)
+        item = item->leader = item->leader->leader;
+    return item;
+}
+
+static void unite(Item *a, Item *b) {
+    leader_of(a)->leader = leader_of(b);
+}
+
+/* Unites the items of one level that ask with the same `shared`. */
+static void unite_siblings(Table *firsts, Item *item, const void *shared) {
+    const uintptr_t key[] = {(uintptr_t)shared, (uintptr_t)item->level};
+    TableEntry *entry = table_entry(firsts, key, sizeof key);
+    if (!entry->value)
+        entry->value = item;
+    else if (!shared || type_same_shape(space_of(entry->value), space_of(item)))
+        unite(item, entry->value);
+}
+
+static void connect(Planner *planner) {
+    Table firsts = {.arena = planner->arena};
+    for (int i = 0; i < planner->items.count; i++) {
+        Item *item = planner->items.items[i];
+        if (!item_is_fused(item))
+            continue;
+        if (gp_size(space_of(item)) == 1)
+            unite_siblings(&firsts, item, NULL);
+        for (int k = 0; k < item->input_count; k++) {
+            Item *input = item->inputs[k];
+            if (item_follows(item, k) && input->level == item->level)
+                unite(item, input);
+            while (input->role == ITEM_INLINE && input->input_count == 1 && input->node->kind != NODE_VIEW)
+                input = input->inputs[0];
+            if (input->role != ITEM_INLINE && input->role != ITEM_NUMBER &&
+                type_same_shape(&input->value->type, space_of(item)))
+                unite_siblings(&firsts, item, input);
+        }
+    }
+}
+
+static int operations_of(const Item *item) {
+    int operations = 1 + (item->input_count > 2); /* which also keeps a kernel's arguments within 4 KiB */
+    for (int k = 0; k < item->input_count; k++)
+        operations += item->inputs[k]->cost;
+    return operations;
+}
+
+/* A kernel has one set of reduced axes; a reduction over others goes in a kernel to the side. */
+static void join_group(Planner *planner, Item *item) {
+    Item *leader = leader_of(item);
+    uint32_t axes = item->role == ITEM_REDUCE ? (Reduce){.code = item->node->code}.axes : 0;
+    Group **group = &leader->open_group;
+    if (axes && *group && (*group)->reduced_axes && (*group)->reduced_axes != axes) {
+        group = &leader->side_group;
+        if (*group && (*group)->reduced_axes != axes)
+            *group = NULL;
+    }
+    int operations = item_is_fused(item) ? operations_of(item) : 0;
+    if (!*group || (*group)->operations + operations > MOST_OPERATIONS) {
+        *group = NEW(planner->arena, Group);
+        (*group)->space = item_is_fused(item) ? space_of(item) : NULL;
+    }
+    item->group = *group;
+    item->group->operations += operations;
+    item->group->reduced_axes |= axes;
+    PUSH(planner->arena, item->group->items, item);
+    for (int k = 0; item_is_fused(item) && k < item->input_count; k++)
+        if (item_follows(item, k) && item->inputs[k]->group != item->group)
+            item->inputs[k]->stored = true;
+}
+
+/* Depth first from the targets, so that a value is used soon after it is made. Slots are overwritten last. */
+static void schedule(Planner *planner) {
+    typedef struct {
+        Item *item;
+        Group *ready;
+    } Frame;
+    VECTOR(Frame) stack = {0};
+    for (int overwriting = 1; overwriting >= 0; overwriting--)
+        for (int i = planner->targets.count - 1; i >= 0; i--)
+            if ((planner->targets.items[i].overwrites != NULL) == overwriting)
+                PUSH(planner->arena, stack, (Frame){planner->target_items.items[i]});
+
+    while (stack.count > 0) {
+        Frame frame = stack.items[--stack.count];
+        if (frame.ready) {
+            PUSH(planner->arena, planner->groups, frame.ready);
+            continue;
+        }
+        if (frame.item->visited)
+            continue;
+        Group *group = frame.item->group;
+        if (group)
+            PUSH(planner->arena, stack, (Frame){.ready = group});
+        for (int i = group ? group->items.count - 1 : 0; i >= 0; i--) {
+            Item *item = group ? group->items.items[i] : frame.item;
+            item->visited = true;
+            for (int k = item->input_count - 1; k >= 0; k--)
+                if (item->inputs[k])
+                    PUSH(planner->arena, stack, (Frame){item->inputs[k]});
+        }
+    }
+}
+
+void planner_group(Planner *planner) {
+    if (!planner->session->debug.unfused) {
+        sink(planner);
+        connect(planner);
+    }
+    for (int i = 0; i < planner->items.count; i++)
+        if (item_is_fused(planner->items.items[i]) || planner->items.items[i]->role == ITEM_KERNEL)
+            join_group(planner, planner->items.items[i]);
+    schedule(planner);
+}

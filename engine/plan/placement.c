@@ -1,0 +1,118 @@
+/* Lays a plan's temporary buffers out in one block. A buffer takes the tightest gap when its first step begins,
+ * and gives it back when its last step ends. */
+#include "plan/planner.h"
+
+/* Beyond so many gaps the smallest is given up, which keeps the time linear in the number of buffers. */
+enum { ALIGNMENT = 256, MOST_GAPS = 128 };
+
+typedef struct {
+    int64_t start, end;
+} Gap;
+
+typedef struct {
+    Arena *arena;
+    VECTOR(Gap) gaps; /* in order, never touching; the last has no end */
+    int64_t top;
+} Block;
+
+static int64_t padded(const Buffer *buffer) {
+    return (buffer->bytes + ALIGNMENT - 1) / ALIGNMENT * ALIGNMENT;
+}
+
+static void remove_gap(Block *block, int i) {
+    memmove(&block->gaps.items[i], &block->gaps.items[i + 1], (size_t)(--block->gaps.count - i) * sizeof(Gap));
+}
+
+static void place(Block *block, Buffer *buffer) {
+    Gap *best = &LAST(block->gaps);
+    for (Gap *gap = block->gaps.items; gap < &LAST(block->gaps); gap++)
+        if (gap->end - gap->start >= padded(buffer) && gap->end - gap->start < best->end - best->start)
+            best = gap;
+    buffer->offset = best->start;
+    best->start += padded(buffer);
+    block->top = best->start > block->top ? best->start : block->top;
+    if (best->start == best->end)
+        remove_gap(block, (int)(best - block->gaps.items));
+}
+
+static void drop_smallest_gap(Block *block) {
+    const Gap *gaps = block->gaps.items;
+    int smallest = 0;
+    for (int i = 1; i < block->gaps.count - 1; i++)
+        smallest = gaps[i].end - gaps[i].start < gaps[smallest].end - gaps[smallest].start ? i : smallest;
+    remove_gap(block, smallest);
+}
+
+static void release(Block *block, const Buffer *buffer) {
+    Gap freed = {buffer->offset, buffer->offset + padded(buffer)};
+    int next = 0;
+    while (block->gaps.items[next].start < freed.end)
+        next++;
+    if (next > 0 && block->gaps.items[next - 1].end == freed.start) {
+        freed.start = block->gaps.items[--next].start;
+        remove_gap(block, next);
+    }
+    if (block->gaps.items[next].start == freed.end) {
+        block->gaps.items[next].start = freed.start;
+        return;
+    }
+    RESERVE(block->arena, block->gaps, block->gaps.count + 1);
+    memmove(&block->gaps.items[next + 1], &block->gaps.items[next], (size_t)(block->gaps.count++ - next) * sizeof(Gap));
+    block->gaps.items[next] = freed;
+    if (block->gaps.count > MOST_GAPS)
+        drop_smallest_gap(block);
+}
+
+/* Operand `count` of a step is its workspace. */
+static Buffer *temporary(Step *step, int operand) {
+    Buffer *buffer = operand < step->operands.count ? step->operands.items[operand].buffer : &step->workspace;
+    return buffer && buffer->kind == BUFFER_SCRATCH && buffer->bytes > 0 ? buffer : NULL;
+}
+
+/* Steps that use the same memory cannot run side by side. So the small buffers get places of their own, as many as fit
+ * in a little more room. */
+static void spread_small_buffers(Planner *planner) {
+    enum { LEAST_ROOM = 64 << 10, SHARE_OF_ROOM = 32 };
+    Plan *plan = planner->plan;
+    int64_t room = plan->scratch_bytes / SHARE_OF_ROOM + LEAST_ROOM;
+    for (int64_t size = ALIGNMENT; size <= room; size *= 4) {
+        for (int s = 0; s < plan->steps.count; s++) {
+            for (int i = 0; i <= plan->steps.items[s]->operands.count; i++) {
+                Buffer *buffer = temporary(plan->steps.items[s], i);
+                if (!buffer || buffer->placed || padded(buffer) > size)
+                    continue;
+                buffer->offset = plan->scratch_bytes, buffer->placed = true;
+                plan->scratch_bytes += padded(buffer), room -= padded(buffer);
+                if (size > room)
+                    return;
+            }
+        }
+    }
+}
+
+void planner_place_buffers(Planner *planner) {
+    Plan *plan = planner->plan;
+    Block block = {.arena = planner->arena};
+    PUSH(block.arena, block.gaps, (Gap){0, INT64_MAX});
+    for (int s = 0; s < plan->steps.count; s++) {
+        Step *step = plan->steps.items[s];
+        step->workspace.last_step = s;
+        for (int i = 0; i <= step->operands.count; i++) {
+            Buffer *buffer = temporary(step, i);
+            if (buffer && !buffer->placed) {
+                place(&block, buffer);
+                buffer->placed = true;
+            }
+        }
+        for (int i = 0; i <= step->operands.count; i++) {
+            Buffer *buffer = temporary(step, i);
+            if (buffer && buffer->placed && buffer->last_step == s) {
+                release(&block, buffer);
+                buffer->placed = false;
+            }
+        }
+    }
+    plan->scratch_bytes = block.top;
+    if (planner->session->device->stream.backend == GP_CUDA && plan_is_recorded(plan))
+        spread_small_buffers(planner);
+}

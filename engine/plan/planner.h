@@ -1,0 +1,81 @@
+/* The passes that turn targets into a plan, in the order in which plan.c runs them. */
+#ifndef PLAN_PLANNER_H
+#define PLAN_PLANNER_H
+
+#include "plan/plan.h"
+
+typedef enum {
+    ITEM_INPUT,  /* in memory already */
+    ITEM_NUMBER, /* passed by value */
+    ITEM_INLINE, /* views and cheap arithmetic: redone wherever it is used, and never stored */
+    ITEM_POINT,  /* elementwise, in one fused kernel */
+    ITEM_COPY,   /* a point that stores its input */
+    ITEM_REDUCE, /* closes a fused kernel */
+    ITEM_ALIAS,  /* its first input's memory */
+    ITEM_KERNEL, /* an op's own kernel, or a read; it has no value */
+    ITEM_RESULT  /* an output of that */
+} Role;
+
+typedef struct Item Item;
+typedef struct Group Group;
+typedef VECTOR(Item *) Items;
+
+struct Item {
+    Role role;
+    gp_value *value;
+    const Node *node;
+    Item **inputs; /* as the node's */
+    int input_count;
+    int level; /* the barriers before it: only items of one level can share a kernel */
+    int cost;  /* of an inline item, in operations */
+    int uses;
+    bool stored;  /* of a point: it must be in memory */
+    Item *holder; /* whose memory it is in: itself, but for aliases and results made in place */
+    Item *copy;
+    Item **results; /* of a kernel */
+    Item *leader;   /* union-find, for grouping */
+    Group *group, *open_group, *side_group;
+    Buffer *buffer;
+    bool visited;
+};
+
+/* What becomes one step. */
+struct Group {
+    Items items;
+    const gp_type *space; /* the shape it iterates over; NULL for a kernel */
+    uint32_t reduced_axes;
+    int operations;
+};
+
+typedef struct {
+    Arena *arena; /* lasts only while planning */
+    Plan *plan;
+    Session *session;
+    Items items; /* each after its inputs */
+    VECTOR(Target) targets;
+    Items target_items; /* each has memory of its own, which becomes that output */
+    Values inputs;
+    VECTOR(Group *) groups; /* in running order */
+    bool failed;
+} Planner;
+
+void planner_collect(Planner *planner);
+void planner_group(Planner *planner);
+void planner_emit_fused(Planner *planner, const Group *group, Step *step);
+void planner_place_buffers(Planner *planner);
+
+Item *planner_add_item(Planner *planner, Role role, gp_value *value, Item *input);
+Buffer *planner_buffer(Planner *planner, Item *item);
+
+static inline bool item_is_fused(const Item *item) {
+    return item->role == ITEM_POINT || item->role == ITEM_COPY || item->role == ITEM_REDUCE;
+}
+
+/* Whether a fused item takes this input at its own point, so that they may share a kernel. */
+static inline bool item_follows(const Item *item, int input) {
+    Role role = item->inputs[input]->role;
+    return (role == ITEM_POINT || role == ITEM_COPY) &&
+           !(item->role == ITEM_POINT && item->node->kind == NODE_TAKE && input == 0);
+}
+
+#endif

@@ -1,0 +1,254 @@
+/* Finds what the targets need, gives each value its role, and decides what must be in memory. */
+#include "ir/call.h"
+#include "ir/value_map.h"
+#include "plan/planner.h"
+
+typedef struct {
+    Planner *planner;
+    ValueMap items;
+    ValueMap uses; /* an int: by the targets, and by what the plan computes */
+    Table kernels; /* by node */
+    Table merged;  /* a forward node -> the backward node that gives its outputs */
+} Collector;
+
+/* Whether the plan takes a value as given, rather than computing it. */
+static bool is_given(const Planner *planner, const gp_value *value, Role *role) {
+    Session *session = planner->session;
+    bool once = planner->plan->mode == PLAN_ONCE, literal = literal_data(value) != NULL;
+    bool number = value->on_host && gp_size(&value->type) == 1 && !gp_is_complex(value->type.dtype);
+    *role = ITEM_INPUT;
+    if (slot_of(value) ? slot_of(value)->kind == SLOT_NUMBER : number && (literal || !once || !session->is_host)) {
+        *role = ITEM_NUMBER;
+        return true;
+    }
+    if (slot_of(value) || literal)
+        return true;
+    if (session_is_live(session, value))
+        return false;
+    if (session_held(session, value)->data)
+        return true;
+    return !value->inline_cost && value->node->kind != NODE_RESHAPE && !(once && session_owns(session, value));
+}
+
+static gp_value *resolve(const Collector *c, gp_value *value) {
+    const Plan *plan = c->planner->plan;
+    const Table *stand_ins = plan->mode == PLAN_ONCE ? NULL : plan->session->stand_ins;
+    gp_value *stand_in = stand_ins ? table_get_pointer(stand_ins, value->actual) : NULL;
+    value = stand_in ? stand_in : value->actual;
+    const Node *forward = value->node, *backward = table_get_pointer(&c->merged, forward);
+    return backward ? &backward->outputs[backward->output_count - forward->output_count + (value - forward->outputs)]
+                    : value;
+}
+
+static gp_value *use(Collector *c, gp_value *value) {
+    value = resolve(c, value);
+    int *count = value_map_get(&c->uses, value);
+    if (!count)
+        value_map_set(&c->uses, value, count = NEW(c->planner->arena, int));
+    ++*count;
+    return value;
+}
+
+static void follow(void *context, gp_value *value, Arena *arena, Values *next) {
+    Collector *c = context;
+    Role role;
+    if (is_given(c->planner, value, &role))
+        return;
+    for (int i = 0; i < value->node->input_count; i++)
+        if (value->node->inputs[i])
+            PUSH(arena, *next, use(c, value->node->inputs[i]));
+}
+
+/* A backward pass may stand in for its forward pass if nothing else that it needs can come from that. */
+static bool gives_forward_outputs(const Node *node) {
+    const Node *forward = ((const Backward *)node->detail)->forward;
+    bool gives = node->op->backward_gives_outputs && (forward->outputs->depends & ON_VARIABLE);
+    for (int i = 0; gives && i < node->input_count; i++)
+        gives = i < forward->input_count ? node->inputs[i] == forward->inputs[i]
+                                         : !node->inputs[i] || !(node->inputs[i]->depends & ON_VARIABLE);
+    return gives;
+}
+
+static Values find_values(Collector *c) {
+    Planner *planner = c->planner;
+    for (bool merged = false;; merged = true) {
+        Values roots = {0};
+        c->uses = (ValueMap){.arena = planner->arena};
+        for (int i = 0; i < planner->targets.count; i++)
+            PUSH(planner->arena, roots, use(c, planner->targets.items[i].value));
+        Values order = graph_walk(planner->arena, roots.items, roots.count, follow, c);
+        for (int i = 0; i < order.count && !merged && !planner->session->debug.unfused; i++) {
+            const Node *node = order.items[i]->node;
+            Role role;
+            if (node->kind == NODE_BACKWARD && !is_given(planner, order.items[i], &role) && gives_forward_outputs(node))
+                table_set_pointer(&c->merged, ((const Backward *)node->detail)->forward, node);
+        }
+        if (merged || c->merged.count == 0)
+            return order;
+    }
+}
+
+/* The first level at which an item can be used by another kernel, or at other points than its own. */
+static int ready_level(const Item *item) {
+    return item->level + (item_is_fused(item) || item->role == ITEM_KERNEL);
+}
+
+Item *planner_add_item(Planner *planner, Role role, gp_value *value, Item *input) {
+    Item *item = NEW(planner->arena, Item);
+    *item = (Item){.role = role, .value = value, .node = value ? value->node : NULL, .holder = item, .leader = item};
+    if (input) {
+        item->inputs = arena_copy(planner->arena, &input, sizeof(void *));
+        item->input_count = 1;
+        item->level = role == ITEM_COPY && item_follows(item, 0) ? input->level : ready_level(input);
+        item->stored = role == ITEM_COPY;
+    }
+    PUSH(planner->arena, planner->items, item);
+    return item;
+}
+
+static Item *in_memory(Planner *planner, Item *item) {
+    if (item->role != ITEM_INLINE && item->role != ITEM_NUMBER) {
+        item->stored = true;
+        return item;
+    }
+    if (!item->copy) {
+        item->copy = planner_add_item(planner, ITEM_COPY, item->value, item);
+        item->copy->uses = item->uses;
+    }
+    return item->copy;
+}
+
+/* The item itself if its one user may overwrite it, else a copy that it may. */
+static Item *expendable(Planner *planner, Item *item) {
+    bool shared = item->uses > 1 || item->holder->role == ITEM_INPUT;
+    for (const Item *alias = item; alias->role == ITEM_ALIAS; alias = alias->inputs[0])
+        shared |= alias->inputs[0]->uses > 1;
+    return shared ? planner_add_item(planner, ITEM_COPY, item->value, item) : in_memory(planner, item);
+}
+
+static Item *finish_item(Planner *planner, Role role, gp_value *value, const Node *node, Item **inputs) {
+    Item *item = planner_add_item(planner, role, value, NULL);
+    item->node = node, item->inputs = inputs, item->input_count = node->input_count;
+    for (int i = 0; i < item->input_count; i++) {
+        if (!inputs[i])
+            continue;
+        int level = item_is_fused(item) && item_follows(item, i) ? inputs[i]->level : ready_level(inputs[i]);
+        item->level = level > item->level ? level : item->level;
+    }
+    return item;
+}
+
+static Item *add_kernel(Planner *planner, const Node *node, Item **inputs) {
+    const Node *forward = node->kind == NODE_BACKWARD ? ((const Backward *)node->detail)->forward : NULL;
+    int first_sum = forward ? node->input_count - forward->input_count : node->input_count;
+    for (int i = 0; i < node->input_count; i++) {
+        bool overwritten =
+            forward ? i >= first_sum : node->op && node->op->parameters[call_parameter_of(node, i)].clobbered;
+        if (inputs[i])
+            inputs[i] = overwritten ? expendable(planner, inputs[i]) : in_memory(planner, inputs[i]);
+    }
+    Item *kernel = finish_item(planner, ITEM_KERNEL, NULL, node, inputs);
+    kernel->results = NEW_ARRAY(planner->arena, Item *, node->output_count);
+    for (int i = 0; i < node->output_count; i++)
+        kernel->results[i] = planner_add_item(planner, ITEM_RESULT, &node->outputs[i], kernel);
+    for (int i = 0, gradient = 0; forward && i < forward->input_count; i++) {
+        if (inputs[first_sum + i])
+            kernel->results[gradient]->holder = inputs[first_sum + i]->holder;
+        gradient += ((const Backward *)node->detail)->wanted[i];
+    }
+    return kernel;
+}
+
+/* The operations that redoing a value would cost each user, or -1 if it should be computed once. */
+static int cost_inline(const Planner *planner, const gp_value *value, Item *const *inputs) {
+    const Node *node = value->node;
+    bool single = node->kind == NODE_PART || node->kind == NODE_CAST || gp_size(&value->type) == 1;
+    if (!value->inline_cost && !(single && node_is_simple_arithmetic(node) && !planner->session->debug.unfused))
+        return -1;
+    int cost = 1;
+    for (int i = 0; i < node->input_count; i++) {
+        if (inputs[i]->role == ITEM_POINT)
+            return -1;
+        cost += inputs[i]->cost;
+    }
+    return cost <= MOST_INLINE_COST ? cost : -1;
+}
+
+static Item *add_view(Planner *planner, gp_value *value, Item **inputs) {
+    if (value->node->kind == NODE_VIEW && (inputs[0]->role == ITEM_POINT || inputs[0]->cost >= MOST_INLINE_COST))
+        inputs[0] = in_memory(planner, inputs[0]);
+    Item *item = finish_item(planner, ITEM_INLINE, value, value->node, inputs);
+    /* A view is free, but a chain of them must end somewhere. */
+    item->cost = item->input_count ? inputs[0]->cost + (inputs[0]->node->kind == NODE_VIEW) : 0;
+    return item;
+}
+
+static Item *add_alias(Planner *planner, gp_value *value, Item **inputs) {
+    Item *item = planner_add_item(planner, ITEM_ALIAS, value, in_memory(planner, inputs[0]));
+    item->holder = item->inputs[0]->holder;
+    if (value->node->kind == NODE_NOTICE) {
+        PUSH(planner->plan->arena, planner->plan->notices, (Notice){value->node});
+        PUSH(planner->arena, planner->targets, (Target){inputs[1]->value});
+    }
+    return item;
+}
+
+static Item *add_computed(Collector *c, gp_value *value) {
+    Planner *planner = c->planner;
+    const Node *node = value->node;
+    Item *kernel = table_get_pointer(&c->kernels, node);
+    if (kernel)
+        return kernel->results[value - node->outputs];
+    Item **inputs = NEW_ARRAY(planner->arena, Item *, node->input_count);
+    for (int i = 0; i < node->input_count; i++)
+        inputs[i] = node->inputs[i] ? value_map_get(&c->items, resolve(c, node->inputs[i])) : NULL;
+
+    if (node_is_kernel(node)) {
+        table_set_pointer(&c->kernels, node, kernel = add_kernel(planner, node, inputs));
+        return kernel->results[value - node->outputs];
+    }
+    if (node->kind == NODE_VIEW || node->kind == NODE_IOTA)
+        return add_view(planner, value, inputs);
+    if (node->kind == NODE_RESHAPE || node->kind == NODE_NOTICE)
+        return add_alias(planner, value, inputs);
+    if (node->kind == NODE_TAKE)
+        inputs[0] = in_memory(planner, inputs[0]);
+    int cost = cost_inline(planner, value, inputs);
+    Item *item = finish_item(planner,
+                             node->kind == NODE_REDUCE ? ITEM_REDUCE
+                             : cost < 0                ? ITEM_POINT
+                                                       : ITEM_INLINE,
+                             value, node, inputs);
+    item->cost = cost < 0 ? 0 : cost;
+    return item;
+}
+
+/* An output needs memory that nothing else claims. Only a fused kernel can be trusted to overwrite a slot. */
+static void claim_output(Planner *planner, Item *item, int output) {
+    bool overwrites = planner->targets.items[output].overwrites != NULL;
+    if (item->role == ITEM_INLINE || item->role == ITEM_NUMBER || item->holder->role == ITEM_INPUT ||
+        item->holder->buffer || (overwrites && item->role != ITEM_POINT))
+        item = planner_add_item(planner, ITEM_COPY, item->value, item);
+    item->stored = true;
+    Buffer *buffer = planner_buffer(planner, item);
+    buffer->kind = BUFFER_OUTPUT, buffer->output = output;
+    PUSH(planner->arena, planner->target_items, item);
+}
+
+void planner_collect(Planner *planner) {
+    Collector c = {.planner = planner};
+    c.items.arena = c.kernels.arena = c.merged.arena = planner->arena;
+    Values order = find_values(&c);
+    for (int i = 0; i < order.count; i++) {
+        gp_value *value = order.items[i];
+        Role role;
+        Item *item =
+            is_given(planner, value, &role) ? planner_add_item(planner, role, value, NULL) : add_computed(&c, value);
+        item->uses = *(int *)value_map_get(&c.uses, value);
+        value_map_set(&c.items, value, item);
+        if (item->role == ITEM_INPUT)
+            PUSH(planner->arena, planner->inputs, value);
+    }
+    for (int i = 0; i < planner->targets.count; i++)
+        claim_output(planner, value_map_get(&c.items, resolve(&c, planner->targets.items[i].value)), i);
+}

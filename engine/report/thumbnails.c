@@ -1,0 +1,145 @@
+#include "report/thumbnails.h"
+
+enum {
+    SHORT_AXIS = 8, /* holds components or channels, not pixels */
+    LONGEST_LIST = 12,
+    MOST_IMAGES = 6,
+    MOST_CAPTIONED = 100,
+    MOST_CURVES = 3,
+    CURVE_SAMPLES = 8192,
+    TABLE_ROWS = 24,
+    TABLE_COLUMNS = 16
+};
+
+const char *const SHOW_NAMES[] = {"auto", "volume", "images", "map", "curve", "table", "none", NULL};
+
+/* The axes that are drawn, last first. */
+typedef struct {
+    int count, axes[GP_MAX_RANK];
+} Axes;
+
+int show_least_rank(Show show) {
+    const int ranks[] = {[SHOW_VOLUME] = 3, [SHOW_IMAGES] = 2, [SHOW_MAP] = 2, 1, 1, [SHOW_NOTHING] = 0};
+    return ranks[show];
+}
+
+static Axes axes_longer_than(const gp_type *type, int64_t length) {
+    Axes found = {0};
+    for (int axis = type->rank - 1; axis >= 0; axis--)
+        if (type->shape[axis] > length)
+            found.axes[found.count++] = axis;
+    return found;
+}
+
+static Show guess(const gp_type *type, const Axes *a) {
+    if (a->count == 0)
+        return SHOW_NOTHING;
+    if (type->shape[a->axes[0]] <= (a->count == 1 ? LONGEST_LIST : SHORT_AXIS))
+        return SHOW_TABLE;
+    if (a->count == 1 || type->shape[a->axes[1]] <= SHORT_AXIS)
+        return SHOW_CURVE;
+    return a->count == 3 && type->shape[a->axes[2]] > SHORT_AXIS ? SHOW_VOLUME : SHOW_IMAGES;
+}
+
+static int64_t stride_of(const gp_type *type, int axis) {
+    int64_t stride = 1;
+    while (++axis < type->rank)
+        stride *= type->shape[axis];
+    return stride;
+}
+
+/* The slice through element `first` along two axes; `down` is negative for a line. */
+static void add_slice(Arena *arena, Portrait *portrait, int64_t first, int down, int across) {
+    const gp_type *type = &portrait->type;
+    Text title = {.arena = arena};
+    for (int axis = 0; axis < type->rank; axis++) {
+        text_add(&title, "%s", axis ? ", " : "[");
+        if (axis == down || axis == across)
+            text_add(&title, ":");
+        else
+            text_add(&title, "%lld", (long long)(first / stride_of(type, axis) % type->shape[axis]));
+    }
+    text_add(&title, "]");
+    PUSH(arena, portrait->panels,
+         (Panel){text_string(&title), down < 0 ? 1 : type->shape[down], type->shape[across], first,
+                 down < 0 ? 0 : stride_of(type, down), stride_of(type, across)});
+}
+
+static void add_spread_slices(Arena *arena, Portrait *portrait, int most, int down, int across) {
+    const gp_type *type = &portrait->type;
+    const int64_t size = stride_of(type, (down < 0 ? across : down) - 1), slices = gp_size(type) / size;
+    const int64_t count = slices < most ? slices : most;
+    for (int64_t i = 0; i < count; i++)
+        add_slice(arena, portrait, i * slices / count * size, down, across);
+}
+
+static void add_images(Arena *arena, Portrait *portrait, const int *axes, const char *const *captions) {
+    add_spread_slices(arena, portrait, captions ? MOST_CAPTIONED : MOST_IMAGES, axes[1], axes[0]);
+    int64_t given = 0;
+    while (captions && captions[given])
+        given++;
+    for (int i = 0; i < portrait->panels.count; i++) {
+        Panel *panel = &portrait->panels.items[i];
+        const int64_t image = panel->first / (panel->rows * panel->columns);
+        if (image < given)
+            panel->title = captions[image];
+    }
+}
+
+static void add_central_slices(Arena *arena, Portrait *portrait, const int *axes) {
+    const gp_type *type = &portrait->type;
+    for (int cut = 2; cut >= 0; cut--)
+        add_slice(arena, portrait, type->shape[axes[cut]] / 2 * stride_of(type, axes[cut]), axes[cut == 2 ? 1 : 2],
+                  axes[cut == 0 ? 1 : 0]);
+}
+
+Portrait *portrait_create(Arena *arena, const gp_type *type, Show show, const char *const *captions) {
+    const Axes a = axes_longer_than(type, show == SHOW_AUTO);
+    Portrait *portrait = NEW(arena, Portrait);
+    *portrait = (Portrait){*type, gp_size(type) == 0 ? SHOW_NOTHING : show == SHOW_AUTO ? guess(type, &a) : show};
+    if (portrait->show == SHOW_VOLUME)
+        add_central_slices(arena, portrait, a.axes);
+    else if (portrait->show == SHOW_IMAGES || portrait->show == SHOW_MAP)
+        add_images(arena, portrait, a.axes, captions);
+    else if (portrait->show == SHOW_CURVE)
+        add_spread_slices(arena, portrait, MOST_CURVES, -1, a.axes[0]);
+    else if (portrait->show == SHOW_TABLE) {
+        const int64_t columns = type->shape[a.axes[0]];
+        PUSH(arena, portrait->panels, (Panel){"", gp_size(type) / columns, columns, 0, columns, 1});
+    }
+    return portrait;
+}
+
+/* Takes every nth element, so that at most `most` are left. Returns how many. */
+static int64_t thin(int64_t length, int64_t most, int64_t *step) {
+    const int64_t every = (length + most - 1) / most;
+    *step *= every;
+    return (length + every - 1) / every;
+}
+
+void portrait_sample(Arena *arena, Portrait *portrait, int64_t side) {
+    for (int i = 0; i < portrait->panels.count; i++) {
+        Panel *p = &portrait->panels.items[i];
+        if (portrait->show == SHOW_TABLE) {
+            p->height = p->rows < TABLE_ROWS ? p->rows : TABLE_ROWS;
+            p->width = p->columns < TABLE_COLUMNS ? p->columns : TABLE_COLUMNS;
+        } else {
+            p->height = thin(p->rows, side, &p->row_step);
+            p->width = thin(p->columns, portrait->show == SHOW_CURVE ? CURVE_SAMPLES : side, &p->column_step);
+        }
+        p->samples = arena_alloc(arena, (size_t)(p->height * p->width * gp_dtype_size(portrait->type.dtype)));
+    }
+}
+
+void portrait_feed(Portrait *portrait, int64_t first, int64_t count, const void *elements) {
+    const int64_t size = gp_dtype_size(portrait->type.dtype);
+    for (int i = 0; i < portrait->panels.count; i++) {
+        Panel *p = &portrait->panels.items[i];
+        for (int64_t at; p->taken < p->height * p->width && (at = panel_element(p, p->taken) - first) < count;)
+            memcpy((char *)p->samples + size * p->taken++, (const char *)elements + size * at, (size_t)size);
+    }
+}
+
+int portrait_picture_count(const Portrait *portrait) {
+    return portrait->show > SHOW_MAP ? 0 : portrait->panels.count * (gp_is_complex(portrait->type.dtype) ? 2 : 1);
+}

@@ -1,0 +1,138 @@
+/* What a stage must not pass on: variables that are no longer finite, or that it has made far worse. */
+#include "solve/loop.h"
+
+#include <math.h>
+
+/* How many times its first size a loss must have risen by. Noise about an exact start rises by any factor, so a loss
+ * that has stopped rising must also be large in itself; and a later round of a repeat may pose another problem. */
+static const double WHILE_RISING = 100, ONCE_SETTLED = 1e4, SINCE_FIRST_ROUND = 1e12;
+static const double STILL_RISING = 4; /* from the middle of the stage to its end */
+
+enum { FEWEST_STEPS_FOR_TREND = 10 };
+
+void loop_choose_watched(Loop *loop) {
+    const Assignments *assignments = &loop->shaped[FULL_BATCH].assignments;
+    for (int i = 0; i < loop->trained->count; i++)
+        PUSH(loop->arena, loop->watched, loop->trained->items[i]);
+    for (int i = 0; i < assignments->count; i++)
+        if (is_finite_now(loop->run, assignments->items[i].variable->slot))
+            PUSH(loop->arena, loop->watched, assignments->items[i].variable);
+}
+
+/* No evaluation follows the last update to vouch for it, and the loss need not use what is assigned. */
+static void check_variables(const Loop *loop) {
+    Run *run = loop->run;
+    Values flags = {0};
+    run->graph->label = "finite check";
+    for (int i = 0; i < loop->watched.count; i++)
+        PUSH(loop->arena, flags, is_not_finite(loop->watched.items[i]->slot));
+    if (!session_compute(run->session, flags.items, flags.count))
+        graph_escape(run->graph, BUILD_FAILED);
+    for (int i = 0; i < loop->watched.count; i++) {
+        if (is_finite_now(run, loop->watched.items[i]->slot))
+            continue;
+        report_failure(run->graph->diagnostics, loop->stage->where,
+                       "after step %lld of stage '%s', variable '%s' is not finite; %s", (long long)run->step_now,
+                       loop->stage->name, loop->watched.items[i]->name,
+                       i < loop->trained->count ? "is the learning rate too high?"
+                                                : "guard the divisions and logarithms of its 'assign'");
+        graph_escape(run->graph, BUILD_FAILED);
+    }
+}
+
+/* ---- Divergence ---- */
+
+/* 1 if the stage goes downhill, -1 if uphill, and 0 if its variables go both ways. */
+static int direction(const Loop *loop) {
+    const char *const *names = script_option_names(loop->script);
+    int uphill = 0;
+    for (int i = 0; i < loop->options.values.count; i++) {
+        const OptionValue *option = &loop->options.values.items[i];
+        if (option->variable >= 0 && option->numbers && text_equal(names[option->option], "maximize"))
+            uphill += element_as_real(option->type.dtype, option->numbers, 0) != 0;
+    }
+    return uphill == 0 ? 1 : uphill == loop->trained->count ? -1 : 0;
+}
+
+/* Losses are signed so that higher is worse. Batches differ, so the start and the end are each up to an epoch long. */
+typedef struct {
+    double start, size; /* the worst loss at the start, and the largest magnitude there */
+    double middle;      /* the worst in the first half */
+    double end;         /* the best at the end */
+    double first_round; /* the magnitude of the very first */
+    int64_t steps;
+} Course;
+
+static Course course_of(const Loop *loop, int sign) {
+    const History *history = loop->book.history;
+    const int64_t *steps = history->steps.items;
+    const double *losses = history->series.items[loop->book.columns.items[0]->series].values.items;
+    Course c = {-INFINITY, 0, -INFINITY, sign * loop->book.last_loss, fabs(losses[0]), loop->book.first_step};
+    const int64_t epoch = loop->batches.items ? loop->run->steps_per_epoch : 1;
+    const int64_t window = epoch < c.steps / 4 ? epoch : c.steps < 4 ? 1 : c.steps / 4;
+    for (int row = history->steps.count - 1; row >= 0; row--) {
+        if (steps[row] < window) {
+            c.start = fmax(c.start, sign * losses[row]);
+            c.size = fmax(c.size, fabs(losses[row]));
+        }
+        if (2 * steps[row] < c.steps)
+            c.middle = fmax(c.middle, sign * losses[row]);
+        if (steps[row] >= c.steps - window)
+            c.end = fmin(c.end, sign * losses[row]);
+        if (steps[row] == 0) /* earlier rows are of earlier rounds */
+            break;
+    }
+    return c;
+}
+
+static bool is_far_worse(const Course *c, double loss) {
+    const double rise = loss - c->start;
+    const bool is_rising =
+        c->steps >= FEWEST_STEPS_FOR_TREND && c->end - c->start > STILL_RISING * (c->middle - c->start);
+    return (is_rising && c->size > 0 && rise > WHILE_RISING * c->size) || rise > ONCE_SETTLED * fmax(c->size, 1) ||
+           (c->end >= c->start && loss > SINCE_FIRST_ROUND * fmax(c->first_round, 1));
+}
+
+/* At the variables' last values, but with the first step's batch, weights and random numbers. */
+static double loss_as_at_first_step(const Loop *loop) {
+    Run *run = loop->run;
+    const Evaluation *e = &loop->evaluation;
+    const int64_t last_step = run->step_now;
+    const Shard shard = e->feed ? batches_shard(e->batches, 0, 0) : (Shard){0, 1};
+    run->step_now = 0;
+    run_begin_stage(run);
+    if (e->feed)
+        feed_hold(e->arena, run->session, e->batches, 0, shard);
+    gp_value *loss = e->workloads[shard.kind].targets.items[0].value;
+    const void *data;
+    if (session_fetch(run->session, loss, &data) != BUILT)
+        graph_escape(run->graph, BUILD_FAILED);
+    const double value = element_as_real(loss->type.dtype, data, 0);
+    run->step_now = last_step;
+    run_begin_stage(run);
+    return value;
+}
+
+static void check_divergence(const Loop *loop) {
+    Run *run = loop->run;
+    const int sign = direction(loop);
+    if (sign == 0 || loop->book.first_step == 0 || loop->book.history->steps.count == 0 || run->job->guesses ||
+        (loop->stage->may_rise && lower_condition(run, loop->stage->may_rise)))
+        return;
+    const Course course = course_of(loop, sign);
+    if (!is_far_worse(&course, course.end))
+        return;
+    const double comparable = loop->evaluation.uses_step ? sign * loss_as_at_first_step(loop) : course.end;
+    if (isfinite(comparable) && !is_far_worse(&course, comparable))
+        return;
+    report_failure(run->graph->diagnostics, loop->stage->where,
+                   "stage '%s' diverged: its loss went from %.3g to %.3g; lower the learning rate, or if the loss is "
+                   "meant to rise, give the stage may_rise: true",
+                   loop->stage->name, sign * course.start, loop->book.last_loss);
+    graph_escape(run->graph, BUILD_FAILED);
+}
+
+void loop_judge(void *loop) {
+    check_variables(loop);
+    check_divergence(loop);
+}

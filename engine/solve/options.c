@@ -1,0 +1,190 @@
+/* Finding a stage's optimiser, and giving values to its options. */
+#include "core/path.h"
+#include "core/shipped.h"
+#include "solve/optimise.h"
+
+enum { LONGEST_LIST = 1024 };
+
+const Source *optimiser_source(Run *run, const Stage *stage) {
+    Graph *graph = run->graph;
+    const char *directory, *name = params_substitute(run, stage->optimizer, &directory);
+    const Definition *param = name ? table_get_text(&run->root.names->by_name, name) : NULL;
+    const Source *shipped = name ? sources_shipped(run->job->sources, gp_printf(graph, "lua/%s.lua", name)) : NULL;
+    if (!shipped && param && param->kind == DEFINES_PARAM) {
+        name = lower_name(run, name).text, directory = run->variant->params[param->index].directory;
+        shipped = name ? sources_shipped(run->job->sources, gp_printf(graph, "lua/%s.lua", name)) : NULL;
+    }
+    graph->where = stage->optimizer->where;
+    if (!name || !strpbrk(name, "./")) {
+        if (!shipped)
+            gp_fail(graph, "no optimiser named '%s' is shipped%s", name ? name : "null",
+                    guess_among(graph->scratch, name ? name : "", shipped_names(graph->scratch, "lua/")));
+        return shipped;
+    }
+    const Source *source =
+        sources_load(run->job->sources, path_join(graph->scratch, directory, name), "script", graph->where);
+    if (!source)
+        graph_escape(graph, BUILD_FAILED);
+    return source;
+}
+
+/* Beside the script, then beside the recipe; but a shipped script's own helpers cannot be displaced. */
+const Source *optimiser_module(Run *run, const Source *script, const Stage *stage, const char *name,
+                               Location asked_at) {
+    Arena *arena = arena_create(run->arena);
+    char *file = text_format(arena, "%s%s", name, text_ends_with(name, ".lua") ? "" : ".lua");
+    file += strncmp(file, "./", 2) == 0 ? 2 : 0;
+    for (char *c = file; !strchr(name, '/') && c < file + strlen(file) - 4; c++) /* lib.name, unless it is a path */
+        if (*c == '.')
+            *c = '/';
+    const Source *shipped = sources_shipped(run->job->sources, text_format(arena, "lua/%s", file)), *found = NULL;
+    const char *directories[] = {asked_at.source->directory, script->directory,
+                                 stage->optimizer->where.source->directory, run->job->recipe->source->directory};
+    for (int i = 0; i < COUNT_OF(directories) && !found && file[0] != '/' && file[0] != '~' &&
+                    !(shipped && !asked_at.source->directory);
+         i++)
+        if (directories[i] && sources_has(run->job->sources, path_join(arena, directories[i], file)))
+            found = sources_load(run->job->sources, path_join(arena, directories[i], file), "script", asked_at);
+    arena_destroy(arena);
+    return found ? found : shipped;
+}
+
+typedef struct {
+    Run *run;
+    Arena *arena;
+    const Stage *stage;
+    const Script *script;
+    VECTOR(OptionValue) fixed, changing;
+    VECTOR(Target) targets;
+} Lowering;
+
+static int find_option(const Lowering *l, const ExprItem *item) {
+    const char *const *names = script_option_names(l->script);
+    int option = text_find(names, item->name);
+    l->run->graph->where = item->name_at;
+    if (option < 0)
+        gp_fail(l->run->graph, "optimiser '%s' has no option '%s'%s", l->stage->optimizer->text, item->name,
+                guess_among(l->arena, item->name, names));
+    return option;
+}
+
+static void check_names_among(const Lowering *l, const Bindings *options) {
+    for (int i = 0; i < options->count; i++)
+        if (script_option_kind(l->script, find_option(l, &options->items[i])) != OPTION_TEXT)
+            names_check_expression(l->run->job, options->items[i].value);
+}
+
+/* The kind of the script's default says how the text is read. Whole numbers stay integers. */
+static void add_option(Lowering *l, const ExprItem *item, int variable) {
+    Graph *graph = l->run->graph;
+    OptionValue value = {find_option(l, item), variable};
+    OptionKind kind = script_option_kind(l->script, value.option);
+    Term term = lower_setting(l->run, kind == OPTION_TEXT ? &(gp_parameter){item->name, "", GP_TEXT} : NULL,
+                              item->value, item->name);
+    if (term.kind == TERM_NULL)
+        return;
+    if (kind == OPTION_TEXT && term.kind == TERM_TEXT) {
+        value.text = term.text;
+        PUSH(l->arena, l->fixed, value);
+        return;
+    }
+    gp_value *tensor = term_tensor(graph, &term, gp_printf(graph, "option '%s'", item->name));
+    if (kind == OPTION_FLAG && !gp_is_inexact(tensor->type.dtype) && !(tensor->depends & VARYING) &&
+        term_real(graph, &term, "it") <= 1)
+        tensor = gp_cast(tensor, GP_BOOL);
+    if (tensor->depends & ON_ITEM)
+        gp_fail(graph, "an option may depend on constants and the step, but not on 'item'");
+    if (tensor->depends & ON_VARIABLE)
+        gp_fail(graph, "an option may depend on constants and the step, but not on a variable; at_start(...) gives its "
+                       "value when the stage began");
+    if (kind == OPTION_LIST && tensor->type.rank != 1)
+        gp_fail(graph, "option '%s' must be a list", item->name);
+    value.type = tensor->type;
+    bool numbers = !gp_is_complex(tensor->type.dtype) &&
+                   (kind == OPTION_LIST ? gp_size(&tensor->type) <= LONGEST_LIST : tensor->type.rank == 0);
+    if (!numbers && (tensor->depends & ON_STEP))
+        gp_fail(graph, "an option that depends on the step must be a real number");
+    if (!numbers) {
+        value.tensor = tensor;
+    } else if ((tensor->depends & ON_STEP) && !run_is_dry(l->run)) {
+        value.numbers = arena_alloc(l->arena, (size_t)type_bytes(&tensor->type));
+        PUSH(l->arena, l->changing, value);
+        PUSH(l->arena, l->targets, (Target){tensor});
+        return;
+    } else {
+        value.numbers = gp_known(graph_at_start(tensor));
+    }
+    PUSH(l->arena, l->fixed, value);
+}
+
+static bool overrides(const Trained *listing, const char *name) {
+    for (int i = 0; listing && i < listing->options.count; i++)
+        if (text_equal(listing->options.items[i].name, name) && listing->options.items[i].value->kind != EXPR_NULL)
+            return true;
+    return false;
+}
+
+void options_lower(Options *options, Run *run, Arena *arena, const Stage *stage, const Script *script,
+                   const Objective *objective) {
+    Lowering l = {run, arena, stage, script};
+    check_names_among(&l, &stage->options); /* first, as a mistake in one value would hide the names after it */
+    for (int i = 0; i < stage->variables.count; i++) /* one whose `when` is false is not lowered */
+        check_names_among(&l, &stage->variables.items[i].options);
+    for (int variable = -1; variable < objective->variables.count; variable++) {
+        const Trained *listing = variable < 0 ? NULL : objective->listings.items[variable];
+        for (int i = 0; i < stage->options.count; i++)
+            if (!overrides(listing, stage->options.items[i].name))
+                add_option(&l, &stage->options.items[i], variable);
+        for (int i = 0; listing && i < listing->options.count; i++)
+            add_option(&l, &listing->options.items[i], variable);
+    }
+
+    *options = (Options){.changing = l.changing.count, .outputs = NEW_ARRAY(arena, void *, l.changing.count)};
+    for (int i = 0; i < l.changing.count + l.fixed.count; i++)
+        PUSH(arena, options->values, i < l.changing.count ? l.changing.items[i] : l.fixed.items[i - l.changing.count]);
+    for (int i = 0; i < l.changing.count; i++)
+        options->outputs[i] = (void *)l.changing.items[i].numbers;
+    session_bind(run->session->peer, run->step, &run->step_now, true);
+    if (l.changing.count > 0 &&
+        !(options->plan = plan_create(arena, run->session->peer, l.targets.items, l.targets.count, PLAN_REPEATED)))
+        graph_escape(run->graph, BUILD_FAILED);
+}
+
+bool options_update(Options *options) {
+    return !options->plan ||
+           (plan_run(options->plan, options->outputs) && session_finish(options->plan->session, NULL));
+}
+
+typedef struct {
+    Run *run;
+    const Stage *stage;
+} Unrun;
+
+static const Source *find_shipped_module(void *context, const char *name, Location asked_at) {
+    const Unrun *u = context;
+    return optimiser_module(u->run, asked_at.source, u->stage, name, asked_at);
+}
+
+static void check_unrun(void *context) {
+    const Unrun *u = context;
+    Run *run = u->run;
+    const Stage *stage = u->stage;
+    const char *name = stage->optimizer->text;
+    if (strpbrk(name, "./$") || table_get_text(&run->root.names->by_name, name))
+        return; /* it may be a file of the user's, which is not to be opened */
+    Arena *arena = arena_create(run->graph->scratch);
+    const ScriptHost host = {context, .block_names = (const char *[]){NULL}, .find_module = find_shipped_module};
+    const Lowering l = {run, arena, stage, script_load(arena, run->session, optimiser_source(run, stage), &host, 0)};
+    if (!l.script)
+        graph_escape(run->graph, BUILD_FAILED);
+    check_names_among(&l, &stage->options);
+    for (int i = 0; i < stage->variables.count; i++)
+        check_names_among(&l, &stage->variables.items[i].options);
+}
+
+void options_check_unrun(Run *run, const Stage *stage) {
+    for (int i = 0; i < stage->stages.count; i++)
+        options_check_unrun(run, stage->stages.items[i]);
+    if (stage->kind == STAGE_OPTIMISE)
+        run_try(run, stage->where, check_unrun, &(Unrun){run, stage});
+}

@@ -1,0 +1,135 @@
+/* A stage's loop in a checkpoint. The batches and their order follow from the step. */
+#include "solve/loop.h"
+#include "store/checkpoint.h"
+
+#include <math.h>
+
+typedef struct {
+    Loop *loop;
+    ScriptState script;
+} Saving;
+
+static const char *numbered(Arena *arena, const char *group, int number) {
+    return text_format(arena, "/loop/%s/%d", group, number);
+}
+
+static const gp_type *output_type(const Evaluation *evaluation, int output) {
+    return &evaluation->merged.items[output];
+}
+
+static void write_loop(void *context, Hdf5Writer *writer) {
+    Saving *s = context;
+    Run *run = s->loop->run;
+    Arena *arena = s->script.arena;
+    const Evaluation *e = &s->loop->evaluation;
+    const gp_type integer = {GP_INT64};
+    hdf5_write(writer, "/loop/step", &integer, &(int64_t){run->step_now + 1});
+    hdf5_write(writer, "/loop/evaluations", &integer, &e->count);
+    hdf5_write(writer, "/loop/still_valid", &integer, &(int64_t){e->has_loss + e->has_gradients});
+    for (int i = 0; i < e->outputs.count; i++)
+        checkpoint_write_tensor(run, writer, numbered(arena, "evaluation", i), output_type(e, i), e->outputs.items[i]);
+    for (int i = 0; i < run->variables.count; i++) {
+        const Variable *variable = run->variables.items[i];
+        const void *start = session_held(run->session, variable->start)->data;
+        if (start != variable->data)
+            checkpoint_write_tensor(run, writer, text_format(arena, "/loop/start/%s", variable->name),
+                                    &variable->slot->type, start);
+    }
+    hdf5_write_bytes(writer, "/loop/script", s->script.text);
+    hdf5_write(writer, "/loop/random", &(gp_type){GP_INT64, 1, {COUNT_OF(s->script.random)}}, s->script.random);
+    for (int i = 0; i < s->script.tensors.count; i++) {
+        const ScriptTensor *tensor = &s->script.tensors.items[i];
+        if (tensor->on_device)
+            checkpoint_write_tensor(run, writer, numbered(arena, "tensors", i), &tensor->type, tensor->data);
+        else
+            hdf5_write(writer, numbered(arena, "tensors", i), &tensor->type, tensor->data);
+    }
+}
+
+static void build_finite_check(void *context) {
+    Loop *loop = context;
+    Graph *graph = loop->run->graph;
+    Target any = {gp_full(graph, &(gp_type){GP_BOOL}, 0)};
+    graph->label = "finite check";
+    for (int i = 0; i < loop->watched.count; i++)
+        any.value = gp_binary(GP_OR, any.value, is_not_finite(loop->watched.items[i]->slot));
+    loop->finite_flag = device_allocate(loop->run->session->device, loop->arena, 1);
+    if (!(loop->finite_check = plan_create(loop->arena, loop->run->session, &any, 1, PLAN_REPEATED)))
+        graph_escape(graph, BUILD_FAILED);
+}
+
+/* No evaluation has yet vouched for the last update. If it was bad, the next step says why. */
+static Outcome check_update(Loop *loop) {
+    Device *device = loop->run->session->device;
+    uint8_t bad = 0;
+    if ((!loop->finite_check && run_try(loop->run, loop->stage->where, build_finite_check, loop) != BUILT) ||
+        !plan_run(loop->finite_check, &loop->finite_flag))
+        return BUILD_FAILED;
+    device->ops->download(device, &bad, loop->finite_flag, sizeof bad);
+    return bad ? BUILD_UNKNOWN : BUILT;
+}
+
+bool loop_save(Loop *loop, Urge urge) {
+    Run *run = loop->run;
+    const Outcome update = check_update(loop);
+    if (update != BUILT)
+        return update == BUILD_UNKNOWN;
+    Saving s = {loop, {arena_create(loop->arena)}};
+    bool ok = script_save(loop->script, &s.script);
+    if (ok && s.script.obstacle) {
+        (urge == SAVE ? report_warning : report_mistake)(
+            run->graph->diagnostics, loop->stage->optimizer->where,
+            "stage '%s' cannot be checkpointed: %s; keep to numbers, strings, booleans, tensors and tables",
+            loop->stage->name, s.script.obstacle);
+        checkpoint_put_off(run->checkpoints, 0);
+        ok = urge == SAVE;
+    } else if (ok) {
+        ok = checkpoint_save(run->checkpoints, urge, &(LoopRecord){write_loop, &s});
+    }
+    arena_destroy(s.script.arena);
+    return ok;
+}
+
+static void restore_script(Loop *loop) {
+    const Checkpoints *c = loop->run->checkpoints;
+    Arena *arena = loop->run->graph->scratch;
+    const HostTensor random = resume_tensor(c, arena, "/loop/random");
+    ScriptState state = {arena, hdf5_read_bytes(c->file, arena, "/loop/script")};
+    if (!state.text || type_bytes(&random.type) != sizeof state.random)
+        resume_refuse(c, "/loop/script");
+    memcpy(state.random, random.data, sizeof state.random);
+    while (hdf5_entry(c->file, numbered(arena, "tensors", state.tensors.count)) != GP_NOTHING) {
+        const HostTensor tensor = resume_tensor(c, arena, numbered(arena, "tensors", state.tensors.count));
+        PUSH(arena, state.tensors, (ScriptTensor){tensor.type, tensor.data});
+    }
+    if (!script_restore(loop->script, &state))
+        graph_escape(loop->run->graph, BUILD_FAILED);
+}
+
+static void restore(void *context) {
+    Loop *loop = context;
+    Run *run = loop->run;
+    Checkpoints *c = run->checkpoints;
+    Evaluation *e = &loop->evaluation;
+    Arena *arena = run->graph->scratch;
+    const int64_t valid = resume_integer(c, "/loop/still_valid");
+    loop->first_step = loop->book.first_step = resume_integer(c, "/loop/step");
+    if (loop->first_step < 1 || loop->first_step >= loop->steps)
+        resume_refuse(c, "/loop/step");
+    e->count = resume_integer(c, "/loop/evaluations"), e->has_loss = valid > 0, e->has_gradients = valid > 1;
+    for (int i = 0; i < e->outputs.count; i++)
+        resume_upload(c, numbered(arena, "evaluation", i), output_type(e, i), e->outputs.items[i]);
+    for (int i = 0; i < run->variables.count; i++) {
+        const Variable *variable = run->variables.items[i];
+        if (hdf5_entry(c->file, text_format(arena, "/loop/start/%s", variable->name)) == GP_DATASET)
+            resume_upload(c, text_format(arena, "/variables/%s", variable->name), &variable->slot->type,
+                          variable->data);
+    }
+    restore_script(loop);
+    resume_arrive(c);
+}
+
+bool loop_restore(Loop *loop) {
+    const Checkpoints *c = loop->run->checkpoints;
+    return !c || !c->file || run_try(loop->run, loop->stage->where, restore, loop) == BUILT;
+}

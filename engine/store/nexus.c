@@ -1,0 +1,52 @@
+/* NeXus attributes in result.h5, by which viewers such as silx and H5Web know what to plot. /entry holds an NXdata
+ * group for each output that is more than a number, whose `data` is a soft link to it. */
+#include "store/outputs.h"
+
+enum { MOST_PLOTS = 200 };
+
+static void mark_plot(Hdf5Writer *writer, const char *group, const char *signal) {
+    hdf5_attribute(writer, group, "NX_class", "NXdata");
+    hdf5_attribute(writer, group, "signal", signal);
+}
+
+/* Returns its name within /entry. */
+static const char *add_plot(Arena *arena, Hdf5Writer *writer, const OutputTensor *tensor) {
+    char *name = text_format(arena, "%s", tensor->path);
+    for (char *slash = name; (slash = strchr(slash, '/'));)
+        *slash = '.';
+    const char *group = text_format(arena, "/entry/%s", name);
+    if (!hdf5_link(writer, text_format(arena, "%s/data", group), text_format(arena, "/outputs/%s", tensor->path)))
+        return name;
+    mark_plot(writer, group, "data");
+    hdf5_attribute(writer, text_format(arena, "/outputs/%s", tensor->path), "interpretation",
+                   tensor->value->type.rank > 1 ? "image" : "spectrum");
+    return name;
+}
+
+void nexus_describe(Run *run, Hdf5Writer *writer, const Outputs *outputs) {
+    const char *const collections[] = {"/outputs", "/history", "/provenance"}, *best = NULL;
+    for (int i = 0; i < COUNT_OF(collections); i++)
+        hdf5_attribute(writer, collections[i], "NX_class", "NXcollection");
+    hdf5_write_group(writer, "/entry");
+    hdf5_attribute(writer, "/", "NX_class", "NXroot");
+    hdf5_attribute(writer, "/", "default", "entry");
+    hdf5_attribute(writer, "/entry", "NX_class", "NXentry");
+    for (int i = 0; i < run->histories.count; i++) {
+        const char *group = text_format(run->arena, "/history/%s", run->histories.items[i]->stage);
+        mark_plot(writer, group, "loss");
+        hdf5_attribute(writer, group, "axes", "step");
+    }
+    for (int i = 0, plots = 0, best_rank = 0; i < outputs->tensors.count && plots < MOST_PLOTS; i++) {
+        const OutputTensor *tensor = &outputs->tensors.items[i];
+        if (gp_size(&tensor->value->type) <= 1 || tensor->show == SHOW_NOTHING)
+            continue;
+        const char *name = add_plot(run->arena, writer, tensor);
+        const int rank = portrait_picture_count(tensor->portrait) ? 2 : 1;
+        if (plots++ == 0 || rank > best_rank)
+            best = name, best_rank = rank;
+    }
+    if (!best && run->histories.count > 0)
+        hdf5_link(writer, "/entry/history", text_format(run->arena, "/history/%s", LAST(run->histories)->stage));
+    if (best || run->histories.count > 0)
+        hdf5_attribute(writer, "/entry", "default", best ? best : "history");
+}

@@ -1,0 +1,91 @@
+/* The report's diagram: the names that the run used, its stages and its outputs. A record is one box. */
+#include "report/html.h"
+#include "store/report.h"
+
+enum { MOST_BOXES = 250, MOST_INPUTS = 16 };
+
+typedef struct {
+    const Run *run;
+    Arena *arena;
+    VECTOR(Box) boxes;
+    Table places; /* of the definitions' boxes, by name up to the first dot */
+} Drawing;
+
+static const int *place_of(const Drawing *d, const Definition *definition) {
+    return table_get(&d->places, definition->name, strcspn(definition->name, "."));
+}
+
+static void add_definition(Drawing *d, const Definition *definition, const char *shape) {
+    static const char *const kinds[] = {[DEFINES_INPUT] = "input", [DEFINES_VARIABLE] = "variable", "node"};
+    const char *name = text_copy(d->arena, definition->name, strcspn(definition->name, "."));
+    const Doc *written = definition->kind == DEFINES_NODE && definition->value ? definition->value->written : NULL;
+    table_set_text(&d->places, name, arena_copy(d->arena, &d->boxes.count, sizeof(int)));
+    PUSH(d->arena, d->boxes,
+         (Box){name, text_format(d->arena, "%s: %s\n%s", definition->name, shape, written ? written->text : ""),
+               kinds[definition->kind]});
+}
+
+static void connect(Drawing *d, int to, const Expr *expr) {
+    Definitions used = {0};
+    uses_find(d->run->job->recipe, expr, &(Table){.arena = d->arena}, &used);
+    for (int i = 0; i < used.count; i++) {
+        const int *from = place_of(d, used.items[i]);
+        Box *box = &d->boxes.items[to];
+        bool wanted = from && *from != to && box->inputs.count < MOST_INPUTS;
+        for (int k = 0; wanted && k < box->inputs.count; k++)
+            wanted = box->inputs.items[k] != *from;
+        if (wanted)
+            PUSH(d->arena, box->inputs, *from);
+    }
+}
+
+/* One that takes from no box would say nothing. */
+static void add_end(Drawing *d, const char *kind, const char *name, const Expr *expr) {
+    if (!expr || d->boxes.count > MOST_BOXES)
+        return;
+    PUSH(d->arena, d->boxes, (Box){name, expr->written ? expr->written->text : name, kind});
+    connect(d, d->boxes.count - 1, expr);
+    d->boxes.count -= LAST(d->boxes).inputs.count == 0;
+}
+
+static void add_stages(Drawing *d, const Stages *stages) {
+    for (int i = 0; i < stages->count; i++) {
+        const Stage *stage = stages->items[i];
+        add_stages(d, &stage->stages);
+        for (int k = 0; k < d->run->histories.count; k++)
+            if (text_equal(d->run->histories.items[k]->stage, stage->name))
+                add_end(d, "stage", stage->name, stage->minimize);
+    }
+}
+
+static bool is_drawn(const Run *run, const Definition *definition) {
+    return run->shapes[definition->index] && definition->kind >= DEFINES_INPUT && definition->kind <= DEFINES_NODE;
+}
+
+void report_add_graph(Run *run, Text *page, const Outputs *outputs) {
+    const Recipe *recipe = run->job->recipe;
+    Definition *const *all = recipe->names.all.items;
+    Drawing d = {run, page->arena, .places = {.arena = page->arena}};
+    for (int i = 0; i < recipe->names.all.count && d.boxes.count <= MOST_BOXES; i++)
+        if (is_drawn(run, all[i]) && !place_of(&d, all[i]))
+            add_definition(&d, all[i], run->shapes[i]);
+    for (int i = 0; i < recipe->names.all.count && d.boxes.count <= MOST_BOXES; i++)
+        if (is_drawn(run, all[i]) && all[i]->kind != DEFINES_INPUT)
+            connect(&d, *place_of(&d, all[i]), all[i]->kind == DEFINES_NODE ? all[i]->value : all[i]->variable.init);
+    add_stages(&d, &recipe->stages);
+    for (int i = 0; i < outputs->tensors.count; i++) {
+        const Output *output = outputs->tensors.items[i].output;
+        if (i == 0 || output != outputs->tensors.items[i - 1].output)
+            add_end(&d, "output", output->name, output->value);
+    }
+    if (d.boxes.count == 0)
+        return;
+    html_element(page, "h2", "Graph");
+    if (d.boxes.count > MOST_BOXES) {
+        html_element(page, "p class=\"aside\"", "It is too large to draw here; see gradpipe graph --dot.");
+        return;
+    }
+    text_add(page, "<p class=\"key\"><span class=\"input\">input</span> <span class=\"variable\">variable</span> "
+                   "<span class=\"stage\">a stage's loss</span> <span class=\"output\">output</span></p>\n");
+    html_diagram(page, d.boxes.items, d.boxes.count);
+}

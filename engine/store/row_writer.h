@@ -1,0 +1,26 @@
+/* Hands an output to its files row by row. A large collect is computed only now, a batch at a time, and the device
+ * works on the next batch while this one is written. */
+#ifndef STORE_ROW_WRITER_H
+#define STORE_ROW_WRITER_H
+
+#include "io/hdf5_rows.h"
+#include "lower/lowering.h"
+#include "report/thumbnails.h"
+
+typedef struct Spool Spool;
+
+bool spool_suits(Session *session, const gp_value *value); /* it is such a collect, and has not been computed */
+
+/* Where every row also goes. */
+typedef struct {
+    const char *name, *path; /* of the output, and of its dataset in the result */
+    Hdf5Rows *result, *own;  /* either may be NULL; a checkpoint counts the rows that are in the first */
+    Portrait *portrait;      /* or NULL */
+} SpoolFiles;
+
+/* Of any value that hdf5_suits_rows. NULL after reporting an error. */
+Spool *spool_open(Arena *arena, Run *run, gp_value *value, const SpoolFiles *files);
+const void *spool_row(Spool *spool, int64_t row); /* rows must not go back; NULL if it or a dataset failed */
+const char *spool_finish(Spool *spool);           /* the fingerprint of all the rows; NULL likewise */
+
+#endif
