@@ -16,7 +16,7 @@ static void print_man_page(void) {
          ".SH DESCRIPTION\nA recipe states a forward model as a graph of ops. gradpipe derives its gradients, runs an "
          "optimiser on a GPU or a CPU, and writes result.h5 and report.html to the run's directory.\n"
          ".SH COMMANDS");
-    for (const Command *command = COMMANDS; command->name; command++)
+    for (const Subcommand *command = COMMANDS; command->name; command++)
         put_roff(".TP\n\\fB", command->name), put_roff("\\fR ", command->operand), put_roff("\n", command->help),
             puts("");
     puts(".SH OPTIONS");
@@ -32,10 +32,10 @@ static void print_man_page(void) {
 
 static void print_completion(void) {
     printf("# Completion of gradpipe, for bash, and for zsh after bashcompinit.\n_gradpipe_commands='");
-    for (const Command *command = COMMANDS; command->name; command++)
+    for (const Subcommand *command = COMMANDS; command->name; command++)
         printf("%s ", command->name);
     puts("'\n\n_gradpipe_options() {\n    case $1 in");
-    for (const Command *command = COMMANDS; command->name; command++) {
+    for (const Subcommand *command = COMMANDS; command->name; command++) {
         printf("    %s) echo --help", command->name);
         for (const Option *option = OPTIONS; option < OPTIONS + OPTION_COUNT; option++)
             if (!option->commands || strstr(option->commands, command->name))

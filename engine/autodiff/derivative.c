@@ -6,8 +6,8 @@
 
 bool derivative_is_zero(const Node *primitive) {
     gp_function function = (gp_function)primitive->code;
-    if (primitive->kind == NODE_SAME)
-        return primitive->code == SAME_DETACHED;
+    if (primitive->kind == NODE_IDENTITY)
+        return primitive->code == IDENTITY_DETACHED;
     return primitive->kind == NODE_FUNCTION &&
            (function == GP_SIGN || function == GP_FLOOR || function == GP_CEIL || function == GP_ROUND ||
             function == GP_FLOOR_DIVIDE || function == GP_POISSON);
@@ -144,7 +144,7 @@ gp_value *derivative(const Node *primitive, int input, gp_value *cotangent) {
     case NODE_REDUCE: return of_reduction(primitive, cotangent);
     case NODE_CAST:
     case NODE_NOTICE:
-    case NODE_SAME: return cotangent;
+    case NODE_IDENTITY: return cotangent;
     default: gp_fail(primitive->graph, "an op uses '%s' without stating its own gradient", node_operation(primitive));
     }
 }

@@ -11,7 +11,7 @@ typedef struct {
 } Reverse;
 
 /* Where the cotangent of a transparent call's output goes. The gradient of an intermediate needs the chain. */
-static gp_value *stand_in(const Reverse *r, const gp_value *output) {
+static gp_value *substitute(const Reverse *r, const gp_value *output) {
     const Rewrite *rewrite = output->node->rewrite;
     for (int i = 0; rewrite && i < rewrite->count; i++)
         if (value_map_get(&r->wanted, rewrite->bypassed[i]))
@@ -27,7 +27,7 @@ static void follow_floats(void *context, gp_value *value, Arena *arena, Values *
         if (node->inputs[i])
             PUSH(arena, *next, node->inputs[i]);
     if (node_is_transparent(node))
-        PUSH(arena, *next, stand_in(context, value));
+        PUSH(arena, *next, substitute(context, value));
 }
 
 static bool is_active(const Reverse *r, const gp_value *value) {
@@ -40,7 +40,7 @@ static gp_value *active_source(const Reverse *r, const gp_value *value) {
     if (!gp_is_inexact(value->type.dtype) || derivative_is_zero(node))
         return NULL;
     if (node_is_transparent(node))
-        return is_active(r, stand_in(r, value)) ? stand_in(r, value) : NULL;
+        return is_active(r, substitute(r, value)) ? substitute(r, value) : NULL;
     for (int i = 0; i < node->input_count; i++)
         if (is_active(r, node->inputs[i]))
             return node->inputs[i];
@@ -132,7 +132,7 @@ static void through_call(Reverse *r, const Node *node, gp_value **cotangents) {
         gp_value *output = &node->outputs[i];
         bool hidden = node->op->outputs && node->op->outputs[i].hidden;
         if (node_is_transparent(node))
-            contribute(r, stand_in(r, output), cotangents[i]);
+            contribute(r, substitute(r, output), cotangents[i]);
         else if (!cotangents[i] && gp_is_inexact(output->type.dtype) && !hidden)
             cotangents[i] = gp_full(r->graph, &output->type, 0);
     }
@@ -163,7 +163,7 @@ static void through_node(Reverse *r, const Node *node) {
     if (node->kind == NODE_COLLECT)
         refuse(r, node, active_source(r, node->outputs), "collect(...) has no gradient");
     const Node *made = node_is_transparent(node) ? node->outputs->same_as->node : node;
-    if (made->kind == NODE_SAME && made->code == SAME_GRADIENT)
+    if (made->kind == NODE_IDENTITY && made->code == IDENTITY_GRADIENT)
         refuse(r, node, made->inputs[0], "grad(...) cannot be differentiated again");
     if (node->kind == NODE_CALL) {
         through_call(r, node, cotangents);
@@ -216,5 +216,5 @@ gp_value *gp_gradient(gp_value *y, gp_value *x) {
     graph_gradients(y, &x, 1, &gradient);
     if (!gradient)
         gradient = gp_full(graph, &x->type, 0);
-    return graph_same(graph_cast(gradient, x->type.dtype, x->weak), SAME_GRADIENT, NULL);
+    return graph_identity(graph_cast(gradient, x->type.dtype, x->weak), IDENTITY_GRADIENT, NULL);
 }

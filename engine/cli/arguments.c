@@ -3,7 +3,7 @@
 #include <getopt.h>
 #include <string.h>
 
-const Command COMMANDS[] = {
+const Subcommand COMMANDS[] = {
     {"run", "RECIPE", "run a recipe: a file, or a shipped one by name", GP_RUN},
     {"sweep", "RECIPE --over ...", "run each combination of values, and make a table of the results", GP_SWEEP},
     {"submit", "RECIPE", "write a Slurm job script for a run or a sweep, and submit it", GP_LIST_POINTS},
@@ -50,7 +50,7 @@ const Option OPTIONS[OPTION_COUNT] = {
 void print_usage(FILE *to) {
     enum { WIDTH = 28 };
     fputs("usage: gradpipe COMMAND [OPTIONS]\n\ncommands:\n", to);
-    for (const Command *command = COMMANDS; command->name; command++)
+    for (const Subcommand *command = COMMANDS; command->name; command++)
         fprintf(to, "  %s %-*s %s\n", command->name, WIDTH - (int)strlen(command->name), command->operand,
                 command->help);
     fputs("\noptions:\n", to);
@@ -68,7 +68,7 @@ static bool refuse(const char *what, const char *word) {
     return false;
 }
 
-static bool takes(const Command *command, const Option *option) {
+static bool takes(const Subcommand *command, const Option *option) {
     const char *found = option->commands ? strstr(option->commands, command->name) : NULL;
     if (!option->commands || found)
         return true;
@@ -76,7 +76,7 @@ static bool takes(const Command *command, const Option *option) {
     return false;
 }
 
-const char *const *repeated_values(const Arguments *arguments, OptionKind option) {
+const char *const *repeated_values(const Arguments *arguments, FlagKind option) {
     const gp_job *job = &arguments->job;
     return option == SET ? job->assignments : option == OVER ? job->sweeps : option == PLUGIN ? job->plugins : NULL;
 }
@@ -87,14 +87,14 @@ static void append(const char *const *list, const char *value) {
     *(const char **)list = value;
 }
 
-static bool take_option(Arguments *arguments, const Command *command, OptionKind option, const char *value) {
+static bool take_option(Arguments *arguments, const Subcommand *command, FlagKind option, const char *value) {
     arguments->values[option] = value;
     if (repeated_values(arguments, option))
         append(repeated_values(arguments, option), value);
     return takes(command, &OPTIONS[option]);
 }
 
-static bool take_operand(Arguments *arguments, const Command *command, const char *word) {
+static bool take_operand(Arguments *arguments, const Subcommand *command, const char *word) {
     if (arguments->job.subject || !command->operand[0])
         return refuse(strchr(word, '=') ? "--set must come before" : "there is no place for the argument", word);
     arguments->job.subject = word;
@@ -102,7 +102,7 @@ static bool take_operand(Arguments *arguments, const Command *command, const cha
 }
 
 /* `words` starts with the command's name. */
-static bool read_words(Arguments *arguments, const Command *command, int count, char **words) {
+static bool read_words(Arguments *arguments, const Subcommand *command, int count, char **words) {
     enum { OPERAND = 1, FIRST_LONG = 256 }; /* what getopt_long returns */
     struct option known[OPTION_COUNT] = {0};
     for (int i = OUTPUT + 1; i < OPTION_COUNT; i++)
@@ -114,7 +114,7 @@ static bool read_words(Arguments *arguments, const Command *command, int count, 
         else if (found == 'o')
             ok = take_option(arguments, command, OUTPUT, optarg + (strncmp(words[at], "-o=", 3) == 0));
         else if (found >= FIRST_LONG)
-            ok = take_option(arguments, command, (OptionKind)(found - FIRST_LONG), optarg ? optarg : words[at]);
+            ok = take_option(arguments, command, (FlagKind)(found - FIRST_LONG), optarg ? optarg : words[at]);
         else
             ok = refuse(found == ':' ? "a value must follow" : "there is no option", words[at]);
     }
@@ -123,7 +123,7 @@ static bool read_words(Arguments *arguments, const Command *command, int count, 
     return ok;
 }
 
-static void fill_job(Arguments *arguments, const Command *command) {
+static void fill_job(Arguments *arguments, const Subcommand *command) {
     const char *const *values = arguments->values;
     gp_job *job = &arguments->job;
     arguments->submits = command->command == GP_LIST_POINTS;
@@ -137,7 +137,7 @@ static void fill_job(Arguments *arguments, const Command *command) {
 }
 
 bool read_arguments(Arguments *arguments, int argc, char **argv, const char **room) {
-    const Command *command = COMMANDS;
+    const Subcommand *command = COMMANDS;
     while (command->name && strcmp(command->name, argv[1]) != 0)
         command++;
     if (!command->name)

@@ -34,7 +34,7 @@ typedef enum {
     TASKS,
     DRY_RUN,
     OPTION_COUNT
-} OptionKind;
+} FlagKind;
 
 typedef struct {
     const char *name, *value, *help; /* `value` is NULL for a flag */
@@ -44,9 +44,9 @@ typedef struct {
 typedef struct {
     const char *name, *operand, *help;
     gp_command command;
-} Command;
+} Subcommand;
 
-extern const Command COMMANDS[]; /* ends with {0} */
+extern const Subcommand COMMANDS[]; /* ends with {0} */
 extern const Option OPTIONS[OPTION_COUNT];
 
 typedef struct {
@@ -55,7 +55,7 @@ typedef struct {
     const char *values[OPTION_COUNT]; /* the last that was given */
 } Arguments;
 
-const char *const *repeated_values(const Arguments *arguments, OptionKind option); /* NULL unless it may be repeated */
+const char *const *repeated_values(const Arguments *arguments, FlagKind option); /* NULL unless it may be repeated */
 void print_usage(FILE *to);
 /* False after saying what is wrong. `room` is for 3 argc pointers, all NULL. */
 bool read_arguments(Arguments *arguments, int argc, char **argv, const char **room);

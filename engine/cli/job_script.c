@@ -35,7 +35,7 @@ static long limit_seconds(const char *text) {
 
 /* Slurm reads its directives as they are, so only plain words may go there. */
 bool job_options_are_sound(const Arguments *arguments) {
-    for (OptionKind option = PARTITION; option <= TASKS; option++) {
+    for (FlagKind option = PARTITION; option <= TASKS; option++) {
         const char *value = arguments->values[option];
         const bool sound = !value           ? true
                            : option < TIME  ? is_made_of(value, NAME_CHARACTERS ",@")
@@ -65,13 +65,13 @@ static void write_word(FILE *to, const char *word) {
     fputc('\'', to);
 }
 
-static void write_option(FILE *to, OptionKind option, const char *value) {
+static void write_option(FILE *to, FlagKind option, const char *value) {
     fprintf(to, " \\\n    %s", OPTIONS[option].name);
     if (OPTIONS[option].value)
         fputc(' ', to), write_word(to, value);
 }
 
-static long count_of(const Arguments *arguments, OptionKind option, long otherwise) {
+static long count_of(const Arguments *arguments, FlagKind option, long otherwise) {
     return arguments->values[option] ? strtol(arguments->values[option], NULL, 10) : otherwise;
 }
 
@@ -90,7 +90,7 @@ static void write_directives(const JobScript *script, FILE *to) {
     const char *const *values = arguments->values, *slash = strrchr(arguments->job.subject, '/');
     const char *name = slash ? slash + 1 : arguments->job.subject;
     fprintf(to, "#SBATCH --job-name=gradpipe-%.*s\n", (int)strspn(name, NAME_CHARACTERS), name);
-    for (OptionKind option = PARTITION; option <= TIME; option++)
+    for (FlagKind option = PARTITION; option <= TIME; option++)
         if (values[option])
             fprintf(to, "#SBATCH %s=%s\n", OPTIONS[option].name, values[option]);
     fprintf(to, "#SBATCH --nodes=%ld\n#SBATCH --ntasks-per-node=%ld\n", count_of(arguments, NODES, 1),
@@ -121,7 +121,7 @@ static void write_command(const JobScript *script, const char *point, FILE *to) 
     fputs(" --resume", to);
     if (values[OVER])
         fprintf(to, " --point \"$%s\"", point);
-    for (OptionKind option = OUTPUT; option <= OVER; option++) {
+    for (FlagKind option = OUTPUT; option <= OVER; option++) {
         const char *const *all = repeated_values(arguments, option);
         for (; all && *all; all++)
             write_option(to, option, *all);

@@ -15,18 +15,18 @@ typedef struct {
     const gp_listener *console;
     long points;
     char directory[PATH_MAX];
-} Survey;
+} JobSurvey;
 
 /* The first line is the run's directory, and each of the others a point. */
 static void count_points(void *context, const char *text) {
-    Survey *survey = context;
+    JobSurvey *survey = context;
     snprintf(survey->directory, sizeof survey->directory, "%.*s", (int)strcspn(text, "\n"), text);
     for (survey->points = -1; (text = strchr(text, '\n')); text++)
         survey->points++;
 }
 
 static void pass_on(void *context, gp_severity severity, const char *text) {
-    const gp_listener *console = ((const Survey *)context)->console;
+    const gp_listener *console = ((const JobSurvey *)context)->console;
     console->message(console->context, severity, text);
 }
 
@@ -68,7 +68,7 @@ static gp_status hand_over(const JobScript *script, char *directory) {
 }
 
 gp_status submit(const gp_catalog *catalog, const Arguments *arguments, const gp_listener *listener) {
-    Survey survey = {listener};
+    JobSurvey survey = {listener};
     char program[PATH_MAX] = "", here[PATH_MAX];
     if (!job_options_are_sound(arguments))
         return GP_MISTAKE;

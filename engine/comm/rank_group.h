@@ -11,10 +11,10 @@ typedef struct {
     bool agreed;          /* all ranks know the status, so they can end in order */
     const gp_listener *outer;
     Text held;
-} Team;
+} RankGroup;
 
 /* NULL, or why the ranks cannot work together. Unless `wanted`, this process is on its own. */
-const char *team_join(Arena *arena, Team *team, const gp_listener *listener, bool wanted);
-void team_leave(Team *team, gp_status status);
+const char *rank_group_join(Arena *arena, RankGroup *group, const gp_listener *listener, bool wanted);
+void rank_group_leave(RankGroup *group, gp_status status);
 
 #endif

@@ -56,7 +56,7 @@ static void set_threads(Job *job) {
         report_mistake(job->diagnostics, NOWHERE, "--threads must be a whole number from 1 to %d, not '%s'",
                        MOST_THREADS, text);
     /* Ranks that the launcher has not bound to cores of their own would each take them all. */
-    const int cores = omp_get_max_threads(), neighbours = job->team->world.local_count;
+    const int cores = omp_get_max_threads(), neighbours = job->rank_group->world.local_count;
     if (!text && !getenv("OMP_NUM_THREADS") && neighbours > 1 && cores * neighbours > sysconf(_SC_NPROCESSORS_ONLN))
         omp_set_num_threads(cores > neighbours ? cores / neighbours : 1);
 }
@@ -104,8 +104,8 @@ static void work_on_recipe(Job *job) {
     if (!(job->recipe = recipe_load(job->sources, request->subject)) || !arrays_open(job))
         return;
     read_seed(job);
-    passes_run(job, suit_plugins(job, choose_device(job)));
-    if (job->original && job->diagnostics->status == GP_DONE && job->team->world.rank == 0)
+    driver_run(job, suit_plugins(job, choose_device(job)));
+    if (job->original && job->diagnostics->status == GP_DONE && job->rank_group->world.rank == 0)
         rerun_compare(job);
 }
 
@@ -135,19 +135,19 @@ static void dispatch(Job *job, const gp_catalog *catalog) {
 }
 
 static gp_status execute(Arena *arena, const gp_catalog *catalog, const gp_job *request, const gp_listener *listener,
-                         Team *team) {
+                         RankGroup *rank_group) {
     const double began = clock_seconds();
     const bool runs = request->command == GP_RUN || request->command == GP_RERUN || request->command == GP_SWEEP;
-    const char *why = team_join(arena, team, listener, runs && request->joins_ranks);
+    const char *why = rank_group_join(arena, rank_group, listener, runs && request->joins_ranks);
     Job job = {arena,
-               diagnostics_create(arena, &team->listener),
+               diagnostics_create(arena, &rank_group->listener),
                request,
                .files = {.arena = arena},
                .used_environment = {.arena = arena},
                .bare_words = {.arena = arena},
                .debug = read_debug(),
                .resumes = request->resume || (request->command == GP_SWEEP && !request->force),
-               .team = team,
+               .rank_group = rank_group,
                .accounted = began,
                .warnings = {.arena = arena}};
     job.diagnostics->warnings = &job.warnings;
@@ -162,13 +162,13 @@ static gp_status execute_in_arena(const gp_catalog *catalog, const gp_job *job, 
     jmp_buf exhausted;
     Arena *const arena = arena_create_root(&exhausted);
     volatile gp_status status = GP_FAILED;
-    Team *volatile team = NULL;
+    RankGroup *volatile rank_group = NULL;
     if (arena && setjmp(exhausted) == 0)
-        status = execute(arena, catalog, job, listener, team = NEW(arena, Team));
+        status = execute(arena, catalog, job, listener, rank_group = NEW(arena, RankGroup));
     else if (listener->message)
         listener->message(listener->context, GP_ERROR, "gradpipe: error: out of memory on the host\n");
-    if (team)
-        team_leave(team, status);
+    if (rank_group)
+        rank_group_leave(rank_group, status);
     arena_destroy(arena);
     return status;
 }

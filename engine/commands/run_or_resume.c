@@ -23,7 +23,7 @@ static Lock *claim(Run *run, Arena *arena, const char *directory) {
     return lock && directory_is_free(run->job, directory, true) ? lock : NULL;
 }
 
-bool attempt_is_finished(Run *run, const char *directory) {
+bool run_is_finished(Run *run, const char *directory) {
     Arena *arena = arena_create(run->arena);
     const Hdf5File *result = open_own_file(arena, directory, RESULT_NAME);
     const Provenance before = result ? provenance_read(arena, result) : (Provenance){0};
@@ -63,7 +63,7 @@ static Start choose_start(Run *run, const char *directory) {
 static void drop_checkpoint(Run *run) {
     Checkpoints *c = run->checkpoints;
     remove(path_join(run->arena, c->directory, CHECKPOINT_NAME));
-    c->journal.entries.count = 0;
+    c->partials.entries.count = 0;
     directory_tidy(run);
 }
 
@@ -114,7 +114,7 @@ static bool deserves_report(const Run *run) {
 }
 
 /* The directory is made before the work, to fail early, and is removed again if it stays empty. */
-bool attempt_run(Run *run, const bool *used, const char *directory) {
+bool run_or_resume(Run *run, const bool *used, const char *directory) {
     const bool writes = run->ranks->rank == 0, is_new = writes && access(directory, F_OK) != 0;
     Arena *holding = arena_create(run->arena);
     run->lock = writes ? claim(run, holding, directory) : NULL;
@@ -122,11 +122,11 @@ bool attempt_run(Run *run, const bool *used, const char *directory) {
     if (run->lock)
         input_files_start_hashing(run->job);
     run->checkpoints = checkpoints_create(run, directory);
-    run->session->journal = &run->checkpoints->journal;
+    run->session->partials = &run->checkpoints->partials;
     const bool ok = (run->lock || !writes) && run_in(run, used);
     if (!ok && run->lock && deserves_report(run))
         directory_write_failure_report(run);
-    run->session->journal = NULL;
+    run->session->partials = NULL;
     run->lock = NULL;
     run->manifest = NULL;
     arena_destroy(holding);

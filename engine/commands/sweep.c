@@ -8,9 +8,9 @@
 #include <dirent.h>
 #include <errno.h>
 
-static bool is_of_point(Job *job, const Provenance *recorded, const Variant *variant) {
+static bool is_of_point(Job *job, const Provenance *recorded, const SweepPoint *point) {
     for (int i = 0; i < job->recipe->names.all.count; i++) {
-        const Param *param = &variant->params[i];
+        const Param *param = &point->params[i];
         const char *was = provenance_fact(recorded, FACTS_PARAMS, job->recipe->names.all.items[i]->name);
         if (!param->inherited && (was && param->text ? !text_equal(was, param->text) : was != param->text))
             return false;
@@ -18,10 +18,10 @@ static bool is_of_point(Job *job, const Provenance *recorded, const Variant *var
     return true;
 }
 
-static void set_params(Job *job, SweepTable *table, SweepRow *row, const Variant *variant) {
+static void set_params(Job *job, SweepTable *table, SweepRow *row, const SweepPoint *point) {
     for (int i = 0; i < job->recipe->names.all.count; i++) {
         const Definition *definition = job->recipe->names.all.items[i];
-        const Param *param = &variant->params[i];
+        const Param *param = &point->params[i];
         const char *text = params_recorded_text(job, definition, param);
         const bool is_number = param->term.kind == TERM_TENSOR;
         table_set_text(&row->params, definition->name,
@@ -39,16 +39,16 @@ static void set_results(SweepTable *table, SweepRow *row, const Hdf5File *result
 }
 
 /* An earlier row stands if this job has not come to its point, or was refused because that run is still there. */
-static void add_point(Job *job, SweepTable *table, const char *directory, const Variant *variant) {
+static void add_point(Job *job, SweepTable *table, const char *directory, const SweepPoint *point) {
     Arena *handles = arena_create(table->arena);
-    const Hdf5File *result = open_own_file(handles, path_join(handles, directory, variant->name), RESULT_NAME);
+    const Hdf5File *result = open_own_file(handles, path_join(handles, directory, point->name), RESULT_NAME);
     const Provenance recorded = result ? provenance_read(handles, result) : (Provenance){0};
-    const bool is_done = result && !variant->failed && is_of_point(job, &recorded, variant);
-    SweepRow *row = sweep_table_row(table, sweep_table_quoted(table->arena, variant->name));
-    if (is_done || !row->status || (!result && (variant->failed || text_equal(row->status, "done")))) {
-        row->status = is_done ? "done" : variant->failed ? "failed" : "unfinished";
+    const bool is_done = result && !point->failed && is_of_point(job, &recorded, point);
+    SweepRow *row = sweep_table_row(table, sweep_table_quoted(table->arena, point->name));
+    if (is_done || !row->status || (!result && (point->failed || text_equal(row->status, "done")))) {
+        row->status = is_done ? "done" : point->failed ? "failed" : "unfinished";
         row->results = (Table){.arena = table->arena};
-        set_params(job, table, row, variant);
+        set_params(job, table, row, point);
     }
     if (is_done)
         set_results(table, row, result);
@@ -82,17 +82,17 @@ static void fill_earlier_rows(SweepTable *table, const char *directory) {
         closedir(listing);
 }
 
-static const char *compose(Job *job, Arena *arena, const char *directory, const Variants *variants) {
+static const char *compose(Job *job, Arena *arena, const char *directory, const SweepPoints *points) {
     const char *earlier = path_read(arena, path_join(arena, directory, SWEEP_TABLE_NAME), 1 << 30, &(size_t){0});
     SweepTable table = sweep_table_parse(arena, earlier ? earlier : "");
     const int earlier_params = table.params.count;
     for (int i = 0; i < job->recipe->names.all.count; i++)
-        if (variants->items[0].params[i].varies)
+        if (points->items[0].params[i].varies)
             sweep_table_add_column(&table, &table.params, job->recipe->names.all.items[i]->name);
     if (table.params.count > earlier_params)
         fill_earlier_rows(&table, directory);
-    for (int point = 0; point < variants->count; point++)
-        add_point(job, &table, directory, &variants->items[point]);
+    for (int index = 0; index < points->count; index++)
+        add_point(job, &table, directory, &points->items[index]);
     return sweep_table_text(&table);
 }
 
@@ -137,11 +137,11 @@ static const char *publish(Arena *arena, const char *directory, const char *tabl
 }
 
 /* The tasks of a job array take turns, so the last table to be written has every result. */
-bool sweep_write_table(Job *job, const char *directory, const Variants *variants) {
+bool sweep_write_table(Job *job, const char *directory, const SweepPoints *points) {
     Arena *arena = arena_create(job->arena);
     const char *path = path_join(arena, directory, SWEEP_TABLE_NAME);
     const char *table = path_make_directories(arena, directory) && lock_take(arena, directory, true)
-                            ? compose(job, arena, directory, variants)
+                            ? compose(job, arena, directory, points)
                             : NULL;
     const char *why = table ? publish(arena, directory, table) : strerror(errno);
     if (why)

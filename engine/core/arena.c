@@ -19,30 +19,30 @@ typedef struct Chunk {
 } Chunk;
 
 /* A child arena or a resource, in its owner's list. */
-typedef struct Owned {
-    struct Owned *older, **link; /* `link` is the pointer that points here */
+typedef struct OwnedResource {
+    struct OwnedResource *older, **link; /* `link` is the pointer that points here */
     void (*release)(void *);
     void *resource;
-} Owned;
+} OwnedResource;
 
 struct Arena {
-    Owned membership;
+    OwnedResource membership;
     jmp_buf *exhausted;
-    Owned *owned;
-    Owned spare; /* holds a resource while the memory to record it is found */
+    OwnedResource *owned;
+    OwnedResource spare; /* holds a resource while the memory to record it is found */
     Chunk *chunks;
     char *free;
     size_t room, next_chunk;
 };
 
-static void link_owned(Arena *owner, Owned *entry, void (*release)(void *), void *resource) {
-    *entry = (Owned){owner->owned, &owner->owned, release, resource};
+static void link_owned(Arena *owner, OwnedResource *entry, void (*release)(void *), void *resource) {
+    *entry = (OwnedResource){owner->owned, &owner->owned, release, resource};
     if (entry->older)
         entry->older->link = &entry->older;
     owner->owned = entry;
 }
 
-static void unlink_owned(Owned *entry) {
+static void unlink_owned(OwnedResource *entry) {
     if (!entry->link)
         return;
     *entry->link = entry->older;
@@ -77,7 +77,7 @@ void arena_destroy(Arena *arena) {
         return;
     unlink_owned(&arena->membership);
     while (arena->owned) {
-        Owned entry = *arena->owned;
+        OwnedResource entry = *arena->owned;
         unlink_owned(arena->owned);
         entry.release(entry.resource);
     }
@@ -123,7 +123,7 @@ void *arena_copy(Arena *arena, const void *data, size_t bytes) {
 
 void arena_defer(Arena *arena, void (*release)(void *), void *resource) {
     link_owned(arena, &arena->spare, release, resource);
-    Owned *entry = NEW(arena, Owned);
+    OwnedResource *entry = NEW(arena, OwnedResource);
     unlink_owned(&arena->spare);
     link_owned(arena, entry, release, resource);
 }

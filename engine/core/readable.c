@@ -5,12 +5,12 @@
 
 const char *readable_read(Arena *arena, const Readable *readable, const Window *window, void *out) {
     const Piece piece = {*window};
-    Request request = {&piece, 1, .out = out, .threads = omp_get_max_threads()};
+    ReadRequest request = {&piece, 1, .out = out, .threads = omp_get_max_threads()};
     memcpy(request.shape, window->count, sizeof request.shape);
     return readable->read(readable, &request) ? NULL : text_format(arena, "%s", request.why);
 }
 
-bool request_fail(Request *request, const char *format, ...) {
+bool request_fail(ReadRequest *request, const char *format, ...) {
     va_list arguments;
     va_start(arguments, format);
     vsnprintf(request->why, sizeof request->why, format, arguments);
@@ -18,7 +18,7 @@ bool request_fail(Request *request, const char *format, ...) {
     return false;
 }
 
-void request_read_rows(const Request *request, const Readable *readable, RowReader read_row) {
+void request_read_rows(const ReadRequest *request, const Readable *readable, RowReader read_row) {
     const gp_type *type = &readable->type;
     for (const Piece *piece = request->pieces; piece < request->pieces + request->count; piece++) {
         const Window *window = &piece->window;

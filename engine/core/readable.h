@@ -25,13 +25,13 @@ typedef struct {
     bool packed;   /* narrow integers stay as they are stored */
     int threads;   /* that may work on it */
     char why[512]; /* it failed */
-} Request;
+} ReadRequest;
 
 typedef struct Readable {
     gp_type type;
     const char *name;
     /* Any thread may call it, so it uses no arena. */
-    bool (*read)(const struct Readable *readable, Request *request);
+    bool (*read)(const struct Readable *readable, ReadRequest *request);
     Packing packing;
     int64_t chunk[GP_MAX_RANK]; /* what is compressed as one; zeros if nothing is */
     uint64_t selection;         /* tells apart those that have the same name */
@@ -40,11 +40,11 @@ typedef struct Readable {
 
 /* Fills `out` densely. Returns NULL, or why it could not. */
 const char *readable_read(Arena *arena, const Readable *readable, const Window *window, void *out);
-bool request_fail(Request *request, const char *format, ...) GP_PRINTF(2, 3); /* returns false */
+bool request_fail(ReadRequest *request, const char *format, ...) GP_PRINTF(2, 3); /* returns false */
 
 /* Serves a request from an array that is at hand. `first` and `step` count elements. */
 typedef void (*RowReader)(const Readable *readable, int64_t first, int64_t step, int64_t count, void *out);
-void request_read_rows(const Request *request, const Readable *readable, RowReader read_row);
+void request_read_rows(const ReadRequest *request, const Readable *readable, RowReader read_row);
 
 /* Steps through the rows of a box: every axis but the last. Start with zeros; false after the last row. */
 bool box_next_row(int rank, const int64_t *count, int64_t *index);

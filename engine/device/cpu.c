@@ -7,7 +7,7 @@
 #include <sys/mman.h>
 #include <sys/sysinfo.h>
 
-struct Mark {
+struct Event {
     double seconds;
 };
 
@@ -46,11 +46,11 @@ static void copy(Device *device, void *to, const void *from, int64_t bytes) {
 
 static void check_launches(Device *device, const char *what) {}
 
-static Mark *mark(Device *device, Arena *owner) {
-    return arena_copy(owner, &(Mark){clock_seconds()}, sizeof(Mark));
+static Event *record_event(Device *device, Arena *owner) {
+    return arena_copy(owner, &(Event){clock_seconds()}, sizeof(Event));
 }
 
-static double seconds_between(Device *device, Mark *from, Mark *to) {
+static double seconds_between(Device *device, Event *from, Event *to) {
     return to->seconds - from->seconds;
 }
 
@@ -88,7 +88,7 @@ Device *device_open_cpu(Arena *arena) {
                                   .compile = cpu_compile,
                                   .launch = cpu_launch,
                                   .check_launches = check_launches,
-                                  .mark = mark,
+                                  .record_event = record_event,
                                   .seconds_between = seconds_between,
                                   .fft_workspace = cpu_fft_workspace,
                                   .fft = cpu_fft,

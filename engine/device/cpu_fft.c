@@ -18,10 +18,10 @@ typedef struct {
 typedef struct {
     int count;
     AxisPass passes[3];
-} Plan;
+} FftwPlan;
 
 static void destroy_plans(void *resource) {
-    Plan *plan = resource;
+    FftwPlan *plan = resource;
 #pragma omp critical(fftw_planner)
     for (AxisPass *pass = plan->passes; pass < plan->passes + plan->count; pass++) {
         if (pass->is_double)
@@ -82,7 +82,7 @@ int64_t cpu_fft_workspace(Device *device, const gp_fft *fft) {
     TableEntry *entry = table_entry(&device->fft_plans, fft, sizeof *fft);
     if (entry->value)
         return 0;
-    Plan *plan = entry->value = NEW(device->arena, Plan);
+    FftwPlan *plan = entry->value = NEW(device->arena, FftwPlan);
     arena_defer(device->arena, destroy_plans, plan);
     /* The real axis comes first on the way in, and last on the way out. */
     for (; plan->count < fft->rank; plan->count++)
@@ -127,7 +127,7 @@ static void run_pass(const Device *device, const AxisPass *pass, char *in, char 
 }
 
 void cpu_fft(Device *device, const gp_fft *fft, void *in, void *out, void *workspace) {
-    const Plan *plan = table_get(&device->fft_plans, fft, sizeof *fft);
+    const FftwPlan *plan = table_get(&device->fft_plans, fft, sizeof *fft);
     for (int i = 0; i < plan->count; i++) {
         void *to = fft->kind == GP_FFT_TO_REAL && i < plan->count - 1 ? in : out;
         run_pass(device, &plan->passes[i], in, to);

@@ -40,9 +40,9 @@ static void seek(const FusedProgram *program, int first_axis, int end_axis, int6
 typedef struct {
     int64_t index[GP_MAX_RANK], place, stride;
     int done, length;
-} Run;
+} FusedRun;
 
-static void begin_runs(const Machine *m, const FusedInstruction *instruction, Run *run) {
+static void begin_runs(const Machine *m, const FusedInstruction *instruction, FusedRun *run) {
     int last = m->end_axis - 1;
     run->place = instruction->offset;
     for (int axis = 0; axis < m->program->rank; axis++) {
@@ -56,7 +56,7 @@ static void begin_runs(const Machine *m, const FusedInstruction *instruction, Ru
     run->done = 0;
 }
 
-static bool next_run(const Machine *m, const FusedInstruction *instruction, Run *run) {
+static bool next_run(const Machine *m, const FusedInstruction *instruction, FusedRun *run) {
     run->done += run->length;
     if (run->done >= m->count)
         return false;
@@ -92,7 +92,7 @@ GP_VECTORISED static void move(int64_t size, int count, const void *from, int64_
 static const void *load(const Machine *m, const FusedInstruction *instruction, char *out) {
     const char *data = m->arguments[instruction->argument].pointer;
     int64_t size = gp_dtype_size(instruction->dtype);
-    Run run;
+    FusedRun run;
     begin_runs(m, instruction, &run);
     if (run.length == m->count && run.stride == 1)
         return data + run.place * size;
@@ -106,7 +106,7 @@ static void store(const Machine *m, const FusedInstruction *instruction) {
     char *data = m->arguments[instruction->argument].pointer;
     const char *values = m->registers[instruction->a];
     int64_t size = gp_dtype_size(instruction->dtype);
-    Run run;
+    FusedRun run;
     begin_runs(m, instruction, &run);
     do
         move(size, run.length, values + run.done * size, 1, data + run.place * size, run.stride);
@@ -115,7 +115,7 @@ static void store(const Machine *m, const FusedInstruction *instruction) {
 
 GP_VECTORISED static void positions(const Machine *m, const FusedInstruction *instruction, void *out) {
     int64_t *wide = (int64_t *)register_memory(m, m->program->count);
-    Run run;
+    FusedRun run;
     begin_runs(m, instruction, &run);
     do
         for (int i = 0; i < run.length; i++)

@@ -62,20 +62,20 @@ static void destroy_mark(void *event) {
     cudaEventDestroy(event);
 }
 
-static Mark *mark_on(Device *device, Arena *owner, cudaStream_t stream) {
+static Event *mark_on(Device *device, Arena *owner, cudaStream_t stream) {
     cudaEvent_t event = NULL;
     if (cuda_check(device, cudaEventCreate(&event), "creating an event")) {
         arena_defer(owner, destroy_mark, event);
         cuda_check(device, cudaEventRecord(event, stream), "recording an event");
     }
-    return (Mark *)event;
+    return (Event *)event;
 }
 
-static Mark *mark(Device *device, Arena *owner) {
+static Event *record_event(Device *device, Arena *owner) {
     return mark_on(device, owner, device->stream.cuda);
 }
 
-static double seconds_between(Device *device, Mark *from, Mark *to) {
+static double seconds_between(Device *device, Event *from, Event *to) {
     float milliseconds = 0;
     if (!device->error && cuda_check(device, cudaEventSynchronize((cudaEvent_t)to), "a kernel"))
         cuda_check(device, cudaEventElapsedTime(&milliseconds, (cudaEvent_t)from, (cudaEvent_t)to), "timing");
@@ -98,13 +98,13 @@ static void *pin(Device *device, Arena *owner, int64_t bytes) {
     return data;
 }
 
-static Mark *send(Device *device, Arena *owner, void *to, const void *pinned, int64_t bytes, Mark *after) {
+static Event *send(Device *device, Arena *owner, void *to, const void *pinned, int64_t bytes, Event *after) {
     cudaStream_t transfers = ((Cuda *)device->state)->transfers;
     if (device->error || !cuda_check(device, cudaStreamWaitEvent(transfers, (cudaEvent_t)after, 0), "a transfer") ||
         !cuda_check(device, cudaMemcpyAsync(to, pinned, (size_t)bytes, cudaMemcpyHostToDevice, transfers),
                     "a transfer"))
         return NULL;
-    Mark *sent = mark_on(device, owner, transfers);
+    Event *sent = mark_on(device, owner, transfers);
     cuda_check(device, cudaStreamWaitEvent(device->stream.cuda, (cudaEvent_t)sent, 0), "a transfer");
     return sent;
 }
@@ -188,11 +188,11 @@ Device *device_open_cuda(Arena *arena, int ordinal, int local_rank, const char *
                                   .order_queues = order_queues,
                                   .check_launches = check_launches,
                                   .begin_recording = cuda_begin_recording,
-                                  .frontier = cuda_frontier,
+                                  .capture_dependencies = cuda_capture_dependencies,
                                   .record_after = cuda_record_after,
                                   .end_recording = cuda_end_recording,
                                   .replay = cuda_replay,
-                                  .mark = mark,
+                                  .record_event = record_event,
                                   .seconds_between = seconds_between,
                                   .fft_workspace = cuda_fft_workspace,
                                   .fft = cuda_fft,

@@ -38,8 +38,8 @@ bool cuda_check(Device *device, int status, const char *what); /* of the runtime
 void cuda_finish_setting_up(Device *device);
 
 void cuda_begin_recording(Device *device);
-Frontier *cuda_frontier(Device *device, Arena *owner);
-void cuda_record_after(Device *device, Frontier *const *frontiers, int count);
+CaptureDependencies *cuda_capture_dependencies(Device *device, Arena *owner);
+void cuda_record_after(Device *device, CaptureDependencies *const *dependencies, int count);
 Recording *cuda_end_recording(Device *device, Arena *owner);
 void cuda_replay(Device *device, Recording *recording);
 gp_module *cuda_compile_source(Device *device, const char *source);

@@ -64,7 +64,7 @@ typedef struct {
     const char *cubin;      /* or PTX, which loads in the same way */
     nvrtcProgram program;
     nvrtcResult result;
-} Job;
+} Compilation;
 
 static const char *cache_directory(Arena *arena) {
     const char *own = getenv("GRADPIPE_CACHE"), *shared = getenv("XDG_CACHE_HOME"), *home = getenv("HOME");
@@ -119,7 +119,7 @@ static void write_cached(Arena *arena, const char *path, char *cubin, size_t len
         remove(partial);
 }
 
-static void collect(Device *device, Arena *arena, const Nvrtc *nvrtc, Job *job) {
+static void collect(Device *device, Arena *arena, const Nvrtc *nvrtc, Compilation *job) {
     size_t size = 0;
     if (job->result == NVRTC_SUCCESS &&
         (nvrtc->gives_ptx ? nvrtc->nvrtcGetPTXSize : nvrtc->nvrtcGetCUBINSize)(job->program, &size) == NVRTC_SUCCESS) {
@@ -137,7 +137,7 @@ static void collect(Device *device, Arena *arena, const Nvrtc *nvrtc, Job *job) 
     nvrtc->nvrtcDestroyProgram(&job->program);
 }
 
-static void compile_job(const Nvrtc *nvrtc, Job *job) {
+static void compile_job(const Nvrtc *nvrtc, Compilation *job) {
     const char *options[8] = {nvrtc->target, "-std=c++17", "-default-device", "-w"};
     int count = 4;
     if (job->kernel)
@@ -169,7 +169,7 @@ static void choose_target(Arena *arena, Nvrtc *nvrtc, int architecture) {
     nvrtc->target = text_format(arena, "-arch=%s_%d", nvrtc->gives_ptx ? "compute" : "sm", nearest);
 }
 
-static void compile_missing(Device *device, Arena *arena, int architecture, Job *jobs, int count) {
+static void compile_missing(Device *device, Arena *arena, int architecture, Compilation *jobs, int count) {
     static const char *const names[] = {NVRTC_FUNCTIONS(LIBRARY_NAME) NULL};
     int missing = 0;
     for (int i = 0; i < count; i++)
@@ -193,40 +193,41 @@ static void compile_missing(Device *device, Arena *arena, int architecture, Job 
             collect(device, arena, &nvrtc, &jobs[i]);
 }
 
-static Job looked_up(Arena *arena, int architecture, Job job) {
+static Compilation looked_up(Arena *arena, int architecture, Compilation job) {
     job.cache_path = cache_path(arena, architecture, job.generated.source, &job.headers);
     job.cubin = read_cached(arena, job.cache_path);
     return job;
 }
 
-static Job source_job(Arena *arena, int architecture, gp_module *module) {
+static Compilation source_job(Arena *arena, int architecture, gp_module *module) {
     return looked_up(arena, architecture,
-                     (Job){.module = module, .headers = shipped_headers(arena), .generated = {module->source}});
+                     (Compilation){.module = module, .headers = shipped_headers(arena), .generated = {module->source}});
 }
 
 /* Makes a job of each kernel that is new, and returns how many. */
-static int kernel_jobs(Device *device, Arena *arena, int architecture, Kernel *const *kernels, int count, Job *jobs) {
+static int kernel_jobs(Device *device, Arena *arena, int architecture, Kernel *const *kernels, int count,
+                       Compilation *jobs) {
     int found = 0;
     for (int i = 0; i < count; i++) {
         if (kernels[i]->compiled)
             continue;
         kernels[i]->compiled = NEW(device->arena, Compiled);
         jobs[found++] =
-            looked_up(arena, architecture, (Job){kernels[i], .generated = cuda_generate(arena, kernels[i])});
+            looked_up(arena, architecture, (Compilation){kernels[i], .generated = cuda_generate(arena, kernels[i])});
     }
     return found;
 }
 
 void cuda_compile_only(Device *device, int architecture, Kernel *const *kernels, int count) {
     Arena *arena = arena_create(device->arena);
-    Job *jobs = NEW_ARRAY(arena, Job, count);
+    Compilation *jobs = NEW_ARRAY(arena, Compilation, count);
     compile_missing(device, arena, architecture, jobs, kernel_jobs(device, arena, architecture, kernels, count, jobs));
     arena_destroy(arena);
 }
 
 void cuda_compile_source_only(Device *device, int architecture, const char *source) {
     Arena *arena = arena_create(device->arena);
-    Job job = source_job(arena, architecture, &(gp_module){.source = source});
+    Compilation job = source_job(arena, architecture, &(gp_module){.source = source});
     compile_missing(device, arena, architecture, &job, 1);
     arena_destroy(arena);
 }
@@ -275,7 +276,7 @@ static CUfunction load_function(Device *device, const gp_module *module, const c
     return function;
 }
 
-static void load_fused(Device *device, const Job *job) {
+static void load_fused(Device *device, const Compilation *job) {
     gp_module *module = new_module(device);
     const CudaSource *source = &job->generated;
     if (load_module(device, module, job->cubin))
@@ -290,7 +291,7 @@ void cuda_compile(Device *device, Kernel *const *kernels, int count) {
     const int architecture = ((Cuda *)device->state)->architecture;
     struct Compiler *compiler = driver_of(device);
     Arena *arena = arena_create(device->arena);
-    Job *jobs = NEW_ARRAY(arena, Job, compiler->waiting.count + count);
+    Compilation *jobs = NEW_ARRAY(arena, Compilation, compiler->waiting.count + count);
     int found = 0;
     for (; found < compiler->waiting.count; found++)
         jobs[found] = source_job(arena, architecture, compiler->waiting.items[found]);

@@ -17,7 +17,7 @@ typedef struct {
     const struct Cufft *cufft;
     cufftHandle handle;
     size_t workspace;
-} Plan;
+} CufftPlan;
 
 static bool check(Device *device, cufftResult status, const char *what) {
     if (status != CUFFT_SUCCESS)
@@ -27,11 +27,11 @@ static bool check(Device *device, cufftResult status, const char *what) {
 }
 
 static void destroy_plan(void *resource) {
-    Plan *plan = resource;
+    CufftPlan *plan = resource;
     plan->cufft->cufftDestroy(plan->handle);
 }
 
-static void make_plan(Device *device, const gp_fft *fft, Plan *plan) {
+static void make_plan(Device *device, const gp_fft *fft, CufftPlan *plan) {
     static const cufftType types[2][4] = {{CUFFT_C2C, CUFFT_C2C, CUFFT_R2C, CUFFT_C2R},
                                           {CUFFT_Z2Z, CUFFT_Z2Z, CUFFT_D2Z, CUFFT_Z2D}};
     const struct Cufft *cufft = plan->cufft;
@@ -62,14 +62,14 @@ int64_t cuda_fft_workspace(Device *device, const gp_fft *fft) {
         return 0;
     TableEntry *entry = table_entry(&device->fft_plans, fft, sizeof *fft);
     if (!entry->value) {
-        entry->value = arena_copy(device->arena, &(Plan){.cufft = cuda->cufft}, sizeof(Plan));
+        entry->value = arena_copy(device->arena, &(CufftPlan){.cufft = cuda->cufft}, sizeof(CufftPlan));
         make_plan(device, fft, entry->value);
     }
-    return (int64_t)((Plan *)entry->value)->workspace;
+    return (int64_t)((CufftPlan *)entry->value)->workspace;
 }
 
 void cuda_fft(Device *device, const gp_fft *fft, void *in, void *out, void *workspace) {
-    const Plan *plan = table_get(&device->fft_plans, fft, sizeof *fft);
+    const CufftPlan *plan = table_get(&device->fft_plans, fft, sizeof *fft);
     bool forward = fft->kind == GP_FFT_FORWARD || fft->kind == GP_FFT_FROM_REAL;
     if (plan->workspace == 0 || check(device, plan->cufft->cufftSetWorkArea(plan->handle, workspace), "run"))
         check(device, plan->cufft->cufftXtExec(plan->handle, in, out, forward ? CUFFT_FORWARD : CUFFT_INVERSE), "run");

@@ -10,7 +10,7 @@
 #define WITH_EDGES(nodes, edges) nodes
 #endif
 
-struct Frontier {
+struct CaptureDependencies {
     size_t count;
     const cudaGraphNode_t *nodes;
 };
@@ -20,8 +20,8 @@ void cuda_begin_recording(Device *device) {
     cuda_check(device, cudaStreamBeginCapture(device->stream.cuda, cudaStreamCaptureModeThreadLocal), "graph capture");
 }
 
-Frontier *cuda_frontier(Device *device, Arena *owner) {
-    Frontier *frontier = NEW(owner, Frontier);
+CaptureDependencies *cuda_capture_dependencies(Device *device, Arena *owner) {
+    CaptureDependencies *capture_dependencies = NEW(owner, CaptureDependencies);
     enum cudaStreamCaptureStatus status;
     const cudaGraphNode_t *nodes = NULL;
     size_t count = 0;
@@ -30,17 +30,17 @@ Frontier *cuda_frontier(Device *device, Arena *owner) {
                                             WITH_EDGES(&nodes, &(const cudaGraphEdgeData *){NULL}), &count),
                    "graph capture") &&
         count > 0)
-        *frontier = (Frontier){count, arena_copy(owner, nodes, count * sizeof(cudaGraphNode_t))};
-    return frontier;
+        *capture_dependencies = (CaptureDependencies){count, arena_copy(owner, nodes, count * sizeof(cudaGraphNode_t))};
+    return capture_dependencies;
 }
 
-void cuda_record_after(Device *device, Frontier *const *frontiers, int count) {
+void cuda_record_after(Device *device, CaptureDependencies *const *dependencies, int count) {
     Arena *arena = arena_create(device->arena);
     VECTOR(cudaGraphNode_t) nodes = {0};
     Table seen = {.arena = arena};
     for (int i = 0; i < count; i++) {
-        for (size_t k = 0; k < frontiers[i]->count; k++) {
-            cudaGraphNode_t node = frontiers[i]->nodes[k];
+        for (size_t k = 0; k < dependencies[i]->count; k++) {
+            cudaGraphNode_t node = dependencies[i]->nodes[k];
             if (!table_get_pointer(&seen, node))
                 PUSH(arena, nodes, node);
             table_set_pointer(&seen, node, node);

@@ -84,9 +84,10 @@ double device_copy_bandwidth(Device *device) {
     if (data)
         device->ops->fill(device, data, 1, 2 * bytes);
     for (int round = 0; data && round < 4; round++) {
-        Mark *start = device->ops->mark(device, arena);
+        Event *start = device->ops->record_event(device, arena);
         device->ops->copy(device, data + bytes, data, bytes);
-        double rate = 2 * (double)bytes / device->ops->seconds_between(device, start, device->ops->mark(device, arena));
+        double rate =
+            2 * (double)bytes / device->ops->seconds_between(device, start, device->ops->record_event(device, arena));
         best = rate > best ? rate : best;
     }
     if (data)
@@ -148,7 +149,7 @@ void gp_launch_failed(const gp_stream *stream, const char *why) {
 
 void gp_advance(const gp_stream *stream, int64_t done, int64_t total, const char *units) {
     const double unremarkable_seconds = 1;
-    const Meter *meter = stream->meter;
+    const ProgressMeter *meter = stream->meter;
     if (!meter || stream->device->recording)
         return;
     device_finish(stream->device);
@@ -169,7 +170,7 @@ gp_span gp_parts_wanted(const gp_stream *stream, int64_t count) {
 }
 
 bool gp_parts_pause(const gp_stream *stream, int64_t reached) {
-    Meter *meter = stream->meter;
+    ProgressMeter *meter = stream->meter;
     const bool pauses = meter && meter->pause_is_due && meter->pause_is_due(meter->context);
     if (pauses)
         meter->span.end = reached;

@@ -10,8 +10,8 @@
 
 typedef struct gp_device Device;
 typedef struct Recording Recording;
-typedef struct Frontier Frontier; /* the work that was last recorded at some point */
-typedef struct Mark Mark;
+typedef struct CaptureDependencies CaptureDependencies; /* the work that was last recorded at some point */
+typedef struct Event Event;
 
 typedef struct {
     const FusedProgram *program;
@@ -37,7 +37,7 @@ typedef struct {
     /* These three are NULL unless the device has memory of its own. */
     void *(*pin)(Device *device, Arena *owner, int64_t bytes); /* host memory that it can copy from unaided */
     /* Copies from there on a second queue, once the first has reached `after`. What is queued later waits for it. */
-    Mark *(*send)(Device *device, Arena *owner, void *to, const void *pinned, int64_t bytes, Mark *after);
+    Event *(*send)(Device *device, Arena *owner, void *to, const void *pinned, int64_t bytes, Event *after);
     void *(*borrow)(Device *device, Arena *owner, int64_t bytes); /* for a cache; NULL unless it leaves as much free */
 
     void (*compile)(Device *device, Kernel *const *kernels, int count);
@@ -52,13 +52,14 @@ typedef struct {
 
     /* NULL where replaying is no faster than launching. */
     void (*begin_recording)(Device *device);
-    Frontier *(*frontier)(Device *device, Arena *owner);
-    void (*record_after)(Device *device, Frontier *const *frontiers, int count); /* and after nothing else */
+    CaptureDependencies *(*capture_dependencies)(Device *device, Arena *owner);
+    void (*record_after)(Device *device, CaptureDependencies *const *dependencies,
+                         int count); /* and after nothing else */
     Recording *(*end_recording)(Device *device, Arena *owner);
     void (*replay)(Device *device, Recording *recording);
 
-    Mark *(*mark)(Device *device, Arena *owner); /* notes when the queue reaches this point */
-    double (*seconds_between)(Device *device, Mark *from, Mark *to);
+    Event *(*record_event)(Device *device, Arena *owner); /* notes when the queue reaches this point */
+    double (*seconds_between)(Device *device, Event *from, Event *to);
 
     int64_t (*fft_workspace)(Device *device, const gp_fft *fft);
     void (*fft)(Device *device, const gp_fft *fft, void *in, void *out, void *workspace);
@@ -96,7 +97,7 @@ typedef struct gp_meter {
     gp_span span;
     bool (*pause_is_due)(void *context);
     void *context;
-} Meter;
+} ProgressMeter;
 
 Device *device_open_cpu(Arena *arena);
 Device *device_open_dry(Arena *arena, gp_backend backend);

@@ -5,17 +5,17 @@
 #include "exec/partial_results.h"
 #include "ir/collect.h"
 
-typedef struct Collection Collection;
+typedef struct BatchLoop BatchLoop;
 
 /* With a journal it is shared among the ranks, and can be checkpointed. NULL after reporting an error. */
-Collection *collection_create(Arena *arena, Session *session, const Node *node, Journal *journal);
+BatchLoop *batch_loop_create(Arena *arena, Session *session, const Node *node, PartialResults *partials);
 /* `arguments` point to the node's inputs, then its output. False if the run must end. */
-bool collection_run(Collection *collection, const Scalar *arguments);
+bool batch_loop_run(BatchLoop *batch_loop, const Scalar *arguments);
 
 /* The same in parts, for a concatenation that is never whole. */
-void collection_bind(Collection *collection, const Scalar *inputs);
+void batch_loop_bind(BatchLoop *batch_loop, const Scalar *inputs);
 /* A batch's result on the host, or NULL. Batches come in order from any first, and the device works ahead. */
-const void *collection_fetch(Collection *collection, int64_t batch);
-bool collection_report_notices(const Collection *collection, gp_severity least); /* of the batches run so far */
+const void *batch_loop_fetch(BatchLoop *batch_loop, int64_t batch);
+bool batch_loop_report_notices(const BatchLoop *batch_loop, gp_severity least); /* of the batches run so far */
 
 #endif

@@ -7,12 +7,12 @@ enum { STRETCH = 64 };
 typedef struct {
     const char *start, *end;
     bool written;
-} Access;
+} MemoryRange;
 
 typedef struct {
-    VECTOR(Access) accesses;
+    VECTOR(MemoryRange) accesses;
     uint64_t ancestors;
-    Frontier *end;
+    CaptureDependencies *end;
 } Recorded;
 
 static void list_accesses(Arena *arena, const Plan *plan, int index, void *const *outputs, Recorded *recorded) {
@@ -25,14 +25,14 @@ static void list_accesses(Arena *arena, const Plan *plan, int index, void *const
         const char *start = plan_address(plan, buffer, outputs);
         const bool poisoned = plan->session->device->poison && buffer_dies_at(buffer, index);
         PUSH(arena, recorded->accesses,
-             (Access){start, start + buffer->bytes, is_workspace || poisoned || step->operands.items[i].written});
+             (MemoryRange){start, start + buffer->bytes, is_workspace || poisoned || step->operands.items[i].written});
     }
 }
 
 static bool must_follow(const Recorded *later, const Recorded *earlier) {
     for (int i = 0; i < later->accesses.count; i++) {
         for (int j = 0; j < earlier->accesses.count; j++) {
-            const Access *a = &later->accesses.items[i], *b = &earlier->accesses.items[j];
+            const MemoryRange *a = &later->accesses.items[i], *b = &earlier->accesses.items[j];
             if ((a->written || b->written) && a->start < b->end && b->start < a->end)
                 return true;
         }
@@ -42,8 +42,9 @@ static bool must_follow(const Recorded *later, const Recorded *earlier) {
 
 /* Makes what is recorded next follow those of the `count` steps that `next` must, or all of them if it is NULL.
  * Returns their bits. Waits that others imply are left out. */
-static uint64_t wait_for(Device *device, Frontier *start, const Recorded *steps, int count, const Recorded *next) {
-    Frontier *awaited[STRETCH] = {start};
+static uint64_t wait_for(Device *device, CaptureDependencies *start, const Recorded *steps, int count,
+                         const Recorded *next) {
+    CaptureDependencies *awaited[STRETCH] = {start};
     uint64_t ancestors = 0;
     int found = 0;
     for (int i = count - 1; i >= 0; i--) {
@@ -57,7 +58,7 @@ static uint64_t wait_for(Device *device, Frontier *start, const Recorded *steps,
 static bool record_stretch(const Plan *plan, int first, void *const *outputs) {
     Device *device = plan->session->device;
     Arena *arena = arena_create(plan->arena);
-    Frontier *start = device->ops->frontier(device, arena);
+    CaptureDependencies *start = device->ops->capture_dependencies(device, arena);
     Recorded *steps = NEW_ARRAY(arena, Recorded, STRETCH);
     int count = 0;
     bool ok = true;
@@ -65,7 +66,7 @@ static bool record_stretch(const Plan *plan, int first, void *const *outputs) {
         list_accesses(arena, plan, first + count, outputs, &steps[count]);
         steps[count].ancestors = wait_for(device, start, steps, count, &steps[count]);
         ok = plan_run_step(plan, first + count, outputs);
-        steps[count].end = device->ops->frontier(device, arena);
+        steps[count].end = device->ops->capture_dependencies(device, arena);
     }
     wait_for(device, start, steps, count, NULL);
     arena_destroy(arena);

@@ -35,12 +35,12 @@ static gp_value *items_at(Session *session, const Batches *batches, gp_value *pl
         return places;
     if (!session_compute(session, &items, 1))
         graph_escape(session->graph, BUILD_FAILED);
-    return gp_take(session_new_slot(session, &items->type, session_held(session, items)->data), places);
+    return gp_take(session_new_slot(session, &items->type, session_state(session, items)->data), places);
 }
 
 Feed *feed_create(Arena *arena, Session *session, Batches *batches, const Ranks *ranks, gp_value *counter,
-                  int64_t steps, const Values *roots, Table *stand_ins) {
-    Prefetch *prefetch = prefetch_create(arena, session, batches, ranks, steps, roots, stand_ins);
+                  int64_t steps, const Values *roots, Table *substitutions) {
+    Prefetch *prefetch = prefetch_create(arena, session, batches, ranks, steps, roots, substitutions);
     Feed *feed = arena_copy(arena, &(Feed){arena, session, *batches, prefetch, .page_start = -1}, sizeof *feed);
     if (batches->shuffled) {
         feed->page_steps = batches->size < PAGE_PLACES ? PAGE_PLACES / batches->size : 1;
@@ -55,7 +55,8 @@ Feed *feed_create(Arena *arena, Session *session, Batches *batches, const Ranks 
     for (int kind = 0; kind < batches_kinds(batches); kind++) {
         gp_value *item = batches_item(batches, kind);
         session_bind(session, item, NULL, true);
-        table_set_pointer(stand_ins, item, items_at(session, batches, places_on_device(feed, counter, kind))->actual);
+        table_set_pointer(substitutions, item,
+                          items_at(session, batches, places_on_device(feed, counter, kind))->actual);
     }
     return feed;
 }

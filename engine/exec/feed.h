@@ -10,9 +10,9 @@
 typedef struct Feed Feed;
 
 /* Inside graph_try. `counter` is a live int64 slot that the caller keeps equal to the step. What plans must compute
- * in place of `item` is added to `stand_ins`, and so is what `roots` read from files; see prefetch_create. */
+ * in place of `item` is added to `substitutions`, and so is what `roots` read from files; see prefetch_create. */
 Feed *feed_create(Arena *arena, Session *session, Batches *batches, const Ranks *ranks, gp_value *counter,
-                  int64_t steps, const Values *roots, Table *stand_ins);
+                  int64_t steps, const Values *roots, Table *substitutions);
 /* Steps come in order, from any first one. These two return false after reporting an error. */
 bool feed_advance(Feed *feed, int64_t step);
 bool feed_select(Feed *feed, int64_t step, int64_t shard); /* one of this rank's, before its plans run */

@@ -16,14 +16,14 @@ void *plan_address(const Plan *plan, const Buffer *buffer, void *const *outputs)
     if (buffer->kind == BUFFER_SCRATCH)
         return scratch_of(plan) + buffer->offset;
     if (buffer->kind == BUFFER_INPUT)
-        return session_held(plan->session, buffer->value)->data;
+        return session_state(plan->session, buffer->value)->data;
     return buffer->output < plan->target_count ? outputs[buffer->output]
                                                : plan->notices.items[buffer->output - plan->target_count].count;
 }
 
 /* For a GPU, in pieces along the first axis, so that the host never holds the whole. */
 static bool read_input(const Plan *plan, const Node *node, char *out) {
-    const Reading *reading = node->detail;
+    const FileWindow *reading = node->detail;
     const gp_type *type = &node->outputs->type;
     Device *device = plan->session->device;
     bool direct = device->stream.backend == GP_CPU;
@@ -47,18 +47,18 @@ static bool read_input(const Plan *plan, const Node *node, char *out) {
 }
 
 /* Where the indices were not known ahead, the device waits for the file. */
-static bool read_picks(const Plan *plan, const Node *node, const void *picks, void *out) {
-    const Picking *picking = node->detail;
+static bool read_gathered(const Plan *plan, const Node *node, const void *on_device, void *out) {
+    const FileGather *gather = node->detail;
     const gp_type *type = &node->outputs->type;
     Device *device = plan->session->device;
     Arena *arena = arena_create(plan->arena);
     int64_t *indices = NEW_ARRAY(arena, int64_t, type->shape[1]);
-    device->ops->download(device, indices, picks, type->shape[1] * (int64_t)sizeof *indices);
-    bool ok = pick_check(node, indices, type->shape[1]);
+    device->ops->download(device, indices, on_device, type->shape[1] * (int64_t)sizeof *indices);
+    bool ok = gather_check_indices(node, indices, type->shape[1]);
     if (ok) {
-        Request request = pick_request(arena, picking, indices, type->shape[1]);
+        ReadRequest request = gather_request(arena, gather, indices, type->shape[1]);
         request.out = device->stream.backend == GP_CPU ? out : arena_alloc(arena, (size_t)type_bytes(type));
-        ok = picking->reading.source->read(picking->reading.source, &request) || pick_report(node, &request);
+        ok = gather->reading.source->read(gather->reading.source, &request) || gather_report_failure(node, &request);
         if (request.out != out)
             device->ops->upload(device, out, request.out, type_bytes(type));
     }
@@ -67,19 +67,19 @@ static bool read_picks(const Plan *plan, const Node *node, const void *picks, vo
 }
 
 /* Only what is computed once, outside any loop, is shared among ranks or has its progress saved. */
-static Journal *journal_of(const Plan *plan) {
-    return plan->mode == PLAN_ONCE ? plan->session->journal : NULL;
+static PartialResults *partials_of(const Plan *plan) {
+    return plan->mode == PLAN_ONCE ? plan->session->partials : NULL;
 }
 
 static bool run_op(const Plan *plan, const Node *node, void *workspace) {
     Device *device = plan->session->device;
     gp_stream stream = device->stream;
     stream.reporter.site = node->id + 1;
-    stream.meter = &(Meter){node->graph->diagnostics->listener, node->op->name, clock_seconds()};
+    stream.meter = &(ProgressMeter){node->graph->diagnostics->listener, node->op->name, clock_seconds()};
     gp_call call = call_of_node(node);
     call.stream = &stream, call.data = &plan->arguments->pointer, call.workspace = workspace;
-    if (journal_of(plan) && node->op->parts && !call.backward)
-        return parts_run(plan->session, journal_of(plan), node, &call);
+    if (partials_of(plan) && node->op->parts && !call.backward)
+        return parts_run(plan->session, partials_of(plan), node, &call);
     (call.backward ? node->op->backward : node->op->forward)(&call);
     device->ops->check_launches(device, node->op->name);
     return true;
@@ -87,10 +87,10 @@ static bool run_op(const Plan *plan, const Node *node, void *workspace) {
 
 static bool run_collect(const Plan *plan, const Step *step) {
     Arena *arena = arena_create(plan->arena);
-    Collection *loop = step->collection
-                           ? step->collection
-                           : collection_create(arena, plan->session, step->nodes.items[0], journal_of(plan));
-    bool ok = loop && (plan->session->device->dry || collection_run(loop, plan->arguments));
+    BatchLoop *loop = step->batch_loop
+                          ? step->batch_loop
+                          : batch_loop_create(arena, plan->session, step->nodes.items[0], partials_of(plan));
+    bool ok = loop && (plan->session->device->dry || batch_loop_run(loop, plan->arguments));
     arena_destroy(arena);
     return ok;
 }
@@ -102,9 +102,9 @@ static bool is_collect(const Step *step) {
 static bool run_on_host(const Plan *plan, const Step *step) {
     const Node *node = step->nodes.items[0];
     const Scalar *arguments = plan->arguments;
-    return is_collect(step)          ? run_collect(plan, step)
-           : node->kind == NODE_PICK ? read_picks(plan, node, arguments[0].pointer, arguments[1].pointer)
-                                     : read_input(plan, node, arguments[0].pointer);
+    return is_collect(step)                 ? run_collect(plan, step)
+           : node->kind == NODE_FILE_GATHER ? read_gathered(plan, node, arguments[0].pointer, arguments[1].pointer)
+                                            : read_input(plan, node, arguments[0].pointer);
 }
 
 static void poison_dead_buffers(const Plan *plan, int index) {
@@ -121,12 +121,12 @@ bool plan_run_step(const Plan *plan, int index, void *const *outputs) {
     const Step *step = plan->steps.items[index];
     Device *device = plan->session->device;
     for (int i = 0; i < step->operands.count; i++) {
-        const Operand *operand = &step->operands.items[i];
+        const StepOperand *operand = &step->operands.items[i];
         if (operand->buffer)
             plan->arguments[i].pointer = plan_address(plan, operand->buffer, outputs);
         else
             plan->arguments[i] =
-                operand->number ? session_held(plan->session, operand->number)->number : operand->constant;
+                operand->number ? session_state(plan->session, operand->number)->number : operand->constant;
     }
     void *workspace = plan_address(plan, &step->workspace, NULL);
     if (step->kernel)
@@ -160,15 +160,15 @@ static void note_time(const Plan *plan, Step *step, double seconds) {
 static bool run_timed(Plan *plan, void *const *outputs) {
     Device *device = plan->session->device;
     Arena *arena = arena_create(plan->arena);
-    Mark **marks = NEW_ARRAY(arena, Mark *, plan->steps.count + 1);
-    marks[0] = device->ops->mark(device, arena);
+    Event **events = NEW_ARRAY(arena, Event *, plan->steps.count + 1);
+    events[0] = device->ops->record_event(device, arena);
     bool ok = true;
     for (int i = 0; ok && i < plan->steps.count; i++) {
         ok = plan_run_step(plan, i, outputs);
-        marks[i + 1] = device->ops->mark(device, arena);
+        events[i + 1] = device->ops->record_event(device, arena);
     }
     for (int i = 0; ok && i < plan->steps.count; i++)
-        note_time(plan, plan->steps.items[i], device->ops->seconds_between(device, marks[i], marks[i + 1]));
+        note_time(plan, plan->steps.items[i], device->ops->seconds_between(device, events[i], events[i + 1]));
     arena_destroy(arena);
     return ok;
 }

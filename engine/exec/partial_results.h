@@ -17,33 +17,33 @@ typedef struct {
     int64_t era;  /* the journal's, if it depends on variables; otherwise -1 */
     int64_t file; /* if not 0, its rows are in the unfinished result of this number */
     VECTOR(HostTensor) tensors;
-} JournalEntry;
+} PartialResult;
 
-typedef enum { CARRY_ON, SAVE, SAVE_AND_STOP } Urge;
+typedef enum { CARRY_ON, SAVE, SAVE_AND_STOP } CheckpointAction;
 
-typedef struct Journal {
+typedef struct PartialResults {
     Arena *arena;
     const Ranks *ranks;
-    VECTOR(JournalEntry *) entries;
-    int64_t era;                          /* counts the stages entered */
-    const volatile sig_atomic_t *stop;    /* may be NULL */
-    int64_t chances, last_chance;         /* for tests; see Debug */
-    double due;                           /* by clock_seconds */
-    double worth_keeping;                 /* the seconds from which a finished computation is */
-    bool (*save)(void *owner, Urge urge); /* false if the run must end */
+    VECTOR(PartialResult *) entries;
+    int64_t era;                                        /* counts the stages entered */
+    const volatile sig_atomic_t *stop;                  /* may be NULL */
+    int64_t chances, last_chance;                       /* for tests; see Debug */
+    double due;                                         /* by clock_seconds */
+    double worth_keeping;                               /* the seconds from which a finished computation is */
+    bool (*save)(void *owner, CheckpointAction action); /* false if the run must end */
     void *owner;
-} Journal;
+} PartialResults;
 
-Urge journal_urge(Journal *journal);  /* as this rank sees it */
-Urge journal_agree(Journal *journal); /* with the other ranks */
+CheckpointAction checkpoint_action(PartialResults *partials);        /* as this rank sees it */
+CheckpointAction checkpoint_action_agreed(PartialResults *partials); /* with the other ranks */
 
 /* The node's entry, or NULL; `file` tells apart one whose rows are in a file. */
-const JournalEntry *journal_find(const Journal *journal, const Node *node, bool in_file);
+const PartialResult *partials_find(const PartialResults *partials, const Node *node, bool in_file);
 /* An empty entry that replaces it. */
-JournalEntry *journal_begin(Journal *journal, const Node *node, int64_t file);
-void *journal_add(JournalEntry *entry, const gp_type *type); /* returns room for the tensor */
+PartialResult *partials_begin(PartialResults *partials, const Node *node, int64_t file);
+void *partial_add_tensor(PartialResult *entry, const gp_type *type); /* returns room for the tensor */
 /* NULL unless the entry has such a tensor there. */
-const void *journal_tensor(const JournalEntry *entry, int index, const gp_type *type);
-void journal_next_era(Journal *journal);
+const void *partial_tensor(const PartialResult *entry, int index, const gp_type *type);
+void partials_next_era(PartialResults *partials);
 
 #endif

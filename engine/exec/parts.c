@@ -10,27 +10,27 @@ static const double SECONDS_BETWEEN_MEETINGS = 5, WORK_FOR_EACH_MEETING = 50;
 typedef struct {
     Arena *arena;
     Session *session;
-    Journal *journal;
+    PartialResults *partials;
     const Node *node;
     gp_call *call;
-    gp_type marks; /* of `done` */
-    uint8_t *done; /* by part */
+    gp_type done_type; /* of `done` */
+    uint8_t *done;     /* by part */
     int64_t left;
     void **merged, **other; /* outputs on the host, from first use on */
     bool has_merged;
     double meeting; /* when the next is due */
-} Division;
+} PartedCall;
 
 static bool pause_is_due(void *context) {
-    const Division *d = context;
-    return journal_urge(d->journal) != CARRY_ON || clock_seconds() >= d->meeting;
+    const PartedCall *d = context;
+    return checkpoint_action(d->partials) != CARRY_ON || clock_seconds() >= d->meeting;
 }
 
-static int64_t output_bytes(const Division *d, int output) {
+static int64_t output_bytes(const PartedCall *d, int output) {
     return type_bytes(&d->node->outputs[output].type);
 }
 
-static void **host_outputs(const Division *d) {
+static void **host_outputs(const PartedCall *d) {
     void **outputs = NEW_ARRAY(d->arena, void *, d->node->output_count);
     for (int i = 0; i < d->node->output_count; i++)
         outputs[i] = arena_alloc(d->arena, (size_t)output_bytes(d, i));
@@ -38,18 +38,18 @@ static void **host_outputs(const Division *d) {
 }
 
 /* Where more outputs are to go, before `absorb` takes them in. */
-static void **room_for_more(Division *d) {
+static void **room_for_more(PartedCall *d) {
     void ***room = d->has_merged ? &d->other : &d->merged;
     return *room ? *room : (*room = host_outputs(d));
 }
 
-static void absorb(Division *d) {
+static void absorb(PartedCall *d) {
     if (d->has_merged)
         d->node->op->merge(d->call, d->merged, (const void *const *)d->other);
     d->has_merged = true;
 }
 
-static void absorb_from_device(Division *d) {
+static void absorb_from_device(PartedCall *d) {
     Device *device = d->session->device;
     void **room = room_for_more(d);
     for (int i = 0; i < d->node->output_count; i++)
@@ -57,32 +57,32 @@ static void absorb_from_device(Division *d) {
     absorb(d);
 }
 
-static void restore(Division *d) {
-    const JournalEntry *entry = journal_find(d->journal, d->node, false);
-    const uint8_t *done = journal_tensor(entry, 0, &d->marks);
+static void restore(PartedCall *d) {
+    const PartialResult *entry = partials_find(d->partials, d->node, false);
+    const uint8_t *done = partial_tensor(entry, 0, &d->done_type);
     for (int i = 0; i < d->node->output_count; i++)
-        done = journal_tensor(entry, 1 + i, &d->node->outputs[i].type) ? done : NULL;
+        done = partial_tensor(entry, 1 + i, &d->node->outputs[i].type) ? done : NULL;
     if (!done)
         return;
-    for (int64_t part = 0; part < d->marks.shape[0]; part++)
+    for (int64_t part = 0; part < d->done_type.shape[0]; part++)
         d->left -= d->done[part] = done[part] != 0;
     for (int i = 0; i < d->node->output_count; i++)
         memcpy(room_for_more(d)[i], entry->tensors.items[1 + i].data, (size_t)output_bytes(d, i));
     absorb(d);
 }
 
-static void note_in_journal(const Division *d) {
-    JournalEntry *entry = journal_begin(d->journal, d->node, 0);
-    memcpy(journal_add(entry, &d->marks), d->done, (size_t)d->marks.shape[0]);
+static void keep_partial_result(const PartedCall *d) {
+    PartialResult *entry = partials_begin(d->partials, d->node, 0);
+    memcpy(partial_add_tensor(entry, &d->done_type), d->done, (size_t)d->done_type.shape[0]);
     for (int i = 0; i < d->node->output_count; i++)
-        memcpy(journal_add(entry, &d->node->outputs[i].type), d->merged[i], (size_t)output_bytes(d, i));
+        memcpy(partial_add_tensor(entry, &d->node->outputs[i].type), d->merged[i], (size_t)output_bytes(d, i));
 }
 
 /* The first run of parts in this rank's share of those that are left. It may be empty. */
-static gp_span own_span(const Division *d) {
-    const Ranks *ranks = d->journal->ranks;
+static gp_span own_span(const PartedCall *d) {
+    const Ranks *ranks = d->partials->ranks;
     int64_t skipped = ranks_share_start(ranks, ranks->rank, d->left);
-    const int64_t share = ranks_share_start(ranks, ranks->rank + 1, d->left) - skipped, count = d->marks.shape[0];
+    const int64_t share = ranks_share_start(ranks, ranks->rank + 1, d->left) - skipped, count = d->done_type.shape[0];
     gp_span span = {0};
     while (span.first < count && (d->done[span.first] || skipped-- > 0))
         span.first++;
@@ -92,18 +92,18 @@ static gp_span own_span(const Division *d) {
 }
 
 /* Returns the parts that the op did before it paused. */
-static gp_span work_on(Division *d, gp_span span) {
-    Meter *meter = d->call->stream->meter;
+static gp_span work_on(PartedCall *d, gp_span span) {
+    ProgressMeter *meter = d->call->stream->meter;
     meter->span = span, meter->pause_is_due = pause_is_due, meter->context = d;
-    meter->done_before = 1 - (double)d->left / (double)d->marks.shape[0], meter->ranks = d->journal->ranks->count;
+    meter->done_before = 1 - (double)d->left / (double)d->done_type.shape[0], meter->ranks = d->partials->ranks->count;
     if (span.first < span.end)
         d->node->op->forward(d->call);
     d->session->device->ops->check_launches(d->session->device, d->node->op->name);
     return meter->span;
 }
 
-static void mark_done(Division *d, gp_span own) {
-    const Ranks *ranks = d->journal->ranks;
+static void mark_done(PartedCall *d, gp_span own) {
+    const Ranks *ranks = d->partials->ranks;
     gp_span *spans = NEW_ARRAY(d->arena, gp_span, ranks->count);
     spans[ranks->rank] = own;
     ranks_gather(ranks, spans, sizeof own);
@@ -114,8 +114,8 @@ static void mark_done(Division *d, gp_span own) {
 }
 
 /* Up a binomial tree to rank 0. The others keep what they have, as merging it again changes nothing. */
-static void merge_ranks(Division *d) {
-    const Ranks *ranks = d->journal->ranks;
+static void merge_ranks(PartedCall *d) {
+    const Ranks *ranks = d->partials->ranks;
     for (int step = 1; step < ranks->count && ranks->rank % step == 0; step *= 2) {
         const int partner = ranks->rank ^ step;
         bool any = d->has_merged;
@@ -133,17 +133,17 @@ static void merge_ranks(Division *d) {
     }
 }
 
-static void hand_out(Division *d) {
+static void hand_out(PartedCall *d) {
     Device *device = d->session->device;
     void **outputs = d->has_merged ? d->merged : room_for_more(d);
     for (int i = 0; i < d->node->output_count; i++) {
-        ranks_broadcast(d->journal->ranks, outputs[i], output_bytes(d, i), 0);
+        ranks_broadcast(d->partials->ranks, outputs[i], output_bytes(d, i), 0);
         device->ops->upload(device, gp_output_data(d->call, i), outputs[i], output_bytes(d, i));
     }
 }
 
-static bool work_through(Division *d) {
-    const Ranks *ranks = d->journal->ranks;
+static bool work_through(PartedCall *d) {
+    const Ranks *ranks = d->partials->ranks;
     const double began = clock_seconds();
     double between_meetings = ranks->count > 1 ? SECONDS_BETWEEN_MEETINGS : INFINITY;
     for (bool recorded = d->has_merged; d->left > 0;) {
@@ -153,33 +153,34 @@ static bool work_through(Division *d) {
             return false;
         mark_done(d, own);
         const double met = clock_seconds();
-        recorded |= met - began >= d->journal->worth_keeping;
+        recorded |= met - began >= d->partials->worth_keeping;
         if (d->left == 0 && ranks->count == 1 && !d->has_merged && !recorded)
             return true; /* the outputs are where they belong */
         if (own.first < own.end)
             absorb_from_device(d);
-        const Urge urge = journal_agree(d->journal);
-        if (urge != CARRY_ON || d->left == 0)
+        const CheckpointAction action = checkpoint_action_agreed(d->partials);
+        if (action != CARRY_ON || d->left == 0)
             merge_ranks(d);
         between_meetings = fmax(between_meetings, WORK_FOR_EACH_MEETING * (clock_seconds() - met));
-        recorded |= urge != CARRY_ON;
-        if (ranks->rank == 0 && recorded && (urge != CARRY_ON || d->left == 0))
-            note_in_journal(d);
-        if (urge != CARRY_ON && !d->journal->save(d->journal->owner, urge))
+        recorded |= action != CARRY_ON;
+        if (ranks->rank == 0 && recorded && (action != CARRY_ON || d->left == 0))
+            keep_partial_result(d);
+        if (action != CARRY_ON && !d->partials->save(d->partials->owner, action))
             return false;
     }
     hand_out(d);
     return true;
 }
 
-bool parts_run(Session *session, Journal *journal, const Node *node, gp_call *call) {
+bool parts_run(Session *session, PartialResults *partials, const Node *node, gp_call *call) {
     const int64_t count = node->op->parts(call);
     Arena *arena = arena_create(session->arena);
-    Division d = {arena, session, journal, node, call, {GP_BOOL, 1, {count}}, NEW_ARRAY(arena, uint8_t, count), count};
-    if (journal->ranks->rank == 0)
+    PartedCall d = {arena, session, partials, node, call, {GP_BOOL, 1, {count}}, NEW_ARRAY(arena, uint8_t, count),
+                    count};
+    if (partials->ranks->rank == 0)
         restore(&d);
-    ranks_broadcast(journal->ranks, d.done, count, 0);
-    ranks_broadcast(journal->ranks, &d.left, sizeof d.left, 0);
+    ranks_broadcast(partials->ranks, d.done, count, 0);
+    ranks_broadcast(partials->ranks, &d.left, sizeof d.left, 0);
     call->stream->meter->done_at_start = 1 - (double)d.left / (double)count;
     const bool ok = work_through(&d);
     arena_destroy(arena);

@@ -5,6 +5,7 @@
 #include "exec/partial_results.h"
 #include "ir/call.h"
 
-bool parts_run(Session *session, Journal *journal, const Node *node, gp_call *call); /* false if the run must end */
+bool parts_run(Session *session, PartialResults *partials, const Node *node,
+               gp_call *call); /* false if the run must end */
 
 #endif

@@ -10,21 +10,21 @@ enum { LOAD_BYTES = 16 << 20, CHUNKY_LOAD_BYTES = 96 << 20, TESTING_LOAD_BYTES =
 
 typedef struct {
     const Node *node;
-    const Picking *picking;
+    const FileGather *gather;
     int64_t row_bytes; /* packed */
     char *staging;     /* on the host: two loads */
     char *pool;        /* on the device: two loads, or every item */
     void *batch;
-} Stream;
+} GatherStream;
 
 typedef struct {
     Arena *arena;
     const struct Prefetch *owner;
     int64_t number, first_step, rows;
-    int64_t *stored_at; /* of the rows, from the order of their use to that of the file */
-    Request *requests;  /* by stream */
-    int failed;         /* the stream, or -1 */
-    Mark *sent;
+    int64_t *stored_at;    /* of the rows, from the order of their use to that of the file */
+    ReadRequest *requests; /* by stream */
+    int failed;            /* the stream, or -1 */
+    Event *sent;
 } Load;
 
 struct Prefetch {
@@ -34,12 +34,12 @@ struct Prefetch {
     int64_t steps, first_shard, end_shard; /* the shards that this rank reads */
     int64_t load_steps;
     const int64_t *items;
-    VECTOR(Stream) streams;
+    VECTOR(GatherStream) streams;
     Worker *worker;
     Load loads[2]; /* by the parity of their number */
     bool started;
     int64_t begun, arrived; /* loads */
-    Mark *pool_free;        /* once the device is past it, the load before the present one is spent */
+    Event *pool_free;       /* once the device is past it, the load before the present one is spent */
     PoolRow *homes;         /* by place among the items, if the pool keeps them all */
     int64_t kept_from;      /* the step from which it has them all */
     int64_t *places;
@@ -70,21 +70,21 @@ static void follow_item(void *context, gp_value *value, Arena *arena, Values *ne
 }
 
 /* The full and the short batch share a stream. */
-static const Stream *stream_of(Prefetch *p, const Node *node) {
+static const GatherStream *stream_of(Prefetch *p, const Node *node) {
     for (int i = 0; i < p->streams.count; i++)
-        if (p->streams.items[i].picking == node->detail)
+        if (p->streams.items[i].gather == node->detail)
             return &p->streams.items[i];
-    const Picking *picking = node->detail;
+    const FileGather *gather = node->detail;
     const gp_dtype dtype = node->outputs->type.dtype;
-    const int64_t row = picking->outer * picking->inner;
+    const int64_t row = gather->outer * gather->inner;
     PUSH(p->arena, p->streams,
-         (Stream){node, picking, row * packed_size(picking->reading.source->packing, dtype),
-                  .batch = device_allocate(p->session->device, p->arena,
-                                           batches_size(&p->batches, FULL_BATCH) * row * gp_dtype_size(dtype))});
+         (GatherStream){node, gather, row * packed_size(gather->reading.source->packing, dtype),
+                        .batch = device_allocate(p->session->device, p->arena,
+                                                 batches_size(&p->batches, FULL_BATCH) * row * gp_dtype_size(dtype))});
     return &LAST(p->streams);
 }
 
-static void find_streams(Prefetch *p, const Values *roots, Table *stand_ins) {
+static void find_streams(Prefetch *p, const Values *roots, Table *substitutions) {
     Graph *graph = p->session->graph;
     Values actual = {0};
     for (int i = 0; i < roots->count; i++)
@@ -92,9 +92,9 @@ static void find_streams(Prefetch *p, const Values *roots, Table *stand_ins) {
     const Values used = graph_walk(graph->scratch, actual.items, actual.count, follow_item, NULL);
     for (int i = 0; i < used.count; i++) {
         const Node *node = used.items[i]->node;
-        const Slot *index = node->kind == NODE_PICK ? slot_of(node->inputs[0]->actual) : NULL;
+        const Slot *index = node->kind == NODE_FILE_GATHER ? slot_of(node->inputs[0]->actual) : NULL;
         if (index && index->kind == SLOT_ITEM)
-            table_set_pointer(stand_ins, node->outputs,
+            table_set_pointer(substitutions, node->outputs,
                               session_new_slot(p->session, &node->outputs->type, stream_of(p, node)->batch));
     }
 }
@@ -102,9 +102,9 @@ static void find_streams(Prefetch *p, const Values *roots, Table *stand_ins) {
 /* It depends on the files and the batch alone, so every device sees the same order. */
 static void choose_loads(Prefetch *p) {
     int64_t row_bytes = 0, block = 1;
-    for (const Stream *stream = p->streams.items; stream < p->streams.items + p->streams.count; stream++) {
+    for (const GatherStream *stream = p->streams.items; stream < p->streams.items + p->streams.count; stream++) {
         row_bytes += stream->row_bytes;
-        block = pick_rows_in_chunk(stream->picking) > block ? pick_rows_in_chunk(stream->picking) : block;
+        block = gather_rows_in_chunk(stream->gather) > block ? gather_rows_in_chunk(stream->gather) : block;
     }
     const int64_t bytes = p->session->graph->streams_all ? TESTING_LOAD_BYTES
                           : block > 1                    ? CHUNKY_LOAD_BYTES
@@ -118,19 +118,19 @@ static void choose_loads(Prefetch *p) {
 }
 
 Prefetch *prefetch_create(Arena *arena, Session *session, Batches *batches, const Ranks *ranks, int64_t steps,
-                          const Values *roots, Table *stand_ins) {
+                          const Values *roots, Table *substitutions) {
     Device *device = session->device;
     Prefetch *p = arena_copy(arena, &(Prefetch){arena, session, *batches, steps, 0, 1}, sizeof *p);
     if (batches->shards) {
         p->first_shard = ranks_share_start(ranks, ranks->rank, batches->shards);
         p->end_shard = ranks_share_start(ranks, ranks->rank + 1, batches->shards);
     }
-    find_streams(p, roots, stand_ins);
+    find_streams(p, roots, substitutions);
     if (p->streams.count == 0)
         return NULL;
     choose_loads(p);
     *batches = p->batches;
-    for (Stream *stream = p->streams.items; stream < p->streams.items + p->streams.count; stream++) {
+    for (GatherStream *stream = p->streams.items; stream < p->streams.items + p->streams.count; stream++) {
         const int64_t bytes = 2 * load_rows(p) * stream->row_bytes;
         stream->pool = device_allocate(device, arena, bytes);
         stream->staging = device->ops->pin ? device->ops->pin(device, arena, bytes) : stream->pool;
@@ -156,7 +156,7 @@ static void try_to_keep_all(Prefetch *p) {
         return;
     p->homes = NEW_ARRAY(p->arena, PoolRow, count);
     p->first_shard = 0, p->end_shard = batches_shard_count(&p->batches); /* a later shuffle may give it any row */
-    for (Stream *stream = p->streams.items; stream < p->streams.items + p->streams.count; stream++)
+    for (GatherStream *stream = p->streams.items; stream < p->streams.items + p->streams.count; stream++)
         stream->pool = room, room += (count * stream->row_bytes + 255) / 256 * 256;
 }
 
@@ -177,7 +177,7 @@ static int64_t pool_start(const Prefetch *p, const Load *load) {
 static void read_load(void *context) {
     Load *load = context;
     for (int i = 0; i < load->owner->streams.count && load->failed < 0 && load->rows > 0; i++) {
-        const Readable *readable = load->owner->streams.items[i].picking->reading.source;
+        const Readable *readable = load->owner->streams.items[i].gather->reading.source;
         if (!readable->read(readable, &load->requests[i]))
             load->failed = i;
     }
@@ -224,14 +224,14 @@ static bool begin_next_load(Prefetch *p) {
     *load = (Load){arena_create(p->arena), p, number, first_step, .failed = -1};
     const Wanted *wanted = list_rows(p, load);
     int64_t *indices = NEW_ARRAY(load->arena, int64_t, load->rows);
-    load->requests = NEW_ARRAY(load->arena, Request, p->streams.count);
+    load->requests = NEW_ARRAY(load->arena, ReadRequest, p->streams.count);
     for (int i = 0; i < p->streams.count; i++) {
-        const Stream *stream = &p->streams.items[i];
+        const GatherStream *stream = &p->streams.items[i];
         for (int64_t row = 0; row < load->rows; row++)
             indices[row] = wanted[row].index;
-        if (!pick_check(stream->node, indices, load->rows))
+        if (!gather_check_indices(stream->node, indices, load->rows))
             return false;
-        load->requests[i] = pick_request(load->arena, stream->picking, indices, load->rows);
+        load->requests[i] = gather_request(load->arena, stream->gather, indices, load->rows);
         load->requests[i].out = stream->staging + number % 2 * load_rows(p) * stream->row_bytes;
         load->requests[i].packed = true;
         load->requests[i].threads -= device->ops->send && load->requests[i].threads > 3; /* one feeds the GPU */
@@ -258,11 +258,11 @@ static bool receive_load(Prefetch *p) {
     Load *load = &p->loads[p->arrived++ % 2];
     worker_wait(p->worker);
     if (load->failed >= 0)
-        return pick_report(p->streams.items[load->failed].node, &load->requests[load->failed]);
+        return gather_report_failure(p->streams.items[load->failed].node, &load->requests[load->failed]);
     if (device->ops->send) {
-        Mark *now = device->ops->mark(device, load->arena);
+        Event *now = device->ops->record_event(device, load->arena);
         for (int i = 0; i < p->streams.count; i++) {
-            const Stream *stream = &p->streams.items[i];
+            const GatherStream *stream = &p->streams.items[i];
             load->sent = device->ops->send(device, load->arena, stream->pool + pool_start(p, load) * stream->row_bytes,
                                            load->requests[i].out, load->rows * stream->row_bytes,
                                            p->pool_free ? p->pool_free : now);
@@ -317,10 +317,10 @@ bool prefetch_unpack(Prefetch *p, int64_t step, Shard shard) {
         return true;
     locate_rows(p, step, shard);
     device->ops->upload(device, p->rows_on_device, p->rows, count * (int64_t)sizeof *p->rows);
-    for (const Stream *stream = p->streams.items; stream < p->streams.items + p->streams.count; stream++) {
-        const Readable *readable = stream->picking->reading.source;
-        device->ops->unpack(device, &(Unpacking){stream->pool, p->rows_on_device, stream->picking->outer, count,
-                                                 stream->picking->inner, readable->packing,
+    for (const GatherStream *stream = p->streams.items; stream < p->streams.items + p->streams.count; stream++) {
+        const Readable *readable = stream->gather->reading.source;
+        device->ops->unpack(device, &(Unpacking){stream->pool, p->rows_on_device, stream->gather->outer, count,
+                                                 stream->gather->inner, readable->packing,
                                                  gp_dtype_size(readable->type.dtype), stream->batch});
     }
     return session_check_device(p->session);

@@ -11,10 +11,10 @@
 
 typedef struct Prefetch Prefetch;
 
-/* Inside graph_try. Serves the picks by `item` that `roots` need, and adds their slots to `stand_ins`; NULL if there
- * are none. It may coarsen the shuffle of `batches` to suit a file's chunks. */
+/* Inside graph_try. Serves the picks by `item` that `roots` need, and adds their slots to `substitutions`; NULL if
+ * there are none. It may coarsen the shuffle of `batches` to suit a file's chunks. */
 Prefetch *prefetch_create(Arena *arena, Session *session, Batches *batches, const Ranks *ranks, int64_t steps,
-                          const Values *roots, Table *stand_ins);
+                          const Values *roots, Table *substitutions);
 /* As feed_advance, feed_select and feed_rewind. */
 bool prefetch_advance(Prefetch *prefetch, int64_t step);
 bool prefetch_unpack(Prefetch *prefetch, int64_t step, Shard shard);

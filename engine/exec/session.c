@@ -27,30 +27,30 @@ Session *session_create(Arena *arena, Graph *graph, Device *device, Debug debug)
     return session;
 }
 
-Held *session_held(Session *session, const gp_value *value) {
-    if (value->id >= session->held.count) {
-        RESERVE(session->arena, session->held, session->graph->values.count);
-        session->held.count = session->graph->values.count;
+ValueState *session_state(Session *session, const gp_value *value) {
+    if (value->id >= session->states.count) {
+        RESERVE(session->arena, session->states, session->graph->values.count);
+        session->states.count = session->graph->values.count;
     }
-    return &session->held.items[value->id];
+    return &session->states.items[value->id];
 }
 
 bool session_is_live(Session *session, const gp_value *value) {
     if (!(value->depends & VARYING))
         return false;
-    session_held(session, value);
+    session_state(session, value);
     for (; session->classified <= value->id; session->classified++) {
         const gp_value *next = session->graph->values.items[session->classified];
-        Held *held = &session->held.items[next->id];
+        ValueState *state = &session->states.items[next->id];
         if (slot_of(next)) {
-            held->live |= slot_of(next)->kind >= SLOT_ARGUMENT;
+            state->live |= slot_of(next)->kind >= SLOT_ARGUMENT;
             continue;
         }
-        held->live = false;
+        state->live = false;
         for (int i = 0; i < next->node->input_count; i++)
-            held->live |= next->node->inputs[i] && session->held.items[next->node->inputs[i]->actual->id].live;
+            state->live |= next->node->inputs[i] && session->states.items[next->node->inputs[i]->actual->id].live;
     }
-    return session->held.items[value->id].live;
+    return session->states.items[value->id].live;
 }
 
 bool session_owns(const Session *session, const gp_value *value) {
@@ -58,10 +58,10 @@ bool session_owns(const Session *session, const gp_value *value) {
 }
 
 void session_bind(Session *session, gp_value *slot, void *data, bool live) {
-    Held *held = session_held(session, slot);
-    if (held->live != live && session->classified > slot->id)
+    ValueState *state = session_state(session, slot);
+    if (state->live != live && session->classified > slot->id)
         session->classified = slot->id;
-    held->data = data, held->live = live;
+    state->data = data, state->live = live;
 }
 
 gp_value *session_new_slot(Session *session, const gp_type *type, void *data) {
@@ -71,17 +71,17 @@ gp_value *session_new_slot(Session *session, const gp_type *type, void *data) {
 }
 
 static void forget(Session *session, const gp_value *value) {
-    Held *held = session_held(session, value);
-    arena_destroy(held->owner);
-    held->owner = NULL, held->host = NULL, held->pinned = false;
+    ValueState *state = session_state(session, value);
+    arena_destroy(state->owner);
+    state->owner = NULL, state->host = NULL, state->pinned = false;
     if (!slot_of(value))
-        held->data = NULL;
+        state->data = NULL;
 }
 
 static void forget_some(Session *session, int first_value_id, bool only_derived) {
-    for (int id = first_value_id; id < session->held.count; id++) {
+    for (int id = first_value_id; id < session->states.count; id++) {
         const gp_value *value = session->graph->values.items[id];
-        if (session->held.items[id].owner && (!only_derived || value->depends || value->passing))
+        if (session->states.items[id].owner && (!only_derived || value->depends || value->stage_local))
             forget(session, value);
     }
 }
@@ -139,8 +139,8 @@ bool session_finish(Session *session, int32_t *halt) {
 }
 
 static Arena *owner_of(Session *session, const gp_value *value) {
-    Held *held = session_held(session, value);
-    return held->owner ? held->owner : (held->owner = arena_create(session->arena));
+    ValueState *state = session_state(session, value);
+    return state->owner ? state->owner : (state->owner = arena_create(session->arena));
 }
 
 /* Uploads a literal, or a value that the peer owns. */
@@ -150,12 +150,12 @@ static bool import(Session *session, gp_value *value) {
         return false;
     void *data = device_allocate(session->device, owner_of(session, value), type_bytes(&value->type));
     session->device->ops->upload(session->device, data, host, type_bytes(&value->type));
-    session_held(session, value)->data = data;
+    session_state(session, value)->data = data;
     return session_check_device(session);
 }
 
 static bool must_compute(Session *session, const gp_value *value) {
-    return !session_held(session, value)->data && !literal_data(value) && session_owns(session, value);
+    return !session_state(session, value)->data && !literal_data(value) && session_owns(session, value);
 }
 
 static void follow_missing(void *session, gp_value *value, Arena *arena, Values *next) {
@@ -168,18 +168,18 @@ static void count_uses(Session *session, Arena *arena, const Values *work, Value
     for (int i = 0; i < work->count; i++) {
         const Node *node = work->items[i]->node;
         if (work->items[i]->depends || !must_compute(session, work->items[i]) ||
-            session_held(session, node->outputs)->computed)
+            session_state(session, node->outputs)->computed)
             continue;
-        session_held(session, node->outputs)->computed = true;
+        session_state(session, node->outputs)->computed = true;
         for (int k = 0; k < node->input_count; k++)
             if (node->inputs[k])
-                session_held(session, node->inputs[k]->actual)->served++;
+                session_state(session, node->inputs[k]->actual)->served++;
     }
     for (int i = 0; i < work->count; i++) {
         gp_value *value = work->items[i];
-        const Held *held = session_held(session, value);
+        const ValueState *state = session_state(session, value);
         bool costly = !value->inline_cost && value->node->kind != NODE_VIEW && value->node->kind != NODE_RESHAPE;
-        if (!value->depends && costly && !held->pinned && held->served < value->uses && must_compute(session, value))
+        if (!value->depends && costly && !state->pinned && state->served < value->uses && must_compute(session, value))
             PUSH(arena, *targets, value);
     }
 }
@@ -222,10 +222,10 @@ static bool compute_missing(Session *session, Arena *arena, Values *targets) {
         !plan_report_notices(plan))
         return false;
     for (int i = 0; i < targets->count; i++)
-        session_held(session, wanted[i].value)->data = outputs[i];
+        session_state(session, wanted[i].value)->data = outputs[i];
     for (int i = 0; i < work.count && session->computing == 1; i++) { /* an outer plan may still need them */
-        const Held *held = session_held(session, work.items[i]);
-        if (held->owner && !held->pinned && !work.items[i]->depends && held->served >= work.items[i]->uses)
+        const ValueState *state = session_state(session, work.items[i]);
+        if (state->owner && !state->pinned && !work.items[i]->depends && state->served >= work.items[i]->uses)
             forget(session, work.items[i]);
     }
     return true;
@@ -238,8 +238,8 @@ bool session_provide(Session *session, gp_value *const *values, int count, bool 
     bool ok = true;
     for (int i = 0; ok && i < count; i++) {
         gp_value *value = values[i]->actual;
-        session_held(session, value)->pinned |= pin;
-        if (slot_of(value) || session_held(session, value)->data || table_get_pointer(&seen, value))
+        session_state(session, value)->pinned |= pin;
+        if (slot_of(value) || session_state(session, value)->data || table_get_pointer(&seen, value))
             continue;
         table_set_pointer(&seen, value, value);
         if (must_compute(session, value))
@@ -260,13 +260,13 @@ bool session_compute(Session *session, gp_value *const *values, int count) {
 
 bool session_compute_into(Session *session, gp_value *value, void *data) {
     value = value->actual;
-    bool pinned = session_held(session, value)->pinned;
+    bool pinned = session_state(session, value)->pinned;
     if (!session_compute(session, &value, 1))
         return false;
-    Held *held = session_held(session, value);
-    session->device->ops->copy(session->device, data, held->data, type_bytes(&value->type));
-    held->pinned = pinned;
-    if (!pinned && held->served >= value->uses)
+    ValueState *state = session_state(session, value);
+    session->device->ops->copy(session->device, data, state->data, type_bytes(&value->type));
+    state->pinned = pinned;
+    if (!pinned && state->served >= value->uses)
         forget(session, value);
     return session_check_device(session);
 }
@@ -304,16 +304,16 @@ Outcome session_fetch(Session *session, gp_value *value, const void **host) {
     if (!session_compute(session, &value, 1))
         return BUILD_FAILED;
 
-    Held *held = session_held(session, value);
+    ValueState *state = session_state(session, value);
     if (session->device->stream.backend == GP_CPU) {
-        *host = held->data;
+        *host = state->data;
         return BUILT;
     }
-    if (!held->host) {
+    if (!state->host) {
         void *copy = arena_alloc(owner_of(session, value), (size_t)type_bytes(&value->type));
-        session->device->ops->download(session->device, copy, held->data, type_bytes(&value->type));
-        held->host = copy;
+        session->device->ops->download(session->device, copy, state->data, type_bytes(&value->type));
+        state->host = copy;
     }
-    *host = held->host;
+    *host = state->host;
     return session_check_device(session) ? BUILT : BUILD_FAILED;
 }

@@ -19,7 +19,7 @@ typedef struct {
     Scalar number;    /* of a SLOT_NUMBER */
     int served;       /* how many of its uses have been computed */
     bool live, pinned, computed;
-} Held;
+} ValueState;
 
 /* The times of one step of a plan. */
 typedef struct {
@@ -44,17 +44,17 @@ struct Session {
     Session *peer;
     bool is_host;
     Debug debug;
-    VECTOR(Held) held; /* by value id */
-    int classified;    /* the values whose `live` is up to date */
-    const char *phase; /* what the run is doing, for profiles and printed plans */
-    bool timing;       /* plans run eagerly and time each step */
+    VECTOR(ValueState) states; /* by value id */
+    int classified;            /* the values whose `live` is up to date */
+    const char *phase;         /* what the run is doing, for profiles and printed plans */
+    bool timing;               /* plans run eagerly and time each step */
     VECTOR(Timing *) timings;
     void (*observe)(void *observer, const struct Plan *plan); /* sees each new plan */
     void *observer;
-    const Table *stand_ins;  /* what the plans of the present loop compute in place of some values; may be NULL */
-    int64_t expected_runs;   /* of each of those plans, if that is known to be few; otherwise 0 */
-    int64_t nested_runs;     /* likewise, of the plans of the collect that is being planned */
-    struct Journal *journal; /* NULL where no checkpoint can be made */
+    const Table *substitutions; /* what the plans of the present loop compute in place of some values; may be NULL */
+    int64_t expected_runs;      /* of each of those plans, if that is known to be few; otherwise 0 */
+    int64_t nested_runs;        /* likewise, of the plans of the collect that is being planned */
+    struct PartialResults *partials; /* NULL where no checkpoint can be made */
     int slots_made;
     int computing; /* how many computations of constants are under way, one within another */
 
@@ -66,7 +66,7 @@ struct Session {
 /* Makes the device's session, with its peer, and has the graph evaluate constants there. */
 Session *session_create(Arena *arena, Graph *graph, Device *device, Debug debug);
 
-Held *session_held(Session *session, const gp_value *value); /* moves when the graph grows */
+ValueState *session_state(Session *session, const gp_value *value); /* moves when the graph grows */
 bool session_is_live(Session *session, const gp_value *value);
 bool session_owns(const Session *session, const gp_value *value);
 

@@ -100,7 +100,7 @@ typedef struct gp_op {
     int64_t (*parts)(gp_call *call);
     void (*merge)(gp_call *call, void *const *outputs, const void *const *others);
     bool backward_gives_outputs; /* `backward` writes the outputs too, which can spare the forward pass */
-    bool light;                  /* may run on the host when its inputs are a few known numbers */
+    bool host_evaluable;         /* may run on the host when its inputs are a few known numbers */
     const char *fault;           /* what a kernel means by gp_report; "{}" stands for the element */
 } gp_op;
 

@@ -126,10 +126,10 @@ gp_value *gp_file_numbers(gp_file *file, const char *path) {
         gp_fail(graph, "%s should be a short list of real numbers, not %s", dataset->name,
                 type_text(graph->scratch, &type));
     void *stored = gp_allocate(graph, (size_t)type_bytes(&type));
-    const char *why = gp_size(&type)
-                          ? readable_read(graph->scratch, dataset,
-                                          &((const Reading *)graph_read(graph, dataset)->node->detail)->window, stored)
-                          : NULL;
+    const char *why =
+        gp_size(&type) ? readable_read(graph->scratch, dataset,
+                                       &((const FileWindow *)graph_read(graph, dataset)->node->detail)->window, stored)
+                       : NULL;
     if (why)
         gp_fail(graph, "cannot read %s: %s", dataset->name, why);
     double *numbers = NEW_ARRAY(graph->scratch, double, gp_size(&type));

@@ -11,11 +11,11 @@ typedef struct {
     const char *root;
     HashedFile *file;    /* NULL for a list of files */
     const char *listing; /* the fingerprint of its names */
-} Entry;
+} LoggedFile;
 
 struct InputFiles {
     FileHasher *hasher;
-    VECTOR(Entry) entries;
+    VECTOR(LoggedFile) entries;
     Table by_path, by_inode;
     Table noted; /* pairs of a root and a path, and of a variant and a root */
 };
@@ -42,23 +42,23 @@ void input_files_note(Job *job, const char *root, const char *path) {
     table_set_text(&files->by_path, path, file);
     table_entry(&files->by_inode, (int64_t[]){file->stamp.device, file->stamp.inode}, 2 * sizeof(int64_t))->value =
         file;
-    PUSH(job->arena, files->entries, (Entry){text_format(job->arena, "%s", root), file});
+    PUSH(job->arena, files->entries, (LoggedFile){text_format(job->arena, "%s", root), file});
 }
 
 void input_files_note_list(Job *job, const char *root, const char *const *paths, int count) {
     Fingerprint *names = fingerprint_begin(job->arena);
     for (int i = 0; i < count; i++)
         fingerprint_add(names, path_name(paths[i]), (int64_t)strlen(path_name(paths[i])) + 1);
-    const Entry entry = {text_format(job->arena, "%s", root), .listing = fingerprint_end(job->arena, names)};
+    const LoggedFile entry = {text_format(job->arena, "%s", root), .listing = fingerprint_end(job->arena, names)};
     PUSH(job->arena, files_of(job)->entries, entry);
 }
 
-static const char *use_key(Arena *arena, const Variant *variant, const char *root) {
-    return text_format(arena, "use\n%s\n%s", variant->name ? variant->name : "", root);
+static const char *use_key(Arena *arena, const SweepPoint *point, const char *root) {
+    return text_format(arena, "use\n%s\n%s", point->name ? point->name : "", root);
 }
 
 void input_files_note_use(Run *run, const char *root) {
-    table_set_text(&files_of(run->job)->noted, use_key(run->graph->scratch, run->variant, root), run->job);
+    table_set_text(&files_of(run->job)->noted, use_key(run->graph->scratch, run->point, root), run->job);
 }
 
 bool input_files_include(const Job *job, const char *path) {
@@ -76,14 +76,13 @@ typedef struct {
     Facts listings;
 } Used;
 
-static Used used_by(Arena *arena, Job *job, const Variant *variant) {
+static Used used_by(Arena *arena, Job *job, const SweepPoint *point) {
     const struct InputFiles *files = files_of(job);
     Table seen = {.arena = arena};
     Used used = {0};
     for (int i = 0; i < files->entries.count; i++) {
-        const Entry *entry = &files->entries.items[i];
-        if (!table_get_text(&files->noted, use_key(arena, variant, entry->root)) ||
-            table_get_pointer(&seen, entry->file))
+        const LoggedFile *entry = &files->entries.items[i];
+        if (!table_get_text(&files->noted, use_key(arena, point, entry->root)) || table_get_pointer(&seen, entry->file))
             continue;
         if (entry->file) {
             table_set_pointer(&seen, entry->file, entry->file);
@@ -101,9 +100,9 @@ static Fact fact_of(Arena *arena, const char *path, const FileStamp *stamp, cons
                   stamp->bytes < SMALLEST_STAMPED ? 0 : (int64_t)hash_bytes(0, parts, sizeof parts)};
 }
 
-Facts input_files_facts(Arena *arena, Job *job, const Variant *variant, bool sampled) {
+Facts input_files_facts(Arena *arena, Job *job, const SweepPoint *point, bool sampled) {
     enum { MOST_SAMPLED = 16 };
-    Used used = used_by(arena, job, variant);
+    Used used = used_by(arena, job, point);
     Facts facts = used.listings;
     if (!sampled && used.files.count > 0)
         hasher_wait(files_of(job)->hasher, used.files.items, used.files.count);
@@ -152,7 +151,7 @@ static bool is_unchanged(Arena *arena, HashedFile *file) {
 
 bool input_files_are_unchanged(Run *run) {
     Arena *arena = arena_create(run->arena);
-    const Used used = used_by(arena, run->job, run->variant);
+    const Used used = used_by(arena, run->job, run->point);
     if (used.files.count > 0)
         hasher_wait(files_of(run->job)->hasher, used.files.items, used.files.count);
     int i = 0;

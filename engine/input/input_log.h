@@ -13,7 +13,7 @@ bool input_files_include(const Job *job, const char *path);
 
 void input_files_start_hashing(Job *job);
 /* Those that this variant has used so far. With `sampled`, only a few are read, and those in part. */
-Facts input_files_facts(Arena *arena, Job *job, const Variant *variant, bool sampled);
+Facts input_files_facts(Arena *arena, Job *job, const SweepPoint *point, bool sampled);
 Fact input_file_fact(Arena *arena, const char *path); /* of a file that the job has not opened; it is not read */
 
 /* Whether the file that `now` names holds what `earlier` recorded. It may have to read it, and then keeps the hash. */

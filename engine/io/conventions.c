@@ -91,7 +91,7 @@ static double unpack(const Conventions *c, double stored) {
     return stored < c->least || stored > c->greatest ? NAN : stored * c->scale + c->offset;
 }
 
-static bool unpack_all(const Unpacked *u, const void *stored, int64_t count, Request *request) {
+static bool unpack_all(const Unpacked *u, const void *stored, int64_t count, ReadRequest *request) {
     const gp_dtype from = u->stored->type.dtype, to = u->readable.type.dtype;
     for (int64_t i = 0; i < count; i++) {
         const double value = unpack(&u->conventions, element_as_real(from, stored, i));
@@ -108,7 +108,7 @@ static bool unpack_all(const Unpacked *u, const void *stored, int64_t count, Req
     return true;
 }
 
-static bool read_unpacked(const Readable *readable, Request *request) {
+static bool read_unpacked(const Readable *readable, ReadRequest *request) {
     const Unpacked *u = (const Unpacked *)readable;
     const gp_type whole = type_make(u->stored->type.dtype, readable->type.rank, request->shape);
     const bool in_place = gp_dtype_size(whole.dtype) == gp_dtype_size(readable->type.dtype);

@@ -16,7 +16,8 @@ static int64_t plane_count(int rank, const Piece *piece) {
 }
 
 /* `index` counts the piece's planes. */
-static const char *read_plane(const DecodedArray *array, const Piece *piece, int64_t index, const Request *request) {
+static const char *read_plane(const DecodedArray *array, const Piece *piece, int64_t index,
+                              const ReadRequest *request) {
     const gp_type *type = &array->readable.type;
     const Window *window = &piece->window;
     const int y = type->rank - 2, x = type->rank - 1;
@@ -43,7 +44,7 @@ static const char *read_plane(const DecodedArray *array, const Piece *piece, int
     return why;
 }
 
-static bool read_pieces(const Readable *readable, Request *request) {
+static bool read_pieces(const Readable *readable, ReadRequest *request) {
     const char *failure = NULL;
 #pragma omp parallel num_threads(request->threads)
     for (const Piece *piece = request->pieces; piece < request->pieces + request->count; piece++) {

@@ -49,30 +49,30 @@ static FileList matching(Arena *arena, const char *pattern) {
 typedef struct {
     const char *key;
     FileList files;
-} Group;
+} NameGroup;
 
-typedef VECTOR(Group *) Groups;
+typedef VECTOR(NameGroup *) NameGroups;
 
 static int largest_first(const void *first, const void *second) {
-    const Group *a = *(Group *const *)first, *b = *(Group *const *)second;
+    const NameGroup *a = *(NameGroup *const *)first, *b = *(NameGroup *const *)second;
     return a->files.count != b->files.count ? b->files.count - a->files.count : strcmp(a->key, b->key);
 }
 
-static Groups group_by(Arena *arena, const FileList *files, const char *(*key_of)(Arena *arena, const char *name)) {
-    Groups groups = {0};
+static NameGroups group_by(Arena *arena, const FileList *files, const char *(*key_of)(Arena *arena, const char *name)) {
+    NameGroups groups = {0};
     Table by_key = {.arena = arena};
     for (int i = 0; i < files->count; i++) {
         const char *key = key_of(arena, path_name(files->items[i]));
-        Group *group = table_get_text(&by_key, key);
+        NameGroup *group = table_get_text(&by_key, key);
         if (!group) {
-            group = arena_copy(arena, &(Group){key}, sizeof *group);
+            group = arena_copy(arena, &(NameGroup){key}, sizeof *group);
             table_set_text(&by_key, key, group);
             PUSH(arena, groups, group);
         }
         PUSH(arena, group->files, files->items[i]);
     }
     if (groups.count > 0)
-        qsort(groups.items, (size_t)groups.count, sizeof(Group *), largest_first);
+        qsort(groups.items, (size_t)groups.count, sizeof(NameGroup *), largest_first);
     return groups;
 }
 
@@ -105,14 +105,14 @@ static const char *choose_sequence(Arena *arena, const char *folder, FileList *f
     for (int i = 0; i < files->count; i++)
         if (text_find(NOTES, extension_of(arena, path_name(files->items[i]))) < 0)
             PUSH(arena, others, files->items[i]);
-    const Groups kinds = group_by(arena, others.count > 0 ? &others : files, extension_of);
+    const NameGroups kinds = group_by(arena, others.count > 0 ? &others : files, extension_of);
     const char *extension = kinds.items[0]->key;
     if (kinds.count > 1 && kinds.items[1]->files.count == kinds.items[0]->files.count)
         return text_format(arena, "it holds as many %s files as %s files; choose with a pattern, such as '%s'",
                            extension, kinds.items[1]->key,
                            path_join(arena, folder, text_format(arena, "*%s", extension)));
     *files = kinds.items[0]->files;
-    const Groups series = group_by(arena, files, series_of);
+    const NameGroups series = group_by(arena, files, series_of);
     if (series.count == 1 || series.items[0]->files.count == 1)
         return NULL;
     const char *first = series.items[0]->files.items[0];

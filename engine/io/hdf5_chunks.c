@@ -28,26 +28,26 @@ ChunkFilters hdf5_chunk_filters(hid_t creation) {
 typedef struct {
     int64_t chunk; /* row-major, among `grid` */
     const Piece *piece;
-} Overlap;
+} ChunkOverlap;
 
 typedef struct {
     const Readable *readable;
     hid_t dataset;
     const ChunkFilters *filters;
-    Request *request;
+    ReadRequest *request;
     int rank;
     int64_t grid[GP_MAX_RANK]; /* enough chunks to hold every piece */
     size_t element_bytes, chunk_bytes;
-    Overlap *overlaps;
+    ChunkOverlap *overlaps;
     int64_t overlap_count;
     int64_t fetch_overlaps; /* that a thread takes at once */
-} Reader;
+} ChunkReader;
 
 /* Counts them, and lists them if there is room. */
-static void find_overlaps(Reader *r, const Piece *piece, int axis, int64_t chunk) {
+static void find_overlaps(ChunkReader *r, const Piece *piece, int axis, int64_t chunk) {
     if (axis == r->rank) {
         if (r->overlaps)
-            r->overlaps[r->overlap_count] = (Overlap){chunk, piece};
+            r->overlaps[r->overlap_count] = (ChunkOverlap){chunk, piece};
         r->overlap_count++;
         return;
     }
@@ -60,12 +60,12 @@ static void find_overlaps(Reader *r, const Piece *piece, int axis, int64_t chunk
 }
 
 static int by_chunk(const void *a, const void *b) {
-    const int64_t first = ((const Overlap *)a)->chunk, second = ((const Overlap *)b)->chunk;
+    const int64_t first = ((const ChunkOverlap *)a)->chunk, second = ((const ChunkOverlap *)b)->chunk;
     return (first > second) - (first < second);
 }
 
-static void list_overlaps(Reader *r) {
-    const Request *request = r->request;
+static void list_overlaps(ChunkReader *r) {
+    const ReadRequest *request = r->request;
     for (int axis = 0; axis < r->rank; axis++) {
         for (const Piece *piece = request->pieces; piece < request->pieces + request->count; piece++) {
             const Window *window = &piece->window;
@@ -84,7 +84,7 @@ static void list_overlaps(Reader *r) {
     qsort(r->overlaps, (size_t)r->overlap_count, sizeof *r->overlaps, by_chunk);
 }
 
-static void copy_overlap(const Reader *r, const Piece *piece, const hsize_t *corner, const uint8_t *chunk) {
+static void copy_overlap(const ChunkReader *r, const Piece *piece, const hsize_t *corner, const uint8_t *chunk) {
     const Window *window = &piece->window;
     const int64_t *side = r->readable->chunk;
     int64_t first[GP_MAX_RANK] = {0}, count[GP_MAX_RANK] = {0}, index[GP_MAX_RANK] = {0};
@@ -109,20 +109,20 @@ static void copy_overlap(const Reader *r, const Piece *piece, const hsize_t *cor
 }
 
 /* A chunk that does not compress grows a little. */
-static size_t buffer_bytes(const Reader *r) {
+static size_t buffer_bytes(const ChunkReader *r) {
     return (r->chunk_bytes + r->chunk_bytes / 8 + 1024) / 16 * 16;
 }
 
 /* A chunk as it is stored. */
 typedef struct {
-    const Overlap *first;
+    const ChunkOverlap *first;
     hsize_t corner[GP_MAX_RANK], bytes;
     uint32_t skipped; /* a bit for each filter */
     uint8_t *data;
     uint8_t *oversize; /* the same, if it has outgrown its buffer; else NULL */
 } Fetched;
 
-static bool fetch(const Reader *r, Fetched *chunk) {
+static bool fetch(const ChunkReader *r, Fetched *chunk) {
     int64_t rest = chunk->first->chunk;
     for (int axis = r->rank - 1; axis >= 0; rest /= r->grid[axis--])
         chunk->corner[axis] = (hsize_t)(rest % r->grid[axis]) * (hsize_t)r->readable->chunk[axis];
@@ -134,7 +134,7 @@ static bool fetch(const Reader *r, Fetched *chunk) {
 }
 
 /* Inflates it, and serves all its overlaps. */
-static bool deliver(const Reader *r, const Fetched *chunk, uint8_t *spare) {
+static bool deliver(const ChunkReader *r, const Fetched *chunk, uint8_t *spare) {
     uint8_t *in = chunk->data, *out = spare;
     size_t bytes = chunk->bytes;
     for (int i = r->filters->count - 1; i >= 0; i--) {
@@ -146,14 +146,14 @@ static bool deliver(const Reader *r, const Fetched *chunk, uint8_t *spare) {
     }
     if (bytes != r->chunk_bytes)
         return false;
-    for (const Overlap *next = chunk->first;
+    for (const ChunkOverlap *next = chunk->first;
          next < r->overlaps + r->overlap_count && next->chunk == chunk->first->chunk; next++)
         copy_overlap(r, next->piece, chunk->corner, in);
     return true;
 }
 
 /* The chunks that start among the overlaps of one fetch. The first buffer is spare. */
-static bool read_some(const Reader *r, int64_t first, uint8_t *buffers) {
+static bool read_some(const ChunkReader *r, int64_t first, uint8_t *buffers) {
     Fetched chunks[MOST_FETCHED];
     int count = 0;
     for (int64_t i = first; i < first + r->fetch_overlaps && i < r->overlap_count; i++) {
@@ -176,24 +176,24 @@ static bool read_some(const Reader *r, int64_t first, uint8_t *buffers) {
     return ok;
 }
 
-static int64_t choose_fetch(const Reader *r) {
+static int64_t choose_fetch(const ChunkReader *r) {
     const int64_t fitting = (int64_t)(FETCH_BYTES / r->chunk_bytes),
                   fair = r->overlap_count / (4 * (int64_t)r->request->threads);
     const int64_t wanted = fitting < fair ? fitting : fair;
     return wanted < 1 ? 1 : wanted > MOST_FETCHED ? MOST_FETCHED : wanted;
 }
 
-static int thread_count(const Reader *r) {
+static int thread_count(const ChunkReader *r) {
     int64_t threads = (int64_t)(BUFFER_BUDGET / (2 * buffer_bytes(r))) + 1;
     threads = threads < r->overlap_count ? threads : r->overlap_count;
     return threads < r->request->threads ? (int)threads : r->request->threads;
 }
 
-bool hdf5_read_chunks(const Readable *readable, hid_t dataset, const ChunkFilters *filters, Request *request) {
+bool hdf5_read_chunks(const Readable *readable, hid_t dataset, const ChunkFilters *filters, ReadRequest *request) {
     const gp_type chunk = type_make(readable->type.dtype, readable->type.rank, readable->chunk);
     const size_t element_bytes = (size_t)packed_size(readable->packing, chunk.dtype);
-    Reader r = {readable,   dataset, filters,       request,
-                chunk.rank, {0},     element_bytes, element_bytes * (size_t)gp_size(&chunk)};
+    ChunkReader r = {readable,   dataset, filters,       request,
+                     chunk.rank, {0},     element_bytes, element_bytes * (size_t)gp_size(&chunk)};
     list_overlaps(&r);
     r.fetch_overlaps = choose_fetch(&r);
     bool exhausted = r.overlap_count > 0 && !r.overlaps, damaged = false;

@@ -12,6 +12,6 @@ typedef struct {
 
 ChunkFilters hdf5_chunk_filters(hid_t creation);
 /* The file's elements must be the readable's, packed. Call it without the library's lock. */
-bool hdf5_read_chunks(const Readable *readable, hid_t dataset, const ChunkFilters *filters, Request *request);
+bool hdf5_read_chunks(const Readable *readable, hid_t dataset, const ChunkFilters *filters, ReadRequest *request);
 
 #endif

@@ -30,10 +30,10 @@ bool hdf5_has_chosen_fill(hid_t creation);
 bool hdf5_is_written(const Dataset *dataset, hid_t selection); /* none of its gaps lies there */
 
 /* hdf5_read.c. All but the first are called with the library's lock, if a reader's thread may be at work. */
-bool hdf5_read(const Readable *readable, Request *request);
+bool hdf5_read(const Readable *readable, ReadRequest *request);
 hid_t hdf5_open_dataset(const Dataset *dataset);
 void hdf5_select_piece(int rank, const Piece *piece, hid_t stored, hid_t memory);
 /* `id` is the open dataset, or negative if it would not open. `as` gives the type of the result. */
-bool hdf5_read_selection(const Dataset *as, hid_t id, hid_t stored, hid_t memory, Request *request);
+bool hdf5_read_selection(const Dataset *as, hid_t id, hid_t stored, hid_t memory, ReadRequest *request);
 
 #endif

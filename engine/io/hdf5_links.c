@@ -62,15 +62,15 @@ void hdf5_note_files(const Hdf5File *file) {
 typedef struct {
     Arena *arena;
     int links;
-} Walk;
+} LinkWalk;
 
-static Hdf5Object walk(Walk *w, const Hdf5File *file, const char *group, const char *path);
+static Hdf5Object walk(LinkWalk *w, const Hdf5File *file, const char *group, const char *path);
 
 static Hdf5Object broken(const char *why) {
     return (Hdf5Object){-1, .why = why, .broken = true};
 }
 
-static Hdf5Object follow_external(Walk *w, const Hdf5File *from, const char *name, const char *path) {
+static Hdf5Object follow_external(LinkWalk *w, const Hdf5File *from, const char *name, const char *path) {
     const char *target = text_format(w->arena, "links to %s in the file '%s',", path, name);
     const char *found = hdf5_find_file(w->arena, from, name, "HDF5_EXT_PREFIX");
     if (!found)
@@ -84,7 +84,7 @@ static Hdf5Object follow_external(Walk *w, const Hdf5File *from, const char *nam
 }
 
 /* `path` is that of the link, which lies in `group`. */
-static Hdf5Object follow(Walk *w, const Hdf5Object *group, const char *path, const H5L_info_t *link) {
+static Hdf5Object follow(LinkWalk *w, const Hdf5Object *group, const char *path, const H5L_info_t *link) {
     if (++w->links > MOST_LINKS)
         return broken("is in a loop of links");
     char *value = arena_alloc(w->arena, link->u.val_size + 2);
@@ -101,7 +101,7 @@ static Hdf5Object follow(Walk *w, const Hdf5Object *group, const char *path, con
 }
 
 /* Finds the object's file and path, but does not open it. The root's path is "". */
-static Hdf5Object walk(Walk *w, const Hdf5File *file, const char *group, const char *path) {
+static Hdf5Object walk(LinkWalk *w, const Hdf5File *file, const char *group, const char *path) {
     Hdf5Object at = {-1, file, group};
     for (path += strspn(path, "/"); *path && !at.why; path += strspn(path, "/")) {
         const char *name = text_copy(w->arena, path, strcspn(path, "/"));
@@ -119,7 +119,7 @@ static Hdf5Object walk(Walk *w, const Hdf5File *file, const char *group, const c
 }
 
 Hdf5Object hdf5_find_object(Arena *arena, const Hdf5File *file, const char *path) {
-    return walk(&(Walk){arena}, file, "", path);
+    return walk(&(LinkWalk){arena}, file, "", path);
 }
 
 Hdf5Object hdf5_open_object(Arena *arena, const Hdf5File *file, const char *path) {

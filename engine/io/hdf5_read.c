@@ -31,7 +31,7 @@ hid_t hdf5_open_dataset(const Dataset *dataset) {
     return id;
 }
 
-static bool fail_to_open(Request *request) {
+static bool fail_to_open(ReadRequest *request) {
     char cause[HDF5_ERROR_BYTES];
     return request_fail(request, "it no longer opens: %s", hdf5_copy_last_error(cause));
 }
@@ -45,7 +45,7 @@ void hdf5_select_piece(int rank, const Piece *piece, hid_t stored, hid_t memory)
     H5Sselect_hyperslab(memory, H5S_SELECT_SET, (const hsize_t *)piece->to, NULL, count, NULL);
 }
 
-bool hdf5_read_selection(const Dataset *as, hid_t id, hid_t stored, hid_t memory, Request *request) {
+bool hdf5_read_selection(const Dataset *as, hid_t id, hid_t stored, hid_t memory, ReadRequest *request) {
     if (id < 0)
         return fail_to_open(request);
     const gp_dtype dtype = as->readable.type.dtype;
@@ -63,7 +63,7 @@ bool hdf5_read_selection(const Dataset *as, hid_t id, hid_t stored, hid_t memory
     return ok;
 }
 
-static bool read_with_library(const Dataset *dataset, hid_t id, Request *request) {
+static bool read_with_library(const Dataset *dataset, hid_t id, ReadRequest *request) {
     const int rank = dataset->readable.type.rank;
     const hid_t stored = H5Dget_space(id);
     const hid_t memory = H5Screate_simple(rank, (const hsize_t *)request->shape, NULL);
@@ -77,7 +77,7 @@ static bool read_with_library(const Dataset *dataset, hid_t id, Request *request
     return ok;
 }
 
-static bool read_stored(const Dataset *dataset, Request *request) {
+static bool read_stored(const Dataset *dataset, ReadRequest *request) {
     if (dataset->mappings)
         return hdf5_read_virtual(dataset, request);
     hdf5_lock();
@@ -113,11 +113,11 @@ static int64_t split_frames(const Dataset *dataset, const Piece *piece, Piece *r
     return found;
 }
 
-bool hdf5_read(const Readable *readable, Request *request) {
+bool hdf5_read(const Readable *readable, ReadRequest *request) {
     const Dataset *dataset = (const Dataset *)readable;
     if (!dataset->frames)
         return read_stored(dataset, request);
-    Request stored = *request;
+    ReadRequest stored = *request;
     stored.count = 0;
     for (int64_t i = 0; i < request->count; i++)
         stored.count += split_frames(dataset, &request->pieces[i], NULL);

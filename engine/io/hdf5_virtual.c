@@ -16,7 +16,7 @@ typedef struct {
     Table sources; /* by file and path, as many mappings may share one */
     Mappings *mappings;
     const char *why;
-} Survey;
+} SourceSurvey;
 
 /* ---- Sources ---- */
 
@@ -34,7 +34,7 @@ static const char *spell(Arena *arena, const char *pattern, hsize_t block) {
 }
 
 /* NULL if it is missing, or with `*why` set if it will not open. */
-static const Hdf5File *open_source_file(const Survey *s, Arena *arena, const char *name, const char **why) {
+static const Hdf5File *open_source_file(const SourceSurvey *s, Arena *arena, const char *name, const char **why) {
     *why = NULL;
     if (text_equal(name, "."))
         return s->file;
@@ -42,7 +42,7 @@ static const Hdf5File *open_source_file(const Survey *s, Arena *arena, const cha
     return found ? hdf5_open_linked(arena, s->file, found, why) : NULL;
 }
 
-static bool source_exists(const Survey *s, const char *name, const char *path) {
+static bool source_exists(const SourceSurvey *s, const char *name, const char *path) {
     Arena *arena = arena_create(s->scratch);
     const char *why;
     const Hdf5File *file = open_source_file(s, arena, name, &why);
@@ -51,12 +51,12 @@ static bool source_exists(const Survey *s, const char *name, const char *path) {
     return exists;
 }
 
-static void refuse_source(Survey *s, const Dataset *source, const char *why) {
+static void refuse_source(SourceSurvey *s, const Dataset *source, const char *why) {
     s->why =
         text_format(s->dataset->arena, "it is a virtual dataset, and its source %s %s", source->readable.name, why);
 }
 
-static const Dataset *find_source(Survey *s, const char *name, const char *path) {
+static const Dataset *find_source(SourceSurvey *s, const char *name, const char *path) {
     Arena *arena = s->dataset->arena;
     const char *label = text_format(s->scratch, "%s in '%s'", path, name);
     Dataset *source = table_get_text(&s->sources, label);
@@ -164,7 +164,7 @@ static void spell_out_all(hid_t selection) {
 
 /* ---- Mappings ---- */
 
-static void add_mapping(Survey *s, const Dataset *source, hid_t target, hid_t taken) {
+static void add_mapping(SourceSurvey *s, const Dataset *source, hid_t target, hid_t taken) {
     Mapping m = {source, target, taken};
     const hssize_t elements = H5Sget_select_npoints(target);
     if (elements == 0)
@@ -183,7 +183,7 @@ static void add_mapping(Survey *s, const Dataset *source, hid_t target, hid_t ta
 }
 
 /* Each block of an endless target has a source of its own, and the dataset ends where those do. */
-static void add_numbered_mappings(Survey *s, const char *name, const char *path, hid_t target, hid_t declared) {
+static void add_numbered_mappings(SourceSurvey *s, const char *name, const char *path, hid_t target, hid_t declared) {
     const Hyperslab slab = hyperslab_of(target);
     for (hsize_t block = 0; !s->why; block++) {
         const char *own_name = spell(s->scratch, name, block);
@@ -199,7 +199,7 @@ static void add_numbered_mappings(Survey *s, const char *name, const char *path,
     }
 }
 
-static void add_declared_mapping(Survey *s, hid_t creation, size_t index) {
+static void add_declared_mapping(SourceSurvey *s, hid_t creation, size_t index) {
     char name[PATH_MAX] = "", path[PATH_MAX] = "";
     H5Pget_virtual_filename(creation, index, name, sizeof name - 1);
     H5Pget_virtual_dsetname(creation, index, path, sizeof path - 1);
@@ -227,7 +227,7 @@ static void add_declared_mapping(Survey *s, hid_t creation, size_t index) {
 }
 
 /* The library's own idea of an endless axis leaves out the sources that it could not open. */
-static void settle_shape(const Survey *s) {
+static void settle_shape(const SourceSurvey *s) {
     gp_type *type = &s->dataset->readable.type;
     const Mapping *first = s->mappings->all.items, *end = first + s->mappings->all.count;
     for (const Mapping *m = first; m < end; m++)
@@ -238,7 +238,7 @@ static void settle_shape(const Survey *s) {
         H5Sset_extent_simple(m->target, type->rank, (const hsize_t *)type->shape, NULL);
 }
 
-static bool covers_all(const Survey *s) {
+static bool covers_all(const SourceSurvey *s) {
     const Mapping *all = s->mappings->all.items;
     const int64_t size = gp_size(&s->dataset->readable.type);
     if (s->mappings->all.count == 0)
@@ -249,7 +249,7 @@ static bool covers_all(const Survey *s) {
     return H5Sget_select_npoints(covered) == size;
 }
 
-static void describe_gaps(const Survey *s, hid_t creation) {
+static void describe_gaps(const SourceSurvey *s, hid_t creation) {
     Dataset *dataset = s->dataset;
     void *fill = arena_alloc(dataset->arena, H5Tget_size(dataset->stored_type));
     s->mappings->fill = fill;
@@ -265,7 +265,7 @@ const char *hdf5_describe_virtual(Dataset *dataset, const Hdf5File *file, hid_t 
     if (depth >= DEEPEST_NESTING)
         return "it is a virtual dataset that is its own source, or is nested beyond the limit of 16";
     Arena *scratch = arena_create(dataset->arena);
-    Survey s = {dataset, file, precision, depth, scratch, {.arena = scratch}, NEW(dataset->arena, Mappings)};
+    SourceSurvey s = {dataset, file, precision, depth, scratch, {.arena = scratch}, NEW(dataset->arena, Mappings)};
     dataset->mappings = s.mappings;
     size_t count = 0;
     H5Pget_virtual_count(creation, &count);

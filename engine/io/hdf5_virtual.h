@@ -23,6 +23,6 @@ const char *hdf5_describe_virtual(Dataset *dataset, const Hdf5File *file, hid_t 
                                   int depth);
 
 /* hdf5_virtual_read.c. Call it without the library's lock. */
-bool hdf5_read_virtual(const Dataset *dataset, Request *request);
+bool hdf5_read_virtual(const Dataset *dataset, ReadRequest *request);
 
 #endif

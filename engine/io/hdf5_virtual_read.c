@@ -22,7 +22,7 @@ static bool clip(int rank, const Mapping *m, const Piece *piece, Piece *part) {
 }
 
 /* The source reads the parts as it would any request, so its chunks are inflated on all threads. */
-static bool read_shifted(int rank, const Mapping *m, Piece *parts, Request *request) {
+static bool read_shifted(int rank, const Mapping *m, Piece *parts, ReadRequest *request) {
     for (Piece *part = parts; part < parts + request->count; part++)
         for (int axis = 0; axis < rank; axis++)
             part->window.start[axis] += (int64_t)m->source_low[axis] - (int64_t)m->low[axis];
@@ -31,7 +31,7 @@ static bool read_shifted(int rank, const Mapping *m, Piece *parts, Request *requ
 
 /* ---- Any other mapping, by the library's arithmetic on selections ---- */
 
-static bool fill_gaps(const Dataset *as, const Dataset *dataset, hid_t memory, Request *request) {
+static bool fill_gaps(const Dataset *as, const Dataset *dataset, hid_t memory, ReadRequest *request) {
     const hid_t element = request->packed ? as->packed_type : as->memory_type;
     const void *fill = dataset->mappings->fill;
     return !fill || H5Dfill(fill, dataset->stored_type, request->out, element, memory) >= 0 ||
@@ -39,9 +39,9 @@ static bool fill_gaps(const Dataset *as, const Dataset *dataset, hid_t memory, R
 }
 
 static bool read_projected(const Dataset *as, const Mapping *m, hid_t *id, hid_t wanted, hid_t memory,
-                           Request *request);
+                           ReadRequest *request);
 
-static bool read_nested(const Dataset *as, const Dataset *source, hid_t wanted, hid_t memory, Request *request) {
+static bool read_nested(const Dataset *as, const Dataset *source, hid_t wanted, hid_t memory, ReadRequest *request) {
     bool ok = fill_gaps(as, source, memory, request);
     for (int i = 0; ok && i < source->mappings->all.count; i++) {
         hid_t id = -1;
@@ -53,7 +53,7 @@ static bool read_nested(const Dataset *as, const Dataset *source, hid_t wanted, 
 
 /* What `wanted` has of the mapping's target. `*id` is the source's, once it has been needed. */
 static bool read_projected(const Dataset *as, const Mapping *m, hid_t *id, hid_t wanted, hid_t memory,
-                           Request *request) {
+                           ReadRequest *request) {
     const hid_t from = H5Sselect_project_intersection(m->target, m->taken, wanted);
     const hid_t to = H5Sselect_project_intersection(wanted, memory, m->target);
     bool ok = (from >= 0 && to >= 0) || request_fail(request, "its mapping is damaged");
@@ -69,7 +69,7 @@ static bool read_projected(const Dataset *as, const Mapping *m, hid_t *id, hid_t
 }
 
 /* Reads each piece through the mapping; or with `m` NULL, fills it. */
-static bool read_by_selections(const Dataset *dataset, const Mapping *m, Request *request) {
+static bool read_by_selections(const Dataset *dataset, const Mapping *m, ReadRequest *request) {
     const gp_type *type = &dataset->readable.type;
     hsize_t shape[GP_MAX_RANK];
     hdf5_lock();
@@ -92,21 +92,21 @@ static bool read_by_selections(const Dataset *dataset, const Mapping *m, Request
 }
 
 /* `parts` has room for as many as the request has pieces. */
-static bool read_mapping(const Dataset *dataset, const Mapping *m, Piece *parts, Request *request) {
+static bool read_mapping(const Dataset *dataset, const Mapping *m, Piece *parts, ReadRequest *request) {
     const int rank = dataset->readable.type.rank;
     int64_t count = 0;
     for (int64_t i = 0; i < request->count; i++)
         count += clip(rank, m, &request->pieces[i], &parts[count]);
     if (count == 0)
         return true;
-    Request own = *request;
+    ReadRequest own = *request;
     own.pieces = parts;
     own.count = count;
     const bool ok = m->is_shift ? read_shifted(rank, m, parts, &own) : read_by_selections(dataset, m, &own);
     return ok || request_fail(request, "its source %s: %s", m->source->readable.name, own.why);
 }
 
-bool hdf5_read_virtual(const Dataset *dataset, Request *request) {
+bool hdf5_read_virtual(const Dataset *dataset, ReadRequest *request) {
     const Mappings *mappings = dataset->mappings;
     Piece *parts = calloc((size_t)request->count + 1, sizeof *parts);
     if (!parts)

@@ -15,7 +15,7 @@ static int64_t places_before(const Window *window, int64_t place) {
 }
 
 /* The parts of the request's pieces that lie in the member which begins at `first`. Returns how many. */
-static int64_t parts_within(const Request *request, int64_t first, int64_t length, Piece *parts) {
+static int64_t parts_within(const ReadRequest *request, int64_t first, int64_t length, Piece *parts) {
     int64_t count = 0;
     for (const Piece *piece = request->pieces; piece < request->pieces + request->count; piece++) {
         const int64_t skipped = places_before(&piece->window, first);
@@ -32,7 +32,7 @@ static int64_t parts_within(const Request *request, int64_t first, int64_t lengt
 }
 
 /* Each member gets all its parts at once, so that its threads can share them. */
-static bool read_pieces(const Readable *readable, Request *request) {
+static bool read_pieces(const Readable *readable, ReadRequest *request) {
     const JoinedArray *array = (const JoinedArray *)readable;
     Piece *parts = malloc((size_t)(request->count + 1) * sizeof *parts);
     if (!parts)
@@ -40,7 +40,7 @@ static bool read_pieces(const Readable *readable, Request *request) {
     bool ok = true;
     for (int64_t i = 0, first = 0; ok && i < array->count; first += array->members[i++]->type.shape[0]) {
         const Readable *member = array->members[i];
-        Request own = *request;
+        ReadRequest own = *request;
         own.packed &= readable->packing != UNPACKED;
         own.pieces = parts;
         own.count = parts_within(request, first, member->type.shape[0], parts);

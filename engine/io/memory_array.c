@@ -10,7 +10,7 @@ static void read_row(const Readable *readable, int64_t first, int64_t step, int6
     unpack_row(UNPACKED, size, ((const MemoryArray *)readable)->data + first * size, step, count, out);
 }
 
-static bool read_pieces(const Readable *readable, Request *request) {
+static bool read_pieces(const Readable *readable, ReadRequest *request) {
     request_read_rows(request, readable, read_row);
     return true;
 }

@@ -27,7 +27,7 @@ typedef struct {
     Readable readable;
     const NetcdfFile *file;
     int id;
-} Variable;
+} NetcdfVariable;
 
 static void close_file(void *resource) {
     const NetcdfFile *file = resource;
@@ -81,7 +81,7 @@ const char *const *netcdf_members(const NetcdfFile *file) {
     return file->members;
 }
 
-static int read_window(const Variable *variable, const Window *window, double *out) {
+static int read_window(const NetcdfVariable *variable, const Window *window, double *out) {
     size_t start[GP_MAX_RANK], count[GP_MAX_RANK];
     ptrdiff_t step[GP_MAX_RANK];
     for (int axis = 0; axis < variable->readable.type.rank; axis++)
@@ -94,7 +94,7 @@ static int read_window(const Variable *variable, const Window *window, double *o
     return status;
 }
 
-static void place_piece(const gp_type *type, const Piece *piece, const double *values, const Request *request) {
+static void place_piece(const gp_type *type, const Piece *piece, const double *values, const ReadRequest *request) {
     const int64_t length = type->rank ? piece->window.count[type->rank - 1] : 1;
     int64_t index[GP_MAX_RANK] = {0};
     do {
@@ -106,8 +106,8 @@ static void place_piece(const gp_type *type, const Piece *piece, const double *v
     } while (box_next_row(type->rank, piece->window.count, index));
 }
 
-static bool read_pieces(const Readable *readable, Request *request) {
-    const Variable *variable = (const Variable *)readable;
+static bool read_pieces(const Readable *readable, ReadRequest *request) {
+    const NetcdfVariable *variable = (const NetcdfVariable *)readable;
     for (const Piece *piece = request->pieces; piece < request->pieces + request->count; piece++) {
         const gp_type box = type_make(GP_FLOAT64, readable->type.rank, piece->window.count);
         double *values = malloc((size_t)type_bytes(&box) + 1);
@@ -122,7 +122,7 @@ static bool read_pieces(const Readable *readable, Request *request) {
 }
 
 static int attribute_numbers(const void *owner, const char *name, double values[MOST_ATTRIBUTE_NUMBERS]) {
-    const Variable *variable = owner;
+    const NetcdfVariable *variable = owner;
     const NetcdfFile *file = variable->file;
     size_t count;
     const bool found = file->library.nc_inq_att(file->id, variable->id, name, NULL, &count) == NC_NOERR &&
@@ -132,7 +132,7 @@ static int attribute_numbers(const void *owner, const char *name, double values[
 }
 
 /* The first two versions of the format have no unsigned types, only this attribute. */
-static bool is_marked_unsigned(const Variable *variable) {
+static bool is_marked_unsigned(const NetcdfVariable *variable) {
     const NetcdfFile *file = variable->file;
     char text[8] = "";
     size_t length;
@@ -143,7 +143,7 @@ static bool is_marked_unsigned(const Variable *variable) {
 }
 
 /* An element that lies in the room after the file changes with what that holds. */
-static bool is_in_file(const Variable *variable, const Window *element) {
+static bool is_in_file(const NetcdfVariable *variable, const Window *element) {
     double seen[2] = {0};
     for (int i = 0; i < 2; i++) {
         if (variable->file->room)
@@ -154,7 +154,7 @@ static bool is_in_file(const Variable *variable, const Window *element) {
     return seen[0] == seen[1] || (isnan(seen[0]) && isnan(seen[1]));
 }
 
-static const char *describe(Variable *variable, const char *path, gp_dtype precision, nc_type *stored) {
+static const char *describe(NetcdfVariable *variable, const char *path, gp_dtype precision, nc_type *stored) {
     const NetcdfFile *file = variable->file;
     gp_type *type = &variable->readable.type;
     int dimensions[GP_MAX_RANK];
@@ -182,8 +182,9 @@ static const char *describe(Variable *variable, const char *path, gp_dtype preci
 
 const Readable *netcdf_variable(const NetcdfFile *file, const char *path, gp_dtype precision, bool as_floats,
                                 const char **why) {
-    Variable *variable = NEW(file->arena, Variable);
-    *variable = (Variable){{.name = text_format(file->arena, "%s in %s", path, file->name), .read = read_pieces}, file};
+    NetcdfVariable *variable = NEW(file->arena, NetcdfVariable);
+    *variable =
+        (NetcdfVariable){{.name = text_format(file->arena, "%s in %s", path, file->name), .read = read_pieces}, file};
     nc_type stored;
     if ((*why = describe(variable, path, precision, &stored)))
         return NULL;

@@ -116,7 +116,7 @@ static void read_row(const Readable *readable, int64_t first, int64_t step, int6
                           (char *)out + i * gp_dtype_size(dtype));
 }
 
-static bool read_pieces(const Readable *readable, Request *request) {
+static bool read_pieces(const Readable *readable, ReadRequest *request) {
     request_read_rows(request, readable, read_row);
     if (((const PlainArray *)readable)->stored != GP_STORED_UINT64)
         return true;

@@ -7,7 +7,7 @@ typedef struct {
 } StackedArray;
 
 /* `index` counts along the piece's first axis. Returns false after filling `own->why`. */
-static bool read_member(const StackedArray *array, const Piece *piece, int64_t index, Request *own) {
+static bool read_member(const StackedArray *array, const Piece *piece, int64_t index, ReadRequest *own) {
     const gp_type *type = &array->readable.type;
     const Readable *member = array->members[piece->window.start[0] + index * piece->window.step[0]];
     int64_t bytes = own->packed ? packed_size(array->readable.packing, type->dtype) : gp_dtype_size(type->dtype);
@@ -29,14 +29,14 @@ static bool read_member(const StackedArray *array, const Piece *piece, int64_t i
     own->pieces = NULL;
     if (ok)
         return true;
-    const Request failed = *own;
+    const ReadRequest failed = *own;
     return request_fail(own, "%s: %s", member->name, failed.why);
 }
 
 /* Threads share the files, or if there is only one, its parts. */
-static bool read_pieces(const Readable *readable, Request *request) {
+static bool read_pieces(const Readable *readable, ReadRequest *request) {
     const bool shares_files = request->count > 1 || (request->count == 1 && request->pieces->window.count[0] > 1);
-    Request asked = *request;
+    ReadRequest asked = *request;
     asked.threads = shares_files ? 1 : request->threads;
     asked.packed &= readable->packing != UNPACKED;
     bool ok = true;
@@ -44,7 +44,7 @@ static bool read_pieces(const Readable *readable, Request *request) {
     for (const Piece *piece = asked.pieces; piece < asked.pieces + asked.count; piece++) {
 #pragma omp for schedule(dynamic) nowait
         for (int64_t index = 0; index < piece->window.count[0]; index++) {
-            Request own = asked;
+            ReadRequest own = asked;
             if (!read_member((const StackedArray *)readable, piece, index, &own)) {
 #pragma omp critical
                 ok = request_fail(request, "%s", own.why);

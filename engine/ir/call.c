@@ -103,7 +103,7 @@ void gp_set_result(gp_call *call, int output, gp_value *value) {
 }
 
 void gp_set_type(gp_call *call, int output, const gp_type *type) {
-    bool weak = call->op->light;
+    bool weak = call->op->host_evaluable;
     for (int i = 0; i < call->input_count; i++)
         weak &= call->inputs[i]->weak;
     call->results[output] = (Result){*type, weak, NULL};

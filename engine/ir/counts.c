@@ -67,8 +67,8 @@ static double collected_bound(const Node *node) {
 
 static double inherited_bound(const gp_value *value) {
     const Node *node = value->node;
-    if (node->kind == NODE_READ || node->kind == NODE_PICK) { /* a Picking starts with its Reading */
-        const int bits = ((const Reading *)node->detail)->source->count_bits;
+    if (node->kind == NODE_READ || node->kind == NODE_FILE_GATHER) { /* a FileGather starts with its FileWindow */
+        const int bits = ((const FileWindow *)node->detail)->source->count_bits;
         return bits ? ldexp(1, bits) : 0;
     }
     if (node->kind == NODE_COLLECT)

@@ -13,7 +13,7 @@ static int64_t product(const int64_t *shape, int from, int to) {
     return size;
 }
 
-static bool worth_picking(const gp_value *whole, const gp_value *indices, int64_t outer, int64_t length) {
+static bool worth_gathering(const gp_value *whole, const gp_value *indices, int64_t outer, int64_t length) {
     const bool batch = slot_of(indices->actual) && slot_of(indices->actual)->kind == SLOT_ITEM;
     const bool varying = indices->depends & VARYING;
     if (gp_size(&whole->type) == 0 || gp_size(&indices->type) == 0 || (!varying && gp_size(&indices->type) >= length))
@@ -26,19 +26,24 @@ static bool worth_picking(const gp_value *whole, const gp_value *indices, int64_
                                                                                  : SMALL_BYTES);
 }
 
-static gp_value *pick_from_read(gp_value *x, int64_t outer, int64_t length, gp_value *indices) {
+static gp_value *gather_from_read(gp_value *x, int64_t outer, int64_t length, gp_value *indices) {
     const int64_t *shape = x->type.shape;
     int first = 0, last;
     while (first < x->type.rank && product(shape, 0, first) < outer)
         first++;
     for (last = first; last < x->type.rank && product(shape, first, last + 1) % length != 0;)
         last++;
-    if (last == x->type.rank || product(shape, 0, first) != outer || !worth_picking(x, indices, outer, length))
+    if (last == x->type.rank || product(shape, 0, first) != outer || !worth_gathering(x, indices, outer, length))
         return NULL;
     const int64_t inner = gp_size(&x->type) / outer / length;
-    const Picking picking = {
-        *(const Reading *)x->node->detail, first, last, product(shape, first, last + 1) / length, outer, length, inner};
-    NodeKey key = {NODE_PICK, 0, graph_intern(gp_owner(x), &picking, sizeof picking), NULL, &indices, 1};
+    const FileGather gather = {*(const FileWindow *)x->node->detail,
+                               first,
+                               last,
+                               product(shape, first, last + 1) / length,
+                               outer,
+                               length,
+                               inner};
+    NodeKey key = {NODE_FILE_GATHER, 0, graph_intern(gp_owner(x), &gather, sizeof gather), NULL, &indices, 1};
     return graph_primitive(gp_owner(x), key, &(Result){{x->type.dtype, 3, {outer, gp_size(&indices->type), inner}}});
 }
 
@@ -54,7 +59,7 @@ static bool keeps_order(const Node *view) {
 }
 
 /* The same view of the picks, if the indexed axis is a whole one of the view's input. */
-static gp_value *pick_from_view(gp_value *x, int64_t outer, int64_t length, gp_value *indices) {
+static gp_value *gather_from_view(gp_value *x, int64_t outer, int64_t length, gp_value *indices) {
     const AxisMap *map = x->node->detail;
     gp_value *input = x->node->inputs[0];
     for (int axis = 0; axis < input->type.rank; axis++) {
@@ -62,17 +67,17 @@ static gp_value *pick_from_view(gp_value *x, int64_t outer, int64_t length, gp_v
         if (seen < 0 || map[axis].step != 1 || input->type.shape[axis] != length || x->type.shape[seen] != length ||
             product(x->type.shape, 0, seen) != outer)
             continue;
-        gp_value *picked = gp_take_from_file(input, indices, axis);
+        gp_value *gathered = gp_take_from_file(input, indices, axis);
         gp_type type = x->type;
         type.shape[seen] = gp_size(&indices->type);
-        return picked ? graph_view(picked, type.rank, type.shape, map) : NULL;
+        return gathered ? graph_view(gathered, type.rank, type.shape, map) : NULL;
     }
     return NULL;
 }
 
 gp_value *gp_take_from_file(gp_value *x, gp_value *indices, int axis) {
     enum { MOST_STEPS = 16 }; /* between a file and its use */
-    gp_value *chain[MOST_STEPS], *picked = NULL;
+    gp_value *chain[MOST_STEPS], *gathered = NULL;
     int steps = 0;
     for (gp_value *at = x->actual; at->node->kind != NODE_READ; at = at->node->inputs[0]->actual) {
         const NodeKind kind = at->node->kind;
@@ -90,16 +95,16 @@ gp_value *gp_take_from_file(gp_value *x, gp_value *indices, int axis) {
     int plain = 0; /* the steps that leave the elements in their order */
     while (plain < steps && (chain[plain]->node->kind != NODE_VIEW || keeps_order(chain[plain]->node)))
         plain++;
-    picked = plain < steps ? pick_from_view(chain[plain], outer, length, indices)
-                           : pick_from_read(steps ? chain[steps - 1]->node->inputs[0]->actual : x->actual, outer,
-                                            length, indices);
-    while (picked && plain-- > 0)
-        picked = gp_cast(picked, chain[plain]->type.dtype);
-    return picked ? gp_reshape(picked, type.rank, type.shape) : NULL;
+    gathered = plain < steps ? gather_from_view(chain[plain], outer, length, indices)
+                             : gather_from_read(steps ? chain[steps - 1]->node->inputs[0]->actual : x->actual, outer,
+                                                length, indices);
+    while (gathered && plain-- > 0)
+        gathered = gp_cast(gathered, chain[plain]->type.dtype);
+    return gathered ? gp_reshape(gathered, type.rank, type.shape) : NULL;
 }
 
-bool pick_check(const Node *node, int64_t *indices, int64_t count) {
-    const int64_t length = ((const Picking *)node->detail)->length;
+bool gather_check_indices(const Node *node, int64_t *indices, int64_t count) {
+    const int64_t length = ((const FileGather *)node->detail)->length;
     for (int64_t *index = indices; index < indices + count; index++) {
         if (*index < -length || *index >= length) {
             report_mistake(node->graph->diagnostics, node->where,
@@ -112,41 +117,41 @@ bool pick_check(const Node *node, int64_t *indices, int64_t count) {
 }
 
 /* From a place of the merged axes, as far as `count` or the end of the last of them. */
-static Piece piece_at(const Picking *picking, int64_t place, int64_t count, int64_t to) {
-    Piece piece = {picking->reading.window};
+static Piece piece_at(const FileGather *gather, int64_t place, int64_t count, int64_t to) {
+    Piece piece = {gather->reading.window};
     Window *window = &piece.window;
-    for (int64_t axis = picking->last; axis >= picking->first; axis--) {
+    for (int64_t axis = gather->last; axis >= gather->first; axis--) {
         const int64_t index = place % window->count[axis], room = window->count[axis] - index;
         place /= window->count[axis];
         window->start[axis] += index * window->step[axis];
-        window->count[axis] = axis < picking->last ? 1 : count < room ? count : room;
+        window->count[axis] = axis < gather->last ? 1 : count < room ? count : room;
     }
-    piece.to[picking->last] = to;
+    piece.to[gather->last] = to;
     return piece;
 }
 
-Request pick_request(Arena *arena, const Picking *picking, const int64_t *indices, int64_t count) {
+ReadRequest gather_request(Arena *arena, const FileGather *gather, const int64_t *indices, int64_t count) {
     VECTOR(Piece) pieces = {0};
-    const int64_t group = picking->group;
+    const int64_t group = gather->group;
     for (int64_t i = 0, run; i < count; i += run) {
         for (run = 1; i + run < count && indices[i + run] == indices[i] + run;)
             run++;
-        for (int64_t done = 0; done < run * group; done += LAST(pieces).window.count[picking->last])
-            PUSH(arena, pieces, piece_at(picking, indices[i] * group + done, run * group - done, i * group + done));
+        for (int64_t done = 0; done < run * group; done += LAST(pieces).window.count[gather->last])
+            PUSH(arena, pieces, piece_at(gather, indices[i] * group + done, run * group - done, i * group + done));
     }
-    Request request = {pieces.items, pieces.count, .threads = omp_get_max_threads()};
-    memcpy(request.shape, picking->reading.window.count, sizeof request.shape);
-    for (int64_t axis = picking->first; axis <= picking->last; axis++)
-        request.shape[axis] = axis < picking->last ? 1 : count * group;
+    ReadRequest request = {pieces.items, pieces.count, .threads = omp_get_max_threads()};
+    memcpy(request.shape, gather->reading.window.count, sizeof request.shape);
+    for (int64_t axis = gather->first; axis <= gather->last; axis++)
+        request.shape[axis] = axis < gather->last ? 1 : count * group;
     return request;
 }
 
-int64_t pick_rows_in_chunk(const Picking *picking) {
-    const Window *window = &picking->reading.window;
-    for (int axis = (int)picking->first; axis <= picking->last; axis++) {
-        const int64_t places = picking->reading.source->chunk[axis] / window->step[axis];
+int64_t gather_rows_in_chunk(const FileGather *gather) {
+    const Window *window = &gather->reading.window;
+    for (int axis = (int)gather->first; axis <= gather->last; axis++) {
+        const int64_t places = gather->reading.source->chunk[axis] / window->step[axis];
         if (places > 1 && window->count[axis] > 1)
-            return (places * product(window->count, axis + 1, (int)picking->last + 1) - 1) / picking->group + 1;
+            return (places * product(window->count, axis + 1, (int)gather->last + 1) - 1) / gather->group + 1;
     }
     return 1;
 }
@@ -157,7 +162,7 @@ void report_unreadable(const Node *node, const Readable *source, const char *why
                                                               "cannot read %s: %s", source->name, why);
 }
 
-bool pick_report(const Node *node, const Request *failed) {
-    report_unreadable(node, ((const Picking *)node->detail)->reading.source, failed->why);
+bool gather_report_failure(const Node *node, const ReadRequest *failed) {
+    report_unreadable(node, ((const FileGather *)node->detail)->reading.source, failed->why);
     return false;
 }

@@ -195,9 +195,9 @@ static void inherit(gp_value *value) {
         [SLOT_LOOP] = ON_VARIABLE,     [SLOT_ARGUMENT] = ON_VARIABLE, [SLOT_NUMBER] = ON_VARIABLE};
     const Node *node = value->node;
     value->depends = node->kind == NODE_SLOT ? of_slot[slot_of(value)->kind] : 0;
-    value->on_host = node->kind != NODE_SLOT && (node->op ? node->op->light : !node_is_kernel(node)) &&
+    value->on_host = node->kind != NODE_SLOT && (node->op ? node->op->host_evaluable : !node_is_kernel(node)) &&
                      gp_size(&value->type) <= LARGEST_ON_HOST;
-    value->passing =
+    value->stage_local =
         node->kind == NODE_LITERAL && node->graph->knows_variables && gp_size(&value->type) > LARGEST_SETTING;
     value->inline_cost = inline_cost(node);
     value->count_bound = counts_bound(value);
@@ -207,7 +207,7 @@ static void inherit(gp_value *value) {
         gp_value *input = node->inputs[i]->actual;
         value->depends |= input->depends;
         value->on_host &= input->on_host;
-        value->passing |= input->passing;
+        value->stage_local |= input->stage_local;
         input->uses += value == node->outputs;
     }
 }
@@ -270,13 +270,13 @@ Node *graph_add(Graph *graph, NodeKey key, const Result *results, int count) {
 
 const char *node_operation(const Node *node) {
     static const char *const kinds[] = {[NODE_LITERAL] = "constant", [NODE_SLOT] = "variable",
-                                        [NODE_READ] = "read",        [NODE_PICK] = "read",
+                                        [NODE_READ] = "read",        [NODE_FILE_GATHER] = "read",
                                         [NODE_IOTA] = "arange",      [NODE_CAST] = "astype",
                                         [NODE_SELECT] = "where",     [NODE_CHECK_INDEX] = "check_index",
                                         [NODE_COMPLEX] = "complex",  [NODE_TAKE] = "take",
                                         [NODE_VIEW] = "view",        [NODE_RESHAPE] = "reshape",
                                         [NODE_NOTICE] = "notice",    [NODE_COLLECT] = "collect",
-                                        [NODE_SAME] = "same"};
+                                        [NODE_IDENTITY] = "same"};
     static const char *const reductions[] = {[GP_SUM] = "sum", [GP_MIN] = "min", [GP_MAX] = "max"};
     switch (node->kind) {
     case NODE_FUNCTION: return SCALAR_FUNCTION[node->code].name;

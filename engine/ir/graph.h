@@ -12,11 +12,11 @@ typedef VECTOR(gp_value *) Values;
 
 /* Inputs of elementwise nodes have the output's shape: broadcasting is a view. */
 typedef enum {
-    NODE_LITERAL, /* detail: the elements */
-    NODE_SLOT,    /* detail: a Slot; bound to memory while running */
-    NODE_READ,    /* detail: a Reading */
-    NODE_PICK,    /* indices; detail: a Picking; see pick.h */
-    NODE_IOTA,    /* 0, 1, 2, ... */
+    NODE_LITERAL,     /* detail: the elements */
+    NODE_SLOT,        /* detail: a Slot; bound to memory while running */
+    NODE_READ,        /* detail: a FileWindow */
+    NODE_FILE_GATHER, /* indices; detail: a FileGather; see pick.h */
+    NODE_IOTA,        /* 0, 1, 2, ... */
 
     NODE_FUNCTION,    /* code: a gp_function */
     NODE_CAST,        /* between real dtypes */
@@ -26,21 +26,21 @@ typedef enum {
     NODE_COMPLEX,     /* real, imaginary */
     NODE_TAKE,        /* source, index */
 
-    NODE_VIEW,    /* detail: an AxisMap for each axis of the input */
-    NODE_RESHAPE, /* the same memory */
-    NODE_NOTICE,  /* value, count; code: a gp_severity; detail: the text */
-    NODE_REDUCE,  /* code: a Reduce */
-    NODE_SAME,    /* equals its input; code: a Sameness; detail: a name */
-    NODE_COLLECT, /* code: a Joining; see collect.h */
-    NODE_CALL,    /* detail: a Bound for each parameter of `op`; code: 1 if it is rewritten */
-    NODE_BACKWARD /* detail: a Backward */
+    NODE_VIEW,     /* detail: an AxisMap for each axis of the input */
+    NODE_RESHAPE,  /* the same memory */
+    NODE_NOTICE,   /* value, count; code: a gp_severity; detail: the text */
+    NODE_REDUCE,   /* code: a Reduce */
+    NODE_IDENTITY, /* equals its input; code: a IdentityKind; detail: a name */
+    NODE_COLLECT,  /* code: a Joining; see collect.h */
+    NODE_CALL,     /* detail: a Bound for each parameter of `op`; code: 1 if it is rewritten */
+    NODE_BACKWARD  /* detail: a Backward */
 } NodeKind;
 
 typedef enum {
-    SAME_NAMED,    /* keeps `grad(y, name)` apart from equal values */
-    SAME_DETACHED, /* has no gradient */
-    SAME_GRADIENT  /* a result of `grad`: differentiating it is an error */
-} Sameness;
+    IDENTITY_NAMED,    /* keeps `grad(y, name)` apart from equal values */
+    IDENTITY_DETACHED, /* has no gradient */
+    IDENTITY_GRADIENT  /* a result of `grad`: differentiating it is an error */
+} IdentityKind;
 
 typedef enum { SLOT_VARIABLE, SLOT_START, SLOT_STEP, SLOT_ITEM, SLOT_ARGUMENT, SLOT_NUMBER, SLOT_LOOP } SlotKind;
 
@@ -51,7 +51,7 @@ typedef struct {
 typedef struct {
     const Readable *source;
     Window window;
-} Reading;
+} FileWindow;
 
 /* The input's index on this axis is start + step * (the output's index on `axis`); just start if axis < 0. */
 typedef struct {
@@ -80,9 +80,9 @@ struct gp_value {
     float count_bound; /* if not 0, it is made from a file's narrow integers, and no element is larger; see counts.c */
     uint8_t depends;   /* ON_ flags; 0 for a constant */
     bool weak;
-    bool on_host; /* a small constant made from numbers alone */
-    bool passing; /* a constant made from the variables as one stage found them, so of no use to the next */
-    gp_type type; /* last, as its shape is long: what walks read then stays together */
+    bool on_host;     /* a small constant made from numbers alone */
+    bool stage_local; /* a constant made from the variables as one stage found them, so of no use to the next */
+    gp_type type;     /* last, as its shape is long: what walks read then stays together */
 };
 
 /* What a rule replaced. */
@@ -179,7 +179,7 @@ Node *graph_add(Graph *graph, NodeKey key, const Result *results, int count);
 
 gp_value *graph_slot(Graph *graph, SlotKind kind, int index, const gp_type *type, bool weak);
 gp_value *graph_read(Graph *graph, const Readable *source);
-gp_value *graph_same(gp_value *x, Sameness sameness, const char *name);
+gp_value *graph_identity(gp_value *x, IdentityKind kind, const char *name);
 gp_value *graph_literal(Graph *graph, const gp_type *type, const void *data, bool weak);
 const void *literal_data(const gp_value *value); /* NULL unless it is really a literal */
 gp_value *graph_view(gp_value *x, int rank, const int64_t *shape, const AxisMap *map);
@@ -209,7 +209,7 @@ static inline bool node_is_elementwise(const Node *node) {
 
 /* Whether it is a step of its own, which takes its inputs and gives its outputs in memory. */
 static inline bool node_is_kernel(const Node *node) {
-    return node->op || node->kind == NODE_READ || node->kind == NODE_PICK || node->kind == NODE_COLLECT;
+    return node->op || node->kind == NODE_READ || node->kind == NODE_FILE_GATHER || node->kind == NODE_COLLECT;
 }
 
 /* A rewritten call, or an expansion with no gradient of its own: it is differentiated through what it made. */

@@ -12,7 +12,7 @@ static void identity_map(int rank, AxisMap *map) {
 static gp_value *narrow_read(gp_value *x, const gp_type *type, const AxisMap *map) {
     if (x->node->kind != NODE_READ || gp_size(&x->type) < WORTH_A_PARTIAL_READ || gp_size(type) == 0)
         return NULL;
-    Reading reading = *(const Reading *)x->node->detail;
+    FileWindow reading = *(const FileWindow *)x->node->detail;
     Window *window = &reading.window;
     AxisMap rest[GP_MAX_RANK] = {0};
     for (int axis = 0; axis < x->type.rank; axis++) {

@@ -42,7 +42,7 @@ gp_value *graph_slot(Graph *graph, SlotKind kind, int index, const gp_type *type
 }
 
 gp_value *graph_read(Graph *graph, const Readable *source) {
-    Reading reading = {.source = source};
+    FileWindow reading = {.source = source};
     for (int axis = 0; axis < source->type.rank; axis++)
         reading.window.step[axis] = 1, reading.window.count[axis] = source->type.shape[axis];
     NodeKey key = {NODE_READ, .detail = graph_intern(graph, &reading, sizeof reading)};
@@ -60,21 +60,21 @@ const void *gp_known(gp_value *constant) {
         gp_fail(graph,
                 "a constant is needed here, but this depends on %s; at_start(...) gives its value when the stage began",
                 constant->depends & ON_VARIABLE ? "a variable" : "the step");
-    graph->knows_variables |= constant->depends || constant->actual->passing;
+    graph->knows_variables |= constant->depends || constant->actual->stage_local;
     Outcome outcome = graph->evaluate(graph->evaluator, constant->actual, &data);
     if (outcome != BUILT)
         graph_escape(graph, outcome);
     return data;
 }
 
-gp_value *graph_same(gp_value *x, Sameness sameness, const char *name) {
+gp_value *graph_identity(gp_value *x, IdentityKind kind, const char *name) {
     Graph *graph = gp_owner(x);
-    NodeKey key = {NODE_SAME, sameness, name ? graph_intern_text(graph, name) : NULL, NULL, &x, 1};
+    NodeKey key = {NODE_IDENTITY, kind, name ? graph_intern_text(graph, name) : NULL, NULL, &x, 1};
     return graph_primitive(graph, key, &(Result){x->type, x->weak, x});
 }
 
 gp_value *gp_detach(gp_value *x) {
-    return graph_same(x, SAME_DETACHED, NULL);
+    return graph_identity(x, IDENTITY_DETACHED, NULL);
 }
 
 gp_value *gp_notice(gp_value *x, gp_value *count, gp_severity severity, const char *text) {

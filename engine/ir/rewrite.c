@@ -9,7 +9,7 @@ bool node_is_transparent(const Node *node) {
 /* Whether same_as has the value's gradient as well as its elements. */
 static bool only_passes_on(const gp_value *value) {
     const Node *node = value->node;
-    return value->same_as && (node->kind == NODE_SAME ? node->code == SAME_NAMED : node_is_transparent(node));
+    return value->same_as && (node->kind == NODE_IDENTITY ? node->code == IDENTITY_NAMED : node_is_transparent(node));
 }
 
 const gp_call *gp_producer(gp_call *call, gp_value *value, const gp_op *op) {

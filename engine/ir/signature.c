@@ -47,23 +47,23 @@ static uint64_t with_call(uint64_t hash, const Node *call) {
     return hash;
 }
 
-static uint64_t with_reading(uint64_t hash, const Reading *reading) {
+static uint64_t with_reading(uint64_t hash, const FileWindow *reading) {
     hash = hash_number(hash_text(hash, reading->source->name), reading->source->selection);
     return hash_bytes(hash, &reading->window, sizeof reading->window);
 }
 
 static uint64_t with_detail(uint64_t hash, const Table *known, const gp_value *value) {
     const Node *node = value->node;
-    const Picking *picking = node->detail;
+    const FileGather *gather = node->detail;
     const CollectLoop *loop = node->detail;
     const Backward *backward = node->detail;
     switch (node->kind) {
     case NODE_LITERAL: return hash_bytes(hash, node->detail, (size_t)type_bytes(&value->type));
     case NODE_SLOT: return hash_bytes(hash, node->detail, sizeof(Slot));
     case NODE_READ: return with_reading(hash, node->detail);
-    case NODE_PICK:
-        return hash_bytes(with_reading(hash, &picking->reading), &picking->first,
-                          sizeof *picking - offsetof(Picking, first));
+    case NODE_FILE_GATHER:
+        return hash_bytes(with_reading(hash, &gather->reading), &gather->first,
+                          sizeof *gather - offsetof(FileGather, first));
     case NODE_VIEW: return hash_bytes(hash, node->detail, (size_t)node->inputs[0]->type.rank * sizeof(AxisMap));
     case NODE_CALL: return with_call(hash, node);
     case NODE_BACKWARD:

@@ -8,20 +8,20 @@ Values graph_walk(Arena *arena, gp_value *const *roots, int count, Follow follow
     typedef struct {
         gp_value *value;
         bool expanded;
-    } Frame;
-    VECTOR(Frame) stack = {0};
+    } Pending;
+    VECTOR(Pending) stack = {0};
     int visit = ++gp_owner(roots[0])->visits;
     for (int i = count - 1; i >= 0; i--)
-        PUSH(arena, stack, (Frame){roots[i], false});
+        PUSH(arena, stack, (Pending){roots[i], false});
     while (stack.count > 0) {
-        Frame frame = stack.items[--stack.count];
-        if (frame.expanded) {
-            PUSH(arena, order, frame.value);
-        } else if (frame.value->visit != visit) {
-            frame.value->visit = visit;
-            PUSH(arena, stack, (Frame){frame.value, true});
-            for (follow(context, frame.value, arena, &next); next.count > 0; next.count--)
-                PUSH(arena, stack, (Frame){LAST(next), false});
+        Pending pending = stack.items[--stack.count];
+        if (pending.expanded) {
+            PUSH(arena, order, pending.value);
+        } else if (pending.value->visit != visit) {
+            pending.value->visit = visit;
+            PUSH(arena, stack, (Pending){pending.value, true});
+            for (follow(context, pending.value, arena, &next); next.count > 0; next.count--)
+                PUSH(arena, stack, (Pending){LAST(next), false});
         }
     }
     return order;

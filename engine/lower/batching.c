@@ -98,10 +98,10 @@ typedef struct {
     Frame frame;
     const Expr *x;
     gp_value *value;
-} Body;
+} CollectBody;
 
 static void lower_body(void *context) {
-    Body *body = context;
+    CollectBody *body = context;
     Term term = lower_in_frame(&body->frame, body->x);
     body->value = gp_settle(term_tensor(body->frame.run->graph, &term, "what is collected"));
 }
@@ -109,7 +109,7 @@ static void lower_body(void *context) {
 /* Leaves the scopes as it found them, however it ends. */
 static gp_value *lower_with_item(const Frame *frame, const Expr *x, gp_value *item) {
     Run *run = frame->run;
-    Body body = {*frame, x};
+    CollectBody body = {*frame, x};
     gp_value *outer = run->item;
     const int64_t uses = run->item_uses;
     SavedTerms saved = take_item_users(run->graph->scratch, frame->scope);

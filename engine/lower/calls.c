@@ -4,7 +4,7 @@
 
 enum { MOST_CALLS = 1000000, DEEPEST_BLOCK = 32, CALLS_SHOWN = 3 };
 
-typedef VECTOR(Argument) Arguments;
+typedef VECTOR(Argument) ArgumentList;
 
 static void count_call(Run *run) {
     if (++run->calls <= MOST_CALLS)
@@ -49,10 +49,10 @@ typedef struct {
     Frame frame;
     const Expr *result;
     Term term;
-} Body;
+} BlockBody;
 
 static void lower_body(void *context) {
-    Body *body = context;
+    BlockBody *body = context;
     body->term = lower_in_frame(&body->frame, body->result);
 }
 
@@ -72,7 +72,7 @@ static Term apply_block(Frame *frame, const Block *block, const Argument *argume
                    frame->scope->depth + 1,
                    .shipped = block->shipped};
     bind_block(run, block, &scope, arguments, count);
-    Body body = {{run, &scope, frame->label, scope.random_key}, block->result};
+    BlockBody body = {{run, &scope, frame->label, scope.random_key}, block->result};
     const int errors = run->graph->diagnostics->errors;
     Outcome outcome = run_try(run, run->graph->where, lower_body, &body);
     if (!block->shipped && scope.depth <= CALLS_SHOWN && run->graph->diagnostics->errors > errors)
@@ -159,7 +159,7 @@ static Term fold(Frame *frame, const Expr *call) {
     return pair[0].term;
 }
 
-static void spread(Frame *frame, Arguments *arguments, const Argument *record) {
+static void spread(Frame *frame, ArgumentList *arguments, const Argument *record) {
     Run *run = frame->run;
     Term fields = record->term.names ? record->term : term_expanded(run, run->terms, &record->term);
     if (!fields.names)
@@ -206,7 +206,7 @@ Term evaluate_call(Frame *frame, const Expr *call) {
     if (!callee.op && !callee.block)
         return form_named(call->text)->evaluate(frame, call);
 
-    Arguments arguments = {0};
+    ArgumentList arguments = {0};
     for (int i = 0; i < call->items.count; i++) {
         const ExprItem *item = &call->items.items[i];
         const gp_parameter *parameter = name_parameter(callee.op, item->name);

@@ -64,7 +64,7 @@ static const double *numbers_if_affordable(Run *run, gp_value *vector) {
     return data;
 }
 
-static gp_value *stand_in(Graph *graph, const Term *term, const gp_type *type) {
+static gp_value *assumed_value(Graph *graph, const Term *term, const gp_type *type) {
     gp_value *value = term->kind == TERM_NULL ? gp_integer(graph, 0) : term_tensor(graph, term, "'otherwise'");
     return gp_broadcast(value, type->rank, type->shape);
 }
@@ -78,14 +78,14 @@ Term evaluate_assume(Frame *frame, const Expr *call) {
     const bool is_record = x.kind == TERM_RECORD;
     const int count = is_record ? x.count : 1;
     gp_value **values = NEW_ARRAY(graph->scratch, gp_value *, count);
-    gp_value **stand_ins = NEW_ARRAY(graph->scratch, gp_value *, count);
+    gp_value **assumed = NEW_ARRAY(graph->scratch, gp_value *, count);
     for (int i = 0; i < count; i++) {
         const Term other = is_record ? field_or_null(&otherwise, x.names[i]) : otherwise;
         values[i] = term_tensor(graph, is_record ? &x.items[i] : &x, "what is assumed");
-        stand_ins[i] = stand_in(graph, &other, &values[i]->type);
+        assumed[i] = assumed_value(graph, &other, &values[i]->type);
     }
     const double *numbers = numbers_if_affordable(frame->run, packed(graph, values, count));
-    numbers = numbers ? numbers : gp_known(packed(graph, stand_ins, count));
+    numbers = numbers ? numbers : gp_known(packed(graph, assumed, count));
 
     Term *fields = NEW_ARRAY(frame->run->terms, Term, count);
     for (int i = 0; i < count; numbers += gp_size(&values[i++]->type)) {

@@ -213,7 +213,7 @@ static const Term *several_paths(Run *run, const Doc *file) {
         return NULL;
     if (file->text[0] != '$' || *rest)
         gp_fail(run->graph, "'%s' holds several paths, so it must be the whole of 'file'", definition->name);
-    return &run->variant->params[definition->index].term;
+    return &run->point->params[definition->index].term;
 }
 
 Term input_open(Run *run, const Definition *input) {

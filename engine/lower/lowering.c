@@ -2,7 +2,7 @@
 
 #include "core/clock.h"
 
-Run *run_create(Arena *arena, Job *job, Session *session, const Variant *variant) {
+Run *run_create(Arena *arena, Job *job, Session *session, const SweepPoint *point) {
     static const Ranks alone = {0, 1};
     const Namespace *names = &job->recipe->names;
     Run *run = NEW(arena, Run);
@@ -10,7 +10,7 @@ Run *run_create(Arena *arena, Job *job, Session *session, const Variant *variant
                  .job = job,
                  .graph = job->graph,
                  .session = session,
-                 .variant = variant,
+                 .point = point,
                  .ranks = &alone,
                  .root = {names, NEW_ARRAY(arena, Lowered, names->all.count), .random_key = job->seed},
                  .step = graph_slot(job->graph, SLOT_STEP, 0, &(gp_type){GP_INT64}, true),
@@ -62,15 +62,15 @@ void run_begin_stage(Run *run) {
     run_forget_nodes(run);
 }
 
-void run_charge(Run *run, const char *expense) {
+void run_charge(Run *run, const char *phase) {
     if (run_is_dry(run))
         return;
     int i = 0;
-    while (i < run->expenses.count && !text_equal(run->expenses.items[i].name, expense))
+    while (i < run->phase_times.count && !text_equal(run->phase_times.items[i].name, phase))
         i++;
-    if (i == run->expenses.count)
-        PUSH(run->arena, run->expenses, (Expense){text_format(run->arena, "%s", expense)});
+    if (i == run->phase_times.count)
+        PUSH(run->arena, run->phase_times, (PhaseTime){text_format(run->arena, "%s", phase)});
     const double now = clock_seconds();
-    run->expenses.items[i].seconds += now - run->job->accounted;
+    run->phase_times.items[i].seconds += now - run->job->accounted;
     run->job->accounted = now;
 }

@@ -21,7 +21,7 @@ typedef struct {
     uint64_t seed;
     Debug debug;
     bool uses_at_start, resumes;
-    Team *team;
+    RankGroup *rank_group;
     double checkpoint_seconds;       /* negative for the default */
     double accounted;                /* by clock_seconds: the time up to here is among some run's expenses */
     Text warnings;                   /* those that belong to no one run */
@@ -51,9 +51,9 @@ typedef struct {
     Param *params;    /* by definition */
     const char *name; /* of its subdirectory; NULL if it is the only one */
     bool failed;
-} Variant;
+} SweepPoint;
 
-typedef VECTOR(Variant) Variants;
+typedef VECTOR(SweepPoint) SweepPoints;
 
 typedef struct {
     const char *name;
@@ -110,16 +110,16 @@ typedef VECTOR(Level) Levels;
 typedef struct {
     const char *name;
     double seconds;
-} Expense;
+} PhaseTime;
 
-typedef VECTOR(Expense) Expenses;
+typedef VECTOR(PhaseTime) PhaseTimes;
 
 typedef struct {
     Arena *arena;
     Job *job;
     Graph *graph;
     Session *session;
-    const Variant *variant;
+    const SweepPoint *point;
     const Ranks *ranks;              /* that share this run */
     struct Checkpoints *checkpoints; /* NULL in a dry run, and in gradcheck */
     struct Lock *lock;               /* of its directory; NULL unless this rank writes there */
@@ -141,7 +141,7 @@ typedef struct {
     void *step_cell;
     VECTOR(History *) histories;
     int64_t stages_run;
-    Expenses expenses;
+    PhaseTimes phase_times;
     bool has_preview;
 
     bool incomplete;     /* a dry run met something that it would not compute */
@@ -161,15 +161,15 @@ typedef struct {
 
 /* passes.c */
 const char *job_directory(Job *job);
-void passes_run(Job *job, DeviceChoice choice);
+void driver_run(Job *job, DeviceChoice choice);
 
 /* attempt.c. `used` is as for first_values_define. False if the run failed or stopped. */
-bool attempt_run(Run *run, const bool *used, const char *directory);
-bool attempt_is_finished(Run *run, const char *directory); /* this very run, with all its files, is there */
+bool run_or_resume(Run *run, const bool *used, const char *directory);
+bool run_is_finished(Run *run, const char *directory); /* this very run, with all its files, is there */
 
 /* sweep.c. False after reporting an error. */
 bool sweep_has_room(Job *job, const char *directory);
-bool sweep_write_table(Job *job, const char *directory, const Variants *variants);
+bool sweep_write_table(Job *job, const char *directory, const SweepPoints *points);
 
 /* describe.c */
 void describe_ops(Job *job);
@@ -185,7 +185,7 @@ const gp_catalog *plugins_load(Job *job, const gp_catalog *given);
 
 /* arrays.c. The first two return false after reporting an error. */
 bool arrays_open(Job *job);
-bool arrays_run(Run *run, const bool *used);                        /* as attempt_run, but with no directory */
+bool arrays_run(Run *run, const bool *used);                        /* as run_or_resume, but with no directory */
 bool arrays_replace(Run *run, const Definition *input, Term *term); /* inside graph_try; false if none stands for it */
 
 /* uses.c. Adds the definitions that `expr` names, itself or through blocks, unless they are in `seen`. */
@@ -197,7 +197,7 @@ const char *rerun_locate(Job *job, const char *path);
 void rerun_compare(Job *job);
 
 /* params.c. A param whose value is a mistake is reported, and marked as missing. */
-Variants params_read(Job *job);
+SweepPoints params_read(Job *job);
 void params_note_use(Job *job, const Definition *definition, const Param *param);
 const char *params_recorded_text(const Job *job, const Definition *definition, const Param *param); /* or NULL */
 void params_report_missing(Job *job, const Definition *definition);
@@ -218,13 +218,13 @@ const char *numpy_habit(Graph *graph, const char *name, bool is_field);
 void options_check_unrun(Run *run, const Stage *stage);
 
 /* run.c */
-Run *run_create(Arena *arena, Job *job, Session *session, const Variant *variant);
+Run *run_create(Arena *arena, Job *job, Session *session, const SweepPoint *point);
 /* graph_try, noting what a dry run had to leave out. */
 Outcome run_try(Run *run, Location where, void (*build)(void *context), void *context);
 void run_begin_stage(Run *run); /* every variable is fixed, at its present value */
 void run_forget_nodes(Run *run);
 void run_upload_step(Run *run);
-void run_charge(Run *run, const char *expense); /* with the time since the last charge */
+void run_charge(Run *run, const char *phase); /* with the time since the last charge */
 
 /* stages.c, optimise.c and gradcheck.c. False after reporting an error. */
 typedef bool (*StageAction)(Run *run, const Stage *stage);

@@ -101,10 +101,10 @@ typedef struct {
     Callee callee;
     const ExprItem *item;
     bool bare;
-} Check;
+} NameCheck;
 
 static void check_own(void *context) {
-    Check *check = context;
+    NameCheck *check = context;
     const Expr *expr = check->expr;
     check->job->graph->where = expr->where;
     if (expr->kind == EXPR_INVALID)
@@ -117,7 +117,7 @@ static void check_own(void *context) {
 }
 
 static void check_argument(void *context) {
-    Check *check = context;
+    NameCheck *check = context;
     const ExprItem *item = check->item;
     const gp_parameter *parameter = name_parameter(check->callee.op, item->name);
     check->job->graph->where = item->name_at;
@@ -134,7 +134,7 @@ static void check_argument(void *context) {
 static void check_expr(Job *job, const Scope *scope, const Expr *expr) {
     if (!expr)
         return;
-    Check check = {job, scope, expr};
+    NameCheck check = {job, scope, expr};
     bool named = expr->kind == EXPR_INVALID || expr->kind == EXPR_NAME || expr->kind == EXPR_CALL;
     bool sound = !named || graph_try(job->graph, check_own, &check) == BUILT;
     for (int i = 0; i < expr->items.count; i++) {

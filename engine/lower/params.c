@@ -8,7 +8,7 @@
 #include <math.h>
 #include <stdlib.h>
 
-enum { MOST_VARIANTS = 100000, LONGEST_RANGE = 1000 };
+enum { MOST_POINTS = 100000, LONGEST_RANGE = 1000 };
 
 typedef VECTOR(const Doc *) Docs;
 
@@ -17,15 +17,15 @@ typedef struct {
     const Definition *definition;
     const Doc *doc;
     Param param;
-} Conversion;
+} ParamConversion;
 
-_Noreturn static void refuse(const Conversion *c, const char *wanted) {
+_Noreturn static void refuse(const ParamConversion *c, const char *wanted) {
     gp_fail(c->job->graph, "param '%s' must be %s, not '%s'", c->definition->name, wanted,
             c->doc->text ? c->doc->text : "[...]");
 }
 
 /* start:stop:step, any of which may be empty. One number is the slice of that one element. */
-static Term slice_term(const Conversion *c, const char *text) {
+static Term slice_term(const ParamConversion *c, const char *text) {
     Term slice = {TERM_SLICE, 3, .items = NEW_ARRAY(c->job->arena, Term, 3)};
     int64_t bound = 0;
     int parts = 0;
@@ -59,7 +59,7 @@ static const char *bare_number(Arena *arena, const char *text) {
 }
 
 /* first:last:step, with both ends included. The step is 1 if it is left out, and one number is a range of one. */
-static Term range_term(const Conversion *c, const char *text) {
+static Term range_term(const ParamConversion *c, const char *text) {
     enum { FIRST, LAST, STEP, PARTS };
     Arena *arena = c->job->arena;
     double numbers[PARTS] = {[STEP] = 1};
@@ -81,7 +81,7 @@ static Term range_term(const Conversion *c, const char *text) {
     return list;
 }
 
-static Term typed_term(const Conversion *c, const Doc *doc, ParamType type) {
+static Term typed_term(const ParamConversion *c, const Doc *doc, ParamType type) {
     Graph *graph = c->job->graph;
     int64_t integer;
     double real;
@@ -121,11 +121,11 @@ static Term typed_term(const Conversion *c, const Doc *doc, ParamType type) {
     }
 }
 
-static void check_choices(const Conversion *c, ParamType type) {
+static void check_choices(const ParamConversion *c, ParamType type) {
     const Doc *choices = c->definition->param.choices;
     const char **words = NEW_ARRAY(c->job->arena, const char *, choices->count + 1);
     for (int i = 0; i < choices->count; i++) {
-        Conversion of_choice = {c->job, c->definition, choices->items[i]};
+        ParamConversion of_choice = {c->job, c->definition, choices->items[i]};
         Term choice = typed_term(&of_choice, choices->items[i], type);
         if (choice.tensor ? choice.tensor == c->param.term.tensor
                           : choice.text && text_equal(choice.text, c->param.text))
@@ -136,7 +136,7 @@ static void check_choices(const Conversion *c, ParamType type) {
             guess_among(c->job->arena, c->param.text, words));
 }
 
-static void check_limits(const Conversion *c, const Term *term) {
+static void check_limits(const ParamConversion *c, const Term *term) {
     const ParamSpec *spec = &c->definition->param;
     double limit;
     for (int i = 0; term->kind == TERM_LIST && i < term->count; i++)
@@ -150,7 +150,7 @@ static void check_limits(const Conversion *c, const Term *term) {
 }
 
 static void convert(void *context) {
-    Conversion *c = context;
+    ParamConversion *c = context;
     const ParamSpec *spec = &c->definition->param;
     c->job->graph->where = c->doc->where;
     if (doc_is_null(c->doc) && spec->optional)
@@ -290,30 +290,29 @@ static const char *subdirectory(Job *job, Table *taken, const char *so_far, cons
 }
 
 /* Every variant so far, with each of this param's values. */
-static void branch(Job *job, Variants *variants, const Definition *definition, const Docs *values, bool swept) {
-    if ((int64_t)variants->count * values->count > MOST_VARIANTS) {
-        report_mistake(job->diagnostics, definition->where, "these values make more than %d runs", MOST_VARIANTS);
+static void branch(Job *job, SweepPoints *points, const Definition *definition, const Docs *values, bool swept) {
+    if ((int64_t)points->count * values->count > MOST_POINTS) {
+        report_mistake(job->diagnostics, definition->where, "these values make more than %d runs", MOST_POINTS);
         return;
     }
     Param *params = NEW_ARRAY(job->arena, Param, values->count);
     for (int k = 0; k < values->count; k++) {
-        Conversion conversion = {job, definition, values->items[k]};
+        ParamConversion conversion = {job, definition, values->items[k]};
         conversion.param.missing = graph_try(job->graph, convert, &conversion) != BUILT;
         params[k] = conversion.param, params[k].varies = swept || values->count > 1;
     }
-    Variants grown = {0};
+    SweepPoints grown = {0};
     Table taken = {.arena = job->arena};
-    for (int i = 0; i < variants->count * values->count; i++) {
-        Variant variant = variants->items[i / values->count];
+    for (int i = 0; i < points->count * values->count; i++) {
+        SweepPoint point = points->items[i / values->count];
         if (params->varies) {
-            variant.params =
-                arena_copy(job->arena, variant.params, (size_t)job->recipe->names.all.count * sizeof(Param));
-            variant.name = subdirectory(job, &taken, variant.name, definition, &params[i % values->count]);
+            point.params = arena_copy(job->arena, point.params, (size_t)job->recipe->names.all.count * sizeof(Param));
+            point.name = subdirectory(job, &taken, point.name, definition, &params[i % values->count]);
         }
-        variant.params[definition->index] = params[i % values->count];
-        PUSH(job->arena, grown, variant);
+        point.params[definition->index] = params[i % values->count];
+        PUSH(job->arena, grown, point);
     }
-    *variants = grown;
+    *points = grown;
 }
 
 void params_report_missing(Job *job, const Definition *definition) {
@@ -336,17 +335,17 @@ static const Doc *environment_doc(Job *job, const Definition *definition, const 
 }
 
 /* A mistake in the value waits until the param is used. */
-static void inherit(Job *job, Variants *variants, const Definition *definition, const char *value) {
+static void inherit(Job *job, SweepPoints *points, const Definition *definition, const char *value) {
     const bool was_muted = job->diagnostics->muted;
     Docs values = {0};
     job->diagnostics->muted = true;
     add_value(job, definition, &values, environment_doc(job, definition, value));
     if (values.count > 0)
-        branch(job, variants, definition, &values, false);
+        branch(job, points, definition, &values, false);
     job->diagnostics->muted = was_muted;
     const Doc *preset = definition->param.preset;
-    for (int k = 0; k < variants->count; k++) {
-        Param *param = &variants->items[k].params[definition->index];
+    for (int k = 0; k < points->count; k++) {
+        Param *param = &points->items[k].params[definition->index];
         param->missing |= values.count == 0;
         param->inherited = value;
         param->preset = doc_is_null(preset) ? NULL : doc_text(job->arena, preset);
@@ -363,7 +362,7 @@ void params_note_use(Job *job, const Definition *definition, const Param *param)
     Docs values = {0};
     add_value(job, definition, &values, environment_doc(job, definition, param->inherited));
     for (int k = 0; k < values.count; k++)
-        graph_try(job->graph, convert, &(Conversion){job, definition, values.items[k]});
+        graph_try(job->graph, convert, &(ParamConversion){job, definition, values.items[k]});
 }
 
 const char *params_recorded_text(const Job *job, const Definition *definition, const Param *param) {
@@ -371,7 +370,7 @@ const char *params_recorded_text(const Job *job, const Definition *definition, c
     return counts ? param->text : param->preset;
 }
 
-Variants params_read(Job *job) {
+SweepPoints params_read(Job *job) {
     const Namespace *names = &job->recipe->names;
     Docs *given = NEW_ARRAY(job->arena, Docs, names->all.count);
     bool *swept = NEW_ARRAY(job->arena, bool, names->all.count);
@@ -380,28 +379,28 @@ Variants params_read(Job *job) {
     if (job->request->params_file)
         read_params_file(job, given);
 
-    Variants variants = {0};
-    PUSH(job->arena, variants, (Variant){NEW_ARRAY(job->arena, Param, names->all.count)});
+    SweepPoints points = {0};
+    PUSH(job->arena, points, (SweepPoint){NEW_ARRAY(job->arena, Param, names->all.count)});
     for (int i = 0; i < names->all.count; i++) {
         const Definition *definition = names->all.items[i];
         if (definition->kind != DEFINES_PARAM)
             continue;
         const char *inherited = given[i].count == 0 ? environment_value(job, definition) : NULL;
         if (inherited) {
-            inherit(job, &variants, definition, inherited);
+            inherit(job, &points, definition, inherited);
             continue;
         }
         if (given[i].count == 0)
             add_value(job, definition, &given[i], definition->param.preset);
         if (given[i].count > 0)
-            branch(job, &variants, definition, &given[i], swept[i]);
-        for (int k = 0; given[i].count == 0 && k < variants.count; k++)
-            variants.items[k].params[i].missing = true;
+            branch(job, &points, definition, &given[i], swept[i]);
+        for (int k = 0; given[i].count == 0 && k < points.count; k++)
+            points.items[k].params[i].missing = true;
         /* One from an included recipe, or one that may name a replaced input, is needed only if it is used. */
         if (given[i].count == 0 && definition->where.source == job->recipe->source && !job->request->inputs)
             params_report_missing(job, definition);
     }
-    return variants;
+    return points;
 }
 
 const Definition *params_find_in_text(Job *job, const Doc *scalar, const char **rest) {
@@ -426,7 +425,7 @@ const char *params_substitute(Run *run, const Doc *scalar, const char **director
     *directory = scalar->where.source->directory;
     const char *rest = scalar->text, *literal = rest;
     for (const Definition *definition; (definition = params_find_in_text(run->job, scalar, &rest)); literal = rest) {
-        const Param *param = &run->variant->params[definition->index];
+        const Param *param = &run->point->params[definition->index];
         lower_name(run, definition->name);
         if (!param->text)
             return NULL;

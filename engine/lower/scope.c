@@ -12,7 +12,7 @@ typedef struct {
     Run *run;
     Arena *arena;
     VECTOR(Need) stack;
-} Agenda;
+} Worklist;
 
 void point_at(const Frame *frame, Location where) {
     if (!frame->scope->shipped)
@@ -31,9 +31,9 @@ static Lowered *lowered_of(Need need) {
 }
 
 /* Returns whether it still has to be lowered. */
-static bool add_need(Agenda *agenda, Need need) {
+static bool add_need(Worklist *worklist, Need need) {
     if (lowered_of(need)->state == WAITING)
-        PUSH(agenda->arena, agenda->stack, need);
+        PUSH(worklist->arena, worklist->stack, need);
     return lowered_of(need)->state == WAITING;
 }
 
@@ -50,42 +50,42 @@ static void choose(void *context) {
 
 /* Adds what an expression needs, and returns whether there was anything. A conditional's branch is looked at
  * only once its condition is known. */
-static bool add_needs(Agenda *agenda, const Frame *frame, const Expr *expr) {
+static bool add_needs(Worklist *worklist, const Frame *frame, const Expr *expr) {
     Resolved resolved;
     if (!expr)
         return false;
     if (expr->kind == EXPR_NAME && name_lookup(frame->scope, expr->text, &resolved))
-        return add_need(agenda, (Need){resolved.levels_up ? frame->scope->outer : frame->scope, resolved.definition});
+        return add_need(worklist, (Need){resolved.levels_up ? frame->scope->outer : frame->scope, resolved.definition});
     if (expr->kind == EXPR_CONDITIONAL) {
         Choice choice = {*frame, expr};
-        return add_needs(agenda, frame, expr_item(expr, 0)) ||
-               (run_try(agenda->run, agenda->run->graph->where, choose, &choice) == BUILT &&
-                add_needs(agenda, frame, expr_item(expr, choice.holds ? 1 : 2)));
+        return add_needs(worklist, frame, expr_item(expr, 0)) ||
+               (run_try(worklist->run, worklist->run->graph->where, choose, &choice) == BUILT &&
+                add_needs(worklist, frame, expr_item(expr, choice.holds ? 1 : 2)));
     }
     if (expr->kind == EXPR_CALL && text_equal(expr->text, "collect"))
         return false; /* it lowers its own, with another `item` */
     bool any = false, is_fold = expr->kind == EXPR_CALL && text_equal(expr->text, "fold");
     for (int i = expr->items.count - 1; i >= is_fold; i--)
-        any |= add_needs(agenda, frame, expr_item(expr, i));
+        any |= add_needs(worklist, frame, expr_item(expr, i));
     return any;
 }
 
-static bool add_definition_needs(Agenda *agenda, Need need) {
+static bool add_definition_needs(Worklist *worklist, Need need) {
     const Definition *definition = need.definition;
-    Frame frame = frame_for(agenda->run, need.scope, definition->name);
+    Frame frame = frame_for(worklist->run, need.scope, definition->name);
     bool any = false;
     if (definition->kind == DEFINES_NODE)
-        any = add_needs(agenda, &frame, definition->value);
+        any = add_needs(worklist, &frame, definition->value);
     if (definition->kind == DEFINES_VARIABLE)
-        any = add_needs(agenda, &frame, definition->variable.init);
+        any = add_needs(worklist, &frame, definition->variable.init);
     for (int i = definition->kind == DEFINES_PREFIX ? definition->members.count - 1 : -1; i >= 0; i--)
-        any |= add_need(agenda, (Need){need.scope, definition->members.items[i]});
+        any |= add_need(worklist, (Need){need.scope, definition->members.items[i]});
     return any;
 }
 
 Term term_named(Run *run, Term term, const char *label) {
     if (term.tensor)
-        term.tensor = graph_same(term.tensor, SAME_NAMED, label);
+        term.tensor = graph_identity(term.tensor, IDENTITY_NAMED, label);
     if (term.kind == TERM_LIST || term.kind == TERM_SLICE || term.count == 0)
         return term;
     term.items = arena_copy(run->terms, term.items, (size_t)term.count * sizeof(Term));
@@ -106,7 +106,7 @@ static Term record_of_members(Run *run, Need need) {
 }
 
 static Term param_term(Run *run, const Definition *definition) {
-    const Param *param = &run->variant->params[definition->index];
+    const Param *param = &run->point->params[definition->index];
     params_note_use(run->job, definition, param);
     if (param->missing && run->graph->diagnostics->errors == 0)
         params_report_missing(run->job, definition);
@@ -141,18 +141,18 @@ static void build_definition(void *context) {
     }
 }
 
-static void work_through(Agenda *agenda) {
-    Run *run = agenda->run;
-    while (agenda->stack.count > 0) {
-        Need need = LAST(agenda->stack);
+static void work_through(Worklist *worklist) {
+    Run *run = worklist->run;
+    while (worklist->stack.count > 0) {
+        Need need = LAST(worklist->stack);
         Lowered *lowered = lowered_of(need);
         if (lowered->state == WAITING) {
             lowered->state = LOWERING;
             PUSH(run->arena, run->lowering, need.definition);
         }
-        if (lowered->state == LOWERING && add_definition_needs(agenda, need))
+        if (lowered->state == LOWERING && add_definition_needs(worklist, need))
             continue;
-        agenda->stack.count--;
+        worklist->stack.count--;
         if (lowered->state == LOWERED)
             continue;
         const int64_t item_uses = run->item_uses;
@@ -164,7 +164,7 @@ static void work_through(Agenda *agenda) {
         if (shape && !*shape)
             *shape = lowered->outcome == BUILT ? term_shapes(run->arena, &lowered->term) : "?";
     }
-    arena_destroy(agenda->arena);
+    arena_destroy(worklist->arena);
 }
 
 _Noreturn static void refuse_cycle(Run *run, const Definition *definition) {
@@ -192,9 +192,9 @@ Term definition_term(Run *run, Scope *scope, const Definition *definition) {
     if (lowered->state == LOWERING)
         refuse_cycle(run, definition);
     if (lowered->state == WAITING) {
-        Agenda agenda = {run, arena_create(run->graph->scratch)};
-        add_need(&agenda, need);
-        work_through(&agenda);
+        Worklist worklist = {run, arena_create(run->graph->scratch)};
+        add_need(&worklist, need);
+        work_through(&worklist);
     }
     run->item_uses += lowered->uses_item;
     if (lowered->outcome != BUILT)
@@ -210,9 +210,9 @@ Term definition_term(Run *run, Scope *scope, const Definition *definition) {
 Term lower_in_frame(Frame *frame, const Expr *expr) {
     Run *run = frame->run;
     for (bool more = true; more;) {
-        Agenda agenda = {run, arena_create(run->graph->scratch)};
-        more = add_needs(&agenda, frame, expr);
-        work_through(&agenda);
+        Worklist worklist = {run, arena_create(run->graph->scratch)};
+        more = add_needs(&worklist, frame, expr);
+        work_through(&worklist);
     }
     run->graph->label = frame->label;
     Term term = evaluate(frame, expr);

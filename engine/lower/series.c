@@ -11,7 +11,7 @@ typedef struct {
     const Readable *stored;
     const Node *view; /* that reorders the axes, or NULL */
     gp_value *data;
-} Member;
+} SeriesMember;
 
 /* Of a record's fields; -1 if it has none such. */
 static int stacked_field(const Term *term) {
@@ -21,11 +21,11 @@ static int stacked_field(const Term *term) {
     return -1;
 }
 
-static Member member_of(Graph *graph, const char *name, const Term *term) {
+static SeriesMember member_of(Graph *graph, const char *name, const Term *term) {
     if (term->kind == TERM_GROUP)
         gp_fail(graph, "'%s' holds several arrays; say with 'dataset' which of them to stack", name);
     const int field = stacked_field(term);
-    Member member = {.data = field >= 0 ? term->items[field].tensor : term->tensor};
+    SeriesMember member = {.data = field >= 0 ? term->items[field].tensor : term->tensor};
     const Node *node = member.data ? member.data->actual->node : NULL;
     while (node && (node->kind == NODE_CAST || (node->kind == NODE_VIEW && !member.view))) {
         if (node->kind == NODE_VIEW)
@@ -33,14 +33,14 @@ static Member member_of(Graph *graph, const char *name, const Term *term) {
         node = node->inputs[0]->actual->node;
     }
     if (node && node->kind == NODE_READ)
-        member.stored = ((const Reading *)node->detail)->source;
+        member.stored = ((const FileWindow *)node->detail)->source;
     if (!member.stored || !type_same_shape(&member.stored->type, &node->outputs->type) ||
         member.stored->type.rank == GP_MAX_RANK)
         gp_fail(graph, "'%s' holds no array that can be stacked with those of other files", name);
     return member;
 }
 
-static void check_alike(Graph *graph, const Member *first, const Member *other) {
+static void check_alike(Graph *graph, const SeriesMember *first, const SeriesMember *other) {
     const gp_type *expected = &first->data->type, *found = &other->data->type;
     if (!type_same_shape(expected, found))
         gp_fail(graph, "'%s' has shape %s, but '%s' has %s; files that are read together must have one shape",
@@ -67,7 +67,7 @@ static gp_value *reordered(gp_value *stack, const Node *view) {
 }
 
 /* TIFF and MRC files give a single image as [1, Y, X], and many of them are [N, Y, X]. */
-static gp_value *stack_members(Job *job, const char *path, const Member *first, bool are_images,
+static gp_value *stack_members(Job *job, const char *path, const SeriesMember *first, bool are_images,
                                const Readable *const *stored, int count) {
     const char *name = text_format(job->arena, "%s", path);
     gp_value *stack =
@@ -125,7 +125,7 @@ static const Term *read_series(Run *run, const Definition *input, const FileList
                                const Term *first) {
     Job *job = run->job;
     Graph *graph = run->graph;
-    const Member model = member_of(graph, head->name, first);
+    const SeriesMember model = member_of(graph, head->name, first);
     const Readable **stored = NEW_ARRAY(job->arena, const Readable *, files->count);
     Term *series = lasting_copy(job, head->root, first);
     for (int i = 0; i < files->count; i++) {
@@ -133,7 +133,7 @@ static const Term *read_series(Run *run, const Definition *input, const FileList
         const Term term = read_input(run, input, file);
         graph->where = input->input.file->where;
         merge_fields(graph, head->root, series, first, &term, file->name);
-        const Member member = member_of(graph, file->name, &term);
+        const SeriesMember member = member_of(graph, file->name, &term);
         check_alike(graph, &model, &member);
         stored[i] = member.stored;
     }

@@ -11,22 +11,22 @@ typedef struct {
     VECTOR(Mention) pending;
     Table *seen;
     Definitions *found;
-} Search;
+} UseSearch;
 
-static bool is_new(Search *search, const void *thing) {
+static bool is_new(UseSearch *search, const void *thing) {
     const bool seen = table_get_pointer(search->seen, thing);
     table_set_pointer(search->seen, thing, thing);
     return !seen;
 }
 
-static void add_definition(Search *search, const Definition *definition) {
+static void add_definition(UseSearch *search, const Definition *definition) {
     for (int i = 0; definition->kind == DEFINES_PREFIX && i < definition->members.count; i++)
         add_definition(search, definition->members.items[i]);
     if (definition->kind != DEFINES_PREFIX && is_new(search, definition))
         PUSH(search->arena, *search->found, definition);
 }
 
-static void add_block(Search *search, const Block *block) {
+static void add_block(UseSearch *search, const Block *block) {
     PUSH(search->arena, search->pending, (Mention){block->result, block});
     for (int i = 0; i < block->names.all.count; i++)
         if (block->names.all.items[i]->kind != DEFINES_PREFIX)
@@ -34,7 +34,7 @@ static void add_block(Search *search, const Block *block) {
 }
 
 void uses_find(const Recipe *recipe, const Expr *expr, Table *seen, Definitions *found) {
-    Search search = {seen->arena, .seen = seen, .found = found};
+    UseSearch search = {seen->arena, .seen = seen, .found = found};
     Scope root = {&recipe->names};
     PUSH(search.arena, search.pending, (Mention){expr});
     while (search.pending.count > 0) {

@@ -209,7 +209,7 @@ bool variable_restore(Run *run, Variable *variable, const gp_type *type, const v
 
 bool variable_make_live(Run *run, Arena *stage, Variable *variable) {
     Session *session = run->session;
-    if (run->job->uses_at_start && !session_held(session, variable->slot)->live) {
+    if (run->job->uses_at_start && !session_state(session, variable->slot)->live) {
         void *copy = device_allocate(session->device, stage, type_bytes(&variable->slot->type));
         session->device->ops->copy(session->device, copy, variable->data, type_bytes(&variable->slot->type));
         session_bind(session, variable->start, copy, false);

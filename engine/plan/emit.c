@@ -3,7 +3,7 @@
 
 typedef struct {
     Planner *planner;
-    const Group *group;
+    const FusionGroup *group;
     Step *step;
     Arena *arena;
     VECTOR(FusedInstruction) code;
@@ -39,7 +39,7 @@ static FusedInstruction instruction_for(FusedCode code, const Item *item) {
     return (FusedInstruction){code, gp_real_dtype(item->value->type.dtype), .a = -1, .b = -1, .c = -1};
 }
 
-static int add_argument(Emitter *e, const void *key, Operand operand) {
+static int add_argument(Emitter *e, const void *key, StepOperand operand) {
     TableEntry *entry = table_entry(&e->arguments, &key, sizeof key);
     if (!entry->value) {
         entry->value = arena_copy(e->arena, &e->step->operands.count, sizeof(int));
@@ -50,7 +50,7 @@ static int add_argument(Emitter *e, const void *key, Operand operand) {
 
 static int buffer_argument(Emitter *e, Item *item, bool written) {
     Buffer *buffer = planner_buffer(e->planner, item);
-    return add_argument(e, buffer, (Operand){.buffer = buffer, .written = written});
+    return add_argument(e, buffer, (StepOperand){.buffer = buffer, .written = written});
 }
 
 static FusedInstruction placed(FusedCode code, const Access *access) {
@@ -79,7 +79,7 @@ static int load(Emitter *e, const Access *access) {
  * weight or a seed compiles nothing. */
 static int number(Emitter *e, Item *item) {
     FusedInstruction instruction = instruction_for(FUSED_NUMBER, item);
-    Operand operand = {.number = slot_of(item->value) ? item->value : NULL};
+    StepOperand operand = {.number = slot_of(item->value) ? item->value : NULL};
     const void *known;
     if (!operand.number && session_fetch(e->planner->session, item->value, &known) != BUILT)
         e->planner->failed = true;
@@ -135,7 +135,7 @@ static int emit_node(Emitter *e, const Access *access) {
     case NODE_CAST: instruction.code = FUSED_CAST; break;
     case NODE_SELECT: instruction.code = FUSED_SELECT; break;
     case NODE_CHECK_INDEX: {
-        int site = add_argument(e, node, (Operand){.constant.i32 = node->id + 1});
+        int site = add_argument(e, node, (StepOperand){.constant.i32 = node->id + 1});
         instruction.b = add(e, (FusedInstruction){FUSED_NUMBER, GP_INT32, .argument = site, .a = -1, .b = -1, .c = -1});
         instruction.code = FUSED_CHECK_INDEX, instruction.offset = node->code;
         break;
@@ -235,7 +235,7 @@ static FusedProgram *assemble(const Emitter *e) {
     return program;
 }
 
-void planner_emit_fused(Planner *planner, const Group *group, Step *step) {
+void planner_emit_fused(Planner *planner, const FusionGroup *group, Step *step) {
     Arena *arena = arena_create(planner->arena);
     Emitter e = {planner, group, step, arena, .registers = {.arena = arena}, .arguments = {.arena = arena}};
     RESERVE(arena, e.code, group->operations);

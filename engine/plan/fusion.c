@@ -76,7 +76,7 @@ static int operations_of(const Item *item) {
 static void join_group(Planner *planner, Item *item) {
     Item *leader = leader_of(item);
     uint32_t axes = item->role == ITEM_REDUCE ? (Reduce){.code = item->node->code}.axes : 0;
-    Group **group = &leader->open_group;
+    FusionGroup **group = &leader->open_group;
     if (axes && *group && (*group)->reduced_axes && (*group)->reduced_axes != axes) {
         group = &leader->side_group;
         if (*group && (*group)->reduced_axes != axes)
@@ -84,7 +84,7 @@ static void join_group(Planner *planner, Item *item) {
     }
     int operations = item_is_fused(item) ? operations_of(item) : 0;
     if (!*group || (*group)->operations + operations > MOST_OPERATIONS) {
-        *group = NEW(planner->arena, Group);
+        *group = NEW(planner->arena, FusionGroup);
         (*group)->space = item_is_fused(item) ? space_of(item) : NULL;
     }
     item->group = *group;
@@ -100,31 +100,31 @@ static void join_group(Planner *planner, Item *item) {
 static void schedule(Planner *planner) {
     typedef struct {
         Item *item;
-        Group *ready;
-    } Frame;
-    VECTOR(Frame) stack = {0};
+        FusionGroup *ready;
+    } Pending;
+    VECTOR(Pending) stack = {0};
     for (int overwriting = 1; overwriting >= 0; overwriting--)
         for (int i = planner->targets.count - 1; i >= 0; i--)
             if ((planner->targets.items[i].overwrites != NULL) == overwriting)
-                PUSH(planner->arena, stack, (Frame){planner->target_items.items[i]});
+                PUSH(planner->arena, stack, (Pending){planner->target_items.items[i]});
 
     while (stack.count > 0) {
-        Frame frame = stack.items[--stack.count];
-        if (frame.ready) {
-            PUSH(planner->arena, planner->groups, frame.ready);
+        Pending pending = stack.items[--stack.count];
+        if (pending.ready) {
+            PUSH(planner->arena, planner->groups, pending.ready);
             continue;
         }
-        if (frame.item->visited)
+        if (pending.item->visited)
             continue;
-        Group *group = frame.item->group;
+        FusionGroup *group = pending.item->group;
         if (group)
-            PUSH(planner->arena, stack, (Frame){.ready = group});
+            PUSH(planner->arena, stack, (Pending){.ready = group});
         for (int i = group ? group->items.count - 1 : 0; i >= 0; i--) {
-            Item *item = group ? group->items.items[i] : frame.item;
+            Item *item = group ? group->items.items[i] : pending.item;
             item->visited = true;
             for (int k = item->input_count - 1; k >= 0; k--)
                 if (item->inputs[k])
-                    PUSH(planner->arena, stack, (Frame){item->inputs[k]});
+                    PUSH(planner->arena, stack, (Pending){item->inputs[k]});
         }
     }
 }

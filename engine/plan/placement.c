@@ -13,54 +13,54 @@ typedef struct {
     Arena *arena;
     VECTOR(Gap) gaps; /* in order, never touching; the last has no end */
     int64_t top;
-} Block;
+} ScratchSpace;
 
 static int64_t padded(const Buffer *buffer) {
     return (buffer->bytes + ALIGNMENT - 1) / ALIGNMENT * ALIGNMENT;
 }
 
-static void remove_gap(Block *block, int i) {
-    memmove(&block->gaps.items[i], &block->gaps.items[i + 1], (size_t)(--block->gaps.count - i) * sizeof(Gap));
+static void remove_gap(ScratchSpace *space, int i) {
+    memmove(&space->gaps.items[i], &space->gaps.items[i + 1], (size_t)(--space->gaps.count - i) * sizeof(Gap));
 }
 
-static void place(Block *block, Buffer *buffer) {
-    Gap *best = &LAST(block->gaps);
-    for (Gap *gap = block->gaps.items; gap < &LAST(block->gaps); gap++)
+static void place(ScratchSpace *space, Buffer *buffer) {
+    Gap *best = &LAST(space->gaps);
+    for (Gap *gap = space->gaps.items; gap < &LAST(space->gaps); gap++)
         if (gap->end - gap->start >= padded(buffer) && gap->end - gap->start < best->end - best->start)
             best = gap;
     buffer->offset = best->start;
     best->start += padded(buffer);
-    block->top = best->start > block->top ? best->start : block->top;
+    space->top = best->start > space->top ? best->start : space->top;
     if (best->start == best->end)
-        remove_gap(block, (int)(best - block->gaps.items));
+        remove_gap(space, (int)(best - space->gaps.items));
 }
 
-static void drop_smallest_gap(Block *block) {
-    const Gap *gaps = block->gaps.items;
+static void drop_smallest_gap(ScratchSpace *space) {
+    const Gap *gaps = space->gaps.items;
     int smallest = 0;
-    for (int i = 1; i < block->gaps.count - 1; i++)
+    for (int i = 1; i < space->gaps.count - 1; i++)
         smallest = gaps[i].end - gaps[i].start < gaps[smallest].end - gaps[smallest].start ? i : smallest;
-    remove_gap(block, smallest);
+    remove_gap(space, smallest);
 }
 
-static void release(Block *block, const Buffer *buffer) {
+static void release(ScratchSpace *space, const Buffer *buffer) {
     Gap freed = {buffer->offset, buffer->offset + padded(buffer)};
     int next = 0;
-    while (block->gaps.items[next].start < freed.end)
+    while (space->gaps.items[next].start < freed.end)
         next++;
-    if (next > 0 && block->gaps.items[next - 1].end == freed.start) {
-        freed.start = block->gaps.items[--next].start;
-        remove_gap(block, next);
+    if (next > 0 && space->gaps.items[next - 1].end == freed.start) {
+        freed.start = space->gaps.items[--next].start;
+        remove_gap(space, next);
     }
-    if (block->gaps.items[next].start == freed.end) {
-        block->gaps.items[next].start = freed.start;
+    if (space->gaps.items[next].start == freed.end) {
+        space->gaps.items[next].start = freed.start;
         return;
     }
-    RESERVE(block->arena, block->gaps, block->gaps.count + 1);
-    memmove(&block->gaps.items[next + 1], &block->gaps.items[next], (size_t)(block->gaps.count++ - next) * sizeof(Gap));
-    block->gaps.items[next] = freed;
-    if (block->gaps.count > MOST_GAPS)
-        drop_smallest_gap(block);
+    RESERVE(space->arena, space->gaps, space->gaps.count + 1);
+    memmove(&space->gaps.items[next + 1], &space->gaps.items[next], (size_t)(space->gaps.count++ - next) * sizeof(Gap));
+    space->gaps.items[next] = freed;
+    if (space->gaps.count > MOST_GAPS)
+        drop_smallest_gap(space);
 }
 
 /* Operand `count` of a step is its workspace. */
@@ -92,27 +92,27 @@ static void spread_small_buffers(Planner *planner) {
 
 void planner_place_buffers(Planner *planner) {
     Plan *plan = planner->plan;
-    Block block = {.arena = planner->arena};
-    PUSH(block.arena, block.gaps, (Gap){0, INT64_MAX});
+    ScratchSpace space = {.arena = planner->arena};
+    PUSH(space.arena, space.gaps, (Gap){0, INT64_MAX});
     for (int s = 0; s < plan->steps.count; s++) {
         Step *step = plan->steps.items[s];
         step->workspace.last_step = s;
         for (int i = 0; i <= step->operands.count; i++) {
             Buffer *buffer = temporary(step, i);
             if (buffer && !buffer->placed) {
-                place(&block, buffer);
+                place(&space, buffer);
                 buffer->placed = true;
             }
         }
         for (int i = 0; i <= step->operands.count; i++) {
             Buffer *buffer = temporary(step, i);
             if (buffer && buffer->placed && buffer->last_step == s) {
-                release(&block, buffer);
+                release(&space, buffer);
                 buffer->placed = false;
             }
         }
     }
-    plan->scratch_bytes = block.top;
+    plan->scratch_bytes = space.top;
     if (planner->session->device->stream.backend == GP_CUDA && plan_is_recorded(plan))
         spread_small_buffers(planner);
 }

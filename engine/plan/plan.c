@@ -19,9 +19,10 @@ static void describe_kernel(Planner *planner, const Item *kernel, Step *step) {
     PUSH(arena, step->nodes, node);
     planner->plan->needs_host |= !node->op;
     for (int i = 0; i < kernel->input_count; i++)
-        PUSH(arena, step->operands, (Operand){kernel->inputs[i] ? planner_buffer(planner, kernel->inputs[i]) : NULL});
+        PUSH(arena, step->operands,
+             (StepOperand){kernel->inputs[i] ? planner_buffer(planner, kernel->inputs[i]) : NULL});
     for (int i = 0; i < node->output_count; i++)
-        PUSH(arena, step->operands, (Operand){planner_buffer(planner, kernel->results[i]), .written = true});
+        PUSH(arena, step->operands, (StepOperand){planner_buffer(planner, kernel->results[i]), .written = true});
     if (node->op && node->op->workspace) {
         gp_call call = call_of_node(node);
         call.stream = &planner->session->device->stream;
@@ -29,7 +30,7 @@ static void describe_kernel(Planner *planner, const Item *kernel, Step *step) {
     }
 }
 
-static bool has_work(const Group *group) {
+static bool has_work(const FusionGroup *group) {
     const Node *node = group->items.items[0]->node;
     bool work = group->space && gp_size(group->space) > 0;
     for (int i = 0; !group->space && i < node->output_count; i++)
@@ -37,7 +38,7 @@ static bool has_work(const Group *group) {
     return work;
 }
 
-static void add_step(Planner *planner, const Group *group) {
+static void add_step(Planner *planner, const FusionGroup *group) {
     Plan *plan = planner->plan;
     if (!has_work(group))
         return;
@@ -76,8 +77,8 @@ static void postpone_unsafe_overwrites(Planner *planner) {
         Item *copy = planner_add_item(planner, ITEM_COPY, item->value, item);
         *planner_buffer(planner, copy) = *output;
         output->kind = BUFFER_SCRATCH;
-        copy->group = NEW(planner->arena, Group);
-        *copy->group = (Group){.items = {&copy, 1, 1}, .space = &item->value->type};
+        copy->group = NEW(planner->arena, FusionGroup);
+        *copy->group = (FusionGroup){.items = {&copy, 1, 1}, .space = &item->value->type};
         add_step(planner, copy->group);
     }
 }
@@ -132,7 +133,7 @@ static bool prepare_collects(Plan *plan) {
     for (int i = 0; i < plan->steps.count && plan->mode != PLAN_ONCE; i++) {
         Step *step = plan->steps.items[i];
         if (!step->kernel && step->nodes.items[0]->kind == NODE_COLLECT &&
-            !(step->collection = collection_create(plan->arena, plan->session, step->nodes.items[0], NULL)))
+            !(step->batch_loop = batch_loop_create(plan->arena, plan->session, step->nodes.items[0], NULL)))
             return false;
     }
     return true;

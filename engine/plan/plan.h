@@ -36,14 +36,14 @@ typedef struct {
     gp_value *number;
     Scalar constant;
     bool written;
-} Operand;
+} StepOperand;
 
 typedef struct {
     Kernel *kernel; /* a fused kernel; NULL for an op's own, a read or a collect */
     bool interpreted;
-    struct Collection *collection;
-    VECTOR(const Node *) nodes; /* what it computes */
-    VECTOR(Operand) operands;   /* an op's are its node's inputs, then its outputs */
+    struct BatchLoop *batch_loop;
+    VECTOR(const Node *) nodes;   /* what it computes */
+    VECTOR(StepOperand) operands; /* an op's are its node's inputs, then its outputs */
     Buffer workspace;
     int64_t bytes; /* the least that it moves */
     Timing *timing;

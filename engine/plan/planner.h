@@ -17,7 +17,7 @@ typedef enum {
 } Role;
 
 typedef struct Item Item;
-typedef struct Group Group;
+typedef struct FusionGroup FusionGroup;
 typedef VECTOR(Item *) Items;
 
 struct Item {
@@ -34,13 +34,13 @@ struct Item {
     Item *copy;
     Item **results; /* of a kernel */
     Item *leader;   /* union-find, for grouping */
-    Group *group, *open_group, *side_group;
+    FusionGroup *group, *open_group, *side_group;
     Buffer *buffer;
     bool visited;
 };
 
 /* What becomes one step. */
-struct Group {
+struct FusionGroup {
     Items items;
     const gp_type *space; /* the shape it iterates over; NULL for a kernel */
     uint32_t reduced_axes;
@@ -55,13 +55,13 @@ typedef struct {
     VECTOR(Target) targets;
     Items target_items; /* each has memory of its own, which becomes that output */
     Values inputs;
-    VECTOR(Group *) groups; /* in running order */
+    VECTOR(FusionGroup *) groups; /* in running order */
     bool failed;
 } Planner;
 
 void planner_collect(Planner *planner);
 void planner_group(Planner *planner);
-void planner_emit_fused(Planner *planner, const Group *group, Step *step);
+void planner_emit_fused(Planner *planner, const FusionGroup *group, Step *step);
 void planner_place_buffers(Planner *planner);
 
 Item *planner_add_item(Planner *planner, Role role, gp_value *value, Item *input);

@@ -35,7 +35,7 @@ const char *step_label(Arena *arena, const Step *step) {
     return text_format(arena, "%s: %s", step_title(arena, step), step_operations(arena, step, 4));
 }
 
-static bool is_read(const Operand *operand) {
+static bool is_read(const StepOperand *operand) {
     return operand->buffer && !operand->written;
 }
 

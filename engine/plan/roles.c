@@ -25,16 +25,16 @@ static bool is_given(const Planner *planner, const gp_value *value, Role *role) 
         return true;
     if (session_is_live(session, value))
         return false;
-    if (session_held(session, value)->data)
+    if (session_state(session, value)->data)
         return true;
     return !value->inline_cost && value->node->kind != NODE_RESHAPE && !(once && session_owns(session, value));
 }
 
 static gp_value *resolve(const Collector *c, gp_value *value) {
     const Plan *plan = c->planner->plan;
-    const Table *stand_ins = plan->mode == PLAN_ONCE ? NULL : plan->session->stand_ins;
-    gp_value *stand_in = stand_ins ? table_get_pointer(stand_ins, value->actual) : NULL;
-    value = stand_in ? stand_in : value->actual;
+    const Table *substitutions = plan->mode == PLAN_ONCE ? NULL : plan->session->substitutions;
+    gp_value *substitute = substitutions ? table_get_pointer(substitutions, value->actual) : NULL;
+    value = substitute ? substitute : value->actual;
     const Node *forward = value->node, *backward = table_get_pointer(&c->merged, forward);
     return backward ? &backward->outputs[backward->output_count - forward->output_count + (value - forward->outputs)]
                     : value;

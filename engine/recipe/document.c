@@ -16,9 +16,9 @@ typedef struct {
     Table anchors;
     size_t character; /* libyaml counts characters; this one starts at `offset` */
     int offset, values;
-} Parser;
+} YamlParser;
 
-static int offset_of(Parser *p, yaml_mark_t mark) {
+static int offset_of(YamlParser *p, yaml_mark_t mark) {
     const char *text = p->source->text;
     for (; p->character < mark.index && p->offset < p->source->length; p->character++)
         while ((text[++p->offset] & 0xc0) == 0x80) {
@@ -29,7 +29,7 @@ static int offset_of(Parser *p, yaml_mark_t mark) {
     return p->offset;
 }
 
-static Location event_location(Parser *p) {
+static Location event_location(YamlParser *p) {
     int start = offset_of(p, p->event.start_mark);
     return (Location){p->source, start, offset_of(p, p->event.end_mark) - start};
 }
@@ -63,7 +63,7 @@ static int misplaced_no_break_space(const char *text, int offset) {
     return found;
 }
 
-static bool advance(Parser *p) {
+static bool advance(YamlParser *p) {
     yaml_event_delete(&p->event);
     if (yaml_parser_parse(&p->parser, &p->event))
         return true;
@@ -79,7 +79,7 @@ static bool advance(Parser *p) {
     return false;
 }
 
-static const Doc *refuse(Parser *p, Location where, const char *why) {
+static const Doc *refuse(YamlParser *p, Location where, const char *why) {
     report_mistake(p->diagnostics, where, "%s", why);
     return NULL;
 }
@@ -91,14 +91,14 @@ static bool leaves_bracket_open(const Doc *doc) {
     return open > 0;
 }
 
-static const Doc *parse_node(Parser *p, int depth);
+static const Doc *parse_node(YamlParser *p, int depth);
 
 typedef struct {
     VECTOR(const Doc *) keys, items, merged;
     Table seen;
 } Members;
 
-static bool add_pair(Parser *p, Members *m, const Doc *key, const Doc *item, bool merging) {
+static bool add_pair(YamlParser *p, Members *m, const Doc *key, const Doc *item, bool merging) {
     if (key->kind != DOC_SCALAR)
         return refuse(p, key->where,
                       "a key must be a plain name; if this is an expression, put double quotes round it");
@@ -124,7 +124,7 @@ static bool add_pair(Parser *p, Members *m, const Doc *key, const Doc *item, boo
     return true;
 }
 
-static bool merge(Parser *p, Members *m) {
+static bool merge(YamlParser *p, Members *m) {
     for (int i = 0; i < m->merged.count; i++) {
         const Doc *other = m->merged.items[i];
         if (other->kind != DOC_MAP)
@@ -135,7 +135,7 @@ static bool merge(Parser *p, Members *m) {
     return true;
 }
 
-static bool parse_members(Parser *p, Doc *doc, bool flow, int depth) {
+static bool parse_members(YamlParser *p, Doc *doc, bool flow, int depth) {
     Members m = {.seen = {.arena = p->scratch}};
     for (const Doc *key = NULL;;) {
         if (!advance(p))
@@ -158,7 +158,7 @@ static bool parse_members(Parser *p, Doc *doc, bool flow, int depth) {
     return merged;
 }
 
-static const Doc *counted(Parser *p, const Doc *doc, int values, int depth) {
+static const Doc *counted(YamlParser *p, const Doc *doc, int values, int depth) {
     if (depth + doc->height > DEEPEST)
         return refuse(p, event_location(p), "this is nested beyond the limit of 64 levels");
     p->values += values;
@@ -168,7 +168,7 @@ static const Doc *counted(Parser *p, const Doc *doc, int values, int depth) {
                : doc;
 }
 
-static const Doc *parse_node(Parser *p, int depth) {
+static const Doc *parse_node(YamlParser *p, int depth) {
     const yaml_event_t *event = &p->event;
     if (event->type == YAML_ALIAS_EVENT) {
         const Doc *named = table_get_text(&p->anchors, (const char *)event->data.alias.anchor);
@@ -202,7 +202,7 @@ static const Doc *parse_node(Parser *p, int depth) {
     return doc;
 }
 
-static const Doc *parse_stream(Parser *p) {
+static const Doc *parse_stream(YamlParser *p) {
     const Doc *root = NULL;
     while (advance(p)) {
         if (p->event.type == YAML_STREAM_END_EVENT)
@@ -220,15 +220,15 @@ static const Doc *parse_stream(Parser *p) {
 }
 
 static void delete_parser(void *resource) {
-    Parser *p = resource;
+    YamlParser *p = resource;
     yaml_event_delete(&p->event);
     yaml_parser_delete(&p->parser);
 }
 
 const Doc *document_parse(Arena *arena, Diagnostics *diagnostics, const Source *source) {
     Arena *scratch = arena_create(arena);
-    Parser *p = NEW(scratch, Parser);
-    *p = (Parser){arena, scratch, diagnostics, source, .anchors = {.arena = scratch}};
+    YamlParser *p = NEW(scratch, YamlParser);
+    *p = (YamlParser){arena, scratch, diagnostics, source, .anchors = {.arena = scratch}};
     const Doc *root = NULL;
     if (yaml_parser_initialize(&p->parser)) {
         arena_defer(scratch, delete_parser, p);

@@ -18,7 +18,7 @@ typedef struct {
     int depth;
     Expr *invalid;
     jmp_buf failed;
-} Parser;
+} ExprParser;
 
 typedef struct {
     const char *spelling, *op;
@@ -39,12 +39,12 @@ static const Operator OPERATORS[LEVELS][7] = {
     [SUM_LEVEL] = {{"+", "add"}, {"-", "subtract"}},
     [PRODUCT_LEVEL] = {{"*", "multiply"}, {"//", "floor_divide"}, {"/", "divide"}, {"%", "mod"}, {"@", "matmul"}}};
 
-static Location span(const Parser *p, const char *start, const char *end) {
+static Location span(const ExprParser *p, const char *start, const char *end) {
     int first = p->offsets[start - p->doc->text];
     return (Location){p->doc->where.source, first, end > start ? p->offsets[end - 1 - p->doc->text] + 1 - first : 1};
 }
 
-_Noreturn static void fail(Parser *p, const char *why) {
+_Noreturn static void fail(ExprParser *p, const char *why) {
     *p->invalid = (Expr){EXPR_INVALID, span(p, p->at, p->at), why};
     longjmp(p->failed, 1);
 }
@@ -57,26 +57,26 @@ static bool starts_word(char c) {
     return in_word(c) && !isdigit((unsigned char)c);
 }
 
-static const char *skip_space(Parser *p) {
+static const char *skip_space(ExprParser *p) {
     while (isspace((unsigned char)*p->at))
         p->at++;
     return p->at;
 }
 
-static bool sees(Parser *p, const char *token) {
+static bool sees(ExprParser *p, const char *token) {
     if (*skip_space(p) != token[0])
         return false;
     size_t length = strlen(token);
     return strncmp(p->at, token, length) == 0 && !(in_word(token[0]) && in_word(p->at[length]));
 }
 
-static bool accept(Parser *p, const char *token) {
+static bool accept(ExprParser *p, const char *token) {
     bool seen = sees(p, token);
     p->at += seen ? strlen(token) : 0;
     return seen;
 }
 
-_Noreturn static void unexpected(Parser *p, const char *wanted) {
+_Noreturn static void unexpected(ExprParser *p, const char *wanted) {
     const char *found = source_lookalike(skip_space(p));
     int length = 1;
     while (*p->at && length < 20 && ((in_word(*p->at) && in_word(p->at[length])) || (p->at[length] & 0xc0) == 0x80))
@@ -87,29 +87,29 @@ _Noreturn static void unexpected(Parser *p, const char *wanted) {
     fail(p, text_format(p->arena, "expected %s, but found %s%s", wanted, found, hint));
 }
 
-static void expect(Parser *p, const char *token) {
+static void expect(ExprParser *p, const char *token) {
     if (!accept(p, token))
         unexpected(p, text_format(p->arena, "'%s'", token));
 }
 
-static void descend(Parser *p) {
+static void descend(ExprParser *p) {
     if (++p->depth > DEEPEST)
         fail(p, "this expression is nested beyond the limit of 256 levels");
 }
 
-static Expr *make(Parser *p, ExprKind kind, const char *start) {
+static Expr *make(ExprParser *p, ExprKind kind, const char *start) {
     return arena_copy(p->arena, &(Expr){kind, span(p, start, p->at)}, sizeof(Expr));
 }
 
-static Expr *with_item(Parser *p, Expr *expr, Expr *item) {
+static Expr *with_item(ExprParser *p, Expr *expr, Expr *item) {
     PUSH(p->arena, expr->items, (ExprItem){item});
     return expr;
 }
 
-static Expr *parse_conditional(Parser *p);
-static Expr *parse_operand(Parser *p, int level);
+static Expr *parse_conditional(ExprParser *p);
+static Expr *parse_operand(ExprParser *p, int level);
 
-static Expr *parse_number(Parser *p) {
+static Expr *parse_number(ExprParser *p) {
     const char *start = p->at;
     char *end_of_real, *end_of_integer;
     double real = strtod(start, &end_of_real);
@@ -131,7 +131,7 @@ static Expr *parse_number(Parser *p) {
     return number;
 }
 
-static Expr *parse_text(Parser *p) {
+static Expr *parse_text(ExprParser *p) {
     const char *start = p->at, *end = strchr(start + 1, *start);
     if (!end)
         fail(p, "this quote is never closed");
@@ -141,7 +141,7 @@ static Expr *parse_text(Parser *p) {
     return text;
 }
 
-static Expr *parse_name(Parser *p, ExprKind kind) {
+static Expr *parse_name(ExprParser *p, ExprKind kind) {
     static const char *const keywords[] = {"and", "or", "not", "if", "else", NULL};
     const char *start = p->at, *end = start;
     while (in_word(*end) || (*end == '.' && in_word(end[1])))
@@ -156,11 +156,11 @@ static Expr *parse_name(Parser *p, ExprKind kind) {
     return expr;
 }
 
-static ExprItem parse_element(Parser *p) {
+static ExprItem parse_element(ExprParser *p) {
     return (ExprItem){parse_conditional(p)};
 }
 
-static ExprItem parse_argument(Parser *p) {
+static ExprItem parse_argument(ExprParser *p) {
     const char *start = skip_space(p), *end = start;
     if (accept(p, "**"))
         return (ExprItem){parse_conditional(p), "**", span(p, start, start + 2)};
@@ -173,7 +173,7 @@ static ExprItem parse_argument(Parser *p) {
     return parse_element(p);
 }
 
-static ExprItem parse_index(Parser *p) {
+static ExprItem parse_index(ExprParser *p) {
     const char *start = skip_space(p);
     if (accept(p, "..."))
         return (ExprItem){make(p, EXPR_ELLIPSIS, start)};
@@ -188,7 +188,7 @@ static ExprItem parse_index(Parser *p) {
 }
 
 /* Items with commas between them, and perhaps after them, up to `closing`. */
-static Expr *parse_items(Parser *p, Expr *expr, ExprItem (*parse_item)(Parser *), const char *closing) {
+static Expr *parse_items(ExprParser *p, Expr *expr, ExprItem (*parse_item)(ExprParser *), const char *closing) {
     while (!accept(p, closing)) {
         PUSH(p->arena, expr->items, parse_item(p));
         if (!accept(p, ",") && !sees(p, closing))
@@ -197,7 +197,7 @@ static Expr *parse_items(Parser *p, Expr *expr, ExprItem (*parse_item)(Parser *)
     return expr;
 }
 
-static Expr *parse_primary(Parser *p) {
+static Expr *parse_primary(ExprParser *p) {
     const char *start = skip_space(p);
     if (isdigit((unsigned char)start[0]) || (start[0] == '.' && isdigit((unsigned char)start[1])))
         return parse_number(p);
@@ -220,7 +220,7 @@ static Expr *parse_primary(Parser *p) {
     return parse_items(p, name, parse_argument, ")");
 }
 
-static Expr *parse_postfix(Parser *p) {
+static Expr *parse_postfix(ExprParser *p) {
     Expr *expr = parse_primary(p);
     for (int depth = p->depth;; descend(p)) {
         const char *start = skip_space(p);
@@ -235,14 +235,14 @@ static Expr *parse_postfix(Parser *p) {
     }
 }
 
-static Expr *join(Parser *p, Expr *chain, const char *op, const char *start, int level) {
+static Expr *join(ExprParser *p, Expr *chain, const char *op, const char *start, int level) {
     Location where = span(p, start, p->at);
     chain->where = chain->items.count == 1 ? where : chain->where;
     PUSH(p->arena, chain->items, (ExprItem){parse_operand(p, level), op, where});
     return chain;
 }
 
-static Expr *prefixed(Parser *p, const char *op, const char *start, int level) {
+static Expr *prefixed(ExprParser *p, const char *op, const char *start, int level) {
     Expr *unary = make(p, EXPR_UNARY, start);
     descend(p);
     Expr *operand = parse_operand(p, level);
@@ -259,7 +259,7 @@ static Expr *prefixed(Parser *p, const char *op, const char *start, int level) {
     return unary;
 }
 
-static Expr *parse_unary(Parser *p) {
+static Expr *parse_unary(ExprParser *p) {
     const char *start = skip_space(p);
     if (accept(p, "-") || accept(p, "+"))
         return prefixed(p, *start == '-' ? "negative" : NULL, start, LEVELS);
@@ -274,7 +274,7 @@ static Expr *parse_unary(Parser *p) {
 }
 
 /* Whatever binds at least as tightly as `level`. */
-static Expr *parse_operand(Parser *p, int level) {
+static Expr *parse_operand(ExprParser *p, int level) {
     if (level == LEVELS)
         return parse_unary(p);
     const char *start = skip_space(p);
@@ -295,7 +295,7 @@ static Expr *parse_operand(Parser *p, int level) {
     return chain ? chain : first;
 }
 
-static Expr *parse_conditional(Parser *p) {
+static Expr *parse_conditional(ExprParser *p) {
     descend(p);
     Expr *result = parse_operand(p, OR_LEVEL);
     const char *start = skip_space(p);
@@ -309,7 +309,7 @@ static Expr *parse_conditional(Parser *p) {
     return result;
 }
 
-static Expr *parse_whole(Parser *p) {
+static Expr *parse_whole(ExprParser *p) {
     if (setjmp(p->failed))
         return p->invalid;
     Expr *expr = parse_conditional(p);
@@ -328,7 +328,7 @@ Expr *expression_parse(Arena *arena, const Doc *doc) {
         expr->text = "expected an expression, but found a mapping; one that contains ': ' needs double quotes round it";
     if (doc->kind != DOC_SCALAR || doc_is_null(doc))
         return expr;
-    expr = parse_whole(&(Parser){arena, doc, doc_offsets(arena, doc), doc->text, .invalid = expr});
+    expr = parse_whole(&(ExprParser){arena, doc, doc_offsets(arena, doc), doc->text, .invalid = expr});
     expr->written = doc;
     return expr;
 }

@@ -15,14 +15,14 @@ typedef struct {
 } Place;
 
 typedef struct {
-    const Box *boxes;
+    const DiagramBox *boxes;
     Place *places, **sorted;
     int count, rows;
     double reach; /* half the widest row */
-} Layout;
+} DiagramLayout;
 
 /* An arrow that closes a cycle is ignored. */
-static int row_of(Layout *l, int box) {
+static int row_of(DiagramLayout *l, int box) {
     Place *place = &l->places[box];
     if (place->row != UNPLACED)
         return place->row;
@@ -37,7 +37,7 @@ static int row_of(Layout *l, int box) {
 }
 
 /* Each box sinks to just above its first user, which shortens the arrows. */
-static void sink(Layout *l) {
+static void sink(DiagramLayout *l) {
     for (int row = l->rows - 2; row >= 0; row--) {
         for (int box = 0; box < l->count; box++) {
             int first_user = l->rows;
@@ -56,7 +56,7 @@ static int by_pull(const void *a, const void *b) {
     return first->pull != second->pull ? (first->pull > second->pull ? 1 : -1) : (first > second) - (first < second);
 }
 
-static double mean_of_neighbours(const Layout *l, int box) {
+static double mean_of_neighbours(const DiagramLayout *l, int box) {
     double sum = 0, count = 1e-9;
     for (int user = 0; user < l->count; user++) {
         for (int i = 0; i < l->boxes[user].inputs.count; i++) {
@@ -68,7 +68,7 @@ static double mean_of_neighbours(const Layout *l, int box) {
     return sum / count;
 }
 
-static void arrange_row(Layout *l, int row) {
+static void arrange_row(DiagramLayout *l, int row) {
     int count = 0;
     double width = 0;
     for (int box = 0; box < l->count; box++) {
@@ -84,7 +84,7 @@ static void arrange_row(Layout *l, int row) {
         l->sorted[i]->x = left + 0.5 * (l->sorted[i]->width + GAP);
 }
 
-static void add_arrows(Text *page, const Layout *l, int box) {
+static void add_arrows(Text *page, const DiagramLayout *l, int box) {
     const Place *to = &l->places[box];
     for (int i = 0; i < l->boxes[box].inputs.count; i++) {
         const Place *from = &l->places[l->boxes[box].inputs.items[i]];
@@ -94,7 +94,7 @@ static void add_arrows(Text *page, const Layout *l, int box) {
     }
 }
 
-static void add_box(Text *page, const Layout *l, int box) {
+static void add_box(Text *page, const DiagramLayout *l, int box) {
     const Place *place = &l->places[box];
     text_add(page, "<g class=\"%s\">", l->boxes[box].kind);
     html_element(page, "title", l->boxes[box].detail);
@@ -106,8 +106,8 @@ static void add_box(Text *page, const Layout *l, int box) {
     text_add(page, "</text></g>\n");
 }
 
-void html_diagram(Text *page, const Box *boxes, int count) {
-    Layout l = {boxes, NEW_ARRAY(page->arena, Place, count), NEW_ARRAY(page->arena, Place *, count), count};
+void html_diagram(Text *page, const DiagramBox *boxes, int count) {
+    DiagramLayout l = {boxes, NEW_ARRAY(page->arena, Place, count), NEW_ARRAY(page->arena, Place *, count), count};
     for (int box = 0; box < count; box++)
         l.places[box] = (Place){UNPLACED, LETTER * (int)strnlen(boxes[box].name, LONGEST_NAME + 1) + PADDING};
     for (int box = 0; box < count; box++)

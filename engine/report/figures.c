@@ -63,10 +63,10 @@ static void add_picture(Text *page, Arena *arena, const Picture *picture, bool i
     text_add(page, "</figure>\n");
 }
 
-static void add_curve(Text *page, Arena *arena, const Portrait *portrait, const Panel *panel) {
-    const char *title = text_format(arena, "%s%s%s", gp_is_complex(portrait->type.dtype) ? "amplitude " : "",
+static void add_curve(Text *page, Arena *arena, const Thumbnails *thumbnails, const Panel *panel) {
+    const char *title = text_format(arena, "%s%s%s", gp_is_complex(thumbnails->type.dtype) ? "amplitude " : "",
                                     panel->title, panel->width < panel->columns ? ", thinned" : "");
-    html_chart(page, title, panel_reals(arena, portrait, panel), panel->width,
+    html_chart(page, title, panel_reals(arena, thumbnails, panel), panel->width,
                (const char *[]){"0", text_format(arena, "%lld", (long long)panel->columns - 1)});
 }
 
@@ -78,9 +78,9 @@ static const char *cell_text(Arena *arena, gp_dtype dtype, const void *samples, 
                                 : element_text(arena, dtype, samples, i);
 }
 
-static void add_table(Text *page, Arena *arena, const Portrait *portrait, const char *const *headings,
+static void add_table(Text *page, Arena *arena, const Thumbnails *thumbnails, const char *const *headings,
                       const char *const *captions) {
-    const Panel *panel = portrait->panels.items;
+    const Panel *panel = thumbnails->panels.items;
     const char **cells = NEW_ARRAY(arena, const char *, panel->width + 2);
     HtmlTable table = html_table(page, "numbers");
     cells[0] = "";
@@ -90,7 +90,7 @@ static void add_table(Text *page, Arena *arena, const Portrait *portrait, const 
     for (int y = 0; y < panel->height; y++) {
         cells[0] = captions && *captions ? *captions++ : panel->rows > 1 ? text_format(arena, "%d", y) : "";
         for (int x = 0; x < panel->width; x++)
-            cells[x + 1] = cell_text(arena, portrait->type.dtype, panel->samples, y * panel->width + x);
+            cells[x + 1] = cell_text(arena, thumbnails->type.dtype, panel->samples, y * panel->width + x);
         html_row(&table, cells);
     }
     html_end_table(&table);
@@ -102,18 +102,19 @@ static void add_table(Text *page, Arena *arena, const Portrait *portrait, const 
                  (long long)panel->columns);
 }
 
-void html_portrait(Text *page, const Portrait *portrait, const char *const *headings, const char *const *captions) {
+void html_thumbnails(Text *page, const Thumbnails *thumbnails, const char *const *headings,
+                     const char *const *captions) {
     Arena *arena = arena_create(page->arena);
-    if (portrait->show == SHOW_TABLE) {
-        add_table(page, arena, portrait, headings, captions);
-    } else if (portrait->show != SHOW_NOTHING) {
-        const int count = portrait_picture_count(portrait);
-        const Picture *pictures = count ? portrait_pictures(arena, portrait) : NULL;
+    if (thumbnails->show == SHOW_TABLE) {
+        add_table(page, arena, thumbnails, headings, captions);
+    } else if (thumbnails->show != SHOW_NOTHING) {
+        const int count = thumbnails_picture_count(thumbnails);
+        const Picture *pictures = count ? thumbnails_pictures(arena, thumbnails) : NULL;
         text_add(page, "<div class=\"flow\">\n");
         for (int i = 0; i < count; i++)
-            add_picture(page, arena, &pictures[i], portrait->show == SHOW_MAP);
-        for (int i = 0; portrait->show == SHOW_CURVE && i < portrait->panels.count; i++)
-            add_curve(page, arena, portrait, &portrait->panels.items[i]);
+            add_picture(page, arena, &pictures[i], thumbnails->show == SHOW_MAP);
+        for (int i = 0; thumbnails->show == SHOW_CURVE && i < thumbnails->panels.count; i++)
+            add_curve(page, arena, thumbnails, &thumbnails->panels.items[i]);
         text_add(page, "</div>\n");
     }
     arena_destroy(arena);

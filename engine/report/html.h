@@ -25,15 +25,16 @@ void html_end_table(const HtmlTable *table);
 void html_chart(Text *page, const char *title, const double *values, int64_t count, const char *const x_labels[2]);
 
 /* figures.c. `headings` name a table's columns and `captions` its rows. They end with NULL; there may be none. */
-void html_portrait(Text *page, const Portrait *portrait, const char *const *headings, const char *const *captions);
+void html_thumbnails(Text *page, const Thumbnails *thumbnails, const char *const *headings,
+                     const char *const *captions);
 
 /* diagram.c */
 typedef struct {
     const char *name, *detail;
     const char *kind; /* a class in the style sheet */
     VECTOR(int) inputs;
-} Box;
+} DiagramBox;
 
-void html_diagram(Text *page, const Box *boxes, int count);
+void html_diagram(Text *page, const DiagramBox *boxes, int count);
 
 #endif

@@ -36,8 +36,8 @@ static const double *parts_of(Arena *arena, gp_dtype dtype, const Panel *panel, 
     return values;
 }
 
-const double *panel_reals(Arena *arena, const Portrait *portrait, const Panel *panel) {
-    return parts_of(arena, portrait->type.dtype, panel, hypot);
+const double *panel_reals(Arena *arena, const Thumbnails *thumbnails, const Panel *panel) {
+    return parts_of(arena, thumbnails->type.dtype, panel, hypot);
 }
 
 /* A large picture is ranked by samples at multiples of the golden ratio, which no pattern of pixels follows. */
@@ -70,23 +70,23 @@ static void colour_map(Picture *picture) {
         picture->low = -reach, picture->high = reach;
 }
 
-Picture *portrait_pictures(Arena *arena, const Portrait *portrait) {
-    const int panels = portrait->panels.count;
-    const bool is_complex = gp_is_complex(portrait->type.dtype);
+Picture *thumbnails_pictures(Arena *arena, const Thumbnails *thumbnails) {
+    const int panels = thumbnails->panels.count;
+    const bool is_complex = gp_is_complex(thumbnails->type.dtype);
     Picture *pictures = NEW_ARRAY(arena, Picture, 2 * panels);
     double low = INFINITY, high = -INFINITY;
     for (int i = 0; i < panels; i++) {
-        const Panel *panel = &portrait->panels.items[i];
-        pictures[i] = (Picture){panel, is_complex ? "amplitude" : "", panel_reals(arena, portrait, panel)};
+        const Panel *panel = &thumbnails->panels.items[i];
+        pictures[i] = (Picture){panel, is_complex ? "amplitude" : "", panel_reals(arena, thumbnails, panel)};
         choose_limits(arena, &pictures[i]);
         low = fmin(low, pictures[i].low), high = fmax(high, pictures[i].high);
-        if (portrait->show == SHOW_MAP)
+        if (thumbnails->show == SHOW_MAP)
             colour_map(&pictures[i]);
         if (is_complex)
-            pictures[panels + i] = (Picture){panel, "phase", parts_of(arena, portrait->type.dtype, panel, phase_of),
+            pictures[panels + i] = (Picture){panel, "phase", parts_of(arena, thumbnails->type.dtype, panel, phase_of),
                                              -M_PI, M_PI,    COLOURS_CYCLIC};
     }
-    for (int i = 0; portrait->show == SHOW_VOLUME && i < panels; i++)
+    for (int i = 0; thumbnails->show == SHOW_VOLUME && i < panels; i++)
         pictures[i].low = low, pictures[i].high = high;
     return pictures;
 }

@@ -26,10 +26,10 @@ typedef struct {
 } Png;
 
 Rgb colour_at(Colours colours, double fraction);
-const double *panel_reals(Arena *arena, const Portrait *portrait, const Panel *panel); /* amplitudes, if complex */
+const double *panel_reals(Arena *arena, const Thumbnails *thumbnails, const Panel *panel); /* amplitudes, if complex */
 
 /* portrait_picture_count of them. The limits leave out the lowest and the highest 0.5% of the samples. */
-Picture *portrait_pictures(Arena *arena, const Portrait *portrait);
+Picture *thumbnails_pictures(Arena *arena, const Thumbnails *thumbnails);
 
 Png png_of_picture(Arena *arena, const Picture *picture);
 /* In Mollweide's projection. Rows go from north to south, and columns east from longitude 0. */

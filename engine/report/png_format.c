@@ -48,19 +48,19 @@ static Png draw_channels(Arena *arena, const gp_call *call, const gp_type *type)
 }
 
 static Png draw_slices(Arena *arena, const gp_call *call, const gp_type *type) {
-    Portrait *portrait =
-        portrait_create(arena, type, type->rank == 3 && type->shape[0] > 1 ? SHOW_VOLUME : SHOW_IMAGES, NULL);
-    portrait_sample(arena, portrait, LONGEST_SIDE);
+    Thumbnails *thumbnails =
+        thumbnails_create(arena, type, type->rank == 3 && type->shape[0] > 1 ? SHOW_VOLUME : SHOW_IMAGES, NULL);
+    thumbnails_sample(arena, thumbnails, LONGEST_SIDE);
     const int64_t length = gp_size(type) / type->shape[0];
     const void *row;
     for (int64_t i = 0; i < type->shape[0] && (row = gp_written_row(call, i)); i++)
-        portrait_feed(portrait, i * length, length, row);
-    Picture *pictures = portrait_pictures(arena, portrait);
-    for (Picture *p = pictures; p < pictures + portrait->panels.count; p++) {
+        thumbnails_feed(thumbnails, i * length, length, row);
+    Picture *pictures = thumbnails_pictures(arena, thumbnails);
+    for (Picture *p = pictures; p < pictures + thumbnails->panels.count; p++) {
         p->low = limit(call, LOW, p->low), p->high = limit(call, HIGH, p->high);
         p->colours = (Colours)gp_integer_setting(call, COLOURS);
     }
-    return png_side_by_side(arena, pictures, portrait_picture_count(portrait));
+    return png_side_by_side(arena, pictures, thumbnails_picture_count(thumbnails));
 }
 
 static const char *write_png(gp_call *call, const char *path) {

@@ -49,8 +49,8 @@ static int64_t stride_of(const gp_type *type, int axis) {
 }
 
 /* The slice through element `first` along two axes; `down` is negative for a line. */
-static void add_slice(Arena *arena, Portrait *portrait, int64_t first, int down, int across) {
-    const gp_type *type = &portrait->type;
+static void add_slice(Arena *arena, Thumbnails *thumbnails, int64_t first, int down, int across) {
+    const gp_type *type = &thumbnails->type;
     Text title = {.arena = arena};
     for (int axis = 0; axis < type->rank; axis++) {
         text_add(&title, "%s", axis ? ", " : "[");
@@ -60,54 +60,54 @@ static void add_slice(Arena *arena, Portrait *portrait, int64_t first, int down,
             text_add(&title, "%lld", (long long)(first / stride_of(type, axis) % type->shape[axis]));
     }
     text_add(&title, "]");
-    PUSH(arena, portrait->panels,
+    PUSH(arena, thumbnails->panels,
          (Panel){text_string(&title), down < 0 ? 1 : type->shape[down], type->shape[across], first,
                  down < 0 ? 0 : stride_of(type, down), stride_of(type, across)});
 }
 
-static void add_spread_slices(Arena *arena, Portrait *portrait, int most, int down, int across) {
-    const gp_type *type = &portrait->type;
+static void add_spread_slices(Arena *arena, Thumbnails *thumbnails, int most, int down, int across) {
+    const gp_type *type = &thumbnails->type;
     const int64_t size = stride_of(type, (down < 0 ? across : down) - 1), slices = gp_size(type) / size;
     const int64_t count = slices < most ? slices : most;
     for (int64_t i = 0; i < count; i++)
-        add_slice(arena, portrait, i * slices / count * size, down, across);
+        add_slice(arena, thumbnails, i * slices / count * size, down, across);
 }
 
-static void add_images(Arena *arena, Portrait *portrait, const int *axes, const char *const *captions) {
-    add_spread_slices(arena, portrait, captions ? MOST_CAPTIONED : MOST_IMAGES, axes[1], axes[0]);
+static void add_images(Arena *arena, Thumbnails *thumbnails, const int *axes, const char *const *captions) {
+    add_spread_slices(arena, thumbnails, captions ? MOST_CAPTIONED : MOST_IMAGES, axes[1], axes[0]);
     int64_t given = 0;
     while (captions && captions[given])
         given++;
-    for (int i = 0; i < portrait->panels.count; i++) {
-        Panel *panel = &portrait->panels.items[i];
+    for (int i = 0; i < thumbnails->panels.count; i++) {
+        Panel *panel = &thumbnails->panels.items[i];
         const int64_t image = panel->first / (panel->rows * panel->columns);
         if (image < given)
             panel->title = captions[image];
     }
 }
 
-static void add_central_slices(Arena *arena, Portrait *portrait, const int *axes) {
-    const gp_type *type = &portrait->type;
+static void add_central_slices(Arena *arena, Thumbnails *thumbnails, const int *axes) {
+    const gp_type *type = &thumbnails->type;
     for (int cut = 2; cut >= 0; cut--)
-        add_slice(arena, portrait, type->shape[axes[cut]] / 2 * stride_of(type, axes[cut]), axes[cut == 2 ? 1 : 2],
+        add_slice(arena, thumbnails, type->shape[axes[cut]] / 2 * stride_of(type, axes[cut]), axes[cut == 2 ? 1 : 2],
                   axes[cut == 0 ? 1 : 0]);
 }
 
-Portrait *portrait_create(Arena *arena, const gp_type *type, Show show, const char *const *captions) {
+Thumbnails *thumbnails_create(Arena *arena, const gp_type *type, Show show, const char *const *captions) {
     const Axes a = axes_longer_than(type, show == SHOW_AUTO);
-    Portrait *portrait = NEW(arena, Portrait);
-    *portrait = (Portrait){*type, gp_size(type) == 0 ? SHOW_NOTHING : show == SHOW_AUTO ? guess(type, &a) : show};
-    if (portrait->show == SHOW_VOLUME)
-        add_central_slices(arena, portrait, a.axes);
-    else if (portrait->show == SHOW_IMAGES || portrait->show == SHOW_MAP)
-        add_images(arena, portrait, a.axes, captions);
-    else if (portrait->show == SHOW_CURVE)
-        add_spread_slices(arena, portrait, MOST_CURVES, -1, a.axes[0]);
-    else if (portrait->show == SHOW_TABLE) {
+    Thumbnails *thumbnails = NEW(arena, Thumbnails);
+    *thumbnails = (Thumbnails){*type, gp_size(type) == 0 ? SHOW_NOTHING : show == SHOW_AUTO ? guess(type, &a) : show};
+    if (thumbnails->show == SHOW_VOLUME)
+        add_central_slices(arena, thumbnails, a.axes);
+    else if (thumbnails->show == SHOW_IMAGES || thumbnails->show == SHOW_MAP)
+        add_images(arena, thumbnails, a.axes, captions);
+    else if (thumbnails->show == SHOW_CURVE)
+        add_spread_slices(arena, thumbnails, MOST_CURVES, -1, a.axes[0]);
+    else if (thumbnails->show == SHOW_TABLE) {
         const int64_t columns = type->shape[a.axes[0]];
-        PUSH(arena, portrait->panels, (Panel){"", gp_size(type) / columns, columns, 0, columns, 1});
+        PUSH(arena, thumbnails->panels, (Panel){"", gp_size(type) / columns, columns, 0, columns, 1});
     }
-    return portrait;
+    return thumbnails;
 }
 
 /* Takes every nth element, so that at most `most` are left. Returns how many. */
@@ -117,29 +117,29 @@ static int64_t thin(int64_t length, int64_t most, int64_t *step) {
     return (length + every - 1) / every;
 }
 
-void portrait_sample(Arena *arena, Portrait *portrait, int64_t side) {
-    for (int i = 0; i < portrait->panels.count; i++) {
-        Panel *p = &portrait->panels.items[i];
-        if (portrait->show == SHOW_TABLE) {
+void thumbnails_sample(Arena *arena, Thumbnails *thumbnails, int64_t side) {
+    for (int i = 0; i < thumbnails->panels.count; i++) {
+        Panel *p = &thumbnails->panels.items[i];
+        if (thumbnails->show == SHOW_TABLE) {
             p->height = p->rows < TABLE_ROWS ? p->rows : TABLE_ROWS;
             p->width = p->columns < TABLE_COLUMNS ? p->columns : TABLE_COLUMNS;
         } else {
             p->height = thin(p->rows, side, &p->row_step);
-            p->width = thin(p->columns, portrait->show == SHOW_CURVE ? CURVE_SAMPLES : side, &p->column_step);
+            p->width = thin(p->columns, thumbnails->show == SHOW_CURVE ? CURVE_SAMPLES : side, &p->column_step);
         }
-        p->samples = arena_alloc(arena, (size_t)(p->height * p->width * gp_dtype_size(portrait->type.dtype)));
+        p->samples = arena_alloc(arena, (size_t)(p->height * p->width * gp_dtype_size(thumbnails->type.dtype)));
     }
 }
 
-void portrait_feed(Portrait *portrait, int64_t first, int64_t count, const void *elements) {
-    const int64_t size = gp_dtype_size(portrait->type.dtype);
-    for (int i = 0; i < portrait->panels.count; i++) {
-        Panel *p = &portrait->panels.items[i];
+void thumbnails_feed(Thumbnails *thumbnails, int64_t first, int64_t count, const void *elements) {
+    const int64_t size = gp_dtype_size(thumbnails->type.dtype);
+    for (int i = 0; i < thumbnails->panels.count; i++) {
+        Panel *p = &thumbnails->panels.items[i];
         for (int64_t at; p->taken < p->height * p->width && (at = panel_element(p, p->taken) - first) < count;)
             memcpy((char *)p->samples + size * p->taken++, (const char *)elements + size * at, (size_t)size);
     }
 }
 
-int portrait_picture_count(const Portrait *portrait) {
-    return portrait->show > SHOW_MAP ? 0 : portrait->panels.count * (gp_is_complex(portrait->type.dtype) ? 2 : 1);
+int thumbnails_picture_count(const Thumbnails *thumbnails) {
+    return thumbnails->show > SHOW_MAP ? 0 : thumbnails->panels.count * (gp_is_complex(thumbnails->type.dtype) ? 2 : 1);
 }

@@ -21,17 +21,17 @@ typedef struct {
     gp_type type;
     Show show; /* not SHOW_AUTO */
     VECTOR(Panel) panels;
-} Portrait;
+} Thumbnails;
 
 int show_least_rank(Show show);
-/* Its panels have no samples until portrait_sample gives them at most `side` each way. Images with `captions`, which
+/* Its panels have no samples until thumbnails_sample gives them at most `side` each way. Images with `captions`, which
  * end with NULL and may be NULL, are shown in greater number. */
-Portrait *portrait_create(Arena *arena, const gp_type *type, Show show, const char *const *captions);
-void portrait_sample(Arena *arena, Portrait *portrait, int64_t side);
+Thumbnails *thumbnails_create(Arena *arena, const gp_type *type, Show show, const char *const *captions);
+void thumbnails_sample(Arena *arena, Thumbnails *thumbnails, int64_t side);
 /* Elements [first, first + count). Successive calls must leave no gap. */
-void portrait_feed(Portrait *portrait, int64_t first, int64_t count, const void *elements);
+void thumbnails_feed(Thumbnails *thumbnails, int64_t first, int64_t count, const void *elements);
 
-int portrait_picture_count(const Portrait *portrait); /* a complex panel makes two, and a table or a curve none */
+int thumbnails_picture_count(const Thumbnails *thumbnails); /* a complex panel makes two, and a table or a curve none */
 
 static inline int64_t panel_element(const Panel *panel, int64_t sample) {
     return panel->first + sample / panel->width * panel->row_step + sample % panel->width * panel->column_step;

@@ -68,7 +68,7 @@ static gp_value *argument_for(Script *script, Storage *storage) {
         storage->argument = slot_at(script, &script->arguments, SLOT_ARGUMENT, script->argument_count++,
                                     &storage->stored.type, storage->weak);
         storage->trace = script->trace;
-        session_held(script->session, storage->argument)->data = storage->stored.data;
+        session_state(script->session, storage->argument)->data = storage->stored.data;
     }
     return storage->argument;
 }
@@ -85,7 +85,7 @@ gp_value *trace_number(Script *script, gp_dtype dtype, Scalar number) {
     static const gp_type types[] = {{GP_BOOL}, {GP_INT64}, {GP_FLOAT64}};
     int which = (dtype != GP_BOOL) + (dtype == GP_FLOAT64);
     gp_value *slot = slot_at(script, &script->numbers[which], SLOT_NUMBER, script->number_count++, &types[which], true);
-    session_held(script->session, slot)->number = number;
+    session_state(script->session, slot)->number = number;
     return slot;
 }
 
@@ -167,7 +167,7 @@ void tensor_download(lua_State *lua, int index, void *host) {
         trace_flush(lua);
     script_check(lua, session->device->dry ? BUILD_UNKNOWN : script->host->wait(script->host->context));
     if (tensor->value)
-        session->device->ops->download(session->device, host, session_held(session, tensor->value->actual)->data,
+        session->device->ops->download(session->device, host, session_state(session, tensor->value->actual)->data,
                                        (int64_t)bytes);
     else
         storage_download(script, tensor->storage, host);

@@ -97,7 +97,7 @@ static bool record(Evaluation *e) {
     Session *session = e->run->session;
     if (e->recorded && (e->guarded || !e->has_gradients))
         return true;
-    session_held(session, e->step_number)->number.i32 =
+    session_state(session, e->step_number)->number.i32 =
         e->run->step_now < INT32_MAX ? (int32_t)e->run->step_now + 1 : INT32_MAX;
     if (e->recorded && !e->guard && !(e->guard = plan_create(e->arena, session, &e->halt, 1, PLAN_REPEATED)))
         return false;

@@ -7,16 +7,16 @@ typedef struct {
     Shard shard;
     Table flags;
     const gp_value *origin;
-} Search;
+} OriginSearch;
 
-static bool is_bad(Search *search, const gp_value *value) {
+static bool is_bad(OriginSearch *search, const gp_value *value) {
     gp_value *flag = value ? table_get_pointer(&search->flags, value->actual) : NULL;
     const void *known;
     return flag && session_fetch(search->evaluation->run->session, flag, &known) == BUILT && *(const uint8_t *)known;
 }
 
 static void find_origin(void *context) {
-    Search *search = context;
+    OriginSearch *search = context;
     const Evaluation *e = search->evaluation;
     Arena *scratch = search->flags.arena = e->run->graph->scratch;
     Values roots = {0}, flags = {0};
@@ -47,10 +47,10 @@ static void find_origin(void *context) {
 bool evaluation_explain(const Evaluation *evaluation, const Stage *stage, int64_t step) {
     Run *run = evaluation->run;
     run->step_now = step;
-    Search search = {evaluation};
+    OriginSearch search = {evaluation};
     for (int64_t shard = 0; !search.origin && shard < batches_shard_count(evaluation->batches); shard++) {
-        search =
-            (Search){evaluation, evaluation->feed ? batches_shard(evaluation->batches, step, shard) : (Shard){0, 1}};
+        search = (OriginSearch){evaluation,
+                                evaluation->feed ? batches_shard(evaluation->batches, step, shard) : (Shard){0, 1}};
         run_begin_stage(run);
         if (search.shard.size > 0)
             run_try(run, stage->where, find_origin, &search);

@@ -11,7 +11,7 @@ static const double STILL_RISING = 4; /* from the middle of the stage to its end
 enum { FEWEST_STEPS_FOR_TREND = 10 };
 
 void loop_choose_watched(Loop *loop) {
-    const Assignments *assignments = &loop->shaped[FULL_BATCH].assignments;
+    const Assignments *assignments = &loop->batch_graphs[FULL_BATCH].assignments;
     for (int i = 0; i < loop->trained->count; i++)
         PUSH(loop->arena, loop->watched, loop->trained->items[i]);
     for (int i = 0; i < assignments->count; i++)
@@ -61,13 +61,13 @@ typedef struct {
     double end;         /* the best at the end */
     double first_round; /* the magnitude of the very first */
     int64_t steps;
-} Course;
+} LossTrend;
 
-static Course course_of(const Loop *loop, int sign) {
+static LossTrend trend_of(const Loop *loop, int sign) {
     const History *history = loop->book.history;
     const int64_t *steps = history->steps.items;
     const double *losses = history->series.items[loop->book.columns.items[0]->series].values.items;
-    Course c = {-INFINITY, 0, -INFINITY, sign * loop->book.last_loss, fabs(losses[0]), loop->book.first_step};
+    LossTrend c = {-INFINITY, 0, -INFINITY, sign * loop->book.last_loss, fabs(losses[0]), loop->book.first_step};
     const int64_t epoch = loop->batches.items ? loop->run->steps_per_epoch : 1;
     const int64_t window = epoch < c.steps / 4 ? epoch : c.steps < 4 ? 1 : c.steps / 4;
     for (int row = history->steps.count - 1; row >= 0; row--) {
@@ -85,7 +85,7 @@ static Course course_of(const Loop *loop, int sign) {
     return c;
 }
 
-static bool is_far_worse(const Course *c, double loss) {
+static bool is_far_worse(const LossTrend *c, double loss) {
     const double rise = loss - c->start;
     const bool is_rising =
         c->steps >= FEWEST_STEPS_FOR_TREND && c->end - c->start > STILL_RISING * (c->middle - c->start);
@@ -119,16 +119,16 @@ static void check_divergence(const Loop *loop) {
     if (sign == 0 || loop->book.first_step == 0 || loop->book.history->steps.count == 0 || run->job->guesses ||
         (loop->stage->may_rise && lower_condition(run, loop->stage->may_rise)))
         return;
-    const Course course = course_of(loop, sign);
-    if (!is_far_worse(&course, course.end))
+    const LossTrend trend = trend_of(loop, sign);
+    if (!is_far_worse(&trend, trend.end))
         return;
-    const double comparable = loop->evaluation.uses_step ? sign * loss_as_at_first_step(loop) : course.end;
-    if (isfinite(comparable) && !is_far_worse(&course, comparable))
+    const double comparable = loop->evaluation.uses_step ? sign * loss_as_at_first_step(loop) : trend.end;
+    if (isfinite(comparable) && !is_far_worse(&trend, comparable))
         return;
     report_failure(run->graph->diagnostics, loop->stage->where,
                    "stage '%s' diverged: its loss went from %.3g to %.3g; lower the learning rate, or if the loss is "
                    "meant to rise, give the stage may_rise: true",
-                   loop->stage->name, sign * course.start, loop->book.last_loss);
+                   loop->stage->name, sign * trend.start, loop->book.last_loss);
     graph_escape(run->graph, BUILD_FAILED);
 }
 

@@ -17,7 +17,7 @@ typedef struct {
     const Stage *stage;
     Plan *loss_plan;
     void *loss_cell;
-} Check;
+} GradientCheck;
 
 /* One variable, as real numbers on the host. */
 typedef struct {
@@ -25,9 +25,9 @@ typedef struct {
     int64_t count;
     double *start, *gradient, *direction;
     double *trial;
-} Probe;
+} VariableProbe;
 
-static double loss_at(const Check *check, const Probe *probe, double distance) {
+static double loss_at(const GradientCheck *check, const VariableProbe *probe, double distance) {
     Device *device = check->run->session->device;
     for (int64_t i = 0; i < probe->count; i++)
         probe->trial[i] = probe->start[i] + distance * probe->direction[i];
@@ -48,7 +48,7 @@ static double root_mean_square(const double *values, int64_t count) {
 
 /* The least error over several step lengths, relative to the slope along a typical direction. What rounding in the
  * loss could explain is not counted, so that a gradient of 0 can pass. */
-static double error_along(const Check *check, const Probe *probe) {
+static double error_along(const GradientCheck *check, const VariableProbe *probe) {
     double slope = 0, least = INFINITY, size = root_mean_square(probe->start, probe->count);
     for (int64_t i = 0; i < probe->count; i++)
         slope += probe->gradient[i] * probe->direction[i];
@@ -65,14 +65,14 @@ static double error_along(const Check *check, const Probe *probe) {
     return least;
 }
 
-static double *host_copy(const Check *check, gp_value *value) {
+static double *host_copy(const GradientCheck *check, gp_value *value) {
     const void *data;
     if (session_fetch(check->run->session, value, &data) != BUILT)
         graph_escape(check->run->graph, BUILD_FAILED);
     return arena_copy(check->arena, data, (size_t)type_bytes(&value->type));
 }
 
-static double worst_error(const Check *check, Probe *probe) {
+static double worst_error(const GradientCheck *check, VariableProbe *probe) {
     double worst = 0, steepness = root_mean_square(probe->gradient, probe->count);
     probe->direction = NEW_ARRAY(check->arena, double, probe->count),
     probe->trial = NEW_ARRAY(check->arena, double, probe->count);
@@ -89,7 +89,7 @@ static double worst_error(const Check *check, Probe *probe) {
 }
 
 static void check_stage(void *context) {
-    Check *check = context;
+    GradientCheck *check = context;
     Run *run = check->run;
     const Stage *stage = check->stage;
     Batches batches;
@@ -97,13 +97,13 @@ static void check_stage(void *context) {
     if (batches.items)
         feed_hold(check->arena, run->session, &batches, 0, batches_shard(&batches, 0, 0));
     const Objective objective = objective_lower(run, check->arena, stage);
-    Probe *probes = NEW_ARRAY(check->arena, Probe, objective.variables.count);
+    VariableProbe *probes = NEW_ARRAY(check->arena, VariableProbe, objective.variables.count);
     if (!session_compute(run->session, objective.gradients.items, objective.gradients.count))
         graph_escape(run->graph, BUILD_FAILED);
     for (int i = 0; i < objective.variables.count; i++) {
         Variable *variable = objective.variables.items[i];
-        probes[i] = (Probe){variable, type_bytes(&variable->slot->type) / (int64_t)sizeof(double),
-                            host_copy(check, variable->slot), host_copy(check, objective.gradients.items[i])};
+        probes[i] = (VariableProbe){variable, type_bytes(&variable->slot->type) / (int64_t)sizeof(double),
+                                    host_copy(check, variable->slot), host_copy(check, objective.gradients.items[i])};
     }
     for (int i = 0; i < objective.variables.count; i++)
         variable_make_live(run, check->arena, objective.variables.items[i]);
@@ -127,7 +127,7 @@ static void check_stage(void *context) {
 }
 
 static bool check_instead_of_optimising(Run *run, const Stage *stage) {
-    Check check = {arena_create(run->arena), run, stage};
+    GradientCheck check = {arena_create(run->arena), run, stage};
     Outcome outcome = run_try(run, stage->where, check_stage, &check);
     arena_destroy(check.arena);
     run->stages_run++;

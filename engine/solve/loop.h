@@ -18,7 +18,7 @@ typedef struct {
     Assignments assignments;
     Plan *assign;
     Table probes;
-} Shaped;
+} BatchGraph;
 
 typedef struct {
     Arena *arena;
@@ -27,8 +27,8 @@ typedef struct {
     const char *evaluating, *updating; /* phases */
     int64_t steps, first_step;         /* a resumed stage starts late */
     Batches batches;
-    Table stand_ins;
-    Shaped shaped[BATCH_KINDS];
+    Table substitutions;
+    BatchGraph batch_graphs[BATCH_KINDS];
     BatchKind kind; /* of this step */
     const Variables *trained;
     Logbook book;
@@ -48,13 +48,13 @@ typedef struct {
     const char *stopped; /* why */
     bool waited;         /* in this step */
     double began;
-    double asked_to_stop; /* by clock_seconds, when this step first saw that request; else 0 */
-    int64_t calls_since;  /* that the script has made since */
-    VECTOR(Mark *) marks; /* at the start of each step, for a profile */
+    double asked_to_stop;   /* by clock_seconds, when this step first saw that request; else 0 */
+    int64_t calls_since;    /* that the script has made since */
+    VECTOR(Event *) events; /* at the start of each step, for a profile */
 } Loop;
 
 /* After a step whose history has been fetched. False if the run must end. */
-bool loop_save(Loop *loop, Urge urge);
+bool loop_save(Loop *loop, CheckpointAction action);
 bool loop_restore(Loop *loop); /* if the run is resuming here; false after reporting an error */
 
 /* verdict.c. These are called inside graph_try: the first before the variables are live, the second after the last

@@ -74,12 +74,13 @@ static void build_probe(void *context) {
         {target.value->type, device_allocate(run->session->device, loop->arena, type_bytes(&target.value->type))}};
     if (!probe.plan || !session_check_device(run->session))
         graph_escape(run->graph, BUILD_FAILED);
-    table_set_text(&loop->shaped[loop->kind].probes, request->name, arena_copy(loop->arena, &probe, sizeof probe));
+    table_set_text(&loop->batch_graphs[loop->kind].probes, request->name,
+                   arena_copy(loop->arena, &probe, sizeof probe));
 }
 
 static Outcome host_value(void *context, const char *name, Location asked_at, Stored *value) {
     Loop *loop = context;
-    const Table *probes = &loop->shaped[loop->kind].probes;
+    const Table *probes = &loop->batch_graphs[loop->kind].probes;
     Outcome outcome =
         table_get_text(probes, name) ? BUILT : run_try(loop->run, asked_at, build_probe, &(ProbeRequest){loop, name});
     if (outcome != BUILT)
@@ -174,11 +175,12 @@ static void lower_objectives(void *context) {
     Run *run = loop->run;
     loop->steps = batching_begin_stage(run, loop->stage, &loop->batches);
     run->session->expected_runs = loop->steps < FEW_STEPS && !run->job->request->profile ? loop->steps + 1 : 0;
-    loop->trained = &loop->shaped[FULL_BATCH].objective.variables;
+    loop->trained = &loop->batch_graphs[FULL_BATCH].objective.variables;
     for (int kind = 0; kind < batch_kinds(loop); kind++) {
         batching_choose(run, &loop->batches, kind);
-        loop->shaped[kind] = (Shaped){objective_lower(run, loop->arena, loop->stage), .probes = {.arena = loop->arena}};
-        const Variables *own = &loop->shaped[kind].objective.variables;
+        loop->batch_graphs[kind] =
+            (BatchGraph){objective_lower(run, loop->arena, loop->stage), .probes = {.arena = loop->arena}};
+        const Variables *own = &loop->batch_graphs[kind].objective.variables;
         if (own->count != loop->trained->count ||
             (own->count > 0 && memcmp(own->items, loop->trained->items, (size_t)own->count * sizeof(void *)) != 0))
             gp_fail(run->graph, "the short last batch would train other variables than a full one; list 'variables'");
@@ -188,25 +190,27 @@ static void lower_objectives(void *context) {
 static void lower_options(void *context) {
     Loop *loop = context;
     options_lower(&loop->options, loop->run, loop->arena, loop->stage, loop->script,
-                  &loop->shaped[FULL_BATCH].objective);
+                  &loop->batch_graphs[FULL_BATCH].objective);
 }
 
-static void lower_extras(Loop *loop, Shaped *shaped) {
+static void lower_extras(Loop *loop, BatchGraph *batch_graph) {
     Run *run = loop->run;
     const Stage *stage = loop->stage;
-    PUSH(loop->arena, shaped->scalars, shaped->objective.loss);
+    PUSH(loop->arena, batch_graph->scalars, batch_graph->objective.loss);
     for (int i = 0; i < stage->logs.count; i++)
-        PUSH(loop->arena, shaped->scalars, lower_scalar(run, stage->logs.items[i].value, stage->logs.items[i].name));
+        PUSH(loop->arena, batch_graph->scalars,
+             lower_scalar(run, stage->logs.items[i].value, stage->logs.items[i].name));
     if (stage->until)
-        PUSH(loop->arena, shaped->scalars, gp_cast(lower_scalar(run, stage->until, "until"), GP_BOOL));
-    shaped->assignments = assignments_lower(run, loop->arena, &stage->assignments, false);
-    for (int i = 0; i < shaped->assignments.count; i++)
-        refuse_item_in_shards(loop, shaped->assignments.items[i].value, shaped->assignments.items[i].variable->name);
+        PUSH(loop->arena, batch_graph->scalars, gp_cast(lower_scalar(run, stage->until, "until"), GP_BOOL));
+    batch_graph->assignments = assignments_lower(run, loop->arena, &stage->assignments, false);
+    for (int i = 0; i < batch_graph->assignments.count; i++)
+        refuse_item_in_shards(loop, batch_graph->assignments.items[i].value,
+                              batch_graph->assignments.items[i].variable->name);
 }
 
 static void make_live(Loop *loop) {
     Run *run = loop->run;
-    const Assignments *assignments = &loop->shaped[FULL_BATCH].assignments;
+    const Assignments *assignments = &loop->batch_graphs[FULL_BATCH].assignments;
     bool ok = true;
     for (int i = 0; ok && i < loop->trained->count; i++)
         ok = variable_make_live(run, loop->arena, loop->trained->items[i]);
@@ -221,22 +225,23 @@ static void make_live(Loop *loop) {
 
 static Feed *create_feed(Loop *loop) {
     Values roots = {0};
-    for (const Shaped *shaped = loop->shaped; shaped < loop->shaped + batch_kinds(loop); shaped++) {
-        for (int i = 0; i < shaped->scalars.count; i++)
-            PUSH(loop->arena, roots, shaped->scalars.items[i]);
-        for (int i = 0; i < shaped->assignments.count; i++)
-            PUSH(loop->arena, roots, shaped->assignments.items[i].value);
+    for (const BatchGraph *batch_graph = loop->batch_graphs; batch_graph < loop->batch_graphs + batch_kinds(loop);
+         batch_graph++) {
+        for (int i = 0; i < batch_graph->scalars.count; i++)
+            PUSH(loop->arena, roots, batch_graph->scalars.items[i]);
+        for (int i = 0; i < batch_graph->assignments.count; i++)
+            PUSH(loop->arena, roots, batch_graph->assignments.items[i].value);
     }
     return feed_create(loop->arena, loop->run->session, &loop->batches, loop->run->ranks, loop->run->step, loop->steps,
-                       &roots, &loop->stand_ins);
+                       &roots, &loop->substitutions);
 }
 
-static void plan_assignments(Loop *loop, Shaped *shaped) {
-    const Assignments *assignments = &shaped->assignments;
+static void plan_assignments(Loop *loop, BatchGraph *batch_graph) {
+    const Assignments *assignments = &batch_graph->assignments;
     Target *targets = NEW_ARRAY(loop->arena, Target, assignments->count);
     for (int i = 0; i < assignments->count; i++)
         targets[i] = (Target){assignments->items[i].value, assignments->items[i].variable->slot};
-    if (!(shaped->assign = plan_create(loop->arena, loop->run->session, targets, assignments->count, PLAN_UPDATE)))
+    if (!(batch_graph->assign = plan_create(loop->arena, loop->run->session, targets, assignments->count, PLAN_UPDATE)))
         graph_escape(loop->run->graph, BUILD_FAILED);
 }
 
@@ -250,7 +255,7 @@ static void build_plans(void *context) {
         logbook_column(&loop->book, stage->logs.items[i].name);
     for (int kind = 0; kind < batch_kinds(loop); kind++) {
         batching_choose(run, &loop->batches, kind);
-        lower_extras(loop, &loop->shaped[kind]);
+        lower_extras(loop, &loop->batch_graphs[kind]);
     }
     loop_choose_watched(loop);
     make_live(loop);
@@ -258,13 +263,13 @@ static void build_plans(void *context) {
     loop->evaluation =
         (Evaluation){loop->arena, run, &loop->book, &loop->batches, loop->batches.items ? create_feed(loop) : NULL};
     for (int kind = 0; kind < batch_kinds(loop); kind++) {
-        Shaped *shaped = &loop->shaped[kind];
+        BatchGraph *batch_graph = &loop->batch_graphs[kind];
         run->session->phase = loop->evaluating;
-        evaluation_build(&loop->evaluation, kind, &shaped->scalars, 1 + stage->logs.count,
-                         &shaped->objective.gradients);
+        evaluation_build(&loop->evaluation, kind, &batch_graph->scalars, 1 + stage->logs.count,
+                         &batch_graph->objective.gradients);
         run->session->phase = loop->updating;
-        if (shaped->assignments.count > 0)
-            plan_assignments(loop, shaped);
+        if (batch_graph->assignments.count > 0)
+            plan_assignments(loop, batch_graph);
     }
     loop->preview = stage->preview ? preview_create(loop->arena, run, stage) : NULL;
 }
@@ -326,7 +331,7 @@ static Outcome update(Loop *loop) {
                                   run->step_now ? loop->options.changing : loop->options.values.count);
     if (outcome == BUILT && !evaluation->recorded)
         outcome = host_evaluate(loop, false, &(Stored){0});
-    Plan *assign = loop->shaped[loop->kind].assign;
+    Plan *assign = loop->batch_graphs[loop->kind].assign;
     if (outcome == BUILT && assign && (outcome = script_flush(loop->script, NO_CLAMP)) == BUILT) {
         run_upload_step(run);
         host_changed(loop, true);
@@ -340,7 +345,7 @@ static Outcome update(Loop *loop) {
 static bool report_notices(const Loop *loop) {
     for (int kind = 0; kind < BATCH_KINDS; kind++) {
         const Workload *work = &loop->evaluation.workloads[kind];
-        Plan *plans[] = {work->full, work->forward, loop->shaped[kind].assign};
+        Plan *plans[] = {work->full, work->forward, loop->batch_graphs[kind].assign};
         for (int i = 0; i < COUNT_OF(plans); i++)
             if (plans[i] && !plan_report_notices(plans[i]))
                 return false;
@@ -366,15 +371,15 @@ static void profile_step(Loop *loop, int64_t step) {
     int64_t first = loop->steps > 2 * (int64_t)WARM_UP_STEPS ? WARM_UP_STEPS : 1, half = (loop->steps - first + 1) / 2;
     int64_t end = first + (half < PROFILED_STEPS ? half : PROFILED_STEPS);
     session->timing = step >= first && step < end;
-    if (step >= end && loop->marks.count <= TIMED_STEPS)
-        PUSH(loop->arena, loop->marks, session->device->ops->mark(session->device, loop->arena));
+    if (step >= end && loop->events.count <= TIMED_STEPS)
+        PUSH(loop->arena, loop->events, session->device->ops->record_event(session->device, loop->arena));
 }
 
 static void finish_profile(Loop *loop) {
     Session *session = loop->run->session;
-    for (int i = 1; i < loop->marks.count; i++)
+    for (int i = 1; i < loop->events.count; i++)
         PUSH(loop->run->arena, loop->book.history->step_seconds,
-             session->device->ops->seconds_between(session->device, loop->marks.items[i - 1], loop->marks.items[i]));
+             session->device->ops->seconds_between(session->device, loop->events.items[i - 1], loop->events.items[i]));
     session->timing = true;
 }
 
@@ -398,13 +403,13 @@ static Outcome run_steps(Loop *loop) {
         if (outcome != BUILT || (!loop->stopped && (outcome = update(loop)) != BUILT))
             return outcome;
         const bool goes_on = !dry && !loop->stopped && step < loop->steps - 1;
-        const Urge urge = goes_on ? journal_agree(&run->checkpoints->journal) : CARRY_ON;
-        if ((++loop->book.rows < rows && urge == CARRY_ON) || !goes_on)
+        const CheckpointAction action = goes_on ? checkpoint_action_agreed(&run->checkpoints->partials) : CARRY_ON;
+        if ((++loop->book.rows < rows && action == CARRY_ON) || !goes_on)
             continue;
-        if (!fetch_history(loop, false) || (urge != CARRY_ON && !loop_save(loop, urge)))
+        if (!fetch_history(loop, false) || (action != CARRY_ON && !loop_save(loop, action)))
             return BUILD_FAILED;
         double now = clock_seconds();
-        rows *= rows < LOG_ROWS && urge == CARRY_ON && now - fetched < SECONDS_BETWEEN_FETCHES ? 2 : 1;
+        rows *= rows < LOG_ROWS && action == CARRY_ON && now - fetched < SECONDS_BETWEEN_FETCHES ? 2 : 1;
         fetched = now;
     }
     if (profiling)
@@ -419,18 +424,18 @@ bool stage_optimise(Run *run, const Stage *stage) {
                  stage,
                  text_format(run->session->arena, "%s: evaluation", stage->name),
                  text_format(run->session->arena, "%s: update", stage->name),
-                 .stand_ins = {.arena = arena}};
+                 .substitutions = {.arena = arena}};
     const char *phase = run->session->phase;
     run->step_now = 0, run->steps = NULL;
-    run->session->stand_ins = &loop.stand_ins;
+    run->session->substitutions = &loop.substitutions;
     Outcome outcome = prepare(&loop);
     run_charge(run, text_format(arena, "%s: constants and plans", stage->name));
-    Journal *journal = run->session->journal;
-    run->session->journal = NULL; /* within a step, nothing can be saved */
+    PartialResults *partials = run->session->partials;
+    run->session->partials = NULL; /* within a step, nothing can be saved */
     if (outcome == BUILT)
         outcome = loop_restore(&loop) ? run_steps(&loop) : BUILD_FAILED;
     run->incomplete |= outcome == BUILD_UNKNOWN;
-    run->session->phase = phase, run->session->stand_ins = NULL, run->session->expected_runs = 0;
+    run->session->phase = phase, run->session->substitutions = NULL, run->session->expected_runs = 0;
     if (outcome == BUILT && !run_is_dry(run)) {
         if (loop.stopped)
             report_note(run->graph->diagnostics, "%s: stopped at step %lld: %s", stage->name, (long long)run->step_now,
@@ -439,7 +444,7 @@ bool stage_optimise(Run *run, const Stage *stage) {
         run_begin_stage(run);
         outcome = run_try(run, stage->where, loop_judge, &loop);
     }
-    run->session->journal = journal;
+    run->session->partials = partials;
     run_charge(run, text_format(arena, "%s: steps", stage->name));
     arena_destroy(arena);
     return outcome != BUILD_FAILED;

@@ -11,7 +11,7 @@ const Source *optimiser_source(Run *run, const Stage *stage) {
     const Definition *param = name ? table_get_text(&run->root.names->by_name, name) : NULL;
     const Source *shipped = name ? sources_shipped(run->job->sources, gp_printf(graph, "lua/%s.lua", name)) : NULL;
     if (!shipped && param && param->kind == DEFINES_PARAM) {
-        name = lower_name(run, name).text, directory = run->variant->params[param->index].directory;
+        name = lower_name(run, name).text, directory = run->point->params[param->index].directory;
         shipped = name ? sources_shipped(run->job->sources, gp_printf(graph, "lua/%s.lua", name)) : NULL;
     }
     graph->where = stage->optimizer->where;
@@ -56,9 +56,9 @@ typedef struct {
     const Script *script;
     VECTOR(OptionValue) fixed, changing;
     VECTOR(Target) targets;
-} Lowering;
+} OptionLowering;
 
-static int find_option(const Lowering *l, const ExprItem *item) {
+static int find_option(const OptionLowering *l, const ExprItem *item) {
     const char *const *names = script_option_names(l->script);
     int option = text_find(names, item->name);
     l->run->graph->where = item->name_at;
@@ -68,14 +68,14 @@ static int find_option(const Lowering *l, const ExprItem *item) {
     return option;
 }
 
-static void check_names_among(const Lowering *l, const Bindings *options) {
+static void check_names_among(const OptionLowering *l, const Bindings *options) {
     for (int i = 0; i < options->count; i++)
         if (script_option_kind(l->script, find_option(l, &options->items[i])) != OPTION_TEXT)
             names_check_expression(l->run->job, options->items[i].value);
 }
 
 /* The kind of the script's default says how the text is read. Whole numbers stay integers. */
-static void add_option(Lowering *l, const ExprItem *item, int variable) {
+static void add_option(OptionLowering *l, const ExprItem *item, int variable) {
     Graph *graph = l->run->graph;
     OptionValue value = {find_option(l, item), variable};
     OptionKind kind = script_option_kind(l->script, value.option);
@@ -126,7 +126,7 @@ static bool overrides(const Trained *listing, const char *name) {
 
 void options_lower(Options *options, Run *run, Arena *arena, const Stage *stage, const Script *script,
                    const Objective *objective) {
-    Lowering l = {run, arena, stage, script};
+    OptionLowering l = {run, arena, stage, script};
     check_names_among(&l, &stage->options); /* first, as a mistake in one value would hide the names after it */
     for (int i = 0; i < stage->variables.count; i++) /* one whose `when` is false is not lowered */
         check_names_among(&l, &stage->variables.items[i].options);
@@ -174,7 +174,8 @@ static void check_unrun(void *context) {
         return; /* it may be a file of the user's, which is not to be opened */
     Arena *arena = arena_create(run->graph->scratch);
     const ScriptHost host = {context, .block_names = (const char *[]){NULL}, .find_module = find_shipped_module};
-    const Lowering l = {run, arena, stage, script_load(arena, run->session, optimiser_source(run, stage), &host, 0)};
+    const OptionLowering l = {run, arena, stage,
+                              script_load(arena, run->session, optimiser_source(run, stage), &host, 0)};
     if (!l.script)
         graph_escape(run->graph, BUILD_FAILED);
     check_names_among(&l, &stage->options);

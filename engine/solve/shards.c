@@ -73,9 +73,9 @@ static bool make_record(Evaluation *e, int64_t shard, bool with_gradients) {
 static bool join_record(Evaluation *e, int64_t shard, bool with_gradients) {
     const Shards *s = e->shards;
     const int64_t step = e->run->step_now;
-    session_held(e->run->session, s->weight)->number.f64 =
+    session_state(e->run->session, s->weight)->number.f64 =
         (double)batches_shard(e->batches, step, shard).size / (double)batches_size_at(e->batches, step);
-    session_held(e->run->session, s->is_first)->number.b = shard == 0;
+    session_state(e->run->session, s->is_first)->number.b = shard == 0;
     return plan_run(s->join[with_gradients], e->outputs.items);
 }
 

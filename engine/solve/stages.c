@@ -8,10 +8,10 @@ typedef struct {
     const Stage *stage;
     bool enabled;
     int64_t repeats;
-} Entry;
+} StageEntry;
 
 static void enter(void *context) {
-    Entry *entry = context;
+    StageEntry *entry = context;
     const Stage *stage = entry->stage;
     entry->enabled = lower_condition(entry->run, stage->when);
     if (entry->enabled && stage->kind == STAGE_REPEAT)
@@ -39,7 +39,7 @@ static void lose_shapes(Run *run, const Stage *stage, Outcome outcome) {
 }
 
 static void test_until(void *context) {
-    Entry *entry = context;
+    StageEntry *entry = context;
     entry->enabled = !lower_condition(entry->run, entry->stage->until);
 }
 
@@ -49,7 +49,7 @@ static bool repeat(Run *run, const Stage *stage, int64_t first, int64_t repeats,
         int reshapes = run->reshapes;
         if (!stages_run(run, &stage->stages, optimise))
             return false;
-        Entry next = {run, stage, true};
+        StageEntry next = {run, stage, true};
         if (stage->until) {
             run_begin_stage(run);
             if (run_try(run, stage->where, test_until, &next) == BUILD_FAILED)
@@ -74,7 +74,7 @@ static bool run_stage(Run *run, const Stage *stage, StageAction optimise) {
     run->session->phase = text_format(run->session->arena, "%s: constants", stage->name);
     if (!checkpoint_before_stage(run))
         return false;
-    Entry entry = {run, stage};
+    StageEntry entry = {run, stage};
     Outcome outcome = run_try(run, stage->where, enter, &entry);
     if (entry.enabled && stage->kind == STAGE_ASSIGN)
         run_charge(run, stage->name);

@@ -21,26 +21,26 @@ const char *unfinished_result(Arena *arena, const char *directory, int64_t numbe
 
 void checkpoint_put_off(Checkpoints *c, double seconds_spent) {
     const double asked = c->run->job->checkpoint_seconds;
-    c->journal.due = clock_seconds() + (asked >= 0 ? asked : fmax(USUAL_SECONDS, WORK_FOR_EACH_SAVE * seconds_spent));
+    c->partials.due = clock_seconds() + (asked >= 0 ? asked : fmax(USUAL_SECONDS, WORK_FOR_EACH_SAVE * seconds_spent));
 }
 
-static bool save_for_journal(void *checkpoints, Urge urge) {
-    return checkpoint_save(checkpoints, urge, NULL);
+static bool save_within_computation(void *checkpoints, CheckpointAction action) {
+    return checkpoint_save(checkpoints, action, NULL);
 }
 
 Checkpoints *checkpoints_create(Run *run, const char *directory) {
     const Job *job = run->job;
     Checkpoints *c = NEW(run->arena, Checkpoints);
     *c = (Checkpoints){run->arena, run, directory, .result_number = 1};
-    c->journal =
-        (Journal){run->arena,
-                  run->ranks,
-                  .stop = job->request->stop,
-                  .last_chance = job->debug.stop,
-                  .save = save_for_journal,
-                  .owner = c,
-                  .worth_keeping = job->checkpoint_seconds < 0 ? WORTH_KEEPING_SECONDS
-                                                               : fmin(WORTH_KEEPING_SECONDS, job->checkpoint_seconds)};
+    c->partials = (PartialResults){run->arena,
+                                   run->ranks,
+                                   .stop = job->request->stop,
+                                   .last_chance = job->debug.stop,
+                                   .save = save_within_computation,
+                                   .owner = c,
+                                   .worth_keeping = job->checkpoint_seconds < 0
+                                                        ? WORTH_KEEPING_SECONDS
+                                                        : fmin(WORTH_KEEPING_SECONDS, job->checkpoint_seconds)};
     checkpoint_put_off(c, 0);
     return c;
 }
@@ -79,10 +79,10 @@ static void write_variables(const Checkpoints *c, Arena *arena, Hdf5Writer *writ
     hdf5_write_texts(writer, "/place/defined", definitions.items, definitions.count);
 }
 
-static void write_journal(Checkpoints *c, Arena *arena, Hdf5Writer *writer) {
+static void write_partials(Checkpoints *c, Arena *arena, Hdf5Writer *writer) {
     hdf5_write_group(writer, "/work");
-    for (int i = 0; i < c->journal.entries.count; i++) {
-        const JournalEntry *entry = c->journal.entries.items[i];
+    for (int i = 0; i < c->partials.entries.count; i++) {
+        const PartialResult *entry = c->partials.entries.items[i];
         const int64_t key[] = {(int64_t)entry->signature, entry->era, entry->file, entry->tensors.count};
         hdf5_write(writer, text_format(arena, "/work/%d/key", i), &(gp_type){GP_INT64, 1, {COUNT_OF(key)}}, key);
         for (int k = 0; k < entry->tensors.count; k++)
@@ -135,7 +135,7 @@ static bool write_file(Checkpoints *c, const LoopRecord *loop, bool required) {
     Arena *locked = lock_library(arena);
     Hdf5Writer *writer = begin_file(c, arena, partial);
     write_place(c, arena, writer);
-    write_journal(c, arena, writer);
+    write_partials(c, arena, writer);
     if (loop)
         loop->write(loop->context, writer);
     const char *why = hdf5_finish(writer);
@@ -151,7 +151,7 @@ static bool write_file(Checkpoints *c, const LoopRecord *loop, bool required) {
     return ok && (!why || !required);
 }
 
-bool checkpoint_save(Checkpoints *c, Urge urge, const LoopRecord *loop) {
+bool checkpoint_save(Checkpoints *c, CheckpointAction action, const LoopRecord *loop) {
     Run *run = c->run;
     const double began = clock_seconds();
     if (!session_finish(run->session, NULL) ||
@@ -159,12 +159,12 @@ bool checkpoint_save(Checkpoints *c, Urge urge, const LoopRecord *loop) {
         return false;
     ranks_max(run->ranks, 0); /* the others start their clocks when it is written */
     checkpoint_put_off(c, clock_seconds() - began);
-    if (urge == SAVE_AND_STOP && !c->directory)
+    if (action == SAVE_AND_STOP && !c->directory)
         report_stop(run->graph->diagnostics, "stopped");
-    else if (urge == SAVE_AND_STOP)
+    else if (action == SAVE_AND_STOP)
         report_stop(run->graph->diagnostics, "stopped at the checkpoint in '%s'; add --resume to carry on",
                     c->directory);
-    return urge != SAVE_AND_STOP;
+    return action != SAVE_AND_STOP;
 }
 
 bool checkpoint_before_stage(Run *run) {
@@ -176,16 +176,16 @@ bool checkpoint_before_stage(Run *run) {
             resume_arrive(c);
         return true;
     }
-    journal_next_era(&c->journal);
+    partials_next_era(&c->partials);
     c->place.count = 0;
     for (int i = 0; i < run->levels.count; i++)
         PUSH(c->arena, c->place, run->levels.items[i]);
     const int64_t steps = run->steps ? *(const int64_t *)literal_data(run->steps) : -1;
     memcpy(c->counters,
-           (int64_t[COUNTERS]){run->stages_run, run->step_now, steps, run->steps_per_epoch, c->journal.era},
+           (int64_t[COUNTERS]){run->stages_run, run->step_now, steps, run->steps_per_epoch, c->partials.era},
            sizeof c->counters);
-    const Urge urge = journal_agree(&c->journal);
-    return urge == CARRY_ON || checkpoint_save(c, urge, NULL);
+    const CheckpointAction action = checkpoint_action_agreed(&c->partials);
+    return action == CARRY_ON || checkpoint_save(c, action, NULL);
 }
 
 /* The outputs may be smaller than the variables, so a disk that has no room for this is still given its chance. */

@@ -23,7 +23,7 @@ typedef struct Checkpoints {
     Arena *arena;
     Run *run;
     const char *directory; /* NULL for a run in memory, which only stops */
-    Journal journal;
+    PartialResults partials;
     Levels place; /* empty before the first stage */
     int64_t counters[COUNTERS];
     int64_t result_number; /* of the unfinished result that this attempt writes */
@@ -45,7 +45,7 @@ Checkpoints *checkpoints_create(Run *run, const char *directory);
 /* These return false if the run must end: it has been asked to stop, or has failed. */
 bool checkpoint_before_stage(Run *run);   /* if one is due */
 bool checkpoint_before_outputs(Run *run); /* always, so that failing to write them loses no stage */
-bool checkpoint_save(Checkpoints *checkpoints, Urge urge, const LoopRecord *loop);
+bool checkpoint_save(Checkpoints *checkpoints, CheckpointAction action, const LoopRecord *loop);
 /* After a failure: the variables and the history, in a file of their own. No run resumes from it. */
 void checkpoint_keep_last_good(const Checkpoints *checkpoints);
 void checkpoint_put_off(Checkpoints *checkpoints, double seconds_spent);

@@ -19,12 +19,12 @@ typedef struct {
     const OutputFile *file;
     const char *path, *why;
     Run *run;
-    Spool *spool;
+    RowWriter *row_writer;
     const void *value; /* on the host, in the writer's dtype, if it is not to be computed */
 } Destination;
 
-static const void *spooled_row(void *spool, int64_t row) {
-    return spool_row(spool, row);
+static const void *streamed_row(void *row_writer, int64_t row) {
+    return row_writer_row(row_writer, row);
 }
 
 static void call_writer(void *context) {
@@ -32,11 +32,11 @@ static void call_writer(void *context) {
     gp_call call = call_of_node(d->file->call);
     const void **data = NEW_ARRAY(d->run->graph->scratch, const void *, call.input_count);
     data[0] = d->value;
-    for (int i = d->spool || d->value ? 1 : 0; i < call.input_count; i++)
+    for (int i = d->row_writer || d->value ? 1 : 0; i < call.input_count; i++)
         if (session_fetch(d->run->session, call.inputs[i], &data[i]) != BUILT)
             return;
     call.data = (void *const *)data;
-    call.row_of = d->spool ? spooled_row : NULL, call.rows = d->spool;
+    call.row_of = d->row_writer ? streamed_row : NULL, call.rows = d->row_writer;
     d->why = d->path ? d->file->format->write(&call, d->path) : NULL;
 }
 
@@ -63,27 +63,27 @@ static const char *write_whole(Contents *c, const OutputTensor *tensor, bool to_
     if (d->writer)
         hdf5_write(d->writer, path_in(c->run, "", tensor), type, data);
     if (to_result) {
-        portrait_feed(tensor->portrait, 0, gp_size(type), data);
+        thumbnails_feed(tensor->thumbnails, 0, gp_size(type), data);
         hdf5_write(c->result, path_in(c->run, "/outputs", tensor), type, data);
         note_fingerprint(c, tensor, fingerprint_bytes(c->run->arena, data, type_bytes(type)));
     }
     return d->file ? write_format(d) : NULL;
 }
 
-static SpoolFiles spool_files(Contents *c, Arena *arena, const OutputTensor *tensor, bool to_result) {
-    SpoolFiles files = {tensor->path, path_in(c->run, "/outputs", tensor),
-                        .portrait = to_result ? tensor->portrait : NULL};
+static RowDestinations row_destinations(Contents *c, Arena *arena, const OutputTensor *tensor, bool to_result) {
+    RowDestinations files = {tensor->path, path_in(c->run, "/outputs", tensor),
+                             .thumbnails = to_result ? tensor->thumbnails : NULL};
     if (to_result && c->writes)
         files.result = hdf5_begin_rows(arena, c->result, files.path, &tensor->value->type, tensor->compressed);
     return files;
 }
 
 /* `spooling` is the spool's arena. Returns `why`, or why the rest of the rows failed. */
-static const char *finish_spool(Contents *c, Spool *spool, Arena *spooling, const OutputTensor *in_result,
-                                const char *why) {
-    const char *fingerprint = why ? NULL : spool_finish(spool);
+static const char *finish_rows(Contents *c, RowWriter *row_writer, Arena *writing, const OutputTensor *in_result,
+                               const char *why) {
+    const char *fingerprint = why ? NULL : row_writer_finish(row_writer);
     fingerprint = fingerprint ? text_format(c->run->arena, "%s", fingerprint) : NULL;
-    arena_destroy(spooling); /* ends its reader, which shares the library */
+    arena_destroy(writing); /* ends its reader, which shares the library */
     if (fingerprint && in_result)
         note_fingerprint(c, in_result, fingerprint);
     return why || fingerprint ? why : NOT_COMPUTED;
@@ -92,24 +92,24 @@ static const char *finish_spool(Contents *c, Spool *spool, Arena *spooling, cons
 static const char *write_in_rows(Contents *c, const OutputTensor *tensor, bool to_result, Destination *d) {
     Run *run = c->run;
     const gp_type *type = &tensor->value->type;
-    Arena *arena = arena_create(run->arena), *spooling = arena_create(arena);
-    SpoolFiles files = spool_files(c, arena, tensor, to_result);
+    Arena *arena = arena_create(run->arena), *writing = arena_create(arena);
+    RowDestinations files = row_destinations(c, arena, tensor, to_result);
     if (d->writer && c->writes)
         files.own = hdf5_begin_rows(arena, d->writer, path_in(run, "", tensor), type, tensor->compressed);
-    Spool *spool = spool_open(spooling, run, tensor->value, &files);
+    RowWriter *row_writer = row_writer_open(writing, run, tensor->value, &files);
     /* A writer that needs the whole, or another dtype, has a value of its own. */
     const bool shared =
         d->file && d->file->format->writes_rows && d->file->call->inputs[0]->actual == tensor->value->actual;
-    d->spool = shared ? spool : NULL;
-    const char *why = !spool ? NOT_COMPUTED : d->file ? write_format(d) : NULL;
-    why = finish_spool(c, spool, spooling, to_result ? tensor : NULL, why);
+    d->row_writer = shared ? row_writer : NULL;
+    const char *why = !row_writer ? NOT_COMPUTED : d->file ? write_format(d) : NULL;
+    why = finish_rows(c, row_writer, writing, to_result ? tensor : NULL, why);
     arena_destroy(arena);
     return why;
 }
 
 static const char *write_tensor(Contents *c, const OutputTensor *tensor, bool to_result, Destination *d) {
-    const bool in_rows =
-        spool_suits(c->run->session, tensor->value) || (tensor->compressed && hdf5_suits_rows(&tensor->value->type));
+    const bool in_rows = row_writer_streams(c->run->session, tensor->value) ||
+                         (tensor->compressed && hdf5_suits_rows(&tensor->value->type));
     return (in_rows ? write_in_rows : write_whole)(c, tensor, to_result, d);
 }
 
@@ -148,8 +148,8 @@ static const char *write_file(Contents *c, const OutputFile *file, const char *p
 
 /* ---- Numbered files of an output that is computed as it is written ---- */
 
-static bool is_spooled(const Contents *c, const OutputFile *file) {
-    if (!file->numbered || !spool_suits(c->run->session, file->numbered->value))
+static bool is_streamed(const Contents *c, const OutputFile *file) {
+    if (!file->numbered || !row_writer_streams(c->run->session, file->numbered->value))
         return false;
     const gp_dtype own = file->numbered->value->type.dtype, wanted = file->call->inputs[0]->type.dtype;
     return own == wanted || (!gp_is_complex(own) && (wanted == GP_FLOAT32 || wanted == GP_FLOAT64));
@@ -203,20 +203,20 @@ static const char *write_numbered(Contents *c, const Outputs *outputs, const cha
     const OutputTensor *tensor = outputs->files.items[first].numbered;
     if (!fetch_ports(c->run, &outputs->files.items[first]))
         return NOT_COMPUTED;
-    Arena *arena = arena_create(c->run->arena), *spooling = arena_create(arena);
-    const SpoolFiles files = spool_files(c, arena, tensor, true);
-    Spool *spool = spool_open(spooling, c->run, tensor->value, &files);
-    const char *why = spool ? NULL : NOT_COMPUTED;
+    Arena *arena = arena_create(c->run->arena), *writing = arena_create(arena);
+    const RowDestinations files = row_destinations(c, arena, tensor, true);
+    RowWriter *row_writer = row_writer_open(writing, c->run, tensor->value, &files);
+    const char *why = row_writer ? NULL : NOT_COMPUTED;
     for (int i = 0; !why && i < tensor->value->type.shape[0]; i++) {
         *index = first + i;
         const OutputFile *file = &outputs->files.items[*index];
-        const void *row = spool_row(spool, i);
+        const void *row = row_writer_row(row_writer, i);
         if (!row)
             why = NOT_COMPUTED;
         else if (c->writes)
             why = (file->format ? write_row_in_format : write_row_as_hdf5)(c->run, file, paths[*index], row);
     }
-    why = finish_spool(c, spool, spooling, tensor, why);
+    why = finish_rows(c, row_writer, writing, tensor, why);
     arena_destroy(arena);
     return why;
 }
@@ -238,7 +238,7 @@ void contents_write_record(Run *run, Arena *arena, Hdf5Writer *writer) {
     hdf5_write_group(writer, "/history");
     for (int i = 0; i < run->histories.count; i++)
         write_history(arena, writer, run->histories.items[i]);
-    Provenance provenance = provenance_gather(arena, run->job, run->variant, run->session->device);
+    Provenance provenance = provenance_gather(arena, run->job, run->point, run->session->device);
     provenance_inherit(&provenance, arena, &run->checkpoints->earlier);
     provenance_write(&provenance, arena, writer);
     hdf5_write(writer, "/provenance/ranks", &(gp_type){GP_INT32}, &run->ranks->count);
@@ -275,9 +275,9 @@ const char *contents_write(Run *run, const Outputs *outputs, const char *const *
     hdf5_write_group(c.result, "/outputs");
     const char *why = NULL;
     for (int i = 0; !why && i <= files; *failed = i++)
-        why = i == files                                 ? complete_result(&c, outputs)
-              : is_spooled(&c, &outputs->files.items[i]) ? write_numbered(&c, outputs, paths, &i)
-                                                         : write_file(&c, &outputs->files.items[i], paths[i]);
+        why = i == files                                  ? complete_result(&c, outputs)
+              : is_streamed(&c, &outputs->files.items[i]) ? write_numbered(&c, outputs, paths, &i)
+                                                          : write_file(&c, &outputs->files.items[i], paths[i]);
     const char *unwritten = hdf5_finish(c.result);
     *failed = unwritten ? files : *failed;
     return unwritten ? unwritten : why;

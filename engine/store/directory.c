@@ -129,8 +129,8 @@ void directory_tidy(const Run *run) {
             continue;
         const int64_t number = strtoll(entry->d_name + strlen(prefix), NULL, 10);
         bool needed = false;
-        for (int i = 0; i < c->journal.entries.count; i++)
-            needed |= c->journal.entries.items[i]->file == number;
+        for (int i = 0; i < c->partials.entries.count; i++)
+            needed |= c->partials.entries.items[i]->file == number;
         if (!needed)
             remove(unfinished_result(run->arena, c->directory, number));
     }
@@ -165,9 +165,9 @@ static const char *result_until_freed(Arena *arena, const Checkpoints *c) {
 typedef struct {
     int count;
     const char **paths, **partials;
-} Batch;
+} FileSet;
 
-static const char *make_room(Arena *arena, Run *run, const Outputs *outputs, const Batch *b, int *failed) {
+static const char *make_room(Arena *arena, Run *run, const Outputs *outputs, const FileSet *b, int *failed) {
     const Checkpoints *c = run->checkpoints;
     const char *const *names = outputs_file_names(run, outputs);
     const char *result = result_until_freed(arena, c);
@@ -182,7 +182,7 @@ static const char *make_room(Arena *arena, Run *run, const Outputs *outputs, con
 }
 
 /* The old result goes first, so that it never describes files that are not its own. */
-static const char *clear_the_way(Arena *arena, Run *run, const Outputs *outputs, const Batch *b) {
+static const char *clear_the_way(Arena *arena, Run *run, const Outputs *outputs, const FileSet *b) {
     const char *const *names = outputs_file_names(run, outputs);
     const char *const *earlier = run_files(arena, run->manifest);
     for (int i = 0; i < b->count; i++)
@@ -208,7 +208,7 @@ bool directory_write(Run *run, const Outputs *outputs) {
         return false;
     Arena *arena = arena_create(run->arena);
     const int report = outputs->files.count, count = report + 2, errors = run->graph->diagnostics->errors;
-    const Batch b = {count, NEW_ARRAY(arena, const char *, count), NEW_ARRAY(arena, const char *, count)};
+    const FileSet b = {count, NEW_ARRAY(arena, const char *, count), NEW_ARRAY(arena, const char *, count)};
     int failed = 0;
     report_prepare(run, outputs);
     const char *why = make_room(arena, run, outputs, &b, &failed);

@@ -30,7 +30,7 @@ static void write_loop(void *context, Hdf5Writer *writer) {
         checkpoint_write_tensor(run, writer, numbered(arena, "evaluation", i), output_type(e, i), e->outputs.items[i]);
     for (int i = 0; i < run->variables.count; i++) {
         const Variable *variable = run->variables.items[i];
-        const void *start = session_held(run->session, variable->start)->data;
+        const void *start = session_state(run->session, variable->start)->data;
         if (start != variable->data)
             checkpoint_write_tensor(run, writer, text_format(arena, "/loop/start/%s", variable->name),
                                     &variable->slot->type, start);
@@ -69,7 +69,7 @@ static Outcome check_update(Loop *loop) {
     return bad ? BUILD_UNKNOWN : BUILT;
 }
 
-bool loop_save(Loop *loop, Urge urge) {
+bool loop_save(Loop *loop, CheckpointAction action) {
     Run *run = loop->run;
     const Outcome update = check_update(loop);
     if (update != BUILT)
@@ -77,14 +77,14 @@ bool loop_save(Loop *loop, Urge urge) {
     Saving s = {loop, {arena_create(loop->arena)}};
     bool ok = script_save(loop->script, &s.script);
     if (ok && s.script.obstacle) {
-        (urge == SAVE ? report_warning : report_mistake)(
+        (action == SAVE ? report_warning : report_mistake)(
             run->graph->diagnostics, loop->stage->optimizer->where,
             "stage '%s' cannot be checkpointed: %s; keep to numbers, strings, booleans, tensors and tables",
             loop->stage->name, s.script.obstacle);
         checkpoint_put_off(run->checkpoints, 0);
-        ok = urge == SAVE;
+        ok = action == SAVE;
     } else if (ok) {
-        ok = checkpoint_save(run->checkpoints, urge, &(LoopRecord){write_loop, &s});
+        ok = checkpoint_save(run->checkpoints, action, &(LoopRecord){write_loop, &s});
     }
     arena_destroy(s.script.arena);
     return ok;

@@ -18,12 +18,12 @@ enum { MOST_HASHED_BYTES = 256 << 20 }; /* further files are known by their size
 typedef struct {
     const char *name;
     const char *fingerprints[2]; /* that count as ours; NULL for none */
-} Entry;
+} ManifestEntry;
 
 struct Manifest {
     Arena *arena;
     const char *directory;
-    VECTOR(Entry *) entries;
+    VECTOR(ManifestEntry *) entries;
     Table by_name;
 };
 
@@ -46,10 +46,10 @@ const char *partial_until_freed(Arena *arena, const char *path) {
     return partial;
 }
 
-static Entry *entry_for(Manifest *m, const char *name) {
-    Entry *entry = table_get_text(&m->by_name, name);
+static ManifestEntry *entry_for(Manifest *m, const char *name) {
+    ManifestEntry *entry = table_get_text(&m->by_name, name);
     if (!entry) {
-        entry = arena_copy(m->arena, &(Entry){text_format(m->arena, "%s", name)}, sizeof *entry);
+        entry = arena_copy(m->arena, &(ManifestEntry){text_format(m->arena, "%s", name)}, sizeof *entry);
         table_set_text(&m->by_name, name, entry);
         PUSH(m->arena, m->entries, entry);
     }
@@ -98,7 +98,7 @@ Manifest *manifest_read(Arena *arena, const char *directory) {
         const char *space = strchr(line, ' ');
         if (!space || !path_stays_inside(space + 1))
             continue;
-        Entry *entry = entry_for(m, space + 1);
+        ManifestEntry *entry = entry_for(m, space + 1);
         entry->fingerprints[entry->fingerprints[0] != NULL] = text_copy(arena, line, (size_t)(space - line));
     }
     return m;
@@ -107,7 +107,7 @@ Manifest *manifest_read(Arena *arena, const char *directory) {
 Ownership manifest_ownership(const Manifest *m, const char *name) {
     Arena *scratch = arena_create(m->arena);
     const char *path = path_join(scratch, m->directory, name);
-    const Entry *entry = table_get_text(&m->by_name, name);
+    const ManifestEntry *entry = table_get_text(&m->by_name, name);
     struct stat status;
     Ownership ownership = lstat(path, &status) != 0 ? FILE_ABSENT : entry ? FILE_CHANGED : FILE_FOREIGN;
     for (int i = 0; ownership == FILE_CHANGED && S_ISREG(status.st_mode) && i < 2 && entry->fingerprints[i]; i++) {
@@ -128,14 +128,14 @@ const char *const *manifest_names(Arena *arena, const Manifest *m) {
 }
 
 void manifest_expect(Manifest *m, const char *name, const char *partial) {
-    Entry *entry = entry_for(m, name);
+    ManifestEntry *entry = entry_for(m, name);
     entry->fingerprints[0] = stamp_of(m->arena, partial);
     entry->fingerprints[1] = stamp_of(m->arena, path_join(m->arena, m->directory, name));
 }
 
 void manifest_forget(Manifest *m, const char *name) {
-    Entry *entry = entry_for(m, name);
-    *entry = (Entry){entry->name};
+    ManifestEntry *entry = entry_for(m, name);
+    *entry = (ManifestEntry){entry->name};
 }
 
 void manifest_confirm(Manifest *m, const char *const *names) {
@@ -154,7 +154,7 @@ void manifest_confirm(Manifest *m, const char *const *names) {
 bool manifest_write(const Manifest *m, bool durably) {
     Text lines = {.arena = arena_create(m->arena)};
     for (int i = 0; i < m->entries.count; i++) {
-        const Entry *entry = m->entries.items[i];
+        const ManifestEntry *entry = m->entries.items[i];
         for (int k = 0; k < 2 && entry->fingerprints[k]; k++) {
             text_add(&lines, "%s %s", entry->fingerprints[k], entry->name);
             text_add_bytes(&lines, "", 1);

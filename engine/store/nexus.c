@@ -41,7 +41,7 @@ void nexus_describe(Run *run, Hdf5Writer *writer, const Outputs *outputs) {
         if (gp_size(&tensor->value->type) <= 1 || tensor->show == SHOW_NOTHING)
             continue;
         const char *name = add_plot(run->arena, writer, tensor);
-        const int rank = portrait_picture_count(tensor->portrait) ? 2 : 1;
+        const int rank = thumbnails_picture_count(tensor->thumbnails) ? 2 : 1;
         if (plots++ == 0 || rank > best_rank)
             best = name, best_rank = rank;
     }

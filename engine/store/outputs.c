@@ -11,7 +11,7 @@ typedef struct {
     Run *run;
     Outputs *outputs;
     const Output *output;
-} Lowering;
+} OutputLowering;
 
 static const char *const HDF5_EXTENSIONS[] = {".h5", ".hdf5", ".hdf", ".nxs", NULL};
 
@@ -39,7 +39,7 @@ static bool has_extension(const char *name, const char *const *extensions) {
 }
 
 /* By the output's `format`, else by the file's extension. NULL for plain HDF5. */
-static const gp_format *choose_writer(const Lowering *l, const char *file) {
+static const gp_format *choose_writer(const OutputLowering *l, const char *file) {
     Graph *graph = l->run->graph;
     const Doc *named = l->output->format;
     if (named ? text_equal(named->text, "hdf5") : has_extension(file, HDF5_EXTENSIONS))
@@ -67,7 +67,7 @@ static bool has_format(const Term *like, const gp_format *format) {
 }
 
 /* `format` is NULL for plain HDF5. */
-static const Node *bind_writer(const Lowering *l, const gp_format *format, gp_value *value) {
+static const Node *bind_writer(const OutputLowering *l, const gp_format *format, gp_value *value) {
     Run *run = l->run;
     const gp_op *op = format ? &format->op : &HDF5_OUTPUT;
     const Bindings *ports = &l->output->ports;
@@ -91,7 +91,7 @@ static const Node *bind_writer(const Lowering *l, const gp_format *format, gp_va
     return call_op(run->graph, op, arguments, count, NULL);
 }
 
-static void add_file(const Lowering *l, const char *name, const OutputTensor *tensors, int count) {
+static void add_file(const OutputLowering *l, const char *name, const OutputTensor *tensors, int count) {
     Run *run = l->run;
     OutputFile file = {text_format(run->arena, "%s", name), choose_writer(l, name)};
     run->graph->where = l->output->file->where;
@@ -111,7 +111,7 @@ static void add_file(const Lowering *l, const char *name, const OutputTensor *te
     PUSH(run->arena, l->outputs->files, file);
 }
 
-static void add_files(const Lowering *l, const char *name, const OutputTensor *tensors, int count) {
+static void add_files(const OutputLowering *l, const char *name, const OutputTensor *tensors, int count) {
     Graph *graph = l->run->graph;
     const char *mark = strchr(name, '#');
     if (!mark) {
@@ -183,7 +183,7 @@ static void choose_look(Run *run, OutputTensor *tensor) {
 }
 
 static void lower_output(void *context) {
-    const Lowering *l = context;
+    const OutputLowering *l = context;
     Run *run = l->run;
     const Output *output = l->output;
     Outputs *outputs = l->outputs;
@@ -199,7 +199,7 @@ static void lower_output(void *context) {
                                gp_settle(term_tensor(run->graph, leaves.items[i].term, "an output")),
                                output->compressed && lower_condition(run, output->compressed), .output = output};
         choose_look(run, &tensor);
-        tensor.portrait = portrait_create(run->arena, &tensor.value->type, tensor.show, tensor.headings);
+        tensor.thumbnails = thumbnails_create(run->arena, &tensor.value->type, tensor.show, tensor.headings);
         PUSH(run->arena, outputs->tensors, tensor);
         text_add(&outputs->shapes, "  %s: %s\n", tensor.path, type_text(run->arena, &tensor.value->type));
     }
@@ -219,7 +219,7 @@ bool outputs_lower(Run *run, Outputs *outputs) {
     bool ok = true;
     for (int i = 0; i < recipe->outputs.count; i++) {
         const Output *output = &recipe->outputs.items[i];
-        Outcome outcome = run_try(run, output->where, lower_output, &(Lowering){run, outputs, output});
+        Outcome outcome = run_try(run, output->where, lower_output, &(OutputLowering){run, outputs, output});
         if (outcome == BUILD_UNKNOWN)
             text_add(&outputs->shapes, "  %s: ?\n", output->name);
         ok &= outcome != BUILD_FAILED;
@@ -232,13 +232,13 @@ bool outputs_compute(Run *run, const Outputs *outputs) {
     const OutputTensor *tensors = outputs->tensors.items;
     Values values = {0};
     for (int i = 0; i < outputs->tensors.count; i++)
-        if (tensors[i].whole || !spool_suits(run->session, tensors[i].value))
+        if (tensors[i].whole || !row_writer_streams(run->session, tensors[i].value))
             PUSH(run->arena, values, tensors[i].value);
     bool ok = session_compute(run->session, values.items, values.count);
     for (int i = 0; ok && run_is_dry(run) && i < outputs->tensors.count; i++) {
         Arena *rehearsal = arena_create(run->arena); /* counts its memory */
-        ok = !spool_suits(run->session, tensors[i].value) ||
-             spool_open(rehearsal, run, tensors[i].value, &(SpoolFiles){0});
+        ok = !row_writer_streams(run->session, tensors[i].value) ||
+             row_writer_open(rehearsal, run, tensors[i].value, &(RowDestinations){0});
         arena_destroy(rehearsal);
     }
     return ok;
@@ -287,7 +287,7 @@ Scalars result_scalars(Arena *arena, const Hdf5File *result) {
 }
 
 const char *outputs_full_name(Run *run, const char *name) {
-    return run->variant->name ? text_format(run->arena, "%s/%s", run->variant->name, name) : name;
+    return run->point->name ? text_format(run->arena, "%s/%s", run->point->name, name) : name;
 }
 
 /* A sweep prints its table instead. */

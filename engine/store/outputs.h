@@ -20,7 +20,7 @@ typedef struct {
     const Output *output;
     Show show;
     const char *const *headings, *const *captions; /* or NULL */
-    Portrait *portrait;                            /* shared with the copy that a file has; NULL in a numbered file */
+    Thumbnails *thumbnails;                        /* shared with the copy that a file has; NULL in a numbered file */
 } OutputTensor;
 
 typedef struct {

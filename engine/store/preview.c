@@ -14,7 +14,7 @@ static const double DEFAULT_SECONDS = 2;
 struct Preview {
     Arena *arena;
     Run *run;
-    Portrait *portrait;
+    Thumbnails *thumbnails;
     Plan *plan;
     void **samples; /* of each panel, on the device */
     double interval, due;
@@ -49,15 +49,15 @@ Preview *preview_create(Arena *arena, Run *run, const Stage *stage) {
         return NULL;
     gp_value *value = as_picture(run, &term);
     run->has_preview = true;
-    p->portrait = portrait_create(arena, &value->type, SHOW_AUTO, NULL);
-    if (portrait_picture_count(p->portrait) == 0)
-        p->portrait = portrait_create(arena, &value->type, SHOW_IMAGES, NULL);
-    portrait_sample(arena, p->portrait, SIDE);
-    const int count = p->portrait->panels.count;
+    p->thumbnails = thumbnails_create(arena, &value->type, SHOW_AUTO, NULL);
+    if (thumbnails_picture_count(p->thumbnails) == 0)
+        p->thumbnails = thumbnails_create(arena, &value->type, SHOW_IMAGES, NULL);
+    thumbnails_sample(arena, p->thumbnails, SIDE);
+    const int count = p->thumbnails->panels.count;
     Target *targets = NEW_ARRAY(arena, Target, count);
     p->samples = NEW_ARRAY(arena, void *, count);
     for (int i = 0; i < count; i++) {
-        targets[i].value = samples_of(value, &p->portrait->panels.items[i]);
+        targets[i].value = samples_of(value, &p->thumbnails->panels.items[i]);
         p->samples[i] = device_allocate(run->session->device, arena, type_bytes(&targets[i].value->type));
     }
     if (!(p->plan = plan_create(arena, run->session, targets, count, PLAN_REPEATED)) ||
@@ -69,7 +69,8 @@ Preview *preview_create(Arena *arena, Run *run, const Stage *stage) {
 /* A picture is not worth the run, so failing to write one is only a warning. */
 static void draw(Preview *p) {
     Arena *arena = arena_create(p->arena);
-    const Png png = png_side_by_side(arena, portrait_pictures(arena, p->portrait), portrait_picture_count(p->portrait));
+    const Png png =
+        png_side_by_side(arena, thumbnails_pictures(arena, p->thumbnails), thumbnails_picture_count(p->thumbnails));
     const char *why = png.bytes ? directory_write_preview(p->run, png.bytes, png.length) : strerror(ENOMEM);
     p->failed = why;
     if (why)
@@ -84,10 +85,10 @@ bool preview_refresh(Preview *p, bool finished) {
     run_upload_step(p->run);
     if (!plan_run(p->plan, p->samples))
         return false;
-    for (int i = 0; i < p->portrait->panels.count; i++) {
-        const Panel *panel = &p->portrait->panels.items[i];
+    for (int i = 0; i < p->thumbnails->panels.count; i++) {
+        const Panel *panel = &p->thumbnails->panels.items[i];
         device->ops->download(device, panel->samples, p->samples[i],
-                              panel->height * panel->width * gp_dtype_size(p->portrait->type.dtype));
+                              panel->height * panel->width * gp_dtype_size(p->thumbnails->type.dtype));
     }
     draw(p);
     p->due = clock_seconds() + p->interval;

@@ -44,20 +44,20 @@ bool provenance_guessed(const Provenance *provenance) {
     return provenance->facts[FACTS_SOURCES].count > 0 && !(checks && text_equal(checks, STRICT));
 }
 
-static void gather_params(Arena *arena, const Job *job, const Variant *variant, Facts *facts) {
+static void gather_params(Arena *arena, const Job *job, const SweepPoint *point, Facts *facts) {
     for (int i = 0; i < job->recipe->names.all.count; i++) {
         const Definition *definition = job->recipe->names.all.items[i];
-        add(arena, &facts[FACTS_PARAMS], definition->name, params_recorded_text(job, definition, &variant->params[i]));
+        add(arena, &facts[FACTS_PARAMS], definition->name, params_recorded_text(job, definition, &point->params[i]));
         if (table_get_pointer(&job->used_environment, definition))
-            add(arena, &facts[FACTS_ENVIRONMENT], definition->param.environment, variant->params[i].inherited);
+            add(arena, &facts[FACTS_ENVIRONMENT], definition->param.environment, point->params[i].inherited);
     }
 }
 
-static void gather_command(Arena *arena, const Job *job, const Variant *variant, Facts *facts) {
+static void gather_command(Arena *arena, const Job *job, const SweepPoint *point, Facts *facts) {
     const gp_job *request = job->request;
     add(arena, &facts[FACTS_COMMAND], "recipe", request->subject);
     add(arena, &facts[FACTS_COMMAND], "params_file", request->params_file);
-    add(arena, &facts[FACTS_COMMAND], "variant", variant->name);
+    add(arena, &facts[FACTS_COMMAND], "variant", point->name);
     const char *began = job->original ? provenance_fact(job->original, FACTS_COMMAND, "working_directory") : NULL;
     add(arena, &facts[FACTS_COMMAND], "working_directory",
         began && access(began, X_OK) == 0 ? began : getcwd(arena_alloc(arena, PATH_MAX), PATH_MAX));
@@ -68,7 +68,7 @@ static void gather_command(Arena *arena, const Job *job, const Variant *variant,
     add(arena, &facts[FACTS_COMMAND], CHECKS, job->guesses ? "lenient" : STRICT);
 }
 
-static Provenance gather(Arena *arena, Job *job, const Variant *variant, const Device *device, bool sampled) {
+static Provenance gather(Arena *arena, Job *job, const SweepPoint *point, const Device *device, bool sampled) {
     Provenance provenance = {0};
     Facts *facts = provenance.facts;
     add(arena, &facts[FACTS_PLATFORM], "version", gp_version());
@@ -80,21 +80,21 @@ static Provenance gather(Arena *arena, Job *job, const Variant *variant, const D
     add(arena, &facts[FACTS_SETTINGS], "precision", DTYPE_NAMES[job->graph->precision]);
     add(arena, &facts[FACTS_SETTINGS], "unordered", job->request->unordered ? "true" : "false");
     add(arena, &facts[FACTS_SETTINGS], "seed", text_format(arena, "%lld", (long long)job->seed));
-    gather_params(arena, job, variant, facts);
+    gather_params(arena, job, point, facts);
     for (int i = 0; i < job->sources->all.count; i++)
         add(arena, &facts[FACTS_SOURCES], job->sources->all.items[i].key, job->sources->all.items[i].source->text);
-    facts[FACTS_INPUTS] = input_files_facts(arena, job, variant, sampled);
+    facts[FACTS_INPUTS] = input_files_facts(arena, job, point, sampled);
     arrays_add_facts(arena, job, &facts[FACTS_INPUTS]);
-    gather_command(arena, job, variant, facts);
+    gather_command(arena, job, point, facts);
     return provenance;
 }
 
-Provenance provenance_gather(Arena *arena, Job *job, const Variant *variant, const Device *device) {
-    return gather(arena, job, variant, device, false);
+Provenance provenance_gather(Arena *arena, Job *job, const SweepPoint *point, const Device *device) {
+    return gather(arena, job, point, device, false);
 }
 
-Provenance provenance_sample(Arena *arena, Job *job, const Variant *variant, const Device *device) {
-    return gather(arena, job, variant, device, true);
+Provenance provenance_sample(Arena *arena, Job *job, const SweepPoint *point, const Device *device) {
+    return gather(arena, job, point, device, true);
 }
 
 static void write_table(Arena *arena, Hdf5Writer *writer, FactKind kind, const Facts *facts) {

@@ -33,9 +33,9 @@ typedef struct Provenance {
 void arrays_add_facts(Arena *arena, const Job *job, Facts *inputs); /* in arrays.c */
 
 /* Complete once the dry pass is over, but for files that only the real one finds a use for. */
-Provenance provenance_gather(Arena *arena, Job *job, const Variant *variant, const Device *device);
+Provenance provenance_gather(Arena *arena, Job *job, const SweepPoint *point, const Device *device);
 /* The same, but quick: the inputs' hashes are of samples, so it serves only to compare ranks. */
-Provenance provenance_sample(Arena *arena, Job *job, const Variant *variant, const Device *device);
+Provenance provenance_sample(Arena *arena, Job *job, const SweepPoint *point, const Device *device);
 /* Whether that run guessed where data were ambiguous, and let a stage diverge, as version 0.1.0 did. */
 bool provenance_guessed(const Provenance *provenance);
 /* Adds the files that only the part of the run before a checkpoint used. */

@@ -9,24 +9,24 @@
 #include <stdlib.h>
 
 /* These keep the page under a few MB. A pixel takes at most 4/3 bytes. */
-enum { MOST_PORTRAITS = 40, MOST_PIXELS = 1800000, LONGEST_SIDE = 640, MOST_CURVES = 60, MOST_SOURCES = 12 };
+enum { MOST_SHOWN = 40, MOST_PIXELS = 1800000, LONGEST_SIDE = 640, MOST_CURVES = 60, MOST_SOURCES = 12 };
 enum { BAR_LENGTH = 12, SLOWEST_KERNELS = 15 };
 
 static bool is_shown(const OutputTensor *tensor) {
-    return tensor->portrait->show != SHOW_NOTHING;
+    return tensor->thumbnails->show != SHOW_NOTHING;
 }
 
 void report_prepare(Run *run, const Outputs *outputs) {
-    int portraits = 0, pictures = 1;
+    int shown = 0, pictures = 1;
     for (int i = 0; i < outputs->tensors.count; i++) {
         const OutputTensor *tensor = &outputs->tensors.items[i];
-        if (is_shown(tensor) && ++portraits > MOST_PORTRAITS)
-            *tensor->portrait = (Portrait){.show = SHOW_NOTHING};
-        pictures += portrait_picture_count(tensor->portrait);
+        if (is_shown(tensor) && ++shown > MOST_SHOWN)
+            *tensor->thumbnails = (Thumbnails){.show = SHOW_NOTHING};
+        pictures += thumbnails_picture_count(tensor->thumbnails);
     }
     for (int i = 0; i < outputs->tensors.count; i++)
-        portrait_sample(run->arena, outputs->tensors.items[i].portrait,
-                        (int64_t)fmin(sqrt((double)MOST_PIXELS / pictures), LONGEST_SIDE));
+        thumbnails_sample(run->arena, outputs->tensors.items[i].thumbnails,
+                          (int64_t)fmin(sqrt((double)MOST_PIXELS / pictures), LONGEST_SIDE));
 }
 
 static void add_results(Run *run, Text *page, const Outputs *outputs) {
@@ -79,7 +79,7 @@ static void add_outputs(Text *page, const Outputs *outputs) {
         text_add(page, "<section><h3>");
         html_text(page, tensor->path, 200);
         text_add(page, "<small>%s</small></h3>\n", type_text(page->arena, &tensor->value->type));
-        html_portrait(page, tensor->portrait, tensor->headings, tensor->captions);
+        html_thumbnails(page, tensor->thumbnails, tensor->headings, tensor->captions);
         text_add(page, "</section>\n");
     }
     text_add(page, "</div><details><summary>All outputs and files</summary>\n");
@@ -127,43 +127,43 @@ static void add_histories(const Run *run, Text *page) {
         html_element(page, "p class=\"aside\"", "The other curves are in " RESULT_NAME ".");
 }
 
-static void add_expenses(Text *page, const Expense *expenses, int count, double unit, const char *unit_name) {
+static void add_phase_times(Text *page, const PhaseTime *phase_times, int count, double unit, const char *unit_name) {
     double total = 1e-12;
     for (int i = 0; i < count; i++)
-        total += expenses[i].seconds;
+        total += phase_times[i].seconds;
     HtmlTable table = html_table(page, "times");
     for (int i = 0; i < count; i++) {
         Text bar = {.arena = page->arena};
-        for (int k = 0; k < lround(BAR_LENGTH * expenses[i].seconds / total); k++)
+        for (int k = 0; k < lround(BAR_LENGTH * phase_times[i].seconds / total); k++)
             text_add(&bar, "\u2588");
-        HTML_ROW(&table, expenses[i].name, text_format(page->arena, "%.3f %s", expenses[i].seconds / unit, unit_name),
-                 text_string(&bar));
+        HTML_ROW(&table, phase_times[i].name,
+                 text_format(page->arena, "%.3f %s", phase_times[i].seconds / unit, unit_name), text_string(&bar));
     }
     html_end_table(&table);
 }
 
-static int dearest_first(const void *a, const void *b) {
-    return reals_ascending(&((const Expense *)b)->seconds, &((const Expense *)a)->seconds);
+static int slowest_first(const void *a, const void *b) {
+    return reals_ascending(&((const PhaseTime *)b)->seconds, &((const PhaseTime *)a)->seconds);
 }
 
 static void add_times(Run *run, Text *page) {
     html_element(page, "h2", "Where the time went");
-    add_expenses(page, run->expenses.items, run->expenses.count, 1, "s");
+    add_phase_times(page, run->phase_times.items, run->phase_times.count, 1, "s");
     const Session *session = run->session;
-    Expenses kernels = {0};
+    PhaseTimes kernels = {0};
     for (int i = 0; i < session->timings.count; i++) {
         const Timing *timing = session->timings.items[i];
         PUSH(page->arena, kernels,
-             (Expense){text_format(page->arena, "%s: %s", timing->phase, timing->label),
-                       profile_median(page->arena, timing->seconds.items, timing->seconds.count)});
+             (PhaseTime){text_format(page->arena, "%s: %s", timing->phase, timing->label),
+                         profile_median(page->arena, timing->seconds.items, timing->seconds.count)});
     }
     if (kernels.count == 0) {
         html_element(page, "p class=\"aside\"", "With --profile, the slowest kernels are listed too.");
         return;
     }
-    qsort(kernels.items, (size_t)kernels.count, sizeof(Expense), dearest_first);
+    qsort(kernels.items, (size_t)kernels.count, sizeof(PhaseTime), slowest_first);
     html_element(page, "h3", "The slowest kernels, for one launch");
-    add_expenses(page, kernels.items, kernels.count < SLOWEST_KERNELS ? kernels.count : SLOWEST_KERNELS, 1e-3, "ms");
+    add_phase_times(page, kernels.items, kernels.count < SLOWEST_KERNELS ? kernels.count : SLOWEST_KERNELS, 1e-3, "ms");
 }
 
 static void add_provenance(Run *run, Text *page) {
@@ -171,7 +171,7 @@ static void add_provenance(Run *run, Text *page) {
                                          [FACTS_PARAMS] = "Params",          [FACTS_INPUTS] = "Inputs and their hashes",
                                          [FACTS_COMMAND] = "Command",        [FACTS_ASSIGNMENTS] = "Options",
                                          [FACTS_ENVIRONMENT] = "Environment"};
-    Provenance provenance = provenance_gather(page->arena, run->job, run->variant, run->session->device);
+    Provenance provenance = provenance_gather(page->arena, run->job, run->point, run->session->device);
     provenance_inherit(&provenance, page->arena, &run->checkpoints->earlier);
     html_element(page, "h2", "Provenance");
     for (FactKind kind = 0; kind < FACT_KINDS; kind++) {
@@ -196,12 +196,12 @@ static void add_provenance(Run *run, Text *page) {
 
 static void add_heading(Run *run, Text *page) {
     const Job *job = run->job;
-    const char *variant = run->variant->name;
+    const char *point = run->point->name;
     const char *title = text_format(page->arena, "%s%s%s", path_stem(page->arena, job->request->subject),
-                                    variant ? ": " : "", variant ? variant : "");
+                                    point ? ": " : "", point ? point : "");
     double seconds = 0;
-    for (int i = 0; i < run->expenses.count; i++)
-        seconds += run->expenses.items[i].seconds;
+    for (int i = 0; i < run->phase_times.count; i++)
+        seconds += run->phase_times.items[i].seconds;
     html_begin(page, title);
     html_element(page, "h1", title);
     if (job->recipe->description)

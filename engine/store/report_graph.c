@@ -7,7 +7,7 @@ enum { MOST_BOXES = 250, MOST_INPUTS = 16 };
 typedef struct {
     const Run *run;
     Arena *arena;
-    VECTOR(Box) boxes;
+    VECTOR(DiagramBox) boxes;
     Table places; /* of the definitions' boxes, by name up to the first dot */
 } Drawing;
 
@@ -21,8 +21,8 @@ static void add_definition(Drawing *d, const Definition *definition, const char 
     const Doc *written = definition->kind == DEFINES_NODE && definition->value ? definition->value->written : NULL;
     table_set_text(&d->places, name, arena_copy(d->arena, &d->boxes.count, sizeof(int)));
     PUSH(d->arena, d->boxes,
-         (Box){name, text_format(d->arena, "%s: %s\n%s", definition->name, shape, written ? written->text : ""),
-               kinds[definition->kind]});
+         (DiagramBox){name, text_format(d->arena, "%s: %s\n%s", definition->name, shape, written ? written->text : ""),
+                      kinds[definition->kind]});
 }
 
 static void connect(Drawing *d, int to, const Expr *expr) {
@@ -30,7 +30,7 @@ static void connect(Drawing *d, int to, const Expr *expr) {
     uses_find(d->run->job->recipe, expr, &(Table){.arena = d->arena}, &used);
     for (int i = 0; i < used.count; i++) {
         const int *from = place_of(d, used.items[i]);
-        Box *box = &d->boxes.items[to];
+        DiagramBox *box = &d->boxes.items[to];
         bool wanted = from && *from != to && box->inputs.count < MOST_INPUTS;
         for (int k = 0; wanted && k < box->inputs.count; k++)
             wanted = box->inputs.items[k] != *from;
@@ -43,7 +43,7 @@ static void connect(Drawing *d, int to, const Expr *expr) {
 static void add_end(Drawing *d, const char *kind, const char *name, const Expr *expr) {
     if (!expr || d->boxes.count > MOST_BOXES)
         return;
-    PUSH(d->arena, d->boxes, (Box){name, expr->written ? expr->written->text : name, kind});
+    PUSH(d->arena, d->boxes, (DiagramBox){name, expr->written ? expr->written->text : name, kind});
     connect(d, d->boxes.count - 1, expr);
     d->boxes.count -= LAST(d->boxes).inputs.count == 0;
 }

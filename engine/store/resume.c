@@ -34,7 +34,7 @@ void resume_adopt_shipped(Job *job, const char *directory) {
 static void recall_environment(Run *run, const Provenance *before) {
     const Namespace *names = &run->job->recipe->names;
     for (int i = 0; i < names->all.count; i++) {
-        const Param *param = &run->variant->params[i];
+        const Param *param = &run->point->params[i];
         const char *was = provenance_fact(before, FACTS_PARAMS, names->all.items[i]->name);
         if (param->inherited && was && param->text && text_equal(was, param->text))
             table_set_pointer(&run->job->used_environment, names->all.items[i], param);
@@ -47,7 +47,7 @@ static void respell_paths(Run *run, const Provenance *before, Facts *params) {
     for (Fact *fact = params->items; fact < params->items + params->count; fact++) {
         const Definition *definition = table_get_text(&run->job->recipe->names.by_name, fact->name);
         const char *was = provenance_fact(before, FACTS_PARAMS, fact->name);
-        const char *directory = run->variant->params[definition->index].directory;
+        const char *directory = run->point->params[definition->index].directory;
         if (was && definition->param.type == PARAM_PATH &&
             path_is_same_file(path_join(run->arena, began, was), path_join(run->arena, directory, fact->text)))
             fact->text = was;
@@ -56,7 +56,7 @@ static void respell_paths(Run *run, const Provenance *before, Facts *params) {
 
 const char *resume_changes(Run *run, const Provenance *before) {
     recall_environment(run, before);
-    Provenance now = provenance_gather(run->arena, run->job, run->variant, run->session->device);
+    Provenance now = provenance_gather(run->arena, run->job, run->point, run->session->device);
     respell_paths(run, before, &now.facts[FACTS_PARAMS]);
     /* Only the real pass comes to some files. */
     const Facts *inputs = &before->facts[FACTS_INPUTS], *sources = &before->facts[FACTS_SOURCES];
@@ -123,17 +123,17 @@ static void read_place(Checkpoints *c) {
         c->counters[counter] = resume_integer(c, path_join(scratch, "/place", COUNTER_NAMES[counter]));
 }
 
-static void read_journal(Checkpoints *c) {
+static void read_partials(Checkpoints *c) {
     enum { SIGNATURE, ENTRY_ERA, FILE_NUMBER, TENSORS, KEY_LENGTH };
     Arena *scratch = c->run->graph->scratch;
     for (const char *const *group = hdf5_members(c->file, scratch, "/work"); *group; group++) {
         const int64_t *key =
             tensor_of_type(c, scratch, path_join(scratch, *group, "key"), &(gp_type){GP_INT64, 1, {KEY_LENGTH}});
-        JournalEntry entry = {arena_create(c->arena), (uint64_t)key[SIGNATURE], key[ENTRY_ERA], key[FILE_NUMBER]};
+        PartialResult entry = {arena_create(c->arena), (uint64_t)key[SIGNATURE], key[ENTRY_ERA], key[FILE_NUMBER]};
         for (int64_t i = 0; i < key[TENSORS]; i++)
             PUSH(entry.arena, entry.tensors,
                  resume_tensor(c, entry.arena, text_format(scratch, "%s/%d", *group, (int)i)));
-        PUSH(c->arena, c->journal.entries, arena_copy(c->arena, &entry, sizeof entry));
+        PUSH(c->arena, c->partials.entries, arena_copy(c->arena, &entry, sizeof entry));
         c->result_number = entry.file < c->result_number ? c->result_number : entry.file + 1;
     }
 }
@@ -154,7 +154,7 @@ static void check_origin(Checkpoints *c) {
                 "cannot resume '%s', as the run has changed:\n%s\nUndo that, or start a new run, which may take "
                 "its first values from this one through 'inputs'",
                 c->directory, changes);
-    const Provenance now = provenance_gather(graph->scratch, run->job, run->variant, run->session->device);
+    const Provenance now = provenance_gather(graph->scratch, run->job, run->point, run->session->device);
     changes = provenance_differences(graph->scratch, &c->earlier, &now, FACTS_PLATFORM, FACTS_PLATFORM);
     if (changes[0])
         gp_warn(graph, "the result may differ in its last bits from that of an unbroken run:\n%.*s",
@@ -169,7 +169,7 @@ static void read_head(void *context) {
     check_origin(c);
     read_place(c);
     if (c->run->ranks->rank == 0)
-        read_journal(c);
+        read_partials(c);
     gp_note(c->run->graph, "resuming from %s", path);
     if (c->place.count == 0)
         resume_arrive(c);
@@ -224,7 +224,7 @@ static void read_variables(void *context) {
         read_history(c, *group);
     run->stages_run = c->counters[STAGES_RUN], run->step_now = c->counters[LAST_STEP];
     run->steps = c->counters[LAST_STEPS] < 0 ? NULL : gp_integer(run->graph, c->counters[LAST_STEPS]);
-    run->steps_per_epoch = c->counters[STEPS_PER_EPOCH], c->journal.era = c->counters[ERA];
+    run->steps_per_epoch = c->counters[STEPS_PER_EPOCH], c->partials.era = c->counters[ERA];
 }
 
 bool resume_variables(Checkpoints *c) {

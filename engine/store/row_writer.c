@@ -8,20 +8,20 @@
 enum { SMALL_BYTES = 64 << 20 };
 enum { SAVED_BATCHES, SAVED_HASH, SAVED_LENGTH }; /* a journal entry's tensor */
 
-struct Spool {
+struct RowWriter {
     Arena *arena;
     Run *run;
     gp_value *value;
-    SpoolFiles files;
+    RowDestinations files;
     Fingerprint *fingerprint;
     const char *data; /* rows `first` to `end` */
     int64_t first, end, row_bytes;
     bool failed;
 
-    Collection *collection; /* NULL if the value is held whole */
+    BatchLoop *batch_loop; /* NULL if the value is held whole */
     int64_t batches, done;
     VECTOR(uint64_t) hashes; /* of the rows up to the end of each batch */
-    Meter meter;
+    ProgressMeter meter;
 
     /* The first batches may be in the result that an earlier attempt left unfinished. */
     int64_t salvaged;
@@ -29,148 +29,149 @@ struct Spool {
     void *copy; /* of one batch */
 };
 
-static const Node *node_of(const Spool *s) {
-    return s->value->actual->node;
+static const Node *node_of(const RowWriter *w) {
+    return w->value->actual->node;
 }
 
-static int64_t batch_rows(const Spool *s, int64_t batch) {
-    return collect_batch_bytes(node_of(s), batch) / s->row_bytes;
+static int64_t batch_rows(const RowWriter *w, int64_t batch) {
+    return collect_batch_bytes(node_of(w), batch) / w->row_bytes;
 }
 
-bool spool_suits(Session *session, const gp_value *value) {
+bool row_writer_streams(Session *session, const gp_value *value) {
     const Node *node = value->actual->node;
     return node->kind == NODE_COLLECT && node->code == COLLECT_CONCATENATE && hdf5_suits_rows(&value->type) &&
            gp_size(&value->type) > 1 && (type_bytes(&value->type) > SMALL_BYTES || session->graph->streams_all) &&
-           !session_held(session, value->actual)->data;
+           !session_state(session, value->actual)->data;
 }
 
 /* ---- Checkpoints ---- */
 
-static const char *read_salvaged(Spool *s, int64_t batch) {
+static const char *read_salvaged(RowWriter *w, int64_t batch) {
     Window window = {0};
-    for (int axis = 0; axis < s->value->type.rank; axis++)
-        window.step[axis] = 1, window.count[axis] = s->value->type.shape[axis];
-    window.start[0] = batch * batch_rows(s, 0), window.count[0] = batch_rows(s, batch);
-    return window.count[0] ? readable_read(s->arena, s->salvage, &window, s->copy) : NULL;
+    for (int axis = 0; axis < w->value->type.rank; axis++)
+        window.step[axis] = 1, window.count[axis] = w->value->type.shape[axis];
+    window.start[0] = batch * batch_rows(w, 0), window.count[0] = batch_rows(w, batch);
+    return window.count[0] ? readable_read(w->arena, w->salvage, &window, w->copy) : NULL;
 }
 
 /* A kill may have damaged the file, so its rows count only if they have the hash that was saved. */
-static int64_t find_salvage(Spool *s) {
-    const Checkpoints *c = s->run->checkpoints;
-    const JournalEntry *entry = journal_find(&c->journal, node_of(s), true);
-    const int64_t *saved = journal_tensor(entry, 0, &(gp_type){GP_INT64, 1, {SAVED_LENGTH}});
-    if (!saved || entry->file == c->result_number || saved[SAVED_BATCHES] > s->batches)
+static int64_t find_salvage(RowWriter *w) {
+    const Checkpoints *c = w->run->checkpoints;
+    const PartialResult *entry = partials_find(&c->partials, node_of(w), true);
+    const int64_t *saved = partial_tensor(entry, 0, &(gp_type){GP_INT64, 1, {SAVED_LENGTH}});
+    if (!saved || entry->file == c->result_number || saved[SAVED_BATCHES] > w->batches)
         return 0;
     const char *why;
-    const Hdf5File *file = hdf5_open(s->arena, unfinished_result(s->arena, c->directory, entry->file), &why);
-    s->salvage = file ? hdf5_unfinished_dataset(file, s->files.path, &s->value->type) : NULL;
-    const int64_t last = batch_rows(s, s->batches - 1), most = batch_rows(s, 0) > last ? batch_rows(s, 0) : last;
-    s->copy = arena_alloc(s->arena, (size_t)(most * s->row_bytes));
-    Fingerprint *found = fingerprint_begin(s->arena);
-    for (int64_t batch = 0; s->salvage && batch < saved[SAVED_BATCHES] && !read_salvaged(s, batch); batch++)
-        fingerprint_add(found, s->copy, batch_rows(s, batch) * s->row_bytes);
+    const Hdf5File *file = hdf5_open(w->arena, unfinished_result(w->arena, c->directory, entry->file), &why);
+    w->salvage = file ? hdf5_unfinished_dataset(file, w->files.path, &w->value->type) : NULL;
+    const int64_t last = batch_rows(w, w->batches - 1), most = batch_rows(w, 0) > last ? batch_rows(w, 0) : last;
+    w->copy = arena_alloc(w->arena, (size_t)(most * w->row_bytes));
+    Fingerprint *found = fingerprint_begin(w->arena);
+    for (int64_t batch = 0; w->salvage && batch < saved[SAVED_BATCHES] && !read_salvaged(w, batch); batch++)
+        fingerprint_add(found, w->copy, batch_rows(w, batch) * w->row_bytes);
     if (fingerprint_so_far(found) == (uint64_t)saved[SAVED_HASH])
         return saved[SAVED_BATCHES];
-    report_warning(s->run->graph->diagnostics, NOWHERE,
-                   "the saved part of %s is damaged or gone, so it is computed again", s->files.path);
+    report_warning(w->run->graph->diagnostics, NOWHERE,
+                   "the saved part of %s is damaged or gone, so it is computed again", w->files.path);
     return 0;
 }
 
 /* Rows that wait for the rest of their chunk do not count. Until more is safe here, the salvage stays the source. */
-static bool note_in_journal(Spool *s) {
-    Checkpoints *c = s->run->checkpoints;
-    const int64_t rows = s->files.result ? hdf5_secure_rows(s->files.result) : 0;
-    const int64_t batches = rows == s->end ? s->done : rows / batch_rows(s, 0);
-    if (rows > 0 && batches > 0 && batches >= s->salvaged) {
-        int64_t *saved = journal_add(journal_begin(&c->journal, node_of(s), c->result_number),
-                                     &(gp_type){GP_INT64, 1, {SAVED_LENGTH}});
-        saved[SAVED_BATCHES] = batches, saved[SAVED_HASH] = (int64_t)s->hashes.items[batches - 1];
+static bool keep_partial_result(RowWriter *w) {
+    Checkpoints *c = w->run->checkpoints;
+    const int64_t rows = w->files.result ? hdf5_secure_rows(w->files.result) : 0;
+    const int64_t batches = rows == w->end ? w->done : rows / batch_rows(w, 0);
+    if (rows > 0 && batches > 0 && batches >= w->salvaged) {
+        int64_t *saved = partial_add_tensor(partials_begin(&c->partials, node_of(w), c->result_number),
+                                            &(gp_type){GP_INT64, 1, {SAVED_LENGTH}});
+        saved[SAVED_BATCHES] = batches, saved[SAVED_HASH] = (int64_t)w->hashes.items[batches - 1];
     }
     return rows >= 0;
 }
 
-static bool after_batch(Spool *s) {
-    Journal *journal = s->run->session->journal;
-    PUSH(s->arena, s->hashes, fingerprint_so_far(s->fingerprint));
-    const gp_progress now = {s->files.name,
-                             s->done,
-                             s->batches,
-                             .seconds = clock_seconds() - s->meter.start,
-                             .finished = s->done == s->batches,
+static bool after_batch(RowWriter *w) {
+    PartialResults *partials = w->run->session->partials;
+    PUSH(w->arena, w->hashes, fingerprint_so_far(w->fingerprint));
+    const gp_progress now = {w->files.name,
+                             w->done,
+                             w->batches,
+                             .seconds = clock_seconds() - w->meter.start,
+                             .finished = w->done == w->batches,
                              .units = "batches",
-                             .first = s->salvaged};
-    if (s->meter.listener->progress && now.seconds > 1 && s->done > s->salvaged)
-        s->meter.listener->progress(s->meter.listener->context, &now);
+                             .first = w->salvaged};
+    if (w->meter.listener->progress && now.seconds > 1 && w->done > w->salvaged)
+        w->meter.listener->progress(w->meter.listener->context, &now);
     if (now.finished)
-        return (s->salvaged == s->batches || collection_report_notices(s->collection, GP_NOTE)) &&
-               (now.seconds < journal->worth_keeping || note_in_journal(s));
-    const Urge urge = s->done % journal->ranks->count == 0 ? journal_agree(journal) : CARRY_ON;
-    return urge == CARRY_ON || (collection_report_notices(s->collection, urge == SAVE ? GP_ERROR : GP_NOTE) &&
-                                note_in_journal(s) && journal->save(journal->owner, urge));
+        return (w->salvaged == w->batches || batch_loop_report_notices(w->batch_loop, GP_NOTE)) &&
+               (now.seconds < partials->worth_keeping || keep_partial_result(w));
+    const CheckpointAction action =
+        w->done % partials->ranks->count == 0 ? checkpoint_action_agreed(partials) : CARRY_ON;
+    return action == CARRY_ON || (batch_loop_report_notices(w->batch_loop, action == SAVE ? GP_ERROR : GP_NOTE) &&
+                                  keep_partial_result(w) && partials->save(partials->owner, action));
 }
 
 /* ---- Rows ---- */
 
-static bool begin_collection(Spool *s) {
-    Session *session = s->run->session;
-    const Node *node = node_of(s);
+static bool begin_batch_loop(RowWriter *w) {
+    Session *session = w->run->session;
+    const Node *node = node_of(w);
     if (!session_compute(session, node->inputs, node->input_count) ||
-        !(s->collection = collection_create(s->arena, session, node, session->journal)))
+        !(w->batch_loop = batch_loop_create(w->arena, session, node, session->partials)))
         return false;
     if (session->device->dry)
         return true;
-    Scalar *inputs = NEW_ARRAY(s->arena, Scalar, node->input_count);
+    Scalar *inputs = NEW_ARRAY(w->arena, Scalar, node->input_count);
     for (int i = 0; i < node->input_count; i++)
-        inputs[i].pointer = session_held(session, node->inputs[i]->actual)->data;
-    collection_bind(s->collection, inputs);
-    s->batches = collect_batch_count(node);
-    s->salvaged = ranks_max(s->run->ranks, s->files.result ? find_salvage(s) : 0);
-    s->meter = (Meter){session->graph->diagnostics->listener, s->files.name, clock_seconds()};
+        inputs[i].pointer = session_state(session, node->inputs[i]->actual)->data;
+    batch_loop_bind(w->batch_loop, inputs);
+    w->batches = collect_batch_count(node);
+    w->salvaged = ranks_max(w->run->ranks, w->files.result ? find_salvage(w) : 0);
+    w->meter = (ProgressMeter){session->graph->diagnostics->listener, w->files.name, clock_seconds()};
     return true;
 }
 
-Spool *spool_open(Arena *arena, Run *run, gp_value *value, const SpoolFiles *files) {
-    Spool *s = arena_copy(arena, &(Spool){arena, run, value, *files, fingerprint_begin(arena)}, sizeof *s);
-    s->row_bytes = type_bytes(&value->type) / value->type.shape[0];
-    return !spool_suits(run->session, value) || begin_collection(s) ? s : NULL;
+RowWriter *row_writer_open(Arena *arena, Run *run, gp_value *value, const RowDestinations *files) {
+    RowWriter *w = arena_copy(arena, &(RowWriter){arena, run, value, *files, fingerprint_begin(arena)}, sizeof *w);
+    w->row_bytes = type_bytes(&value->type) / value->type.shape[0];
+    return !row_writer_streams(run->session, value) || begin_batch_loop(w) ? w : NULL;
 }
 
-static bool fetch_batch(Spool *s) {
-    const int64_t batch = s->done++;
-    s->end += batch_rows(s, batch);
-    if (batch >= s->salvaged)
-        return (s->data = collection_fetch(s->collection, batch));
-    s->data = s->copy;
-    return !s->salvage || !read_salvaged(s, batch);
+static bool fetch_batch(RowWriter *w) {
+    const int64_t batch = w->done++;
+    w->end += batch_rows(w, batch);
+    if (batch >= w->salvaged)
+        return (w->data = batch_loop_fetch(w->batch_loop, batch));
+    w->data = w->copy;
+    return !w->salvage || !read_salvaged(w, batch);
 }
 
-static bool fetch_whole(Spool *s) {
-    s->end = s->value->type.shape[0];
-    return session_fetch(s->run->session, s->value, (const void **)&s->data) == BUILT;
+static bool fetch_whole(RowWriter *w) {
+    w->end = w->value->type.shape[0];
+    return session_fetch(w->run->session, w->value, (const void **)&w->data) == BUILT;
 }
 
-static bool advance(Spool *s) {
-    Hdf5Rows *const datasets[] = {s->files.own, s->files.result};
-    s->first = s->end;
-    bool ok = s->collection ? fetch_batch(s) : fetch_whole(s);
-    if (ok && s->run->ranks->rank == 0)
-        fingerprint_add(s->fingerprint, s->data, (s->end - s->first) * s->row_bytes);
-    const int64_t length = s->row_bytes / gp_dtype_size(s->value->type.dtype);
-    if (ok && s->files.portrait)
-        portrait_feed(s->files.portrait, s->first * length, (s->end - s->first) * length, s->data);
+static bool advance(RowWriter *w) {
+    Hdf5Rows *const datasets[] = {w->files.own, w->files.result};
+    w->first = w->end;
+    bool ok = w->batch_loop ? fetch_batch(w) : fetch_whole(w);
+    if (ok && w->run->ranks->rank == 0)
+        fingerprint_add(w->fingerprint, w->data, (w->end - w->first) * w->row_bytes);
+    const int64_t length = w->row_bytes / gp_dtype_size(w->value->type.dtype);
+    if (ok && w->files.thumbnails)
+        thumbnails_feed(w->files.thumbnails, w->first * length, (w->end - w->first) * length, w->data);
     for (int i = 0; ok && i < COUNT_OF(datasets); i++)
-        ok = !datasets[i] || hdf5_append(datasets[i], s->data, s->end - s->first);
-    return ok && (!s->collection || after_batch(s));
+        ok = !datasets[i] || hdf5_append(datasets[i], w->data, w->end - w->first);
+    return ok && (!w->batch_loop || after_batch(w));
 }
 
-const void *spool_row(Spool *s, int64_t row) {
-    while (!s->failed && row >= s->end)
-        s->failed = !advance(s);
-    return s->failed ? NULL : s->data + (row - s->first) * s->row_bytes;
+const void *row_writer_row(RowWriter *w, int64_t row) {
+    while (!w->failed && row >= w->end)
+        w->failed = !advance(w);
+    return w->failed ? NULL : w->data + (row - w->first) * w->row_bytes;
 }
 
-const char *spool_finish(Spool *s) {
-    while (!s->failed && (s->end < s->value->type.shape[0] || s->done < s->batches))
-        s->failed = !advance(s);
-    return s->failed ? NULL : fingerprint_end(s->arena, s->fingerprint);
+const char *row_writer_finish(RowWriter *w) {
+    while (!w->failed && (w->end < w->value->type.shape[0] || w->done < w->batches))
+        w->failed = !advance(w);
+    return w->failed ? NULL : fingerprint_end(w->arena, w->fingerprint);
 }

@@ -7,20 +7,21 @@
 #include "lower/lowering.h"
 #include "report/thumbnails.h"
 
-typedef struct Spool Spool;
+typedef struct RowWriter RowWriter;
 
-bool spool_suits(Session *session, const gp_value *value); /* it is such a collect, and has not been computed */
+bool row_writer_streams(Session *session, const gp_value *value); /* it is such a collect, and has not been computed */
 
 /* Where every row also goes. */
 typedef struct {
     const char *name, *path; /* of the output, and of its dataset in the result */
     Hdf5Rows *result, *own;  /* either may be NULL; a checkpoint counts the rows that are in the first */
-    Portrait *portrait;      /* or NULL */
-} SpoolFiles;
+    Thumbnails *thumbnails;  /* or NULL */
+} RowDestinations;
 
 /* Of any value that hdf5_suits_rows. NULL after reporting an error. */
-Spool *spool_open(Arena *arena, Run *run, gp_value *value, const SpoolFiles *files);
-const void *spool_row(Spool *spool, int64_t row); /* rows must not go back; NULL if it or a dataset failed */
-const char *spool_finish(Spool *spool);           /* the fingerprint of all the rows; NULL likewise */
+RowWriter *row_writer_open(Arena *arena, Run *run, gp_value *value, const RowDestinations *files);
+const void *row_writer_row(RowWriter *row_writer,
+                           int64_t row);              /* rows must not go back; NULL if it or a dataset failed */
+const char *row_writer_finish(RowWriter *row_writer); /* the fingerprint of all the rows; NULL likewise */
 
 #endif

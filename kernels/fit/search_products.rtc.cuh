@@ -63,7 +63,7 @@ struct Unit {
 
 /* What a team does in one round. At each turn the teams take a unit's tasks in rounds, and in the first of those the
  * following unit is prepared. */
-struct Job {
+struct ProductTask {
     static constexpr int PREPARES = -1, RESTS = -2;
     Unit unit, following;
     int turn;
@@ -92,9 +92,9 @@ struct Job {
         return code & 4 && kz ? NZ - kz : kz;
     }
 
-    Job next(const Agenda &agenda, Unit step, int pairs) const {
+    ProductTask next(const Agenda &agenda, Unit step, int pairs) const {
         const int team = threadIdx.x / TEAM;
-        Job job = {unit, following, turn, first + TEAMS, end, RESTS};
+        ProductTask job = {unit, following, turn, first + TEAMS, end, RESTS};
         if (job.first >= end) {
             job = {following, following.after(step, pairs), turn + 1, 0, 0, RESTS};
             if (job.unit.exists())
@@ -108,7 +108,7 @@ struct Job {
     }
 };
 
-DFT_INLINE const float2 *target_column(const SearchBatch &batch, const Job &job, int kx) {
+DFT_INLINE const float2 *target_column(const SearchBatch &batch, const ProductTask &job, int kx) {
     const float2 *targets = (const float2 *)batch.frames[job.frame()].targets;
     return targets + ((job.field() == FIELD_MASK_SQUARED) * NZ + job.kz()) * PLANE + kx;
 }
@@ -119,7 +119,7 @@ DFT_INLINE const float2 *template_column(const SearchBatch &batch, Unit unit, in
 }
 
 /* A warp may hold parts of two teams. It then reads for both by the same instructions, and so waits only once. */
-DFT_INLINE void load_column(const SearchBatch &batch, const Job &job, int reach, int x, float2 (&v)[NY]) {
+DFT_INLINE void load_column(const SearchBatch &batch, const ProductTask &job, int reach, int x, float2 (&v)[NY]) {
     if (__all_sync(~0U, job.multiplies())) {
         const float2 *column = target_column(batch, job, x);
 #pragma unroll
@@ -129,14 +129,14 @@ DFT_INLINE void load_column(const SearchBatch &batch, const Job &job, int reach,
     }
     const bool of_target = TEAM % 32 != 0 && job.multiplies();
     const float2 *column = of_target ? target_column(batch, job, x) : template_column(batch, job.following, x);
-    const int room = of_target ? NY * NY : job.code == Job::RESTS ? -1 : reach - square_distance(x, NX);
+    const int room = of_target ? NY * NY : job.code == ProductTask::RESTS ? -1 : reach - square_distance(x, NX);
 #pragma unroll
     for (int y = 0; y < NY; y++)
         v[y] = square_distance(y, NY) <= room ? __ldg(column + y * (of_target ? NX : ROW)) : float2{0, 0};
 }
 
-DFT_INLINE void multiply_column(const CorrelateArgs &frame, const Job &job, const float2 *spectrum, bool has_poles,
-                                int kx, float2 (&v)[NY]) {
+DFT_INLINE void multiply_column(const CorrelateArgs &frame, const ProductTask &job, const float2 *spectrum,
+                                bool has_poles, int kx, float2 (&v)[NY]) {
     const int flips = job.flips(), step = flips & 2 ? -PITCH : PITCH;
     const float2 *first = spectrum + (flips & 1 && kx ? NX - kx : kx), *next = first + (flips & 2 ? TILE : 0);
     if (has_poles) {
@@ -153,8 +153,8 @@ DFT_INLINE void multiply_column(const CorrelateArgs &frame, const Job &job, cons
     }
 }
 
-DFT_INLINE void store_product(const CorrelateArgs &frame, const Job &job, const int *start, unsigned long long kept,
-                              int y, const float2 (&v)[NX]) {
+DFT_INLINE void store_product(const CorrelateArgs &frame, const ProductTask &job, const int *start,
+                              unsigned long long kept, int y, const float2 (&v)[NX]) {
     float2 *out =
         (float2 *)frame.products + ((job.task() * FIELDS + job.field()) * NZ + job.kz()) * size_t(LINE_PITCH) + y - NY;
     asm("" : "+l"(out)); /* so that each address is one multiply-add */
@@ -183,7 +183,8 @@ extern "C" __global__ void __launch_bounds__(THREADS, BLOCKS) multiply(const __g
     const int team = threadIdx.x / TEAM, member = threadIdx.x % TEAM, reach = *batch.frames[0].reach;
     const Unit first = Unit::numbered(blockIdx.x, batch.pairs), step = Unit::numbered(gridDim.x, batch.pairs);
     agenda.fill(batch);
-    Job job = {first, first, -1, 0, 0, team == TEAMS && first.exists() ? Job::PREPARES : Job::RESTS};
+    ProductTask job = {first, first, -1,
+                       0,     0,     team == TEAMS && first.exists() ? ProductTask::PREPARES : ProductTask::RESTS};
     float2 column[NY];
     if (AHEAD)
         load_column(batch, job, reach, min(member, NX - 1), column);
@@ -192,18 +193,18 @@ extern "C" __global__ void __launch_bounds__(THREADS, BLOCKS) multiply(const __g
         float2 *own = tile + (team == TEAMS ? ~job.turn & 1 : 2 + team) * TILE;
         if (!AHEAD)
             load_column(batch, job, reach, min(member, NX - 1), column);
-        if (job.code != Job::RESTS && member < NX) {
+        if (job.code != ProductTask::RESTS && member < NX) {
             if (job.multiplies())
                 multiply_column(batch.frames[job.frame()], job, tile + (job.turn & 1) * TILE, reaches_poles(reach),
                                 member, column);
             dft<NY, SIGN>(column);
             scatter(column, own + member, PITCH);
         }
-        Job next = AHEAD ? job.next(agenda, step, batch.pairs) : job;
+        ProductTask next = AHEAD ? job.next(agenda, step, batch.pairs) : job;
         wait_for_team(team);
         if (AHEAD)
             load_column(batch, next, reach, min(member, NX - 1), column);
-        if (job.code != Job::RESTS && member < NY) {
+        if (job.code != ProductTask::RESTS && member < NY) {
             float2 v[NX];
             gather(v, own + member * PITCH, 1);
             dft<NX, SIGN>(v);

@@ -26,7 +26,7 @@ int leg_slices(const MultisliceArgs &m) {
 }
 
 /* Fills the tables that a journey reads, and clears its counters. */
-Journey prepare_journey(const gp_stream *stream, const MultisliceArgs m, bool back) {
+ResidentArgs prepare_resident(const gp_stream *stream, const MultisliceArgs m, bool back) {
     const MultisliceLayout layout = multislice_layout(stream, GP_FLOAT32, &m, back);
     char *workspace = static_cast<char *>(m.workspace);
     const RampArgs ramps = multislice_ramps(&m, layout);
@@ -75,22 +75,22 @@ Journey prepare_journey(const gp_stream *stream, const MultisliceArgs m, bool ba
             static_cast<float *>(m.phase_gradient)};
 }
 
-void launch_journey(const gp_stream *stream, const MultisliceArgs &m, const char *kernel, const Journey &journey) {
+void launch_resident(const gp_stream *stream, const MultisliceArgs &m, const char *kernel, const ResidentArgs &args) {
     const ResidentShape s = resident_shape(&m);
     const gp_launch launch = {kernel,
                               {unsigned(lesser(view_count(&m) * m.modes, resident_clusters(s)) * s.blocks)},
                               unsigned(resident_warps(s) * WARP),
                               unsigned(resident_bytes(s))};
-    gp_launch_run(stream, compile_resident(stream, &m), &launch, &journey);
+    gp_launch_run(stream, compile_resident(stream, &m), &launch, &args);
 }
 
 void multislice_resident(const gp_stream *stream, const MultisliceArgs m) {
-    launch_journey(stream, m, "carry_waves", prepare_journey(stream, m, false));
+    launch_resident(stream, m, "carry_waves", prepare_resident(stream, m, false));
     detect_waves(stream, m);
 }
 
 void multislice_backward_resident(const gp_stream *stream, const MultisliceArgs m) {
-    launch_journey(stream, m, "carry_waves_back", prepare_journey(stream, m, true));
+    launch_resident(stream, m, "carry_waves_back", prepare_resident(stream, m, true));
 }
 
 } // namespace

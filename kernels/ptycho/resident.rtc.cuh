@@ -7,24 +7,24 @@
 struct Leg {
     int view, mode, first_step, end_step;
 
-    long long wave(const Journey &j) const {
-        return (long long)view * j.modes + mode;
+    long long wave(const ResidentArgs &args) const {
+        return (long long)view * args.modes + mode;
     }
 
-    float2 *saved(const Journey &j, int slice) const {
-        return j.waves + ((long long)slice * j.views * j.modes + wave(j)) * AREA;
+    float2 *saved(const ResidentArgs &args, int slice) const {
+        return args.waves + ((long long)slice * args.views * args.modes + wave(args)) * AREA;
     }
 };
 
 /* ---- Order among the clusters. A leg only waits for those with earlier tickets, which have begun. A block waits for
  * the one of its own rank, which had the same pixels and frequencies. ---- */
 
-inline int *steps_done(const Journey &j, const Leg &leg) {
-    return j.counters + 1 + leg.wave(j) * BLOCKS + block_rank();
+inline int *steps_done(const ResidentArgs &args, const Leg &leg) {
+    return args.counters + 1 + leg.wave(args) * BLOCKS + block_rank();
 }
 
-inline int *modes_added(const Journey &j, const Leg &leg, int slice) {
-    return j.counters + 1 + (j.views * j.modes + leg.view * j.slices + slice) * BLOCKS + block_rank();
+inline int *modes_added(const ResidentArgs &args, const Leg &leg, int slice) {
+    return args.counters + 1 + (args.views * args.modes + leg.view * args.slices + slice) * BLOCKS + block_rank();
 }
 
 /* A barrier must follow. */
@@ -39,10 +39,10 @@ inline void announce(int *counter, int value) {
         asm volatile("st.release.gpu.s32 [%0], %1;" ::"l"(counter), "r"(value) : "memory");
 }
 
-inline int take_ticket(const Journey &j) {
+inline int take_ticket(const ResidentArgs &args) {
     __shared__ int ticket;
     if (threadIdx.x == THREADS - 1 && block_rank() == 0) {
-        const int taken = atomicAdd(j.counters, 1);
+        const int taken = atomicAdd(args.counters, 1);
         for (int rank = 0; rank < BLOCKS; rank++)
             Remote(&ticket, rank).store(taken);
     }
@@ -52,11 +52,12 @@ inline int take_ticket(const Journey &j) {
 
 /* The views go in groups, through which the tickets count [modes, views]. So a view's modes come to a slice one after
  * another, but soon enough to find its gradient in the cache. */
-inline Leg leg_of(const Journey &j, int ticket) {
-    const int waves = j.views * j.modes, first_step = ticket / waves * j.leg_slices;
-    const int first_view = ticket % waves / (j.group * j.modes) * j.group, views = min(j.group, j.views - first_view);
-    const int within = ticket % waves - first_view * j.modes;
-    return {first_view + within % views, within / views, first_step, min(first_step + j.leg_slices, j.slices)};
+inline Leg leg_of(const ResidentArgs &args, int ticket) {
+    const int waves = args.views * args.modes, first_step = ticket / waves * args.leg_slices;
+    const int first_view = ticket % waves / (args.group * args.modes) * args.group,
+              views = min(args.group, args.views - first_view);
+    const int within = ticket % waves - first_view * args.modes;
+    return {first_view + within % views, within / views, first_step, min(first_step + args.leg_slices, args.slices)};
 }
 
 /* ---- A slice ---- */
@@ -75,15 +76,15 @@ inline float load_row(const float *first, int row, int pitch) {
 struct ObjectStrip {
     float amplitude[Y1], phase[Y1];
 
-    void fetch(const Journey &j, long long start, Strip strip) {
+    void fetch(const ResidentArgs &args, long long start, Strip strip) {
         if (!strip.exists())
             return;
-        const long long first = start + (strip.y() * (long long)j.pitch + strip.x());
+        const long long first = start + (strip.y() * (long long)args.pitch + strip.x());
         hold_back_loads();
 #pragma unroll
         for (int m = 0; m < Y1; m++) {
-            phase[m] = load_row(j.phase + first, m * Y2 * Y3, j.pitch);
-            amplitude[m] = load_row(j.amplitude + first, m * Y2 * Y3, j.pitch);
+            phase[m] = load_row(args.phase + first, m * Y2 * Y3, args.pitch);
+            amplitude[m] = load_row(args.amplitude + first, m * Y2 * Y3, args.pitch);
         }
     }
 
@@ -125,7 +126,7 @@ inline void add_to_patch(float *patches, long long place, bool first, const floa
     }
 }
 
-inline void transmit_back(const Journey &j, const Leg &leg, long long place, const ObjectStrip &object,
+inline void transmit_back(const ResidentArgs &args, const Leg &leg, long long place, const ObjectStrip &object,
                           const float2 (&incident)[Y1], float2 (&gradient)[Y1]) {
     float of_amplitude[Y1], of_phase[Y1];
 #pragma unroll
@@ -135,24 +136,24 @@ inline void transmit_back(const Journey &j, const Leg &leg, long long place, con
         of_amplitude[m] = times_conj(turned, incident[m]).x;
         of_phase[m] = times_conj(gradient[m], incident[m]).y;
     }
-    add_to_patch(j.amplitude_gradient, place, leg.mode == 0, of_amplitude);
-    add_to_patch(j.phase_gradient, place, leg.mode == 0, of_phase);
+    add_to_patch(args.amplitude_gradient, place, leg.mode == 0, of_amplitude);
+    add_to_patch(args.phase_gradient, place, leg.mode == 0, of_phase);
 }
 
 /* Ends the inverse, lets the slice act, and begins the next transform. */
 template <bool BACK>
-inline void cross_slice(const Journey &j, const Leg &leg, int slice, long long start, unsigned &parity) {
+inline void cross_slice(const ResidentArgs &args, const Leg &leg, int slice, long long start, unsigned &parity) {
     constexpr int DEPTH = BACK || Y1 > 8 ? 1 : 2; /* rounds for whose loads there are registers */
-    float2 *saved = leg.saved(j, slice), incident[ROUNDS][Y1];
+    float2 *saved = leg.saved(args, slice), incident[ROUNDS][Y1];
     ObjectStrip object[ROUNDS];
     const auto fetch = [&](int round) {
-        object[round].fetch(j, start + slice * j.slice_stride, Strip(round));
+        object[round].fetch(args, start + slice * args.slice_stride, Strip(round));
         if (BACK)
             fetch_incident(saved, Strip(round), incident[round]);
     };
     third_stage<1>();
     if (BACK)
-        await(modes_added(j, leg, slice), leg.mode);
+        await(modes_added(args, leg, slice), leg.mode);
     if (Y2 > 1)
         __syncthreads();
     second_stage<1>();
@@ -170,7 +171,7 @@ inline void cross_slice(const Journey &j, const Leg &leg, int slice, long long s
         strip.load(v);
         dft<Y1, 1>(v);
         if (BACK)
-            transmit_back(j, leg, ((long long)leg.view * j.slices + slice) * AREA + strip.place(), object[round],
+            transmit_back(args, leg, ((long long)leg.view * args.slices + slice) * AREA + strip.place(), object[round],
                           incident[round], v);
         else
             transmit(object[round], v, saved + strip.place());
@@ -181,7 +182,7 @@ inline void cross_slice(const Journey &j, const Leg &leg, int slice, long long s
     }
     wait_for_deliveries(AREA / BLOCKS * sizeof(float2), parity);
     if (BACK)
-        announce(modes_added(j, leg, slice), leg.mode + 1);
+        announce(modes_added(args, leg, slice), leg.mode + 1);
 }
 
 /* ---- The spectrum, between slices ---- */
@@ -215,19 +216,19 @@ inline void finish_transform(Spectrum &spectrum, const float2 *propagator, bool 
         });
 }
 
-inline void shift_probe(const Journey &j, const Leg &leg, Spectrum &spectrum) {
-    const float2 *probe = j.probe + (long long)leg.mode * AREA + (first_row() * WIDTH + lane());
-    const float2 *ramps = j.ramps + (long long)leg.view * (HEIGHT + WIDTH);
+inline void shift_probe(const ResidentArgs &args, const Leg &leg, Spectrum &spectrum) {
+    const float2 *probe = args.probe + (long long)leg.mode * AREA + (first_row() * WIDTH + lane());
+    const float2 *ramps = args.ramps + (long long)leg.view * (HEIGHT + WIDTH);
     const float2 *down = ramps + first_row(), *across = ramps + HEIGHT + lane();
     spectrum.load_rows(
         [&](int y, int x) { return __ldg(probe + y * WIDTH + x) * (__ldg(down + y) * __ldg(across + x)); });
 }
 
 /* The middle of the detector is zero frequency. */
-inline void detect_back(const Journey &j, const Leg &leg, Spectrum &spectrum) {
-    const float2 *far = leg.saved(j, j.slices) + (first_row() * WIDTH + lane());
-    const float *pattern = j.intensity_gradient + (long long)(leg.view / j.object_modes) * AREA;
-    const float weight = 2 * j.occupancy[leg.view % j.object_modes] / AREA;
+inline void detect_back(const ResidentArgs &args, const Leg &leg, Spectrum &spectrum) {
+    const float2 *far = leg.saved(args, args.slices) + (first_row() * WIDTH + lane());
+    const float *pattern = args.intensity_gradient + (long long)(leg.view / args.object_modes) * AREA;
+    const float weight = 2 * args.occupancy[leg.view % args.object_modes] / AREA;
     spectrum.load_rows([&](int y, int x) {
         const float *row = pattern + unsigned(first_row() + y + HEIGHT / 2) % HEIGHT * WIDTH;
         const float gradient = __ldg(row + unsigned(lane() + x + WIDTH / 2) % WIDTH);
@@ -236,48 +237,48 @@ inline void detect_back(const Journey &j, const Leg &leg, Spectrum &spectrum) {
 }
 
 template <bool BACK>
-inline void travel(const Journey &j, const Leg &leg, unsigned &parity) {
-    float2 *ending = j.spectra + leg.wave(j) * AREA;
-    const long long start = j.starts[leg.view];
+inline void travel(const ResidentArgs &args, const Leg &leg, unsigned &parity) {
+    float2 *ending = args.spectra + leg.wave(args) * AREA;
+    const long long start = args.starts[leg.view];
     Spectrum spectrum = {};
     if (leg.first_step == 0) {
-        (BACK ? detect_back : shift_probe)(j, leg, spectrum);
+        (BACK ? detect_back : shift_probe)(args, leg, spectrum);
     } else {
-        await(steps_done(j, leg), leg.first_step);
+        await(steps_done(args, leg), leg.first_step);
         __syncthreads();
         Spectrum::each([&](int u) { spectrum.at[u] = __ldcg(Spectrum::in_own_order(ending, u)); });
     }
 #pragma unroll 1
     for (int step = leg.first_step; step < leg.end_step; step++) {
         start_inverse(spectrum);
-        cross_slice<BACK>(j, leg, BACK ? j.slices - 1 - step : step, start, parity);
-        finish_transform(spectrum, j.propagator, step + 1 < j.slices);
+        cross_slice<BACK>(args, leg, BACK ? args.slices - 1 - step : step, start, parity);
+        finish_transform(spectrum, args.propagator, step + 1 < args.slices);
     }
-    if (leg.end_step == j.slices) {
+    if (leg.end_step == args.slices) {
         spectrum.store_rows(ending);
         __syncwarp();
     } else {
         Spectrum::each([&](int u) { __stcg(Spectrum::in_own_order(ending, u), spectrum.at[u]); });
         __syncthreads();
-        announce(steps_done(j, leg), leg.end_step);
+        announce(steps_done(args, leg), leg.end_step);
     }
 }
 
 template <bool BACK>
-inline void take_legs(const Journey &j) {
+inline void take_legs(const ResidentArgs &args) {
     unsigned parity = 0;
     load_twiddles();
     open_cluster();
-    for (Leg leg = leg_of(j, take_ticket(j)); leg.first_step < j.slices; leg = leg_of(j, take_ticket(j)))
-        travel<BACK>(j, leg, parity);
+    for (Leg leg = leg_of(args, take_ticket(args)); leg.first_step < args.slices; leg = leg_of(args, take_ticket(args)))
+        travel<BACK>(args, leg, parity);
 }
 
-#define JOURNEY_KERNEL extern "C" __global__ void CLUSTER_DIMENSIONS __launch_bounds__(THREADS, 16 / WARPS)
+#define RESIDENT_KERNEL extern "C" __global__ void CLUSTER_DIMENSIONS __launch_bounds__(THREADS, 16 / WARPS)
 
-JOURNEY_KERNEL carry_waves(const __grid_constant__ Journey journey) {
-    take_legs<false>(journey);
+RESIDENT_KERNEL carry_waves(const __grid_constant__ ResidentArgs args) {
+    take_legs<false>(args);
 }
 
-JOURNEY_KERNEL carry_waves_back(const __grid_constant__ Journey journey) {
-    take_legs<true>(journey);
+RESIDENT_KERNEL carry_waves_back(const __grid_constant__ ResidentArgs args) {
+    take_legs<true>(args);
 }

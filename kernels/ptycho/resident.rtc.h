@@ -2,7 +2,7 @@
 #ifndef KERNELS_RESIDENT_RTC_H
 #define KERNELS_RESIDENT_RTC_H
 
-struct Journey {
+struct ResidentArgs {
     int views, modes, slices;
     int leg_slices; /* a wave goes through the slices in legs, which different blocks may take */
     int group;      /* views that are worked on together */

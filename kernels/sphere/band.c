@@ -11,10 +11,10 @@ enum { MOST_TERMS = 64, PAIRS = VECTOR_LANES / 2 };
 typedef struct {
     int first, count;
     Tap tap;
-} Run;
+} FrequencyRun;
 
-static Run run_at(const BandArgs *band, int first, int alias) {
-    Run run = {first, 0, band_tap(band, first, alias)};
+static FrequencyRun run_at(const BandArgs *band, int first, int alias) {
+    FrequencyRun run = {first, 0, band_tap(band, first, alias)};
     int length = (int)band_source(band).columns;
     int left = run.tap.source_sign < 0 ? run.tap.source : length / 2 + 1 - run.tap.source;
     run.count = (int)lesser(left, frequencies(band_target(band)) - first);
@@ -47,7 +47,7 @@ typedef struct {
 
 /* PAIRS frequencies of a run, from its n-th on, of which the first `done` are not stored. They are summed in the
  * source's order. Planes past the last repeat it. */
-GP_SHARED void add_vector(const Terms *t, Run run, int n, int done) {
+GP_SHARED void add_vector(const Terms *t, FrequencyRun run, int n, int done) {
     const bool mirrored = run.tap.source_sign < 0, opposed = mirrored && t->band->to_fine;
     const int64_t source = 2 * (int64_t)(mirrored ? run.tap.source - n - PAIRS + 1 : run.tap.source + n);
     const int64_t filter = t->band->to_fine ? 2 * (int64_t)(run.tap.filter + n) : source;
@@ -78,7 +78,7 @@ GP_SHARED void add_vector(const Terms *t, Run run, int n, int done) {
 }
 
 /* The n-th frequency of a run that is shorter than a vector. */
-static void add_single(const Terms *t, Run run, int n) {
+static void add_single(const Terms *t, FrequencyRun run, int n) {
     const int source = run.tap.source + (run.tap.source_sign < 0 ? -n : n);
     const int64_t filter = t->band->to_fine ? run.tap.filter + n : source;
     for (int64_t p = 0; p < t->planes; p++) {
@@ -94,7 +94,7 @@ static void add_single(const Terms *t, Run run, int n) {
 GP_VECTORISED static void flush_terms(Terms *t) {
     for (int alias = 0; t->count > 0 && alias < band_aliases(t->band); alias++) {
         for (int first = 0; first < frequencies(band_target(t->band));) {
-            const Run run = run_at(t->band, first, alias);
+            const FrequencyRun run = run_at(t->band, first, alias);
             for (int n = 0; run.count < PAIRS && n < run.count; n++)
                 add_single(t, run, n);
             for (int n = 0; run.count >= PAIRS && n < run.count; n += PAIRS) {

@@ -16,15 +16,15 @@ constexpr int GROUPS = 4;  /* of four slices */
 constexpr int WINDOW = 48; /* columns: more than (SIDE - 2) sqrt(2) + 5 */
 constexpr int STAGE = 7;   /* views, one for each warp that stages; two stages fill 42 of the 48 KiB */
 
-struct Stage {
+struct StagedViews {
     float4 columns[STAGE][GROUPS][WINDOW];
     /* x: where the lowest voxel of the tile's first square lands in the window; y, z: columns per voxel down
      * and across; w: 1 / reach */
     float4 geometry[STAGE];
 };
 
-static __device__ __forceinline__ void stage_view(const Pass &pass, Stage &stage, int first_view, int top, int left,
-                                                  int64_t first_group) {
+static __device__ __forceinline__ void stage_view(const Pass &pass, StagedViews &stage, int first_view, int top,
+                                                  int left, int64_t first_group) {
     const int slot = threadIdx.x / WARP, lane = threadIdx.x % WARP, a = first_view + slot;
     if (slot < STAGE && a < pass.p.views) {
         const View &view = pass.views[a];
@@ -98,7 +98,7 @@ static __device__ __forceinline__ void store_square(const ProjectArgs &p, const 
 }
 
 static __global__ void __launch_bounds__(BLOCK, 2) backproject(Pass pass, int across, int down) {
-    __shared__ Stage stages[2];
+    __shared__ StagedViews stages[2];
     const int left = blockIdx.x % across * SIDE, top = blockIdx.x / across % down * SIDE;
     const int64_t first_group = int64_t(blockIdx.x / across / down) * GROUPS;
     /* Eight lanes share a shared-memory transaction. As 4 x 2 squares they span under eight columns: no conflicts. */

@@ -13,14 +13,14 @@ typedef struct {
     int64_t base;             /* the least of their indices */
     int32_t cell[RUN];        /* an index less the base */
     real low[RUN], high[RUN]; /* the weights of that cell and of the next */
-} Run;
+} LocatedRun;
 
 GP_SHARED bool is_inside(double position, int64_t length) {
     return position + 1 >= 0 && position + 1 < (double)(length + 1);
 }
 
 /* Of the first `count` positions; the rest continue them. False if none is inside. */
-GP_SHARED bool locate_run(Run *run, const double positions[RUN], int count, int64_t length) {
+GP_SHARED bool locate_run(LocatedRun *run, const double positions[RUN], int count, int64_t length) {
     int first = 0, end = count;
     if ((positions[0] < -2 && positions[count - 1] < -2) ||
         (positions[0] > (double)length && positions[count - 1] > (double)length))
@@ -44,7 +44,7 @@ GP_SHARED bool locate_run(Run *run, const double positions[RUN], int count, int6
 }
 
 /* Index 0 is at `cells`, and the others `stride` reals apart. */
-GP_SHARED void gather_run(const Run *run, const real *cells, int64_t stride, real *restrict sums) {
+GP_SHARED void gather_run(const LocatedRun *run, const real *cells, int64_t stride, real *restrict sums) {
     cells += run->base * stride;
 #pragma GCC unroll 4
     for (int64_t k = run->first; k < run->end; k++) {
@@ -64,7 +64,7 @@ GP_SHARED void project_run(const Pass *pass, int64_t group, int64_t a, int64_t l
     for (int k = 0; k < RUN; k++)
         starts[k] = make_ray(pass, view, left + k).start;
     for (int64_t line = 0; line < ray.lines; line++) {
-        Run run;
+        LocatedRun run;
         for (int k = 0; k < RUN; k++)
             positions[k] = starts[k] + (double)line * ray.slope;
         if (locate_run(&run, positions, count, ray.length))
@@ -82,7 +82,7 @@ GP_SHARED void backproject_run(const Pass *pass, int64_t group, int64_t a, doubl
     const View *view = &pass->views[a];
     const real inverse_reach = (real)(1 / view->reach);
     double positions[RUN];
-    Run run;
+    LocatedRun run;
     for (int k = 0; k < RUN; k++)
         positions[k] = start + (double)k * view->per_column;
     if (!locate_run(&run, positions, count, pass->p.detector))

@@ -40,7 +40,7 @@ static const gp_op SCAN = {"cumsum",
                            .gradient = gradient,
                            .workspace = workspace,
                            .forward = forward,
-                           .light = true};
+                           .host_evaluable = true};
 
 static void build(gp_call *call) {
     gp_graph *graph = gp_graph_of(call);

@@ -51,7 +51,7 @@ static void join_gradient(gp_call *call) {
 static const gp_op JOIN = {
     "concatenate",           PARAMETERS({"axis", "", GP_INTEGER}, {"pieces", "", GP_PORT_LIST, .differentiable = true}),
     .build = build_join,     .gradient = join_gradient,
-    .forward = join_forward, .light = true};
+    .forward = join_forward, .host_evaluable = true};
 
 gp_value *array_concatenate(gp_value *const *pieces, int count, int axis) {
     gp_graph *graph = gp_owner(pieces[0]);

@@ -42,7 +42,7 @@ static const gp_op SORT_LINES = {"argsort",
                                  .build = build_sort_lines,
                                  .workspace = workspace,
                                  .forward = sort_forward,
-                                 .light = true,
+                                 .host_evaluable = true,
                                  .fault = "the sort failed with CUDA error {}"};
 
 static void build_put_back(gp_call *call) {

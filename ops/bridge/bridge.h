@@ -59,7 +59,7 @@ typedef struct {
     bool unusual_frame;   /* its fractionalisation matrix is not the one that its cell implies */
     int64_t ncs_copies;   /* that were made on reading */
     const char *warnings; /* one a line */
-} Model;
+} AtomicModel;
 
 typedef struct {
     const char *const *chains; /* ends with NULL; NULL for all */
@@ -67,7 +67,7 @@ typedef struct {
     bool expand_ncs, hydrogens, tls;
 } ModelChoice;
 
-const char *model_read(FileBytes file, bool is_cif, ModelChoice choice, const Model **model);
+const char *model_read(FileBytes file, bool is_cif, ModelChoice choice, const AtomicModel **model);
 
 /* NaN where a figure does not apply. */
 typedef struct {
@@ -85,8 +85,8 @@ typedef struct {
     const Refinement *refinement;
 } ModelChanges;
 
-const char *model_write(const Model *like, const ModelChanges *changes, bool as_cif, const char *path);
-const char *model_misfit_for_pdb(const Model *model); /* NULL, or what the PDB format has no room for */
+const char *model_write(const AtomicModel *like, const ModelChanges *changes, bool as_cif, const char *path);
+const char *model_misfit_for_pdb(const AtomicModel *model); /* NULL, or what the PDB format has no room for */
 
 typedef struct {
     const int32_t *body, *counterpart, *disorder; /* [atoms] */
@@ -94,7 +94,7 @@ typedef struct {
     const int32_t *backbone, *backbone_kind; /* laid out as the outputs of `subunits` */
 } Subunits;
 
-const char *subunits_find(const Model *model, const Subunits **result);
+const char *subunits_find(const AtomicModel *model, const Subunits **result);
 
 /* ---- Reflections ---- */
 
@@ -164,7 +164,7 @@ typedef struct {
     const int32_t *close_pairs; /* [close_count, 2]: atoms of different residues that might be bonded */
 } RestraintChoice;
 
-const char *restraints_make(const Model *model, const RestraintChoice *choice, const Restraints **result);
+const char *restraints_make(const AtomicModel *model, const RestraintChoice *choice, const Restraints **result);
 
 /* An atom, as its residue's dictionary has it. */
 typedef struct {
@@ -173,9 +173,9 @@ typedef struct {
     double hydrogen_length; /* 0 if it bears none */
 } Valence;
 
-const char *valences_find(const Model *model, Dictionaries dictionaries, bool nuclei, Valence *valences);
-const char *const *model_residue_names(const Model *model);    /* each once; ends with NULL */
-const char *model_atom_name(const Model *model, int64_t atom); /* lasts until the next call */
+const char *valences_find(const AtomicModel *model, Dictionaries dictionaries, bool nuclei, Valence *valences);
+const char *const *model_residue_names(const AtomicModel *model);    /* each once; ends with NULL */
+const char *model_atom_name(const AtomicModel *model, int64_t atom); /* lasts until the next call */
 
 #ifdef __cplusplus
 }

@@ -173,7 +173,7 @@ int missing_neighbours(const ChemComp &compound, const gemmi::Residue &residue, 
 
 } // namespace bridge
 
-const char *valences_find(const Model *model, Dictionaries dictionaries, bool nuclei, Valence *valences) {
+const char *valences_find(const AtomicModel *model, Dictionaries dictionaries, bool nuclei, Valence *valences) {
     using namespace bridge;
     return guarded([&] {
         const gemmi::MonLib library = read_dictionaries(dictionaries, owner_of(model));

@@ -53,7 +53,7 @@ std::string mended_pdb(FileBytes file);
 std::string with_refinement(const std::string &pdb, const Refinement &refinement);
 void set_refinement(gemmi::cif::Block &block, const Refinement &refinement);
 
-struct OwnedModel : Model {
+struct OwnedModel : AtomicModel {
     gemmi::Structure structure;    /* an atom's serial is its index in the fields */
     gemmi::cif::Document document; /* if it came from mmCIF */
     std::string pdb_text;          /* if it came from PDB */
@@ -78,7 +78,7 @@ inline int number_atoms(gemmi::Model &member, int first) {
     return first;
 }
 
-inline const OwnedModel &owner_of(const Model *model) {
+inline const OwnedModel &owner_of(const AtomicModel *model) {
     return *static_cast<const OwnedModel *>(model);
 }
 

@@ -177,7 +177,7 @@ void fill_fields(OwnedModel &model) {
 
 } // namespace bridge
 
-const char *model_read(FileBytes file, bool is_cif, ModelChoice choice, const Model **model) {
+const char *model_read(FileBytes file, bool is_cif, ModelChoice choice, const AtomicModel **model) {
     using namespace bridge;
     return guarded([&] {
         auto made = std::make_shared<OwnedModel>();
@@ -193,11 +193,11 @@ const char *model_read(FileBytes file, bool is_cif, ModelChoice choice, const Mo
     });
 }
 
-const char *const *model_residue_names(const Model *model) {
+const char *const *model_residue_names(const AtomicModel *model) {
     return bridge::owner_of(model).residue_names.data();
 }
 
-const char *model_atom_name(const Model *model, int64_t atom) {
+const char *model_atom_name(const AtomicModel *model, int64_t atom) {
     for (const gemmi::Model &member : bridge::owner_of(model).structure.models) {
         for (gemmi::const_CRA at : member.all()) {
             if (at.atom->serial != atom)

@@ -35,7 +35,7 @@ void change_displacement(gemmi::Atom &atom, double b, const double *u) {
         atom.b_iso = float(gemmi::u_to_b() * atom.aniso.trace() / 3);
 }
 
-void change_atoms(gemmi::Structure &structure, const Model &like, const ModelChanges &changes) {
+void change_atoms(gemmi::Structure &structure, const AtomicModel &like, const ModelChanges &changes) {
     const double *b = changes.b ? changes.b : like.b, *u = changes.u ? changes.u : like.u;
     auto rounded = [](double x) { return std::round(x * 1000) / 1000; };
     for (gemmi::Model &member : structure.models) {
@@ -123,7 +123,7 @@ void write_mmcif(const OwnedModel &like, const gemmi::Structure &structure, bool
 
 } // namespace bridge
 
-const char *model_write(const Model *like, const ModelChanges *changes, bool as_cif, const char *path) {
+const char *model_write(const AtomicModel *like, const ModelChanges *changes, bool as_cif, const char *path) {
     using namespace bridge;
     return guarded([&] {
         gemmi::Structure structure = owner_of(like).structure;
@@ -138,7 +138,7 @@ const char *model_write(const Model *like, const ModelChanges *changes, bool as_
     });
 }
 
-const char *model_misfit_for_pdb(const Model *model) {
+const char *model_misfit_for_pdb(const AtomicModel *model) {
     return bridge::guarded([&] {
         for (const gemmi::Model &member : bridge::owner_of(model).structure.models)
             for (gemmi::const_CRA at : member.all())

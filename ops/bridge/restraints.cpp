@@ -172,7 +172,7 @@ void restrain_member(OwnedRestraints &made, const OwnedModel &model, size_t memb
 
 } // namespace bridge
 
-const char *restraints_make(const Model *model, const RestraintChoice *choice, const Restraints **result) {
+const char *restraints_make(const AtomicModel *model, const RestraintChoice *choice, const Restraints **result) {
     using namespace bridge;
     return guarded([&] {
         gemmi::MonLib library = read_dictionaries(choice->dictionaries, owner_of(model));

@@ -124,7 +124,7 @@ void find_backbones(OwnedSubunits &made, const Polymer &polymer) {
 }
 
 /* Residues are disordered together if atoms of their conformers are bonded, or in each other's way. */
-void find_disorder(OwnedSubunits &made, const Model &model, const gemmi::Model &member) {
+void find_disorder(OwnedSubunits &made, const AtomicModel &model, const gemmi::Model &member) {
     std::vector<const gemmi::Atom *> atoms;
     for (gemmi::const_CRA at : member.all())
         if (at.atom->altloc && !at.atom->is_hydrogen())
@@ -149,7 +149,7 @@ void find_disorder(OwnedSubunits &made, const Model &model, const gemmi::Model &
 
 } // namespace bridge
 
-const char *subunits_find(const Model *model, const Subunits **result) {
+const char *subunits_find(const AtomicModel *model, const Subunits **result) {
     using namespace bridge;
     return guarded([&] {
         auto made = std::make_shared<OwnedSubunits>();

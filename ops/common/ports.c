@@ -86,7 +86,7 @@ gp_value *integers_literal(gp_graph *graph, const int32_t *values, int64_t rows,
     return gp_literal(graph, &(gp_type){GP_INT32, columns ? 2 : 1, {rows, columns}}, values ? values : &(int32_t){0});
 }
 
-void growing_add(Growing *table, const void *data, size_t bytes) {
+void table_append(TableBuilder *table, const void *data, size_t bytes) {
     if (bytes == 0)
         return;
     if (table->used + bytes > table->room) {
@@ -98,12 +98,12 @@ void growing_add(Growing *table, const void *data, size_t bytes) {
     table->used += bytes;
 }
 
-gp_value *grown_integers(const Growing *table, int64_t columns) {
+gp_value *table_integers(const TableBuilder *table, int64_t columns) {
     int64_t count = (int64_t)(table->used / sizeof(int32_t));
     return integers_literal(table->graph, table->data, count / (columns ? columns : 1), columns);
 }
 
-gp_value *grown_reals(const Growing *table, gp_dtype dtype, int64_t columns) {
+gp_value *table_reals(const TableBuilder *table, gp_dtype dtype, int64_t columns) {
     int64_t count = (int64_t)(table->used / sizeof(double));
     return reals_literal(table->graph, dtype, table->data, count / (columns ? columns : 1), columns);
 }

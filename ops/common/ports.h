@@ -56,11 +56,11 @@ typedef struct {
     gp_graph *graph;
     void *data;
     size_t used, room; /* bytes */
-} Growing;
+} TableBuilder;
 
-void growing_add(Growing *table, const void *data, size_t bytes);
-#define GROW(table, Type, ...) growing_add(table, (Type[]){__VA_ARGS__}, sizeof((Type[]){__VA_ARGS__}))
-gp_value *grown_integers(const Growing *table, int64_t columns);              /* of int32_t */
-gp_value *grown_reals(const Growing *table, gp_dtype dtype, int64_t columns); /* of double */
+void table_append(TableBuilder *table, const void *data, size_t bytes);
+#define APPEND(table, Type, ...) table_append(table, (Type[]){__VA_ARGS__}, sizeof((Type[]){__VA_ARGS__}))
+gp_value *table_integers(const TableBuilder *table, int64_t columns);              /* of int32_t */
+gp_value *table_reals(const TableBuilder *table, gp_dtype dtype, int64_t columns); /* of double */
 
 #endif

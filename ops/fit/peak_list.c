@@ -42,11 +42,11 @@ static Peak flood(const Flood *f, int32_t start, uint8_t level, double least) {
 }
 
 /* Best first. One that tops a part at several levels is there as often. */
-static Growing find_peaks(gp_graph *graph, Grid grid, const double *score) {
+static TableBuilder find_peaks(gp_graph *graph, Grid grid, const double *score) {
     const int32_t voxels = grid_voxels(grid);
     const Flood f = {grid, score, gp_allocate(graph, (size_t)voxels),
                      gp_allocate(graph, (size_t)voxels * sizeof(int32_t))};
-    Growing peaks = {graph};
+    TableBuilder peaks = {graph};
     double top = 0;
     for (int32_t voxel = 0; voxel < voxels; voxel++)
         top = fmax(top, score[voxel]);
@@ -54,7 +54,7 @@ static Growing find_peaks(gp_graph *graph, Grid grid, const double *score) {
         const double least = (1 - level / 10.0) * top;
         for (int32_t voxel = 0; voxel < voxels; voxel++)
             if (score[voxel] >= least && f.seen_at[voxel] != level)
-                GROW(&peaks, Peak, flood(&f, voxel, (uint8_t)level, least));
+                APPEND(&peaks, Peak, flood(&f, voxel, (uint8_t)level, least));
     }
     if (peaks.used)
         qsort(peaks.data, peaks.used / sizeof(Peak), sizeof(Peak), best_first);
@@ -76,19 +76,19 @@ static void build(gp_call *call) {
     const int64_t *index = expect_indices(call, INDEX, expect_shape(call, ROTATIONS, 3, (int64_t[]){ANY_LENGTH, 3, 3}));
     const double *rotations = expect_finite(call, ROTATIONS), *origin = expect_finite(call, ORIGIN);
     const double spacing = one_number(call, SPACING), z_sigma = one_number(call, Z_SIGMA), below_one = 1 - 0x1p-24;
-    const Growing peaks = find_peaks(graph, grid, expect_finite(call, SCORE));
-    Growing rows = {graph};
+    const TableBuilder peaks = find_peaks(graph, grid, expect_finite(call, SCORE));
+    TableBuilder rows = {graph};
     for (size_t i = 0; i < peaks.used / sizeof(Peak); i++) {
         const Peak *peak = (const Peak *)peaks.data + i;
         if (i > 0 && peak->voxel == peak[-1].voxel)
             continue;
         const double z = atanh(fmin(peak->score, below_one));
-        GROW(&rows, double, peak->score, z, z / z_sigma);
+        APPEND(&rows, double, peak->score, z, z / z_sigma);
         for (int axis = 0; axis < 3; axis++)
-            GROW(&rows, double, origin[axis] + spacing * grid_voxel(grid, (unsigned)peak->voxel).at[axis]);
-        growing_add(&rows, rotations + 9 * index[peak->voxel], 9 * sizeof *rotations);
+            APPEND(&rows, double, origin[axis] + spacing * grid_voxel(grid, (unsigned)peak->voxel).at[axis]);
+        table_append(&rows, rotations + 9 * index[peak->voxel], 9 * sizeof *rotations);
     }
-    gp_set_result(call, 0, grown_reals(&rows, port_type(call, SCORE)->dtype, COLUMNS));
+    gp_set_result(call, 0, table_reals(&rows, port_type(call, SCORE)->dtype, COLUMNS));
 }
 
 const gp_op PEAK_LIST = {

@@ -18,7 +18,7 @@ static const Lattice LATTICES[] = {
     {1.388, 0.021669, 0.0}};
 
 /* In descending order of their elements, row by row. */
-static void add_cube_images(Growing *rotations, const double r[3][3]) {
+static void add_cube_images(TableBuilder *rotations, const double r[3][3]) {
     static const int choices[6][2] = {{0, 1}, {1, 1}, {2, 1}, {2, -1}, {1, -1}, {0, -1}}; /* a row's column and sign */
     for (int i = 0; i < 36; i++) {
         const int *first = choices[i / 6], *second = choices[i % 6];
@@ -28,11 +28,11 @@ static void add_cube_images(Growing *rotations, const double r[3][3]) {
         const int *rows[] = {first, second, (int[]){3 - first[0] - second[0], first[1] * second[1] * handedness}};
         for (int row = 0; row < 3; row++)
             for (int column = 0; column < 3; column++)
-                GROW(rotations, double, rows[row][1] * r[rows[row][0]][column] + 0.0); /* never -0 */
+                APPEND(rotations, double, rows[row][1] * r[rows[row][0]][column] + 0.0); /* never -0 */
     }
 }
 
-static void add_point(Growing *rotations, const Lattice *lattice, const int steps[3]) {
+static void add_point(TableBuilder *rotations, const Lattice *lattice, const int steps[3]) {
     double p[3], sum = 0, largest = 0;
     for (int i = 0; i < 3; i++) {
         p[i] = steps[i] * lattice->delta / 2;
@@ -54,14 +54,14 @@ static void build(gp_call *call) {
     const Lattice *lattice = LATTICES;
     for (const Lattice *other = LATTICES; other < LATTICES + sizeof LATTICES / sizeof *other; other++)
         lattice = fabs(other->covering_degrees - angle) < fabs(lattice->covering_degrees - angle) ? other : lattice;
-    Growing rotations = {graph};
+    TableBuilder rotations = {graph};
     const int most = (int)(1 / lattice->delta);
     for (int k = -most; k <= most; k++)
         for (int l = -most; l <= most; l++)
             for (int m = -most; m <= most; m++)
                 if ((k - l) % 2 == 0 && (k - m) % 2 == 0)
                     add_point(&rotations, lattice, (int[]){k, l, m});
-    gp_value *rows = grown_reals(&rotations, gp_precision(graph), 9);
+    gp_value *rows = table_reals(&rotations, gp_precision(graph), 9);
     gp_set_result(call, 0, gp_reshape(rows, 3, (int64_t[]){gp_type_of(rows)->shape[0], 3, 3}));
 }
 

@@ -12,7 +12,7 @@ enum { LONGEST_LIST = 1 << 20, LONGEST_QUOTED = 40 };
 
 typedef struct {
     gp_graph *graph;
-    Growing angles; /* as they are written */
+    TableBuilder angles; /* as they are written */
     int count;
     int numeric_lines, other_lines; /* by whether they start like a number */
     int bare_commas;                /* angles with a comma outside quotes */
@@ -143,7 +143,7 @@ static void note_stray(AngleList *list, const char *line, int number) {
 }
 
 static void add_angle(AngleList *list, double angle, const char *cell) {
-    GROW(&list->angles, double, angle);
+    APPEND(&list->angles, double, angle);
     if (list->count++ == 0)
         list->first_angle = cell;
     list->bare_commas += !is_quoted(cell) && !list->separator && strchr(cell, ',');
@@ -235,7 +235,7 @@ static void read_list(gp_call *call, gp_file *file) {
     const double unit = radians_in_unit(&list);
     for (int i = 0; i < list.count; i++)
         angles[i] = unit > 0 ? angles[i] * unit : angles[i] * M_PI / 180;
-    gp_set_result(call, 0, grown_reals(&list.angles, gp_file_precision(file), 0));
+    gp_set_result(call, 0, table_reals(&list.angles, gp_file_precision(file), 0));
 }
 
 const gp_format ANGLE_LIST = {

@@ -23,7 +23,7 @@ void set_crystal_results(gp_call *call, int cell_output, const Crystal *crystal)
 const Crystal *crystal_of_ports(const gp_call *call, int cell_port); /* NULL unless both are given */
 
 /* Of a GP_INPUT setting. These fail if it has another format, and give NULL if it was omitted. */
-const Model *model_setting(const gp_call *call, int parameter);
+const AtomicModel *model_setting(const gp_call *call, int parameter);
 const ReflectionTable *reflections_setting(const gp_call *call, int parameter);
 /* The first three settings of an op that needs a model's dictionaries. */
 enum { MODEL_INPUT, LIBRARY_INPUT, LIGANDS_INPUT, DICTIONARY_SETTING_COUNT };

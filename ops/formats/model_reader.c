@@ -66,13 +66,13 @@ static bool is_mmcif(gp_graph *graph, gp_file *file) {
     return file_is_cif(file_text(file)) && file_has_line(file_text(file), "_atom_site.");
 }
 
-static const Model *parse(gp_call *call, gp_file *file) {
+static const AtomicModel *parse(gp_call *call, gp_file *file) {
     gp_graph *graph = gp_graph_of(call);
     ModelChoice choice = {gp_count(call, CHAINS) ? gp_texts_setting(call, CHAINS) : NULL,
                           gp_given(call, MEMBERS) ? gp_integer_setting(call, MEMBERS) : 0,
                           gp_integer_setting(call, EXPAND_NCS), gp_integer_setting(call, KEEP_HYDROGENS),
                           gp_integer_setting(call, TLS)};
-    const Model *model;
+    const AtomicModel *model;
     const char *why = model_read(file_text(file), gp_op_of(call)->variant == AS_MMCIF, choice, &model);
     if (why)
         gp_fail(graph, "cannot read the model '%s': %s", gp_file_name(file), why);
@@ -82,7 +82,7 @@ static const Model *parse(gp_call *call, gp_file *file) {
 
 static void read_model(gp_call *call, gp_file *file) {
     gp_graph *graph = gp_graph_of(call);
-    const Model *model = gp_file_kept(file) ? gp_file_kept(file) : parse(call, file);
+    const AtomicModel *model = gp_file_kept(file) ? gp_file_kept(file) : parse(call, file);
     warn_each_line(graph, gp_file_name(file), model->warnings);
     if (model->ncs_copies)
         gp_note(graph, "%s: added the copies of %lld non-crystallographic operators", gp_file_name(file),
@@ -128,7 +128,7 @@ const gp_format MMCIF_READER = {
     .read = read_model,
 };
 
-const Model *model_setting(const gp_call *call, int parameter) {
+const AtomicModel *model_setting(const gp_call *call, int parameter) {
     gp_file *file = gp_input_setting(call, parameter);
     if (file && gp_file_format(file) != &PDB_READER && gp_file_format(file) != &MMCIF_READER)
         gp_fail(gp_graph_of(call), "'%s' must be a PDB or mmCIF model, and '%s' is not",

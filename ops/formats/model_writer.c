@@ -32,7 +32,7 @@ static const gp_parameter WRITER_PORTS[] = {
     {0}};
 
 static void check(gp_call *call) {
-    const Model *like = model_setting(call, LIKE);
+    const AtomicModel *like = model_setting(call, LIKE);
     expect_rows(call, NEW_XYZ, like->atoms, 3);
     expect_rows(call, NEW_B, like->atoms, 0);
     expect_rows(call, NEW_U, like->atoms, 6);
@@ -79,7 +79,7 @@ static Refinement refinement_of(const gp_call *call) {
 }
 
 static const char *write_model(gp_call *call, const char *path) {
-    const Model *like = model_setting(call, LIKE);
+    const AtomicModel *like = model_setting(call, LIKE);
     const Refinement refinement = refinement_of(call);
     ModelChanges changes = {port_reals(call, NEW_XYZ),        port_reals(call, NEW_B),
                             port_reals(call, NEW_U),          port_reals(call, NEW_OCC),

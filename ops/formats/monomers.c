@@ -33,12 +33,12 @@ const gp_format MONOMER_DICTIONARY = {
     .read = read_nothing,
 };
 
-static void add_file(Growing *files, gp_file *file) {
+static void add_file(TableBuilder *files, gp_file *file) {
     if (file)
-        GROW(files, FileBytes, file_text(file));
+        APPEND(files, FileBytes, file_text(file));
 }
 
-static void add_input(const gp_call *call, int parameter, gp_file *input, bool with_links, Growing *files) {
+static void add_input(const gp_call *call, int parameter, gp_file *input, bool with_links, TableBuilder *files) {
     gp_graph *graph = gp_graph_of(call);
     if (!input || gp_file_format(input) == &MONOMER_DICTIONARY) {
         add_file(files, input);
@@ -59,7 +59,7 @@ static void add_input(const gp_call *call, int parameter, gp_file *input, bool w
 }
 
 Dictionaries dictionaries_of(const gp_call *call, bool with_links) {
-    Growing files = {gp_graph_of(call)};
+    TableBuilder files = {gp_graph_of(call)};
     for (int i = 0; i < gp_count(call, LIGANDS_INPUT); i++)
         add_input(call, LIGANDS_INPUT, gp_inputs_setting(call, LIGANDS_INPUT)[i], with_links, &files);
     add_input(call, LIBRARY_INPUT, gp_input_setting(call, LIBRARY_INPUT), with_links, &files);

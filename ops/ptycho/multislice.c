@@ -134,13 +134,13 @@ static gp_value *for_each_view(gp_value *x, int64_t object_modes) {
 
 typedef struct {
     gp_value *amplitude, *phase, *corners, *probes, *shifts;
-} Sources;
+} WaveInputs;
 
-static Sources given_sources(const gp_call *call) {
-    return (Sources){gp_port(call, AMPLITUDE), gp_port(call, PHASE), NULL, gp_port(call, PROBES), NULL};
+static WaveInputs given_sources(const gp_call *call) {
+    return (WaveInputs){gp_port(call, AMPLITUDE), gp_port(call, PHASE), NULL, gp_port(call, PROBES), NULL};
 }
 
-static void call_kernel(gp_call *call, Sources from) {
+static void call_kernel(gp_call *call, WaveInputs from) {
     gp_graph *graph = gp_graph_of(call);
     int64_t object_modes = port_type(call, PHASE)->shape[1], slices = port_type(call, PHASE)->shape[2];
     gp_value *occupancy = gp_port(call, OCCUPANCY), **of_position = from.shifts ? &from.shifts : &from.probes;
@@ -186,7 +186,7 @@ static bool cut_alike(const gp_call *a, const gp_call *b) {
 }
 
 static void rewrite(gp_call *call) {
-    Sources from = given_sources(call);
+    WaveInputs from = given_sources(call);
     const gp_call *amplitude = gp_producer(call, from.amplitude, &PATCHES),
                   *phase = gp_producer(call, from.phase, &PATCHES);
     const gp_call *shift = gp_producer(call, from.probes, &FOURIER_SHIFT);

@@ -67,10 +67,10 @@ static double angular_norm(int order) {
     return order == 0 ? 2 * M_PI : M_PI;
 }
 
-static void list_zernike(Growing *functions, int degrees) {
+static void list_zernike(TableBuilder *functions, int degrees) {
     for (int n = 0; n < degrees; n++)
         for (int m = -n; m <= n; m += 2)
-            GROW(functions, BasisFunction, {m == 0, n, m, .gain = sqrt((2 * n + 2) / angular_norm(m))});
+            APPEND(functions, BasisFunction, {m == 0, n, m, .gain = sqrt((2 * n + 2) / angular_norm(m))});
 }
 
 /* By the recurrence of Shakibaei and Paramesran (2013), which has no cancellation at high degrees. */
@@ -100,7 +100,7 @@ static int compare_zeros(const void *first, const void *second) {
     return a->zero != b->zero ? (a->zero > b->zero) - (a->zero < b->zero) : b->order - a->order;
 }
 
-static void list_fourier_bessel(Growing *functions, int radial_zeros, int highest_order) {
+static void list_fourier_bessel(TableBuilder *functions, int radial_zeros, int highest_order) {
     double last = 0;
     for (int i = 0; i < radial_zeros; i++)
         last = next_bessel_zero(0, last);
@@ -108,9 +108,9 @@ static void list_fourier_bessel(Growing *functions, int radial_zeros, int highes
         double zero = m;
         while ((zero = next_bessel_zero(m, zero)) <= last) {
             const double gain = 1 / (fabs(jn(m + 1, zero)) * sqrt(angular_norm(m) / 2));
-            GROW(functions, BasisFunction, {m == 0, 0, m, zero, gain});
+            APPEND(functions, BasisFunction, {m == 0, 0, m, zero, gain});
             if (m > 0)
-                GROW(functions, BasisFunction, {false, 0, -m, zero, gain});
+                APPEND(functions, BasisFunction, {false, 0, -m, zero, gain});
         }
     }
     if (functions->data)
@@ -132,11 +132,11 @@ Basis basis_make(gp_graph *graph, BasisKind kind, const int64_t *shape, int numb
     Basis basis = {kind, (int)shape[0], numbers == 1 && kind == PIECEWISE_LINEAR ? 1 : (int)shape[numbers - 1]};
     if (basis.a < 1 || (basis.b < 1 && kind != FOURIER_BESSEL && kind != ZERNIKE))
         gp_fail(graph, "'kernel_shape' must be at least 1");
-    Growing functions = {graph};
+    TableBuilder functions = {graph};
     for (int k = 0; kind == PIECEWISE_LINEAR && k < basis.a / 2 * basis.b + basis.a % 2; k++)
-        GROW(&functions, BasisFunction, {basis.b == 1 || k < basis.a % 2});
+        APPEND(&functions, BasisFunction, {basis.b == 1 || k < basis.a % 2});
     for (int k = 0; (kind == MORLET || kind == HARMONIC) && k < basis.a * basis.b; k++)
-        GROW(&functions, BasisFunction, {k == 0, .gain = 1});
+        APPEND(&functions, BasisFunction, {k == 0, .gain = 1});
     if (kind == ZERNIKE)
         list_zernike(&functions, basis.a);
     if (kind == FOURIER_BESSEL)

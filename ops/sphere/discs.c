@@ -20,7 +20,7 @@ static int64_t last_covered(const Discs *discs, int64_t centre_row, int64_t fine
     return inside;
 }
 
-static void add_arcs(Discs *discs, Growing *arcs, int32_t row) {
+static void add_arcs(Discs *discs, TableBuilder *arcs, int32_t row) {
     const int64_t columns = discs->fine.columns;
     for (int32_t ring = 0; ring < discs->fine.rows; ring++) {
         if (fabs(discs->fine.colatitudes[ring] - discs->centre.colatitudes[row]) > 1.01 * discs->radius + 1e-7)
@@ -28,7 +28,7 @@ static void add_arcs(Discs *discs, Growing *arcs, int32_t row) {
         const int64_t last = last_covered(discs, row, ring), length = 2 * last + 1 < columns ? 2 * last + 1 : columns;
         if (last < 0)
             continue;
-        GROW(arcs, DiscArc, {row, ring, (int32_t)((columns - last) % columns), (int32_t)length});
+        APPEND(arcs, DiscArc, {row, ring, (int32_t)((columns - last) % columns), (int32_t)length});
         discs->count++, discs->points += length;
     }
 }
@@ -40,7 +40,7 @@ static double largest_gap(const Grid *grid) {
     return gap;
 }
 
-static void warn_of_rows(gp_graph *graph, const Discs *discs, const Growing *rows, const char *reach) {
+static void warn_of_rows(gp_graph *graph, const Discs *discs, const TableBuilder *rows, const char *reach) {
     enum { MOST_NAMED = 6 };
     const int32_t *listed = rows->data;
     const int count = (int)(rows->used / sizeof *listed), named = count > MOST_NAMED ? MOST_NAMED - 1 : count;
@@ -57,15 +57,15 @@ static void warn_of_rows(gp_graph *graph, const Discs *discs, const Growing *row
 Discs discs_find(gp_graph *graph, Grid centre, Grid fine, double cutoff) {
     cutoff = cutoff > 0 ? cutoff : M_PI / (double)(centre.rows - 1);
     Discs discs = {centre, fine, cutoff, 1.001 * cutoff};
-    Growing arcs = {graph}, empty = {graph}, lonely = {graph};
+    TableBuilder arcs = {graph}, empty = {graph}, lonely = {graph};
     for (int32_t row = 0; row < centre.rows; row++) {
         const int64_t before = discs.count;
         add_arcs(&discs, &arcs, row);
         discs.arcs = arcs.data;
         if (discs.count == before)
-            GROW(&empty, int32_t, row);
+            APPEND(&empty, int32_t, row);
         else if (discs.count == before + 1 && fine.colatitudes[discs.arcs[before].fine_row] == centre.colatitudes[row])
-            GROW(&lonely, int32_t, row);
+            APPEND(&lonely, int32_t, row);
     }
     warn_of_rows(graph, &discs, &lonely, "only their own ring");
     warn_of_rows(graph, &discs, &empty, "no point at all");

@@ -31,7 +31,7 @@ static int compare_points(const void *a, const void *b) {
 }
 
 /* Runs of sorted points become arcs. A repeated point starts another, and so counts twice. */
-static void add_runs(Growing *arcs, int32_t row, const int64_t *points, int64_t count, int64_t width) {
+static void add_runs(TableBuilder *arcs, int32_t row, const int64_t *points, int64_t count, int64_t width) {
     const size_t before = arcs->used;
     for (int64_t first = 0, end = 1; first < count; first = end++) {
         while (end < count && points[end] == points[end - 1] + 1 && points[end] % width)
@@ -44,7 +44,7 @@ static void add_runs(Growing *arcs, int32_t row, const int64_t *points, int64_t 
         if (wraps)
             last->start = arc.start, last->length += arc.length;
         else
-            growing_add(arcs, &arc, sizeof arc);
+            table_append(arcs, &arc, sizeof arc);
     }
 }
 
@@ -71,7 +71,7 @@ static Discs imported_discs(const gp_call *call) {
     const size_t bytes = (size_t)count * sizeof(int64_t);
     int64_t *points =
         memcpy(gp_allocate(graph, bytes), expect_indices(call, COL_IDX, discs.fine.rows * discs.fine.columns), bytes);
-    Growing arcs = {graph};
+    TableBuilder arcs = {graph};
     for (int32_t row = 0; row < discs.centre.rows; row++) {
         const int64_t length = offsets[row + 1] - offsets[row];
         if (length < 0)

@@ -52,20 +52,20 @@ static const gp_op SEARCH = {
 /* [2, P, Z, U] */
 static gp_value *paired_views(gp_value *projections, const OppositeViews *pairs) {
     gp_graph *graph = gp_owner(projections);
-    Growing views = {graph}, weights = {graph};
+    TableBuilder views = {graph}, weights = {graph};
     for (int side = 0; side < 2; side++) {
         for (int pair = 0; pair < pairs->count; pair++) {
             for (int term = 0; term < MOST_TERMS; term++) {
-                GROW(&views, int32_t, (int32_t)pairs->sides[side][pair].views[term]);
-                GROW(&weights, double, pairs->sides[side][pair].weights[term]);
+                APPEND(&views, int32_t, (int32_t)pairs->sides[side][pair].views[term]);
+                APPEND(&weights, double, pairs->sides[side][pair].weights[term]);
             }
         }
     }
     const gp_type *type = gp_type_of(projections);
     const int64_t shape[] = {2, pairs->count, MOST_TERMS, 1, 1};
     gp_value *terms = GP_APPLY(graph, gp_find_op(graph, "take"), projections,
-                               gp_reshape(grown_integers(&views, 0), 3, shape), gp_integer(graph, 0));
-    return gp_reduce(GP_SUM, gp_multiply(terms, gp_reshape(grown_reals(&weights, type->dtype, 0), 5, shape)), 1 << 2,
+                               gp_reshape(table_integers(&views, 0), 3, shape), gp_integer(graph, 0));
+    return gp_reduce(GP_SUM, gp_multiply(terms, gp_reshape(table_reals(&weights, type->dtype, 0), 5, shape)), 1 << 2,
                      false);
 }
 

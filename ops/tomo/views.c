@@ -83,11 +83,11 @@ static void build_survey(gp_call *call) {
     const int64_t spread = (int64_t)fmin((double)gp_integer_setting(call, SPREAD), (double)turn.count);
     for (int64_t i = 0; i < spread; i++)
         chosen[turn.items[(2 * i + 1) * turn.count / (2 * spread)].view] = true;
-    Growing views = {graph};
+    TableBuilder views = {graph};
     for (int64_t view = 0; view < turn.count; view++)
         if (chosen[view])
-            GROW(&views, int32_t, (int32_t)view);
-    gp_set_result(call, 0, grown_integers(&views, 0));
+            APPEND(&views, int32_t, (int32_t)view);
+    gp_set_result(call, 0, table_integers(&views, 0));
     gp_set_result(call, 1, gp_number(graph, pairs.gap));
 }
 

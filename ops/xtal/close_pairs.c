@@ -3,13 +3,13 @@
 enum { XYZ, OFFSETS, RADIUS };
 
 typedef struct {
-    Growing atoms, distances;
+    TableBuilder atoms, distances;
 } Pairs;
 
 static void add_pair(void *context, const Neighbours *pair) {
     Pairs *pairs = context;
-    GROW(&pairs->atoms, int32_t, pair->near, pair->far);
-    GROW(&pairs->distances, double, pair->distance);
+    APPEND(&pairs->atoms, int32_t, pair->near, pair->far);
+    APPEND(&pairs->distances, double, pair->distance);
 }
 
 static void build(gp_call *call) {
@@ -17,8 +17,8 @@ static void build(gp_call *call) {
     const NeighbourSearch search = neighbour_search(call, XYZ, OFFSETS, gp_real_setting(call, RADIUS));
     Pairs pairs = {{graph}, {graph}};
     neighbours_visit(graph, &search, add_pair, &pairs);
-    gp_set_result(call, 0, grown_integers(&pairs.atoms, 2));
-    gp_set_result(call, 1, grown_reals(&pairs.distances, port_type(call, XYZ)->dtype, 0));
+    gp_set_result(call, 0, table_integers(&pairs.atoms, 2));
+    gp_set_result(call, 1, table_reals(&pairs.distances, port_type(call, XYZ)->dtype, 0));
 }
 
 const gp_op CLOSE_PAIRS = {

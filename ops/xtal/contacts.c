@@ -19,11 +19,11 @@ typedef struct {
     const int64_t *element, *conformer;
     const double *occ;
     bool hydrogens, links;
-    Growing mates; /* int64_t pairs */
+    TableBuilder mates; /* int64_t pairs */
     Adjacency bonds, mate_bonds;
     Path *paths; /* [atoms, 2]; `from` counts from 1 */
     int32_t walked;
-    Growing atoms, parameters, xforms;
+    TableBuilder atoms, parameters, xforms;
 } Contacts;
 
 static void walk(Contacts *c, int32_t atom, bool crossed, int32_t bonds) {
@@ -57,15 +57,15 @@ static bool are_there_together(const Contacts *c, const Neighbours *pair) {
 }
 
 static void add_pair(Contacts *c, const Neighbours *pair, double ideal, double sigma) {
-    GROW(&c->atoms, int32_t, pair->near, pair->far);
-    GROW(&c->parameters, double, ideal, sigma);
+    APPEND(&c->atoms, int32_t, pair->near, pair->far);
+    APPEND(&c->parameters, double, ideal, sigma);
     if (!c->cell)
         return;
     double fractional[SYMOP_SIZE], cartesian[SYMOP_SIZE];
     for (int i = 0; i < SYMOP_SIZE; i++)
         fractional[i] = (double)pair->symop[i] / (i % 4 == 3 ? SYMOP_STEPS : 1);
     cartesian_operator(c->cell, fractional, cartesian);
-    growing_add(&c->xforms, cartesian, sizeof cartesian);
+    table_append(&c->xforms, cartesian, sizeof cartesian);
 }
 
 static bool is_polar(int64_t element) {
@@ -115,16 +115,16 @@ static void consider_mate_bond(void *context, const Neighbours *pair) {
     const bool binds = donor == SULPHUR || (is_polar(donor) && (element_is_metal(a) || element_is_metal(b)));
     if (pair->is_copy && pair->near == pair->far && pair->distance < ON_ELEMENT)
         for (int32_t i = c->bonds.starts[pair->near]; i < c->bonds.starts[pair->near + 1]; i++)
-            GROW(&c->mates, int64_t, pair->near, c->bonds.atoms[i]);
+            APPEND(&c->mates, int64_t, pair->near, c->bonds.atoms[i]);
     if (pair->is_copy && binds && are_there_together(c, pair) &&
         fabs(pair->distance - link_bond(a, b, 0).length) < LINK_SLACK)
-        GROW(&c->mates, int64_t, pair->near, pair->far);
+        APPEND(&c->mates, int64_t, pair->near, pair->far);
 }
 
 static Adjacency mate_bonds_of(const gp_call *call, Contacts *c, NeighbourSearch search) {
     const int64_t atoms = search.offsets[search.members], listed = expect_rows(call, MATE_BOND, ANY_LENGTH, 2);
     if (listed > 0)
-        growing_add(&c->mates, expect_indices(call, MATE_BOND, atoms), 2 * (size_t)listed * sizeof(int64_t));
+        table_append(&c->mates, expect_indices(call, MATE_BOND, atoms), 2 * (size_t)listed * sizeof(int64_t));
     search.radius = LONGEST_LINK;
     if (c->links && c->cell)
         neighbours_visit(gp_graph_of(call), &search, consider_mate_bond, c);
@@ -150,19 +150,19 @@ static void build(gp_call *call) {
                   gp_integer_setting(call, HYDROGENS),
                   gp_integer_setting(call, LINKS),
                   .paths = gp_allocate(graph, 2 * (size_t)atoms * sizeof(Path))};
-    c.mates = c.atoms = c.parameters = c.xforms = (Growing){graph};
+    c.mates = c.atoms = c.parameters = c.xforms = (TableBuilder){graph};
     const int64_t bond_count = expect_rows(call, BOND, ANY_LENGTH, 2);
     c.bonds = adjacency_make(graph, atoms, expect_indices(call, BOND, atoms), bond_count);
     c.mate_bonds = mate_bonds_of(call, &c, search);
     neighbours_visit(graph, &search, consider, &c);
-    gp_value *pairs = grown_integers(&c.atoms, 2);
+    gp_value *pairs = table_integers(&c.atoms, 2);
     const gp_type xforms = {port_type(call, XYZ)->dtype, 3, {gp_type_of(pairs)->shape[0], 3, 4}};
     gp_value *identity = gp_binary(GP_EQUAL, gp_positions(graph, &(gp_type){GP_INT32, 2, {3, 4}}, 0),
                                    gp_positions(graph, &(gp_type){GP_INT32, 2, {3, 4}}, 1));
     gp_set_result(call, 0, pairs);
-    gp_set_result(call, 1, grown_reals(&c.parameters, xforms.dtype, 2));
+    gp_set_result(call, 1, table_reals(&c.parameters, xforms.dtype, 2));
     gp_set_result(call, 2,
-                  c.cell ? gp_reshape(grown_reals(&c.xforms, xforms.dtype, 0), 3, xforms.shape)
+                  c.cell ? gp_reshape(table_reals(&c.xforms, xforms.dtype, 0), 3, xforms.shape)
                          : gp_broadcast(gp_cast(identity, xforms.dtype), 3, xforms.shape));
 }
 

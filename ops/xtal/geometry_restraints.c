@@ -63,7 +63,7 @@ static const struct {
                             [CHIRAL] = {7, 8, 4}, [PLANE] = {9, 11, 0}, [CONTACT] = {12, 13, 2}};
 
 typedef struct {
-    Growing atoms, owners, starts;
+    TableBuilder atoms, owners, starts;
     int32_t restraints, slots;
 } Slots;
 
@@ -88,11 +88,11 @@ static int64_t add_kind(const gp_call *call, int kind, Slots *slots) {
     const int64_t *offsets = arity ? NULL : gp_known(gp_port(call, PLANE_OFFSETS));
     for (int64_t r = 0; r < count; r++, slots->restraints++) {
         for (int64_t size = arity ? arity : offsets[r + 1] - offsets[r]; size > 0; size--, slots->slots++) {
-            GROW(&slots->atoms, int32_t, (int32_t)*atoms);
+            APPEND(&slots->atoms, int32_t, (int32_t)*atoms);
             atoms++;
-            GROW(&slots->owners, int32_t, slots->restraints);
+            APPEND(&slots->owners, int32_t, slots->restraints);
         }
-        GROW(&slots->starts, int32_t, slots->slots);
+        APPEND(&slots->starts, int32_t, slots->slots);
     }
     return count;
 }
@@ -101,7 +101,7 @@ static void build(gp_call *call) {
     gp_graph *graph = gp_graph_of(call);
     expect_rows(call, XYZ, ANY_LENGTH, 3);
     Slots slots = {{graph}, {graph}, {graph}};
-    GROW(&slots.starts, int32_t, 0);
+    APPEND(&slots.starts, int32_t, 0);
     int64_t counts[RESTRAINT_KINDS];
     gp_value *arguments[FIRST_TABLE + RESTRAINT_KINDS];
     for (int kind = 0; kind < RESTRAINT_KINDS; kind++) {
@@ -110,8 +110,8 @@ static void build(gp_call *call) {
     }
     expect_shape(call, CONTACT_XFORM, 3, (int64_t[]){counts[CONTACT], 3, 4});
     arguments[POSITIONS] = GP_APPLY(graph, gp_find_op(graph, "take"), gp_port(call, XYZ),
-                                    grown_integers(&slots.atoms, 0), gp_integer(graph, 0));
-    arguments[SLOT_STARTS] = grown_integers(&slots.starts, 0), arguments[OWNERS] = grown_integers(&slots.owners, 1);
+                                    table_integers(&slots.atoms, 0), gp_integer(graph, 0));
+    arguments[SLOT_STARTS] = table_integers(&slots.starts, 0), arguments[OWNERS] = table_integers(&slots.owners, 1);
     arguments[XFORM] = gp_port(call, CONTACT_XFORM);
     gp_value *energies = gp_apply(graph, &RESTRAINT_ENERGIES, arguments, FIRST_TABLE + RESTRAINT_KINDS);
 

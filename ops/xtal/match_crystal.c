@@ -14,13 +14,13 @@ static const double WORTH_SAYING = 1e-3, TOO_DIFFERENT = 0.025;
 typedef struct {
     const char *name;
     const Crystal *crystal;
-} Source;
+} CrystalSource;
 
 static const char *cell_text(gp_graph *graph, const double *c) {
     return gp_printf(graph, "%g %g %g %g %g %g", c[0], c[1], c[2], c[3], c[4], c[5]);
 }
 
-static void compare_cells(gp_graph *graph, Source model, Source data) {
+static void compare_cells(gp_graph *graph, CrystalSource model, CrystalSource data) {
     const double *a = model.crystal->cell, *b = data.crystal->cell;
     double difference = 0;
     for (int i = 0; i < 6; i++)
@@ -49,7 +49,7 @@ static bool is_within(const Crystal *a, const Crystal *b, bool shifts) {
 
 /* Data are often merged before the screw axes and the hand are known, so there the model has the last word,
  * unless the recipe has chosen. */
-static void compare_groups(gp_graph *graph, Source model, Source data, bool is_chosen) {
+static void compare_groups(gp_graph *graph, CrystalSource model, CrystalSource data, bool is_chosen) {
     const Crystal *a = model.crystal, *b = data.crystal;
     const char *both =
         gp_printf(graph, "'%s' has the space group %s, but '%s' has %s", model.name, a->group, data.name, b->group);
@@ -75,7 +75,7 @@ static void reindex(Crystal *crystal, const double law[9]) {
         crystal->cell[i] = round(crystal->cell[i] * 1e6) / 1e6;
 }
 
-static Crystal settle(const gp_call *call, Source model, Source data) {
+static Crystal settle(const gp_call *call, CrystalSource model, CrystalSource data) {
     gp_graph *graph = gp_graph_of(call);
     const bool takes_datas =
         gp_given(call, GROUP) && gp_integer_setting(call, GROUP) == OF_DATA && data.crystal->symop_count;
@@ -102,13 +102,13 @@ static Crystal settle(const gp_call *call, Source model, Source data) {
 
 static void build(gp_call *call) {
     gp_graph *graph = gp_graph_of(call);
-    const Model *model = model_setting(call, MODEL);
+    const AtomicModel *model = model_setting(call, MODEL);
     const ReflectionTable *data = reflections_setting(call, DATA);
-    const Source of_model = {gp_file_name(gp_input_setting(call, MODEL)), &model->crystal};
+    const CrystalSource of_model = {gp_file_name(gp_input_setting(call, MODEL)), &model->crystal};
     Crystal measured = data ? data->crystal : (Crystal){.symop_count = 0};
     if (expect_rows(call, LAW, 3, 3) && measured.cell[0] > 0)
         reindex(&measured, expect_finite(call, LAW));
-    const Source of_data = {data ? gp_file_name(gp_input_setting(call, DATA)) : NULL, &measured};
+    const CrystalSource of_data = {data ? gp_file_name(gp_input_setting(call, DATA)) : NULL, &measured};
     if (model->unusual_frame)
         gp_fail(graph,
                 "the SCALE records (_atom_sites) of '%s' disagree with its cell; remove them if the atoms are in "

@@ -7,8 +7,8 @@ static const int ARITY[CONTACT] = {[BOND] = 2, [ANGLE] = 3, [TORSION] = 4, [CHIR
 static const double LONGEST_LINK = 2.6, LONGEST_METAL_BOND = 3.3;
 
 typedef struct {
-    const Model *model;
-    Growing pairs;
+    const AtomicModel *model;
+    TableBuilder pairs;
 } Candidates;
 
 static void consider_link(void *context, const Neighbours *pair) {
@@ -16,11 +16,11 @@ static void consider_link(void *context, const Neighbours *pair) {
     const int32_t a = c->model->element[pair->near], b = c->model->element[pair->far];
     if (c->model->residue[pair->near] != c->model->residue[pair->far] && a != HYDROGEN && b != HYDROGEN &&
         (pair->distance < LONGEST_LINK || element_is_metal(a) || element_is_metal(b)))
-        GROW(&c->pairs, int32_t, pair->near, pair->far);
+        APPEND(&c->pairs, int32_t, pair->near, pair->far);
 }
 
 /* Returns why some atoms have no restraints, or an empty text. */
-static const char *add_from_dictionaries(gp_call *call, const Model *model, Tables *tables) {
+static const char *add_from_dictionaries(gp_call *call, const AtomicModel *model, Tables *tables) {
     gp_graph *graph = gp_graph_of(call);
     Candidates candidates = {model, {graph}};
     visit_model(graph, model, LONGEST_METAL_BOND, consider_link, &candidates);
@@ -35,11 +35,11 @@ static const char *add_from_dictionaries(gp_call *call, const Model *model, Tabl
     for (int kind = 0; kind < CONTACT; kind++) {
         const int64_t count = lists[kind]->count,
                       slots = kind == PLANE ? made->plane_offsets[count] : ARITY[kind] * count;
-        growing_add(&tables->atoms[kind], lists[kind]->atoms, (size_t)slots * sizeof(int32_t));
-        growing_add(&tables->parameters[kind], lists[kind]->parameters,
-                    (size_t)(count * restraint_parameters(kind)) * sizeof(double));
+        table_append(&tables->atoms[kind], lists[kind]->atoms, (size_t)slots * sizeof(int32_t));
+        table_append(&tables->parameters[kind], lists[kind]->parameters,
+                     (size_t)(count * restraint_parameters(kind)) * sizeof(double));
     }
-    growing_add(&tables->plane_offsets, made->plane_offsets + 1, (size_t)made->plane.count * sizeof(int32_t));
+    table_append(&tables->plane_offsets, made->plane_offsets + 1, (size_t)made->plane.count * sizeof(int32_t));
     const char *name = gp_file_name(gp_input_setting(call, MODEL_INPUT)),
                *refusal = gp_printf(graph, "%s", made->refusal);
     warn_each_line(graph, name, made->warnings);
@@ -51,11 +51,11 @@ static const char *add_from_dictionaries(gp_call *call, const Model *model, Tabl
 
 static void build(gp_call *call) {
     gp_graph *graph = gp_graph_of(call);
-    const Model *model = model_setting(call, MODEL_INPUT);
+    const AtomicModel *model = model_setting(call, MODEL_INPUT);
     Tables tables = {.plane_offsets = {graph}};
     for (int kind = 0; kind < CONTACT; kind++)
-        tables.atoms[kind] = tables.parameters[kind] = (Growing){graph};
-    GROW(&tables.plane_offsets, int32_t, 0);
+        tables.atoms[kind] = tables.parameters[kind] = (TableBuilder){graph};
+    APPEND(&tables.plane_offsets, int32_t, 0);
     const bool has_none = !gp_input_setting(call, LIBRARY_INPUT) && gp_count(call, LIGANDS_INPUT) == 0;
     const char *refusal = has_none && gp_repeats_guesses(graph)
                               ? "there is no monomer library, so the model is restrained to its starting geometry"
@@ -67,12 +67,12 @@ static void build(gp_call *call) {
 
     int output = 0;
     for (int kind = 0; kind < CONTACT; kind++) {
-        gp_set_result(call, output++, grown_integers(&tables.atoms[kind], ARITY[kind]));
+        gp_set_result(call, output++, table_integers(&tables.atoms[kind], ARITY[kind]));
         if (kind == PLANE)
-            gp_set_result(call, output++, grown_integers(&tables.plane_offsets, 0));
+            gp_set_result(call, output++, table_integers(&tables.plane_offsets, 0));
         gp_set_result(
             call, output++,
-            grown_reals(&tables.parameters[kind], gp_precision(graph), kind == PLANE ? 0 : restraint_parameters(kind)));
+            table_reals(&tables.parameters[kind], gp_precision(graph), kind == PLANE ? 0 : restraint_parameters(kind)));
     }
 }
 

@@ -7,14 +7,14 @@
 #include "xtal/neighbours.h"
 
 typedef struct {
-    Growing atoms[CONTACT], parameters[CONTACT]; /* by RestraintKind: int32_t, and double */
-    Growing plane_offsets;
+    TableBuilder atoms[CONTACT], parameters[CONTACT]; /* by RestraintKind: int32_t, and double */
+    TableBuilder plane_offsets;
 } Tables;
 
-void visit_model(gp_graph *graph, const Model *model, double radius, void (*visit)(void *context, const Neighbours *),
-                 void *context);
+void visit_model(gp_graph *graph, const AtomicModel *model, double radius,
+                 void (*visit)(void *context, const Neighbours *), void *context);
 /* Bonds the atoms that have no bond yet to those close by, and holds the geometry about these bonds as it is.
  * Unless `takes_all`, only hydrogens. */
-void restrain_to_start(gp_graph *graph, const Model *model, bool takes_all, Tables *tables);
+void restrain_to_start(gp_graph *graph, const AtomicModel *model, bool takes_all, Tables *tables);
 
 #endif

@@ -21,15 +21,15 @@ typedef struct {
 } Sites;
 
 typedef struct {
-    const Model *model;
+    const AtomicModel *model;
     Adjacency bonds;
     Sites *sites;   /* by atom */
     int32_t *place; /* of each of the model's atoms, among all */
     int32_t riders;
-    Growing frames, mixes, arms, offsets, order, parents, sources, elements, starts, pairs;
+    TableBuilder frames, mixes, arms, offsets, order, parents, sources, elements, starts, pairs;
 } Riding;
 
-static bool is_in_conformer(const Model *model, int32_t atom, int32_t conformer) {
+static bool is_in_conformer(const AtomicModel *model, int32_t atom, int32_t conformer) {
     return !model->conformer[atom] || !conformer || model->conformer[atom] == conformer;
 }
 
@@ -57,7 +57,7 @@ static void add_site(Sites *sites, double length, double polar, double azimuth) 
 
 /* Only those that the other atoms fix, taking methyl and ammonium groups as staggered. */
 static Sites sites_of(const Riding *r, int32_t atom, const Valence *valence) {
-    const Model *model = r->model;
+    const AtomicModel *model = r->model;
     Sites sites = {{atom, atom, atom, atom}};
     int32_t conformer = model->conformer[atom];
     const int heavy = sites.neighbours = neighbours_of(r, atom, -1, &conformer, sites.frame + 1, 3);
@@ -91,7 +91,7 @@ static void normalise(double v[3]) {
         v[i] /= length;
 }
 
-static void in_frame(const Model *model, const Sites *sites, const double offset[3], double arm[3]) {
+static void in_frame(const AtomicModel *model, const Sites *sites, const double offset[3], double arm[3]) {
     double to[3][3], axes[3][3] = {{0}};
     for (int k = 0; k < 3; k++) {
         difference3(model->xyz + 3 * (int64_t)sites->frame[k + 1], model->xyz + 3 * (int64_t)sites->frame[0], to[k]);
@@ -108,23 +108,23 @@ static void in_frame(const Model *model, const Sites *sites, const double offset
 }
 
 static void add_atom(Riding *r, int32_t order, int32_t parent, int32_t source, int32_t element) {
-    GROW(&r->order, int32_t, order);
-    GROW(&r->parents, int32_t, parent);
-    GROW(&r->sources, int32_t, source);
-    GROW(&r->elements, int32_t, element);
+    APPEND(&r->order, int32_t, order);
+    APPEND(&r->parents, int32_t, parent);
+    APPEND(&r->sources, int32_t, source);
+    APPEND(&r->elements, int32_t, element);
 }
 
 static void add_rider(Riding *r, const Sites *sites, int32_t source, const double arm[3], const double offset[3]) {
-    growing_add(&r->frames, sites->frame, sizeof sites->frame);
-    GROW(&r->mixes, double, sites->neighbours > 0, sites->neighbours > 1, sites->neighbours > 2);
-    growing_add(&r->arms, arm, 3 * sizeof *arm);
-    growing_add(&r->offsets, offset, 3 * sizeof *offset);
-    GROW(&r->pairs, int32_t, r->place[sites->frame[0]], (int32_t)(r->order.used / sizeof(int32_t)));
+    table_append(&r->frames, sites->frame, sizeof sites->frame);
+    APPEND(&r->mixes, double, sites->neighbours > 0, sites->neighbours > 1, sites->neighbours > 2);
+    table_append(&r->arms, arm, 3 * sizeof *arm);
+    table_append(&r->offsets, offset, 3 * sizeof *offset);
+    APPEND(&r->pairs, int32_t, r->place[sites->frame[0]], (int32_t)(r->order.used / sizeof(int32_t)));
     add_atom(r, (int32_t)r->model->atoms + r->riders++, sites->frame[0], source, HYDROGEN);
 }
 
 /* The nearest other atom of its residue; or itself. */
-static int32_t parent_of(const Model *model, int32_t hydrogen) {
+static int32_t parent_of(const AtomicModel *model, int32_t hydrogen) {
     int32_t other = hydrogen, parent = hydrogen;
     double least = INFINITY, step[3];
     while (other > 0 && model->residue[other - 1] == model->residue[hydrogen])
@@ -142,7 +142,7 @@ static int32_t parent_of(const Model *model, int32_t hydrogen) {
 
 /* It takes the nearest site that is left. If there is none, it rides where it is. */
 static void add_given_hydrogen(Riding *r, int32_t hydrogen) {
-    const Model *model = r->model;
+    const AtomicModel *model = r->model;
     Sites *sites = &r->sites[parent_of(model, hydrogen)];
     double offset[3], arm[3] = {0, 0, 0};
     difference3(model->xyz + 3 * (int64_t)hydrogen, model->xyz + 3 * (int64_t)sites->frame[0], offset);
@@ -173,12 +173,12 @@ static void add_member(Riding *r, int32_t begin, int32_t end) {
         for (int i = 0; i < r->sites[atom].count; i++)
             if (!r->sites[atom].takers[i])
                 add_rider(r, &r->sites[atom], atom, r->sites[atom].arms[i], (double[]){0, 0, 0});
-    GROW(&r->starts, int32_t, (int32_t)(r->order.used / sizeof(int32_t)));
+    APPEND(&r->starts, int32_t, (int32_t)(r->order.used / sizeof(int32_t)));
 }
 
 static void build(gp_call *call) {
     gp_graph *graph = gp_graph_of(call);
-    const Model *model = model_setting(call, MODEL_INPUT);
+    const AtomicModel *model = model_setting(call, MODEL_INPUT);
     const size_t atoms = (size_t)model->atoms;
     const int64_t bond_count = expect_rows(call, BOND, ANY_LENGTH, 2),
                   *bonds = expect_indices(call, BOND, model->atoms);
@@ -189,26 +189,26 @@ static void build(gp_call *call) {
     Riding r = {model, adjacency_make(graph, model->atoms, bonds, bond_count),
                 gp_allocate(graph, atoms * sizeof(Sites)), gp_allocate(graph, atoms * sizeof(int32_t))};
     r.frames = r.mixes = r.arms = r.offsets = r.order = r.parents = r.sources = r.elements = r.starts = r.pairs =
-        (Growing){graph};
+        (TableBuilder){graph};
     for (int32_t atom = 0; atom < model->atoms; atom++)
         r.sites[atom] = sites_of(&r, atom, &valences[atom]);
-    GROW(&r.starts, int32_t, 0);
+    APPEND(&r.starts, int32_t, 0);
     for (int64_t member = 0; member < model->members; member++)
         add_member(&r, model->offsets[member], model->offsets[member + 1]);
     for (int64_t end = 0; end < 2 * bond_count; end++)
-        GROW(&r.pairs, int32_t, r.place[bonds[end]]);
+        APPEND(&r.pairs, int32_t, r.place[bonds[end]]);
 
-    gp_set_result(call, FRAME, grown_integers(&r.frames, 4));
-    gp_set_result(call, MIX, grown_reals(&r.mixes, gp_precision(graph), 3));
-    gp_set_result(call, ARM, grown_reals(&r.arms, gp_precision(graph), 3));
-    gp_set_result(call, OFFSET, grown_reals(&r.offsets, gp_precision(graph), 3));
-    gp_set_result(call, ORDER, grown_integers(&r.order, 0));
-    gp_set_result(call, PARENT, grown_integers(&r.parents, 0));
-    gp_set_result(call, SOURCE, grown_integers(&r.sources, 0));
-    gp_set_result(call, ELEMENT, grown_integers(&r.elements, 0));
+    gp_set_result(call, FRAME, table_integers(&r.frames, 4));
+    gp_set_result(call, MIX, table_reals(&r.mixes, gp_precision(graph), 3));
+    gp_set_result(call, ARM, table_reals(&r.arms, gp_precision(graph), 3));
+    gp_set_result(call, OFFSET, table_reals(&r.offsets, gp_precision(graph), 3));
+    gp_set_result(call, ORDER, table_integers(&r.order, 0));
+    gp_set_result(call, PARENT, table_integers(&r.parents, 0));
+    gp_set_result(call, SOURCE, table_integers(&r.sources, 0));
+    gp_set_result(call, ELEMENT, table_integers(&r.elements, 0));
     gp_set_result(call, PLACE, integers_literal(graph, r.place, model->atoms, 0));
-    gp_set_result(call, OFFSETS, grown_integers(&r.starts, 0));
-    gp_set_result(call, ALL_BONDS, grown_integers(&r.pairs, 2));
+    gp_set_result(call, OFFSETS, table_integers(&r.starts, 0));
+    gp_set_result(call, ALL_BONDS, table_integers(&r.pairs, 2));
 }
 
 const gp_op RIDING_HYDROGENS = {

@@ -6,24 +6,24 @@ static const double BOND_SIGMA = 0.02, ANGLE_SIGMA = 2, VOLUME_SIGMA = 0.2, TORS
 static const double BOND_SLACK = 0.45, LONGEST_BOND = 2.6, LONGEST_CONJUGATED = 1.42, FLAT_DEGREES = 30;
 
 typedef struct {
-    const Model *model;
+    const AtomicModel *model;
     Tables *tables;
     bool takes_all; /* or hydrogens alone */
     bool *bonded, *taken_in;
     Adjacency bonds;
 } Reading;
 
-static bool coexist(const Model *model, int32_t a, int32_t b) {
+static bool coexist(const AtomicModel *model, int32_t a, int32_t b) {
     return !model->conformer[a] || !model->conformer[b] || model->conformer[a] == model->conformer[b];
 }
 
-static void arm(const Model *model, int64_t from, int64_t to, double out[3]) {
+static void arm(const AtomicModel *model, int64_t from, int64_t to, double out[3]) {
     difference3(model->xyz + 3 * to, model->xyz + 3 * from, out);
 }
 
 static void consider_bond(void *context, const Neighbours *pair) {
     const Reading *r = context;
-    const Model *model = r->model;
+    const AtomicModel *model = r->model;
     const int32_t a = pair->near, b = pair->far, first = model->element[a], second = model->element[b];
     const bool has_hydrogen = first == HYDROGEN || second == HYDROGEN;
     if ((r->bonded[a] && r->bonded[b]) || (!has_hydrogen && !r->takes_all) || !coexist(model, a, b) ||
@@ -31,8 +31,8 @@ static void consider_bond(void *context, const Neighbours *pair) {
         (has_hydrogen && model->residue[a] != model->residue[b]) ||
         pair->distance > element_covalent_radius(first) + element_covalent_radius(second) + BOND_SLACK)
         return;
-    GROW(&r->tables->atoms[BOND], int32_t, a, b);
-    GROW(&r->tables->parameters[BOND], double, pair->distance, BOND_SIGMA);
+    APPEND(&r->tables->atoms[BOND], int32_t, a, b);
+    APPEND(&r->tables->parameters[BOND], double, pair->distance, BOND_SIGMA);
     r->taken_in[a] |= !r->bonded[a], r->taken_in[b] |= !r->bonded[b];
 }
 
@@ -46,17 +46,17 @@ static void restrain_centre(const Reading *r, int32_t centre) {
             if (!coexist(r->model, *a, *b) || !(r->taken_in[*a] || r->taken_in[*b] || r->taken_in[centre]))
                 continue;
             arm(r->model, centre, *a, u), arm(r->model, centre, *b, v), cross3(u, v, normal);
-            GROW(&r->tables->atoms[ANGLE], int32_t, *a, centre, *b);
-            GROW(&r->tables->parameters[ANGLE], double, atan2(sqrt(dot3(normal, normal)), dot3(u, v)) * 180 / PI,
-                 ANGLE_SIGMA);
+            APPEND(&r->tables->atoms[ANGLE], int32_t, *a, centre, *b);
+            APPEND(&r->tables->parameters[ANGLE], double, atan2(sqrt(dot3(normal, normal)), dot3(u, v)) * 180 / PI,
+                   ANGLE_SIGMA);
             const int32_t *c = b + 1;
             while (c < end && !(coexist(r->model, *a, *c) && coexist(r->model, *b, *c)))
                 c++;
             if (c == end || a != begin)
                 continue;
             arm(r->model, centre, *c, w);
-            GROW(&r->tables->atoms[CHIRAL], int32_t, centre, *a, *b, *c);
-            GROW(&r->tables->parameters[CHIRAL], double, dot3(normal, w), VOLUME_SIGMA, 0);
+            APPEND(&r->tables->atoms[CHIRAL], int32_t, centre, *a, *b, *c);
+            APPEND(&r->tables->parameters[CHIRAL], double, dot3(normal, w), VOLUME_SIGMA, 0);
         }
     }
 }
@@ -73,8 +73,8 @@ static void restrain_twist(const Reading *r, int32_t b, int32_t c) {
             if (a == c || d == b || a == d || !coexist(r->model, a, d) || !coexist(r->model, a, c) ||
                 !coexist(r->model, b, d) || fabs(remainder(torsion, 180)) > FLAT_DEGREES)
                 continue;
-            GROW(&r->tables->atoms[TORSION], int32_t, a, b, c, d);
-            GROW(&r->tables->parameters[TORSION], double, torsion, TORSION_SIGMA, 1);
+            APPEND(&r->tables->atoms[TORSION], int32_t, a, b, c, d);
+            APPEND(&r->tables->parameters[TORSION], double, torsion, TORSION_SIGMA, 1);
         }
     }
 }
@@ -86,17 +86,17 @@ static int64_t *widened(gp_graph *graph, const int32_t *values, size_t count) {
     return wide;
 }
 
-void visit_model(gp_graph *graph, const Model *model, double radius, void (*visit)(void *context, const Neighbours *),
-                 void *context) {
+void visit_model(gp_graph *graph, const AtomicModel *model, double radius,
+                 void (*visit)(void *context, const Neighbours *), void *context) {
     const NeighbourSearch search = {model->xyz, model->members,
                                     widened(graph, model->offsets, (size_t)model->members + 1), radius};
     neighbours_visit(graph, &search, visit, context);
 }
 
-void restrain_to_start(gp_graph *graph, const Model *model, bool takes_all, Tables *tables) {
+void restrain_to_start(gp_graph *graph, const AtomicModel *model, bool takes_all, Tables *tables) {
     Reading r = {model, tables, takes_all, gp_allocate(graph, (size_t)model->atoms),
                  gp_allocate(graph, (size_t)model->atoms)};
-    const Growing *bonds = &tables->atoms[BOND];
+    const TableBuilder *bonds = &tables->atoms[BOND];
     const size_t known = bonds->used / sizeof(int32_t);
     for (size_t end = 0; end < known; end++)
         r.bonded[((const int32_t *)bonds->data)[end]] = true;

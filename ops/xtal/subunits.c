@@ -5,7 +5,7 @@ enum { MODEL, ATOMS, TITLE };
 
 static void build_subunits(gp_call *call) {
     gp_graph *graph = gp_graph_of(call);
-    const Model *model = model_setting(call, MODEL);
+    const AtomicModel *model = model_setting(call, MODEL);
     const Subunits *found;
     const char *why = subunits_find(model, &found);
     if (why)
@@ -36,7 +36,7 @@ const gp_op SUBUNITS = {
 static void build_names(gp_call *call) {
     enum { WIDTH = 128, MOST_ROWS = 1000 };
     gp_graph *graph = gp_graph_of(call);
-    const Model *model = model_setting(call, MODEL);
+    const AtomicModel *model = model_setting(call, MODEL);
     const int64_t rows = expect_shape(call, ATOMS, 2, (int64_t[]){ANY_LENGTH, ANY_LENGTH});
     if (rows > MOST_ROWS)
         gp_fail(graph, "'atoms' has more than the limit of %d rows", MOST_ROWS);

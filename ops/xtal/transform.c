@@ -81,34 +81,37 @@ static void build(gp_call *call) {
 typedef struct {
     gp_fft fft; /* of a full turn of members */
     int64_t members, voxels, places, spectrum_bytes;
-} Turns;
+} FftBatching;
 
-static Turns turns_of(const gp_call *call) {
+static FftBatching batching_of(const gp_call *call) {
     const int64_t *n = gp_integers_setting(call, GRID);
     const bool gathers = gp_op_of(call)->variant == TO_GATHER;
-    Turns t = {{gathers ? GP_FFT_FROM_REAL : GP_FFT_TO_REAL,
-                gp_real_dtype(port_type(call, X)->dtype),
-                3,
-                1,
-                {n[0], n[1], n[2]}},
-               .voxels = n[0] * n[1] * n[2],
-               .places = n[0] * n[1] * (n[2] / 2 + 1)};
-    t.members = gp_size(port_type(call, X)) / (gathers ? t.voxels : port_type(call, HKL)->shape[0]);
-    t.fft.batch = lesser(t.members, greater(1, MOST_PLACES_AT_ONCE / t.places) + t.voxels % 2);
-    t.fft.batch -= t.fft.batch < t.members && t.fft.batch * t.voxels % 2; /* cuFFT needs pairs aligned */
-    t.spectrum_bytes = round_up(t.fft.batch * t.places * 2 * gp_dtype_size(t.fft.precision), 256);
-    return t;
+    FftBatching batching = {{gathers ? GP_FFT_FROM_REAL : GP_FFT_TO_REAL,
+                             gp_real_dtype(port_type(call, X)->dtype),
+                             3,
+                             1,
+                             {n[0], n[1], n[2]}},
+                            .voxels = n[0] * n[1] * n[2],
+                            .places = n[0] * n[1] * (n[2] / 2 + 1)};
+    batching.members = gp_size(port_type(call, X)) / (gathers ? batching.voxels : port_type(call, HKL)->shape[0]);
+    batching.fft.batch =
+        lesser(batching.members, greater(1, MOST_PLACES_AT_ONCE / batching.places) + batching.voxels % 2);
+    batching.fft.batch -= batching.fft.batch < batching.members &&
+                          batching.fft.batch * batching.voxels % 2; /* cuFFT needs pairs aligned */
+    batching.spectrum_bytes =
+        round_up(batching.fft.batch * batching.places * 2 * gp_dtype_size(batching.fft.precision), 256);
+    return batching;
 }
 
 /* The passes of a transform that makes only the box of frequencies which the reflections reach: along z, y and x.
  * False if the library has to transform the whole. */
-static bool prune(const gp_call *call, const Turns *t, LineFft passes[3]) {
-    const gp_fft *fft = &t->fft;
+static bool prune(const gp_call *call, const FftBatching *batching, LineFft passes[3]) {
+    const gp_fft *fft = &batching->fft;
     const int64_t *n = fft->shape, *reach = gp_integers_setting(call, REACH);
     passes[0] = (LineFft){fft->batch * n[0] * n[1], n[2], reach[2]};
     passes[1] = (LineFft){fft->batch * n[0], n[1], reach[1], reach[2] + 1};
     passes[2] = (LineFft){fft->batch, n[0], reach[0], (2 * reach[1] + 1) * (reach[2] + 1)};
-    bool suits = t->members * t->voxels >= LEAST_GENERATED_POINTS;
+    bool suits = batching->members * batching->voxels >= LEAST_GENERATED_POINTS;
     for (int i = 0; i < 3; i++)
         suits = suits && line_fft_suits(gp_stream_of(call), fft->precision, &passes[i]);
     return suits;
@@ -117,53 +120,56 @@ static bool prune(const gp_call *call, const Turns *t, LineFft passes[3]) {
 /* After the spectrum, the workspace has the library's area, or room for the result of a pruned pass along y. */
 static int64_t workspace(gp_call *call) {
     const gp_stream *stream = gp_stream_of(call);
-    const Turns t = turns_of(call);
+    const FftBatching batching = batching_of(call);
     LineFft passes[3];
-    if (prune(call, &t, passes)) {
+    if (prune(call, &batching, passes)) {
         for (int i = 0; i < 3; i++)
             line_fft_prepare(stream, &passes[i]);
-        return t.spectrum_bytes + t.fft.batch * passes[2].length * passes[2].inner * 2 * gp_dtype_size(GP_FLOAT32);
+        return batching.spectrum_bytes +
+               batching.fft.batch * passes[2].length * passes[2].inner * 2 * gp_dtype_size(GP_FLOAT32);
     }
-    gp_fft last = t.fft;
-    last.batch = (t.members - 1) % t.fft.batch + 1;
-    return t.spectrum_bytes + greater(gp_fft_workspace(stream, &t.fft), gp_fft_workspace(stream, &last));
+    gp_fft last = batching.fft;
+    last.batch = (batching.members - 1) % batching.fft.batch + 1;
+    return batching.spectrum_bytes + greater(gp_fft_workspace(stream, &batching.fft), gp_fft_workspace(stream, &last));
 }
 
-static void transform_turn(const gp_call *call, const Turns *t, char *density, ReflectionArgs args) {
+static void transform_batch(const gp_call *call, const FftBatching *batching, char *density, ReflectionArgs args) {
     const gp_stream *stream = gp_stream_of(call);
-    const bool inverse = t->fft.kind == GP_FFT_TO_REAL;
-    char *spectrum = args.spectrum, *spare = spectrum + t->spectrum_bytes;
+    const bool inverse = batching->fft.kind == GP_FFT_TO_REAL;
+    char *spectrum = args.spectrum, *spare = spectrum + batching->spectrum_bytes;
     char *const stages[] = {density, spectrum, spare, spectrum};
     LineFft passes[3];
-    const bool is_pruned = prune(call, t, passes);
+    const bool is_pruned = prune(call, batching, passes);
     for (int i = 0; i < 3; i++) {
-        const int64_t whole = i < 2 ? t->fft.shape[i] : t->fft.shape[i] / 2 + 1, reach = passes[2 - i].reach;
+        const int64_t whole = i < 2 ? batching->fft.shape[i] : batching->fft.shape[i] / 2 + 1,
+                      reach = passes[2 - i].reach;
         args.whole[i] = (int32_t)whole, args.box[i] = (int32_t)(!is_pruned ? whole : i < 2 ? 2 * reach + 1 : reach + 1);
     }
     if (inverse)
-        scatter_reflections(stream, t->fft.precision, &args);
+        scatter_reflections(stream, batching->fft.precision, &args);
     for (int i = 0; is_pruned && i < 3; i++) {
         const int pass = inverse ? 2 - i : i;
         line_fft_run(stream, &passes[pass], inverse, stages[pass + inverse], stages[pass + !inverse]);
     }
     if (!is_pruned)
-        gp_fft_run(stream, &t->fft, stages[inverse], stages[!inverse], spare);
+        gp_fft_run(stream, &batching->fft, stages[inverse], stages[!inverse], spare);
     if (!inverse)
-        gather_reflections(stream, t->fft.precision, &args);
+        gather_reflections(stream, batching->fft.precision, &args);
 }
 
 static void forward(gp_call *call) {
     const bool gathers = gp_op_of(call)->variant == TO_GATHER;
-    Turns t = turns_of(call);
+    FftBatching batching = batching_of(call);
     char *in = gp_port_data(call, X, 0), *out = gp_output_data(call, 0);
     ReflectionArgs args = {.reflections = port_type(call, HKL)->shape[0],
                            .image_count = gp_size(port_type(call, IMAGES)),
                            .images = gp_port_data(call, IMAGES, 0),
                            .spectrum = gp_workspace(call)};
-    for (int64_t first = 0, size = gp_dtype_size(t.fft.precision); first < t.members; first += t.fft.batch) {
-        args.members = t.fft.batch = lesser(t.fft.batch, t.members - first);
+    for (int64_t first = 0, size = gp_dtype_size(batching.fft.precision); first < batching.members;
+         first += batching.fft.batch) {
+        args.members = batching.fft.batch = lesser(batching.fft.batch, batching.members - first);
         args.f = (gathers ? out : in) + first * args.reflections * 2 * size;
-        transform_turn(call, &t, (gathers ? in : out) + first * t.voxels * size, args);
+        transform_batch(call, &batching, (gathers ? in : out) + first * batching.voxels * size, args);
     }
 }
 
