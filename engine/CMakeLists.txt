@@ -1,13 +1,58 @@
-file(GLOB sources CONFIGURE_DEPENDS */*.c)
-list(FILTER sources EXCLUDE REGEX "/cli/")
+# Each folder is a layer, which may use only those that it names here, and what they use. It is also linked as a
+# library of its own, against those alone, so that a call upwards does not build.
+add_library(engine_options INTERFACE)
+target_include_directories(engine_options INTERFACE include .)
+target_include_directories(engine_options SYSTEM INTERFACE ${LUA_INCLUDE_DIR} ${OPENBLAS_INCLUDE_DIRS}
+                           ${XXHASH_INCLUDE_DIRS})
+target_compile_definitions(engine_options INTERFACE H5_USE_110_API OPENBLAS_DIRECTORY="${OPENBLAS_LIBDIR}")
+target_compile_options(engine_options INTERFACE -UNDEBUG) # a broken invariant must not become a wrong result
+target_link_libraries(engine_options INTERFACE HDF5::HDF5 PkgConfig::YAML PkgConfig::FFTW PkgConfig::CODECS ZLIB::ZLIB
+                      PNG::PNG PkgConfig::JANSSON PkgConfig::ICU ${LUA_LIBRARIES} OpenMP::OpenMP_C ${CMAKE_DL_LIBS} m)
+
+add_library(gradpipe_engine STATIC)
+target_include_directories(gradpipe_engine PUBLIC include)
+target_link_libraries(gradpipe_engine PRIVATE engine_options)
+
+function(layer name)
+  cmake_parse_arguments(layer "" "" USES ${ARGN})
+  file(GLOB sources CONFIGURE_DEPENDS ${name}/*.c)
+  list(FILTER sources EXCLUDE REGEX "${unbuilt}")
+  add_library(engine_${name} OBJECT ${sources})
+  target_link_libraries(engine_${name} PRIVATE engine_options)
+  target_sources(gradpipe_engine PRIVATE $<TARGET_OBJECTS:engine_${name}>)
+  if(NOT GRADPIPE_SANITIZE) # whose own symbols are left to the program
+    list(TRANSFORM layer_USES PREPEND layer_)
+    add_library(layer_${name} SHARED $<TARGET_OBJECTS:engine_${name}>)
+    target_link_libraries(layer_${name} PUBLIC ${layer_USES} PRIVATE engine_options)
+    target_link_options(layer_${name} PRIVATE LINKER:--no-undefined)
+  endif()
+endfunction()
+
 if(CMAKE_CUDA_COMPILER)
-  list(FILTER sources EXCLUDE REGEX "/cuda_absent\\.c$")
-  list(APPEND sources device/cuda_interpreter.cu device/cuda_unpack.cu)
-  set_source_files_properties(device/cuda_interpreter.cu PROPERTIES COMPILE_OPTIONS --fmad=false) # as NVRTC's
+  set(unbuilt "/device/cuda_absent\\.c$")
 else()
-  list(FILTER sources EXCLUDE REGEX "/device/cuda[a-z_]*\\.c$")
-  list(APPEND sources device/cuda_absent.c)
+  set(unbuilt "/device/cuda_?(bytecode|compile|fft|gemm|generate|record)?\\.c$")
 endif()
+if(NOT (GRADPIPE_MPI AND MPI_C_FOUND))
+  string(APPEND unbuilt "|/comm/mpi_ranks\\.c$")
+endif()
+
+layer(core)
+layer(recipe USES core)
+layer(io USES core)
+layer(comm USES core)
+layer(ir USES core)
+layer(autodiff USES ir)
+layer(device USES ir)
+layer(report USES ir)
+layer(input USES ir io)
+layer(plan USES device)
+layer(exec USES plan comm)
+layer(script USES exec)
+layer(lower USES exec input recipe)
+layer(solve USES lower autodiff script)
+layer(store USES solve report)
+layer(commands USES store)
 
 # Recipes, scripts and what NVRTC includes are compiled in, so the program needs no file beside it.
 file(GLOB_RECURSE shipped CONFIGURE_DEPENDS RELATIVE "${PROJECT_SOURCE_DIR}" ../lua/*.lua ../pipelines/*.yaml
@@ -25,15 +70,8 @@ add_custom_command(
 add_custom_target(commit BYPRODUCTS commit.c
                   COMMAND "${CMAKE_COMMAND}" "-DROOT=${PROJECT_SOURCE_DIR}" -DOUTPUT=commit.c
                           -P "${PROJECT_SOURCE_DIR}/cmake/commit.cmake" VERBATIM)
-
-add_library(gradpipe_engine STATIC ${sources} shipped_files.c commit.c)
-target_include_directories(gradpipe_engine PUBLIC include PRIVATE .)
-target_include_directories(gradpipe_engine SYSTEM PRIVATE ${LUA_INCLUDE_DIR} ${OPENBLAS_INCLUDE_DIRS}
-                           ${XXHASH_INCLUDE_DIRS})
-target_compile_definitions(gradpipe_engine PRIVATE H5_USE_110_API GRADPIPE_VERSION="${PROJECT_VERSION}"
-                           OPENBLAS_DIRECTORY="${OPENBLAS_LIBDIR}")
-target_link_libraries(gradpipe_engine PRIVATE HDF5::HDF5 PkgConfig::YAML PkgConfig::FFTW PkgConfig::CODECS ZLIB::ZLIB
-                      PNG::PNG PkgConfig::JANSSON PkgConfig::ICU ${LUA_LIBRARIES} OpenMP::OpenMP_C ${CMAKE_DL_LIBS} m)
+target_sources(engine_core PRIVATE shipped_files.c commit.c)
+target_compile_definitions(engine_core PRIVATE GRADPIPE_VERSION="${PROJECT_VERSION}")
 
 # Defines PREFIX_LIBRARY as the library's versioned name, and PREFIX_DIRECTORY as where it is now.
 function(load_at_first_use prefix library)
@@ -41,8 +79,8 @@ function(load_at_first_use prefix library)
   cmake_path(GET file PARENT_PATH directory)
   cmake_path(GET file FILENAME name)
   string(REGEX MATCH "^.*\\.so(\\.[0-9]+)?" name "${name}")
-  target_include_directories(gradpipe_engine SYSTEM PRIVATE ${ARGN})
-  target_compile_definitions(gradpipe_engine PRIVATE ${prefix}_LIBRARY="${name}" ${prefix}_DIRECTORY="${directory}")
+  target_include_directories(engine_options SYSTEM INTERFACE ${ARGN})
+  target_compile_definitions(engine_options INTERFACE ${prefix}_LIBRARY="${name}" ${prefix}_DIRECTORY="${directory}")
 endfunction()
 
 load_at_first_use(NETCDF "${NETCDF_LIBDIR}/libnetcdf.so" ${NETCDF_INCLUDEDIR})
@@ -55,8 +93,10 @@ endif()
 
 # Only the runtime is linked, and statically: the program starts without a driver or the CUDA libraries.
 if(CMAKE_CUDA_COMPILER)
+  target_sources(engine_device PRIVATE device/cuda_interpreter.cu device/cuda_unpack.cu)
+  set_source_files_properties(device/cuda_interpreter.cu PROPERTIES COMPILE_OPTIONS --fmad=false) # as NVRTC's
   list(JOIN CMAKE_CUDA_ARCHITECTURES " " architectures)
-  target_compile_definitions(gradpipe_engine PRIVATE CUDA_ARCHITECTURES="${architectures}"
+  target_compile_definitions(engine_device PRIVATE CUDA_ARCHITECTURES="${architectures}"
                              CUDA_LIBRARY_DIRECTORY="${CUDAToolkit_LIBRARY_DIR}")
-  target_link_libraries(gradpipe_engine PRIVATE CUDA::cudart_static)
+  target_link_libraries(engine_options INTERFACE CUDA::cudart_static)
 endif()

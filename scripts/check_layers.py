@@ -1,4 +1,4 @@
-"""Checks that includes point one way, as docs/architecture.md draws them."""
+"""Checks that includes point one way. The engine's layers are those of engine/CMakeLists.txt."""
 
 import re
 from pathlib import Path
@@ -9,18 +9,13 @@ PUBLIC = "engine/include"
 # What each folder may include, besides itself.
 ALLOWED = {
     PUBLIC: [],
-    "engine/core": [PUBLIC],
-    "engine/device": [PUBLIC, "engine/core"],
-    "engine/recipe": [PUBLIC, "engine/core"],
-    "engine/graph": [PUBLIC, "engine/core", "engine/device"],
-    "engine/io": [PUBLIC, "engine/core", "engine/device"],
-    "engine/script": [PUBLIC, "engine/core", "engine/graph"],
-    "engine/report": [PUBLIC, "engine/core", "engine/graph"],
-    "engine/run": [PUBLIC, *(f"engine/{name}" for name in "core device recipe graph io script report".split())],
     "engine/cli": [PUBLIC],
     "ops": [PUBLIC, "kernels"],
     "kernels": [f"{PUBLIC}/gradpipe_kernel.h"],
 }
+for name, uses in re.findall(r"^layer\((\w+)(?: USES (.*))?\)", (ROOT / "engine/CMakeLists.txt").read_text(), re.M):
+    below = [f"engine/{used}" for used in uses.split()]
+    ALLOWED[f"engine/{name}"] = [PUBLIC, *below, *(further for folder in below for further in ALLOWED[folder])]
 
 
 def resolve(name: str, source: Path) -> Path | None:

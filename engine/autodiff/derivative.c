@@ -1,6 +1,6 @@
-/* The gradient rules of the primitive nodes. At kinks they follow PyTorch: ties share the gradient, and the
- * modulus and angle of 0 have none. */
-#include "ir/graph.h"
+#include "autodiff/derivative.h"
+
+#include "ir/layout.h"
 
 #include <math.h>
 

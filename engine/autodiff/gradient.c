@@ -1,6 +1,13 @@
-/* Reverse-mode differentiation. Gradients are appended to the graph, only along paths from a wanted value to y. */
+#include "autodiff/gradient.h"
+
+#include "autodiff/derivative.h"
+#include "core/type.h"
 #include "ir/call.h"
+#include "ir/elementwise.h"
+#include "ir/leaves.h"
+#include "ir/rewrite.h"
 #include "ir/value_map.h"
+#include "ir/walk.h"
 
 #include <stdlib.h>
 

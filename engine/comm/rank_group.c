@@ -54,10 +54,10 @@ const char *rank_group_join(Arena *arena, RankGroup *group, const gp_listener *l
 void rank_group_leave(RankGroup *group, gp_status status) {
     const unsigned seconds_for_the_speaker = 3; /* to end this rank by a signal, if it has met the same error */
     if (status == GP_DONE || group->agreed) {
-        ranks_finish(&group->world);
+        ranks_end(&group->world, 0);
         return;
     }
     if (group->held.bytes.count > 0 && sleep(seconds_for_the_speaker) == 0)
         say(group, GP_ERROR, text_string(&group->held));
-    ranks_abort(&group->world, (int)status);
+    ranks_end(&group->world, (int)status);
 }

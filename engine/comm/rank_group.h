@@ -3,8 +3,9 @@
 #define COMM_RANK_GROUP_H
 
 #include "comm/ranks.h"
+#include "core/text.h"
 
-typedef struct {
+typedef struct RankGroup {
     Ranks world;
     gp_listener listener; /* to use in place of the caller's */
     bool speaks;          /* a silent rank holds its errors back, as the one that speaks usually has them too */

@@ -1,16 +1,17 @@
-/* Help, made from the descriptors: ops, blocks, file formats, shipped recipes, and the build. */
+#include "commands/describe.h"
+
+#include "comm/ranks.h"
 #include "core/path.h"
 #include "core/shipped.h"
-#include "lower/lower.h"
+#include "core/version.h"
+#include "ir/call.h"
+#include "lower/forms.h"
+#include "store/libraries.h"
 
 #include <errno.h>
-#include <fftw3.h>
-#include <hdf5.h>
-#include <lua.h>
 #include <math.h>
 #include <omp.h>
 #include <sys/stat.h>
-#include <yaml.h>
 
 enum { WIDTH = 100 };
 
@@ -103,17 +104,17 @@ static bool wants(Text *text, Guess *wanted, const char *name, const char *help)
     return text_equal(wanted->typed, name);
 }
 
-void describe_ops(Job *job) {
-    Text text = {.arena = job->arena};
-    Guess wanted = {.typed = job->request->subject};
+void describe_ops(Model *model, const char *subject) {
+    Text text = {.arena = model->arena};
+    Guess wanted = {.typed = subject};
     text_add(&text, "%s", wanted.typed ? "" : "ops:\n");
-    for (const gp_op *const *const *family = job->graph->catalog->families; *family; family++)
+    for (const gp_op *const *const *family = model->graph->catalog->families; *family; family++)
         for (const gp_op *const *op = *family; *op; op++)
             if (wants(&text, &wanted, (*op)->name, (*op)->help))
                 add_op(&text, *op, NULL);
-    for (int i = 0; i < job->library->blocks.count; i++)
-        if (wants(&text, &wanted, job->library->blocks.items[i]->name, job->library->blocks.items[i]->help))
-            add_block(&text, job->library->blocks.items[i]);
+    for (int i = 0; i < model->library->blocks.count; i++)
+        if (wants(&text, &wanted, model->library->blocks.items[i]->name, model->library->blocks.items[i]->help))
+            add_block(&text, model->library->blocks.items[i]);
     for (const Form *form = FORMS; form->name; form++) {
         if (wants(&text, &wanted, form->name, form->help)) {
             text_add(&text, "%s", form->usage);
@@ -121,13 +122,13 @@ void describe_ops(Job *job) {
         }
     }
     text_add(&text, "%s", wanted.typed ? "" : "file formats:\n");
-    for (const gp_format *const *format = job->graph->catalog->formats; *format; format++)
+    for (const gp_format *const *format = model->graph->catalog->formats; *format; format++)
         if (wants(&text, &wanted, (*format)->op.name, (*format)->op.help))
             add_op(&text, &(*format)->op, *format);
     if (text.bytes.count == 0)
-        report_mistake(job->diagnostics, NOWHERE, "there is no op '%s'%s", wanted.typed,
-                       guess_text(job->arena, &wanted));
-    report_output(job->diagnostics, text_string(&text));
+        report_mistake(model->diagnostics, NOWHERE, "there is no op '%s'%s", wanted.typed,
+                       guess_text(model->arena, &wanted));
+    report_output(model->diagnostics, text_string(&text));
 }
 
 static void add_param(Text *text, const Definition *definition) {
@@ -142,31 +143,30 @@ static void add_param(Text *text, const Definition *definition) {
     text_add(text, ")%s%s\n", param->help ? ": " : "", param->help ? param->help : "");
 }
 
-static void copy_recipe(Job *job, const char *subject, const char *path) {
-    const Recipe *recipe = subject ? recipe_load(job->sources, subject) : NULL;
+static void copy_recipe(Model *model, const char *subject, const char *path) {
+    const Recipe *recipe = subject ? recipe_load(model->sources, subject) : NULL;
     if (!subject)
-        report_mistake(job->diagnostics, NOWHERE, "name the recipe to copy: gradpipe recipes NAME -o FILE");
+        report_mistake(model->diagnostics, NOWHERE, "name the recipe to copy: gradpipe recipes NAME -o FILE");
     if (!recipe)
         return;
     struct stat status;
     if (stat(path, &status) == 0 && S_ISDIR(status.st_mode))
-        path = path_join(job->arena, path, text_format(job->arena, "%s.yaml", path_stem(job->arena, subject)));
+        path = path_join(model->arena, path, text_format(model->arena, "%s.yaml", path_stem(model->arena, subject)));
     if (path_create(path, recipe->source->text, (size_t)recipe->source->length))
-        report_note(job->diagnostics, "wrote %s", path);
+        report_note(model->diagnostics, "wrote %s", path);
     else
-        report_mistake(job->diagnostics, NOWHERE, "cannot write '%s': %s", path, strerror(errno));
+        report_mistake(model->diagnostics, NOWHERE, "cannot write '%s': %s", path, strerror(errno));
 }
 
-void describe_recipes(Job *job) {
-    Text text = {.arena = job->arena};
-    const char *subject = job->request->subject;
-    if (job->request->directory) {
-        copy_recipe(job, subject, path_join(job->arena, NULL, job->request->directory));
+void describe_recipes(Model *model, const char *subject, const char *copy_to) {
+    Text text = {.arena = model->arena};
+    if (copy_to) {
+        copy_recipe(model, subject, path_join(model->arena, NULL, copy_to));
         return;
     }
-    for (const char *const *name = shipped_names(job->arena, "pipelines/"); !subject && *name; name++)
-        add_summary(&text, *name, recipe_load(job->sources, *name)->description);
-    const Recipe *recipe = subject ? recipe_load(job->sources, subject) : NULL;
+    for (const char *const *name = shipped_names(model->arena, "pipelines/"); !subject && *name; name++)
+        add_summary(&text, *name, recipe_load(model->sources, *name)->description);
+    const Recipe *recipe = subject ? recipe_load(model->sources, subject) : NULL;
     if (recipe) {
         text_add(&text, "%s", subject);
         add_wrapped(&text, recipe->description ? recipe->description : "", 2);
@@ -178,23 +178,16 @@ void describe_recipes(Job *job) {
         for (int i = 0; i < recipe->outputs.count; i++)
             text_add(&text, "  %s\n", recipe->outputs.items[i].name);
     }
-    report_output(job->diagnostics, text_string(&text));
+    report_output(model->diagnostics, text_string(&text));
 }
 
-const char *describe_libraries(Arena *arena) {
-    unsigned hdf5[3] = {0};
-    H5get_libversion(&hdf5[0], &hdf5[1], &hdf5[2]);
-    return text_format(arena, "HDF5 %u.%u.%u, %s, libyaml %s, %s", hdf5[0], hdf5[1], hdf5[2], LUA_RELEASE,
-                       yaml_get_version_string(), fftw_version);
-}
-
-void describe_build(Job *job) {
-    Text text = {.arena = job->arena};
+void describe_build(Model *model) {
+    Text text = {.arena = model->arena};
     text_add(&text, "gradpipe %s (commit %s)\ncpu: %d threads\n", gp_version(), BUILD_COMMIT, omp_get_max_threads());
     device_describe_cuda(&text);
-    text_add(&text, "mpi: %s\n", ranks_library() ? ranks_library() : "not in this build");
-    text_add(&text, "libraries: %s\noptimisers: %s\nrecipes: %s\n", describe_libraries(job->arena),
-             text_join(job->arena, shipped_names(job->arena, "lua/"), ", "),
-             text_join(job->arena, shipped_names(job->arena, "pipelines/"), ", "));
-    report_output(job->diagnostics, text_string(&text));
+    text_add(&text, "mpi: %s\n", RANKS_LIBRARY ? RANKS_LIBRARY : "not in this build");
+    text_add(&text, "libraries: %s\noptimisers: %s\nrecipes: %s\n", libraries_text(model->arena),
+             text_join(model->arena, shipped_names(model->arena, "lua/"), ", "),
+             text_join(model->arena, shipped_names(model->arena, "pipelines/"), ", "));
+    report_output(model->diagnostics, text_string(&text));
 }

@@ -1,7 +1,8 @@
-/* gradpipe inspect: what a file holds, under the names that a recipe would use. It is read through a recipe of one
- * input, so it shows just what a run would get. */
+#include "commands/inspect.h"
+
 #include "core/path.h"
 #include "input/file.h"
+#include "lower/lower.h"
 
 #include <ctype.h>
 #include <math.h>
@@ -12,7 +13,8 @@ static const char RECIPE[] = "gradpipe: 1\nparams: {path: {type: path}}\n"
                              "inputs: {file: {file: '${path}'}, root: {file: '${path}', dataset: /}}\n";
 
 typedef struct {
-    Run *run;
+    Lowering *lowering;
+    const char *subject;
     const char *name; /* for the input */
     Text lines;
     Term input;
@@ -71,11 +73,11 @@ static void summarise(void *context) {
 
 /* Of a value, or of the dataset at a path. What cannot be read says why, and does not hide the rest. */
 static const char *describe(Inspection *in, gp_value *value, const char *path) {
-    Diagnostics *diagnostics = in->run->job->diagnostics;
+    Diagnostics *diagnostics = in->lowering->model->diagnostics;
     in->value = value, in->path = path, diagnostics->muted = diagnostics->keeps_muted = true;
-    const Outcome outcome = run_try(in->run, NOWHERE, summarise, in);
+    const Outcome outcome = lowering_try(in->lowering, NOWHERE, summarise, in);
     diagnostics->muted = diagnostics->keeps_muted = false;
-    session_forget_from(in->run->session, 0);
+    session_forget_from(in->lowering->session, 0);
     return outcome == BUILT ? in->description : text_format(in->lines.arena, "(%s)", diagnostics->last_muted);
 }
 
@@ -121,18 +123,18 @@ static void list_group(Inspection *in, const char *group, const char *dotted, in
 
 static void open_fields(void *context) {
     Inspection *in = context;
-    in->input = lower_name(in->run, "file");
+    in->input = lower_name(in->lowering, "file");
 }
 
 static void open_root(void *context) {
     Inspection *in = context;
-    in->input = lower_name(in->run, "root");
+    in->input = lower_name(in->lowering, "root");
 }
 
 static void list_all(void *context) {
     Inspection *in = context;
     gp_file *file = in->input.file;
-    const char *path = in->run->job->request->subject;
+    const char *path = in->subject;
     text_add(&in->lines, "%s: %s\n\ninputs:\n  %s: {file: '", path,
              in->input.names ? file->format->op.name
              : file->hdf5    ? "HDF5"
@@ -145,7 +147,7 @@ static void list_all(void *context) {
     if (in->input.names)
         list_fields(in);
     if (in->input.names && file->format->contents)
-        text_add(&in->lines, "\n%s\n", file->format->contents(in->run->graph, file));
+        text_add(&in->lines, "\n%s\n", file->format->contents(in->lowering->graph, file));
     if (file_has_names(file)) {
         text_add(&in->lines, "%s", in->input.names ? "\n" : "");
         list_group(in, "/", in->name, 0);
@@ -155,26 +157,27 @@ static void list_all(void *context) {
 }
 
 /* An HDF5 file that its format's reader refuses still shows its datasets. */
-void describe_file(Job *job) {
-    gp_job *request = arena_copy(job->arena, job->request, sizeof *request);
-    if (!request->subject) {
-        report_mistake(job->diagnostics, NOWHERE, "name a file to inspect");
+void describe_file(Model *model, const char *subject) {
+    if (!subject) {
+        report_mistake(model->diagnostics, NOWHERE, "name a file to inspect");
         return;
     }
-    request->assignments = (const char *[]){text_format(job->arena, "path=%s", request->subject), NULL};
-    request->params_file = NULL, job->request = request;
-    job->diagnostics->placeless = true;
-    sources_restore(job->sources, "./inspect.yaml", RECIPE);
-    job->recipe = recipe_load(job->sources, "./inspect.yaml");
-    Session *session = session_create(job->arena, job->graph, device_open_cpu(job->arena), (Debug){0});
-    Inspection in = {run_create(job->arena, job, session, params_read(job).items), "data", {.arena = job->arena}};
-    if (run_try(in.run, NOWHERE, open_fields, &in) != BUILT) {
-        job->diagnostics->muted = true;
-        const bool opens = run_try(in.run, NOWHERE, open_root, &in) == BUILT;
-        job->diagnostics->muted = false;
+    const gp_job request = {.assignments = (const char *[]){text_format(model->arena, "path=%s", subject), NULL}};
+    model->diagnostics->placeless = true;
+    sources_restore(model->sources, "./inspect.yaml", RECIPE);
+    model->recipe = recipe_load(model->sources, "./inspect.yaml");
+    Session *session = session_create(model->arena, model->graph, device_open_cpu(model->arena), (Debug){0});
+    Inspection in = {lowering_create(model->arena, model, session, params_read(model, &request).items),
+                     subject,
+                     "data",
+                     {.arena = model->arena}};
+    if (lowering_try(in.lowering, NOWHERE, open_fields, &in) != BUILT) {
+        model->diagnostics->muted = true;
+        const bool opens = lowering_try(in.lowering, NOWHERE, open_root, &in) == BUILT;
+        model->diagnostics->muted = false;
         if (!opens)
             return;
     }
-    if (run_try(in.run, NOWHERE, list_all, &in) == BUILT)
-        report_output(job->diagnostics, text_string(&in.lines));
+    if (lowering_try(in.lowering, NOWHERE, list_all, &in) == BUILT)
+        report_output(model->diagnostics, text_string(&in.lines));
 }

@@ -1,15 +1,16 @@
-/* The catalog that a job uses: its caller's, the engine's own format, and what its plugins add. */
 #define _GNU_SOURCE /* NOLINT: for dladdr */
+#include "commands/plugins.h"
+
 #include "core/path.h"
-#include "io/fingerprint.h"
-#include "lower/lowering.h"
+#include "lower/names.h"
 #include "report/png_format.h"
 #include "store/netcdf_writer.h"
 
 #include <dlfcn.h>
 
 typedef struct {
-    Job *job;
+    Context *context;
+    const Model *model;
     VECTOR(const gp_op *const *) families;
     VECTOR(const gp_format *) formats;
     Table names;
@@ -24,17 +25,17 @@ static void publish_own_symbols(void) {
 }
 
 /* It stays loaded, as CUDA keeps pointers into it. */
-static const gp_plugin *load(Job *job, const char *path, const char **why) {
-    void *library =
-        dlopen(strchr(path, '/') ? path_join(job->arena, NULL, path) : path_join(job->arena, ".", path), RTLD_NOW);
+static const gp_plugin *load(Context *context, const char *path, const char **why) {
+    void *library = dlopen(
+        strchr(path, '/') ? path_join(context->arena, NULL, path) : path_join(context->arena, ".", path), RTLD_NOW);
     const gp_plugin *plugin = library ? dlsym(library, "gradpipe_plugin") : NULL;
-    *why =
-        !library  ? text_format(job->arena, "%s", dlerror())
-        : !plugin ? "it is not a gradpipe plugin, as it has no GP_PLUGIN"
-        : plugin->interface != GP_INTERFACE_VERSION
-            ? text_format(job->arena, "it was built for interface version %d, and this gradpipe has %d; build it again",
-                          plugin->interface, GP_INTERFACE_VERSION)
-            : NULL;
+    *why = !library  ? text_format(context->arena, "%s", dlerror())
+           : !plugin ? "it is not a gradpipe plugin, as it has no GP_PLUGIN"
+           : plugin->interface != GP_INTERFACE_VERSION
+               ? text_format(context->arena,
+                             "it was built for interface version %d, and this gradpipe has %d; build it again",
+                             plugin->interface, GP_INTERFACE_VERSION)
+               : NULL;
     return *why ? NULL : plugin;
 }
 
@@ -59,16 +60,16 @@ static const char *flaw_of(const gp_op *op, bool is_format) {
 static const char *add_ops(Merging *m, const gp_plugin *plugin, const char *path) {
     for (const gp_op *const *op = plugin->ops; op && *op; op++) {
         const char *flaw = flaw_of(*op, false);
-        if (!flaw && (table_get_text(&m->names, (*op)->name) || name_is_shipped(m->job, (*op)->name)))
+        if (!flaw && (table_get_text(&m->names, (*op)->name) || name_is_shipped(m->model, (*op)->name)))
             flaw = "has a name that is taken";
         if (flaw)
-            return text_format(m->job->arena, "its op '%s' %s", (*op)->name ? (*op)->name : "", flaw);
+            return text_format(m->context->arena, "its op '%s' %s", (*op)->name ? (*op)->name : "", flaw);
         table_set_text(&m->names, (*op)->name, *op);
         if ((*op)->forward && !plugin->has_cuda)
-            m->job->cpu_plugin = path;
+            m->context->cpu_plugin = path;
     }
     if (plugin->ops)
-        PUSH(m->job->arena, m->families, plugin->ops);
+        PUSH(m->context->arena, m->families, plugin->ops);
     return NULL;
 }
 
@@ -81,45 +82,46 @@ static const char *add_formats(Merging *m, const gp_plugin *plugin) {
                           : !format->write || !format->extensions || !format->extensions[0] || !format->op.build))
             flaw = "needs `read` with `recognise` and fields, or `write` with `extensions` and `build`";
         if (flaw)
-            return text_format(m->job->arena, "its format '%s' %s", format->op.name ? format->op.name : "", flaw);
-        PUSH(m->job->arena, m->formats, format);
+            return text_format(m->context->arena, "its format '%s' %s", format->op.name ? format->op.name : "", flaw);
+        PUSH(m->context->arena, m->formats, format);
     }
     return NULL;
 }
 
 static void add_plugin(Merging *m, const char *path) {
-    Job *job = m->job;
+    Context *context = m->context;
     const char *why;
     publish_own_symbols();
-    const gp_plugin *plugin = load(job, path, &why);
+    const gp_plugin *plugin = load(context, path, &why);
     if (plugin && table_get(&m->names, &plugin, sizeof(void *))) /* it was named twice */
         return;
     if (!plugin || (why = add_ops(m, plugin, path)) || (why = add_formats(m, plugin))) {
-        report_mistake(job->diagnostics, NOWHERE, "cannot load the plugin '%s': %s", path, why);
+        report_mistake(context->diagnostics, NOWHERE, "cannot load the plugin '%s': %s", path, why);
         return;
     }
     table_set_pointer(&m->names, plugin, plugin);
-    job->plugins =
-        text_format(job->arena, "%s%s%s (%s)", job->plugins ? job->plugins : "", job->plugins ? ", " : "",
-                    path_stem(job->arena, path), fingerprint_sample(job->arena, path_join(job->arena, NULL, path)));
+    context->plugins = text_format(context->arena, "%s%s%s (%s)", context->plugins ? context->plugins : "",
+                                   context->plugins ? ", " : "", path_stem(context->arena, path),
+                                   fingerprint_sample(context->arena, path_join(context->arena, NULL, path)));
 }
 
-const gp_catalog *plugins_load(Job *job, const gp_catalog *given) {
-    Merging m = {job, .names = {.arena = job->arena}};
+const gp_catalog *plugins_load(Context *context, const Model *model, const char *const *paths,
+                               const gp_catalog *given) {
+    Merging m = {context, model, .names = {.arena = context->arena}};
     for (const gp_op *const *const *family = given->families; *family; family++) {
-        PUSH(job->arena, m.families, *family);
-        for (const gp_op *const *op = *family; job->request->plugins && *op; op++)
+        PUSH(context->arena, m.families, *family);
+        for (const gp_op *const *op = *family; paths && *op; op++)
             table_set_text(&m.names, (*op)->name, *op);
     }
-    for (const char *const *path = job->request->plugins; path && *path; path++)
+    for (const char *const *path = paths; path && *path; path++)
         add_plugin(&m, *path);
     for (const gp_format *const *format = given->formats; *format; format++)
-        PUSH(job->arena, m.formats, *format);
-    PUSH(job->arena, m.formats, &NETCDF_WRITER);
-    PUSH(job->arena, m.formats, &PNG_WRITER);
-    PUSH(job->arena, m.families, NULL);
-    PUSH(job->arena, m.formats, NULL);
-    return job->diagnostics->errors
+        PUSH(context->arena, m.formats, *format);
+    PUSH(context->arena, m.formats, &NETCDF_WRITER);
+    PUSH(context->arena, m.formats, &PNG_WRITER);
+    PUSH(context->arena, m.families, NULL);
+    PUSH(context->arena, m.formats, NULL);
+    return context->diagnostics->errors
                ? NULL
-               : arena_copy(job->arena, &(gp_catalog){m.families.items, m.formats.items}, sizeof(gp_catalog));
+               : arena_copy(context->arena, &(gp_catalog){m.families.items, m.formats.items}, sizeof(gp_catalog));
 }

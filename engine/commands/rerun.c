@@ -1,11 +1,11 @@
-/* Repeats a run from its result, and compares the outputs. */
+#include "commands/rerun.h"
+
+#include "commands/driver.h"
 #include "core/path.h"
-#include "io/file_list.h"
+#include "io/hdf5_dataset.h"
 #include "store/outputs.h"
-#include "store/provenance.h"
 
 #include <math.h>
-#include <unistd.h>
 
 enum { SLAB_BYTES = 32 << 20 };
 
@@ -14,15 +14,16 @@ static const char *result_in(Arena *arena, const char *place) {
 }
 
 /* The recorded values of an option, then those given now. */
-static const char *const *assignments_of(Job *job, const char *option, const char *const *given) {
+static const char *const *assignments_of(Command *command, const char *option, const char *const *given) {
+    Arena *arena = command->context->arena;
     VECTOR(const char *) all = {0};
-    const Facts *recorded = &job->original->facts[FACTS_ASSIGNMENTS];
+    const Facts *recorded = &command->original->facts[FACTS_ASSIGNMENTS];
     for (int i = 0; i < recorded->count; i++)
         if (text_equal(recorded->items[i].name, option))
-            PUSH(job->arena, all, recorded->items[i].text);
+            PUSH(arena, all, recorded->items[i].text);
     for (; given && *given; given++)
-        PUSH(job->arena, all, *given);
-    PUSH(job->arena, all, NULL);
+        PUSH(arena, all, *given);
+    PUSH(arena, all, NULL);
     return all.items;
 }
 
@@ -30,9 +31,10 @@ static const char *given_or(const char *given, const char *otherwise) {
     return given ? given : otherwise;
 }
 
-static void restore_request(Job *job) {
-    const Provenance *original = job->original;
-    gp_job *request = arena_copy(job->arena, job->request, sizeof *request);
+static void restore_request(Command *command) {
+    Arena *arena = command->context->arena;
+    const Provenance *original = command->original;
+    gp_job *request = arena_copy(arena, command->request, sizeof *request);
     const char *device = provenance_fact(original, FACTS_PLATFORM, "device");
     request->command = GP_RUN;
     request->subject = provenance_fact(original, FACTS_COMMAND, "recipe");
@@ -42,76 +44,49 @@ static void restore_request(Job *job) {
     request->device = given_or(request->device, device && text_equal(device, "cpu") ? "cpu" : "auto");
     const char *unordered = provenance_fact(original, FACTS_SETTINGS, "unordered");
     request->unordered |= unordered && text_equal(unordered, "true");
-    request->assignments = assignments_of(job, "--set", request->assignments);
-    request->sweeps = assignments_of(job, "--over", NULL);
-    job->request = request;
-    job->guesses = provenance_guessed(original);
+    request->assignments = assignments_of(command, "--set", request->assignments);
+    request->sweeps = assignments_of(command, "--over", NULL);
+    command->request = request;
+    command->guesses = provenance_guessed(original);
+    Table *environment = arena_copy(arena, &(Table){.arena = arena}, sizeof *environment);
+    const Facts *recorded = &original->facts[FACTS_ENVIRONMENT];
+    for (int i = 0; i < recorded->count; i++)
+        table_set_text(environment, recorded->items[i].name, recorded->items[i].text);
+    command->model->recorded_environment = environment;
     const Facts *sources = &original->facts[FACTS_SOURCES];
     for (int i = 0; i < sources->count; i++)
-        sources_restore(job->sources, sources->items[i].name, sources->items[i].text);
+        sources_restore(command->model->sources, sources->items[i].name, sources->items[i].text);
 }
 
-bool rerun_begin(Job *job) {
-    const gp_job *request = job->request;
+bool rerun_begin(Command *command) {
+    Arena *arena = command->context->arena;
+    Diagnostics *diagnostics = command->context->diagnostics;
+    const gp_job *request = command->request;
     if (!request->subject || !request->directory) {
-        report_mistake(job->diagnostics, NOWHERE, "name the run to repeat and a new directory: rerun DIR -o DIR2");
+        report_mistake(diagnostics, NOWHERE, "name the run to repeat and a new directory: rerun DIR -o DIR2");
         return false;
     }
-    const char *why, *path = result_in(job->arena, request->subject);
-    if (!(job->original_result = hdf5_open(job->arena, path, &why))) {
-        report_mistake(job->diagnostics, NOWHERE, "cannot open '%s': %s", path, why);
+    const char *why, *path = result_in(arena, request->subject);
+    if (!(command->original_result = hdf5_open(arena, path, &why))) {
+        report_mistake(diagnostics, NOWHERE, "cannot open '%s': %s", path, why);
         return false;
     }
-    Provenance original = provenance_read(job->arena, job->original_result);
-    job->original = arena_copy(job->arena, &original, sizeof original);
+    Provenance original = provenance_read(arena, command->original_result);
+    command->original = arena_copy(arena, &original, sizeof original);
     const char *plugins = provenance_fact(&original, FACTS_PLATFORM, "plugins");
     why =
         !provenance_fact(&original, FACTS_COMMAND, "recipe") || original.facts[FACTS_SOURCES].count == 0
             ? "it is not a result that gradpipe wrote"
-        : path_is_same_file(path, path_join(job->arena, job_directory(job), RESULT_NAME))
+        : path_is_same_file(path, path_join(arena, command_directory(command), RESULT_NAME))
             ? "the rerun would replace it; choose another directory with -o"
         : plugins && !(request->plugins && *request->plugins) /* a result must not choose what native code is loaded */
-            ? text_format(job->arena, "it needs --plugin for each of these: %s", plugins)
+            ? text_format(arena, "it needs --plugin for each of these: %s", plugins)
             : NULL;
     if (why)
-        report_mistake(job->diagnostics, NOWHERE, "cannot repeat '%s': %s", path, why);
+        report_mistake(diagnostics, NOWHERE, "cannot repeat '%s': %s", path, why);
     else
-        restore_request(job);
+        restore_request(command);
     return !why;
-}
-
-/* Without each "folder/..", for when the folder has gone with the recipe that it held. */
-static const char *without_detours(Arena *arena, const char *path) {
-    char *text = text_format(arena, "%s", path);
-    for (char *up = strstr(text, "/../"); up; up = strstr(up + 1, "/../")) {
-        char *folder = up;
-        while (folder > text && folder[-1] != '/')
-            folder--;
-        if (folder < up && folder[0] != '.') {
-            memmove(folder, up + 4, strlen(up + 4) + 1);
-            return without_detours(arena, text);
-        }
-    }
-    return text;
-}
-
-/* Data is looked for where the run began, then from here. */
-const char *rerun_locate(Job *job, const char *path) {
-    const char *began = job->original ? provenance_fact(job->original, FACTS_COMMAND, "working_directory") : NULL;
-    if (began && file_list_is_pattern(path)) {
-        const char *folder = path_directory(job->graph->scratch, path);
-        const char *found = rerun_locate(job, folder[0] ? folder : ".");
-        return text_equal(found, ".") ? path : path_join(job->graph->scratch, found, path_name(path));
-    }
-    const char *spellings[] = {path, without_detours(job->graph->scratch, path)};
-    for (int i = 0; began && i < COUNT_OF(spellings); i++) {
-        const char *there = path_join(job->graph->scratch, began, spellings[i]);
-        if (access(there, F_OK) == 0 && !path_is_same_file(there, spellings[i]))
-            return there;
-        if (access(spellings[i], F_OK) == 0)
-            return spellings[i];
-    }
-    return path;
 }
 
 typedef struct {
@@ -140,9 +115,7 @@ static const char *compare_values(Arena *arena, const Readable *a, const Readabl
     int64_t slab = row_bytes > SLAB_BYTES ? 1 : rows * row_bytes > SLAB_BYTES ? SLAB_BYTES / row_bytes : rows;
     char *first = arena_alloc(arena, (size_t)(slab * row_bytes)),
          *second = arena_alloc(arena, (size_t)(slab * row_bytes));
-    Window window = {0};
-    for (int axis = 0; axis < type->rank; axis++)
-        window.step[axis] = 1, window.count[axis] = type->shape[axis];
+    Window window = window_of_all(type);
     Difference difference = {0};
     for (; window.start[0] < rows; window.start[0] += slab) {
         window.count[0] = rows - window.start[0] < slab ? rows - window.start[0] : slab;
@@ -188,23 +161,25 @@ static void compare_group(Text *lines, const Hdf5File *const files[2], const cha
             text_add(lines, "\n  '%s' is missing", *path + prefix);
 }
 
-void rerun_compare(Job *job) {
-    const char *why, *path = path_join(job->arena, job_directory(job), RESULT_NAME);
-    const Hdf5File *files[] = {job->original_result, hdf5_open(job->arena, path, &why)};
+void rerun_compare(Command *command) {
+    Arena *arena = command->context->arena;
+    Diagnostics *diagnostics = command->context->diagnostics;
+    const char *why, *path = path_join(arena, command_directory(command), RESULT_NAME);
+    const Hdf5File *files[] = {command->original_result, hdf5_open(arena, path, &why)};
     if (!files[1]) {
-        report_failure(job->diagnostics, NOWHERE, "cannot open '%s': %s", path, why);
+        report_failure(diagnostics, NOWHERE, "cannot open '%s': %s", path, why);
         return;
     }
-    Provenance now = provenance_read(job->arena, files[1]);
-    const char *changes = provenance_differences(job->arena, job->original, &now, FACTS_PLATFORM, FACTS_INPUTS);
+    Provenance now = provenance_read(arena, files[1]);
+    const char *changes = provenance_differences(arena, command->original, &now, FACTS_PLATFORM, FACTS_INPUTS);
     if (changes[0])
-        report_warning(job->diagnostics, NOWHERE, "this run was not made as the first was:\n%.*s",
-                       (int)strlen(changes) - 1, changes);
-    Text lines = {.arena = job->arena};
+        report_warning(diagnostics, NOWHERE, "this run was not made as the first was:\n%.*s", (int)strlen(changes) - 1,
+                       changes);
+    Text lines = {.arena = arena};
     compare_group(&lines, files, "/outputs");
     if (lines.bytes.count > 0)
-        report_failure(job->diagnostics, NOWHERE, "the outputs differ from those in '%s':%s", files[0]->name,
+        report_failure(diagnostics, NOWHERE, "the outputs differ from those in '%s':%s", files[0]->name,
                        text_string(&lines));
     else
-        report_note(job->diagnostics, "the outputs are identical to those in '%s'", files[0]->name);
+        report_note(diagnostics, "the outputs are identical to those in '%s'", files[0]->name);
 }

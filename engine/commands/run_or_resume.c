@@ -1,9 +1,13 @@
-/* One attempt at one run: it starts afresh, carries on from a checkpoint, or finds the run finished.
- * Rank 0 alone holds the directory and writes to it. */
+#include "commands/run_or_resume.h"
+
 #include "core/path.h"
-#include "input/input_log.h"
-#include "store/checkpoint.h"
+#include "lower/first_values.h"
+#include "solve/optimise.h"
+#include "solve/stages.h"
+#include "store/contents.h"
 #include "store/directory.h"
+#include "store/resume.h"
+#include "store/scalars.h"
 
 #include <errno.h>
 #include <stdio.h>
@@ -11,8 +15,9 @@
 
 typedef enum { AFRESH, FROM_CHECKPOINT, FINISHED, REFUSED } Start;
 
-static Lock *claim(Run *run, Arena *arena, const char *directory) {
-    Diagnostics *diagnostics = run->graph->diagnostics;
+static Lock *claim(RunDirectory *run_dir, Arena *arena) {
+    const char *directory = run_dir->path;
+    Diagnostics *diagnostics = run_dir->graph->diagnostics;
     Lock *lock = path_make_directories(arena, directory) ? lock_take(arena, directory, false) : NULL;
     if (!lock)
         report_mistake(diagnostics, NOWHERE, "cannot write to the directory '%s': %s", directory,
@@ -20,117 +25,119 @@ static Lock *claim(Run *run, Arena *arena, const char *directory) {
     else if (!lock_is_real(lock))
         report_warning(diagnostics, NOWHERE, "this file system has no locks, so nothing keeps other runs out of '%s'",
                        directory);
-    return lock && directory_is_free(run->job, directory, true) ? lock : NULL;
+    return lock && directory_is_free(run_dir->command, directory, true) ? lock : NULL;
 }
 
-bool run_is_finished(Run *run, const char *directory) {
-    Arena *arena = arena_create(run->arena);
+bool run_is_finished(RunDirectory *run_dir) {
+    const char *directory = run_dir->path;
+    Arena *arena = arena_create(run_dir->arena);
     const Hdf5File *result = open_own_file(arena, directory, RESULT_NAME);
     const Provenance before = result ? provenance_read(arena, result) : (Provenance){0};
-    const bool finished = result && directory_has_outputs(arena, directory, result) && !resume_changes(run, &before)[0];
+    const bool finished =
+        result && directory_has_outputs(arena, directory, result) && !resume_changes(run_dir, &before)[0];
     arena_destroy(arena);
     return finished;
 }
 
-static Start choose_start(Run *run, const char *directory) {
-    Arena *arena = arena_create(run->arena);
-    const Hdf5File *result = run->job->resumes ? open_own_file(arena, directory, RESULT_NAME) : NULL;
+static Start choose_start(RunDirectory *run_dir) {
+    const char *directory = run_dir->path;
+    Arena *arena = arena_create(run_dir->arena);
+    const Hdf5File *result = run_dir->command->resumes ? open_own_file(arena, directory, RESULT_NAME) : NULL;
     const Provenance before = result ? provenance_read(arena, result) : (Provenance){0};
-    const char *changes = result ? resume_changes(run, &before) : "";
+    const char *changes = result ? resume_changes(run_dir, &before) : "";
     const Start start = result && !changes[0] && directory_has_outputs(arena, directory, result) ? FINISHED
-                        : run->job->resumes && path_is_file(path_join(arena, directory, CHECKPOINT_NAME))
+                        : run_dir->command->resumes && path_is_file(path_join(arena, directory, CHECKPOINT_NAME))
                             ? FROM_CHECKPOINT
-                        : changes[0] && !run->job->request->force ? REFUSED
-                                                                  : AFRESH;
+                        : changes[0] && !run_dir->command->request->force ? REFUSED
+                                                                          : AFRESH;
     if (start == REFUSED)
-        report_mistake(run->graph->diagnostics, NOWHERE,
+        report_mistake(run_dir->graph->diagnostics, NOWHERE,
                        "'%s' holds a finished run, which differs from this one:\n%s\n"
                        "Choose another directory with -o, or replace it with --force",
                        directory, changes);
     const char *checkpoint = path_join(arena, directory, CHECKPOINT_NAME);
-    const bool feeds_on_itself = start == AFRESH && input_files_include(run->job, checkpoint);
+    const bool feeds_on_itself = start == AFRESH && input_log_includes(run_dir->command->model->inputs, checkpoint);
     if (feeds_on_itself)
-        report_mistake(run->graph->diagnostics, NOWHERE,
+        report_mistake(run_dir->graph->diagnostics, NOWHERE,
                        "'%s' is an input, and this run would replace it; choose another directory with -o", checkpoint);
     if (start == FINISHED) {
-        outputs_print(run, result_scalars(arena, result));
-        report_note(run->graph->diagnostics, "%s is already finished", result->name);
+        outputs_print(run_dir, result_scalars(arena, result));
+        report_note(run_dir->graph->diagnostics, "%s is already finished", result->name);
     }
     arena_destroy(arena);
     return feeds_on_itself ? REFUSED : start;
 }
 
-static void drop_checkpoint(Run *run) {
-    Checkpoints *c = run->checkpoints;
-    remove(path_join(run->arena, c->directory, CHECKPOINT_NAME));
-    c->partials.entries.count = 0;
-    directory_tidy(run);
+static void drop_checkpoint(RunDirectory *run_dir) {
+    remove(path_join(run_dir->arena, run_dir->path, CHECKPOINT_NAME));
+    run_dir->checkpoints->partials.entries.count = 0;
+    directory_tidy(run_dir);
 }
 
-static bool work(Run *run, const bool *used) {
+static bool work(RunDirectory *run_dir, const bool *used) {
     Outputs outputs;
-    run_charge(run, "starting and checking");
-    if (!first_values_define(run, used) || !resume_variables(run->checkpoints))
+    solver_charge(run_dir->solver, "starting and checking");
+    if (!first_values_define(run_dir->solver->lowering, used) || !resume_variables(run_dir->checkpoints))
         return false;
-    run_charge(run, "first values");
-    if (!stages_run(run, &run->job->recipe->stages, stage_optimise) || !outputs_lower(run, &outputs) ||
-        !outputs_compute(run, &outputs))
+    solver_charge(run_dir->solver, "first values");
+    if (!stages_run(run_dir->solver, &run_dir->command->model->recipe->stages, stage_optimise) ||
+        !outputs_lower(run_dir->solver->lowering, &outputs) || !outputs_compute(run_dir, &outputs))
         return false;
-    run_charge(run, "outputs");
-    if (!(run->lock ? directory_write(run, &outputs) : contents_follow(run, &outputs)))
+    solver_charge(run_dir->solver, "outputs");
+    if (!(run_dir->lock ? directory_write(run_dir, &outputs) : contents_follow(run_dir, &outputs)))
         return false;
-    outputs_print(run, outputs_scalars(run, &outputs));
-    report_note(run->graph->diagnostics, "wrote %s (%s, peak memory %s)",
-                path_join(run->arena, run->checkpoints->directory, RESULT_NAME), run->session->device->name,
-                text_of_bytes(run->arena, run->session->device->peak_bytes));
+    outputs_print(run_dir, outputs_scalars(run_dir, &outputs));
+    report_note(run_dir->graph->diagnostics, "wrote %s (%s, peak memory %s)",
+                path_join(run_dir->arena, run_dir->path, RESULT_NAME), run_dir->session->device->name,
+                text_of_bytes(run_dir->arena, run_dir->session->device->peak_bytes));
     return true;
 }
 
-static bool run_in(Run *run, const bool *used) {
-    const Lock *lock = run->lock;
-    Start start = lock ? choose_start(run, run->checkpoints->directory) : AFRESH;
+static bool run_in(RunDirectory *run_dir, const bool *used) {
+    const Lock *lock = run_dir->lock;
+    Start start = lock ? choose_start(run_dir) : AFRESH;
     if (start == REFUSED)
         return false;
-    ranks_broadcast(run->ranks, &start, sizeof start, 0);
-    if (start == FROM_CHECKPOINT && !resume_open(run->checkpoints))
+    ranks_broadcast(run_dir->solver->ranks, &start, sizeof start, 0);
+    if (start == FROM_CHECKPOINT && !resume_open(run_dir->checkpoints))
         return false;
     if (lock && start == FROM_CHECKPOINT)
-        directory_tidy(run);
+        directory_tidy(run_dir);
     else if (lock)
-        drop_checkpoint(run);
-    if (start != FINISHED && !work(run, used))
+        drop_checkpoint(run_dir);
+    if (start != FINISHED && !work(run_dir, used))
         return false;
-    ranks_max(run->ranks, 0); /* no rank is still reading it */
+    ranks_max(run_dir->solver->ranks, 0); /* no rank is still reading it */
     if (lock)
-        drop_checkpoint(run);
+        drop_checkpoint(run_dir);
     return true;
 }
 
 /* A mistake that shows before any step has been taken leaves nothing to report. */
-static bool deserves_report(const Run *run) {
-    const gp_status status = run->graph->diagnostics->status;
-    return status == GP_FAILED || (status == GP_MISTAKE && run->histories.count > 0 &&
-                                   run->histories.items[0]->steps.count > 0 && !run->checkpoints->file);
+static bool deserves_report(const RunDirectory *run_dir) {
+    const gp_status status = run_dir->graph->diagnostics->status;
+    return status == GP_FAILED || (status == GP_MISTAKE && run_dir->solver->histories.count > 0 &&
+                                   run_dir->solver->histories.items[0]->steps.count > 0 && !run_dir->checkpoints->file);
 }
 
 /* The directory is made before the work, to fail early, and is removed again if it stays empty. */
-bool run_or_resume(Run *run, const bool *used, const char *directory) {
-    const bool writes = run->ranks->rank == 0, is_new = writes && access(directory, F_OK) != 0;
-    Arena *holding = arena_create(run->arena);
-    run->lock = writes ? claim(run, holding, directory) : NULL;
-    run->manifest = run->lock ? manifest_read(holding, directory) : NULL;
-    if (run->lock)
-        input_files_start_hashing(run->job);
-    run->checkpoints = checkpoints_create(run, directory);
-    run->session->partials = &run->checkpoints->partials;
-    const bool ok = (run->lock || !writes) && run_in(run, used);
-    if (!ok && run->lock && deserves_report(run))
-        directory_write_failure_report(run);
-    run->session->partials = NULL;
-    run->lock = NULL;
-    run->manifest = NULL;
+bool run_or_resume(RunDirectory *run_dir, const bool *used) {
+    const bool writes = run_dir->solver->ranks->rank == 0, is_new = writes && access(run_dir->path, F_OK) != 0;
+    Arena *holding = arena_create(run_dir->arena);
+    run_dir->lock = writes ? claim(run_dir, holding) : NULL;
+    run_dir->manifest = run_dir->lock ? manifest_read(holding, run_dir->path) : NULL;
+    if (run_dir->lock)
+        hasher_start(run_dir->command->model->inputs->hasher);
+    run_dir->checkpoints = checkpoints_create(run_dir);
+    run_dir->session->partials = &run_dir->checkpoints->partials;
+    const bool ok = (run_dir->lock || !writes) && run_in(run_dir, used);
+    if (!ok && run_dir->lock && deserves_report(run_dir))
+        directory_write_failure_report(run_dir);
+    run_dir->session->partials = NULL;
+    run_dir->lock = NULL;
+    run_dir->manifest = NULL;
     arena_destroy(holding);
     if (!ok && is_new)
-        rmdir(directory);
+        rmdir(run_dir->path);
     return ok;
 }

@@ -1,7 +1,7 @@
-/* A JSON Schema (draft 7) of recipes, for editors. engine/recipe/schema.json has the fixed parts, and the rest is made
- * from the reader's keys and the ops' descriptors. */
+#include "commands/schema.h"
+
 #include "core/shipped.h"
-#include "lower/lowering.h"
+#include "core/type.h"
 #include "recipe/keys.h"
 #include "report/thumbnails.h"
 
@@ -61,31 +61,31 @@ static json_t *call_of(const gp_op *op) {
 }
 
 /* A name that is not listed may be one of the recipe's own blocks. */
-static json_t *any_call(const Job *job) {
+static json_t *any_call(const Model *model) {
     json_t *calls = json_array(), *names = json_array();
-    for (const gp_op *const *const *family = job->graph->catalog->families; *family; family++) {
+    for (const gp_op *const *const *family = model->graph->catalog->families; *family; family++) {
         for (const gp_op *const *op = *family; *op; op++) {
             json_array_append_new(calls, call_of(*op));
             json_array_append_new(names, json_string((*op)->name));
         }
     }
-    for (int i = 0; i < job->library->blocks.count; i++)
-        json_array_append_new(names, json_string(job->library->blocks.items[i]->name));
+    for (int i = 0; i < model->library->blocks.count; i++)
+        json_array_append_new(names, json_string(model->library->blocks.items[i]->name));
     return json_pack("{s:s, s:[s], s:o, s:{s:o}}", "type", "object", "required", "op", "allOf", calls, "properties",
                      "op", suggesting(names));
 }
 
-static const char *const *writer_names(Job *job) {
+static const char *const *writer_names(Model *model) {
     VECTOR(const char *) names = {0};
-    PUSH(job->arena, names, "hdf5");
-    for (const gp_format *const *format = job->graph->catalog->formats; *format; format++)
+    PUSH(model->arena, names, "hdf5");
+    for (const gp_format *const *format = model->graph->catalog->formats; *format; format++)
         if ((*format)->write)
-            PUSH(job->arena, names, (*format)->op.name);
-    PUSH(job->arena, names, NULL);
+            PUSH(model->arena, names, (*format)->op.name);
+    PUSH(model->arena, names, NULL);
     return names.items;
 }
 
-void describe_schema(Job *job) {
+void describe_schema(Model *model) {
     const struct {
         const char *name;
         const Key *keys;
@@ -102,23 +102,23 @@ void describe_schema(Job *job) {
                  {"type", .words = PARAM_TYPE_NAMES},
                  {"dtype", .words = DTYPE_NAMES},
                  {"show", .words = SHOW_NAMES},
-                 {"format", .words = writer_names(job)},
-                 {"optimizer", .words = shipped_names(job->arena, "lua/")},
-                 {"recipe_name", .words = shipped_names(job->arena, "pipelines/")}};
-    const gp_catalog *catalog = job->graph->catalog;
+                 {"format", .words = writer_names(model)},
+                 {"optimizer", .words = shipped_names(model->arena, "lua/")},
+                 {"recipe_name", .words = shipped_names(model->arena, "pipelines/")}};
+    const gp_catalog *catalog = model->graph->catalog;
     json_t *schema = json_loads(shipped_file("engine/recipe/schema.json")->text, 0, NULL);
     json_t *definitions = json_object_get(schema, "definitions"), *root = mapping_of(catalog, RECIPE_KEYS);
     json_object_update(schema, root);
     json_decref(root);
-    json_object_set_new(definitions, "call", any_call(job));
+    json_object_set_new(definitions, "call", any_call(model));
     for (int i = 0; i < COUNT_OF(parts); i++)
         json_object_set_new(definitions, parts[i].name,
                             parts[i].words ? suggesting(words_of(parts[i].words)) : mapping_of(catalog, parts[i].keys));
     char *text = json_dumps(schema, JSON_INDENT(1));
     json_decref(schema);
-    arena_defer(job->arena, free, text);
+    arena_defer(model->arena, free, text);
     if (text)
-        report_output(job->diagnostics, text_format(job->arena, "%s\n", text));
+        report_output(model->diagnostics, text_format(model->arena, "%s\n", text));
     else
-        report_failure(job->diagnostics, NOWHERE, "out of memory on the host");
+        report_failure(model->diagnostics, NOWHERE, "out of memory on the host");
 }

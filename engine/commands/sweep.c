@@ -1,28 +1,29 @@
-/* The table of a sweep: a row for each point, with its params and its scalar outputs. Rows of earlier sweeps stay. */
+#include "commands/sweep.h"
+
 #include "commands/sweep_table.h"
 #include "core/path.h"
 #include "recipe/scalar.h"
-#include "store/checkpoint.h"
 #include "store/directory.h"
+#include "store/scalars.h"
 
 #include <dirent.h>
 #include <errno.h>
 
-static bool is_of_point(Job *job, const Provenance *recorded, const SweepPoint *point) {
-    for (int i = 0; i < job->recipe->names.all.count; i++) {
+static bool is_of_point(Model *model, const Provenance *recorded, const SweepPoint *point) {
+    for (int i = 0; i < model->recipe->names.all.count; i++) {
         const Param *param = &point->params[i];
-        const char *was = provenance_fact(recorded, FACTS_PARAMS, job->recipe->names.all.items[i]->name);
+        const char *was = provenance_fact(recorded, FACTS_PARAMS, model->recipe->names.all.items[i]->name);
         if (!param->inherited && (was && param->text ? !text_equal(was, param->text) : was != param->text))
             return false;
     }
     return true;
 }
 
-static void set_params(Job *job, SweepTable *table, SweepRow *row, const SweepPoint *point) {
-    for (int i = 0; i < job->recipe->names.all.count; i++) {
-        const Definition *definition = job->recipe->names.all.items[i];
+static void set_params(Model *model, SweepTable *table, SweepRow *row, const SweepPoint *point) {
+    for (int i = 0; i < model->recipe->names.all.count; i++) {
+        const Definition *definition = model->recipe->names.all.items[i];
         const Param *param = &point->params[i];
-        const char *text = params_recorded_text(job, definition, param);
+        const char *text = params_recorded_text(model, definition, param);
         const bool is_number = param->term.kind == TERM_TENSOR;
         table_set_text(&row->params, definition->name,
                        !text || is_number ? text : sweep_table_quoted(table->arena, text));
@@ -39,16 +40,16 @@ static void set_results(SweepTable *table, SweepRow *row, const Hdf5File *result
 }
 
 /* An earlier row stands if this job has not come to its point, or was refused because that run is still there. */
-static void add_point(Job *job, SweepTable *table, const char *directory, const SweepPoint *point) {
+static void add_point(Model *model, SweepTable *table, const char *directory, const SweepPoint *point) {
     Arena *handles = arena_create(table->arena);
     const Hdf5File *result = open_own_file(handles, path_join(handles, directory, point->name), RESULT_NAME);
     const Provenance recorded = result ? provenance_read(handles, result) : (Provenance){0};
-    const bool is_done = result && !point->failed && is_of_point(job, &recorded, point);
+    const bool is_done = result && !point->failed && is_of_point(model, &recorded, point);
     SweepRow *row = sweep_table_row(table, sweep_table_quoted(table->arena, point->name));
     if (is_done || !row->status || (!result && (point->failed || text_equal(row->status, "done")))) {
         row->status = is_done ? "done" : point->failed ? "failed" : "unfinished";
         row->results = (Table){.arena = table->arena};
-        set_params(job, table, row, point);
+        set_params(model, table, row, point);
     }
     if (is_done)
         set_results(table, row, result);
@@ -82,17 +83,17 @@ static void fill_earlier_rows(SweepTable *table, const char *directory) {
         closedir(listing);
 }
 
-static const char *compose(Job *job, Arena *arena, const char *directory, const SweepPoints *points) {
+static const char *compose(Model *model, Arena *arena, const char *directory, const SweepPoints *points) {
     const char *earlier = path_read(arena, path_join(arena, directory, SWEEP_TABLE_NAME), 1 << 30, &(size_t){0});
     SweepTable table = sweep_table_parse(arena, earlier ? earlier : "");
     const int earlier_params = table.params.count;
-    for (int i = 0; i < job->recipe->names.all.count; i++)
+    for (int i = 0; i < model->recipe->names.all.count; i++)
         if (points->items[0].params[i].varies)
-            sweep_table_add_column(&table, &table.params, job->recipe->names.all.items[i]->name);
+            sweep_table_add_column(&table, &table.params, model->recipe->names.all.items[i]->name);
     if (table.params.count > earlier_params)
         fill_earlier_rows(&table, directory);
     for (int index = 0; index < points->count; index++)
-        add_point(job, &table, directory, &points->items[index]);
+        add_point(model, &table, directory, &points->items[index]);
     return sweep_table_text(&table);
 }
 
@@ -109,12 +110,12 @@ static Manifest *manifest_with_table(Arena *arena, const char *directory) {
     return manifest;
 }
 
-bool sweep_has_room(Job *job, const char *directory) {
-    Arena *arena = arena_create(job->arena);
+bool sweep_has_room(Model *model, const char *directory) {
+    Arena *arena = arena_create(model->arena);
     lock_take(arena, directory, true); /* another task of a job array may be replacing the table */
     const Ownership ownership = manifest_ownership(manifest_with_table(arena, directory), SWEEP_TABLE_NAME);
     if (ownership > FILE_OWN)
-        report_mistake(job->diagnostics, NOWHERE, "'%s' %s; move it, or choose another directory with -o",
+        report_mistake(model->diagnostics, NOWHERE, "'%s' %s; move it, or choose another directory with -o",
                        path_join(arena, directory, SWEEP_TABLE_NAME),
                        ownership == FILE_CHANGED ? "has been changed since gradpipe wrote it"
                                                  : "is in the way, and is not a sweep's table");
@@ -137,19 +138,19 @@ static const char *publish(Arena *arena, const char *directory, const char *tabl
 }
 
 /* The tasks of a job array take turns, so the last table to be written has every result. */
-bool sweep_write_table(Job *job, const char *directory, const SweepPoints *points) {
-    Arena *arena = arena_create(job->arena);
+bool sweep_write_table(Model *model, const char *directory, const SweepPoints *points, bool prints) {
+    Arena *arena = arena_create(model->arena);
     const char *path = path_join(arena, directory, SWEEP_TABLE_NAME);
     const char *table = path_make_directories(arena, directory) && lock_take(arena, directory, true)
-                            ? compose(job, arena, directory, points)
+                            ? compose(model, arena, directory, points)
                             : NULL;
     const char *why = table ? publish(arena, directory, table) : strerror(errno);
     if (why)
-        report_failure(job->diagnostics, NOWHERE, "cannot write '%s': %s", path, why);
-    else if (!job->request->point)
-        report_output(job->diagnostics, table);
+        report_failure(model->diagnostics, NOWHERE, "cannot write '%s': %s", path, why);
+    else if (prints)
+        report_output(model->diagnostics, table);
     if (!why)
-        report_note(job->diagnostics, "wrote %s", path);
+        report_note(model->diagnostics, "wrote %s", path);
     arena_destroy(arena);
     return !why;
 }

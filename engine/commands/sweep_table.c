@@ -1,5 +1,7 @@
 #include "commands/sweep_table.h"
 
+#include "core/text.h"
+
 /* A spreadsheet would run a text that starts like a formula, even in quotes. */
 const char *sweep_table_quoted(Arena *arena, const char *text) {
     Text cell = {.arena = arena};

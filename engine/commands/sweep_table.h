@@ -3,7 +3,6 @@
 #define COMMANDS_SWEEP_TABLE_H
 
 #include "core/table.h"
-#include "core/text.h"
 
 /* Names and cells are as the file spells them, with any quotes. */
 typedef VECTOR(const char *) Cells;

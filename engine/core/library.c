@@ -1,5 +1,7 @@
 #include "core/library.h"
 
+#include "core/text.h"
+
 #include <dlfcn.h>
 
 const char *library_load(Arena *arena, const char *file, const char *fallback_directory, const char *const *names,

@@ -2,7 +2,7 @@
 #ifndef CORE_LIBRARY_H
 #define CORE_LIBRARY_H
 
-#include "core/text.h"
+#include "core/arena.h"
 
 /* For an X-macro list of functions: a struct of pointers to them, and the names to fill it from. */
 #define LIBRARY_POINTER(function) __typeof__(function) *(function);

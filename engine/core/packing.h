@@ -2,7 +2,7 @@
 #ifndef CORE_PACKING_H
 #define CORE_PACKING_H
 
-#include "core/type.h"
+#include "gradpipe_op.h"
 
 typedef enum { UNPACKED, PACKED_INT8, PACKED_UINT8, PACKED_INT16, PACKED_UINT16, PACKED_UINT32 } Packing;
 

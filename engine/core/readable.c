@@ -1,5 +1,7 @@
 #include "core/readable.h"
 
+#include "core/text.h"
+
 #include <omp.h>
 #include <stdio.h>
 
@@ -41,4 +43,13 @@ bool box_next_row(int rank, const int64_t *count, int64_t *index) {
         if (++index[axis] < count[axis])
             return true;
     return false;
+}
+
+Window window_of_all(const gp_type *type) {
+    Window window = {0};
+    for (int axis = 0; axis < type->rank; axis++) {
+        window.step[axis] = 1;
+        window.count[axis] = type->shape[axis];
+    }
+    return window;
 }

@@ -2,12 +2,16 @@
 #ifndef CORE_READABLE_H
 #define CORE_READABLE_H
 
+#include "core/arena.h"
 #include "core/packing.h"
+#include "gradpipe_op.h"
 
 /* Elements start + i step, for i below count, on each axis. Steps are positive. */
 typedef struct {
     int64_t start[GP_MAX_RANK], step[GP_MAX_RANK], count[GP_MAX_RANK];
 } Window;
+
+Window window_of_all(const gp_type *type);
 
 /* A window, and the place in the result of its first element. */
 typedef struct {

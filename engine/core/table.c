@@ -1,6 +1,7 @@
 #include "core/table.h"
 
 #include "core/hash.h"
+#include "core/text.h"
 
 static TableSlot *probe(const Table *table, uint64_t hash, const void *key, size_t length) {
     for (size_t i = hash;; i++) {

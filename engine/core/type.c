@@ -1,5 +1,7 @@
 #include "core/type.h"
 
+#include "core/text.h"
+
 #include <inttypes.h>
 #include <math.h>
 #include <stdio.h>

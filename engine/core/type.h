@@ -2,7 +2,8 @@
 #ifndef CORE_TYPE_H
 #define CORE_TYPE_H
 
-#include "core/text.h"
+#include "core/arena.h"
+#include "gradpipe_op.h"
 
 #define MAX_ELEMENTS ((int64_t)1 << 40)
 

@@ -1,6 +1,9 @@
 #include "device/cpu.h"
 
 #include "core/clock.h"
+#include "device/cpu_fft.h"
+#include "device/cpu_fused.h"
+#include "device/cpu_gemm.h"
 
 #include <omp.h>
 #include <stdlib.h>

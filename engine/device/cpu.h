@@ -14,11 +14,4 @@ typedef struct {
 void cpu_reserve_thread_memory(Device *device, int64_t bytes);
 char *cpu_thread_memory(const Device *device); /* the calling thread's; aligned to 64 */
 
-void cpu_compile(Device *device, Kernel *const *kernels, int count);
-void cpu_launch(Device *device, const Kernel *kernel, const Scalar *arguments, void *workspace);
-int64_t cpu_fft_workspace(Device *device, const gp_fft *fft);
-void cpu_fft(Device *device, const gp_fft *fft, void *in, void *out, void *workspace);
-int64_t cpu_gemm_workspace(Device *device, const gp_gemm *gemm);
-void cpu_gemm(Device *device, const gp_gemm *gemm, const void *a, const void *b, void *c, void *workspace);
-
 #endif

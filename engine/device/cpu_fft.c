@@ -1,5 +1,5 @@
-/* FFTs on FFTW, one axis at a time. Threads copy a few lines at a time into their own memory and all run the
- * same estimated plan on it, so the bits depend on neither alignment, timing nor the thread count. */
+#include "device/cpu_fft.h"
+
 #include "device/cpu.h"
 
 #include <fftw3.h>

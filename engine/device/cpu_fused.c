@@ -1,5 +1,5 @@
-/* The interpreter of fused kernels. It runs each instruction over a block of points, so that dispatch is
- * amortised, the loops vectorise and the registers stay in cache. */
+#include "device/cpu_fused.h"
+
 #include "device/cpu.h"
 
 enum { BLOCK = FUSED_CPU_BLOCK, REGISTER_BYTES = BLOCK * sizeof(Scalar) + 64 };

@@ -1,5 +1,5 @@
-/* Matrix products on OpenBLAS. It runs single-threaded on fixed tiles of the result, because its own way of
- * dividing the work, and so its rounding, changes with the thread count. */
+#include "device/cpu_gemm.h"
+
 #include "core/library.h"
 #include "device/cpu.h"
 

@@ -1,6 +1,12 @@
 /* Memory, streams and events, on the statically linked CUDA runtime. */
 #include "device/cuda.h"
 
+#include "device/cuda_bytecode.h"
+#include "device/cuda_compile.h"
+#include "device/cuda_fft.h"
+#include "device/cuda_gemm.h"
+#include "device/cuda_record.h"
+#include "device/cuda_unpack.h"
 #include "device/gpu_choice.h"
 
 #include <cuda_runtime_api.h>

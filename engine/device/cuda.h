@@ -21,37 +21,8 @@ typedef struct {
     struct Cublas *cublas;
 } Cuda;
 
-/* The source of a fused kernel: `run`, and `join` if its reductions have several parts. */
-typedef struct {
-    const char *source;
-    int64_t run_blocks, join_blocks;
-} CudaSource;
-
-CudaSource cuda_generate(Arena *arena, const Kernel *kernel);
-
-/* Compiles the kernels for an architecture without running them, which needs NVRTC but no GPU. */
-void cuda_compile_only(Device *device, int architecture, Kernel *const *kernels, int count);
-void cuda_compile_source_only(Device *device, int architecture, const char *source);
-
 bool cuda_check(Device *device, int status, const char *what); /* of the runtime */
 /* Libraries fill their tables in the default stream, for which ours do not wait. On a busy GPU ours can be first. */
 void cuda_finish_setting_up(Device *device);
-
-void cuda_begin_recording(Device *device);
-CaptureDependencies *cuda_capture_dependencies(Device *device, Arena *owner);
-void cuda_record_after(Device *device, CaptureDependencies *const *dependencies, int count);
-Recording *cuda_end_recording(Device *device, Arena *owner);
-void cuda_replay(Device *device, Recording *recording);
-gp_module *cuda_compile_source(Device *device, const char *source);
-void cuda_launch_source(const gp_stream *stream, gp_module *module, const gp_launch *launch, const void *argument);
-void cuda_compile(Device *device, Kernel *const *kernels, int count);
-void cuda_launch(Device *device, const Kernel *kernel, const Scalar *arguments, void *workspace);
-bool cuda_worth_interpreting(const Kernel *kernel, int64_t launches);
-void cuda_interpret(Device *device, const Kernel *kernel, const Scalar *arguments, void *workspace);
-void cuda_unpack(Device *device, const Unpacking *unpacking);
-int64_t cuda_fft_workspace(Device *device, const gp_fft *fft);
-void cuda_fft(Device *device, const gp_fft *fft, void *in, void *out, void *workspace);
-int64_t cuda_gemm_workspace(Device *device, const gp_gemm *gemm);
-void cuda_gemm(Device *device, const gp_gemm *gemm, const void *a, const void *b, void *c, void *workspace);
 
 #endif

@@ -1,5 +1,5 @@
 /* Stands in for the CUDA back end in a build without the toolkit. */
-#include "device/cuda.h"
+#include "device/cuda_compile.h"
 
 static const char ABSENT[] = "this build has no CUDA back end; install the CUDA toolkit and build again";
 

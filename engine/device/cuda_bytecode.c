@@ -1,6 +1,6 @@
 #include "device/cuda_bytecode.h"
 
-#include "device/cuda.h"
+#include "device/cuda_interpreter.h"
 
 #include <math.h>
 

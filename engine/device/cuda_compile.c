@@ -1,9 +1,11 @@
-/* Compiles fused kernels and ops' own source with NVRTC, several at once, keeps them on disk, and launches them. */
+#include "device/cuda_compile.h"
+
 #include "core/hash.h"
 #include "core/library.h"
 #include "core/path.h"
 #include "core/shipped.h"
 #include "device/cuda.h"
+#include "device/cuda_generate.h"
 
 #include <cuda.h>
 #include <inttypes.h>

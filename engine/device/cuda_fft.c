@@ -1,4 +1,5 @@
-/* FFTs on cuFFT. Plans allocate no work area of their own: it is part of the memory plan. */
+#include "device/cuda_fft.h"
+
 #include "core/library.h"
 #include "device/cuda.h"
 

@@ -1,5 +1,5 @@
-/* Matrix products on cuBLAS, with no atomics, so they repeat bit for bit. Only the pedantic types of computation keep
- * NVIDIA_TF32_OVERRIDE=1 from rounding the factors to 10 bits. */
+#include "device/cuda_gemm.h"
+
 #include "core/library.h"
 #include "device/cuda.h"
 

@@ -1,10 +1,6 @@
-/* Prints a fused program as CUDA C++, with its shape as constants.
- *
- * A team of threads takes one part of one result's points; with no reduction, one block takes the next few
- * hundred points. Each thread works on UNROLL points at once, a team's width apart: loads then coalesce at any
- * alignment, and several are in flight. Points past the end are clamped for loading and masked for storing. */
+#include "device/cuda_generate.h"
+
 #include "core/shipped.h"
-#include "device/cuda.h"
 
 #include <inttypes.h>
 

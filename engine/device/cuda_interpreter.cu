@@ -1,6 +1,6 @@
 /* Interprets bytecode. Points are shared out, and reductions ordered, exactly as in cuda_generate.c. */
 extern "C" {
-#include "device/cuda_bytecode.h"
+#include "device/cuda_interpreter.h"
 }
 #include "ir/scalar_helpers.h"
 

@@ -1,4 +1,5 @@
-/* Recording what is queued as a CUDA graph, and replaying it. */
+#include "device/cuda_record.h"
+
 #include "device/cuda.h"
 
 #include <cuda_runtime_api.h>

@@ -1,6 +1,7 @@
 #include "gradpipe_kernel.h"
 extern "C" {
 #include "device/cuda.h"
+#include "device/cuda_unpack.h"
 }
 
 enum { THREADS = 256, SPAN = 16 * THREADS };

@@ -18,7 +18,7 @@ void device_create_flags(Device *device) {
     device->flags = device_allocate(device, device->arena, sizeof *device->flags);
     if (!device->flags)
         return;
-    device->ops->fill(device, device->flags, 0, sizeof *device->flags);
+    device_fill(device, device->flags, 0, sizeof *device->flags);
     device->stream.reporter.record = &device->flags->fault;
 }
 
@@ -57,7 +57,7 @@ void *device_allocate(Device *device, Arena *owner, int64_t bytes) {
         device->peak_bytes = device->bytes;
     arena_defer(owner, release_allocation, allocation);
     if (device->poison)
-        device->ops->fill(device, allocation->data, 0xff, bytes);
+        device_fill(device, allocation->data, 0xff, bytes);
     return allocation->data;
 }
 
@@ -72,7 +72,7 @@ Kernel *device_kernel(Device *device, const FusedProgram *program) {
 
 DeviceFlags device_finish(Device *device) {
     DeviceFlags flags = {0};
-    device->ops->download(device, &flags, device->flags, sizeof flags);
+    device_download(device, &flags, device->flags, sizeof flags);
     return flags;
 }
 
@@ -82,10 +82,10 @@ double device_copy_bandwidth(Device *device) {
     char *data = device->ops->allocate(device, 2 * bytes);
     double best = 0;
     if (data)
-        device->ops->fill(device, data, 1, 2 * bytes);
+        device_fill(device, data, 1, 2 * bytes);
     for (int round = 0; data && round < 4; round++) {
         Event *start = device->ops->record_event(device, arena);
-        device->ops->copy(device, data + bytes, data, bytes);
+        device_copy(device, data + bytes, data, bytes);
         double rate =
             2 * (double)bytes / device->ops->seconds_between(device, start, device->ops->record_event(device, arena));
         best = rate > best ? rate : best;

@@ -5,6 +5,7 @@
 #define DEVICE_DEVICE_H
 
 #include "core/table.h"
+#include "core/text.h"
 #include "device/fused.h"
 #include "device/unpacking.h"
 
@@ -106,6 +107,22 @@ Device *device_open_dry(Arena *arena, gp_backend backend);
 Device *device_open_cuda(Arena *arena, int ordinal, int local_rank, const char **why);
 bool device_cuda_driver_present(void); /* without starting it */
 void device_describe_cuda(Text *text);
+
+static inline void device_fill(Device *device, void *data, int byte, int64_t bytes) {
+    device->ops->fill(device, data, byte, bytes);
+}
+
+static inline void device_copy(Device *device, void *to, const void *from, int64_t bytes) {
+    device->ops->copy(device, to, from, bytes);
+}
+
+static inline void device_upload(Device *device, void *to, const void *host, int64_t bytes) {
+    device->ops->upload(device, to, host, bytes);
+}
+
+static inline void device_download(Device *device, void *host, const void *from, int64_t bytes) {
+    device->ops->download(device, host, from, bytes);
+}
 
 /* Device memory that returns itself when its owner is destroyed. NULL, and an error, if there is no room. */
 void *device_allocate(Device *device, Arena *owner, int64_t bytes);

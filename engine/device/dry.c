@@ -1,5 +1,6 @@
 /* The device that `check` runs on. It computes nothing, so plans are built for it but never launched. */
 #include "device/cuda.h"
+#include "device/cuda_compile.h"
 
 /* The GPU that it stands for. */
 enum { H100_ARCHITECTURE = 90, H100_SHARED_BYTES = 227 << 10 };

@@ -3,6 +3,8 @@
 #ifndef DEVICE_FUSED_H
 #define DEVICE_FUSED_H
 
+#include "core/type.h"
+#include "gradpipe_op.h"
 #include "ir/scalar.h"
 
 enum { FUSED_CUDA_BLOCK = 256, FUSED_CPU_BLOCK = 512 };

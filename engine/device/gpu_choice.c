@@ -1,5 +1,7 @@
 #include "device/gpu_choice.h"
 
+#include "core/text.h"
+
 enum { OLDEST_ARCHITECTURE = 75 };
 
 const char *gpu_choose(Arena *arena, const int *architectures, int count, int local_rank, int *ordinal) {

@@ -1,7 +1,7 @@
 #ifndef DEVICE_GPU_CHOICE_H
 #define DEVICE_GPU_CHOICE_H
 
-#include "core/text.h"
+#include "core/arena.h"
 
 /* `architectures` are those of the visible GPUs, such as 90 for sm_90. A negative `*ordinal` is replaced by this rank's
  * share of the GPUs that are new enough. Returns NULL, or why there is none to use. */

@@ -1,8 +1,10 @@
 #include "exec/batch_loop.h"
 
+#include "comm/one_rank.h"
 #include "core/clock.h"
 #include "exec/feed.h"
-#include "plan/plan.h"
+#include "exec/launch_run.h"
+#include "ir/collect.h"
 
 static const double SECONDS_BETWEEN_WAITS = 0.1;
 
@@ -18,12 +20,12 @@ struct BatchLoop {
     gp_value *counter, *total;
     void *counter_cell, *result; /* the last batch's, or the total so far */
     Feed *feed;
-    Plan *plans[BATCH_KINDS];
+    Launch *launches[BATCH_KINDS];
     int64_t *counts[BATCH_KINDS]; /* on the device: each plan's notices, [notice, round] */
     VECTOR(void *) bound;         /* the inputs that the plans have been recorded with */
 
     /* Where ranks reduce, their plans only make the terms, and this one joins them. */
-    Plan *join;
+    Launch *join;
     void *term, *arrived;  /* this rank's, and the one that is being joined */
     char *gathered;        /* on the host: a round's results, by rank */
     int64_t running, held; /* the round on the device, and the one in `gathered`; or -1 */
@@ -55,12 +57,9 @@ static Target joined(const BatchLoop *b, gp_value *term) {
     return (Target){gp_where(is_first, term, gp_binary(join, b->total, term)), b->total};
 }
 
-static Plan *plan_for(BatchLoop *b, Target target, PlanMode mode) {
+static Launch *launch_for(BatchLoop *b, Target target) {
     b->session->nested_runs = b->node->outputs->depends & VARYING ? 0 : round_count(b);
-    Plan *plan = plan_create(b->arena, b->session, &target, 1, mode);
-    if (!plan)
-        graph_escape(b->session->graph, BUILD_FAILED);
-    return plan;
+    return launch_require(b->arena, b->session, &target, 1, PLAN_NESTED);
 }
 
 static void build_plans(void *context) {
@@ -87,29 +86,27 @@ static void build_plans(void *context) {
     }
     for (int kind = 0; kind < kinds; kind++) {
         gp_value *term = gp_cast(loop->bodies[kind], type->dtype);
-        b->plans[kind] = plan_for(b, reduces(b) && !joins_apart ? joined(b, term) : (Target){term}, PLAN_NESTED);
-        b->counts[kind] = device_allocate(device, b->arena,
-                                          b->plans[kind]->notices.count * round_count(b) * (int64_t)sizeof(int64_t));
+        b->launches[kind] = launch_for(b, reduces(b) && !joins_apart ? joined(b, term) : (Target){term});
+        b->counts[kind] = device_allocate(
+            device, b->arena, b->launches[kind]->plan->notices.count * round_count(b) * (int64_t)sizeof(int64_t));
     }
-    Plan *all[BATCH_KINDS + 1];
-    memcpy(all, b->plans, sizeof b->plans);
+    Launch *all[BATCH_KINDS + 1];
+    memcpy(all, b->launches, sizeof b->launches);
     if (joins_apart) {
         b->arrived = device_allocate(device, b->arena, batch_room(b));
-        all[kinds] = b->join = plan_for(b, joined(b, session_new_slot(session, type, b->arrived)), PLAN_NESTED);
+        all[kinds] = b->join = launch_for(b, joined(b, session_new_slot(session, type, b->arrived)));
     }
-    if (!plans_share_scratch(all, kinds + joins_apart))
-        graph_escape(session->graph, BUILD_FAILED);
+    graph_require(session->graph, launches_share_scratch(all, kinds + joins_apart));
 }
 
 BatchLoop *batch_loop_create(Arena *arena, Session *session, const Node *node, PartialResults *partials) {
-    static const Ranks alone = {0, 1};
     BatchLoop *b = NEW(arena, BatchLoop);
     *b = (BatchLoop){arena,
                      session,
                      node,
                      node->detail,
                      partials,
-                     partials ? partials->ranks : &alone,
+                     partials ? partials->ranks : &ONE_RANK,
                      .substitutions = {.arena = arena}};
     b->rounds = batches_in_rounds(&b->loop->batches, b->ranks->count);
     const Table *outer = session->substitutions;
@@ -124,15 +121,15 @@ void batch_loop_bind(BatchLoop *b, const Scalar *inputs) {
     b->running = b->held = -1;
     feed_rewind(b->feed);
     for (int kind = 0; b->partials && kind < batches_kinds(&b->loop->batches); kind++) /* it may skip rounds */
-        device->ops->fill(device, b->counts[kind], 0,
-                          b->plans[kind]->notices.count * round_count(b) * (int64_t)sizeof(int64_t));
+        device_fill(device, b->counts[kind], 0,
+                    b->launches[kind]->plan->notices.count * round_count(b) * (int64_t)sizeof(int64_t));
     for (int i = 0; i < b->node->input_count; i++) {
         if (b->bound.items[i] == inputs[i].pointer)
             continue;
         b->bound.items[i] = inputs[i].pointer;
         session_bind(b->session, table_get_pointer(&b->substitutions, b->loop->captured[i]), inputs[i].pointer, true);
         for (int kind = 0; kind < batches_kinds(&b->loop->batches); kind++)
-            b->plans[kind]->recorded_scratch = NULL;
+            b->launches[kind]->recorded_scratch = NULL;
     }
 }
 
@@ -143,13 +140,13 @@ static bool run_round(BatchLoop *b, int64_t round) {
     b->running = round;
     if (own.size == 0)
         return true;
-    device->ops->upload(device, b->counter_cell, &round, sizeof round);
-    Plan *plan = b->plans[own.kind];
-    if (!feed_advance(b->feed, round) || !feed_select(b->feed, round, b->ranks->rank) || !plan_run(plan, &b->term))
+    device_upload(device, b->counter_cell, &round, sizeof round);
+    Launch *launch = b->launches[own.kind];
+    if (!feed_advance(b->feed, round) || !feed_select(b->feed, round, b->ranks->rank) || !launch_run(launch, &b->term))
         return false;
-    for (int i = 0; i < plan->notices.count; i++)
-        device->ops->copy(device, b->counts[own.kind] + i * round_count(b) + round, plan->notices.items[i].count,
-                          sizeof(int64_t));
+    for (int i = 0; i < launch->plan->notices.count; i++)
+        device_copy(device, b->counts[own.kind] + i * round_count(b) + round, launch->notice_counts[i],
+                    sizeof(int64_t));
     return true;
 }
 
@@ -163,8 +160,7 @@ const void *batch_loop_fetch(BatchLoop *b, int64_t batch) {
             return NULL;
         const int64_t own = round * b->ranks->count + b->ranks->rank;
         if (own < batch_count(b))
-            device->ops->download(device, b->gathered + b->ranks->rank * room, b->term,
-                                  collect_batch_bytes(b->node, own));
+            device_download(device, b->gathered + b->ranks->rank * room, b->term, collect_batch_bytes(b->node, own));
         if (!session_finish(b->session, NULL) || (round + 1 < round_count(b) && !run_round(b, round + 1)))
             return NULL;
         ranks_gather(b->ranks, b->gathered, room);
@@ -178,12 +174,12 @@ static int64_t count_in_all(const BatchLoop *b, Arena *arena, const Node *notice
     Device *device = b->session->device;
     int64_t total = 0, *counts = NEW_ARRAY(arena, int64_t, round_count(b));
     for (int kind = 0; kind < batches_kinds(&b->loop->batches); kind++) {
-        for (int i = 0; i < b->plans[kind]->notices.count; i++) {
-            const Node *other = b->plans[kind]->notices.items[i].node;
+        for (int i = 0; i < b->launches[kind]->plan->notices.count; i++) {
+            const Node *other = b->launches[kind]->plan->notices.items[i];
             if (other->detail != notice->detail || other->where.offset != notice->where.offset)
                 continue;
-            device->ops->download(device, counts, b->counts[kind] + i * round_count(b),
-                                  round_count(b) * (int64_t)sizeof *counts);
+            device_download(device, counts, b->counts[kind] + i * round_count(b),
+                            round_count(b) * (int64_t)sizeof *counts);
             for (int64_t round = 0; round < round_count(b); round++) {
                 const Shard own = batches_shard(&b->rounds, round, b->ranks->rank);
                 total += own.size > 0 && own.kind == kind ? counts[round] : 0;
@@ -197,8 +193,8 @@ bool batch_loop_report_notices(const BatchLoop *b, gp_severity least) {
     Arena *arena = arena_create(b->arena);
     bool ok = true;
     for (int kind = 0; kind < batches_kinds(&b->loop->batches); kind++) {
-        for (int i = 0; i < b->plans[kind]->notices.count; i++) {
-            const Node *notice = b->plans[kind]->notices.items[i].node;
+        for (int i = 0; i < b->launches[kind]->plan->notices.count; i++) {
+            const Node *notice = b->launches[kind]->plan->notices.items[i];
             ok &= notice->code < least || notice_report(arena, notice, count_in_all(b, arena, notice));
         }
     }
@@ -229,7 +225,7 @@ static int64_t restore(const BatchLoop *b, void *out) {
     Arena *arena = arena_create(b->arena);
     data = data ? data : arena_alloc(arena, (size_t)type_bytes(&type));
     ranks_broadcast(b->ranks, data, type_bytes(&type), 0);
-    b->session->device->ops->upload(b->session->device, out, data, type_bytes(&type));
+    device_upload(b->session->device, out, data, type_bytes(&type));
     arena_destroy(arena);
     return done;
 }
@@ -240,7 +236,7 @@ static void keep_partial_result(const BatchLoop *b, int64_t done, const void *ou
     const gp_type type = type_so_far(b, done);
     PartialResult *entry = partials_begin(b->partials, b->node, 0);
     *(int64_t *)partial_add_tensor(entry, &(gp_type){GP_INT64}) = done;
-    b->session->device->ops->download(b->session->device, partial_add_tensor(entry, &type), out, type_bytes(&type));
+    device_download(b->session->device, partial_add_tensor(entry, &type), out, type_bytes(&type));
 }
 
 static bool take_batch(BatchLoop *b, int64_t batch, char *out) {
@@ -250,17 +246,17 @@ static bool take_batch(BatchLoop *b, int64_t batch, char *out) {
     if (b->ranks->count == 1) {
         const bool ok = run_round(b, batch);
         if (ok && !reduces(b))
-            device->ops->copy(device, place, b->result, bytes);
+            device_copy(device, place, b->result, bytes);
         return ok;
     }
     const void *result = batch_loop_fetch(b, batch);
     if (result && !reduces(b))
-        device->ops->upload(device, place, result, bytes);
+        device_upload(device, place, result, bytes);
     if (!result || !reduces(b))
         return result != NULL;
-    device->ops->upload(device, b->arrived, result, bytes);
-    device->ops->upload(device, b->counter_cell, &batch, sizeof batch);
-    return plan_run(b->join, &b->result);
+    device_upload(device, b->arrived, result, bytes);
+    device_upload(device, b->counter_cell, &batch, sizeof batch);
+    return launch_run(b->join, &b->result);
 }
 
 static bool run_resumably(BatchLoop *b, char *out) {
@@ -303,6 +299,6 @@ bool batch_loop_run(BatchLoop *b, const Scalar *arguments) {
     for (int64_t batch = 0; ok && !b->partials && batch < batch_count(b); batch++)
         ok = take_batch(b, batch, growing);
     if (ok && reduces(b))
-        b->session->device->ops->copy(b->session->device, out, b->result, type_bytes(&b->node->outputs->type));
+        device_copy(b->session->device, out, b->result, type_bytes(&b->node->outputs->type));
     return ok && (b->partials || batch_loop_report_notices(b, GP_NOTE));
 }

@@ -3,7 +3,7 @@
 #define EXEC_BATCH_LOOP_H
 
 #include "exec/partial_results.h"
-#include "ir/collect.h"
+#include "exec/session.h"
 
 typedef struct BatchLoop BatchLoop;
 

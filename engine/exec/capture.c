@@ -1,5 +1,6 @@
-/* Records a plan so that each step waits only for those whose memory it shares. Small kernels then run side by side. */
-#include "plan/plan.h"
+#include "exec/capture.h"
+
+#include "exec/launch_run.h"
 
 /* Steps are compared in stretches of so many, a bit for each. One stretch ends before the next begins. */
 enum { STRETCH = 64 };
@@ -15,15 +16,15 @@ typedef struct {
     CaptureDependencies *end;
 } Recorded;
 
-static void list_accesses(Arena *arena, const Plan *plan, int index, void *const *outputs, Recorded *recorded) {
-    const Step *step = plan->steps.items[index];
+static void list_accesses(Arena *arena, const Launch *launch, int index, void *const *outputs, Recorded *recorded) {
+    const Step *step = launch->plan->steps.items[index];
     for (int i = 0; i <= step->operands.count; i++) {
         const bool is_workspace = i == step->operands.count;
         const Buffer *buffer = is_workspace ? &step->workspace : step->operands.items[i].buffer;
         if (!buffer || buffer->bytes == 0)
             continue;
-        const char *start = plan_address(plan, buffer, outputs);
-        const bool poisoned = plan->session->device->poison && buffer_dies_at(buffer, index);
+        const char *start = launch_address(launch, buffer, outputs);
+        const bool poisoned = launch->session->device->poison && buffer_dies_at(buffer, index);
         PUSH(arena, recorded->accesses,
              (MemoryRange){start, start + buffer->bytes, is_workspace || poisoned || step->operands.items[i].written});
     }
@@ -55,17 +56,17 @@ static uint64_t wait_for(Device *device, CaptureDependencies *start, const Recor
     return ancestors;
 }
 
-static bool record_stretch(const Plan *plan, int first, void *const *outputs) {
-    Device *device = plan->session->device;
-    Arena *arena = arena_create(plan->arena);
+static bool record_stretch(const Launch *launch, int first, void *const *outputs) {
+    Device *device = launch->session->device;
+    Arena *arena = arena_create(launch->arena);
     CaptureDependencies *start = device->ops->capture_dependencies(device, arena);
     Recorded *steps = NEW_ARRAY(arena, Recorded, STRETCH);
     int count = 0;
     bool ok = true;
-    for (; ok && count < STRETCH && first + count < plan->steps.count; count++) {
-        list_accesses(arena, plan, first + count, outputs, &steps[count]);
+    for (; ok && count < STRETCH && first + count < launch->plan->steps.count; count++) {
+        list_accesses(arena, launch, first + count, outputs, &steps[count]);
         steps[count].ancestors = wait_for(device, start, steps, count, &steps[count]);
-        ok = plan_run_step(plan, first + count, outputs);
+        ok = launch_run_step(launch, first + count, outputs);
         steps[count].end = device->ops->capture_dependencies(device, arena);
     }
     wait_for(device, start, steps, count, NULL);
@@ -73,10 +74,10 @@ static bool record_stretch(const Plan *plan, int first, void *const *outputs) {
     return ok;
 }
 
-Recording *plan_record(const Plan *plan, void *const *outputs) {
-    Device *device = plan->session->device;
+Recording *launch_capture(const Launch *launch, void *const *outputs) {
+    Device *device = launch->session->device;
     device->ops->begin_recording(device);
-    for (int first = 0; first < plan->steps.count && record_stretch(plan, first, outputs);)
+    for (int first = 0; first < launch->plan->steps.count && record_stretch(launch, first, outputs);)
         first += STRETCH;
-    return device->ops->end_recording(device, plan->arena);
+    return device->ops->end_recording(device, launch->arena);
 }

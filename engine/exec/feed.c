@@ -33,8 +33,7 @@ static gp_value *items_at(Session *session, const Batches *batches, gp_value *pl
     gp_value *items = batches->items->actual;
     if (items->node->kind == NODE_IOTA)
         return places;
-    if (!session_compute(session, &items, 1))
-        graph_escape(session->graph, BUILD_FAILED);
+    graph_require(session->graph, session_compute(session, &items, 1));
     return gp_take(session_new_slot(session, &items->type, session_state(session, items)->data), places);
 }
 
@@ -66,7 +65,7 @@ static void turn_page(Feed *feed, int64_t start) {
     int64_t size = feed->batches.size;
     for (int64_t row = 0; row < feed->page_steps; row++)
         batches_places(&feed->batches, start + row, feed->page + row * size);
-    device->ops->upload(device, feed->page_on_device, feed->page, feed->page_steps * size * (int64_t)sizeof(int64_t));
+    device_upload(device, feed->page_on_device, feed->page, feed->page_steps * size * (int64_t)sizeof(int64_t));
     feed->page_start = start;
 }
 
@@ -80,7 +79,7 @@ bool feed_select(Feed *feed, int64_t step, int64_t shard) {
     Device *device = feed->session->device;
     const Shard chosen = batches_shard(&feed->batches, step, shard);
     if (feed->shard_cell)
-        device->ops->upload(device, feed->shard_cell, &chosen.first, sizeof chosen.first);
+        device_upload(device, feed->shard_cell, &chosen.first, sizeof chosen.first);
     return !feed->prefetch || prefetch_unpack(feed->prefetch, step, chosen);
 }
 
@@ -95,7 +94,6 @@ void feed_hold(Arena *arena, Session *session, const Batches *batches, int64_t s
     batches_places(batches, step, places);
     gp_value *items = gp_take(batches->items, gp_literal(session->graph, &item->type, places + shard.first));
     void *data = device_allocate(session->device, arena, type_bytes(&item->type));
-    if (!session_check_device(session) || !session_compute_into(session, items, data))
-        graph_escape(session->graph, BUILD_FAILED);
+    graph_require(session->graph, session_check_device(session) && session_compute_into(session, items, data));
     session_bind(session, item, data, false);
 }

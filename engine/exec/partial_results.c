@@ -1,6 +1,7 @@
 #include "exec/partial_results.h"
 
 #include "core/clock.h"
+#include "core/type.h"
 #include "ir/signature.h"
 
 CheckpointAction checkpoint_action(PartialResults *partials) {

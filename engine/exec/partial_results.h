@@ -4,7 +4,7 @@
 #define EXEC_PARTIAL_RESULTS_H
 
 #include "comm/ranks.h"
-#include "exec/session.h"
+#include "ir/graph.h"
 
 typedef struct {
     gp_type type;

@@ -1,6 +1,7 @@
 #include "exec/parts.h"
 
 #include "core/clock.h"
+#include "ir/call.h"
 
 #include <math.h>
 
@@ -53,7 +54,7 @@ static void absorb_from_device(PartedCall *d) {
     Device *device = d->session->device;
     void **room = room_for_more(d);
     for (int i = 0; i < d->node->output_count; i++)
-        device->ops->download(device, room[i], gp_output_data(d->call, i), output_bytes(d, i));
+        device_download(device, room[i], gp_output_data(d->call, i), output_bytes(d, i));
     absorb(d);
 }
 
@@ -120,13 +121,13 @@ static void merge_ranks(PartedCall *d) {
         const int partner = ranks->rank ^ step;
         bool any = d->has_merged;
         if (partner < ranks->rank) {
-            ranks_send(ranks, &any, sizeof any, partner);
+            ranks->ops->send(ranks, &any, sizeof any, partner);
             for (int i = 0; any && i < d->node->output_count; i++)
-                ranks_send(ranks, d->merged[i], output_bytes(d, i), partner);
+                ranks->ops->send(ranks, d->merged[i], output_bytes(d, i), partner);
         } else if (partner < ranks->count) {
-            ranks_receive(ranks, &any, sizeof any, partner);
+            ranks->ops->receive(ranks, &any, sizeof any, partner);
             for (int i = 0; any && i < d->node->output_count; i++)
-                ranks_receive(ranks, room_for_more(d)[i], output_bytes(d, i), partner);
+                ranks->ops->receive(ranks, room_for_more(d)[i], output_bytes(d, i), partner);
             if (any)
                 absorb(d);
         }
@@ -138,7 +139,7 @@ static void hand_out(PartedCall *d) {
     void **outputs = d->has_merged ? d->merged : room_for_more(d);
     for (int i = 0; i < d->node->output_count; i++) {
         ranks_broadcast(d->partials->ranks, outputs[i], output_bytes(d, i), 0);
-        device->ops->upload(device, gp_output_data(d->call, i), outputs[i], output_bytes(d, i));
+        device_upload(device, gp_output_data(d->call, i), outputs[i], output_bytes(d, i));
     }
 }
 

@@ -3,7 +3,7 @@
 #define EXEC_PARTS_H
 
 #include "exec/partial_results.h"
-#include "ir/call.h"
+#include "exec/session.h"
 
 bool parts_run(Session *session, PartialResults *partials, const Node *node,
                gp_call *call); /* false if the run must end */

@@ -2,6 +2,7 @@
 
 #include "core/worker.h"
 #include "ir/file_gather.h"
+#include "ir/walk.h"
 
 #include <stdlib.h>
 
@@ -316,7 +317,7 @@ bool prefetch_unpack(Prefetch *p, int64_t step, Shard shard) {
     if (device->dry)
         return true;
     locate_rows(p, step, shard);
-    device->ops->upload(device, p->rows_on_device, p->rows, count * (int64_t)sizeof *p->rows);
+    device_upload(device, p->rows_on_device, p->rows, count * (int64_t)sizeof *p->rows);
     for (const GatherStream *stream = p->streams.items; stream < p->streams.items + p->streams.count; stream++) {
         const Readable *readable = stream->gather->reading.source;
         device->ops->unpack(device, &(Unpacking){stream->pool, p->rows_on_device, stream->gather->outer, count,

@@ -1,7 +1,9 @@
 #include "exec/session.h"
 
+#include "exec/launch_run.h"
 #include "ir/collect.h"
-#include "plan/plan.h"
+#include "ir/leaves.h"
+#include "ir/walk.h"
 
 #include <inttypes.h>
 
@@ -134,7 +136,7 @@ bool session_finish(Session *session, int32_t *halt) {
     else
         report_mistake(session->graph->diagnostics, node->where, "%s: %s", node->op->name,
                        text_with_number(session->arena, node->op->fault, flags.fault.element));
-    device->ops->fill(device, &device->flags->fault, 0, sizeof flags.fault);
+    device_fill(device, &device->flags->fault, 0, sizeof flags.fault);
     return false;
 }
 
@@ -149,7 +151,7 @@ static bool import(Session *session, gp_value *value) {
     if (!host && session_fetch(session->peer, value, &host) != BUILT)
         return false;
     void *data = device_allocate(session->device, owner_of(session, value), type_bytes(&value->type));
-    session->device->ops->upload(session->device, data, host, type_bytes(&value->type));
+    device_upload(session->device, data, host, type_bytes(&value->type));
     session_state(session, value)->data = data;
     return session_check_device(session);
 }
@@ -210,16 +212,16 @@ static bool compute_missing(Session *session, Arena *arena, Values *targets) {
     Target *wanted = NEW_ARRAY(arena, Target, targets->count);
     for (int i = 0; i < targets->count; i++)
         wanted[i].value = targets->items[i];
-    Plan *plan = plan_create(arena, session, wanted, targets->count, PLAN_ONCE);
-    if (!plan)
+    Launch *launch = launch_create(arena, session, wanted, targets->count, PLAN_ONCE);
+    if (!launch)
         return false;
 
     void **outputs = NEW_ARRAY(arena, void *, targets->count);
     for (int i = 0; i < targets->count; i++)
         outputs[i] =
             device_allocate(session->device, owner_of(session, wanted[i].value), type_bytes(&wanted[i].value->type));
-    if (!session_check_device(session) || !plan_run(plan, outputs) || !session_finish(session, NULL) ||
-        !plan_report_notices(plan))
+    if (!session_check_device(session) || !launch_run(launch, outputs) || !session_finish(session, NULL) ||
+        !launch_report_notices(launch))
         return false;
     for (int i = 0; i < targets->count; i++)
         session_state(session, wanted[i].value)->data = outputs[i];
@@ -264,7 +266,7 @@ bool session_compute_into(Session *session, gp_value *value, void *data) {
     if (!session_compute(session, &value, 1))
         return false;
     ValueState *state = session_state(session, value);
-    session->device->ops->copy(session->device, data, state->data, type_bytes(&value->type));
+    device_copy(session->device, data, state->data, type_bytes(&value->type));
     state->pinned = pinned;
     if (!pinned && state->served >= value->uses)
         forget(session, value);
@@ -311,7 +313,7 @@ Outcome session_fetch(Session *session, gp_value *value, const void **host) {
     }
     if (!state->host) {
         void *copy = arena_alloc(owner_of(session, value), (size_t)type_bytes(&value->type));
-        session->device->ops->download(session->device, copy, state->data, type_bytes(&value->type));
+        device_download(session->device, copy, state->data, type_bytes(&value->type));
         state->host = copy;
     }
     *host = state->host;

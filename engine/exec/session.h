@@ -6,8 +6,8 @@
 #ifndef EXEC_SESSION_H
 #define EXEC_SESSION_H
 
-#include "device/device.h"
-#include "ir/graph.h"
+#include "core/debug.h"
+#include "plan/plan.h"
 
 typedef struct Session Session;
 
@@ -29,14 +29,6 @@ typedef struct {
     VECTOR(double) seconds;
 } Timing;
 
-struct Plan;
-
-/* For tests, from GRADPIPE_DEBUG. */
-typedef struct {
-    bool unfused, eager, poison, compile, uncached, stream;
-    int64_t stop; /* if not 0, a run acts as if signalled from this chance for a checkpoint on */
-} Debug;
-
 struct Session {
     Arena *arena;
     Graph *graph;
@@ -49,7 +41,7 @@ struct Session {
     const char *phase;         /* what the run is doing, for profiles and printed plans */
     bool timing;               /* plans run eagerly and time each step */
     VECTOR(Timing *) timings;
-    void (*observe)(void *observer, const struct Plan *plan); /* sees each new plan */
+    void (*observe)(void *observer, const char *phase, const Plan *plan); /* sees each new plan */
     void *observer;
     const Table *substitutions; /* what the plans of the present loop compute in place of some values; may be NULL */
     int64_t expected_runs;      /* of each of those plans, if that is known to be few; otherwise 0 */
@@ -65,6 +57,10 @@ struct Session {
 
 /* Makes the device's session, with its peer, and has the graph evaluate constants there. */
 Session *session_create(Arena *arena, Graph *graph, Device *device, Debug debug);
+
+static inline bool session_is_dry(const Session *session) {
+    return session->device->dry;
+}
 
 ValueState *session_state(Session *session, const gp_value *value); /* moves when the graph grows */
 bool session_is_live(Session *session, const gp_value *value);

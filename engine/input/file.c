@@ -1,13 +1,14 @@
-/* What readers see of an input's file. */
 #include "input/file.h"
+
 #include "core/hash.h"
 #include "core/path.h"
+#include "core/type.h"
+#include "input/open.h"
+#include "io/decoded_array.h"
+#include "io/hdf5_dataset.h"
 #include "io/joined_array.h"
 #include "io/plain_array.h"
-
-const char *gp_file_name(const gp_file *file) {
-    return file->name;
-}
+#include "ir/leaves.h"
 
 /* Floats that are to become integers are read whole, so that large ones stay exact. */
 gp_dtype gp_file_precision(const gp_file *file) {
@@ -90,7 +91,7 @@ gp_value *gp_file_frames(gp_file *file, const char *path, const int64_t *frames,
 
 gp_value *gp_file_dataset(gp_file *file, const char *path) {
     if (file->npz && gp_file_entry(file, path) == GP_DATASET)
-        return read_npz_member(file, path);
+        return file_read_npz_member(file, path);
     return gp_file_frames(file, path, NULL, 0);
 }
 
@@ -104,7 +105,7 @@ static void check_joinable(Graph *graph, const Readable *first, const Readable *
 
 gp_value *gp_file_joined(gp_file *file, const char *const *paths) {
     Graph *graph = file->graph;
-    Arena *arena = file->job->arena;
+    Arena *arena = file->inputs->arena;
     const char *key = gp_printf(graph, "joined %s", text_join(graph->scratch, paths, "\n"));
     if (!table_get_text(&file->datasets, key)) {
         VECTOR(const Readable *) members = {0};
@@ -139,22 +140,22 @@ gp_value *gp_file_numbers(gp_file *file, const char *path) {
     return gp_literal(graph, &type, numbers);
 }
 
-const char *member_path(gp_file *file, const char *group, const char *name) {
+const char *file_member_path(gp_file *file, const char *group, const char *name) {
     return gp_printf(file->graph, "%s%s%s", group, text_ends_with(group, "/") ? "" : "/", name);
 }
 
-Term entry_term(gp_file *file, const char *path) {
+Term file_entry_term(gp_file *file, const char *path) {
     if (gp_file_entry(file, path) == GP_GROUP)
         return (Term){TERM_GROUP, .text = graph_intern_text(file->graph, path), .file = file};
     return term_of(gp_file_dataset(file, path));
 }
 
 bool file_has_member(gp_file *file, const char *group, const char *name) {
-    return file_has_names(file) && gp_file_entry(file, member_path(file, group, name)) != GP_NOTHING;
+    return file_has_names(file) && gp_file_entry(file, file_member_path(file, group, name)) != GP_NOTHING;
 }
 
 Term file_member(gp_file *file, const char *group, const char *name) {
-    return entry_term(file, member_path(file, group, name));
+    return file_entry_term(file, file_member_path(file, group, name));
 }
 
 const char *const *file_member_names(gp_file *file, const char *group, bool without_texts) {
@@ -180,7 +181,7 @@ const char *gp_file_decoded(gp_file *file, int64_t *size) {
         const size_t start = plain->size < START_BYTES ? (size_t)plain->size : START_BYTES;
         const char *text = text_decode(file->graph->scratch, plain->bytes, start, &length);
         if (strlen(text) == length)
-            file->decoded.bytes = text_decode(file->job->arena, plain->bytes, (size_t)plain->size, &length);
+            file->decoded.bytes = text_decode(file->inputs->arena, plain->bytes, (size_t)plain->size, &length);
         file->decoded.size = file->decoded.bytes ? (int64_t)length : 0;
     }
     *size = file->decoded.size;
@@ -193,7 +194,7 @@ gp_value *gp_file_planes(gp_file *file, const gp_planes *planes) {
         gp_fail(file->graph, "%s is damaged: it claims an array of %s", file->name, shape);
     const char *key = gp_printf(file->graph, "planes %p %s", planes->contents, shape);
     if (!table_get_text(&file->datasets, key))
-        table_set_text(&file->datasets, key, decoded_array(file->job->arena, file->name, planes));
+        table_set_text(&file->datasets, key, decoded_array(file->inputs->arena, file->name, planes));
     return converted(file, table_get_text(&file->datasets, key));
 }
 
@@ -213,12 +214,12 @@ gp_value *gp_file_array(gp_file *file, const gp_layout *layout) {
     if (!array)
         table_set_text(&file->datasets, key,
                        array =
-                           plain_array(file->job->arena, &file->plain, file->name, layout, gp_file_precision(file)));
+                           plain_array(file->inputs->arena, &file->plain, file->name, layout, gp_file_precision(file)));
     return converted(file, array);
 }
 
 void gp_file_keep(gp_file *file, void *contents, void (*release)(void *contents)) {
-    arena_defer(file->job->arena, release, file->kept = contents);
+    arena_defer(file->inputs->arena, release, file->kept = contents);
 }
 
 void *gp_file_kept(const gp_file *file) {

@@ -1,5 +1,7 @@
 #include "io/conventions.h"
 
+#include "core/type.h"
+
 #include <float.h>
 #include <math.h>
 #include <stdlib.h>

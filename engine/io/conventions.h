@@ -4,6 +4,7 @@
 #define IO_CONVENTIONS_H
 
 #include "core/readable.h"
+#include "gradpipe_op.h"
 
 enum { MOST_ATTRIBUTE_NUMBERS = 8 };
 

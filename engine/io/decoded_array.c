@@ -1,5 +1,4 @@
-/* An array whose planes a format decodes. The planes of a request are shared among threads. */
-#include "io/plain_array.h"
+#include "io/decoded_array.h"
 
 #include <stdlib.h>
 

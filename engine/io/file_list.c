@@ -2,6 +2,7 @@
 
 #include "core/path.h"
 #include "core/table.h"
+#include "io/file_order.h"
 
 #include <ctype.h>
 #include <glob.h>

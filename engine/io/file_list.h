@@ -14,9 +14,4 @@ bool file_list_is_pattern(const char *path); /* it has a wildcard, and is not th
  * and those without its commonest extension. Returns NULL, or why there is no one sequence. */
 const char *file_list_read(Arena *arena, const char *path, FileList *files);
 
-/* file_order.c */
-void file_list_sort(Arena *arena, FileList *files); /* of one file or more */
-/* The first file after a gap in otherwise consecutive numbers, or NULL. */
-const char *file_list_after_gap(const FileList *files);
-
 #endif

@@ -1,6 +1,6 @@
-/* The natural order of files' names, in which numbers count by their values. */
+#include "io/file_order.h"
+
 #include "core/path.h"
-#include "io/file_list.h"
 
 #include <ctype.h>
 #include <limits.h>

@@ -1,5 +1,6 @@
 #include "io/hdf5_chunks.h"
 
+#include "core/type.h"
 #include "io/hdf5_file.h"
 
 #include <stdlib.h>

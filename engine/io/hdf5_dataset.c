@@ -1,7 +1,11 @@
 #include "io/hdf5_dataset.h"
 
 #include "core/hash.h"
+#include "core/text.h"
+#include "core/type.h"
 #include "io/conventions.h"
+#include "io/hdf5_read.h"
+#include "io/hdf5_storage.h"
 #include "io/hdf5_virtual.h"
 
 #include <strings.h>

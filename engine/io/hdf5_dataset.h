@@ -2,8 +2,9 @@
 #ifndef IO_HDF5_DATASET_H
 #define IO_HDF5_DATASET_H
 
+#include "gradpipe_op.h"
 #include "io/hdf5_chunks.h"
-#include "io/hdf5_links.h"
+#include "io/hdf5_file.h"
 
 typedef struct {
     Readable readable;
@@ -24,16 +25,12 @@ typedef struct {
  * Returns NULL, or why it cannot be read. */
 const char *hdf5_describe(Dataset *dataset, const Hdf5File *file, gp_dtype precision, int depth);
 
-/* hdf5_storage.c. Returns NULL, or why the values of a dataset that is not virtual cannot be read. */
-const char *hdf5_check_storage(Dataset *dataset, Arena *scratch, const Hdf5Object *object, hid_t creation);
-bool hdf5_has_chosen_fill(hid_t creation);
-bool hdf5_is_written(const Dataset *dataset, hid_t selection); /* none of its gaps lies there */
-
-/* hdf5_read.c. All but the first are called with the library's lock, if a reader's thread may be at work. */
-bool hdf5_read(const Readable *readable, ReadRequest *request);
-hid_t hdf5_open_dataset(const Dataset *dataset);
-void hdf5_select_piece(int rank, const Piece *piece, hid_t stored, hid_t memory);
-/* `id` is the open dataset, or negative if it would not open. `as` gives the type of the result. */
-bool hdf5_read_selection(const Dataset *as, hid_t id, hid_t stored, hid_t memory, ReadRequest *request);
+/* Floats are read at `precision`. `frames`, unless NULL, picks `count` ascending places along the first axis. */
+const Readable *hdf5_dataset(const Hdf5File *file, const char *path, gp_dtype precision, const int64_t *frames,
+                             int64_t count, const char **why);
+const Readable *hdf5_unfinished_dataset(const Hdf5File *file, const char *path,
+                                        const gp_type *type); /* only of that type */
+/* The same dataset, with the CF conventions that its attributes ask for; see conventions_apply. */
+const Readable *hdf5_with_conventions(const Readable *readable, gp_dtype precision, bool as_floats);
 
 #endif

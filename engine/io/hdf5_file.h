@@ -2,7 +2,8 @@
 #ifndef IO_HDF5_FILE_H
 #define IO_HDF5_FILE_H
 
-#include "core/readable.h"
+#include "core/arena.h"
+#include "gradpipe_op.h"
 
 #include <hdf5.h>
 
@@ -27,20 +28,6 @@ const char *hdf5_why_broken(const Hdf5File *file, const char *path); /* "links t
 const char *const *hdf5_members(const Hdf5File *file, Arena *arena, const char *group); /* paths; NULL ends them */
 const char *hdf5_text(const Hdf5File *file, Arena *arena, const char *path, const char *attribute);
 const char *const *hdf5_texts(const Hdf5File *file, Arena *arena, const char *path, const char *attribute);
-
-/* Floats are read at `precision`. `frames`, unless NULL, picks `count` ascending places along the first axis. */
-const Readable *hdf5_dataset(const Hdf5File *file, const char *path, gp_dtype precision, const int64_t *frames,
-                             int64_t count, const char **why);
-
-/* These are for files that gradpipe wrote, and return NULL or 0 if the thing is not there. */
-const void *hdf5_read_whole(const Hdf5File *file, Arena *arena, const char *path, gp_type *type); /* as it is stored */
-const char *hdf5_read_bytes(const Hdf5File *file, Arena *arena, const char *path); /* from hdf5_write_bytes */
-int64_t hdf5_integer_label(const Hdf5File *file, const char *name);
-const Readable *hdf5_unfinished_dataset(const Hdf5File *file, const char *path,
-                                        const gp_type *type); /* only of that type */
-
-/* The same dataset, with the CF conventions that its attributes ask for; see conventions_apply. */
-const Readable *hdf5_with_conventions(const Readable *readable, gp_dtype precision, bool as_floats);
 
 /* Shared with the writer. */
 void hdf5_start(void);

@@ -1,5 +1,7 @@
-/* Reading back what hdf5_writer.c wrote. */
-#include "io/hdf5_file.h"
+#include "io/hdf5_own.h"
+
+#include "core/type.h"
+#include "io/hdf5_dataset.h"
 
 static gp_dtype stored_precision(const Hdf5File *file, Arena *scratch, const char *path) {
     const hid_t type = hdf5_owned(scratch, H5Dget_type(hdf5_owned(scratch, H5Dopen2(file->id, path, H5P_DEFAULT))));

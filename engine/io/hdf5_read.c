@@ -1,4 +1,8 @@
-#include "io/hdf5_virtual.h"
+#include "io/hdf5_read.h"
+
+#include "core/text.h"
+#include "core/type.h"
+#include "io/hdf5_virtual_read.h"
 
 #include <stdlib.h>
 

@@ -1,5 +1,7 @@
 #include "io/hdf5_rows.h"
 
+#include "core/text.h"
+#include "core/type.h"
 #include "io/hdf5_file.h"
 #include "io/shuffles.h"
 

@@ -2,6 +2,7 @@
 #ifndef IO_HDF5_ROWS_H
 #define IO_HDF5_ROWS_H
 
+#include "gradpipe_op.h"
 #include "io/hdf5_writer.h"
 
 typedef struct Hdf5Rows Hdf5Rows;

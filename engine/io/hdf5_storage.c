@@ -1,7 +1,7 @@
-/* The library reads chunks that were never written, and the missing end of a raw file, as fill values, and reports
- * success. So whether the values are there is found out before any is read. */
+#include "io/hdf5_storage.h"
+
 #include "core/path.h"
-#include "io/hdf5_dataset.h"
+#include "io/hdf5_read.h"
 
 #include <limits.h>
 #include <stdlib.h>

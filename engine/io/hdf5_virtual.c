@@ -2,6 +2,10 @@
 #include "io/hdf5_virtual.h"
 
 #include "core/table.h"
+#include "core/text.h"
+#include "core/type.h"
+#include "io/hdf5_read.h"
+#include "io/hdf5_storage.h"
 
 #include <limits.h>
 

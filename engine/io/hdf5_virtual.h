@@ -3,6 +3,7 @@
 #ifndef IO_HDF5_VIRTUAL_H
 #define IO_HDF5_VIRTUAL_H
 
+#include "gradpipe_op.h"
 #include "io/hdf5_dataset.h"
 
 typedef struct {
@@ -21,8 +22,5 @@ typedef struct Mappings {
 /* hdf5_virtual.c. `file` holds the dataset. Returns NULL, or why it cannot be read. */
 const char *hdf5_describe_virtual(Dataset *dataset, const Hdf5File *file, hid_t creation, gp_dtype precision,
                                   int depth);
-
-/* hdf5_virtual_read.c. Call it without the library's lock. */
-bool hdf5_read_virtual(const Dataset *dataset, ReadRequest *request);
 
 #endif

@@ -1,4 +1,6 @@
-/* Reads a virtual dataset from its sources. Where mappings overlap, the later one wins, as in the library. */
+#include "io/hdf5_virtual_read.h"
+
+#include "io/hdf5_read.h"
 #include "io/hdf5_virtual.h"
 
 #include <stdlib.h>

@@ -1,5 +1,6 @@
 #include "io/hdf5_writer.h"
 
+#include "core/text.h"
 #include "io/hdf5_file.h"
 
 #include <errno.h>

@@ -3,7 +3,8 @@
 #ifndef IO_HDF5_WRITER_H
 #define IO_HDF5_WRITER_H
 
-#include "core/type.h"
+#include "core/arena.h"
+#include "gradpipe_op.h"
 
 #include <hdf5.h>
 

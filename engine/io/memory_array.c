@@ -1,5 +1,7 @@
 #include "io/memory_array.h"
 
+#include "core/type.h"
+
 typedef struct {
     Readable readable;
     const char *data;

@@ -1,5 +1,6 @@
 #include "io/netcdf_file.h"
 
+#include "core/type.h"
 #include "io/conventions.h"
 #include "io/hdf5_file.h"
 #include "io/netcdf_library.h"

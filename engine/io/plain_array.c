@@ -1,5 +1,7 @@
 #include "io/plain_array.h"
 
+#include "core/type.h"
+
 #include <math.h>
 
 static const struct {

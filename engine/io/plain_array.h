@@ -9,6 +9,5 @@ int64_t stored_size(gp_stored stored);
 /* The caller has checked that the file is long enough. Floats are read at `precision`, integers as int32 or int64. */
 const Readable *plain_array(Arena *arena, const PlainFile *file, const char *name, const gp_layout *layout,
                             gp_dtype precision);
-const Readable *decoded_array(Arena *arena, const char *name, const gp_planes *planes); /* in decoded_array.c */
 
 #endif

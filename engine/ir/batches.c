@@ -1,6 +1,7 @@
 #include "ir/batches.h"
 
 #include "core/hash.h"
+#include "ir/leaves.h"
 
 enum { ROUNDS = 6, FEWEST_BITS = 6 };
 

@@ -1,5 +1,9 @@
-/* Matches arguments to an op's parameters, checks and converts them, and builds the call's node. */
+#include "ir/bind.h"
+
+#include "core/type.h"
 #include "ir/call.h"
+#include "ir/leaves.h"
+#include "ir/rewrite.h"
 
 #include <stdlib.h>
 

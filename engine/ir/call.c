@@ -1,5 +1,6 @@
-/* What an op's callbacks see of their call. */
 #include "ir/call.h"
+
+#include "core/type.h"
 
 int op_parameter_count(const gp_op *op) {
     int count = 0;
@@ -174,4 +175,9 @@ void *gp_gradient_data(const gp_call *call, int parameter, int index) {
 bool gp_accumulating(const gp_call *call, int parameter) {
     return call->backward &&
            call->backward->inputs[call->input_count + 2 * call->output_count + call->bound[parameter].first];
+}
+
+/* A gp_file starts with its name, which is all that the graph knows of one. */
+const char *gp_file_name(const gp_file *file) {
+    return *(const char *const *)file;
 }

@@ -1,5 +1,8 @@
 #include "ir/collect.h"
 
+#include "core/type.h"
+#include "ir/walk.h"
+
 static bool is_number(const gp_value *value) {
     return value->on_host && gp_size(&value->type) == 1 && !gp_is_complex(value->type.dtype);
 }

@@ -1,5 +1,5 @@
-/* Complex functions, written in real and imaginary parts. So fused code is all real, and differentiating the
- * parts gives PyTorch's convention: the gradient of z is dL/dRe z + i dL/dIm z. */
+#include "ir/complex.h"
+
 #include "ir/graph.h"
 #include "ir/scalar.h"
 

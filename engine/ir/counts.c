@@ -1,6 +1,8 @@
-/* Arithmetic on a detector's counts must not wrap round. A file's narrow integers have a known range, which is followed
- * through the graph; a result that could outgrow int32 is made int64, and one that could outgrow that, float64. */
+#include "ir/counts.h"
+
+#include "core/type.h"
 #include "ir/collect.h"
+#include "ir/leaves.h"
 
 #include <math.h>
 

@@ -1,5 +1,9 @@
-/* Elementwise nodes: NumPy's promotion, and folding where every operand is one known number. */
-#include "ir/graph.h"
+#include "ir/elementwise.h"
+
+#include "core/type.h"
+#include "ir/complex.h"
+#include "ir/counts.h"
+#include "ir/leaves.h"
 #include "ir/scalar.h"
 
 #include <math.h>

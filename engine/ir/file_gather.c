@@ -1,5 +1,8 @@
 #include "ir/file_gather.h"
 
+#include "core/type.h"
+#include "ir/layout.h"
+
 #include <inttypes.h>
 #include <omp.h>
 

@@ -1,5 +1,7 @@
 #include "ir/graph.h"
 
+#include "core/type.h"
+#include "ir/counts.h"
 #include "ir/scalar.h"
 
 Graph *graph_create(Arena *arena, Diagnostics *diagnostics, const gp_catalog *catalog, gp_dtype precision) {

@@ -139,16 +139,23 @@ struct gp_graph {
 Graph *graph_create(Arena *arena, Diagnostics *diagnostics, const gp_catalog *catalog, gp_dtype precision);
 const gp_op *graph_find_op(const Graph *graph, const char *name); /* or NULL */
 
-/* counts.c */
-float counts_bound(const gp_value *value); /* from its node's inputs */
-gp_dtype counts_dtype(gp_function function, gp_value *const *operands, int count, gp_dtype dtype); /* wide enough */
-
 void graph_offer_ops(const Graph *graph, Guess *guess);
 
 /* Building functions raise errors, and may be called only inside this. BUILD_FAILED has been reported;
  * BUILD_UNKNOWN means that a dry run needed a constant that it will not compute. */
 Outcome graph_try(Graph *graph, void (*build)(void *context), void *context);
 _Noreturn void graph_escape(Graph *graph, Outcome outcome);
+
+/* Escapes with BUILD_FAILED unless `ok`. Whatever failed has reported why. */
+static inline void graph_require(Graph *graph, bool ok) {
+    if (!ok)
+        graph_escape(graph, BUILD_FAILED);
+}
+
+static inline Outcome outcome_of(bool ok) {
+    return ok ? BUILT : BUILD_FAILED;
+}
+
 /* `keep` adds it to the graph's warnings, for the call that is being built. */
 void graph_warn(Graph *graph, const char *text, bool keep);
 
@@ -177,28 +184,6 @@ gp_value *graph_primitive(Graph *graph, NodeKey key, const Result *result);
 Node *graph_find(Graph *graph, NodeKey key);
 Node *graph_add(Graph *graph, NodeKey key, const Result *results, int count);
 
-gp_value *graph_slot(Graph *graph, SlotKind kind, int index, const gp_type *type, bool weak);
-gp_value *graph_read(Graph *graph, const Readable *source);
-gp_value *graph_identity(gp_value *x, IdentityKind kind, const char *name);
-gp_value *graph_literal(Graph *graph, const gp_type *type, const void *data, bool weak);
-const void *literal_data(const gp_value *value); /* NULL unless it is really a literal */
-gp_value *graph_view(gp_value *x, int rank, const int64_t *shape, const AxisMap *map);
-gp_value *graph_cast(gp_value *x, gp_dtype dtype, bool weak);
-gp_value *complex_function(gp_function function, gp_value *a, gp_value *b); /* b is NULL if it is unary */
-
-/* x with each variable replaced by its SLOT_START, and the step by 0. `item` stays as it is. */
-gp_value *graph_at_start(gp_value *x);
-
-/* Fills `gradients` with those of the real scalar y. Where y does not depend on an x, its entry is NULL. */
-void graph_gradients(gp_value *y, gp_value *const *xs, int count, gp_value **gradients);
-gp_value *derivative(const Node *primitive, int input, gp_value *cotangent); /* NULL if it is zero */
-bool derivative_is_zero(const Node *primitive);
-
-/* Everything reachable from the roots, each after what it leads to. `follow` pushes a value's neighbours. */
-typedef void (*Follow)(void *context, gp_value *value, Arena *arena, Values *next);
-Values graph_walk(Arena *arena, gp_value *const *roots, int count, Follow follow, void *context);
-void follow_actual_inputs(void *context, gp_value *value, Arena *arena, Values *next);
-
 static inline const Slot *slot_of(const gp_value *value) {
     return value->node->kind == NODE_SLOT ? value->node->detail : NULL;
 }
@@ -212,8 +197,6 @@ static inline bool node_is_kernel(const Node *node) {
     return node->op || node->kind == NODE_READ || node->kind == NODE_FILE_GATHER || node->kind == NODE_COLLECT;
 }
 
-/* A rewritten call, or an expansion with no gradient of its own: it is differentiated through what it made. */
-bool node_is_transparent(const Node *node);
 bool node_is_simple_arithmetic(const Node *node);
 const char *node_operation(const Node *node); /* "multiply", "sum", "project", ... */
 

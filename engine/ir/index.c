@@ -1,5 +1,7 @@
-/* NumPy's indexing. Slices, known integers and new axes make one view; index tensors then make one `take`. */
-#include "ir/call.h"
+#include "ir/index.h"
+
+#include "core/type.h"
+#include "ir/layout.h"
 
 #include <inttypes.h>
 

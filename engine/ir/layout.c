@@ -1,5 +1,8 @@
-/* Nodes that move or combine elements: views, reshapes, gathers and reductions. */
-#include "ir/graph.h"
+#include "ir/layout.h"
+
+#include "core/type.h"
+#include "ir/elementwise.h"
+#include "ir/leaves.h"
 
 enum { WORTH_A_PARTIAL_READ = 1 << 16 }; /* elements */
 

@@ -1,5 +1,7 @@
-/* Values that are not computed from others, and values that only stand for another. */
-#include "ir/graph.h"
+#include "ir/leaves.h"
+
+#include "core/type.h"
+#include "ir/layout.h"
 
 gp_value *graph_literal(Graph *graph, const gp_type *type, const void *data, bool weak) {
     NodeKey key = {NODE_LITERAL, .detail = graph_intern(graph, data, (size_t)type_bytes(type))};
@@ -42,9 +44,7 @@ gp_value *graph_slot(Graph *graph, SlotKind kind, int index, const gp_type *type
 }
 
 gp_value *graph_read(Graph *graph, const Readable *source) {
-    FileWindow reading = {.source = source};
-    for (int axis = 0; axis < source->type.rank; axis++)
-        reading.window.step[axis] = 1, reading.window.count[axis] = source->type.shape[axis];
+    const FileWindow reading = {source, window_of_all(&source->type)};
     NodeKey key = {NODE_READ, .detail = graph_intern(graph, &reading, sizeof reading)};
     return graph_primitive(graph, key, &(Result){source->type});
 }

@@ -1,5 +1,6 @@
-/* Rewrite rules. A rule runs as the last call of its chain is built, so the choice depends on the chain alone:
- * logging or saving an intermediate computes that too, but changes no bit of the result. */
+#include "ir/rewrite.h"
+
+#include "core/type.h"
 #include "ir/call.h"
 
 bool node_is_transparent(const Node *node) {

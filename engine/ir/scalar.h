@@ -3,7 +3,7 @@
 #ifndef IR_SCALAR_H
 #define IR_SCALAR_H
 
-#include "core/type.h"
+#include "gradpipe_op.h"
 
 /* What a function takes and gives. */
 typedef enum {

@@ -1,9 +1,11 @@
 #include "ir/signature.h"
 
 #include "core/hash.h"
+#include "core/type.h"
 #include "ir/call.h"
 #include "ir/collect.h"
 #include "ir/file_gather.h"
+#include "ir/walk.h"
 
 static void follow_all(void *context, gp_value *value, Arena *arena, Values *next) {
     const Node *node = value->node;

@@ -1,5 +1,9 @@
-/* Reading terms as the tensors and constants that ports and settings want. */
+#include "ir/term.h"
+
+#include "core/type.h"
+#include "ir/bind.h"
 #include "ir/call.h"
+#include "ir/leaves.h"
 
 #include <math.h>
 

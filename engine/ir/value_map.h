@@ -3,7 +3,8 @@
 #ifndef IR_VALUE_MAP_H
 #define IR_VALUE_MAP_H
 
-#include "ir/graph.h"
+#include "core/arena.h"
+#include "gradpipe_op.h"
 
 enum { VALUES_IN_PAGE = 256 };
 

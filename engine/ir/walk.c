@@ -1,5 +1,7 @@
-/* Traversals. None recurses, so a chain of a million nodes is as safe as a short one. */
-#include "ir/graph.h"
+#include "ir/walk.h"
+
+#include "ir/elementwise.h"
+#include "ir/leaves.h"
 
 Values graph_walk(Arena *arena, gp_value *const *roots, int count, Follow follow, void *context) {
     Values order = {0}, next = {0};

@@ -1,13 +1,14 @@
-/* Inputs and outputs in the memory of a program that embeds the engine. */
-#include "io/fingerprint.h"
-#include "io/memory_array.h"
-#include "store/checkpoint.h"
-#include "store/outputs.h"
+#include "lower/arrays.h"
 
-static const char *flaw_of(const Job *job, const gp_array *array) {
-    const Definition *input = table_get(&job->recipe->names.by_name, array->name, strlen(array->name));
+#include "io/memory_array.h"
+#include "ir/leaves.h"
+#include "lower/lower.h"
+
+static const char *flaw_of(const Model *model, const gp_array *array) {
+    const Definition *input = table_get(&model->recipe->names.by_name, array->name, strlen(array->name));
     for (size_t length = strlen(array->name); !input && length > 0; length--)
-        input = array->name[length - 1] == '.' ? table_get(&job->recipe->names.by_name, array->name, length - 1) : NULL;
+        input =
+            array->name[length - 1] == '.' ? table_get(&model->recipe->names.by_name, array->name, length - 1) : NULL;
     if (!input || input->kind != DEFINES_INPUT)
         return "names no input of the recipe";
     if (array->dtype > GP_COMPLEX128 || array->rank < 0 || array->rank > GP_MAX_RANK || (array->rank && !array->shape))
@@ -18,73 +19,44 @@ static const char *flaw_of(const Job *job, const gp_array *array) {
                                             : NULL;
 }
 
-bool arrays_open(Job *job) {
-    for (const gp_array *array = job->request->inputs; array && array->name; array++) {
-        const char *flaw = flaw_of(job, array);
+bool arrays_open(Model *model) {
+    for (const gp_array *array = model->inputs->given; array && array->name; array++) {
+        const char *flaw = flaw_of(model, array);
         if (flaw) {
-            report_mistake(job->diagnostics, NOWHERE, "the array '%s' %s", array->name, flaw);
+            report_mistake(model->diagnostics, NOWHERE, "the array '%s' %s", array->name, flaw);
             return false;
         }
-        PUSH(job->arena, job->arrays, memory_array(job->arena, array));
+        PUSH(model->arena, model->inputs->arrays, memory_array(model->arena, array));
     }
     return true;
 }
 
 /* As from a file, floats take the run's precision unless the input has a dtype. */
-static Term term_of_array(Run *run, const InputSpec *spec, int index) {
-    Graph *graph = run->graph;
-    const Readable *array = run->job->arrays.items[index];
+static Term term_of_array(Lowering *lowering, const InputSpec *spec, int index) {
+    Graph *graph = lowering->graph;
+    const Readable *array = lowering->model->inputs->arrays.items[index];
     gp_dtype dtype = array->type.dtype;
-    if (!lower_dtype(run, spec->dtype, &dtype) && gp_is_inexact(dtype))
+    if (!lower_dtype(lowering, spec->dtype, &dtype) && gp_is_inexact(dtype))
         dtype = gp_is_complex(dtype) ? gp_complex_dtype(graph->precision) : graph->precision;
     if (gp_is_complex(array->type.dtype) && !gp_is_complex(dtype))
         gp_fail(graph, "the array '%s' is complex, and cannot be read as %s", array->name, DTYPE_NAMES[dtype]);
     return term_of(gp_cast(graph_read(graph, array), dtype));
 }
 
-bool arrays_replace(Run *run, const Definition *input, Term *term) {
-    const int count = run->job->arrays.count;
+bool arrays_replace(Lowering *lowering, const Definition *input, Term *term) {
+    const int count = lowering->model->inputs->arrays.count;
     const size_t length = strlen(input->name);
-    *term = (Term){TERM_RECORD, .items = NEW_ARRAY(run->terms, Term, count),
-                   .names = NEW_ARRAY(run->terms, const char *, count)};
+    *term = (Term){TERM_RECORD, .items = NEW_ARRAY(lowering->terms, Term, count),
+                   .names = NEW_ARRAY(lowering->terms, const char *, count)};
     for (int i = 0; i < count; i++) {
-        const char *name = run->job->arrays.items[i]->name;
+        const char *name = lowering->model->inputs->arrays.items[i]->name;
         if (text_equal(name, input->name)) {
-            *term = term_of_array(run, &input->input, i);
+            *term = term_of_array(lowering, &input->input, i);
             return true;
         }
         if (strncmp(name, input->name, length) == 0 && name[length] == '.')
             term->names[term->count] = name + length + 1,
-            term->items[term->count++] = term_of_array(run, &input->input, i);
+            term->items[term->count++] = term_of_array(lowering, &input->input, i);
     }
     return term->count > 0;
-}
-
-void arrays_add_facts(Arena *arena, const Job *job, Facts *inputs) {
-    for (int i = 0; i < job->arrays.count; i++) {
-        const gp_array *array = &job->request->inputs[i];
-        const int64_t bytes = type_bytes(&job->arrays.items[i]->type);
-        PUSH(arena, *inputs,
-             (Fact){text_format(arena, "array:%s", array->name), fingerprint_bytes(arena, array->data, bytes), bytes});
-    }
-}
-
-bool arrays_run(Run *run, const bool *used) {
-    const gp_listener *listener = run->graph->diagnostics->listener;
-    Outputs outputs;
-    run->checkpoints = checkpoints_create(run, NULL);
-    if (!first_values_define(run, used) || !stages_run(run, &run->job->recipe->stages, stage_optimise) ||
-        !outputs_lower(run, &outputs) || !outputs_compute(run, &outputs))
-        return false;
-    for (int i = 0; i < outputs.tensors.count; i++) {
-        const OutputTensor *tensor = &outputs.tensors.items[i];
-        const gp_type *type = &tensor->value->type;
-        gp_array array = {outputs_full_name(run, tensor->path), type->dtype, type->rank, type->shape};
-        if (session_fetch(run->session, tensor->value, &array.data) != BUILT)
-            return false;
-        if (listener->output)
-            listener->output(listener->context, &array);
-    }
-    outputs_print(run, outputs_scalars(run, &outputs));
-    return true;
 }

@@ -1,9 +1,10 @@
-/* Lowering what has to do with batches: a stage's length and order, `item`, and collect.
- *
- * A definition that uses `item` is lowered afresh for each kind of batch; any other only once. */
+#include "lower/batching.h"
+
 #include "core/hash.h"
 #include "ir/collect.h"
+#include "lower/forms.h"
 #include "lower/lower.h"
+#include "lower/names.h"
 
 enum { MOST_SHARDS = 1 << 16 };
 
@@ -44,54 +45,56 @@ static SavedTerms take_item_users(Arena *arena, Scope *scope) {
     return saved;
 }
 
-void batching_choose(Run *run, const Batches *batches, BatchKind kind) {
-    take_item_users(run->graph->scratch, &run->root);
-    run->item = batches->items ? batches_item(batches, kind) : NULL;
+void batching_choose(Lowering *lowering, const Batches *batches, BatchKind kind) {
+    take_item_users(lowering->graph->scratch, &lowering->root);
+    lowering->item = batches->items ? batches_item(batches, kind) : NULL;
 }
 
-static Term optional_term(Run *run, const Expr *expr, const char *key) {
-    return expr ? lower(run, expr, key) : term_of(NULL);
+static Term optional_term(Lowering *lowering, const Expr *expr, const char *key) {
+    return expr ? lower(lowering, expr, key) : term_of(NULL);
 }
 
-static Batches lower_batches(Run *run, const Stage *stage) {
-    Graph *graph = run->graph;
-    Term items = optional_term(run, stage->items, "items"), size = optional_term(run, stage->batch, "batch");
+static Batches lower_batches(Lowering *lowering, const Stage *stage) {
+    Graph *graph = lowering->graph;
+    Term items = optional_term(lowering, stage->items, "items"), size = optional_term(lowering, stage->batch, "batch");
     if (items.kind == TERM_NULL)
         return (Batches){0};
     Batches batches =
         batches_of(graph, &items, stage->items->where, &size, stage->batch ? stage->batch->where : stage->where);
     if (batches_item_count(&batches) == 0)
         gp_fail(graph, "'items' is empty, so there is nothing to make a batch of");
-    Term shuffle = optional_term(run, stage->shuffle, "shuffle");
+    Term shuffle = optional_term(lowering, stage->shuffle, "shuffle");
     batches.shuffled = shuffle.kind != TERM_NULL && term_flag(graph, &shuffle, "'shuffle'");
-    const Term shards = optional_term(run, stage->shards, "shards");
+    const Term shards = optional_term(lowering, stage->shards, "shards");
     graph->where = stage->shards ? stage->shards->where : graph->where;
     const int64_t count = shards.kind == TERM_NULL ? 1 : term_integer(graph, &shards, "'shards'");
     if (count < 1 || count > MOST_SHARDS)
         gp_fail(graph, "'shards' must be from 1 to %d, not %lld", MOST_SHARDS, (long long)count);
     batches.shards = count == 1 || batches.size == 1 ? 0 : count < batches.size ? count : batches.size;
-    batches.key = hash_number(hash_text(hash_text(run->job->seed, "shuffle"), stage->name), (uint64_t)run->stages_run);
+    batches.key = hash_number(hash_text(hash_text(lowering->model->seed, "shuffle"), stage->name),
+                              (uint64_t)lowering->state->stages_run);
     return batches;
 }
 
-int64_t batching_begin_stage(Run *run, const Stage *stage, Batches *batches) {
-    Graph *graph = run->graph;
-    *batches = lower_batches(run, stage);
+int64_t batching_begin_stage(Lowering *lowering, const Stage *stage, Batches *batches) {
+    Graph *graph = lowering->graph;
+    *batches = lower_batches(lowering, stage);
     int64_t per_epoch = batches->items ? batches_per_epoch(batches) : 1;
-    int64_t steps = stage->steps ? lower_integer(run, stage->steps, "steps", 0) : 0;
-    if (stage->epochs && __builtin_mul_overflow(lower_integer(run, stage->epochs, "epochs", 0), per_epoch, &steps))
+    int64_t steps = stage->steps ? lower_integer(lowering, stage->steps, "steps", 0) : 0;
+    if (stage->epochs && __builtin_mul_overflow(lower_integer(lowering, stage->epochs, "epochs", 0), per_epoch, &steps))
         gp_fail(graph, "these epochs have more steps than can be counted");
-    run->steps = gp_integer(graph, steps), run->steps_per_epoch = per_epoch;
-    run_forget_nodes(run);
-    batching_choose(run, batches, FULL_BATCH);
+    lowering->state->steps = gp_integer(graph, steps), lowering->state->steps_per_epoch = per_epoch;
+    lowering_forget_nodes(lowering);
+    batching_choose(lowering, batches, FULL_BATCH);
     return steps;
 }
 
-Term batching_item(Run *run) {
-    run->item_uses++;
-    if (!run->item)
-        gp_fail(run->graph, "'item' has a value only in a stage with 'items', and inside collect(x, items, batch)");
-    return term_of(run->item);
+Term batching_item(Lowering *lowering) {
+    lowering->item_uses++;
+    if (!lowering->item)
+        gp_fail(lowering->graph,
+                "'item' has a value only in a stage with 'items', and inside collect(x, items, batch)");
+    return term_of(lowering->item);
 }
 
 typedef struct {
@@ -103,24 +106,24 @@ typedef struct {
 static void lower_body(void *context) {
     CollectBody *body = context;
     Term term = lower_in_frame(&body->frame, body->x);
-    body->value = gp_settle(term_tensor(body->frame.run->graph, &term, "what is collected"));
+    body->value = gp_settle(term_tensor(body->frame.lowering->graph, &term, "what is collected"));
 }
 
 /* Leaves the scopes as it found them, however it ends. */
 static gp_value *lower_with_item(const Frame *frame, const Expr *x, gp_value *item) {
-    Run *run = frame->run;
+    Lowering *lowering = frame->lowering;
     CollectBody body = {*frame, x};
-    gp_value *outer = run->item;
-    const int64_t uses = run->item_uses;
-    SavedTerms saved = take_item_users(run->graph->scratch, frame->scope);
-    run->item = item, frame->scope->collecting++;
-    Outcome outcome = run_try(run, run->graph->where, lower_body, &body);
-    run->item = outer, run->item_uses = uses, frame->scope->collecting--;
-    take_item_users(run->graph->scratch, frame->scope);
+    gp_value *outer = lowering->item;
+    const int64_t uses = lowering->item_uses;
+    SavedTerms saved = take_item_users(lowering->graph->scratch, frame->scope);
+    lowering->item = item, frame->scope->collecting++;
+    Outcome outcome = lowering_try(lowering, lowering->graph->where, lower_body, &body);
+    lowering->item = outer, lowering->item_uses = uses, frame->scope->collecting--;
+    take_item_users(lowering->graph->scratch, frame->scope);
     for (int i = 0; i < saved.count; i++)
         *saved.items[i].place = saved.items[i].value;
     if (outcome != BUILT)
-        graph_escape(run->graph, outcome);
+        graph_escape(lowering->graph, outcome);
     return body.value;
 }
 
@@ -128,26 +131,26 @@ static Joining lower_joining(Frame *frame, const Expr *expr) {
     static const char *const names[] = {[COLLECT_SUM] = "sum", [COLLECT_MIN] = "min", [COLLECT_MAX] = "max", NULL};
     if (!expr)
         return COLLECT_CONCATENATE;
-    point_at(frame, expr->where);
+    frame_locate_errors(frame, expr->where);
     bool bare = expr->kind == EXPR_NAME && expr->written && !name_lookup(frame->scope, expr->text, &(Resolved){0});
     Term term = bare ? (Term){TERM_TEXT, .text = expr->text} : evaluate(frame, expr);
     int found = term.kind == TERM_TEXT ? text_find(names, term.text) : -1;
     if (found < 0 && term.kind != TERM_NULL)
-        gp_fail(frame->run->graph, "'reduce' must be 'sum', 'min' or 'max', or be left out to concatenate");
+        gp_fail(frame->lowering->graph, "'reduce' must be 'sum', 'min' or 'max', or be left out to concatenate");
     return found < 0 ? COLLECT_CONCATENATE : (Joining)found;
 }
 
 Term evaluate_collect(Frame *frame, const Expr *call) {
     enum { X, ITEMS, BATCH, REDUCE, PARTS };
-    Graph *graph = frame->run->graph;
+    Graph *graph = frame->lowering->graph;
     const Expr *parts[PARTS];
     match_form(frame, call, (const char *const[]){"x", "items", "batch", "reduce", NULL}, 2, parts);
     Term items = evaluate(frame, parts[ITEMS]), size = parts[BATCH] ? evaluate(frame, parts[BATCH]) : term_of(NULL);
     Joining joining = lower_joining(frame, parts[REDUCE]);
-    point_at(frame, call->where);
+    frame_locate_errors(frame, call->where);
     const Location where = graph->where;
     Batches batches = batches_of(graph, &items, where, &size, where);
-    Frame inner = {frame->run, frame->scope, frame->label, hash_number(frame->random_key, frame->draws++)};
+    Frame inner = {frame->lowering, frame->scope, frame->label, hash_number(frame->random_key, frame->draws++)};
     gp_value *bodies[BATCH_KINDS] = {0};
     for (int kind = 0; kind < batches_kinds(&batches); kind++)
         bodies[kind] = lower_with_item(&inner, parts[X], batches_item(&batches, kind));

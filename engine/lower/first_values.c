@@ -1,10 +1,11 @@
-/* A variable is defined when it is first needed. One that starts from another must be defined before any stage
- * changes that other, whether or not a dry run can tell that it will be needed. */
-#include "lower/lower.h"
+#include "lower/first_values.h"
 
-static bool starts_from_another(const Run *run, const VariableSpec *variable) {
-    const Recipe *recipe = run->job->recipe;
-    Table seen = {.arena = arena_create(run->arena)};
+#include "lower/lower.h"
+#include "lower/uses.h"
+
+static bool starts_from_another(const Lowering *lowering, const VariableSpec *variable) {
+    const Recipe *recipe = lowering->model->recipe;
+    Table seen = {.arena = arena_create(lowering->arena)};
     Definitions used = {0};
     uses_find(recipe, variable->init, &seen, &used);
     uses_find(recipe, variable->shape, &seen, &used);
@@ -19,38 +20,38 @@ static bool starts_from_another(const Run *run, const VariableSpec *variable) {
 }
 
 typedef struct {
-    Run *run;
+    Lowering *lowering;
     const Definition *definition;
 } Naming;
 
 static void lower_named(void *context) {
     const Naming *naming = context;
-    lower_name(naming->run, naming->definition->name);
+    lower_name(naming->lowering, naming->definition->name);
 }
 
-static Outcome define(Run *run, const Definition *definition) {
-    return run_try(run, definition->where, lower_named, &(Naming){run, definition});
+static Outcome define(Lowering *lowering, const Definition *definition) {
+    return lowering_try(lowering, definition->where, lower_named, &(Naming){lowering, definition});
 }
 
 /* It may never be needed, so its mistakes wait until it is. */
-static void define_in_case(Run *run, const Definition *definition) {
-    run->job->diagnostics->muted = true;
-    bool failed = define(run, definition) == BUILD_FAILED;
-    run->job->diagnostics->muted = false;
-    for (int i = 0; failed && i < run->root.names->all.count; i++)
-        if (run->root.lowered[i].outcome == BUILD_FAILED)
-            run->root.lowered[i] = (Lowered){0};
+static void define_in_case(Lowering *lowering, const Definition *definition) {
+    lowering->model->diagnostics->muted = true;
+    bool failed = define(lowering, definition) == BUILD_FAILED;
+    lowering->model->diagnostics->muted = false;
+    for (int i = 0; failed && i < lowering->root.names->all.count; i++)
+        if (lowering->root.lowered[i].outcome == BUILD_FAILED)
+            lowering->root.lowered[i] = (Lowered){0};
 }
 
-bool first_values_define(Run *run, const bool *used) {
-    const Namespace *names = run->root.names;
+bool first_values_define(Lowering *lowering, const bool *used) {
+    const Namespace *names = lowering->root.names;
     for (int i = 0; i < names->all.count; i++) {
         const Definition *definition = names->all.items[i];
-        if (used[i] && define(run, definition) == BUILD_FAILED)
+        if (used[i] && define(lowering, definition) == BUILD_FAILED)
             return false;
-        if (run_is_dry(run) && definition->kind == DEFINES_VARIABLE && run->job->recipe->stages.count > 0 &&
-            starts_from_another(run, &definition->variable))
-            define_in_case(run, definition);
+        if (session_is_dry(lowering->session) && definition->kind == DEFINES_VARIABLE &&
+            lowering->model->recipe->stages.count > 0 && starts_from_another(lowering, &definition->variable))
+            define_in_case(lowering, definition);
     }
     return true;
 }

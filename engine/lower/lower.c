@@ -1,7 +1,12 @@
-/* Evaluates an expression's tree to a term. */
 #include "lower/lower.h"
 
 #include "core/hash.h"
+#include "ir/index.h"
+#include "ir/leaves.h"
+#include "lower/batching.h"
+#include "lower/calls.h"
+#include "lower/names.h"
+#include "lower/records.h"
 
 #include <math.h>
 
@@ -11,53 +16,55 @@ static Term flag_term(Graph *graph, bool value) {
     return term_of(graph_literal(graph, &(gp_type){GP_BOOL}, &(uint8_t){value}, true));
 }
 
-static Term built_in(Run *run, const char *name) {
-    Graph *graph = run->graph;
+static Term built_in(Lowering *lowering, const char *name) {
+    Graph *graph = lowering->graph;
     if (text_equal(name, "item"))
-        return batching_item(run);
-    if (text_equal(name, "steps") && !run->steps && run->incomplete) /* it may have passed over such a stage */
+        return batching_item(lowering);
+    if (text_equal(name, "steps") && !lowering->state->steps &&
+        lowering->incomplete) /* it may have passed over such a stage */
         graph_escape(graph, BUILD_UNKNOWN);
-    if (text_equal(name, "steps") && !run->steps)
+    if (text_equal(name, "steps") && !lowering->state->steps)
         gp_fail(graph, "'steps' has a value only once an optimise stage has begun");
     if (name[0] == 's')
-        return term_of(text_equal(name, "step") ? run->step : run->steps);
+        return term_of(text_equal(name, "step") ? lowering->state->step : lowering->state->steps);
     if (text_equal(name, "epoch"))
-        return term_of(gp_with_integer(GP_FLOOR_DIVIDE, run->step, run->steps_per_epoch));
+        return term_of(gp_with_integer(GP_FLOOR_DIVIDE, lowering->state->step, lowering->state->steps_per_epoch));
     if (strchr("tTfF", name[0]))
         return flag_term(graph, name[0] == 't' || name[0] == 'T');
     return term_of(gp_number(graph, text_equal(name, "pi") ? M_PI : text_equal(name, "inf") ? INFINITY : NAN));
 }
 
-static Term fields_of(Run *run, Term term, const char *fields) {
+static Term fields_of(Lowering *lowering, Term term, const char *fields) {
     while (fields) {
         size_t length = strcspn(fields, ".");
-        term = term_field(run, &term, text_copy(run->graph->scratch, fields, length));
+        term = term_field(lowering->graph, &term, text_copy(lowering->graph->scratch, fields, length));
         fields = fields[length] ? fields + length + 1 : NULL;
     }
     return term;
 }
 
-Term evaluate_name(Frame *frame, const char *name) {
-    Run *run = frame->run;
-    Resolved resolved = name_resolve(run->job, frame->scope, name);
+static Term evaluate_name(Frame *frame, const char *name) {
+    Lowering *lowering = frame->lowering;
+    Resolved resolved = name_resolve(lowering->model, frame->scope, name);
     if (!resolved.definition)
-        return built_in(run, name);
-    return fields_of(run,
-                     definition_term(run, resolved.levels_up ? frame->scope->outer : frame->scope, resolved.definition),
-                     resolved.fields);
+        return built_in(lowering, name);
+    return fields_of(
+        lowering,
+        definition_term(lowering, resolved.levels_up ? frame->scope->outer : frame->scope, resolved.definition),
+        resolved.fields);
 }
 
 static Term evaluate_items(Frame *frame, const Expr *expr, TermKind kind) {
-    Term term = {kind, expr->items.count, .items = NEW_ARRAY(frame->run->terms, Term, expr->items.count)};
+    Term term = {kind, expr->items.count, .items = NEW_ARRAY(frame->lowering->terms, Term, expr->items.count)};
     for (int i = 0; i < term.count; i++)
         term.items[i] = evaluate(frame, expr_item(expr, i));
-    point_at(frame, expr->where);
+    frame_locate_errors(frame, expr->where);
     return term;
 }
 
 /* A list may hold anything, so one constant index picks from it without making it a tensor. */
 static Term evaluate_index(Frame *frame, const Expr *expr) {
-    Graph *graph = frame->run->graph;
+    Graph *graph = frame->lowering->graph;
     Term parts = evaluate_items(frame, expr, TERM_LIST), *list = parts.items;
     const gp_value *index = parts.count == 2 ? parts.items[1].tensor : NULL;
     if (list->kind == TERM_LIST && index && index->type.rank == 0 && index->type.dtype == GP_INT64 &&
@@ -76,7 +83,7 @@ static bool is_numeric(const Term *term) {
 
 /* Null and texts can only be compared for equality. */
 static Term apply_operator(Frame *frame, const char *name, Term a, Term b) {
-    Graph *graph = frame->run->graph;
+    Graph *graph = frame->lowering->graph;
     bool equal = text_equal(name, "equal");
     if ((equal || text_equal(name, "not_equal")) && (!is_numeric(&a) || !is_numeric(&b))) {
         if (a.kind != TERM_NULL && b.kind != TERM_NULL && (a.kind != TERM_TEXT || b.kind != TERM_TEXT))
@@ -93,7 +100,7 @@ static Term evaluate_chain(Frame *frame, const Expr *chain) {
     for (int i = 1; i < chain->items.count; i++) {
         const ExprItem *link = &chain->items.items[i];
         Term operand = evaluate(frame, link->value);
-        point_at(frame, link->name_at);
+        frame_locate_errors(frame, link->name_at);
         result = apply_operator(frame, link->name, result, operand);
     }
     return result;
@@ -110,12 +117,12 @@ static bool truth(Graph *graph, const Term *term, const char *what) {
 
 bool evaluate_condition(Frame *frame, const Expr *conditional) {
     Term condition = evaluate(frame, expr_item(conditional, 0));
-    point_at(frame, expr_item(conditional, 0)->where);
-    return truth(frame->run->graph, &condition, "the condition of 'if'");
+    frame_locate_errors(frame, expr_item(conditional, 0)->where);
+    return truth(frame->lowering->graph, &condition, "the condition of 'if'");
 }
 
 static Term evaluate_kind(Frame *frame, const Expr *expr) {
-    Graph *graph = frame->run->graph;
+    Graph *graph = frame->lowering->graph;
     switch (expr->kind) {
     case EXPR_INVALID: gp_fail(graph, "%s", expr->text);
     case EXPR_NULL: return term_of(NULL);
@@ -126,7 +133,7 @@ static Term evaluate_kind(Frame *frame, const Expr *expr) {
     case EXPR_TEXT: return (Term){TERM_TEXT, .text = expr->text};
     case EXPR_ELLIPSIS: return (Term){TERM_ELLIPSIS};
     case EXPR_NAME: return evaluate_name(frame, expr->text);
-    case EXPR_FIELD: return fields_of(frame->run, evaluate_items(frame, expr, TERM_LIST).items[0], expr->text);
+    case EXPR_FIELD: return fields_of(frame->lowering, evaluate_items(frame, expr, TERM_LIST).items[0], expr->text);
     case EXPR_LIST: return evaluate_items(frame, expr, TERM_LIST);
     case EXPR_SLICE: return evaluate_items(frame, expr, TERM_SLICE);
     case EXPR_INDEX: return evaluate_index(frame, expr);
@@ -142,85 +149,88 @@ static Term evaluate_kind(Frame *frame, const Expr *expr) {
 }
 
 Term evaluate(Frame *frame, const Expr *expr) {
-    point_at(frame, expr->where);
-    if (++frame->run->depth > DEEPEST)
-        gp_fail(frame->run->graph, "expressions and blocks are nested beyond the limit of %d levels in all", DEEPEST);
+    frame_locate_errors(frame, expr->where);
+    if (++frame->lowering->depth > DEEPEST)
+        gp_fail(frame->lowering->graph, "expressions and blocks are nested beyond the limit of %d levels in all",
+                DEEPEST);
     Term term = evaluate_kind(frame, expr);
-    frame->run->depth--;
+    frame->lowering->depth--;
     return term;
 }
 
-Term lower(Run *run, const Expr *expr, const char *label) {
-    Frame frame = frame_for(run, &run->root, label);
-    if (run->lowering.count == 0) /* outside a definition, the label may be some node's name too */
-        frame.random_key = hash_text(frame.random_key, run->stage_name ? run->stage_name : "");
+Term lower(Lowering *lowering, const Expr *expr, const char *label) {
+    Frame frame = frame_for(lowering, &lowering->root, label);
+    if (lowering->under_way.count == 0) /* outside a definition, the label may be some node's name too */
+        frame.random_key = hash_text(frame.random_key, lowering->stage_name ? lowering->stage_name : "");
     return lower_in_frame(&frame, expr);
 }
 
-Term lower_name(Run *run, const char *name) {
-    Frame frame = frame_for(run, &run->root, name);
+Term lower_name(Lowering *lowering, const char *name) {
+    Frame frame = frame_for(lowering, &lowering->root, name);
     return evaluate_name(&frame, name);
 }
 
-gp_value *lower_tensor(Run *run, const Expr *expr, const char *label) {
-    Term term = lower(run, expr, label);
-    return term_tensor(run->graph, &term, gp_printf(run->graph, "'%s'", label));
+gp_value *lower_tensor(Lowering *lowering, const Expr *expr, const char *label) {
+    Term term = lower(lowering, expr, label);
+    return term_tensor(lowering->graph, &term, gp_printf(lowering->graph, "'%s'", label));
 }
 
-int64_t lower_integer(Run *run, const Expr *expr, const char *key, int64_t least) {
-    Term term = lower(run, expr, key);
-    int64_t value = term_integer(run->graph, &term, gp_printf(run->graph, "'%s'", key));
+int64_t lower_integer(Lowering *lowering, const Expr *expr, const char *key, int64_t least) {
+    Term term = lower(lowering, expr, key);
+    int64_t value = term_integer(lowering->graph, &term, gp_printf(lowering->graph, "'%s'", key));
     if (value < least)
-        gp_fail(run->graph, "'%s' must be at least %lld, not %lld", key, (long long)least, (long long)value);
+        gp_fail(lowering->graph, "'%s' must be at least %lld, not %lld", key, (long long)least, (long long)value);
     return value;
 }
 
-bool lower_condition(Run *run, const Expr *when) {
+bool lower_condition(Lowering *lowering, const Expr *when) {
     if (!when)
         return true;
-    Term term = lower(run, when, "when");
-    return truth(run->graph, &term, "'when'");
+    Term term = lower(lowering, when, "when");
+    return truth(lowering->graph, &term, "'when'");
 }
 
-static Term lower_words(Run *run, const gp_parameter *setting, const Expr *list, const char *label) {
-    Term words = {TERM_LIST, list->items.count, .items = NEW_ARRAY(run->terms, Term, list->items.count)};
+static Term lower_words(Lowering *lowering, const gp_parameter *setting, const Expr *list, const char *label) {
+    Term words = {TERM_LIST, list->items.count, .items = NEW_ARRAY(lowering->terms, Term, list->items.count)};
     for (int i = 0; i < words.count; i++)
-        words.items[i] = lower_setting(run, &(gp_parameter){setting->name, "", GP_TEXT}, expr_item(list, i), label);
+        words.items[i] =
+            lower_setting(lowering, &(gp_parameter){setting->name, "", GP_TEXT}, expr_item(list, i), label);
     return words;
 }
 
-Term lower_setting(Run *run, const gp_parameter *setting, const Expr *value, const char *label) {
-    run->graph->where = value->where;
+Term lower_setting(Lowering *lowering, const gp_parameter *setting, const Expr *value, const char *label) {
+    lowering->graph->where = value->where;
     if (setting && setting->kind == GP_TEXTS && value->kind == EXPR_LIST)
-        return lower_words(run, setting, value, label);
-    const char *word = name_bare_word(run->job, &run->root, setting, value);
-    return word ? (Term){TERM_TEXT, .text = word} : lower(run, value, label);
+        return lower_words(lowering, setting, value, label);
+    const char *word = name_bare_word(lowering->model, &lowering->root, setting, value);
+    return word ? (Term){TERM_TEXT, .text = word} : lower(lowering, value, label);
 }
 
-bool lower_dtype(Run *run, const Expr *expr, gp_dtype *dtype) {
-    Term term = expr
-                    ? lower_setting(run, &(gp_parameter){"dtype", "", GP_CHOICE, .choices = DTYPE_NAMES}, expr, "dtype")
-                    : term_of(NULL);
+bool lower_dtype(Lowering *lowering, const Expr *expr, gp_dtype *dtype) {
+    Term term =
+        expr ? lower_setting(lowering, &(gp_parameter){"dtype", "", GP_CHOICE, .choices = DTYPE_NAMES}, expr, "dtype")
+             : term_of(NULL);
     if (term.kind == TERM_NULL)
         return false;
     const char *name = term.kind == TERM_TEXT ? term.text : term_description(&term);
     int found = text_find(DTYPE_NAMES, name);
     if (found < 0)
-        gp_fail(run->graph, "'dtype' cannot be '%s'%s", name, guess_among(run->graph->scratch, name, DTYPE_NAMES));
+        gp_fail(lowering->graph, "'dtype' cannot be '%s'%s", name,
+                guess_among(lowering->graph->scratch, name, DTYPE_NAMES));
     *dtype = (gp_dtype)found;
     return true;
 }
 
-Argument *lower_bindings(Run *run, const gp_op *op, const Bindings *bindings, int spare) {
-    Argument *arguments = NEW_ARRAY(run->graph->scratch, Argument, bindings->count + spare);
+Argument *lower_bindings(Lowering *lowering, const gp_op *op, const Bindings *bindings, int spare) {
+    Argument *arguments = NEW_ARRAY(lowering->graph->scratch, Argument, bindings->count + spare);
     for (int i = 0; i < bindings->count; i++) {
         const ExprItem *item = &bindings->items[i];
         const gp_parameter *parameter = name_parameter(op, item->name);
-        run->graph->where = item->name_at;
+        lowering->graph->where = item->name_at;
         if (!parameter)
-            op_refuse_name(run->graph, op, item->name);
-        arguments[i] = (Argument){item->name, lower_setting(run, parameter, item->value, item->name), item->name_at,
-                                  item->value->where};
+            op_refuse_name(lowering->graph, op, item->name);
+        arguments[i] = (Argument){item->name, lower_setting(lowering, parameter, item->value, item->name),
+                                  item->name_at, item->value->where};
     }
     return arguments;
 }

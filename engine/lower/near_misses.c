@@ -1,6 +1,4 @@
-/* A misspelt name that was meant to replace an included one, or that a bare word now stands in for, is no error by the
- * rules: it is only never used. Such names get a warning. */
-#include "lower/lowering.h"
+#include "lower/near_misses.h"
 
 enum { MOST_SUSPECTS = 100 };
 
@@ -24,40 +22,40 @@ static void add_words(Mentions *m, const Source *source, const Table *definition
             mention(m, word, strspn(word, LETTERS));
 }
 
-static const char *near_miss(const Job *job, const Mentions *m, const Definition *unused) {
+static const char *near_miss(const Model *model, const Mentions *m, const Definition *unused) {
     Guess guess = {.typed = unused->name};
     for (int i = 0; i < m->words.count; i++) {
-        const Definition *other = table_get_text(&job->recipe->names.by_name, m->words.items[i]);
+        const Definition *other = table_get_text(&model->recipe->names.by_name, m->words.items[i]);
         if (other ? other->where.source != unused->where.source
-                  : table_get_text(&job->bare_words, m->words.items[i]) != NULL)
+                  : table_get_text(&model->bare_words, m->words.items[i]) != NULL)
             guess_offer(&guess, m->words.items[i]);
     }
     return guess.distance == 1 ? guess.nearest : NULL;
 }
 
-void near_misses_warn(Job *job) {
-    const Namespace *names = &job->recipe->names;
-    if (job->sources->all.count == 1 && job->bare_words.count == 0)
+void near_misses_warn(Model *model) {
+    const Namespace *names = &model->recipe->names;
+    if (model->sources->all.count == 1 && model->bare_words.count == 0)
         return;
-    Arena *arena = arena_create(job->arena);
+    Arena *arena = arena_create(model->arena);
     Mentions m = {arena, {.arena = arena}};
     Table definitions = {.arena = arena};
     for (int i = 0; i < names->all.count; i++) {
         const Location where = names->all.items[i]->where;
         if (where.source)
             table_set_pointer(&definitions,
-                              where.source->text + where.offset + (where.source->text[where.offset] == '"'), job);
+                              where.source->text + where.offset + (where.source->text[where.offset] == '"'), model);
     }
-    for (int i = 0; i < job->sources->all.count; i++)
-        add_words(&m, job->sources->all.items[i].source, &definitions);
+    for (int i = 0; i < model->sources->all.count; i++)
+        add_words(&m, model->sources->all.items[i].source, &definitions);
     for (int i = 0, suspects = 0; i < names->all.count && suspects < MOST_SUSPECTS; i++) {
         const Definition *definition = names->all.items[i];
-        if (definition->where.source != job->recipe->source || strchr(definition->name, '.') ||
+        if (definition->where.source != model->recipe->source || strchr(definition->name, '.') ||
             table_get_text(&m.seen, definition->name))
             continue;
-        const char *meant = near_miss(job, &m, definition);
+        const char *meant = near_miss(model, &m, definition);
         if (meant)
-            report_warning(job->diagnostics, definition->where, "nothing uses '%s'; did you mean '%s'?",
+            report_warning(model->diagnostics, definition->where, "nothing uses '%s'; did you mean '%s'?",
                            definition->name, meant);
         suspects++;
     }

@@ -1,5 +1,4 @@
-/* What to tell someone who writes a part of NumPy that recipes lack. */
-#include "lower/lowering.h"
+#include "lower/numpy_habits.h"
 
 static const char *const INSTEAD[][2] = {{"T", "transpose(x)"},
                                          {"append", "concatenate([a, b])"},

@@ -1,10 +1,13 @@
-/* Records: an op's outputs, a file's fields, an HDF5 group, or the names that share a dotted prefix. */
-#include "lower/lowering.h"
+#include "lower/records.h"
+
+#include "core/type.h"
+#include "input/file.h"
+#include "ir/leaves.h"
+#include "lower/numpy_habits.h"
 
 enum { DEEPEST = 32 };
 
-Term term_field(Run *run, const Term *record, const char *name) {
-    Graph *graph = run->graph;
+Term term_field(Graph *graph, const Term *record, const char *name) {
     const char **names = NEW_ARRAY(graph->scratch, const char *, record->count + 1);
     for (int i = 0; record->names && i < record->count; i++)
         if (text_equal(names[i] = record->names[i], name))
@@ -20,11 +23,11 @@ Term term_field(Run *run, const Term *record, const char *name) {
             guess_among(graph->scratch, name, names[0] ? names : file_member_names(record->file, record->text, false)));
 }
 
-static Term expand(Run *run, Arena *arena, const Term *term, int depth) {
+static Term expand(Graph *graph, Arena *arena, const Term *term, int depth) {
     if (term->kind != TERM_GROUP && term->kind != TERM_RECORD)
         return term->kind == TERM_TENSOR ? term_of(term->tensor) : *term;
     if (depth > DEEPEST)
-        gp_fail(run->graph, "a record is nested beyond the limit of %d; does a group link to itself?", DEEPEST);
+        gp_fail(graph, "a record is nested beyond the limit of %d; does a group link to itself?", DEEPEST);
     const char *const *names = term->kind == TERM_GROUP ? file_member_names(term->file, term->text, true) : term->names;
     Term record = {TERM_RECORD, term->count};
     while (term->kind == TERM_GROUP && names[record.count])
@@ -32,14 +35,14 @@ static Term expand(Run *run, Arena *arena, const Term *term, int depth) {
     record.items = NEW_ARRAY(arena, Term, record.count), record.names = NEW_ARRAY(arena, const char *, record.count);
     for (int i = 0; i < record.count; i++) {
         Term member = term->kind == TERM_GROUP ? file_member(term->file, term->text, names[i]) : term->items[i];
-        record.items[i] = expand(run, arena, &member, depth + 1);
+        record.items[i] = expand(graph, arena, &member, depth + 1);
         record.names[i] = text_format(arena, "%s", names[i]);
     }
     return record;
 }
 
-Term term_expanded(Run *run, Arena *arena, const Term *term) {
-    return expand(run, arena, term, 0);
+Term term_expanded(Graph *graph, Arena *arena, const Term *term) {
+    return expand(graph, arena, term, 0);
 }
 
 static void add_leaves(Arena *arena, Leaves *leaves, Term *term, const char *path, char separator) {

@@ -1,7 +1,11 @@
-/* Lowers each definition once, after those that it needs. The order comes from an explicit stack, so a chain of
- * any length is safe, and a definition that fails does not hide the mistakes in the others. */
+#include "lower/scope.h"
+
 #include "core/hash.h"
+#include "ir/leaves.h"
+#include "lower/inputs.h"
 #include "lower/lower.h"
+#include "lower/names.h"
+#include "lower/variables.h"
 
 typedef struct {
     Scope *scope;
@@ -9,21 +13,21 @@ typedef struct {
 } Need;
 
 typedef struct {
-    Run *run;
+    Lowering *lowering;
     Arena *arena;
     VECTOR(Need) stack;
 } Worklist;
 
-void point_at(const Frame *frame, Location where) {
+void frame_locate_errors(const Frame *frame, Location where) {
     if (!frame->scope->shipped)
-        frame->run->graph->where = where;
+        frame->lowering->graph->where = where;
 }
 
-Frame frame_for(Run *run, Scope *scope, const char *name) {
+Frame frame_for(Lowering *lowering, Scope *scope, const char *name) {
     const char *label = scope->shipped ? scope->label
-                        : scope->label ? gp_printf(run->graph, "%s.%s", scope->label, name)
+                        : scope->label ? gp_printf(lowering->graph, "%s.%s", scope->label, name)
                                        : name;
-    return (Frame){run, scope, graph_intern_text(run->graph, label), hash_text(scope->random_key, name)};
+    return (Frame){lowering, scope, graph_intern_text(lowering->graph, label), hash_text(scope->random_key, name)};
 }
 
 static Lowered *lowered_of(Need need) {
@@ -59,7 +63,7 @@ static bool add_needs(Worklist *worklist, const Frame *frame, const Expr *expr) 
     if (expr->kind == EXPR_CONDITIONAL) {
         Choice choice = {*frame, expr};
         return add_needs(worklist, frame, expr_item(expr, 0)) ||
-               (run_try(worklist->run, worklist->run->graph->where, choose, &choice) == BUILT &&
+               (lowering_try(worklist->lowering, worklist->lowering->graph->where, choose, &choice) == BUILT &&
                 add_needs(worklist, frame, expr_item(expr, choice.holds ? 1 : 2)));
     }
     if (expr->kind == EXPR_CALL && text_equal(expr->text, "collect"))
@@ -72,7 +76,7 @@ static bool add_needs(Worklist *worklist, const Frame *frame, const Expr *expr) 
 
 static bool add_definition_needs(Worklist *worklist, Need need) {
     const Definition *definition = need.definition;
-    Frame frame = frame_for(worklist->run, need.scope, definition->name);
+    Frame frame = frame_for(worklist->lowering, need.scope, definition->name);
     bool any = false;
     if (definition->kind == DEFINES_NODE)
         any = add_needs(worklist, &frame, definition->value);
@@ -83,100 +87,101 @@ static bool add_definition_needs(Worklist *worklist, Need need) {
     return any;
 }
 
-Term term_named(Run *run, Term term, const char *label) {
+static Term term_named(Lowering *lowering, Term term, const char *label) {
     if (term.tensor)
         term.tensor = graph_identity(term.tensor, IDENTITY_NAMED, label);
     if (term.kind == TERM_LIST || term.kind == TERM_SLICE || term.count == 0)
         return term;
-    term.items = arena_copy(run->terms, term.items, (size_t)term.count * sizeof(Term));
+    term.items = arena_copy(lowering->terms, term.items, (size_t)term.count * sizeof(Term));
     for (int i = 0; i < term.count; i++)
-        term.items[i] = term_named(run, term.items[i], label);
+        term.items[i] = term_named(lowering, term.items[i], label);
     return term;
 }
 
-static Term record_of_members(Run *run, Need need) {
+static Term record_of_members(Lowering *lowering, Need need) {
     const Definition *prefix = need.definition;
-    Term record = {TERM_RECORD, prefix->members.count, .items = NEW_ARRAY(run->terms, Term, prefix->members.count),
-                   .names = NEW_ARRAY(run->terms, const char *, prefix->members.count)};
+    Term record = {TERM_RECORD, prefix->members.count, .items = NEW_ARRAY(lowering->terms, Term, prefix->members.count),
+                   .names = NEW_ARRAY(lowering->terms, const char *, prefix->members.count)};
     for (int i = 0; i < record.count; i++) {
-        record.items[i] = definition_term(run, need.scope, prefix->members.items[i]);
+        record.items[i] = definition_term(lowering, need.scope, prefix->members.items[i]);
         record.names[i] = prefix->members.items[i]->name + strlen(prefix->name) + 1;
     }
     return record;
 }
 
-static Term param_term(Run *run, const Definition *definition) {
-    const Param *param = &run->point->params[definition->index];
-    params_note_use(run->job, definition, param);
-    if (param->missing && run->graph->diagnostics->errors == 0)
-        params_report_missing(run->job, definition);
+static Term param_term(Lowering *lowering, const Definition *definition) {
+    const Param *param = &lowering->point->params[definition->index];
+    params_note_use(lowering->model, definition, param);
+    if (param->missing && lowering->graph->diagnostics->errors == 0)
+        params_report_missing(lowering->model, definition);
     if (param->missing)
-        graph_escape(run->graph, BUILD_FAILED);
+        graph_escape(lowering->graph, BUILD_FAILED);
     return param->term;
 }
 
 typedef struct {
-    Run *run;
+    Lowering *lowering;
     Need need;
 } Building;
 
 static void build_definition(void *context) {
     const Building *building = context;
-    Run *run = building->run;
+    Lowering *lowering = building->lowering;
     const Definition *definition = building->need.definition;
-    Frame frame = frame_for(run, building->need.scope, definition->name);
+    Frame frame = frame_for(lowering, building->need.scope, definition->name);
     Term *term = &lowered_of(building->need)->term;
-    point_at(&frame, definition->where);
-    run->graph->label = frame.label, run->graph->op_name = NULL;
+    frame_locate_errors(&frame, definition->where);
+    lowering->graph->label = frame.label, lowering->graph->op_name = NULL;
     switch (definition->kind) {
-    case DEFINES_PARAM: *term = term_named(run, param_term(run, definition), frame.label); break;
-    case DEFINES_INPUT: *term = term_named(run, input_open(run, definition), frame.label); break;
-    case DEFINES_VARIABLE: variable_define(run, definition, term); break;
-    case DEFINES_PREFIX: *term = record_of_members(run, building->need); break;
+    case DEFINES_PARAM: *term = term_named(lowering, param_term(lowering, definition), frame.label); break;
+    case DEFINES_INPUT: *term = term_named(lowering, lower_input(lowering, definition), frame.label); break;
+    case DEFINES_VARIABLE: variable_define(lowering, definition, term); break;
+    case DEFINES_PREFIX: *term = record_of_members(lowering, building->need); break;
     case DEFINES_NODE:
     case DEFINES_ARGUMENT:
-        if (!definition->value)
-            graph_escape(run->graph, BUILD_FAILED);
-        *term = term_named(run, evaluate(&frame, definition->value), frame.label);
+        graph_require(lowering->graph, definition->value);
+        *term = term_named(lowering, evaluate(&frame, definition->value), frame.label);
     }
 }
 
 static void work_through(Worklist *worklist) {
-    Run *run = worklist->run;
+    Lowering *lowering = worklist->lowering;
     while (worklist->stack.count > 0) {
         Need need = LAST(worklist->stack);
         Lowered *lowered = lowered_of(need);
         if (lowered->state == WAITING) {
             lowered->state = LOWERING;
-            PUSH(run->arena, run->lowering, need.definition);
+            PUSH(lowering->arena, lowering->under_way, need.definition);
         }
         if (lowered->state == LOWERING && add_definition_needs(worklist, need))
             continue;
         worklist->stack.count--;
         if (lowered->state == LOWERED)
             continue;
-        const int64_t item_uses = run->item_uses;
-        lowered->outcome = run_try(run, run->graph->where, build_definition, &(Building){run, need});
+        const int64_t item_uses = lowering->item_uses;
+        lowered->outcome =
+            lowering_try(lowering, lowering->graph->where, build_definition, &(Building){lowering, need});
         lowered->state = LOWERED;
-        lowered->uses_item = run->item_uses != item_uses && need.definition->kind != DEFINES_VARIABLE;
-        run->lowering.count--;
-        const char **shape = need.scope == &run->root && run->shapes ? &run->shapes[need.definition->index] : NULL;
+        lowered->uses_item = lowering->item_uses != item_uses && need.definition->kind != DEFINES_VARIABLE;
+        lowering->under_way.count--;
+        const char **shape =
+            need.scope == &lowering->root && lowering->shapes ? &lowering->shapes[need.definition->index] : NULL;
         if (shape && !*shape)
-            *shape = lowered->outcome == BUILT ? term_shapes(run->arena, &lowered->term) : "?";
+            *shape = lowered->outcome == BUILT ? term_shapes(lowering->arena, &lowered->term) : "?";
     }
     arena_destroy(worklist->arena);
 }
 
-_Noreturn static void refuse_cycle(Run *run, const Definition *definition) {
-    Text cycle = {.arena = run->graph->scratch};
-    int first = run->lowering.count - 1;
-    while (first > 0 && run->lowering.items[first] != definition)
+_Noreturn static void refuse_cycle(Lowering *lowering, const Definition *definition) {
+    Text cycle = {.arena = lowering->graph->scratch};
+    int first = lowering->under_way.count - 1;
+    while (first > 0 && lowering->under_way.items[first] != definition)
         first--;
-    for (int i = first; i < run->lowering.count; i++)
+    for (int i = first; i < lowering->under_way.count; i++)
         if (i < first + 30)
-            text_add(&cycle, "%s -> ", run->lowering.items[i]->name);
-    gp_fail(run->graph, "'%s' depends on itself, in a cycle: %s%s%s", definition->name, text_string(&cycle),
-            run->lowering.count > first + 30 ? "... -> " : "", definition->name);
+            text_add(&cycle, "%s -> ", lowering->under_way.items[i]->name);
+    gp_fail(lowering->graph, "'%s' depends on itself, in a cycle: %s%s%s", definition->name, text_string(&cycle),
+            lowering->under_way.count > first + 30 ? "... -> " : "", definition->name);
 }
 
 static bool holds_item(const Term *term) {
@@ -186,21 +191,21 @@ static bool holds_item(const Term *term) {
     return holds;
 }
 
-Term definition_term(Run *run, Scope *scope, const Definition *definition) {
+Term definition_term(Lowering *lowering, Scope *scope, const Definition *definition) {
     Need need = {scope, definition};
     const Lowered *lowered = lowered_of(need);
     if (lowered->state == LOWERING)
-        refuse_cycle(run, definition);
+        refuse_cycle(lowering, definition);
     if (lowered->state == WAITING) {
-        Worklist worklist = {run, arena_create(run->graph->scratch)};
+        Worklist worklist = {lowering, arena_create(lowering->graph->scratch)};
         add_need(&worklist, need);
         work_through(&worklist);
     }
-    run->item_uses += lowered->uses_item;
+    lowering->item_uses += lowered->uses_item;
     if (lowered->outcome != BUILT)
-        graph_escape(run->graph, lowered->outcome);
+        graph_escape(lowering->graph, lowered->outcome);
     if (scope->collecting && definition->kind == DEFINES_ARGUMENT && !lowered->uses_item && holds_item(&lowered->term))
-        gp_fail(run->graph,
+        gp_fail(lowering->graph,
                 "'%s' was computed from the caller's 'item', which collect cannot change; pass the whole, "
                 "and index it here",
                 definition->name);
@@ -208,14 +213,14 @@ Term definition_term(Run *run, Scope *scope, const Definition *definition) {
 }
 
 Term lower_in_frame(Frame *frame, const Expr *expr) {
-    Run *run = frame->run;
+    Lowering *lowering = frame->lowering;
     for (bool more = true; more;) {
-        Worklist worklist = {run, arena_create(run->graph->scratch)};
+        Worklist worklist = {lowering, arena_create(lowering->graph->scratch)};
         more = add_needs(&worklist, frame, expr);
         work_through(&worklist);
     }
-    run->graph->label = frame->label;
+    lowering->graph->label = frame->label;
     Term term = evaluate(frame, expr);
-    point_at(frame, expr->where);
+    frame_locate_errors(frame, expr->where);
     return term;
 }

@@ -1,8 +1,12 @@
-/* The files of a folder or a pattern as one input. Each is read as it would be alone, and their data are stacked. */
+#include "lower/series.h"
+
 #include "input/file.h"
-#include "input/input_log.h"
-#include "io/file_list.h"
+#include "input/open.h"
+#include "io/file_order.h"
 #include "io/stacked_array.h"
+#include "ir/layout.h"
+#include "ir/leaves.h"
+#include "lower/inputs.h"
 
 static const char STACKED_FIELD[] = "data";
 
@@ -67,11 +71,11 @@ static gp_value *reordered(gp_value *stack, const Node *view) {
 }
 
 /* TIFF and MRC files give a single image as [1, Y, X], and many of them are [N, Y, X]. */
-static gp_value *stack_members(Job *job, const char *path, const SeriesMember *first, bool are_images,
+static gp_value *stack_members(InputLog *inputs, const char *path, const SeriesMember *first, bool are_images,
                                const Readable *const *stored, int count) {
-    const char *name = text_format(job->arena, "%s", path);
+    const char *name = text_format(inputs->arena, "%s", path);
     gp_value *stack =
-        graph_read(job->graph, stacked_array(job->arena, name, stored, count, are_images && !first->view));
+        graph_read(inputs->graph, stacked_array(inputs->arena, name, stored, count, are_images && !first->view));
     const int64_t *shape = first->data->type.shape;
     if (first->view)
         stack = reordered(stack, first->view);
@@ -95,69 +99,69 @@ static void merge_fields(Graph *graph, const char *path, Term *series, const Ter
 }
 
 /* Its file has the first one's format and header, but no datasets of its own to offer. */
-static Term *lasting_copy(Job *job, const char *path, const Term *first) {
-    Term *series = arena_copy(job->arena, first, sizeof *first);
+static Term *lasting_copy(InputLog *inputs, const char *path, const Term *first) {
+    Term *series = arena_copy(inputs->arena, first, sizeof *first);
     if (first->kind != TERM_RECORD)
         return series;
-    series->items = arena_copy(job->arena, first->items, (size_t)first->count * sizeof(Term));
-    series->names = arena_copy(job->arena, first->names, (size_t)first->count * sizeof(char *));
-    series->file = arena_copy(job->arena, first->file, sizeof(gp_file));
-    series->file->name = text_format(job->arena, "%s", path);
+    series->items = arena_copy(inputs->arena, first->items, (size_t)first->count * sizeof(Term));
+    series->names = arena_copy(inputs->arena, first->names, (size_t)first->count * sizeof(char *));
+    series->file = arena_copy(inputs->arena, first->file, sizeof(gp_file));
+    series->file->name = text_format(inputs->arena, "%s", path);
     series->file->hdf5 = NULL;
     return series;
 }
 
-static const FileList *list_files(Job *job, const char *path) {
-    const char *key = gp_printf(job->graph, "list %s", path);
-    FileList *files = table_get_text(&job->files, key);
+static const FileList *list_files(InputLog *inputs, const char *path) {
+    const char *key = gp_printf(inputs->graph, "list %s", path);
+    FileList *files = table_get_text(&inputs->opened, key);
     if (files)
         return files;
-    files = NEW(job->arena, FileList);
-    const char *why = file_list_read(job->arena, path, files);
+    files = NEW(inputs->arena, FileList);
+    const char *why = file_list_read(inputs->arena, path, files);
     if (why)
-        gp_fail(job->graph, "cannot open '%s': %s", path, why);
-    input_files_note_list(job, path, files->items, files->count);
-    table_set_text(&job->files, key, files);
+        gp_fail(inputs->graph, "cannot open '%s': %s", path, why);
+    input_log_note_list(inputs, path, files->items, files->count);
+    table_set_text(&inputs->opened, key, files);
     return files;
 }
 
-static const Term *read_series(Run *run, const Definition *input, const FileList *files, const gp_file *head,
+static const Term *read_series(Lowering *lowering, const Definition *input, const FileList *files, const gp_file *head,
                                const Term *first) {
-    Job *job = run->job;
-    Graph *graph = run->graph;
-    const SeriesMember model = member_of(graph, head->name, first);
-    const Readable **stored = NEW_ARRAY(job->arena, const Readable *, files->count);
-    Term *series = lasting_copy(job, head->root, first);
+    InputLog *inputs = lowering->model->inputs;
+    Graph *graph = lowering->graph;
+    const SeriesMember exemplar = member_of(graph, head->name, first);
+    const Readable **stored = NEW_ARRAY(inputs->arena, const Readable *, files->count);
+    Term *series = lasting_copy(inputs, head->root, first);
     for (int i = 0; i < files->count; i++) {
-        gp_file *file = open_file(job, head->root, files->items[i], head->dtype, head->converts);
-        const Term term = read_input(run, input, file);
+        gp_file *file = file_open(inputs, head->root, files->items[i], head->dtype, head->converts);
+        const Term term = lower_input_file(lowering, input, file);
         graph->where = input->input.file->where;
         merge_fields(graph, head->root, series, first, &term, file->name);
         const SeriesMember member = member_of(graph, file->name, &term);
-        check_alike(graph, &model, &member);
+        check_alike(graph, &exemplar, &member);
         stored[i] = member.stored;
     }
     const int field = stacked_field(first);
-    const bool are_images = model.data->type.rank == 3 && model.data->type.shape[0] == 1;
+    const bool are_images = exemplar.data->type.rank == 3 && exemplar.data->type.shape[0] == 1;
     *(field < 0 ? series : &series->items[field]) =
-        term_of(stack_members(job, head->root, &model, are_images, stored, files->count));
+        term_of(stack_members(inputs, head->root, &exemplar, are_images, stored, files->count));
     return series;
 }
 
-Term series_open(Run *run, const Definition *input, const char *path, gp_dtype dtype, bool converts) {
-    Job *job = run->job;
-    Graph *graph = run->graph;
-    const FileList *files = list_files(job, path);
+Term series_open(Lowering *lowering, const Definition *input, const char *path, gp_dtype dtype, bool converts) {
+    InputLog *inputs = lowering->model->inputs;
+    Graph *graph = lowering->graph;
+    const FileList *files = list_files(inputs, path);
     const char *after_gap = file_list_after_gap(files);
     if (after_gap)
         gp_warn(graph, "the numbers of the files skip before '%s'; is one missing?", after_gap);
     gp_note(graph, "'%s' is %d files, from '%s' to '%s'", path, files->count, files->items[0], LAST(*files));
-    gp_file *head = open_file(job, path, files->items[0], dtype, converts);
-    const Term first = read_input(run, input, head);
+    gp_file *head = file_open(inputs, path, files->items[0], dtype, converts);
+    const Term first = lower_input_file(lowering, input, head);
     /* The first file's data stand for the input's dtype, dataset and settings. */
     const char *key =
         gp_printf(graph, "series %p %p", (const void *)input, (void *)member_of(graph, head->name, &first).data);
-    if (!table_get_text(&job->files, key))
-        table_set_text(&job->files, key, read_series(run, input, files, head, &first));
-    return *(const Term *)table_get_text(&job->files, key);
+    if (!table_get_text(&inputs->opened, key))
+        table_set_text(&inputs->opened, key, read_series(lowering, input, files, head, &first));
+    return *(const Term *)table_get_text(&inputs->opened, key);
 }

@@ -1,5 +1,6 @@
-/* Which of the recipe's names an expression mentions, found without lowering it. */
-#include "lower/lower.h"
+#include "lower/uses.h"
+
+#include "lower/names.h"
 
 typedef struct {
     const Expr *expr;

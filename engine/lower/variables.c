@@ -1,5 +1,9 @@
-/* Variables: their memory, their first values, their bounds, and assignments to them. */
-#include "lower/lowering.h"
+#include "lower/variables.h"
+
+#include "ir/leaves.h"
+#include "ir/walk.h"
+#include "lower/finite.h"
+#include "lower/lower.h"
 
 static gp_value *fitted(gp_value *value, const gp_type *type, const char *name) {
     if (gp_is_complex(value->type.dtype) && !gp_is_complex(type->dtype))
@@ -14,119 +18,119 @@ static gp_value *fitted(gp_value *value, const gp_type *type, const char *name) 
     return gp_broadcast(gp_cast(value, type->dtype), type->rank, type->shape);
 }
 
-static void give_type(Run *run, Variable *variable, int index, const gp_type *type) {
-    const char *label = run->graph->label;
-    run->graph->label = graph_intern_text(run->graph, variable->name);
-    variable->slot = graph_slot(run->graph, SLOT_VARIABLE, index, type, false);
-    variable->start = graph_slot(run->graph, SLOT_START, index, type, false);
-    run->graph->label = label;
+static void give_type(Lowering *lowering, Variable *variable, int index, const gp_type *type) {
+    const char *label = lowering->graph->label;
+    lowering->graph->label = graph_intern_text(lowering->graph, variable->name);
+    variable->slot = graph_slot(lowering->graph, SLOT_VARIABLE, index, type, false);
+    variable->start = graph_slot(lowering->graph, SLOT_START, index, type, false);
+    lowering->graph->label = label;
     *variable->term = term_of(variable->slot);
 }
 
-static void give_memory(Run *run, Variable *variable, Arena *memory, void *data) {
+static void give_memory(Lowering *lowering, Variable *variable, Arena *memory, void *data) {
     arena_destroy(variable->memory);
     variable->memory = memory, variable->data = data;
-    session_bind(run->session, variable->slot, data, false);
-    session_bind(run->session, variable->start, data, false);
+    session_bind(lowering->session, variable->slot, data, false);
+    session_bind(lowering->session, variable->start, data, false);
 }
 
 /* A record's leaf takes the same leaf of another record, or all of anything else. */
-static Term matching_leaf(Run *run, Term term, const char *path) {
+static Term matching_leaf(Lowering *lowering, Term term, const char *path) {
     while (path[0] && (term.kind == TERM_GROUP || term.kind == TERM_RECORD)) {
         size_t length = strcspn(path + 1, ".");
-        term = term_field(run, &term, text_copy(run->graph->scratch, path + 1, length));
+        term = term_field(lowering->graph, &term, text_copy(lowering->graph->scratch, path + 1, length));
         path += 1 + length;
     }
     return term;
 }
 
-static gp_value *lower_bound(Run *run, const Expr *expr, const Variable *variable, const char *path) {
-    Term term = expr ? matching_leaf(run, lower(run, expr, variable->name), path) : term_of(NULL);
+static gp_value *lower_bound(Lowering *lowering, const Expr *expr, const Variable *variable, const char *path) {
+    Term term = expr ? matching_leaf(lowering, lower(lowering, expr, variable->name), path) : term_of(NULL);
     if (term.kind == TERM_NULL)
         return NULL;
-    gp_value *bound = term_tensor(run->graph, &term, "a bound");
+    gp_value *bound = term_tensor(lowering->graph, &term, "a bound");
     if (gp_is_complex(variable->slot->type.dtype) || gp_is_complex(bound->type.dtype))
-        gp_fail(run->graph, "complex numbers have no order, so '%s' cannot have this bound", variable->name);
+        gp_fail(lowering->graph, "complex numbers have no order, so '%s' cannot have this bound", variable->name);
     if (bound->depends & VARYING)
-        gp_fail(run->graph, "a bound must be a constant, but this depends on a variable or the step");
+        gp_fail(lowering->graph, "a bound must be a constant, but this depends on a variable or the step");
     fitted(bound, &variable->slot->type, variable->name);
     return gp_cast(bound, variable->slot->type.dtype);
 }
 
-static void lower_bounds(Run *run, Variable *variable, const char *path) {
-    variable->min = lower_bound(run, variable->definition->variable.min, variable, path);
-    variable->max = lower_bound(run, variable->definition->variable.max, variable, path);
+static void lower_bounds(Lowering *lowering, Variable *variable, const char *path) {
+    variable->min = lower_bound(lowering, variable->definition->variable.min, variable, path);
+    variable->max = lower_bound(lowering, variable->definition->variable.max, variable, path);
     if (!variable->min || !variable->max || !variable->min->actual->on_host || !variable->max->actual->on_host)
         return;
     gp_value *crossed = gp_reduce(GP_SUM, gp_binary(GP_LESS, variable->max, variable->min), GP_ALL_AXES, false);
     if (element_as_integer(GP_INT64, gp_known(crossed), 0))
-        gp_fail(run->graph, "the min of '%s' is above its max", variable->name);
+        gp_fail(lowering->graph, "the min of '%s' is above its max", variable->name);
 }
 
-static gp_type declared_type(Run *run, Variable *variable, gp_value *init) {
+static gp_type declared_type(Lowering *lowering, Variable *variable, gp_value *init) {
     const VariableSpec *spec = &variable->definition->variable;
     gp_type type = gp_settle(gp_inexact(init))->type;
-    lower_dtype(run, spec->dtype, &type.dtype);
-    if (run->job->request->command == GP_GRADCHECK && gp_is_inexact(type.dtype))
+    lower_dtype(lowering, spec->dtype, &type.dtype);
+    if (lowering->model->double_variables && gp_is_inexact(type.dtype))
         type.dtype = gp_is_complex(type.dtype) ? GP_COMPLEX128 : GP_FLOAT64;
-    Term shape = spec->shape ? lower(run, spec->shape, variable->name) : term_of(NULL);
+    Term shape = spec->shape ? lower(lowering, spec->shape, variable->name) : term_of(NULL);
     variable->fixed_shape = shape.kind != TERM_NULL;
     if (!variable->fixed_shape)
         return type;
-    const int64_t *lengths = term_integers(run->graph, &shape, "'shape'", &type.rank);
+    const int64_t *lengths = term_integers(lowering->graph, &shape, "'shape'", &type.rank);
     if (type.rank > GP_MAX_RANK)
-        gp_fail(run->graph, "a tensor of rank %d is beyond the limit of %d", type.rank, GP_MAX_RANK);
+        gp_fail(lowering->graph, "a tensor of rank %d is beyond the limit of %d", type.rank, GP_MAX_RANK);
     for (int axis = 0; axis < type.rank; axis++)
         if (lengths[axis] < 0)
-            gp_fail(run->graph, "'shape' has a negative length, %lld", (long long)lengths[axis]);
+            gp_fail(lowering->graph, "'shape' has a negative length, %lld", (long long)lengths[axis]);
     return type_make(type.dtype, type.rank, lengths);
 }
 
-static void define_leaf(Run *run, const Definition *definition, const Leaf *leaf) {
-    Graph *graph = run->graph;
-    Variable *variable = NEW(run->arena, Variable);
-    *variable =
-        (Variable){text_format(run->arena, "%s%s", definition->name, leaf->path), leaf->term, .definition = definition};
+static void define_leaf(Lowering *lowering, const Definition *definition, const Leaf *leaf) {
+    Graph *graph = lowering->graph;
+    Variable *variable = NEW(lowering->arena, Variable);
+    *variable = (Variable){text_format(lowering->arena, "%s%s", definition->name, leaf->path), leaf->term,
+                           .definition = definition};
     graph->where = definition->variable.init->where;
     gp_value *init = term_tensor(graph, leaf->term, "'init'");
     if (init->depends & ON_ITEM)
         gp_fail(graph, "a variable cannot start from 'item'; collect(x, items, batch) goes through all the batches");
-    gp_type type = declared_type(run, variable, init);
+    gp_type type = declared_type(lowering, variable, init);
     graph->where = definition->variable.init->where;
     init = fitted(graph_at_start(init), &type, variable->name);
 
     graph->where = definition->where;
-    give_type(run, variable, run->variables.count, &type);
-    PUSH(run->arena, run->variables, variable);
-    Arena *memory = arena_create(run->arena);
-    give_memory(run, variable, memory, device_allocate(run->session->device, memory, type_bytes(&type)));
-    lower_bounds(run, variable, leaf->path);
-    if (!session_check_device(run->session) || !session_compute_into(run->session, init, variable->data))
-        graph_escape(graph, BUILD_FAILED);
+    give_type(lowering, variable, lowering->state->variables.count, &type);
+    PUSH(lowering->arena, lowering->state->variables, variable);
+    Arena *memory = arena_create(lowering->arena);
+    give_memory(lowering, variable, memory, device_allocate(lowering->session->device, memory, type_bytes(&type)));
+    lower_bounds(lowering, variable, leaf->path);
+    graph_require(graph, session_check_device(lowering->session) &&
+                             session_compute_into(lowering->session, init, variable->data));
 }
 
-void variable_define(Run *run, const Definition *definition, Term *term) {
-    if (!definition->variable.init)
-        graph_escape(run->graph, BUILD_FAILED);
-    Term init = lower(run, definition->variable.init, definition->name);
-    *term = term_expanded(run, run->arena, &init);
-    Leaves leaves = term_leaves(run->graph->scratch, term, '.');
+void variable_define(Lowering *lowering, const Definition *definition, Term *term) {
+    graph_require(lowering->graph, definition->variable.init);
+    Term init = lower(lowering, definition->variable.init, definition->name);
+    *term = term_expanded(lowering->graph, lowering->arena, &init);
+    Leaves leaves = term_leaves(lowering->graph->scratch, term, '.');
     for (int i = 0; i < leaves.count; i++)
-        define_leaf(run, definition, &leaves.items[i]);
+        define_leaf(lowering, definition, &leaves.items[i]);
 }
 
-Variable *variable_of(const Run *run, const Term *term) {
+Variable *variable_of(const Lowering *lowering, const Term *term) {
     const Slot *slot = term->tensor ? slot_of(term->tensor) : NULL;
-    return slot && slot->kind == SLOT_VARIABLE ? run->variables.items[slot->index] : NULL;
+    return slot && slot->kind == SLOT_VARIABLE ? lowering->state->variables.items[slot->index] : NULL;
 }
 
-Leaves variables_named(Run *run, const char *name) {
-    Term named = lower_name(run, name), *expanded = NEW(run->graph->scratch, Term);
-    *expanded = term_expanded(run, run->graph->scratch, &named);
-    Leaves leaves = term_leaves(run->graph->scratch, expanded, '.');
+Leaves variables_named(Lowering *lowering, const char *name) {
+    Term named = lower_name(lowering, name), *expanded = NEW(lowering->graph->scratch, Term);
+    *expanded = term_expanded(lowering->graph, lowering->graph->scratch, &named);
+    Leaves leaves = term_leaves(lowering->graph->scratch, expanded, '.');
     for (int i = 0; i < leaves.count; i++)
-        if (!variable_of(run, leaves.items[i].term))
-            gp_fail(run->graph, "'%s%s' is not a variable; declare it under 'variables'", name, leaves.items[i].path);
+        if (!variable_of(lowering, leaves.items[i].term))
+            gp_fail(lowering->graph, "'%s%s' is not a variable; declare it under 'variables'", name,
+                    leaves.items[i].path);
     return leaves;
 }
 
@@ -140,78 +144,79 @@ static gp_value *assigned_value(const Variable *variable, gp_value *value, bool 
     return variable->max ? gp_binary(GP_MINIMUM, value, fitted(variable->max, &type, variable->name)) : value;
 }
 
-Assignments assignments_lower(Run *run, Arena *arena, const Bindings *bindings, bool may_resize) {
+Assignments assignments_lower(Lowering *lowering, Arena *arena, const Bindings *bindings, bool may_resize) {
     Assignments assignments = {0};
     for (const ExprItem *item = bindings->items; item < bindings->items + bindings->count; item++) {
-        run->graph->where = item->name_at;
-        Leaves targets = variables_named(run, item->name);
-        Term value = lower(run, item->value, item->name);
+        lowering->graph->where = item->name_at;
+        Leaves targets = variables_named(lowering, item->name);
+        Term value = lower(lowering, item->value, item->name);
         for (int i = 0; i < targets.count; i++) {
-            Variable *variable = variable_of(run, targets.items[i].term);
-            Term leaf = matching_leaf(run, value, targets.items[i].path);
+            Variable *variable = variable_of(lowering, targets.items[i].term);
+            Term leaf = matching_leaf(lowering, value, targets.items[i].path);
             for (int k = 0; k < assignments.count; k++)
                 if (assignments.items[k].variable == variable)
-                    gp_fail(run->graph, "'%s' is assigned twice", variable->name);
-            PUSH(arena, assignments,
-                 (Assignment){variable, assigned_value(variable, term_tensor(run->graph, &leaf, "what is assigned"),
-                                                       may_resize)});
+                    gp_fail(lowering->graph, "'%s' is assigned twice", variable->name);
+            PUSH(
+                arena, assignments,
+                (Assignment){variable, assigned_value(variable, term_tensor(lowering->graph, &leaf, "what is assigned"),
+                                                      may_resize)});
         }
     }
     return assignments;
 }
 
-static void refuse_non_finite(Run *run, const Assignment *assignment) {
-    if (is_finite_now(run, assignment->value) || !is_finite_now(run, assignment->variable->slot))
+static void refuse_non_finite(Lowering *lowering, const Assignment *assignment) {
+    if (is_finite_now(lowering->session, assignment->value) ||
+        !is_finite_now(lowering->session, assignment->variable->slot))
         return;
-    report_failure(run->graph->diagnostics, run->graph->where,
+    report_failure(lowering->graph->diagnostics, lowering->graph->where,
                    "stage '%s' assigns NaN or an infinity to variable '%s'; guard its divisions and logarithms",
-                   run->stage_name, assignment->variable->name);
-    graph_escape(run->graph, BUILD_FAILED);
+                   lowering->stage_name, assignment->variable->name);
+    graph_escape(lowering->graph, BUILD_FAILED);
 }
 
 /* All the new values are made before any old one goes. */
-void assignments_run(Run *run, const Assignments *assignments) {
-    Arena *scratch = run->graph->scratch, **memories = NEW_ARRAY(scratch, Arena *, assignments->count);
+void assignments_run(Lowering *lowering, const Assignments *assignments) {
+    Arena *scratch = lowering->graph->scratch, **memories = NEW_ARRAY(scratch, Arena *, assignments->count);
     void **data = NEW_ARRAY(scratch, void *, assignments->count);
     gp_value **values = NEW_ARRAY(scratch, gp_value *, assignments->count);
     for (int i = 0; i < assignments->count; i++)
         values[i] = assignments->items[i].value;
-    bool ok = session_compute(run->session, values, assignments->count);
+    bool ok = session_compute(lowering->session, values, assignments->count);
     for (int i = 0; ok && i < assignments->count; i++) {
-        refuse_non_finite(run, &assignments->items[i]);
-        data[i] =
-            device_allocate(run->session->device, memories[i] = arena_create(run->arena), type_bytes(&values[i]->type));
-        ok = session_check_device(run->session) && session_compute_into(run->session, values[i], data[i]);
+        refuse_non_finite(lowering, &assignments->items[i]);
+        data[i] = device_allocate(lowering->session->device, memories[i] = arena_create(lowering->arena),
+                                  type_bytes(&values[i]->type));
+        ok = session_check_device(lowering->session) && session_compute_into(lowering->session, values[i], data[i]);
     }
-    if (!ok)
-        graph_escape(run->graph, BUILD_FAILED);
+    graph_require(lowering->graph, ok);
     for (int i = 0; i < assignments->count; i++) {
         Variable *variable = assignments->items[i].variable;
-        run->reshapes += !type_same_shape(&variable->slot->type, &values[i]->type);
-        give_type(run, variable, slot_of(variable->slot)->index, &values[i]->type);
-        give_memory(run, variable, memories[i], data[i]);
+        lowering->state->reshapes += !type_same_shape(&variable->slot->type, &values[i]->type);
+        give_type(lowering, variable, slot_of(variable->slot)->index, &values[i]->type);
+        give_memory(lowering, variable, memories[i], data[i]);
     }
 }
 
-bool variable_restore(Run *run, Variable *variable, const gp_type *type, const void *data) {
-    Device *device = run->session->device;
+bool variable_restore(Lowering *lowering, Variable *variable, const gp_type *type, const void *data) {
+    Device *device = lowering->session->device;
     const gp_type *own = &variable->slot->type;
     if (type->dtype != own->dtype || (variable->fixed_shape && !type_same_shape(type, own)))
         return false;
     if (!type_same_shape(type, own)) {
-        Arena *memory = arena_create(run->arena);
-        give_type(run, variable, slot_of(variable->slot)->index, type);
-        give_memory(run, variable, memory, device_allocate(device, memory, type_bytes(type)));
+        Arena *memory = arena_create(lowering->arena);
+        give_type(lowering, variable, slot_of(variable->slot)->index, type);
+        give_memory(lowering, variable, memory, device_allocate(device, memory, type_bytes(type)));
     }
-    device->ops->upload(device, variable->data, data, type_bytes(type));
+    device_upload(device, variable->data, data, type_bytes(type));
     return true;
 }
 
-bool variable_make_live(Run *run, Arena *stage, Variable *variable) {
-    Session *session = run->session;
-    if (run->job->uses_at_start && !session_state(session, variable->slot)->live) {
+bool variable_make_live(Lowering *lowering, Arena *stage, Variable *variable) {
+    Session *session = lowering->session;
+    if (lowering->model->uses_at_start && !session_state(session, variable->slot)->live) {
         void *copy = device_allocate(session->device, stage, type_bytes(&variable->slot->type));
-        session->device->ops->copy(session->device, copy, variable->data, type_bytes(&variable->slot->type));
+        device_copy(session->device, copy, variable->data, type_bytes(&variable->slot->type));
         session_bind(session, variable->start, copy, false);
     }
     session_bind(session, variable->slot, variable->data, true);

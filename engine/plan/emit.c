@@ -1,5 +1,4 @@
-/* Writes a group of items as a fused program. */
-#include "plan/planner.h"
+#include "plan/emit.h"
 
 typedef struct {
     Planner *planner;
@@ -43,7 +42,7 @@ static int add_argument(Emitter *e, const void *key, StepOperand operand) {
     TableEntry *entry = table_entry(&e->arguments, &key, sizeof key);
     if (!entry->value) {
         entry->value = arena_copy(e->arena, &e->step->operands.count, sizeof(int));
-        PUSH(e->planner->plan->arena, e->step->operands, operand);
+        PUSH(e->planner->lasting, e->step->operands, operand);
     }
     return *(int *)entry->value;
 }
@@ -80,8 +79,9 @@ static int load(Emitter *e, const Access *access) {
 static int number(Emitter *e, Item *item) {
     FusedInstruction instruction = instruction_for(FUSED_NUMBER, item);
     StepOperand operand = {.number = slot_of(item->value) ? item->value : NULL};
+    const PlanEnvironment *environment = e->planner->environment;
     const void *known;
-    if (!operand.number && session_fetch(e->planner->session, item->value, &known) != BUILT)
+    if (!operand.number && environment->fetch(environment->context, item->value, &known) != BUILT)
         e->planner->failed = true;
     else if (!operand.number)
         memcpy(&operand.constant, known, (size_t)gp_dtype_size(instruction.dtype));
@@ -243,8 +243,8 @@ void planner_emit_fused(Planner *planner, const FusionGroup *group, Step *step) 
         for (int i = 0; i < group->items.count; i++)
             emit_item(&e, group->items.items[i], closing);
     for (int i = 0; i < group->items.count; i++)
-        PUSH(planner->plan->arena, step->nodes, group->items.items[i]->node);
-    Device *device = planner->session->device;
+        PUSH(planner->lasting, step->nodes, group->items.items[i]->node);
+    Device *device = planner->environment->device;
     step->kernel = device_kernel(device, assemble(&e));
     step->workspace.bytes = fused_workspace(step->kernel->program, device->stream.backend);
     arena_destroy(arena);

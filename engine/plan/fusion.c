@@ -1,7 +1,4 @@
-/* Fusion and scheduling. Items of one level and shape that share a value or a tensor in memory become one
- * kernel. Every edge that leaves a kernel goes to a higher level, or to a later piece of one that was too long,
- * so there can be no cycle. */
-#include "plan/planner.h"
+#include "plan/fusion.h"
 
 #include <limits.h>
 
@@ -129,8 +126,8 @@ static void schedule(Planner *planner) {
     }
 }
 
-void planner_group(Planner *planner) {
-    if (!planner->session->debug.unfused) {
+void planner_fuse(Planner *planner) {
+    if (!planner->environment->unfused) {
         sink(planner);
         connect(planner);
     }

@@ -1,6 +1,4 @@
-/* Lays a plan's temporary buffers out in one block. A buffer takes the tightest gap when its first step begins,
- * and gives it back when its last step ends. */
-#include "plan/planner.h"
+#include "plan/placement.h"
 
 /* Beyond so many gaps the smallest is given up, which keeps the time linear in the number of buffers. */
 enum { ALIGNMENT = 256, MOST_GAPS = 128 };
@@ -113,6 +111,6 @@ void planner_place_buffers(Planner *planner) {
         }
     }
     plan->scratch_bytes = space.top;
-    if (planner->session->device->stream.backend == GP_CUDA && plan_is_recorded(plan))
+    if (planner->environment->device->stream.backend == GP_CUDA && plan_is_recorded(plan))
         spread_small_buffers(planner);
 }

@@ -1,8 +1,10 @@
-/* A plan computes some values of the graph: fused, scheduled, with every buffer placed beforehand. */
+/* A plan is a schedule that computes some values of the graph: fused into kernels, put in order, and with every buffer
+ * placed. It never changes once it is made, and owns no device memory. exec/launch.h runs one. */
 #ifndef PLAN_PLAN_H
 #define PLAN_PLAN_H
 
-#include "exec/session.h"
+#include "device/device.h"
+#include "ir/graph.h"
 
 typedef struct {
     gp_value *value;
@@ -13,7 +15,7 @@ typedef enum {
     PLAN_ONCE,     /* of fixed values */
     PLAN_REPEATED, /* of live values; what is fixed is computed now, and taken as given */
     PLAN_REPLAYED, /* the same, with the same pointers on every run: one CUDA graph launch */
-    PLAN_NESTED,   /* as replayed, but within a step of another plan; see plans_share_scratch */
+    PLAN_NESTED,   /* as replayed, but within a step of another plan; see launches_share_scratch */
     PLAN_UPDATE    /* as repeated, but it overwrites nothing once the device's halt flag is set */
 } PlanMode;
 
@@ -40,49 +42,47 @@ typedef struct {
 
 typedef struct {
     Kernel *kernel; /* a fused kernel; NULL for an op's own, a read or a collect */
-    bool interpreted;
-    struct BatchLoop *batch_loop;
+
     VECTOR(const Node *) nodes;   /* what it computes */
     VECTOR(StepOperand) operands; /* an op's are its node's inputs, then its outputs */
     Buffer workspace;
     int64_t bytes; /* the least that it moves */
-    Timing *timing;
+
 } Step;
 
 typedef struct {
-    const Node *node;
-    void *count; /* int64, on the device */
-} Notice;
-
-typedef struct Plan {
-    Arena *arena;
-    Session *session;
     PlanMode mode;
     VECTOR(Step *) steps;
-    VECTOR(Notice) notices; /* outputs that follow the caller's */
+    Values inputs;                /* what it takes as given, from memory */
+    VECTOR(const Node *) notices; /* their counts are outputs, which follow the targets */
     int target_count;
     int64_t scratch_bytes;
-    char *own_scratch;
-    bool needs_host;   /* at some step, so that it cannot be recorded */
-    Scalar *arguments; /* room for any step's */
-    int64_t runs;
-    Recording *recording;
-    const char *recorded_scratch;
+    bool needs_host; /* at some step, to read a file or to loop over batches */
 } Plan;
 
-/* Builds and compiles it, and reserves its memory. NULL after reporting an error. */
-Plan *plan_create(Arena *owner, Session *session, const Target *targets, int count, PlanMode mode);
-bool plans_share_scratch(Plan *const *nested, int count); /* gives them theirs; false after reporting an error */
-/* Queues it. Outputs must overlap no input, except as their targets said. */
-bool plan_run(Plan *plan, void *const *outputs);
-bool plan_report_notices(Plan *plan);                                /* of the last run; waits for it */
-bool notice_report(Arena *arena, const Node *notice, int64_t count); /* false if it is an error */
+/* All that the planner knows of where the plan will run. */
+typedef struct {
+    Device *device;
+    bool is_host;               /* it computes the small constants that shapes are made of */
+    bool unfused;               /* for tests */
+    const Table *substitutions; /* from a value to what is computed in its place; may be NULL */
 
-/* The parts of plan_run. */
-void *plan_address(const Plan *plan, const Buffer *buffer, void *const *outputs);
-bool plan_run_step(const Plan *plan, int index, void *const *outputs);
-Recording *plan_record(const Plan *plan, void *const *outputs);
+    void *context;
+    bool (*is_live)(void *context, const gp_value *value);  /* it changes between the plan's runs */
+    bool (*is_held)(void *context, const gp_value *value);  /* it is in the device's memory already */
+    bool (*is_owned)(void *context, const gp_value *value); /* this device is the one to compute it */
+    Outcome (*fetch)(void *context, gp_value *constant, const void **host);
+} PlanEnvironment;
 
+/* NULL after reporting an error. */
+const Plan *plan_create(Arena *arena, const PlanEnvironment *environment, const Target *targets, int count,
+                        PlanMode mode);
+
+static inline bool step_is_collect(const Step *step) {
+    return !step->kernel && step->nodes.items[0]->kind == NODE_COLLECT;
+}
+
+/* Whether it can be captured as one CUDA graph. */
 static inline bool plan_is_recorded(const Plan *plan) {
     return (plan->mode == PLAN_REPLAYED || plan->mode == PLAN_NESTED) && !plan->needs_host;
 }
@@ -90,9 +90,5 @@ static inline bool plan_is_recorded(const Plan *plan) {
 static inline bool buffer_dies_at(const Buffer *buffer, int step) {
     return buffer->kind == BUFFER_SCRATCH && buffer->last_step == step;
 }
-
-const char *step_label(Arena *arena, const Step *step); /* "misfit, loss: subtract multiply sum" */
-void plan_print_text(const Plan *plan, Text *text);
-void plan_print_dot(const Plan *plan, const char *title, Text *text); /* as one cluster */
 
 #endif

@@ -1,4 +1,4 @@
-/* The passes that turn targets into a plan, in the order in which plan.c runs them. */
+/* What the passes of planning share. plan.c runs them in this order: roles, fusion, emit, placement. */
 #ifndef PLAN_PLANNER_H
 #define PLAN_PLANNER_H
 
@@ -48,22 +48,20 @@ struct FusionGroup {
 };
 
 typedef struct {
-    Arena *arena; /* lasts only while planning */
+    Arena *arena;   /* lasts only while planning */
+    Arena *lasting; /* the plan's own */
     Plan *plan;
-    Session *session;
+    const PlanEnvironment *environment;
     Items items; /* each after its inputs */
     VECTOR(Target) targets;
     Items target_items; /* each has memory of its own, which becomes that output */
-    Values inputs;
+
     VECTOR(FusionGroup *) groups; /* in running order */
     bool failed;
 } Planner;
 
-void planner_collect(Planner *planner);
-void planner_group(Planner *planner);
-void planner_emit_fused(Planner *planner, const FusionGroup *group, Step *step);
-void planner_place_buffers(Planner *planner);
-
+/* The first level at which an item can be used by another kernel, or at other points than its own. */
+int item_ready_level(const Item *item);
 Item *planner_add_item(Planner *planner, Role role, gp_value *value, Item *input);
 Buffer *planner_buffer(Planner *planner, Item *item);
 

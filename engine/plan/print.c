@@ -1,5 +1,4 @@
-/* Plans for people: what each step computes, and from what. */
-#include "plan/plan.h"
+#include "plan/print.h"
 
 static const char *node_title(Arena *arena, const Node *node) {
     const char *label = node->label ? node->label : "constant";

@@ -1,7 +1,9 @@
-/* Finds what the targets need, gives each value its role, and decides what must be in memory. */
+#include "plan/roles.h"
+
 #include "ir/call.h"
+#include "ir/leaves.h"
 #include "ir/value_map.h"
-#include "plan/planner.h"
+#include "ir/walk.h"
 
 typedef struct {
     Planner *planner;
@@ -9,30 +11,29 @@ typedef struct {
     ValueMap uses; /* an int: by the targets, and by what the plan computes */
     Table kernels; /* by node */
     Table merged;  /* a forward node -> the backward node that gives its outputs */
-} Collector;
+} RoleFinder;
 
 /* Whether the plan takes a value as given, rather than computing it. */
 static bool is_given(const Planner *planner, const gp_value *value, Role *role) {
-    Session *session = planner->session;
+    const PlanEnvironment *e = planner->environment;
     bool once = planner->plan->mode == PLAN_ONCE, literal = literal_data(value) != NULL;
     bool number = value->on_host && gp_size(&value->type) == 1 && !gp_is_complex(value->type.dtype);
     *role = ITEM_INPUT;
-    if (slot_of(value) ? slot_of(value)->kind == SLOT_NUMBER : number && (literal || !once || !session->is_host)) {
+    if (slot_of(value) ? slot_of(value)->kind == SLOT_NUMBER : number && (literal || !once || !e->is_host)) {
         *role = ITEM_NUMBER;
         return true;
     }
     if (slot_of(value) || literal)
         return true;
-    if (session_is_live(session, value))
+    if (e->is_live(e->context, value))
         return false;
-    if (session_state(session, value)->data)
+    if (e->is_held(e->context, value))
         return true;
-    return !value->inline_cost && value->node->kind != NODE_RESHAPE && !(once && session_owns(session, value));
+    return !value->inline_cost && value->node->kind != NODE_RESHAPE && !(once && e->is_owned(e->context, value));
 }
 
-static gp_value *resolve(const Collector *c, gp_value *value) {
-    const Plan *plan = c->planner->plan;
-    const Table *substitutions = plan->mode == PLAN_ONCE ? NULL : plan->session->substitutions;
+static gp_value *resolve(const RoleFinder *c, gp_value *value) {
+    const Table *substitutions = c->planner->environment->substitutions;
     gp_value *substitute = substitutions ? table_get_pointer(substitutions, value->actual) : NULL;
     value = substitute ? substitute : value->actual;
     const Node *forward = value->node, *backward = table_get_pointer(&c->merged, forward);
@@ -40,7 +41,7 @@ static gp_value *resolve(const Collector *c, gp_value *value) {
                     : value;
 }
 
-static gp_value *use(Collector *c, gp_value *value) {
+static gp_value *use(RoleFinder *c, gp_value *value) {
     value = resolve(c, value);
     int *count = value_map_get(&c->uses, value);
     if (!count)
@@ -50,7 +51,7 @@ static gp_value *use(Collector *c, gp_value *value) {
 }
 
 static void follow(void *context, gp_value *value, Arena *arena, Values *next) {
-    Collector *c = context;
+    RoleFinder *c = context;
     Role role;
     if (is_given(c->planner, value, &role))
         return;
@@ -69,7 +70,7 @@ static bool gives_forward_outputs(const Node *node) {
     return gives;
 }
 
-static Values find_values(Collector *c) {
+static Values find_values(RoleFinder *c) {
     Planner *planner = c->planner;
     for (bool merged = false;; merged = true) {
         Values roots = {0};
@@ -77,7 +78,7 @@ static Values find_values(Collector *c) {
         for (int i = 0; i < planner->targets.count; i++)
             PUSH(planner->arena, roots, use(c, planner->targets.items[i].value));
         Values order = graph_walk(planner->arena, roots.items, roots.count, follow, c);
-        for (int i = 0; i < order.count && !merged && !planner->session->debug.unfused; i++) {
+        for (int i = 0; i < order.count && !merged && !planner->environment->unfused; i++) {
             const Node *node = order.items[i]->node;
             Role role;
             if (node->kind == NODE_BACKWARD && !is_given(planner, order.items[i], &role) && gives_forward_outputs(node))
@@ -86,24 +87,6 @@ static Values find_values(Collector *c) {
         if (merged || c->merged.count == 0)
             return order;
     }
-}
-
-/* The first level at which an item can be used by another kernel, or at other points than its own. */
-static int ready_level(const Item *item) {
-    return item->level + (item_is_fused(item) || item->role == ITEM_KERNEL);
-}
-
-Item *planner_add_item(Planner *planner, Role role, gp_value *value, Item *input) {
-    Item *item = NEW(planner->arena, Item);
-    *item = (Item){.role = role, .value = value, .node = value ? value->node : NULL, .holder = item, .leader = item};
-    if (input) {
-        item->inputs = arena_copy(planner->arena, &input, sizeof(void *));
-        item->input_count = 1;
-        item->level = role == ITEM_COPY && item_follows(item, 0) ? input->level : ready_level(input);
-        item->stored = role == ITEM_COPY;
-    }
-    PUSH(planner->arena, planner->items, item);
-    return item;
 }
 
 static Item *in_memory(Planner *planner, Item *item) {
@@ -132,7 +115,7 @@ static Item *finish_item(Planner *planner, Role role, gp_value *value, const Nod
     for (int i = 0; i < item->input_count; i++) {
         if (!inputs[i])
             continue;
-        int level = item_is_fused(item) && item_follows(item, i) ? inputs[i]->level : ready_level(inputs[i]);
+        int level = item_is_fused(item) && item_follows(item, i) ? inputs[i]->level : item_ready_level(inputs[i]);
         item->level = level > item->level ? level : item->level;
     }
     return item;
@@ -163,7 +146,7 @@ static Item *add_kernel(Planner *planner, const Node *node, Item **inputs) {
 static int cost_inline(const Planner *planner, const gp_value *value, Item *const *inputs) {
     const Node *node = value->node;
     bool single = node->kind == NODE_PART || node->kind == NODE_CAST || gp_size(&value->type) == 1;
-    if (!value->inline_cost && !(single && node_is_simple_arithmetic(node) && !planner->session->debug.unfused))
+    if (!value->inline_cost && !(single && node_is_simple_arithmetic(node) && !planner->environment->unfused))
         return -1;
     int cost = 1;
     for (int i = 0; i < node->input_count; i++) {
@@ -187,13 +170,13 @@ static Item *add_alias(Planner *planner, gp_value *value, Item **inputs) {
     Item *item = planner_add_item(planner, ITEM_ALIAS, value, in_memory(planner, inputs[0]));
     item->holder = item->inputs[0]->holder;
     if (value->node->kind == NODE_NOTICE) {
-        PUSH(planner->plan->arena, planner->plan->notices, (Notice){value->node});
+        PUSH(planner->lasting, planner->plan->notices, value->node);
         PUSH(planner->arena, planner->targets, (Target){inputs[1]->value});
     }
     return item;
 }
 
-static Item *add_computed(Collector *c, gp_value *value) {
+static Item *add_computed(RoleFinder *c, gp_value *value) {
     Planner *planner = c->planner;
     const Node *node = value->node;
     Item *kernel = table_get_pointer(&c->kernels, node);
@@ -235,8 +218,8 @@ static void claim_output(Planner *planner, Item *item, int output) {
     PUSH(planner->arena, planner->target_items, item);
 }
 
-void planner_collect(Planner *planner) {
-    Collector c = {.planner = planner};
+void planner_assign_roles(Planner *planner) {
+    RoleFinder c = {.planner = planner};
     c.items.arena = c.kernels.arena = c.merged.arena = planner->arena;
     Values order = find_values(&c);
     for (int i = 0; i < order.count; i++) {
@@ -247,7 +230,7 @@ void planner_collect(Planner *planner) {
         item->uses = *(int *)value_map_get(&c.uses, value);
         value_map_set(&c.items, value, item);
         if (item->role == ITEM_INPUT)
-            PUSH(planner->arena, planner->inputs, value);
+            PUSH(planner->lasting, planner->plan->inputs, value);
     }
     for (int i = 0; i < planner->targets.count; i++)
         claim_output(planner, value_map_get(&c.items, resolve(&c, planner->targets.items[i].value)), i);

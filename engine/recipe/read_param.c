@@ -1,4 +1,5 @@
-#include "recipe/reader.h"
+#include "recipe/read_param.h"
+
 #include "recipe/scalar.h"
 
 const char *const PARAM_TYPE_NAMES[] = {"int",  "float", "bool",  "string", "path",

@@ -1,4 +1,4 @@
-#include "recipe/reader.h"
+#include "recipe/read_stages.h"
 
 static const Expr *name_expression(Reader *reader, const Doc *name) {
     return read_check_name(reader, name, true) ? expression_parse(reader->arena, name) : NULL;

@@ -28,9 +28,6 @@ const char *read_text(Reader *reader, const Doc *map, const char *key);
 const Expr *read_expression(Reader *reader, const Doc *map, const char *key);
 Bindings read_bindings(Reader *reader, const Doc *map, const Key *except); /* `except` may be NULL */
 
-ParamSpec read_param(Reader *reader, const Doc *doc, const ParamSpec *included);
-Stages read_stages(Reader *reader, const Doc *list, const char *prefix);
-
 #define ONLY_KEY(name) ((const Key[]){{name}, {0}})
 
 #endif

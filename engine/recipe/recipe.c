@@ -1,7 +1,10 @@
 /* Reads a recipe's files and sections, and merges their names. */
+#include "recipe/recipe.h"
+
 #include "core/path.h"
 #include "core/shipped.h"
-#include "recipe/reader.h"
+#include "recipe/read_param.h"
+#include "recipe/read_stages.h"
 #include "recipe/scalar.h"
 
 #include <sys/stat.h>

@@ -2,6 +2,7 @@
 
 #include "core/path.h"
 #include "core/shipped.h"
+#include "recipe/source.h"
 
 #define SHIPPED_PREFIX "shipped:"
 

@@ -3,7 +3,7 @@
 #ifndef RECIPE_SOURCES_H
 #define RECIPE_SOURCES_H
 
-#include "recipe/source.h"
+#include "core/diagnostics.h"
 
 typedef struct {
     const char *key; /* its path; "shipped:lua/adam.lua" for one that is compiled in */

@@ -1,4 +1,5 @@
-/* A curve, as SVG that stretches, among labels that do not. */
+#include "report/chart.h"
+
 #include "report/html.h"
 
 #include <math.h>

@@ -1,4 +1,5 @@
-/* Boxes in rows, each below those that it takes from. Pointing at one lights up its arrows. */
+#include "report/diagram.h"
+
 #include "report/html.h"
 
 #include <math.h>

@@ -1,6 +1,9 @@
-/* A portrait on the page: pictures with their colour bars, curves, or a table. */
+#include "report/figures.h"
+
+#include "core/type.h"
+#include "report/chart.h"
 #include "report/html.h"
-#include "report/picture.h"
+#include "report/png.h"
 
 #include <math.h>
 

@@ -2,7 +2,7 @@
 #ifndef REPORT_HTML_H
 #define REPORT_HTML_H
 
-#include "report/thumbnails.h"
+#include "core/text.h"
 
 void html_begin(Text *page, const char *title);
 void html_end(Text *page);
@@ -20,21 +20,5 @@ HtmlTable html_table(Text *page, const char *class_name);
 void html_row(HtmlTable *table, const char *const *cells); /* the first is its heading; ends with NULL */
 void html_end_table(const HtmlTable *table);
 #define HTML_ROW(table, ...) html_row(table, (const char *const[]){__VA_ARGS__, NULL})
-
-/* chart.c. Evenly spaced values, between the two labels. What is not finite is passed over. */
-void html_chart(Text *page, const char *title, const double *values, int64_t count, const char *const x_labels[2]);
-
-/* figures.c. `headings` name a table's columns and `captions` its rows. They end with NULL; there may be none. */
-void html_thumbnails(Text *page, const Thumbnails *thumbnails, const char *const *headings,
-                     const char *const *captions);
-
-/* diagram.c */
-typedef struct {
-    const char *name, *detail;
-    const char *kind; /* a class in the style sheet */
-    VECTOR(int) inputs;
-} DiagramBox;
-
-void html_diagram(Text *page, const DiagramBox *boxes, int count);
 
 #endif

@@ -1,5 +1,7 @@
 #include "report/picture.h"
 
+#include "core/type.h"
+
 #include <math.h>
 #include <stdlib.h>
 

@@ -20,21 +20,10 @@ typedef struct {
     Colours colours;
 } Picture;
 
-typedef struct {
-    const void *bytes; /* NULL if libpng ran out of memory */
-    size_t length;
-} Png;
-
 Rgb colour_at(Colours colours, double fraction);
 const double *panel_reals(Arena *arena, const Thumbnails *thumbnails, const Panel *panel); /* amplitudes, if complex */
 
 /* portrait_picture_count of them. The limits leave out the lowest and the highest 0.5% of the samples. */
 Picture *thumbnails_pictures(Arena *arena, const Thumbnails *thumbnails);
-
-Png png_of_picture(Arena *arena, const Picture *picture);
-/* In Mollweide's projection. Rows go from north to south, and columns east from longitude 0. */
-Png png_of_globe(Arena *arena, const Picture *picture, int64_t height);
-Png png_side_by_side(Arena *arena, const Picture *pictures, int count);
-Png png_of_colours(Arena *arena, const Rgb *pixels, int64_t height, int64_t width);
 
 #endif

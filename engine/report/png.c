@@ -1,5 +1,4 @@
-/* Pictures as PNG, by libpng. */
-#include "report/picture.h"
+#include "report/png.h"
 
 #include <math.h>
 #include <png.h>

@@ -2,8 +2,9 @@
 #include "report/png_format.h"
 
 #include "core/path.h"
+#include "core/type.h"
 #include "ir/graph.h"
-#include "report/picture.h"
+#include "report/png.h"
 
 #include <errno.h>
 #include <math.h>

@@ -1,5 +1,7 @@
 #include "report/thumbnails.h"
 
+#include "core/text.h"
+
 enum {
     SHORT_AXIS = 8, /* holds components or channels, not pixels */
     LONGEST_LIST = 12,

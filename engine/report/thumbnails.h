@@ -2,7 +2,8 @@
 #ifndef REPORT_THUMBNAILS_H
 #define REPORT_THUMBNAILS_H
 
-#include "core/type.h"
+#include "core/arena.h"
+#include "gradpipe_op.h"
 
 typedef enum { SHOW_AUTO, SHOW_VOLUME, SHOW_IMAGES, SHOW_MAP, SHOW_CURVE, SHOW_TABLE, SHOW_NOTHING } Show;
 

@@ -1,6 +1,11 @@
-/* gp.NAME, and the operators and methods of tensors. */
+#include "script/functions.h"
+
 #include "core/hash.h"
-#include "script/internal.h"
+#include "ir/call.h"
+#include "ir/elementwise.h"
+#include "ir/leaves.h"
+#include "script/sandbox.h"
+#include "script/trace.h"
 
 #include <math.h>
 

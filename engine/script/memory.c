@@ -1,6 +1,6 @@
-/* Lua's allocator, which enforces the memory limit. Every operation on a tensor makes a small object that dies at
- * the next flush, so a few thousand freed blocks are kept for reuse: malloc would cost more than the operation. */
-#include "script/internal.h"
+#include "script/memory.h"
+
+#include "script/sandbox.h"
 
 #include <stdlib.h>
 

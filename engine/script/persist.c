@@ -1,6 +1,10 @@
-/* What persist.lua needs of Lua's insides, and of tensors. */
+#include "script/persist.h"
+
 #include "core/shipped.h"
-#include "script/internal.h"
+#include "ir/leaves.h"
+#include "script/sandbox.h"
+#include "script/storage.h"
+#include "script/trace.h"
 
 static int raw_next(lua_State *lua) {
     lua_settop(lua, 2);
@@ -91,7 +95,7 @@ static int load_tensor(lua_State *lua) {
         return 1;
     storage_acquire(lua, tensor);
     Device *device = script->session->device;
-    device->ops->upload(device, tensor->storage->stored.data, r.saved->data, type_bytes(&r.saved->type));
+    device_upload(device, tensor->storage->stored.data, r.saved->data, type_bytes(&r.saved->type));
     tensor->value = NULL, script->writes++;
     return 1;
 }

@@ -1,7 +1,9 @@
-/* The Lua state: its limits, its library, and how its errors reach the user. */
+#include "script/sandbox.h"
+
 #include "core/hash.h"
 #include "core/shipped.h"
-#include "script/internal.h"
+#include "script/functions.h"
+#include "script/memory.h"
 
 #include <lualib.h>
 #include <stdlib.h>

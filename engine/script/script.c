@@ -1,5 +1,10 @@
 /* What an optimiser sees of its stage: the problem, its variables and its options. */
-#include "script/internal.h"
+#include "script/script.h"
+
+#include "script/functions.h"
+#include "script/persist.h"
+#include "script/sandbox.h"
+#include "script/trace.h"
 
 #include <stdlib.h>
 
@@ -117,7 +122,7 @@ Script *script_load(Arena *arena, Session *session, const Source *source, const 
                        .recent = NEW_ARRAY(arena, KnownCall, RECENT_CALLS),
                        .random_key = random_key,
                        .failed_at = location_of_line(source, 1)};
-    script->sources.arena = script->free_storage.arena = script->results.arena = script->plans.arena = arena;
+    script->sources.arena = script->free_storage.arena = script->results.arena = script->launches.arena = arena;
     return script_open_lua(script) && script_protect(script, load, (void *)source) == BUILT ? script : NULL;
 }
 

@@ -4,7 +4,7 @@
 #define SCRIPT_SCRIPT_H
 
 #include "exec/session.h"
-#include "ir/call.h"
+#include "ir/bind.h"
 
 typedef struct Script Script;
 
@@ -81,9 +81,5 @@ typedef struct {
     VECTOR(ScriptTensor) tensors;
     int64_t random[2];
 } ScriptState;
-
-/* These need a host that is `resumable`, and return false after reporting an error. */
-bool script_save(Script *script, ScriptState *state);
-bool script_restore(Script *script, ScriptState *state); /* before its first step; the tensors are on the host */
 
 #endif

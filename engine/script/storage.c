@@ -1,9 +1,6 @@
-/* The device memory of a script's tensors. Lua's collector cannot see it, so tensors own none through Lua: a weak
- * table of owners shows whose memory is free again. A flush collects young objects only, which is enough to reuse
- * most memory; before more is taken from the device, it collects all.
- *
- * Single numbers are cells of a page, which is fetched whole: reading many costs one wait for the device. */
-#include "script/internal.h"
+#include "script/storage.h"
+
+#include "script/sandbox.h"
 
 enum { CELL_BYTES = 16, PAGE_CELLS = 128 };
 
@@ -48,7 +45,7 @@ static void grow(Script *script, const gp_type *type) {
     Page *page = NEW(script->arena, Page);
     page->cells = device_allocate(device, script->arena, sizeof page->copy), page->copied_at = -1;
     if (page->cells)
-        device->ops->fill(device, page->cells, 0, sizeof page->copy);
+        device_fill(device, page->cells, 0, sizeof page->copy);
     for (int64_t i = PAGE_CELLS - 1; i >= 0; i--)
         add_free(script, type, page->cells && !device->dry ? page->cells + i * CELL_BYTES : page->cells, page);
 }
@@ -95,11 +92,11 @@ void storage_download(Script *script, const Storage *storage, void *host) {
     Page *page = storage->page;
     int64_t bytes = type_bytes(&storage->stored.type);
     if (!page) {
-        device->ops->download(device, host, storage->stored.data, bytes);
+        device_download(device, host, storage->stored.data, bytes);
         return;
     }
     if (page->copied_at != script->writes)
-        device->ops->download(device, page->copy, page->cells, sizeof page->copy);
+        device_download(device, page->copy, page->cells, sizeof page->copy);
     page->copied_at = script->writes;
     memcpy(host, page->copy + ((const char *)storage->stored.data - page->cells), (size_t)bytes);
 }

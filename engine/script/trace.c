@@ -1,8 +1,9 @@
-/* Lazy tensors. A trace is the work since the last flush. Stored tensors and Lua numbers enter it as slots numbered
- * in the order of their use, so a step that repeats finds the same graph nodes, and then the same plan.
- *
- * A flush collects garbage, and then sees in a weak table which pending tensors are alive and must be computed. */
-#include "script/internal.h"
+#include "script/trace.h"
+
+#include "exec/launch_run.h"
+#include "ir/leaves.h"
+#include "script/sandbox.h"
+#include "script/storage.h"
 
 Tensor *tensor_test(lua_State *lua, int index) {
     return lua_touserdata(lua, index); /* scripts can get no other */
@@ -114,13 +115,13 @@ static bool run_targets(Script *script) {
     if (script->targets.count == 0)
         return true;
     TableEntry *entry =
-        table_entry(&script->plans, script->targets.items, (size_t)script->targets.count * sizeof(Target));
+        table_entry(&script->launches, script->targets.items, (size_t)script->targets.count * sizeof(Target));
     if (!entry->value)
         entry->value =
-            plan_create(script->arena, script->session, script->targets.items, script->targets.count, PLAN_UPDATE);
-    Plan *plan = entry->value;
+            launch_create(script->arena, script->session, script->targets.items, script->targets.count, PLAN_UPDATE);
+    Launch *launch = entry->value;
     script->writes++;
-    return plan && plan_run(plan, script->outputs.items) && plan_report_notices(plan);
+    return launch && launch_run(launch, script->outputs.items) && launch_report_notices(launch);
 }
 
 void trace_flush(lua_State *lua) {
@@ -167,8 +168,7 @@ void tensor_download(lua_State *lua, int index, void *host) {
         trace_flush(lua);
     script_check(lua, session->device->dry ? BUILD_UNKNOWN : script->host->wait(script->host->context));
     if (tensor->value)
-        session->device->ops->download(session->device, host, session_state(session, tensor->value->actual)->data,
-                                       (int64_t)bytes);
+        device_download(session->device, host, session_state(session, tensor->value->actual)->data, (int64_t)bytes);
     else
         storage_download(script, tensor->storage, host);
     script_check(lua, session_check_device(session) ? BUILT : BUILD_FAILED);

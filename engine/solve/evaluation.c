@@ -1,15 +1,11 @@
-/* An evaluation is one replayed plan. After the first of a step, one more small kernel logs its scalars, and raises
- * the device's halt flag if it was not finite: no later update then runs, so the variables keep their last good
- * values however far the host has run ahead. */
-#include "solve/optimise.h"
+#include "solve/evaluation.h"
+
+#include "exec/launch_run.h"
+#include "ir/leaves.h"
+#include "lower/finite.h"
+#include "solve/shards.h"
 
 enum { CELL_BYTES = 16 };
-
-static Plan *required(Graph *graph, Plan *plan) {
-    if (!plan)
-        graph_escape(graph, BUILD_FAILED);
-    return plan;
-}
 
 static void add_target(Evaluation *e, gp_value *value) {
     PUSH(e->arena, e->work->targets, (Target){value});
@@ -18,7 +14,7 @@ static void add_target(Evaluation *e, gp_value *value) {
 
 /* What shards log is a mean, and so no longer whole. A script may read a gradient that it has not asked for. */
 static void allocate_outputs(Evaluation *e) {
-    Device *device = e->run->session->device;
+    Device *device = e->solver->session->device;
     char *cells = device_allocate(device, e->arena, (int64_t)(e->scalars + 1) * CELL_BYTES);
     for (int i = 0; i < e->work->targets.count; i++) {
         gp_type type = e->work->targets.items[i].value->type;
@@ -26,21 +22,21 @@ static void allocate_outputs(Evaluation *e) {
         char *cell = cells && !device->dry && i <= e->scalars ? cells + (size_t)i * CELL_BYTES : cells;
         PUSH(e->arena, e->merged, type);
         PUSH(e->arena, e->outputs, i <= e->scalars ? cell : device_allocate(device, e->arena, type_bytes(&type)));
-        device->ops->fill(device, LAST(e->outputs), 0, type_bytes(&type));
+        device_fill(device, LAST(e->outputs), 0, type_bytes(&type));
     }
 }
 
 /* Negative places keep these slots apart from a script's. */
 static gp_value *slot_for(Evaluation *e, int place, const gp_type *type, void *data) {
-    gp_value *slot = graph_slot(e->run->graph, SLOT_ARGUMENT, -1 - place, type, false);
-    session_bind(e->run->session, slot, data, true);
+    gp_value *slot = graph_slot(e->solver->graph, SLOT_ARGUMENT, -1 - place, type, false);
+    session_bind(e->solver->session, slot, data, true);
     return slot;
 }
 
 /* The flag takes the number of the first bad step, plus one. */
 static void build_record(Evaluation *e) {
-    Graph *graph = e->run->graph;
-    Session *session = e->run->session;
+    Graph *graph = e->solver->graph;
+    Session *session = e->solver->session;
     Target *targets = NEW_ARRAY(e->arena, Target, 1 + e->logged);
     e->record_outputs = NEW_ARRAY(e->arena, void *, 1 + e->logged);
     e->record_outputs[0] = &session->device->flags->halt;
@@ -50,12 +46,12 @@ static void build_record(Evaluation *e) {
     targets[0] = (Target){gp_where(gp_binary(GP_AND, bad, gp_unary(GP_NOT, halt)), e->step_number, halt), halt};
     for (int i = 0; i < e->logged; i++)
         targets[1 + i].value = gp_cast(slot_for(e, 2 + i, &e->merged.items[i], e->outputs.items[i]), GP_FLOAT64);
-    e->record = required(graph, plan_create(e->arena, session, targets, 1 + e->logged, PLAN_REPEATED));
+    e->record = launch_require(e->arena, session, targets, 1 + e->logged, PLAN_REPEATED);
     e->halt = targets[0];
 }
 
 void evaluation_build(Evaluation *e, BatchKind kind, const Values *scalars, int logged, const Values *gradients) {
-    Graph *graph = e->run->graph;
+    Graph *graph = e->solver->graph;
     Workload *work = e->work = &e->workloads[kind];
     e->scalars = scalars->count, e->logged = logged;
     for (int i = 0; i < scalars->count; i++)
@@ -71,8 +67,7 @@ void evaluation_build(Evaluation *e, BatchKind kind, const Values *scalars, int 
         add_target(e, gradients->items[i]);
     if (kind == FULL_BATCH)
         allocate_outputs(e);
-    work->full = required(
-        graph, plan_create(e->arena, e->run->session, work->targets.items, work->targets.count, PLAN_REPLAYED));
+    work->full = launch_require(e->arena, e->solver->session, work->targets.items, work->targets.count, PLAN_REPLAYED);
     graph->label = "history";
     if (kind == FULL_BATCH)
         build_record(e);
@@ -83,35 +78,35 @@ void evaluation_build(Evaluation *e, BatchKind kind, const Values *scalars, int 
 bool workload_run(Evaluation *e, bool with_gradients, void *const *outputs) {
     Workload *work = e->work;
     if (with_gradients)
-        return plan_run(work->full, outputs);
+        return launch_run(work->full, outputs);
     if (!work->forward) {
         Target *targets = arena_copy(e->arena, work->targets.items, (size_t)(e->scalars + 1) * sizeof(Target));
         targets[e->scalars].value = work->loss_is_bad;
-        work->forward = plan_create(e->arena, e->run->session, targets, e->scalars + 1, PLAN_REPLAYED);
+        work->forward = launch_create(e->arena, e->solver->session, targets, e->scalars + 1, PLAN_REPLAYED);
     }
-    return work->forward && plan_run(work->forward, outputs);
+    return work->forward && launch_run(work->forward, outputs);
 }
 
 /* The first evaluation of a step is logged; it, and the first with gradients at the same point, may halt the run. */
 static bool record(Evaluation *e) {
-    Session *session = e->run->session;
+    Session *session = e->solver->session;
     if (e->recorded && (e->guarded || !e->has_gradients))
         return true;
     session_state(session, e->step_number)->number.i32 =
-        e->run->step_now < INT32_MAX ? (int32_t)e->run->step_now + 1 : INT32_MAX;
-    if (e->recorded && !e->guard && !(e->guard = plan_create(e->arena, session, &e->halt, 1, PLAN_REPEATED)))
+        e->solver->state->step_now < INT32_MAX ? (int32_t)e->solver->state->step_now + 1 : INT32_MAX;
+    if (e->recorded && !e->guard && !(e->guard = launch_create(e->arena, session, &e->halt, 1, PLAN_REPEATED)))
         return false;
-    Plan *plan = e->recorded ? e->guard : e->record;
+    Launch *launch = e->recorded ? e->guard : e->record;
     for (int i = 0; !e->recorded && i < e->logged; i++)
         e->record_outputs[1 + i] = logbook_cell(e->book, i, NULL);
     e->recorded = true, e->guarded = e->has_gradients;
-    return plan_run(plan, e->record_outputs);
+    return launch_run(launch, e->record_outputs);
 }
 
 bool evaluation_run(Evaluation *e, bool with_gradients) {
     if (with_gradients ? !e->has_gradients : !e->has_loss) {
         if (e->uses_step)
-            run_upload_step(e->run);
+            state_upload_step(e->solver->state);
         if (!(e->shards ? shards_run(e, with_gradients) : workload_run(e, with_gradients, e->outputs.items)))
             return false;
         e->has_loss = true, e->has_gradients = with_gradients;
@@ -121,7 +116,7 @@ bool evaluation_run(Evaluation *e, bool with_gradients) {
 }
 
 bool evaluation_begin_step(Evaluation *e) {
-    const int64_t step = e->run->step_now;
+    const int64_t step = e->solver->state->step_now;
     e->work = &e->workloads[e->feed ? batches_shard(e->batches, step, 0).kind : FULL_BATCH];
     e->recorded = e->guarded = false;
     if (e->uses_step || e->workloads[SHORT_BATCH].full)

@@ -1,6 +1,7 @@
-/* Finds where a loss or gradient stopped being finite: every value is computed again and tested, and the trail is
- * followed back from the result. */
-#include "solve/optimise.h"
+#include "solve/explain.h"
+
+#include "ir/walk.h"
+#include "lower/finite.h"
 
 typedef struct {
     const Evaluation *evaluation;
@@ -12,17 +13,17 @@ typedef struct {
 static bool is_bad(OriginSearch *search, const gp_value *value) {
     gp_value *flag = value ? table_get_pointer(&search->flags, value->actual) : NULL;
     const void *known;
-    return flag && session_fetch(search->evaluation->run->session, flag, &known) == BUILT && *(const uint8_t *)known;
+    return flag && session_fetch(search->evaluation->solver->session, flag, &known) == BUILT && *(const uint8_t *)known;
 }
 
 static void find_origin(void *context) {
     OriginSearch *search = context;
     const Evaluation *e = search->evaluation;
-    Arena *scratch = search->flags.arena = e->run->graph->scratch;
+    Arena *scratch = search->flags.arena = e->solver->graph->scratch;
     Values roots = {0}, flags = {0};
     const Workload *work = &e->workloads[search->shard.kind];
     if (e->batches->items)
-        feed_hold(e->arena, e->run->session, e->batches, e->run->step_now, search->shard);
+        feed_hold(e->arena, e->solver->session, e->batches, e->solver->state->step_now, search->shard);
     for (int i = 0; i < work->targets.count; i++)
         if (i == 0 || i > e->scalars)
             PUSH(scratch, roots, work->targets.items[i].value->actual);
@@ -33,7 +34,7 @@ static void find_origin(void *context) {
         PUSH(scratch, flags, is_not_finite(values.items[i]));
         table_set_pointer(&search->flags, values.items[i], LAST(flags));
     }
-    if (!session_compute(e->run->session, flags.items, flags.count))
+    if (!session_compute(e->solver->session, flags.items, flags.count))
         return;
     gp_value *const *suspects = roots.items;
     for (int i = 0, count = roots.count; i < count; i++) {
@@ -45,24 +46,24 @@ static void find_origin(void *context) {
 }
 
 bool evaluation_explain(const Evaluation *evaluation, const Stage *stage, int64_t step) {
-    Run *run = evaluation->run;
-    run->step_now = step;
+    Solver *solver = evaluation->solver;
+    solver->state->step_now = step;
     OriginSearch search = {evaluation};
     for (int64_t shard = 0; !search.origin && shard < batches_shard_count(evaluation->batches); shard++) {
         search = (OriginSearch){evaluation,
                                 evaluation->feed ? batches_shard(evaluation->batches, step, shard) : (Shard){0, 1}};
-        run_begin_stage(run);
+        lowering_begin_stage(solver->lowering);
         if (search.shard.size > 0)
-            run_try(run, stage->where, find_origin, &search);
+            lowering_try(solver->lowering, stage->where, find_origin, &search);
     }
     const Node *node = search.origin ? search.origin->node : NULL;
     const char *name = node && node->label ? node->label : "the loss", *cause = "the loss or a gradient is not finite";
     if (node && node->kind == NODE_SLOT)
-        cause = text_format(run->arena, "variable '%s' is not finite; is the learning rate too high?", name);
+        cause = text_format(solver->arena, "variable '%s' is not finite; is the learning rate too high?", name);
     else if (node)
-        cause = text_format(run->arena, "%s'%s' is not finite (NaN or infinite); that begins at its '%s'",
+        cause = text_format(solver->arena, "%s'%s' is not finite (NaN or infinite); that begins at its '%s'",
                             node->backward ? "the gradient through " : "", name, node_operation(node));
-    report_failure(run->graph->diagnostics, node && node->where.source ? node->where : stage->where,
+    report_failure(solver->graph->diagnostics, node && node->where.source ? node->where : stage->where,
                    "at step %lld of stage '%s', %s", (long long)step, stage->name, cause);
     return !node || node->kind != NODE_SLOT;
 }

@@ -1,5 +1,7 @@
-/* What a stage must not pass on: variables that are no longer finite, or that it has made far worse. */
-#include "solve/loop.h"
+#include "solve/final_checks.h"
+
+#include "lower/finite.h"
+#include "lower/lower.h"
 
 #include <math.h>
 
@@ -15,28 +17,27 @@ void loop_choose_watched(Loop *loop) {
     for (int i = 0; i < loop->trained->count; i++)
         PUSH(loop->arena, loop->watched, loop->trained->items[i]);
     for (int i = 0; i < assignments->count; i++)
-        if (is_finite_now(loop->run, assignments->items[i].variable->slot))
+        if (is_finite_now(loop->solver->session, assignments->items[i].variable->slot))
             PUSH(loop->arena, loop->watched, assignments->items[i].variable);
 }
 
 /* No evaluation follows the last update to vouch for it, and the loss need not use what is assigned. */
 static void check_variables(const Loop *loop) {
-    Run *run = loop->run;
+    Solver *solver = loop->solver;
     Values flags = {0};
-    run->graph->label = "finite check";
+    solver->graph->label = "finite check";
     for (int i = 0; i < loop->watched.count; i++)
         PUSH(loop->arena, flags, is_not_finite(loop->watched.items[i]->slot));
-    if (!session_compute(run->session, flags.items, flags.count))
-        graph_escape(run->graph, BUILD_FAILED);
+    graph_require(solver->graph, session_compute(solver->session, flags.items, flags.count));
     for (int i = 0; i < loop->watched.count; i++) {
-        if (is_finite_now(run, loop->watched.items[i]->slot))
+        if (is_finite_now(solver->session, loop->watched.items[i]->slot))
             continue;
-        report_failure(run->graph->diagnostics, loop->stage->where,
-                       "after step %lld of stage '%s', variable '%s' is not finite; %s", (long long)run->step_now,
-                       loop->stage->name, loop->watched.items[i]->name,
+        report_failure(solver->graph->diagnostics, loop->stage->where,
+                       "after step %lld of stage '%s', variable '%s' is not finite; %s",
+                       (long long)solver->state->step_now, loop->stage->name, loop->watched.items[i]->name,
                        i < loop->trained->count ? "is the learning rate too high?"
                                                 : "guard the divisions and logarithms of its 'assign'");
-        graph_escape(run->graph, BUILD_FAILED);
+        graph_escape(solver->graph, BUILD_FAILED);
     }
 }
 
@@ -68,7 +69,7 @@ static LossTrend trend_of(const Loop *loop, int sign) {
     const int64_t *steps = history->steps.items;
     const double *losses = history->series.items[loop->book.columns.items[0]->series].values.items;
     LossTrend c = {-INFINITY, 0, -INFINITY, sign * loop->book.last_loss, fabs(losses[0]), loop->book.first_step};
-    const int64_t epoch = loop->batches.items ? loop->run->steps_per_epoch : 1;
+    const int64_t epoch = loop->batches.items ? loop->solver->state->steps_per_epoch : 1;
     const int64_t window = epoch < c.steps / 4 ? epoch : c.steps < 4 ? 1 : c.steps / 4;
     for (int row = history->steps.count - 1; row >= 0; row--) {
         if (steps[row] < window) {
@@ -95,29 +96,28 @@ static bool is_far_worse(const LossTrend *c, double loss) {
 
 /* At the variables' last values, but with the first step's batch, weights and random numbers. */
 static double loss_as_at_first_step(const Loop *loop) {
-    Run *run = loop->run;
+    Solver *solver = loop->solver;
     const Evaluation *e = &loop->evaluation;
-    const int64_t last_step = run->step_now;
+    const int64_t last_step = solver->state->step_now;
     const Shard shard = e->feed ? batches_shard(e->batches, 0, 0) : (Shard){0, 1};
-    run->step_now = 0;
-    run_begin_stage(run);
+    solver->state->step_now = 0;
+    lowering_begin_stage(solver->lowering);
     if (e->feed)
-        feed_hold(e->arena, run->session, e->batches, 0, shard);
+        feed_hold(e->arena, solver->session, e->batches, 0, shard);
     gp_value *loss = e->workloads[shard.kind].targets.items[0].value;
     const void *data;
-    if (session_fetch(run->session, loss, &data) != BUILT)
-        graph_escape(run->graph, BUILD_FAILED);
+    graph_require(solver->graph, session_fetch(solver->session, loss, &data) == BUILT);
     const double value = element_as_real(loss->type.dtype, data, 0);
-    run->step_now = last_step;
-    run_begin_stage(run);
+    solver->state->step_now = last_step;
+    lowering_begin_stage(solver->lowering);
     return value;
 }
 
 static void check_divergence(const Loop *loop) {
-    Run *run = loop->run;
+    Solver *solver = loop->solver;
     const int sign = direction(loop);
-    if (sign == 0 || loop->book.first_step == 0 || loop->book.history->steps.count == 0 || run->job->guesses ||
-        (loop->stage->may_rise && lower_condition(run, loop->stage->may_rise)))
+    if (sign == 0 || loop->book.first_step == 0 || loop->book.history->steps.count == 0 || solver->graph->guesses ||
+        (loop->stage->may_rise && lower_condition(solver->lowering, loop->stage->may_rise)))
         return;
     const LossTrend trend = trend_of(loop, sign);
     if (!is_far_worse(&trend, trend.end))
@@ -125,14 +125,14 @@ static void check_divergence(const Loop *loop) {
     const double comparable = loop->evaluation.uses_step ? sign * loss_as_at_first_step(loop) : trend.end;
     if (isfinite(comparable) && !is_far_worse(&trend, comparable))
         return;
-    report_failure(run->graph->diagnostics, loop->stage->where,
+    report_failure(solver->graph->diagnostics, loop->stage->where,
                    "stage '%s' diverged: its loss went from %.3g to %.3g; lower the learning rate, or if the loss is "
                    "meant to rise, give the stage may_rise: true",
                    loop->stage->name, sign * trend.start, loop->book.last_loss);
-    graph_escape(run->graph, BUILD_FAILED);
+    graph_escape(solver->graph, BUILD_FAILED);
 }
 
-void loop_judge(void *loop) {
+void loop_check_result(void *loop) {
     check_variables(loop);
     check_divergence(loop);
 }

@@ -1,8 +1,12 @@
-/* Compares each variable's gradient with central differences of the loss, along the gradient itself and along a
- * few random directions. Optimise stages are checked where they would start, on their first batch, and are not run. */
+#include "solve/gradcheck.h"
+
 #include "core/hash.h"
 #include "exec/feed.h"
-#include "solve/optimise.h"
+#include "exec/launch_run.h"
+#include "lower/batching.h"
+#include "lower/variables.h"
+#include "solve/objective.h"
+#include "solve/stages.h"
 
 #include <float.h>
 #include <math.h>
@@ -13,9 +17,9 @@ static const double TOLERANCE = 1e-5, RELATIVE_STEPS[] = {1e-5, 1e-7, 1e-3, 1e-9
 
 typedef struct {
     Arena *arena;
-    Run *run;
+    Solver *solver;
     const Stage *stage;
-    Plan *loss_plan;
+    Launch *loss_launch;
     void *loss_cell;
 } GradientCheck;
 
@@ -28,14 +32,14 @@ typedef struct {
 } VariableProbe;
 
 static double loss_at(const GradientCheck *check, const VariableProbe *probe, double distance) {
-    Device *device = check->run->session->device;
+    Device *device = check->solver->session->device;
     for (int64_t i = 0; i < probe->count; i++)
         probe->trial[i] = probe->start[i] + distance * probe->direction[i];
-    device->ops->upload(device, probe->variable->data, probe->trial, probe->count * (int64_t)sizeof(double));
+    device_upload(device, probe->variable->data, probe->trial, probe->count * (int64_t)sizeof(double));
     double loss = NAN;
-    if (!plan_run(check->loss_plan, &check->loss_cell) || !session_finish(check->run->session, NULL))
-        graph_escape(check->run->graph, BUILD_FAILED);
-    device->ops->download(device, &loss, check->loss_cell, sizeof loss);
+    graph_require(check->solver->graph,
+                  launch_run(check->loss_launch, &check->loss_cell) && session_finish(check->solver->session, NULL));
+    device_download(device, &loss, check->loss_cell, sizeof loss);
     return loss;
 }
 
@@ -67,8 +71,7 @@ static double error_along(const GradientCheck *check, const VariableProbe *probe
 
 static double *host_copy(const GradientCheck *check, gp_value *value) {
     const void *data;
-    if (session_fetch(check->run->session, value, &data) != BUILT)
-        graph_escape(check->run->graph, BUILD_FAILED);
+    graph_require(check->solver->graph, session_fetch(check->solver->session, value, &data) == BUILT);
     return arena_copy(check->arena, data, (size_t)type_bytes(&value->type));
 }
 
@@ -90,63 +93,62 @@ static double worst_error(const GradientCheck *check, VariableProbe *probe) {
 
 static void check_stage(void *context) {
     GradientCheck *check = context;
-    Run *run = check->run;
+    Solver *solver = check->solver;
     const Stage *stage = check->stage;
     Batches batches;
-    batching_begin_stage(run, stage, &batches);
+    batching_begin_stage(solver->lowering, stage, &batches);
     if (batches.items)
-        feed_hold(check->arena, run->session, &batches, 0, batches_shard(&batches, 0, 0));
-    const Objective objective = objective_lower(run, check->arena, stage);
+        feed_hold(check->arena, solver->session, &batches, 0, batches_shard(&batches, 0, 0));
+    const Objective objective = objective_lower(solver->lowering, check->arena, stage);
     VariableProbe *probes = NEW_ARRAY(check->arena, VariableProbe, objective.variables.count);
-    if (!session_compute(run->session, objective.gradients.items, objective.gradients.count))
-        graph_escape(run->graph, BUILD_FAILED);
+    graph_require(solver->graph,
+                  session_compute(solver->session, objective.gradients.items, objective.gradients.count));
     for (int i = 0; i < objective.variables.count; i++) {
         Variable *variable = objective.variables.items[i];
         probes[i] = (VariableProbe){variable, type_bytes(&variable->slot->type) / (int64_t)sizeof(double),
                                     host_copy(check, variable->slot), host_copy(check, objective.gradients.items[i])};
     }
     for (int i = 0; i < objective.variables.count; i++)
-        variable_make_live(run, check->arena, objective.variables.items[i]);
-    check->loss_cell = device_allocate(run->session->device, check->arena, sizeof(double));
-    if (!(check->loss_plan = plan_create(check->arena, run->session, &(Target){gp_cast(objective.loss, GP_FLOAT64)}, 1,
-                                         PLAN_REPEATED)))
-        graph_escape(run->graph, BUILD_FAILED);
+        variable_make_live(solver->lowering, check->arena, objective.variables.items[i]);
+    check->loss_cell = device_allocate(solver->session->device, check->arena, sizeof(double));
+    check->loss_launch =
+        launch_require(check->arena, solver->session, &(Target){gp_cast(objective.loss, GP_FLOAT64)}, 1, PLAN_REPEATED);
 
     for (int i = 0; i < objective.variables.count; i++) {
         const Variable *variable = probes[i].variable;
         double error = worst_error(check, &probes[i]);
-        report_output(run->graph->diagnostics,
-                      gp_printf(run->graph, "%s: %s: relative error %.1e, %s\n", stage->name, variable->name, error,
+        report_output(solver->graph->diagnostics,
+                      gp_printf(solver->graph, "%s: %s: relative error %.1e, %s\n", stage->name, variable->name, error,
                                 error <= TOLERANCE ? "ok" : "MISMATCH"));
         if (!(error <= TOLERANCE))
-            report_failure(run->graph->diagnostics, variable->definition->where,
+            report_failure(solver->graph->diagnostics, variable->definition->where,
                            "the gradient of '%s' differs from finite differences by %.1e; detach(), or a start on a "
                            "kink such as abs(0), can do that",
                            variable->name, error);
     }
 }
 
-static bool check_instead_of_optimising(Run *run, const Stage *stage) {
-    GradientCheck check = {arena_create(run->arena), run, stage};
-    Outcome outcome = run_try(run, stage->where, check_stage, &check);
+static bool check_instead_of_optimising(Solver *solver, const Stage *stage) {
+    GradientCheck check = {arena_create(solver->arena), solver, stage};
+    Outcome outcome = lowering_try(solver->lowering, stage->where, check_stage, &check);
     arena_destroy(check.arena);
-    run->stages_run++;
+    solver->state->stages_run++;
     return outcome == BUILT;
 }
 
 /* A recipe that optimises nothing is checked on its node `loss`. */
-bool gradcheck(Run *run) {
-    if (!stages_run(run, &run->job->recipe->stages, check_instead_of_optimising))
+bool gradcheck(Solver *solver) {
+    if (!stages_run(solver, &solver->lowering->model->recipe->stages, check_instead_of_optimising))
         return false;
-    if (run->stages_run > 0)
+    if (solver->state->stages_run > 0)
         return true;
-    const Definition *loss = table_get_text(&run->root.names->by_name, "loss");
+    const Definition *loss = table_get_text(&solver->lowering->root.names->by_name, "loss");
     if (!loss) {
-        report_mistake(run->graph->diagnostics, NOWHERE,
+        report_mistake(solver->graph->diagnostics, NOWHERE,
                        "there is no gradient to check: the recipe has no optimise stage, and no node 'loss'");
         return false;
     }
-    run_begin_stage(run);
+    lowering_begin_stage(solver->lowering);
     return check_instead_of_optimising(
-        run, &(Stage){.name = "loss", .where = loss->where, .minimize = &(Expr){EXPR_NAME, loss->where, "loss"}});
+        solver, &(Stage){.name = "loss", .where = loss->where, .minimize = &(Expr){EXPR_NAME, loss->where, "loss"}});
 }

@@ -1,15 +1,15 @@
-#include "solve/optimise.h"
+#include "solve/logbook.h"
 
 #include <math.h>
 
-Logbook logbook_open(Arena *arena, Run *run, const char *stage, int64_t every) {
-    Logbook book = {arena, run, .every = every, .last_loss = NAN};
-    for (int i = 0; i < run->histories.count; i++)
-        if (text_equal(run->histories.items[i]->stage, stage))
-            book.history = run->histories.items[i];
+Logbook logbook_open(Arena *arena, Solver *solver, const char *stage, int64_t every) {
+    Logbook book = {arena, solver, .every = every, .last_loss = NAN};
+    for (int i = 0; i < solver->histories.count; i++)
+        if (text_equal(solver->histories.items[i]->stage, stage))
+            book.history = solver->histories.items[i];
     if (!book.history) {
-        book.history = arena_copy(run->arena, &(History){stage}, sizeof(History));
-        PUSH(run->arena, run->histories, book.history);
+        book.history = arena_copy(solver->arena, &(History){stage}, sizeof(History));
+        PUSH(solver->arena, solver->histories, book.history);
     }
     logbook_column(&book, "loss");
     return book;
@@ -24,11 +24,11 @@ int logbook_column(Logbook *book, const char *name) {
     while (column->series < history->series.count && !text_equal(history->series.items[column->series].name, name))
         column->series++;
     if (column->series == history->series.count) {
-        PUSH(book->run->arena, history->series, (Series){text_format(book->run->arena, "%s", name)});
+        PUSH(book->solver->arena, history->series, (Series){text_format(book->solver->arena, "%s", name)});
         while (LAST(history->series).values.count < history->steps.count)
-            PUSH(book->run->arena, LAST(history->series).values, NAN);
+            PUSH(book->solver->arena, LAST(history->series).values, NAN);
     }
-    column->cells = device_allocate(book->run->session->device, book->arena, LOG_ROWS * sizeof(double));
+    column->cells = device_allocate(book->solver->session->device, book->arena, LOG_ROWS * sizeof(double));
     PUSH(book->arena, book->columns, column);
     return book->columns.count - 1;
 }
@@ -37,18 +37,18 @@ void *logbook_cell(Logbook *book, int column, const double *number) {
     LogColumn *log = book->columns.items[column];
     log->where[book->rows] = number ? ON_HOST : ON_DEVICE;
     log->numbers[book->rows] = number ? *number : NAN;
-    return log->cells && !run_is_dry(book->run) ? log->cells + book->rows : log->cells;
+    return log->cells && !session_is_dry(book->solver->session) ? log->cells + book->rows : log->cells;
 }
 
 /* What was not logged at a step is NaN there. */
 void logbook_fetch(Logbook *book) {
-    Device *device = book->run->session->device;
-    Arena *arena = book->run->arena;
+    Device *device = book->solver->session->device;
+    Arena *arena = book->solver->arena;
     History *history = book->history;
     for (int i = 0; i < book->columns.count; i++) {
         LogColumn *column = book->columns.items[i];
         double cells[LOG_ROWS] = {0};
-        device->ops->download(device, cells, column->cells, book->rows * (int64_t)sizeof *cells);
+        device_download(device, cells, column->cells, book->rows * (int64_t)sizeof *cells);
         for (int row = 0; row < book->rows; row++) {
             column->numbers[row] = column->where[row] == UNLOGGED    ? NAN
                                    : column->where[row] == ON_DEVICE ? cells[row]

@@ -1,13 +1,15 @@
-/* One run of an optimise stage, as optimise.c and loop_state.c share it. */
+/* One run of an optimise stage. loop_prepare.c fills it in, optimise.c takes its steps, and script_host.c serves its
+ * script. */
 #ifndef SOLVE_LOOP_H
 #define SOLVE_LOOP_H
 
-#include "exec/partial_results.h"
-#include "solve/optimise.h"
+#include "lower/variables.h"
+#include "solve/evaluation.h"
+#include "solve/options.h"
 
 /* What problem:value computes. */
 typedef struct {
-    Plan *plan;
+    Launch *launch;
     Stored result;
 } Probe;
 
@@ -16,15 +18,15 @@ typedef struct {
     Objective objective;
     Values scalars; /* the loss, the logs, and `until` */
     Assignments assignments;
-    Plan *assign;
+    Launch *assign;
     Table probes;
 } BatchGraph;
 
-typedef struct {
+struct Loop {
     Arena *arena;
-    Run *run;
+    Solver *solver;
     const Stage *stage;
-    const char *evaluating, *updating; /* phases */
+    const char *evaluating, *updating; /* the names of its phases, for profiles */
     int64_t steps, first_step;         /* a resumed stage starts late */
     Batches batches;
     Table substitutions;
@@ -39,27 +41,22 @@ typedef struct {
     ScriptHost host;
     Script *script;
     Options options;
-    struct Preview *preview; /* or NULL */
+    void *preview; /* or NULL */
 
-    Variables watched;  /* those that must stay finite: the trained ones, and the assigned ones that began so */
-    Plan *finite_check; /* of the variables, before a checkpoint */
+    Variables watched;    /* those that must stay finite: the trained ones, and the assigned ones that began so */
+    Launch *finite_check; /* of the variables, before a checkpoint */
     void *finite_flag;
 
-    const char *stopped; /* why */
-    bool waited;         /* in this step */
-    double began;
+    const char *stopped;    /* why the stage ended early, or NULL */
+    bool waited;            /* the host has seen this step's halt flag */
+    double began;           /* by clock_seconds */
     double asked_to_stop;   /* by clock_seconds, when this step first saw that request; else 0 */
-    int64_t calls_since;    /* that the script has made since */
+    int64_t calls_since;    /* that the script has made after that */
     VECTOR(Event *) events; /* at the start of each step, for a profile */
-} Loop;
+};
 
-/* After a step whose history has been fetched. False if the run must end. */
-bool loop_save(Loop *loop, CheckpointAction action);
-bool loop_restore(Loop *loop); /* if the run is resuming here; false after reporting an error */
-
-/* verdict.c. These are called inside graph_try: the first before the variables are live, the second after the last
- * step. That one fails the run if a variable is not finite, or the stage has diverged. */
-void loop_choose_watched(Loop *loop);
-void loop_judge(void *loop);
+/* Waits for the device. False after reporting an error, such as a step that was not finite. */
+bool loop_wait(Loop *loop);
+void loop_refuse_item_in_shards(const Loop *loop, const gp_value *value, const char *name); /* inside graph_try */
 
 #endif

@@ -1,27 +1,31 @@
-#include "solve/optimise.h"
+#include "solve/objective.h"
 
-static void add_listed(Run *run, Arena *arena, Objective *objective, const Trained *listing) {
-    if (!lower_condition(run, listing->when))
+#include "autodiff/gradient.h"
+#include "lower/lower.h"
+#include "lower/variables.h"
+
+static void add_listed(Lowering *lowering, Arena *arena, Objective *objective, const Trained *listing) {
+    if (!lower_condition(lowering, listing->when))
         return;
-    run->graph->where = listing->name->where;
-    Leaves leaves = variables_named(run, listing->name->text ? listing->name->text : "");
+    lowering->graph->where = listing->name->where;
+    Leaves leaves = variables_named(lowering, listing->name->text ? listing->name->text : "");
     for (int i = 0; i < leaves.count; i++) {
-        Variable *variable = variable_of(run, leaves.items[i].term);
+        Variable *variable = variable_of(lowering, leaves.items[i].term);
         if (!gp_is_inexact(variable->slot->type.dtype))
-            gp_fail(run->graph, "'%s' holds %s, which has no gradient", variable->name,
+            gp_fail(lowering->graph, "'%s' holds %s, which has no gradient", variable->name,
                     DTYPE_NAMES[variable->slot->type.dtype]);
         for (int k = 0; k < objective->variables.count; k++)
             if (objective->variables.items[k] == variable)
-                gp_fail(run->graph, "'%s' is listed twice", variable->name);
+                gp_fail(lowering->graph, "'%s' is listed twice", variable->name);
         PUSH(arena, objective->variables, variable);
         PUSH(arena, objective->listings, listing);
     }
 }
 
 /* In the order in which the recipe declares them. */
-static void add_all(Run *run, Arena *arena, Objective *objective) {
-    for (int i = 0; i < run->variables.count; i++) {
-        Variable *variable = run->variables.items[i];
+static void add_all(Lowering *lowering, Arena *arena, Objective *objective) {
+    for (int i = 0; i < lowering->state->variables.count; i++) {
+        Variable *variable = lowering->state->variables.items[i];
         if (!gp_is_inexact(variable->slot->type.dtype))
             continue;
         PUSH(arena, objective->variables, variable);
@@ -34,13 +38,13 @@ static void add_all(Run *run, Arena *arena, Objective *objective) {
     }
 }
 
-Objective objective_lower(Run *run, Arena *arena, const Stage *stage) {
-    Graph *graph = run->graph;
-    Objective objective = {gp_settle(gp_inexact(lower_tensor(run, stage->minimize, "loss")))};
+Objective objective_lower(Lowering *lowering, Arena *arena, const Stage *stage) {
+    Graph *graph = lowering->graph;
+    Objective objective = {gp_settle(gp_inexact(lower_tensor(lowering, stage->minimize, "loss")))};
     for (int i = 0; i < stage->variables.count; i++)
-        add_listed(run, arena, &objective, &stage->variables.items[i]);
+        add_listed(lowering, arena, &objective, &stage->variables.items[i]);
     if (!stage->lists_variables)
-        add_all(run, arena, &objective);
+        add_all(lowering, arena, &objective);
 
     int count = objective.variables.count, kept = 0;
     gp_value **slots = NEW_ARRAY(arena, gp_value *, count), **gradients = NEW_ARRAY(arena, gp_value *, count);

@@ -1,18 +1,24 @@
-/* Finding a stage's optimiser, and giving values to its options. */
+#include "solve/options.h"
+
 #include "core/path.h"
 #include "core/shipped.h"
-#include "solve/optimise.h"
+#include "exec/launch_run.h"
+#include "ir/walk.h"
+#include "lower/lower.h"
+#include "lower/name_check.h"
+#include "lower/substitution.h"
 
 enum { LONGEST_LIST = 1024 };
 
-const Source *optimiser_source(Run *run, const Stage *stage) {
-    Graph *graph = run->graph;
-    const char *directory, *name = params_substitute(run, stage->optimizer, &directory);
-    const Definition *param = name ? table_get_text(&run->root.names->by_name, name) : NULL;
-    const Source *shipped = name ? sources_shipped(run->job->sources, gp_printf(graph, "lua/%s.lua", name)) : NULL;
+const Source *optimiser_source(Lowering *lowering, const Stage *stage) {
+    Graph *graph = lowering->graph;
+    const char *directory, *name = params_substitute(lowering, stage->optimizer, &directory);
+    const Definition *param = name ? table_get_text(&lowering->root.names->by_name, name) : NULL;
+    const Source *shipped =
+        name ? sources_shipped(lowering->model->sources, gp_printf(graph, "lua/%s.lua", name)) : NULL;
     if (!shipped && param && param->kind == DEFINES_PARAM) {
-        name = lower_name(run, name).text, directory = run->point->params[param->index].directory;
-        shipped = name ? sources_shipped(run->job->sources, gp_printf(graph, "lua/%s.lua", name)) : NULL;
+        name = lower_name(lowering, name).text, directory = lowering->point->params[param->index].directory;
+        shipped = name ? sources_shipped(lowering->model->sources, gp_printf(graph, "lua/%s.lua", name)) : NULL;
     }
     graph->where = stage->optimizer->where;
     if (!name || !strpbrk(name, "./")) {
@@ -22,35 +28,35 @@ const Source *optimiser_source(Run *run, const Stage *stage) {
         return shipped;
     }
     const Source *source =
-        sources_load(run->job->sources, path_join(graph->scratch, directory, name), "script", graph->where);
-    if (!source)
-        graph_escape(graph, BUILD_FAILED);
+        sources_load(lowering->model->sources, path_join(graph->scratch, directory, name), "script", graph->where);
+    graph_require(graph, source);
     return source;
 }
 
 /* Beside the script, then beside the recipe; but a shipped script's own helpers cannot be displaced. */
-const Source *optimiser_module(Run *run, const Source *script, const Stage *stage, const char *name,
+const Source *optimiser_module(Lowering *lowering, const Source *script, const Stage *stage, const char *name,
                                Location asked_at) {
-    Arena *arena = arena_create(run->arena);
+    Arena *arena = arena_create(lowering->arena);
     char *file = text_format(arena, "%s%s", name, text_ends_with(name, ".lua") ? "" : ".lua");
     file += strncmp(file, "./", 2) == 0 ? 2 : 0;
     for (char *c = file; !strchr(name, '/') && c < file + strlen(file) - 4; c++) /* lib.name, unless it is a path */
         if (*c == '.')
             *c = '/';
-    const Source *shipped = sources_shipped(run->job->sources, text_format(arena, "lua/%s", file)), *found = NULL;
+    const Source *shipped = sources_shipped(lowering->model->sources, text_format(arena, "lua/%s", file)),
+                 *found = NULL;
     const char *directories[] = {asked_at.source->directory, script->directory,
-                                 stage->optimizer->where.source->directory, run->job->recipe->source->directory};
+                                 stage->optimizer->where.source->directory, lowering->model->recipe->source->directory};
     for (int i = 0; i < COUNT_OF(directories) && !found && file[0] != '/' && file[0] != '~' &&
                     !(shipped && !asked_at.source->directory);
          i++)
-        if (directories[i] && sources_has(run->job->sources, path_join(arena, directories[i], file)))
-            found = sources_load(run->job->sources, path_join(arena, directories[i], file), "script", asked_at);
+        if (directories[i] && sources_has(lowering->model->sources, path_join(arena, directories[i], file)))
+            found = sources_load(lowering->model->sources, path_join(arena, directories[i], file), "script", asked_at);
     arena_destroy(arena);
     return found ? found : shipped;
 }
 
 typedef struct {
-    Run *run;
+    Lowering *lowering;
     Arena *arena;
     const Stage *stage;
     const Script *script;
@@ -61,9 +67,9 @@ typedef struct {
 static int find_option(const OptionLowering *l, const ExprItem *item) {
     const char *const *names = script_option_names(l->script);
     int option = text_find(names, item->name);
-    l->run->graph->where = item->name_at;
+    l->lowering->graph->where = item->name_at;
     if (option < 0)
-        gp_fail(l->run->graph, "optimiser '%s' has no option '%s'%s", l->stage->optimizer->text, item->name,
+        gp_fail(l->lowering->graph, "optimiser '%s' has no option '%s'%s", l->stage->optimizer->text, item->name,
                 guess_among(l->arena, item->name, names));
     return option;
 }
@@ -71,15 +77,15 @@ static int find_option(const OptionLowering *l, const ExprItem *item) {
 static void check_names_among(const OptionLowering *l, const Bindings *options) {
     for (int i = 0; i < options->count; i++)
         if (script_option_kind(l->script, find_option(l, &options->items[i])) != OPTION_TEXT)
-            names_check_expression(l->run->job, options->items[i].value);
+            names_check_expression(l->lowering->model, options->items[i].value);
 }
 
 /* The kind of the script's default says how the text is read. Whole numbers stay integers. */
 static void add_option(OptionLowering *l, const ExprItem *item, int variable) {
-    Graph *graph = l->run->graph;
+    Graph *graph = l->lowering->graph;
     OptionValue value = {find_option(l, item), variable};
     OptionKind kind = script_option_kind(l->script, value.option);
-    Term term = lower_setting(l->run, kind == OPTION_TEXT ? &(gp_parameter){item->name, "", GP_TEXT} : NULL,
+    Term term = lower_setting(l->lowering, kind == OPTION_TEXT ? &(gp_parameter){item->name, "", GP_TEXT} : NULL,
                               item->value, item->name);
     if (term.kind == TERM_NULL)
         return;
@@ -106,7 +112,7 @@ static void add_option(OptionLowering *l, const ExprItem *item, int variable) {
         gp_fail(graph, "an option that depends on the step must be a real number");
     if (!numbers) {
         value.tensor = tensor;
-    } else if ((tensor->depends & ON_STEP) && !run_is_dry(l->run)) {
+    } else if ((tensor->depends & ON_STEP) && !session_is_dry(l->lowering->session)) {
         value.numbers = arena_alloc(l->arena, (size_t)type_bytes(&tensor->type));
         PUSH(l->arena, l->changing, value);
         PUSH(l->arena, l->targets, (Target){tensor});
@@ -124,9 +130,9 @@ static bool overrides(const Trained *listing, const char *name) {
     return false;
 }
 
-void options_lower(Options *options, Run *run, Arena *arena, const Stage *stage, const Script *script,
+void options_lower(Options *options, Lowering *lowering, Arena *arena, const Stage *stage, const Script *script,
                    const Objective *objective) {
-    OptionLowering l = {run, arena, stage, script};
+    OptionLowering l = {lowering, arena, stage, script};
     check_names_among(&l, &stage->options); /* first, as a mistake in one value would hide the names after it */
     for (int i = 0; i < stage->variables.count; i++) /* one whose `when` is false is not lowered */
         check_names_among(&l, &stage->variables.items[i].options);
@@ -144,48 +150,47 @@ void options_lower(Options *options, Run *run, Arena *arena, const Stage *stage,
         PUSH(arena, options->values, i < l.changing.count ? l.changing.items[i] : l.fixed.items[i - l.changing.count]);
     for (int i = 0; i < l.changing.count; i++)
         options->outputs[i] = (void *)l.changing.items[i].numbers;
-    session_bind(run->session->peer, run->step, &run->step_now, true);
-    if (l.changing.count > 0 &&
-        !(options->plan = plan_create(arena, run->session->peer, l.targets.items, l.targets.count, PLAN_REPEATED)))
-        graph_escape(run->graph, BUILD_FAILED);
+    session_bind(lowering->session->peer, lowering->state->step, &lowering->state->step_now, true);
+    if (l.changing.count > 0)
+        options->launch =
+            launch_require(arena, lowering->session->peer, l.targets.items, l.targets.count, PLAN_REPEATED);
 }
 
 bool options_update(Options *options) {
-    return !options->plan ||
-           (plan_run(options->plan, options->outputs) && session_finish(options->plan->session, NULL));
+    return !options->launch ||
+           (launch_run(options->launch, options->outputs) && session_finish(options->launch->session, NULL));
 }
 
 typedef struct {
-    Run *run;
+    Lowering *lowering;
     const Stage *stage;
 } Unrun;
 
 static const Source *find_shipped_module(void *context, const char *name, Location asked_at) {
     const Unrun *u = context;
-    return optimiser_module(u->run, asked_at.source, u->stage, name, asked_at);
+    return optimiser_module(u->lowering, asked_at.source, u->stage, name, asked_at);
 }
 
 static void check_unrun(void *context) {
     const Unrun *u = context;
-    Run *run = u->run;
+    Lowering *lowering = u->lowering;
     const Stage *stage = u->stage;
     const char *name = stage->optimizer->text;
-    if (strpbrk(name, "./$") || table_get_text(&run->root.names->by_name, name))
+    if (strpbrk(name, "./$") || table_get_text(&lowering->root.names->by_name, name))
         return; /* it may be a file of the user's, which is not to be opened */
-    Arena *arena = arena_create(run->graph->scratch);
+    Arena *arena = arena_create(lowering->graph->scratch);
     const ScriptHost host = {context, .block_names = (const char *[]){NULL}, .find_module = find_shipped_module};
-    const OptionLowering l = {run, arena, stage,
-                              script_load(arena, run->session, optimiser_source(run, stage), &host, 0)};
-    if (!l.script)
-        graph_escape(run->graph, BUILD_FAILED);
+    const OptionLowering l = {lowering, arena, stage,
+                              script_load(arena, lowering->session, optimiser_source(lowering, stage), &host, 0)};
+    graph_require(lowering->graph, l.script);
     check_names_among(&l, &stage->options);
     for (int i = 0; i < stage->variables.count; i++)
         check_names_among(&l, &stage->variables.items[i].options);
 }
 
-void options_check_unrun(Run *run, const Stage *stage) {
+void options_check_unrun(Lowering *lowering, const Stage *stage) {
     for (int i = 0; i < stage->stages.count; i++)
-        options_check_unrun(run, stage->stages.items[i]);
+        options_check_unrun(lowering, stage->stages.items[i]);
     if (stage->kind == STAGE_OPTIMISE)
-        run_try(run, stage->where, check_unrun, &(Unrun){run, stage});
+        lowering_try(lowering, stage->where, check_unrun, &(Unrun){lowering, stage});
 }

@@ -1,7 +1,7 @@
-/* An evaluation in shards. Each shard's plan writes a record, and the records join the evaluation's outputs one by
- * one, in order. Ranks change only who makes a record. */
-#include "exec/feed.h"
-#include "solve/optimise.h"
+#include "solve/shards.h"
+
+#include "exec/launch_run.h"
+#include "ir/leaves.h"
 
 enum { ALIGNMENT = 256 };
 enum { WEIGHT = -2, IS_FIRST = -3 }; /* places of numbers; the evaluation has -1 */
@@ -10,13 +10,13 @@ struct Shards {
     char *record;                /* on the device */
     void **parts;                /* within it, by output */
     int64_t scalar_bytes, bytes; /* of a record without its gradients, and with them */
-    Plan *join[2];               /* the same two */
+    Launch *join[2];             /* the same two */
     gp_value *weight, *is_first;
     char *waiting; /* on the host: this rank's records, and room for another's */
 };
 
 static int64_t first_own(const Evaluation *e, int rank) {
-    return ranks_share_start(e->run->ranks, rank, e->batches->shards);
+    return ranks_share_start(e->solver->ranks, rank, e->batches->shards);
 }
 
 /* Flags are joined so that `until` must hold in every shard, and one that is not finite is enough. */
@@ -32,7 +32,7 @@ static gp_value *joined(const Evaluation *e, int output, gp_value *total, gp_val
 }
 
 void shards_build(Evaluation *e) {
-    Session *session = e->run->session;
+    Session *session = e->solver->session;
     Graph *graph = session->graph;
     const int count = e->outputs.count;
     const Target *made = e->workloads[FULL_BATCH].targets.items;
@@ -44,9 +44,8 @@ void shards_build(Evaluation *e) {
         s->scalar_bytes = i <= e->scalars ? s->bytes : s->scalar_bytes;
     }
     s->record = device_allocate(session->device, e->arena, s->bytes), s->parts = NEW_ARRAY(e->arena, void *, count);
-    if (!session_check_device(session))
-        graph_escape(graph, BUILD_FAILED);
-    session->device->ops->fill(session->device, s->record, 0, s->bytes);
+    graph_require(graph, session_check_device(session));
+    device_fill(session->device, s->record, 0, s->bytes);
     s->weight = graph_slot(graph, SLOT_NUMBER, WEIGHT, &(gp_type){GP_FLOAT64}, true);
     s->is_first = graph_slot(graph, SLOT_NUMBER, IS_FIRST, &(gp_type){GP_BOOL}, true);
     graph->label = "shards";
@@ -57,47 +56,46 @@ void shards_build(Evaluation *e) {
         targets[i] = (Target){joined(e, i, total, session_new_slot(session, &made[i].value->type, s->parts[i])), total};
     }
     for (int with_gradients = 0; with_gradients < 2; with_gradients++)
-        if (!(s->join[with_gradients] =
-                  plan_create(e->arena, session, targets, with_gradients ? count : e->scalars + 1, PLAN_REPEATED)))
-            graph_escape(graph, BUILD_FAILED);
-    const int64_t own = first_own(e, e->run->ranks->rank + 1) - first_own(e, e->run->ranks->rank);
-    if (e->run->ranks->count > 1)
+        s->join[with_gradients] =
+            launch_require(e->arena, session, targets, with_gradients ? count : e->scalars + 1, PLAN_REPEATED);
+    const int64_t own = first_own(e, e->solver->ranks->rank + 1) - first_own(e, e->solver->ranks->rank);
+    if (e->solver->ranks->count > 1)
         s->waiting = arena_alloc(e->arena, (size_t)((own + 1) * s->bytes));
 }
 
 static bool make_record(Evaluation *e, int64_t shard, bool with_gradients) {
-    e->work = &e->workloads[batches_shard(e->batches, e->run->step_now, shard).kind];
-    return feed_select(e->feed, e->run->step_now, shard) && workload_run(e, with_gradients, e->shards->parts);
+    e->work = &e->workloads[batches_shard(e->batches, e->solver->state->step_now, shard).kind];
+    return feed_select(e->feed, e->solver->state->step_now, shard) && workload_run(e, with_gradients, e->shards->parts);
 }
 
 static bool join_record(Evaluation *e, int64_t shard, bool with_gradients) {
     const Shards *s = e->shards;
-    const int64_t step = e->run->step_now;
-    session_state(e->run->session, s->weight)->number.f64 =
+    const int64_t step = e->solver->state->step_now;
+    session_state(e->solver->session, s->weight)->number.f64 =
         (double)batches_shard(e->batches, step, shard).size / (double)batches_size_at(e->batches, step);
-    session_state(e->run->session, s->is_first)->number.b = shard == 0;
-    return plan_run(s->join[with_gradients], e->outputs.items);
+    session_state(e->solver->session, s->is_first)->number.b = shard == 0;
+    return launch_run(s->join[with_gradients], e->outputs.items);
 }
 
 /* `count` shards have items. */
 static bool run_on_ranks(Evaluation *e, int64_t count, bool with_gradients) {
     const Shards *s = e->shards;
-    const Ranks *ranks = e->run->ranks;
-    Device *device = e->run->session->device;
+    const Ranks *ranks = e->solver->ranks;
+    Device *device = e->solver->session->device;
     const int64_t bytes = with_gradients ? s->bytes : s->scalar_bytes, first = first_own(e, ranks->rank);
     for (int64_t shard = first; shard < first_own(e, ranks->rank + 1) && shard < count; shard++) {
         if (!make_record(e, shard, with_gradients))
             return false;
-        device->ops->download(device, s->waiting + (1 + shard - first) * bytes, s->record, bytes);
+        device_download(device, s->waiting + (1 + shard - first) * bytes, s->record, bytes);
     }
-    if (!session_finish(e->run->session, NULL))
+    if (!session_finish(e->solver->session, NULL))
         return false;
     for (int shard = 0, owner = 0; shard < count; shard++) {
         while (first_own(e, owner + 1) <= shard)
             owner++;
         char *record = s->waiting + (owner == ranks->rank ? 1 + shard - first : 0) * bytes;
         ranks_broadcast(ranks, record, bytes, owner);
-        device->ops->upload(device, s->record, record, bytes);
+        device_upload(device, s->record, record, bytes);
         if (!join_record(e, shard, with_gradients))
             return false;
     }
@@ -105,9 +103,9 @@ static bool run_on_ranks(Evaluation *e, int64_t count, bool with_gradients) {
 }
 
 bool shards_run(Evaluation *e, bool with_gradients) {
-    const int64_t items = batches_size_at(e->batches, e->run->step_now);
+    const int64_t items = batches_size_at(e->batches, e->solver->state->step_now);
     const int64_t count = e->batches->shards < items ? e->batches->shards : items;
-    if (e->run->ranks->count > 1)
+    if (e->solver->ranks->count > 1)
         return run_on_ranks(e, count, with_gradients);
     for (int64_t shard = 0; shard < count; shard++)
         if (!make_record(e, shard, with_gradients) || !join_record(e, shard, with_gradients))

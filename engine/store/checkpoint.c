@@ -2,8 +2,10 @@
 
 #include "core/clock.h"
 #include "core/path.h"
-#include "input/input_log.h"
-#include "store/directory.h"
+#include "ir/leaves.h"
+#include "store/contents.h"
+#include "store/input_facts.h"
+#include "store/resume.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -20,7 +22,7 @@ const char *unfinished_result(Arena *arena, const char *directory, int64_t numbe
 }
 
 void checkpoint_put_off(Checkpoints *c, double seconds_spent) {
-    const double asked = c->run->job->checkpoint_seconds;
+    const double asked = c->run_dir->command->checkpoint_seconds;
     c->partials.due = clock_seconds() + (asked >= 0 ? asked : fmax(USUAL_SECONDS, WORK_FOR_EACH_SAVE * seconds_spent));
 }
 
@@ -28,30 +30,32 @@ static bool save_within_computation(void *checkpoints, CheckpointAction action) 
     return checkpoint_save(checkpoints, action, NULL);
 }
 
-Checkpoints *checkpoints_create(Run *run, const char *directory) {
-    const Job *job = run->job;
-    Checkpoints *c = NEW(run->arena, Checkpoints);
-    *c = (Checkpoints){run->arena, run, directory, .result_number = 1};
-    c->partials = (PartialResults){run->arena,
-                                   run->ranks,
-                                   .stop = job->request->stop,
-                                   .last_chance = job->debug.stop,
+Checkpoints *checkpoints_create(RunDirectory *run_dir) {
+    const Command *command = run_dir->command;
+    Checkpoints *c = NEW(run_dir->arena, Checkpoints);
+    *c = (Checkpoints){run_dir->arena, run_dir, .result_number = 1};
+    c->partials = (PartialResults){run_dir->arena,
+                                   run_dir->solver->ranks,
+                                   .stop = command->request->stop,
+                                   .last_chance = command->context->debug.stop,
                                    .save = save_within_computation,
                                    .owner = c,
-                                   .worth_keeping = job->checkpoint_seconds < 0
+                                   .worth_keeping = command->checkpoint_seconds < 0
                                                         ? WORTH_KEEPING_SECONDS
-                                                        : fmin(WORTH_KEEPING_SECONDS, job->checkpoint_seconds)};
+                                                        : fmin(WORTH_KEEPING_SECONDS, command->checkpoint_seconds)};
     checkpoint_put_off(c, 0);
+    run_dir->solver->partials = &c->partials;
+    run_dir->solver->resumable = run_dir->path != NULL;
     return c;
 }
 
-void checkpoint_write_tensor(Run *run, Hdf5Writer *writer, const char *path, const gp_type *type,
+void checkpoint_write_tensor(RunDirectory *run_dir, Hdf5Writer *writer, const char *path, const gp_type *type,
                              const void *on_device) {
-    Device *device = run->session->device;
-    Arena *arena = arena_create(run->arena);
+    Device *device = run_dir->session->device;
+    Arena *arena = arena_create(run_dir->arena);
     void *copy = device->stream.backend == GP_CPU ? NULL : arena_alloc(arena, (size_t)type_bytes(type));
     if (copy)
-        device->ops->download(device, copy, on_device, type_bytes(type));
+        device_download(device, copy, on_device, type_bytes(type));
     hdf5_write(writer, path, type, copy ? copy : on_device);
     arena_destroy(arena);
 }
@@ -66,15 +70,15 @@ static void write_place(const Checkpoints *c, Arena *arena, Hdf5Writer *writer) 
 
 /* One that is being defined has no value yet. */
 static void write_variables(const Checkpoints *c, Arena *arena, Hdf5Writer *writer) {
-    Run *run = c->run;
+    RunDirectory *run_dir = c->run_dir;
     VECTOR(const char *) definitions = {0};
-    for (int i = 0; c->place.count > 0 && i < run->variables.count; i++) {
-        const Variable *variable = run->variables.items[i];
-        if (run->root.lowered[variable->definition->index].state != LOWERED)
+    for (int i = 0; c->place.count > 0 && i < run_dir->solver->state->variables.count; i++) {
+        const Variable *variable = run_dir->solver->state->variables.items[i];
+        if (run_dir->solver->lowering->root.lowered[variable->definition->index].state != LOWERED)
             continue;
         PUSH(arena, definitions, variable->definition->name);
-        checkpoint_write_tensor(run, writer, text_format(arena, "/variables/%s", variable->name), &variable->slot->type,
-                                variable->data);
+        checkpoint_write_tensor(run_dir, writer, text_format(arena, "/variables/%s", variable->name),
+                                &variable->slot->type, variable->data);
     }
     hdf5_write_texts(writer, "/place/defined", definitions.items, definitions.count);
 }
@@ -109,29 +113,32 @@ static Hdf5Writer *begin_file(const Checkpoints *c, Arena *arena, const char *pa
     hdf5_attribute(writer, "/", "creator", "gradpipe");
     hdf5_label_integer(writer, "format_version", CHECKPOINT_FORMAT_VERSION);
     write_variables(c, arena, writer);
-    contents_write_record(c->run, arena, writer);
+    contents_write_record(c->run_dir, arena, writer);
     return writer;
 }
 
-void checkpoint_keep_last_good(const Checkpoints *c) {
-    if (c->run->ranks->rank > 0 || !c->directory)
+void checkpoint_keep_last_good(void *context) {
+    const RunDirectory *run_dir = context;
+    const Checkpoints *c = run_dir->checkpoints;
+    if (c->run_dir->solver->ranks->rank > 0 || !c->run_dir->path)
         return;
     Arena *arena = arena_create(c->arena);
-    const char *path = path_join(arena, c->directory, LAST_GOOD_NAME), *partial = partial_until_freed(arena, path);
+    const char *path = path_join(arena, c->run_dir->path, LAST_GOOD_NAME), *partial = partial_until_freed(arena, path);
     lock_library(arena);
-    if (!hdf5_finish(begin_file(c, arena, partial)) && !input_files_include(c->run->job, path) &&
-        !manifest_publish(c->run->manifest, LAST_GOOD_NAME, partial, true))
-        report_context(c->run->graph->diagnostics, NOWHERE, "the variables as that step found them are in '%s'", path);
+    if (!hdf5_finish(begin_file(c, arena, partial)) && !input_log_includes(c->run_dir->command->model->inputs, path) &&
+        !manifest_publish(c->run_dir->manifest, LAST_GOOD_NAME, partial, true))
+        report_context(c->run_dir->graph->diagnostics, NOWHERE, "the variables as that step found them are in '%s'",
+                       path);
     arena_destroy(arena);
 }
 
 /* Unless it is `required`, the run may go on without it. */
 static bool write_file(Checkpoints *c, const LoopRecord *loop, bool required) {
-    Run *run = c->run;
-    if (!input_files_are_unchanged(run))
+    RunDirectory *run_dir = c->run_dir;
+    if (!inputs_are_unchanged(run_dir->command->model->inputs, run_dir->point))
         return false;
     Arena *arena = arena_create(c->arena);
-    const char *path = path_join(arena, c->directory, CHECKPOINT_NAME), *partial = partial_until_freed(arena, path);
+    const char *path = path_join(arena, c->run_dir->path, CHECKPOINT_NAME), *partial = partial_until_freed(arena, path);
     Arena *locked = lock_library(arena);
     Hdf5Writer *writer = begin_file(c, arena, partial);
     write_place(c, arena, writer);
@@ -140,11 +147,11 @@ static bool write_file(Checkpoints *c, const LoopRecord *loop, bool required) {
         loop->write(loop->context, writer);
     const char *why = hdf5_finish(writer);
     arena_destroy(locked);
-    bool ok = session_check_device(run->session);
+    bool ok = session_check_device(run_dir->session);
     why = why || !ok || path_publish(arena, partial, path) ? why : strerror(errno);
     if (why)
         (required ? report_failure : report_warning)(
-            run->graph->diagnostics, NOWHERE, "cannot write '%s': %s%s", path, why,
+            run_dir->graph->diagnostics, NOWHERE, "cannot write '%s': %s%s", path, why,
             path_is_file(path) ? "; the last checkpoint is intact, and --resume carries on from it" : "");
     c->written += ok && !why;
     arena_destroy(arena);
@@ -152,23 +159,24 @@ static bool write_file(Checkpoints *c, const LoopRecord *loop, bool required) {
 }
 
 bool checkpoint_save(Checkpoints *c, CheckpointAction action, const LoopRecord *loop) {
-    Run *run = c->run;
+    RunDirectory *run_dir = c->run_dir;
     const double began = clock_seconds();
-    if (!session_finish(run->session, NULL) ||
-        (c->directory && !c->file && run->ranks->rank == 0 && !write_file(c, loop, true)))
+    if (!session_finish(run_dir->session, NULL) ||
+        (c->run_dir->path && !c->file && run_dir->solver->ranks->rank == 0 && !write_file(c, loop, true)))
         return false;
-    ranks_max(run->ranks, 0); /* the others start their clocks when it is written */
+    ranks_max(run_dir->solver->ranks, 0); /* the others start their clocks when it is written */
     checkpoint_put_off(c, clock_seconds() - began);
-    if (action == SAVE_AND_STOP && !c->directory)
-        report_stop(run->graph->diagnostics, "stopped");
+    if (action == SAVE_AND_STOP && !c->run_dir->path)
+        report_stop(run_dir->graph->diagnostics, "stopped");
     else if (action == SAVE_AND_STOP)
-        report_stop(run->graph->diagnostics, "stopped at the checkpoint in '%s'; add --resume to carry on",
-                    c->directory);
+        report_stop(run_dir->graph->diagnostics, "stopped at the checkpoint in '%s'; add --resume to carry on",
+                    c->run_dir->path);
     return action != SAVE_AND_STOP;
 }
 
-bool checkpoint_before_stage(Run *run) {
-    Checkpoints *c = run->checkpoints;
+bool checkpoint_before_stage(void *context) {
+    RunDirectory *run_dir = context;
+    Checkpoints *c = run_dir->checkpoints;
     if (!c)
         return true;
     if (c->file && c->place.count > 0) {
@@ -178,27 +186,31 @@ bool checkpoint_before_stage(Run *run) {
     }
     partials_next_era(&c->partials);
     c->place.count = 0;
-    for (int i = 0; i < run->levels.count; i++)
-        PUSH(c->arena, c->place, run->levels.items[i]);
-    const int64_t steps = run->steps ? *(const int64_t *)literal_data(run->steps) : -1;
+    for (int i = 0; i < run_dir->solver->levels.count; i++)
+        PUSH(c->arena, c->place, run_dir->solver->levels.items[i]);
+    const int64_t steps =
+        run_dir->solver->state->steps ? *(const int64_t *)literal_data(run_dir->solver->state->steps) : -1;
     memcpy(c->counters,
-           (int64_t[COUNTERS]){run->stages_run, run->step_now, steps, run->steps_per_epoch, c->partials.era},
+           (int64_t[COUNTERS]){run_dir->solver->state->stages_run, run_dir->solver->state->step_now, steps,
+                               run_dir->solver->state->steps_per_epoch, c->partials.era},
            sizeof c->counters);
     const CheckpointAction action = checkpoint_action_agreed(&c->partials);
     return action == CARRY_ON || checkpoint_save(c, action, NULL);
 }
 
 /* The outputs may be smaller than the variables, so a disk that has no room for this is still given its chance. */
-bool checkpoint_before_outputs(Run *run) {
-    Checkpoints *c = run->checkpoints;
+bool checkpoint_before_outputs(void *context) {
+    RunDirectory *run_dir = context;
+    Checkpoints *c = run_dir->checkpoints;
     if (!c)
         return true;
     const bool resumes_here = c->file && c->place.count > 0;
     const int written = c->written;
-    if (!checkpoint_before_stage(run))
+    if (!checkpoint_before_stage(run_dir))
         return false;
-    const bool has_work = run->job->recipe->stages.count > 0 && run->variables.count > 0;
-    if (!has_work || resumes_here || c->written > written || !run->lock)
+    const bool has_work =
+        run_dir->command->model->recipe->stages.count > 0 && run_dir->solver->state->variables.count > 0;
+    if (!has_work || resumes_here || c->written > written || !run_dir->lock)
         return true;
-    return session_finish(run->session, NULL) && write_file(c, NULL, false);
+    return session_finish(run_dir->session, NULL) && write_file(c, NULL, false);
 }

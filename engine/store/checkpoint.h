@@ -1,13 +1,12 @@
 /* checkpoint.h5: all that a run needs to carry on to the same bits. docs/clusters.md gives its layout.
  *
  * One is made before a stage, between its steps, or within a long computation of fixed values. The last of these
- * saves the place where the stage began, with the journal. A resumed run defines its variables, gives them their
- * saved values and goes straight to that place; until it arrives, the old checkpoint stands. */
+ * saves the place where the stage began, with the partial results. A resumed run defines its variables, gives them
+ * their saved values and goes straight to that place; until it arrives, the old checkpoint stands. */
 #ifndef STORE_CHECKPOINT_H
 #define STORE_CHECKPOINT_H
 
-#include "exec/partial_results.h"
-#include "store/provenance.h"
+#include "store/run_directory.h"
 
 #define CHECKPOINT_NAME "checkpoint.h5"
 #define LAST_GOOD_NAME "last_good.h5"
@@ -21,14 +20,14 @@ extern const char *const COUNTER_NAMES[COUNTERS];
 
 typedef struct Checkpoints {
     Arena *arena;
-    Run *run;
-    const char *directory; /* NULL for a run in memory, which only stops */
+    RunDirectory *run_dir;
+
     PartialResults partials;
     Levels place; /* empty before the first stage */
     int64_t counters[COUNTERS];
-    int64_t result_number; /* of the unfinished result that this attempt writes */
+    int64_t result_number; /* of the unfinished result that this process writes */
     bool holds_result;     /* the checkpoint on disk needs that file */
-    int written;           /* how many this attempt has saved */
+    int written;           /* how many this process has saved */
 
     /* Of the checkpoint that it resumed from. The file is open until the run arrives at its place. */
     Provenance earlier;
@@ -41,34 +40,16 @@ typedef struct {
     void *context;
 } LoopRecord;
 
-Checkpoints *checkpoints_create(Run *run, const char *directory);
+Checkpoints *checkpoints_create(RunDirectory *run_dir); /* a run in memory writes none, and only stops */
 /* These return false if the run must end: it has been asked to stop, or has failed. */
-bool checkpoint_before_stage(Run *run);   /* if one is due */
-bool checkpoint_before_outputs(Run *run); /* always, so that failing to write them loses no stage */
+bool checkpoint_before_stage(void *context);   /* if one is due */
+bool checkpoint_before_outputs(void *context); /* always, so that failing to write them loses no stage */
 bool checkpoint_save(Checkpoints *checkpoints, CheckpointAction action, const LoopRecord *loop);
 /* After a failure: the variables and the history, in a file of their own. No run resumes from it. */
-void checkpoint_keep_last_good(const Checkpoints *checkpoints);
+void checkpoint_keep_last_good(void *context);
 void checkpoint_put_off(Checkpoints *checkpoints, double seconds_spent);
-void checkpoint_write_tensor(Run *run, Hdf5Writer *writer, const char *path, const gp_type *type,
+void checkpoint_write_tensor(RunDirectory *run_dir, Hdf5Writer *writer, const char *path, const gp_type *type,
                              const void *on_device);
 const char *unfinished_result(Arena *arena, const char *directory, int64_t number);
-
-/* ---- resume.c ---- */
-
-/* Makes shipped recipes and scripts those that the run in this directory began with, whatever this build has. */
-void resume_adopt_shipped(Job *job, const char *directory);
-/* What has changed since the run that a checkpoint or result records, as lines; "" if nothing has. */
-const char *resume_changes(Run *run, const Provenance *before);
-/* These return false after reporting an error. */
-bool resume_open(Checkpoints *checkpoints);
-bool resume_variables(Checkpoints *checkpoints);      /* once they have their first values */
-const Level *resume_level(const Run *run, int depth); /* the place to go to; NULL once the run has arrived */
-void resume_arrive(Checkpoints *checkpoints);
-
-/* Inside graph_try. They read into `arena`. */
-HostTensor resume_tensor(const Checkpoints *checkpoints, Arena *arena, const char *path);
-void resume_upload(const Checkpoints *checkpoints, const char *path, const gp_type *type, void *on_device);
-int64_t resume_integer(const Checkpoints *checkpoints, const char *path);
-_Noreturn void resume_refuse(const Checkpoints *checkpoints, const char *path);
 
 #endif

@@ -1,8 +1,10 @@
 #include "store/directory.h"
 
 #include "core/path.h"
-#include "input/input_log.h"
 #include "store/checkpoint.h"
+#include "store/contents.h"
+#include "store/input_facts.h"
+#include "store/preview.h"
 #include "store/report.h"
 
 #include <dirent.h>
@@ -26,10 +28,10 @@ static bool holds_own(Arena *arena, const char *directory, const char *name) {
 }
 
 /* The result, and then the rest; NULL ends them. */
-static const char *const *all_file_names(Run *run, Arena *arena, const Outputs *outputs) {
+static const char *const *all_file_names(RunDirectory *run_dir, Arena *arena, const Outputs *outputs) {
     VECTOR(const char *) names = {0};
     PUSH(arena, names, RESULT_NAME);
-    for (const char *const *name = outputs_file_names(run, outputs); *name; name++)
+    for (const char *const *name = outputs_file_names(run_dir, outputs); *name; name++)
         PUSH(arena, names, *name);
     PUSH(arena, names, NULL);
     return names.items;
@@ -45,24 +47,25 @@ static const char *const *run_files(Arena *arena, const Manifest *manifest) {
     return names.items;
 }
 
-bool directory_is_free(Job *job, const char *directory, bool locked_by_us) {
-    const bool allowed = job->request->force || job->resumes;
+bool directory_is_free(const Command *command, const char *directory, bool locked_by_us) {
+    const bool allowed = command->request->force || command->resumes;
     const char *why = path_is_file(directory) ? "is a file, so it cannot be the run's directory"
-                      : !locked_by_us && lock_is_held(job->arena, directory)
+                      : !locked_by_us && lock_is_held(command->context->arena, directory)
                           ? "is in use by another run; choose another directory with -o"
-                      : !allowed && exists(path_join(job->arena, directory, CHECKPOINT_NAME))
+                      : !allowed && exists(path_join(command->context->arena, directory, CHECKPOINT_NAME))
                           ? "already holds a run, which is unfinished; carry on with --resume, start afresh with "
                             "--force, or choose another directory with -o"
-                      : !allowed && holds_own(job->arena, directory, RESULT_NAME)
+                      : !allowed && holds_own(command->context->arena, directory, RESULT_NAME)
                           ? "already holds a run; choose another directory with -o, or replace it with --force"
                           : NULL;
     if (why)
-        report_mistake(job->diagnostics, NOWHERE, "'%s' %s", directory, why);
+        report_mistake(command->context->diagnostics, NOWHERE, "'%s' %s", directory, why);
     return !why;
 }
 
 /* NULL if the run may write a file of this name. */
-static const char *obstacle(Run *run, Arena *arena, const Manifest *manifest, const char *directory, const char *name) {
+static const char *obstacle(RunDirectory *run_dir, Arena *arena, const Manifest *manifest, const char *directory,
+                            const char *name) {
     const char *path = path_join(arena, directory, name);
     const char *link = path_link_out_of(arena, directory, name);
     if (link)
@@ -73,7 +76,7 @@ static const char *obstacle(Run *run, Arena *arena, const Manifest *manifest, co
     if (ownership == FILE_CHANGED)
         return text_format(
             arena, "'%s' has been changed since gradpipe wrote it, and this run would replace it; move it", path);
-    if (ownership == FILE_OWN && input_files_include(run->job, path))
+    if (ownership == FILE_OWN && input_log_includes(run_dir->command->model->inputs, path))
         return text_format(arena, "'%s' is an input, and this run would replace it; read a copy of it", path);
     return NULL;
 }
@@ -87,19 +90,20 @@ static const char *leftover(Arena *arena, const Manifest *manifest, const char *
     return NULL;
 }
 
-bool directory_has_room(Run *run, const char *directory, const Outputs *outputs) {
-    Arena *arena = arena_create(run->arena);
+bool directory_has_room(RunDirectory *run_dir, const Outputs *outputs) {
+    const char *directory = run_dir->path;
+    Arena *arena = arena_create(run_dir->arena);
     const Manifest *manifest = manifest_read(arena, directory);
     const char *checkpoint = path_join(arena, directory, CHECKPOINT_NAME), *unopened, *why = NULL;
     if (!holds_own(arena, directory, CHECKPOINT_NAME) &&
         hdf5_open(arena, checkpoint, &unopened)) /* else it may be ours, cut short */
         why = text_format(arena, "'%s' is in the way, and is not part of an earlier run; move it", checkpoint);
-    for (const char *const *name = all_file_names(run, arena, outputs); *name && !why; name++)
-        why = obstacle(run, arena, manifest, directory, *name);
-    if (!why && !run->job->request->force && !run->job->resumes)
+    for (const char *const *name = all_file_names(run_dir, arena, outputs); *name && !why; name++)
+        why = obstacle(run_dir, arena, manifest, directory, *name);
+    if (!why && !run_dir->command->request->force && !run_dir->command->resumes)
         why = leftover(arena, manifest, directory);
     if (why)
-        report_mistake(run->graph->diagnostics, NOWHERE, "%s, or choose another directory with -o", why);
+        report_mistake(run_dir->graph->diagnostics, NOWHERE, "%s, or choose another directory with -o", why);
     arena_destroy(arena);
     return !why;
 }
@@ -112,18 +116,19 @@ bool directory_has_outputs(Arena *arena, const char *directory, const Hdf5File *
 }
 
 /* Returns whether it is gone. */
-static bool remove_own(const Run *run, Arena *arena, const char *name) {
-    const char *directory = run->checkpoints->directory, *path = path_join(arena, directory, name);
-    const Ownership ownership = manifest_ownership(run->manifest, name);
-    if (ownership == FILE_OWN && !path_link_out_of(arena, directory, name) && !input_files_include(run->job, path))
+static bool remove_own(const RunDirectory *run_dir, Arena *arena, const char *name) {
+    const char *directory = run_dir->path, *path = path_join(arena, directory, name);
+    const Ownership ownership = manifest_ownership(run_dir->manifest, name);
+    if (ownership == FILE_OWN && !path_link_out_of(arena, directory, name) &&
+        !input_log_includes(run_dir->command->model->inputs, path))
         return unlink(path) == 0;
     return ownership == FILE_ABSENT;
 }
 
-void directory_tidy(const Run *run) {
+void directory_tidy(const RunDirectory *run_dir) {
     static const char prefix[] = "." RESULT_NAME ".";
-    const Checkpoints *c = run->checkpoints;
-    DIR *listing = opendir(c->directory);
+    const Checkpoints *c = run_dir->checkpoints;
+    DIR *listing = opendir(c->run_dir->path);
     for (const struct dirent *entry; listing && (entry = readdir(listing));) {
         if (strncmp(entry->d_name, prefix, strlen(prefix)) != 0)
             continue;
@@ -132,14 +137,14 @@ void directory_tidy(const Run *run) {
         for (int i = 0; i < c->partials.entries.count; i++)
             needed |= c->partials.entries.items[i]->file == number;
         if (!needed)
-            remove(unfinished_result(run->arena, c->directory, number));
+            remove(unfinished_result(run_dir->arena, c->run_dir->path, number));
     }
     if (listing)
         closedir(listing);
-    Arena *arena = arena_create(run->arena);
-    partial_until_freed(arena, path_join(arena, c->directory, CHECKPOINT_NAME));
-    remove_own(run, arena, LAST_GOOD_NAME);
-    remove_own(run, arena, FAILURE_REPORT_NAME);
+    Arena *arena = arena_create(run_dir->arena);
+    partial_until_freed(arena, path_join(arena, c->run_dir->path, CHECKPOINT_NAME));
+    remove_own(run_dir, arena, LAST_GOOD_NAME);
+    remove_own(run_dir, arena, FAILURE_REPORT_NAME);
     arena_destroy(arena);
 }
 
@@ -156,7 +161,7 @@ static void remove_unless_held(void *resource) {
 
 /* Its name. The file is removed with the arena, unless the checkpoint needs it by then. */
 static const char *result_until_freed(Arena *arena, const Checkpoints *c) {
-    const UnfinishedResult result = {c, unfinished_result(arena, c->directory, c->result_number)};
+    const UnfinishedResult result = {c, unfinished_result(arena, c->run_dir->path, c->result_number)};
     arena_defer(arena, remove_unless_held, arena_copy(arena, &result, sizeof result));
     return result.path;
 }
@@ -167,13 +172,14 @@ typedef struct {
     const char **paths, **partials;
 } FileSet;
 
-static const char *make_room(Arena *arena, Run *run, const Outputs *outputs, const FileSet *b, int *failed) {
-    const Checkpoints *c = run->checkpoints;
-    const char *const *names = outputs_file_names(run, outputs);
+static const char *make_room(Arena *arena, RunDirectory *run_dir, const Outputs *outputs, const FileSet *b,
+                             int *failed) {
+    const Checkpoints *c = run_dir->checkpoints;
+    const char *const *names = outputs_file_names(run_dir, outputs);
     const char *result = result_until_freed(arena, c);
     for (int i = 0; i < b->count; i++) {
         const bool is_result = i == b->count - 1;
-        b->paths[ *failed = i] = path_join(arena, c->directory, is_result ? RESULT_NAME : names[i]);
+        b->paths[ *failed = i] = path_join(arena, c->run_dir->path, is_result ? RESULT_NAME : names[i]);
         b->partials[i] = is_result ? result : partial_until_freed(arena, b->paths[i]);
         if (!path_make_directories(arena, path_directory(arena, b->paths[i])))
             return strerror(errno);
@@ -182,72 +188,72 @@ static const char *make_room(Arena *arena, Run *run, const Outputs *outputs, con
 }
 
 /* The old result goes first, so that it never describes files that are not its own. */
-static const char *clear_the_way(Arena *arena, Run *run, const Outputs *outputs, const FileSet *b) {
-    const char *const *names = outputs_file_names(run, outputs);
-    const char *const *earlier = run_files(arena, run->manifest);
+static const char *clear_the_way(Arena *arena, RunDirectory *run_dir, const Outputs *outputs, const FileSet *b) {
+    const char *const *names = outputs_file_names(run_dir, outputs);
+    const char *const *earlier = run_files(arena, run_dir->manifest);
     for (int i = 0; i < b->count; i++)
-        manifest_expect(run->manifest, i < b->count - 1 ? names[i] : RESULT_NAME, b->partials[i]);
-    if (!manifest_write(run->manifest, true))
+        manifest_expect(run_dir->manifest, i < b->count - 1 ? names[i] : RESULT_NAME, b->partials[i]);
+    if (!manifest_write(run_dir->manifest, true))
         return strerror(errno);
-    remove_own(run, arena, RESULT_NAME);
-    if (!run->job->request->force && leftover(arena, run->manifest, run->checkpoints->directory))
-        report_note(run->graph->diagnostics, "removing the files that an earlier run left in '%s'",
-                    run->checkpoints->directory);
+    remove_own(run_dir, arena, RESULT_NAME);
+    if (!run_dir->command->request->force && leftover(arena, run_dir->manifest, run_dir->path))
+        report_note(run_dir->graph->diagnostics, "removing the files that an earlier run left in '%s'", run_dir->path);
     for (; *earlier; earlier++)
-        if (!(run->has_preview && text_equal(*earlier, PREVIEW_NAME)) && !remove_own(run, arena, *earlier))
-            report_note(run->graph->diagnostics,
+        if (!(run_dir->has_preview && text_equal(*earlier, PREVIEW_NAME)) && !remove_own(run_dir, arena, *earlier))
+            report_note(run_dir->graph->diagnostics,
                         "kept '%s', which has been changed since it was written, or is an input",
-                        path_join(arena, run->checkpoints->directory, *earlier));
+                        path_join(arena, run_dir->path, *earlier));
     return NULL;
 }
 
 /* Writing may take long, so the inputs and the directory are looked at again before anything is replaced. */
-bool directory_write(Run *run, const Outputs *outputs) {
-    const char *directory = run->checkpoints->directory;
-    if (!directory_has_room(run, directory, outputs))
+bool directory_write(RunDirectory *run_dir, const Outputs *outputs) {
+    if (!directory_has_room(run_dir, outputs))
         return false;
-    Arena *arena = arena_create(run->arena);
-    const int report = outputs->files.count, count = report + 2, errors = run->graph->diagnostics->errors;
+    Arena *arena = arena_create(run_dir->arena);
+    const int report = outputs->files.count, count = report + 2, errors = run_dir->graph->diagnostics->errors;
     const FileSet b = {count, NEW_ARRAY(arena, const char *, count), NEW_ARRAY(arena, const char *, count)};
     int failed = 0;
-    report_prepare(run, outputs);
-    const char *why = make_room(arena, run, outputs, &b, &failed);
-    if (!why && (why = contents_write(run, outputs, b.partials, b.partials[count - 1], &failed)))
+    report_prepare(run_dir, outputs);
+    const char *why = make_room(arena, run_dir, outputs, &b, &failed);
+    if (!why && (why = contents_write(run_dir, outputs, b.partials, b.partials[count - 1], &failed)))
         failed += failed == report;
-    why = why ? why : report_write(run, outputs, b.partials[failed = report]);
-    if (!why && !(input_files_are_unchanged(run) && directory_has_room(run, directory, outputs)))
+    why = why ? why : report_write(run_dir, outputs, b.partials[failed = report]);
+    if (!why && !(inputs_are_unchanged(run_dir->command->model->inputs, run_dir->point) &&
+                  directory_has_room(run_dir, outputs)))
         why = "it has been reported";
-    why = why ? why : clear_the_way(arena, run, outputs, &b);
+    why = why ? why : clear_the_way(arena, run_dir, outputs, &b);
     for (int i = 0; i < count && !why; failed = i++)
         why = path_publish(arena, b.partials[i], b.paths[i]) ? NULL : strerror(errno);
     if (!why) {
-        for (const char *const *name = run_files(arena, run->manifest); *name; name++)
-            manifest_forget(run->manifest, *name);
-        manifest_confirm(run->manifest, all_file_names(run, arena, outputs));
-        manifest_write(run->manifest, true); /* if this fails, the one before it still holds */
-    } else if (run->graph->diagnostics->errors == errors) {
-        report_failure(run->graph->diagnostics, NOWHERE, "cannot write '%s': %s", b.paths[failed], why);
+        for (const char *const *name = run_files(arena, run_dir->manifest); *name; name++)
+            manifest_forget(run_dir->manifest, *name);
+        manifest_confirm(run_dir->manifest, all_file_names(run_dir, arena, outputs));
+        manifest_write(run_dir->manifest, true); /* if this fails, the one before it still holds */
+    } else if (run_dir->graph->diagnostics->errors == errors) {
+        report_failure(run_dir->graph->diagnostics, NOWHERE, "cannot write '%s': %s", b.paths[failed], why);
     }
     arena_destroy(arena);
     return !why;
 }
 
-const char *directory_write_preview(Run *run, const void *bytes, size_t length) {
-    Arena *arena = arena_create(run->arena);
-    const char *partial = partial_until_freed(arena, path_join(arena, run->checkpoints->directory, PREVIEW_NAME));
-    const char *why = path_write(partial, bytes, length) ? manifest_publish(run->manifest, PREVIEW_NAME, partial, false)
-                                                         : strerror(errno);
+const char *directory_write_preview(RunDirectory *run_dir, const void *bytes, size_t length) {
+    Arena *arena = arena_create(run_dir->arena);
+    const char *partial = partial_until_freed(arena, path_join(arena, run_dir->path, PREVIEW_NAME));
+    const char *why = path_write(partial, bytes, length)
+                          ? manifest_publish(run_dir->manifest, PREVIEW_NAME, partial, false)
+                          : strerror(errno);
     arena_destroy(arena);
     return why;
 }
 
 /* An earlier run that is still there keeps its own report. */
-void directory_write_failure_report(Run *run) {
-    Arena *arena = arena_create(run->arena);
-    const char *directory = run->checkpoints->directory;
+void directory_write_failure_report(RunDirectory *run_dir) {
+    Arena *arena = arena_create(run_dir->arena);
+    const char *directory = run_dir->path;
     const char *name = exists(path_join(arena, directory, RESULT_NAME)) ? FAILURE_REPORT_NAME : REPORT_NAME;
     const char *path = path_join(arena, directory, name), *partial = partial_until_freed(arena, path);
-    if (!report_write(run, NULL, partial) && !manifest_publish(run->manifest, name, partial, false))
-        report_note(run->graph->diagnostics, "wrote %s, which shows the run up to there", path);
+    if (!report_write(run_dir, NULL, partial) && !manifest_publish(run_dir->manifest, name, partial, false))
+        report_note(run_dir->graph->diagnostics, "wrote %s, which shows the run up to there", path);
     arena_destroy(arena);
 }

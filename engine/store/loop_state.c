@@ -1,13 +1,18 @@
-/* A stage's loop in a checkpoint. The batches and their order follow from the step. */
-#include "solve/loop.h"
-#include "store/checkpoint.h"
+#include "store/loop_state.h"
+
+#include "exec/launch_run.h"
+#include "io/hdf5_own.h"
+#include "lower/finite.h"
+#include "script/persist.h"
+#include "store/resume.h"
 
 #include <math.h>
 
 typedef struct {
+    RunDirectory *run_dir;
     Loop *loop;
     ScriptState script;
-} Saving;
+} SavedLoop;
 
 static const char *numbered(Arena *arena, const char *group, int number) {
     return text_format(arena, "/loop/%s/%d", group, number);
@@ -18,21 +23,22 @@ static const gp_type *output_type(const Evaluation *evaluation, int output) {
 }
 
 static void write_loop(void *context, Hdf5Writer *writer) {
-    Saving *s = context;
-    Run *run = s->loop->run;
+    SavedLoop *s = context;
+    RunDirectory *run_dir = s->run_dir;
     Arena *arena = s->script.arena;
     const Evaluation *e = &s->loop->evaluation;
     const gp_type integer = {GP_INT64};
-    hdf5_write(writer, "/loop/step", &integer, &(int64_t){run->step_now + 1});
+    hdf5_write(writer, "/loop/step", &integer, &(int64_t){run_dir->solver->state->step_now + 1});
     hdf5_write(writer, "/loop/evaluations", &integer, &e->count);
     hdf5_write(writer, "/loop/still_valid", &integer, &(int64_t){e->has_loss + e->has_gradients});
     for (int i = 0; i < e->outputs.count; i++)
-        checkpoint_write_tensor(run, writer, numbered(arena, "evaluation", i), output_type(e, i), e->outputs.items[i]);
-    for (int i = 0; i < run->variables.count; i++) {
-        const Variable *variable = run->variables.items[i];
-        const void *start = session_state(run->session, variable->start)->data;
+        checkpoint_write_tensor(run_dir, writer, numbered(arena, "evaluation", i), output_type(e, i),
+                                e->outputs.items[i]);
+    for (int i = 0; i < run_dir->solver->state->variables.count; i++) {
+        const Variable *variable = run_dir->solver->state->variables.items[i];
+        const void *start = session_state(run_dir->session, variable->start)->data;
         if (start != variable->data)
-            checkpoint_write_tensor(run, writer, text_format(arena, "/loop/start/%s", variable->name),
+            checkpoint_write_tensor(run_dir, writer, text_format(arena, "/loop/start/%s", variable->name),
                                     &variable->slot->type, start);
     }
     hdf5_write_bytes(writer, "/loop/script", s->script.text);
@@ -40,7 +46,7 @@ static void write_loop(void *context, Hdf5Writer *writer) {
     for (int i = 0; i < s->script.tensors.count; i++) {
         const ScriptTensor *tensor = &s->script.tensors.items[i];
         if (tensor->on_device)
-            checkpoint_write_tensor(run, writer, numbered(arena, "tensors", i), &tensor->type, tensor->data);
+            checkpoint_write_tensor(run_dir, writer, numbered(arena, "tensors", i), &tensor->type, tensor->data);
         else
             hdf5_write(writer, numbered(arena, "tensors", i), &tensor->type, tensor->data);
     }
@@ -48,51 +54,50 @@ static void write_loop(void *context, Hdf5Writer *writer) {
 
 static void build_finite_check(void *context) {
     Loop *loop = context;
-    Graph *graph = loop->run->graph;
+    Graph *graph = loop->solver->graph;
     Target any = {gp_full(graph, &(gp_type){GP_BOOL}, 0)};
     graph->label = "finite check";
     for (int i = 0; i < loop->watched.count; i++)
         any.value = gp_binary(GP_OR, any.value, is_not_finite(loop->watched.items[i]->slot));
-    loop->finite_flag = device_allocate(loop->run->session->device, loop->arena, 1);
-    if (!(loop->finite_check = plan_create(loop->arena, loop->run->session, &any, 1, PLAN_REPEATED)))
-        graph_escape(graph, BUILD_FAILED);
+    loop->finite_flag = device_allocate(loop->solver->session->device, loop->arena, 1);
+    loop->finite_check = launch_require(loop->arena, loop->solver->session, &any, 1, PLAN_REPEATED);
 }
 
 /* No evaluation has yet vouched for the last update. If it was bad, the next step says why. */
 static Outcome check_update(Loop *loop) {
-    Device *device = loop->run->session->device;
+    Device *device = loop->solver->session->device;
     uint8_t bad = 0;
-    if ((!loop->finite_check && run_try(loop->run, loop->stage->where, build_finite_check, loop) != BUILT) ||
-        !plan_run(loop->finite_check, &loop->finite_flag))
+    if ((!loop->finite_check &&
+         lowering_try(loop->solver->lowering, loop->stage->where, build_finite_check, loop) != BUILT) ||
+        !launch_run(loop->finite_check, &loop->finite_flag))
         return BUILD_FAILED;
-    device->ops->download(device, &bad, loop->finite_flag, sizeof bad);
+    device_download(device, &bad, loop->finite_flag, sizeof bad);
     return bad ? BUILD_UNKNOWN : BUILT;
 }
 
-bool loop_save(Loop *loop, CheckpointAction action) {
-    Run *run = loop->run;
+bool loop_save(void *context, Loop *loop, CheckpointAction action) {
+    RunDirectory *run_dir = context;
     const Outcome update = check_update(loop);
     if (update != BUILT)
         return update == BUILD_UNKNOWN;
-    Saving s = {loop, {arena_create(loop->arena)}};
+    SavedLoop s = {run_dir, loop, {arena_create(loop->arena)}};
     bool ok = script_save(loop->script, &s.script);
     if (ok && s.script.obstacle) {
         (action == SAVE ? report_warning : report_mistake)(
-            run->graph->diagnostics, loop->stage->optimizer->where,
+            run_dir->graph->diagnostics, loop->stage->optimizer->where,
             "stage '%s' cannot be checkpointed: %s; keep to numbers, strings, booleans, tensors and tables",
             loop->stage->name, s.script.obstacle);
-        checkpoint_put_off(run->checkpoints, 0);
+        checkpoint_put_off(run_dir->checkpoints, 0);
         ok = action == SAVE;
     } else if (ok) {
-        ok = checkpoint_save(run->checkpoints, action, &(LoopRecord){write_loop, &s});
+        ok = checkpoint_save(run_dir->checkpoints, action, &(LoopRecord){write_loop, &s});
     }
     arena_destroy(s.script.arena);
     return ok;
 }
 
-static void restore_script(Loop *loop) {
-    const Checkpoints *c = loop->run->checkpoints;
-    Arena *arena = loop->run->graph->scratch;
+static void restore_script(const Checkpoints *c, Loop *loop) {
+    Arena *arena = loop->solver->graph->scratch;
     const HostTensor random = resume_tensor(c, arena, "/loop/random");
     ScriptState state = {arena, hdf5_read_bytes(c->file, arena, "/loop/script")};
     if (!state.text || type_bytes(&random.type) != sizeof state.random)
@@ -102,16 +107,16 @@ static void restore_script(Loop *loop) {
         const HostTensor tensor = resume_tensor(c, arena, numbered(arena, "tensors", state.tensors.count));
         PUSH(arena, state.tensors, (ScriptTensor){tensor.type, tensor.data});
     }
-    if (!script_restore(loop->script, &state))
-        graph_escape(loop->run->graph, BUILD_FAILED);
+    graph_require(loop->solver->graph, script_restore(loop->script, &state));
 }
 
 static void restore(void *context) {
-    Loop *loop = context;
-    Run *run = loop->run;
-    Checkpoints *c = run->checkpoints;
+    const SavedLoop *s = context;
+    Loop *loop = s->loop;
+    RunDirectory *run_dir = s->run_dir;
+    Checkpoints *c = run_dir->checkpoints;
     Evaluation *e = &loop->evaluation;
-    Arena *arena = run->graph->scratch;
+    Arena *arena = run_dir->graph->scratch;
     const int64_t valid = resume_integer(c, "/loop/still_valid");
     loop->first_step = loop->book.first_step = resume_integer(c, "/loop/step");
     if (loop->first_step < 1 || loop->first_step >= loop->steps)
@@ -119,17 +124,19 @@ static void restore(void *context) {
     e->count = resume_integer(c, "/loop/evaluations"), e->has_loss = valid > 0, e->has_gradients = valid > 1;
     for (int i = 0; i < e->outputs.count; i++)
         resume_upload(c, numbered(arena, "evaluation", i), output_type(e, i), e->outputs.items[i]);
-    for (int i = 0; i < run->variables.count; i++) {
-        const Variable *variable = run->variables.items[i];
+    for (int i = 0; i < run_dir->solver->state->variables.count; i++) {
+        const Variable *variable = run_dir->solver->state->variables.items[i];
         if (hdf5_entry(c->file, text_format(arena, "/loop/start/%s", variable->name)) == GP_DATASET)
             resume_upload(c, text_format(arena, "/variables/%s", variable->name), &variable->slot->type,
                           variable->data);
     }
-    restore_script(loop);
+    restore_script(c, loop);
     resume_arrive(c);
 }
 
-bool loop_restore(Loop *loop) {
-    const Checkpoints *c = loop->run->checkpoints;
-    return !c || !c->file || run_try(loop->run, loop->stage->where, restore, loop) == BUILT;
+bool loop_restore(void *context, Loop *loop) {
+    RunDirectory *run_dir = context;
+    const Checkpoints *c = run_dir->checkpoints;
+    return !c || !c->file ||
+           lowering_try(loop->solver->lowering, loop->stage->where, restore, &(SavedLoop){run_dir, loop}) == BUILT;
 }

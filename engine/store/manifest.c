@@ -1,8 +1,8 @@
 #include "store/manifest.h"
 
 #include "core/path.h"
-#include "io/fingerprint.h"
 #include "store/checkpoint.h"
+#include "store/preview.h"
 #include "store/report.h"
 
 #include <errno.h>

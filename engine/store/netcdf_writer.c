@@ -2,6 +2,7 @@
 #include "store/netcdf_writer.h"
 
 #include "core/path.h"
+#include "core/type.h"
 #include "io/hdf5_file.h"
 #include "io/netcdf_library.h"
 #include "ir/graph.h"

@@ -1,6 +1,4 @@
-/* NeXus attributes in result.h5, by which viewers such as silx and H5Web know what to plot. /entry holds an NXdata
- * group for each output that is more than a number, whose `data` is a soft link to it. */
-#include "store/outputs.h"
+#include "store/nexus.h"
 
 enum { MOST_PLOTS = 200 };
 
@@ -23,7 +21,7 @@ static const char *add_plot(Arena *arena, Hdf5Writer *writer, const OutputTensor
     return name;
 }
 
-void nexus_describe(Run *run, Hdf5Writer *writer, const Outputs *outputs) {
+void nexus_describe(RunDirectory *run_dir, Hdf5Writer *writer, const Outputs *outputs) {
     const char *const collections[] = {"/outputs", "/history", "/provenance"}, *best = NULL;
     for (int i = 0; i < COUNT_OF(collections); i++)
         hdf5_attribute(writer, collections[i], "NX_class", "NXcollection");
@@ -31,8 +29,8 @@ void nexus_describe(Run *run, Hdf5Writer *writer, const Outputs *outputs) {
     hdf5_attribute(writer, "/", "NX_class", "NXroot");
     hdf5_attribute(writer, "/", "default", "entry");
     hdf5_attribute(writer, "/entry", "NX_class", "NXentry");
-    for (int i = 0; i < run->histories.count; i++) {
-        const char *group = text_format(run->arena, "/history/%s", run->histories.items[i]->stage);
+    for (int i = 0; i < run_dir->solver->histories.count; i++) {
+        const char *group = text_format(run_dir->arena, "/history/%s", run_dir->solver->histories.items[i]->stage);
         mark_plot(writer, group, "loss");
         hdf5_attribute(writer, group, "axes", "step");
     }
@@ -40,13 +38,14 @@ void nexus_describe(Run *run, Hdf5Writer *writer, const Outputs *outputs) {
         const OutputTensor *tensor = &outputs->tensors.items[i];
         if (gp_size(&tensor->value->type) <= 1 || tensor->show == SHOW_NOTHING)
             continue;
-        const char *name = add_plot(run->arena, writer, tensor);
+        const char *name = add_plot(run_dir->arena, writer, tensor);
         const int rank = thumbnails_picture_count(tensor->thumbnails) ? 2 : 1;
         if (plots++ == 0 || rank > best_rank)
             best = name, best_rank = rank;
     }
-    if (!best && run->histories.count > 0)
-        hdf5_link(writer, "/entry/history", text_format(run->arena, "/history/%s", LAST(run->histories)->stage));
-    if (best || run->histories.count > 0)
+    if (!best && run_dir->solver->histories.count > 0)
+        hdf5_link(writer, "/entry/history",
+                  text_format(run_dir->arena, "/history/%s", LAST(run_dir->solver->histories)->stage));
+    if (best || run_dir->solver->histories.count > 0)
         hdf5_attribute(writer, "/entry", "default", best ? best : "history");
 }

@@ -1,9 +1,10 @@
-/* A picture that a stage redraws as it runs. The device picks out the samples, so only they reach the host. */
+#include "store/preview.h"
+
 #include "core/clock.h"
-#include "core/path.h"
-#include "report/picture.h"
+#include "exec/launch_run.h"
+#include "lower/lower.h"
+#include "report/png.h"
 #include "store/directory.h"
-#include "store/report.h"
 
 #include <errno.h>
 
@@ -11,22 +12,22 @@ enum { SIDE = 512 };
 
 static const double DEFAULT_SECONDS = 2;
 
-struct Preview {
+typedef struct {
     Arena *arena;
-    Run *run;
+    RunDirectory *run_dir;
     Thumbnails *thumbnails;
-    Plan *plan;
+    Launch *launch;
     void **samples; /* of each panel, on the device */
     double interval, due;
     bool failed;
-};
+} Preview;
 
-static gp_value *as_picture(Run *run, const Term *term) {
-    gp_value *value = gp_settle(term_tensor(run->graph, term, "a preview"));
+static gp_value *as_picture(RunDirectory *run_dir, const Term *term) {
+    gp_value *value = gp_settle(term_tensor(run_dir->graph, term, "a preview"));
     if (value->depends & ON_ITEM)
-        gp_fail(run->graph, "a preview cannot depend on 'item'");
+        gp_fail(run_dir->graph, "a preview cannot depend on 'item'");
     if (value->type.rank < 2 || gp_size(&value->type) == 0)
-        gp_fail(run->graph, "a preview must be an image or a volume, not of shape %s", gp_shape_text(value));
+        gp_fail(run_dir->graph, "a preview must be an image or a volume, not of shape %s", gp_shape_text(value));
     return value;
 }
 
@@ -38,17 +39,18 @@ static gp_value *samples_of(gp_value *value, const Panel *panel) {
     return gp_take(value, gp_with_integer(GP_ADD, offset, panel->first));
 }
 
-Preview *preview_create(Arena *arena, Run *run, const Stage *stage) {
-    Preview *p = arena_copy(arena, &(Preview){arena, run, .interval = DEFAULT_SECONDS}, sizeof *p);
+void *preview_create(void *context, Arena *arena, const Stage *stage) {
+    RunDirectory *run_dir = context;
+    Preview *p = arena_copy(arena, &(Preview){arena, run_dir, .interval = DEFAULT_SECONDS}, sizeof *p);
     if (stage->preview_seconds) {
-        const Term seconds = lower(run, stage->preview_seconds, "preview_seconds");
-        p->interval = term_real(run->graph, &seconds, "'preview_seconds'");
+        const Term seconds = lower(run_dir->solver->lowering, stage->preview_seconds, "preview_seconds");
+        p->interval = term_real(run_dir->graph, &seconds, "'preview_seconds'");
     }
-    const Term term = lower(run, stage->preview, "preview");
+    const Term term = lower(run_dir->solver->lowering, stage->preview, "preview");
     if (term.kind == TERM_NULL)
         return NULL;
-    gp_value *value = as_picture(run, &term);
-    run->has_preview = true;
+    gp_value *value = as_picture(run_dir, &term);
+    run_dir->has_preview = true;
     p->thumbnails = thumbnails_create(arena, &value->type, SHOW_AUTO, NULL);
     if (thumbnails_picture_count(p->thumbnails) == 0)
         p->thumbnails = thumbnails_create(arena, &value->type, SHOW_IMAGES, NULL);
@@ -58,11 +60,9 @@ Preview *preview_create(Arena *arena, Run *run, const Stage *stage) {
     p->samples = NEW_ARRAY(arena, void *, count);
     for (int i = 0; i < count; i++) {
         targets[i].value = samples_of(value, &p->thumbnails->panels.items[i]);
-        p->samples[i] = device_allocate(run->session->device, arena, type_bytes(&targets[i].value->type));
+        p->samples[i] = device_allocate(run_dir->session->device, arena, type_bytes(&targets[i].value->type));
     }
-    if (!(p->plan = plan_create(arena, run->session, targets, count, PLAN_REPEATED)) ||
-        !session_check_device(run->session))
-        graph_escape(run->graph, BUILD_FAILED);
+    p->launch = launch_require(arena, run_dir->session, targets, count, PLAN_REPEATED);
     return p;
 }
 
@@ -71,26 +71,27 @@ static void draw(Preview *p) {
     Arena *arena = arena_create(p->arena);
     const Png png =
         png_side_by_side(arena, thumbnails_pictures(arena, p->thumbnails), thumbnails_picture_count(p->thumbnails));
-    const char *why = png.bytes ? directory_write_preview(p->run, png.bytes, png.length) : strerror(ENOMEM);
+    const char *why = png.bytes ? directory_write_preview(p->run_dir, png.bytes, png.length) : strerror(ENOMEM);
     p->failed = why;
     if (why)
-        report_warning(p->run->graph->diagnostics, NOWHERE, "cannot write " PREVIEW_NAME ": %s", why);
+        report_warning(p->run_dir->graph->diagnostics, NOWHERE, "cannot write " PREVIEW_NAME ": %s", why);
     arena_destroy(arena);
 }
 
-bool preview_refresh(Preview *p, bool finished) {
-    Device *device = p->run->session->device;
-    if (!p->run->lock || p->failed || (!finished && clock_seconds() < p->due))
+bool preview_refresh(void *preview, bool finished) {
+    Preview *p = preview;
+    Device *device = p->run_dir->session->device;
+    if (!p->run_dir->lock || p->failed || (!finished && clock_seconds() < p->due))
         return true;
-    run_upload_step(p->run);
-    if (!plan_run(p->plan, p->samples))
+    state_upload_step(p->run_dir->solver->state);
+    if (!launch_run(p->launch, p->samples))
         return false;
     for (int i = 0; i < p->thumbnails->panels.count; i++) {
         const Panel *panel = &p->thumbnails->panels.items[i];
-        device->ops->download(device, panel->samples, p->samples[i],
-                              panel->height * panel->width * gp_dtype_size(p->thumbnails->type.dtype));
+        device_download(device, panel->samples, p->samples[i],
+                        panel->height * panel->width * gp_dtype_size(p->thumbnails->type.dtype));
     }
     draw(p);
     p->due = clock_seconds() + p->interval;
-    return session_check_device(p->run->session);
+    return session_check_device(p->run_dir->session);
 }

@@ -1,5 +1,4 @@
-/* --profile: each kernel's median time and least traffic, beside what a plain copy reaches on the device. */
-#include "store/outputs.h"
+#include "store/profile.h"
 
 #include <stdlib.h>
 
@@ -10,9 +9,9 @@ double profile_median(Arena *arena, const double *values, int count) {
 }
 
 /* The table goes to the listener as the result is written. */
-void profile_write(Run *run, Hdf5Writer *writer) {
-    Arena *arena = run->arena;
-    Session *session = run->session;
+void profile_write(RunDirectory *run_dir, Hdf5Writer *writer) {
+    Arena *arena = run_dir->arena;
+    Session *session = run_dir->session;
     int count = session->timings.count;
     const char **phases = NEW_ARRAY(arena, const char *, count), **labels = NEW_ARRAY(arena, const char *, count);
     double *seconds = NEW_ARRAY(arena, double, count), ceiling = device_copy_bandwidth(session->device);
@@ -39,8 +38,8 @@ void profile_write(Run *run, Hdf5Writer *writer) {
     hdf5_write(writer, "/profile/kernels/seconds", &(gp_type){GP_FLOAT64, 1, {count}}, seconds);
     hdf5_write(writer, "/profile/kernels/bytes", &(gp_type){GP_INT64, 1, {count}}, bytes);
 
-    for (int i = 0; i < run->histories.count; i++) {
-        const History *history = run->histories.items[i];
+    for (int i = 0; i < run_dir->solver->histories.count; i++) {
+        const History *history = run_dir->solver->histories.items[i];
         if (history->step_seconds.count == 0)
             continue;
         double step = profile_median(arena, history->step_seconds.items, history->step_seconds.count);
@@ -48,6 +47,6 @@ void profile_write(Run *run, Hdf5Writer *writer) {
                    &step);
         text_add(&table, "a whole step of %s: %.4f ms\n", history->stage, 1e3 * step);
     }
-    report_note(run->graph->diagnostics, "%speak memory: %s", text_string(&table),
+    report_note(run_dir->graph->diagnostics, "%speak memory: %s", text_string(&table),
                 text_of_bytes(arena, session->device->peak_bytes));
 }

@@ -1,8 +1,10 @@
 #include "store/provenance.h"
 
 #include "core/path.h"
-#include "input/input_log.h"
-#include "io/fingerprint.h"
+#include "core/version.h"
+#include "io/hdf5_own.h"
+#include "store/input_facts.h"
+#include "store/libraries.h"
 
 #include <limits.h>
 #include <stdlib.h>
@@ -44,57 +46,58 @@ bool provenance_guessed(const Provenance *provenance) {
     return provenance->facts[FACTS_SOURCES].count > 0 && !(checks && text_equal(checks, STRICT));
 }
 
-static void gather_params(Arena *arena, const Job *job, const SweepPoint *point, Facts *facts) {
-    for (int i = 0; i < job->recipe->names.all.count; i++) {
-        const Definition *definition = job->recipe->names.all.items[i];
-        add(arena, &facts[FACTS_PARAMS], definition->name, params_recorded_text(job, definition, &point->params[i]));
-        if (table_get_pointer(&job->used_environment, definition))
+static void gather_params(Arena *arena, const Model *model, const SweepPoint *point, Facts *facts) {
+    for (int i = 0; i < model->recipe->names.all.count; i++) {
+        const Definition *definition = model->recipe->names.all.items[i];
+        add(arena, &facts[FACTS_PARAMS], definition->name, params_recorded_text(model, definition, &point->params[i]));
+        if (table_get_pointer(&model->used_environment, definition))
             add(arena, &facts[FACTS_ENVIRONMENT], definition->param.environment, point->params[i].inherited);
     }
 }
 
-static void gather_command(Arena *arena, const Job *job, const SweepPoint *point, Facts *facts) {
-    const gp_job *request = job->request;
+static void gather_command(Arena *arena, const Command *command, const SweepPoint *point, Facts *facts) {
+    const gp_job *request = command->request;
     add(arena, &facts[FACTS_COMMAND], "recipe", request->subject);
     add(arena, &facts[FACTS_COMMAND], "params_file", request->params_file);
     add(arena, &facts[FACTS_COMMAND], "variant", point->name);
-    const char *began = job->original ? provenance_fact(job->original, FACTS_COMMAND, "working_directory") : NULL;
+    const char *began = command->model->inputs->began_in;
     add(arena, &facts[FACTS_COMMAND], "working_directory",
         began && access(began, X_OK) == 0 ? began : getcwd(arena_alloc(arena, PATH_MAX), PATH_MAX));
     for (const char *const *assignment = request->assignments; assignment && *assignment; assignment++)
         add(arena, &facts[FACTS_ASSIGNMENTS], "--set", *assignment);
     for (const char *const *assignment = request->sweeps; assignment && *assignment; assignment++)
         add(arena, &facts[FACTS_ASSIGNMENTS], "--over", *assignment);
-    add(arena, &facts[FACTS_COMMAND], CHECKS, job->guesses ? "lenient" : STRICT);
+    add(arena, &facts[FACTS_COMMAND], CHECKS, command->guesses ? "lenient" : STRICT);
 }
 
-static Provenance gather(Arena *arena, Job *job, const SweepPoint *point, const Device *device, bool sampled) {
+static Provenance gather(Arena *arena, const Command *command, const SweepPoint *point, const Device *device,
+                         bool sampled) {
+    const Model *model = command->model;
     Provenance provenance = {0};
     Facts *facts = provenance.facts;
     add(arena, &facts[FACTS_PLATFORM], "version", gp_version());
     add(arena, &facts[FACTS_PLATFORM], "commit", BUILD_COMMIT);
-    add(arena, &facts[FACTS_PLATFORM], "libraries", describe_libraries(arena));
+    add(arena, &facts[FACTS_PLATFORM], "libraries", libraries_text(arena));
     add(arena, &facts[FACTS_PLATFORM], "device", device->stream.backend == GP_CPU ? "cpu" : device->name);
     add(arena, &facts[FACTS_PLATFORM], "cuda", device->versions);
-    add(arena, &facts[FACTS_PLATFORM], "plugins", job->plugins);
-    add(arena, &facts[FACTS_SETTINGS], "precision", DTYPE_NAMES[job->graph->precision]);
-    add(arena, &facts[FACTS_SETTINGS], "unordered", job->request->unordered ? "true" : "false");
-    add(arena, &facts[FACTS_SETTINGS], "seed", text_format(arena, "%lld", (long long)job->seed));
-    gather_params(arena, job, point, facts);
-    for (int i = 0; i < job->sources->all.count; i++)
-        add(arena, &facts[FACTS_SOURCES], job->sources->all.items[i].key, job->sources->all.items[i].source->text);
-    facts[FACTS_INPUTS] = input_files_facts(arena, job, point, sampled);
-    arrays_add_facts(arena, job, &facts[FACTS_INPUTS]);
-    gather_command(arena, job, point, facts);
+    add(arena, &facts[FACTS_PLATFORM], "plugins", command->context->plugins);
+    add(arena, &facts[FACTS_SETTINGS], "precision", DTYPE_NAMES[model->graph->precision]);
+    add(arena, &facts[FACTS_SETTINGS], "unordered", command->request->unordered ? "true" : "false");
+    add(arena, &facts[FACTS_SETTINGS], "seed", text_format(arena, "%lld", (long long)model->seed));
+    gather_params(arena, model, point, facts);
+    for (int i = 0; i < model->sources->all.count; i++)
+        add(arena, &facts[FACTS_SOURCES], model->sources->all.items[i].key, model->sources->all.items[i].source->text);
+    facts[FACTS_INPUTS] = input_facts(arena, model->inputs, point, sampled);
+    gather_command(arena, command, point, facts);
     return provenance;
 }
 
-Provenance provenance_gather(Arena *arena, Job *job, const SweepPoint *point, const Device *device) {
-    return gather(arena, job, point, device, false);
+Provenance provenance_gather(Arena *arena, const Command *command, const SweepPoint *point, const Device *device) {
+    return gather(arena, command, point, device, false);
 }
 
-Provenance provenance_sample(Arena *arena, Job *job, const SweepPoint *point, const Device *device) {
-    return gather(arena, job, point, device, true);
+Provenance provenance_sample(Arena *arena, const Command *command, const SweepPoint *point, const Device *device) {
+    return gather(arena, command, point, device, true);
 }
 
 static void write_table(Arena *arena, Hdf5Writer *writer, FactKind kind, const Facts *facts) {

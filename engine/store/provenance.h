@@ -2,9 +2,10 @@
 #ifndef STORE_PROVENANCE_H
 #define STORE_PROVENANCE_H
 
-#include "io/hdf5_file.h"
+#include "device/device.h"
 #include "io/hdf5_writer.h"
-#include "lower/lowering.h"
+#include "lower/params.h"
+#include "store/command.h"
 
 typedef struct {
     const char *name, *text;
@@ -30,12 +31,10 @@ typedef struct Provenance {
     Facts facts[FACT_KINDS];
 } Provenance;
 
-void arrays_add_facts(Arena *arena, const Job *job, Facts *inputs); /* in arrays.c */
-
 /* Complete once the dry pass is over, but for files that only the real one finds a use for. */
-Provenance provenance_gather(Arena *arena, Job *job, const SweepPoint *point, const Device *device);
+Provenance provenance_gather(Arena *arena, const Command *command, const SweepPoint *point, const Device *device);
 /* The same, but quick: the inputs' hashes are of samples, so it serves only to compare ranks. */
-Provenance provenance_sample(Arena *arena, Job *job, const SweepPoint *point, const Device *device);
+Provenance provenance_sample(Arena *arena, const Command *command, const SweepPoint *point, const Device *device);
 /* Whether that run guessed where data were ambiguous, and let a stage diverge, as version 0.1.0 did. */
 bool provenance_guessed(const Provenance *provenance);
 /* Adds the files that only the part of the run before a checkpoint used. */

@@ -1,8 +1,13 @@
 #include "store/report.h"
 
 #include "core/path.h"
+#include "report/chart.h"
+#include "report/figures.h"
 #include "report/html.h"
 #include "store/checkpoint.h"
+#include "store/profile.h"
+#include "store/report_graph.h"
+#include "store/scalars.h"
 
 #include <errno.h>
 #include <math.h>
@@ -16,7 +21,7 @@ static bool is_shown(const OutputTensor *tensor) {
     return tensor->thumbnails->show != SHOW_NOTHING;
 }
 
-void report_prepare(Run *run, const Outputs *outputs) {
+void report_prepare(RunDirectory *run_dir, const Outputs *outputs) {
     int shown = 0, pictures = 1;
     for (int i = 0; i < outputs->tensors.count; i++) {
         const OutputTensor *tensor = &outputs->tensors.items[i];
@@ -25,16 +30,16 @@ void report_prepare(Run *run, const Outputs *outputs) {
         pictures += thumbnails_picture_count(tensor->thumbnails);
     }
     for (int i = 0; i < outputs->tensors.count; i++)
-        thumbnails_sample(run->arena, outputs->tensors.items[i].thumbnails,
+        thumbnails_sample(run_dir->arena, outputs->tensors.items[i].thumbnails,
                           (int64_t)fmin(sqrt((double)MOST_PIXELS / pictures), LONGEST_SIDE));
 }
 
-static void add_results(Run *run, Text *page, const Outputs *outputs) {
+static void add_results(RunDirectory *run_dir, Text *page, const Outputs *outputs) {
     Outputs shown = {0};
     for (int i = 0; i < outputs->tensors.count; i++)
         if (outputs->tensors.items[i].show != SHOW_NOTHING)
             PUSH(page->arena, shown.tensors, outputs->tensors.items[i]);
-    const Scalars scalars = outputs_scalars(run, &shown);
+    const Scalars scalars = outputs_scalars(run_dir, &shown);
     if (scalars.count == 0)
         return;
     html_element(page, "h2", "Results");
@@ -44,14 +49,14 @@ static void add_results(Run *run, Text *page, const Outputs *outputs) {
     html_end_table(&table);
 }
 
-static void add_failure(const Run *run, Text *page) {
-    const char *error = run->graph->diagnostics->first_error;
+static void add_failure(const RunDirectory *run_dir, Text *page) {
+    const char *error = run_dir->graph->diagnostics->first_error;
     html_element(page, "h2", "The run failed");
     html_element(page, "pre class=\"warning\"", error ? error : "");
 }
 
-static void add_notes(const Run *run, Text *page) {
-    Text *notes = run->graph->diagnostics->notes;
+static void add_notes(const RunDirectory *run_dir, Text *page) {
+    Text *notes = run_dir->graph->diagnostics->notes;
     if (notes->bytes.count == 0)
         return;
     text_add(page, "<h2>Notes</h2><ul>\n");
@@ -60,8 +65,8 @@ static void add_notes(const Run *run, Text *page) {
     text_add(page, "</ul>\n");
 }
 
-static void add_warnings(Run *run, Text *page) {
-    const Text *lists[] = {&run->job->warnings, run->graph->diagnostics->warnings};
+static void add_warnings(RunDirectory *run_dir, Text *page) {
+    const Text *lists[] = {&run_dir->command->context->warnings, run_dir->graph->diagnostics->warnings};
     if (lists[0]->bytes.count + lists[1]->bytes.count > 0)
         html_element(page, "h2", "Warnings");
     for (int i = 0; i < COUNT_OF(lists); i++)
@@ -112,14 +117,14 @@ static void add_history(Text *page, const History *history, int *curves) {
     text_add(page, "</div></section>\n");
 }
 
-static void add_histories(const Run *run, Text *page) {
+static void add_histories(const RunDirectory *run_dir, Text *page) {
     int curves = 0;
-    for (int i = 0; i < run->histories.count && curves <= MOST_CURVES; i++) {
-        if (run->histories.items[i]->steps.count == 0)
+    for (int i = 0; i < run_dir->solver->histories.count && curves <= MOST_CURVES; i++) {
+        if (run_dir->solver->histories.items[i]->steps.count == 0)
             continue;
         if (curves == 0)
             text_add(page, "<h2>Stages</h2><div class=\"flow\">\n");
-        add_history(page, run->histories.items[i], &curves);
+        add_history(page, run_dir->solver->histories.items[i], &curves);
     }
     if (curves > 0)
         text_add(page, "</div>\n");
@@ -146,10 +151,10 @@ static int slowest_first(const void *a, const void *b) {
     return reals_ascending(&((const PhaseTime *)b)->seconds, &((const PhaseTime *)a)->seconds);
 }
 
-static void add_times(Run *run, Text *page) {
+static void add_times(RunDirectory *run_dir, Text *page) {
     html_element(page, "h2", "Where the time went");
-    add_phase_times(page, run->phase_times.items, run->phase_times.count, 1, "s");
-    const Session *session = run->session;
+    add_phase_times(page, run_dir->solver->phase_times.items, run_dir->solver->phase_times.count, 1, "s");
+    const Session *session = run_dir->session;
     PhaseTimes kernels = {0};
     for (int i = 0; i < session->timings.count; i++) {
         const Timing *timing = session->timings.items[i];
@@ -166,13 +171,12 @@ static void add_times(Run *run, Text *page) {
     add_phase_times(page, kernels.items, kernels.count < SLOWEST_KERNELS ? kernels.count : SLOWEST_KERNELS, 1e-3, "ms");
 }
 
-static void add_provenance(Run *run, Text *page) {
+static void add_provenance(RunDirectory *run_dir, Text *page) {
     static const char *const titles[] = {[FACTS_PLATFORM] = "Platform",      [FACTS_SETTINGS] = "Settings",
                                          [FACTS_PARAMS] = "Params",          [FACTS_INPUTS] = "Inputs and their hashes",
                                          [FACTS_COMMAND] = "Command",        [FACTS_ASSIGNMENTS] = "Options",
                                          [FACTS_ENVIRONMENT] = "Environment"};
-    Provenance provenance = provenance_gather(page->arena, run->job, run->point, run->session->device);
-    provenance_inherit(&provenance, page->arena, &run->checkpoints->earlier);
+    const Provenance provenance = run_directory_provenance(run_dir, page->arena);
     html_element(page, "h2", "Provenance");
     for (FactKind kind = 0; kind < FACT_KINDS; kind++) {
         const Facts *facts = &provenance.facts[kind];
@@ -194,41 +198,41 @@ static void add_provenance(Run *run, Text *page) {
     }
 }
 
-static void add_heading(Run *run, Text *page) {
-    const Job *job = run->job;
-    const char *point = run->point->name;
-    const char *title = text_format(page->arena, "%s%s%s", path_stem(page->arena, job->request->subject),
+static void add_heading(RunDirectory *run_dir, Text *page) {
+    const Command *command = run_dir->command;
+    const char *point = run_dir->point->name;
+    const char *title = text_format(page->arena, "%s%s%s", path_stem(page->arena, command->request->subject),
                                     point ? ": " : "", point ? point : "");
     double seconds = 0;
-    for (int i = 0; i < run->phase_times.count; i++)
-        seconds += run->phase_times.items[i].seconds;
+    for (int i = 0; i < run_dir->solver->phase_times.count; i++)
+        seconds += run_dir->solver->phase_times.items[i].seconds;
     html_begin(page, title);
     html_element(page, "h1", title);
-    if (job->recipe->description)
-        html_element(page, "p", job->recipe->description);
+    if (command->model->recipe->description)
+        html_element(page, "p", command->model->recipe->description);
     html_element(page, "p class=\"aside\"",
                  text_format(page->arena, "gradpipe %s on %s, in %.2f s%s, with a peak of %s", gp_version(),
-                             run->session->device->name, seconds,
-                             run->checkpoints->earlier.facts[FACTS_PLATFORM].count ? " since it was resumed" : "",
-                             text_of_bytes(page->arena, run->session->device->peak_bytes)));
+                             run_dir->session->device->name, seconds,
+                             run_dir->checkpoints->earlier.facts[FACTS_PLATFORM].count ? " since it was resumed" : "",
+                             text_of_bytes(page->arena, run_dir->session->device->peak_bytes)));
 }
 
-const char *report_write(Run *run, const Outputs *outputs, const char *path) {
-    Text page = {.arena = arena_create(run->arena)};
-    run_charge(run, "writing");
-    add_heading(run, &page);
+const char *report_write(RunDirectory *run_dir, const Outputs *outputs, const char *path) {
+    Text page = {.arena = arena_create(run_dir->arena)};
+    solver_charge(run_dir->solver, "writing");
+    add_heading(run_dir, &page);
     if (outputs)
-        add_results(run, &page, outputs);
+        add_results(run_dir, &page, outputs);
     else
-        add_failure(run, &page);
-    add_notes(run, &page);
-    add_warnings(run, &page);
+        add_failure(run_dir, &page);
+    add_notes(run_dir, &page);
+    add_warnings(run_dir, &page);
     if (outputs)
         add_outputs(&page, outputs);
-    add_histories(run, &page);
-    report_add_graph(run, &page, outputs ? outputs : &(Outputs){0});
-    add_times(run, &page);
-    add_provenance(run, &page);
+    add_histories(run_dir, &page);
+    report_add_graph(run_dir, &page, outputs ? outputs : &(Outputs){0});
+    add_times(run_dir, &page);
+    add_provenance(run_dir, &page);
     html_end(&page);
     const char *why = path_write(path, page.bytes.items, (size_t)page.bytes.count) ? NULL : strerror(errno);
     arena_destroy(page.arena);

@@ -1,11 +1,13 @@
-/* The report's diagram: the names that the run used, its stages and its outputs. A record is one box. */
+#include "store/report_graph.h"
+
+#include "lower/uses.h"
+#include "report/diagram.h"
 #include "report/html.h"
-#include "store/report.h"
 
 enum { MOST_BOXES = 250, MOST_INPUTS = 16 };
 
 typedef struct {
-    const Run *run;
+    const RunDirectory *run_dir;
     Arena *arena;
     VECTOR(DiagramBox) boxes;
     Table places; /* of the definitions' boxes, by name up to the first dot */
@@ -27,7 +29,7 @@ static void add_definition(Drawing *d, const Definition *definition, const char 
 
 static void connect(Drawing *d, int to, const Expr *expr) {
     Definitions used = {0};
-    uses_find(d->run->job->recipe, expr, &(Table){.arena = d->arena}, &used);
+    uses_find(d->run_dir->command->model->recipe, expr, &(Table){.arena = d->arena}, &used);
     for (int i = 0; i < used.count; i++) {
         const int *from = place_of(d, used.items[i]);
         DiagramBox *box = &d->boxes.items[to];
@@ -52,25 +54,26 @@ static void add_stages(Drawing *d, const Stages *stages) {
     for (int i = 0; i < stages->count; i++) {
         const Stage *stage = stages->items[i];
         add_stages(d, &stage->stages);
-        for (int k = 0; k < d->run->histories.count; k++)
-            if (text_equal(d->run->histories.items[k]->stage, stage->name))
+        for (int k = 0; k < d->run_dir->solver->histories.count; k++)
+            if (text_equal(d->run_dir->solver->histories.items[k]->stage, stage->name))
                 add_end(d, "stage", stage->name, stage->minimize);
     }
 }
 
-static bool is_drawn(const Run *run, const Definition *definition) {
-    return run->shapes[definition->index] && definition->kind >= DEFINES_INPUT && definition->kind <= DEFINES_NODE;
+static bool is_drawn(const RunDirectory *run_dir, const Definition *definition) {
+    return run_dir->solver->lowering->shapes[definition->index] && definition->kind >= DEFINES_INPUT &&
+           definition->kind <= DEFINES_NODE;
 }
 
-void report_add_graph(Run *run, Text *page, const Outputs *outputs) {
-    const Recipe *recipe = run->job->recipe;
+void report_add_graph(RunDirectory *run_dir, Text *page, const Outputs *outputs) {
+    const Recipe *recipe = run_dir->command->model->recipe;
     Definition *const *all = recipe->names.all.items;
-    Drawing d = {run, page->arena, .places = {.arena = page->arena}};
+    Drawing d = {run_dir, page->arena, .places = {.arena = page->arena}};
     for (int i = 0; i < recipe->names.all.count && d.boxes.count <= MOST_BOXES; i++)
-        if (is_drawn(run, all[i]) && !place_of(&d, all[i]))
-            add_definition(&d, all[i], run->shapes[i]);
+        if (is_drawn(run_dir, all[i]) && !place_of(&d, all[i]))
+            add_definition(&d, all[i], run_dir->solver->lowering->shapes[i]);
     for (int i = 0; i < recipe->names.all.count && d.boxes.count <= MOST_BOXES; i++)
-        if (is_drawn(run, all[i]) && all[i]->kind != DEFINES_INPUT)
+        if (is_drawn(run_dir, all[i]) && all[i]->kind != DEFINES_INPUT)
             connect(&d, *place_of(&d, all[i]), all[i]->kind == DEFINES_NODE ? all[i]->value : all[i]->variable.init);
     add_stages(&d, &recipe->stages);
     for (int i = 0; i < outputs->tensors.count; i++) {

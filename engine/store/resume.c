@@ -1,82 +1,84 @@
-/* Reads a checkpoint, and refuses it if the run is not the one that wrote it. */
+#include "store/resume.h"
+
 #include "core/path.h"
-#include "input/input_log.h"
-#include "store/checkpoint.h"
-#include "store/manifest.h"
+#include "io/hdf5_own.h"
+#include "lower/lower.h"
+#include "lower/variables.h"
+#include "store/input_facts.h"
 #include "store/outputs.h"
 
 #include <dirent.h>
 
-static void adopt_from(Job *job, const char *directory) {
-    Arena *arena = arena_create(job->arena);
+static void adopt_from(Command *command, const char *directory) {
+    Arena *arena = arena_create(command->context->arena);
     const Hdf5File *file = open_own_file(arena, directory, CHECKPOINT_NAME);
-    if (!file && !job->request->force)
+    if (!file && !command->request->force)
         file = open_own_file(arena, directory, RESULT_NAME);
     const Provenance earlier = file ? provenance_read(arena, file) : (Provenance){0};
     const Facts sources = earlier.facts[FACTS_SOURCES];
-    job->guesses |= provenance_guessed(&earlier);
+    command->guesses |= provenance_guessed(&earlier);
     for (int i = 0; i < sources.count; i++)
-        sources_replace_shipped(job->sources, sources.items[i].name, sources.items[i].text);
+        sources_replace_shipped(command->model->sources, sources.items[i].name, sources.items[i].text);
     arena_destroy(arena);
 }
 
-void resume_adopt_shipped(Job *job, const char *directory) {
-    adopt_from(job, directory);
+void resume_adopt_shipped(Command *command, const char *directory) {
+    adopt_from(command, directory);
     DIR *listing = opendir(directory);
     for (const struct dirent *entry; listing && (entry = readdir(listing));)
         if (strchr(entry->d_name, '='))
-            adopt_from(job, path_join(job->arena, directory, entry->d_name));
+            adopt_from(command, path_join(command->context->arena, directory, entry->d_name));
     if (listing)
         closedir(listing);
 }
 
 /* The earlier run may have come to a param that this one has not yet used, or have recorded one that it never used. */
-static void recall_environment(Run *run, const Provenance *before) {
-    const Namespace *names = &run->job->recipe->names;
+static void recall_environment(RunDirectory *run_dir, const Provenance *before) {
+    const Namespace *names = &run_dir->command->model->recipe->names;
     for (int i = 0; i < names->all.count; i++) {
-        const Param *param = &run->point->params[i];
+        const Param *param = &run_dir->point->params[i];
         const char *was = provenance_fact(before, FACTS_PARAMS, names->all.items[i]->name);
         if (param->inherited && was && param->text && text_equal(was, param->text))
-            table_set_pointer(&run->job->used_environment, names->all.items[i], param);
+            table_set_pointer(&run_dir->command->model->used_environment, names->all.items[i], param);
     }
 }
 
 /* "./scan.h5" is the same param as "scan.h5", and so is its path from another working directory. */
-static void respell_paths(Run *run, const Provenance *before, Facts *params) {
+static void respell_paths(RunDirectory *run_dir, const Provenance *before, Facts *params) {
     const char *began = provenance_fact(before, FACTS_COMMAND, "working_directory");
     for (Fact *fact = params->items; fact < params->items + params->count; fact++) {
-        const Definition *definition = table_get_text(&run->job->recipe->names.by_name, fact->name);
+        const Definition *definition = table_get_text(&run_dir->command->model->recipe->names.by_name, fact->name);
         const char *was = provenance_fact(before, FACTS_PARAMS, fact->name);
-        const char *directory = run->point->params[definition->index].directory;
+        const char *directory = run_dir->point->params[definition->index].directory;
         if (was && definition->param.type == PARAM_PATH &&
-            path_is_same_file(path_join(run->arena, began, was), path_join(run->arena, directory, fact->text)))
+            path_is_same_file(path_join(run_dir->arena, began, was), path_join(run_dir->arena, directory, fact->text)))
             fact->text = was;
     }
 }
 
-const char *resume_changes(Run *run, const Provenance *before) {
-    recall_environment(run, before);
-    Provenance now = provenance_gather(run->arena, run->job, run->point, run->session->device);
-    respell_paths(run, before, &now.facts[FACTS_PARAMS]);
+const char *resume_changes(RunDirectory *run_dir, const Provenance *before) {
+    recall_environment(run_dir, before);
+    Provenance now = provenance_gather(run_dir->arena, run_dir->command, run_dir->point, run_dir->session->device);
+    respell_paths(run_dir, before, &now.facts[FACTS_PARAMS]);
     /* Only the real pass comes to some files. */
     const Facts *inputs = &before->facts[FACTS_INPUTS], *sources = &before->facts[FACTS_SOURCES];
     for (const Fact *fact = inputs->items; fact < inputs->items + inputs->count; fact++)
-        if (!input_files_include(run->job, fact->name) && path_is_file(fact->name))
-            PUSH(run->arena, now.facts[FACTS_INPUTS], input_file_fact(run->arena, fact->name));
+        if (!input_log_includes(run_dir->command->model->inputs, fact->name) && path_is_file(fact->name))
+            PUSH(run_dir->arena, now.facts[FACTS_INPUTS], input_file_fact(run_dir->arena, fact->name));
     for (const Fact *fact = sources->items; fact < sources->items + sources->count; fact++) {
         const Source *source = provenance_fact(&now, FACTS_SOURCES, fact->name) || !path_is_file(fact->name)
                                    ? NULL
-                                   : sources_load(run->job->sources, fact->name, "script", NOWHERE);
+                                   : sources_load(run_dir->command->model->sources, fact->name, "script", NOWHERE);
         if (source)
-            PUSH(run->arena, now.facts[FACTS_SOURCES], (Fact){fact->name, source->text});
+            PUSH(run_dir->arena, now.facts[FACTS_SOURCES], (Fact){fact->name, source->text});
     }
-    const char *lines = provenance_differences(run->arena, before, &now, FACTS_SETTINGS, FACTS_INPUTS);
-    return text_copy(run->arena, lines, lines[0] ? strlen(lines) - 1 : 0);
+    const char *lines = provenance_differences(run_dir->arena, before, &now, FACTS_SETTINGS, FACTS_INPUTS);
+    return text_copy(run_dir->arena, lines, lines[0] ? strlen(lines) - 1 : 0);
 }
 
 void resume_refuse(const Checkpoints *c, const char *path) {
-    c->run->graph->where = NOWHERE;
-    gp_fail(c->run->graph, "'%s' is damaged: %s is missing or does not fit; --force without --resume starts afresh",
+    c->run_dir->graph->where = NOWHERE;
+    gp_fail(c->run_dir->graph, "'%s' is damaged: %s is missing or does not fit; --force without --resume starts afresh",
             c->file->name, path);
 }
 
@@ -95,23 +97,23 @@ static const void *tensor_of_type(const Checkpoints *c, Arena *arena, const char
 }
 
 void resume_upload(const Checkpoints *c, const char *path, const gp_type *type, void *on_device) {
-    Device *device = c->run->session->device;
-    Arena *arena = arena_create(c->run->graph->scratch);
-    device->ops->upload(device, on_device, tensor_of_type(c, arena, path, type), type_bytes(type));
+    Device *device = c->run_dir->session->device;
+    Arena *arena = arena_create(c->run_dir->graph->scratch);
+    device_upload(device, on_device, tensor_of_type(c, arena, path, type), type_bytes(type));
     arena_destroy(arena);
 }
 
 int64_t resume_integer(const Checkpoints *c, const char *path) {
-    return *(const int64_t *)tensor_of_type(c, c->run->graph->scratch, path, &(gp_type){GP_INT64});
+    return *(const int64_t *)tensor_of_type(c, c->run_dir->graph->scratch, path, &(gp_type){GP_INT64});
 }
 
 static void read_place(Checkpoints *c) {
-    Arena *scratch = c->run->graph->scratch;
+    Arena *scratch = c->run_dir->graph->scratch;
     const char *path = "/place/levels";
     const int64_t depth = resume_tensor(c, scratch, path).type.shape[0];
     const Level *levels =
         tensor_of_type(c, scratch, path, &(gp_type){GP_INT64, 2, {depth, sizeof(Level) / sizeof(int64_t)}});
-    const Stages *stages = &c->run->job->recipe->stages;
+    const Stages *stages = &c->run_dir->command->model->recipe->stages;
     for (int64_t i = 0; i < depth; i++) {
         const bool is_outputs = depth == 1 && levels[i].stage == stages->count;
         if (levels[i].stage < 0 || (levels[i].stage >= stages->count && !is_outputs))
@@ -125,7 +127,7 @@ static void read_place(Checkpoints *c) {
 
 static void read_partials(Checkpoints *c) {
     enum { SIGNATURE, ENTRY_ERA, FILE_NUMBER, TENSORS, KEY_LENGTH };
-    Arena *scratch = c->run->graph->scratch;
+    Arena *scratch = c->run_dir->graph->scratch;
     for (const char *const *group = hdf5_members(c->file, scratch, "/work"); *group; group++) {
         const int64_t *key =
             tensor_of_type(c, scratch, path_join(scratch, *group, "key"), &(gp_type){GP_INT64, 1, {KEY_LENGTH}});
@@ -139,8 +141,8 @@ static void read_partials(Checkpoints *c) {
 }
 
 static void check_origin(Checkpoints *c) {
-    Run *run = c->run;
-    Graph *graph = run->graph;
+    RunDirectory *run_dir = c->run_dir;
+    Graph *graph = run_dir->graph;
     const char *creator = hdf5_text(c->file, graph->scratch, "/", "creator");
     const int64_t version = hdf5_integer_label(c->file, "format_version");
     if (!creator || !text_equal(creator, "gradpipe") || version < 1)
@@ -148,13 +150,14 @@ static void check_origin(Checkpoints *c) {
     if (version > CHECKPOINT_FORMAT_VERSION)
         gp_fail(graph, "'%s' has format version %lld, which needs a later gradpipe", c->file->name, (long long)version);
     c->earlier = provenance_read(c->arena, c->file);
-    const char *changes = resume_changes(run, &c->earlier);
+    const char *changes = resume_changes(run_dir, &c->earlier);
     if (changes[0])
         gp_fail(graph,
                 "cannot resume '%s', as the run has changed:\n%s\nUndo that, or start a new run, which may take "
                 "its first values from this one through 'inputs'",
-                c->directory, changes);
-    const Provenance now = provenance_gather(graph->scratch, run->job, run->point, run->session->device);
+                c->run_dir->path, changes);
+    const Provenance now =
+        provenance_gather(graph->scratch, run_dir->command, run_dir->point, run_dir->session->device);
     changes = provenance_differences(graph->scratch, &c->earlier, &now, FACTS_PLATFORM, FACTS_PLATFORM);
     if (changes[0])
         gp_warn(graph, "the result may differ in its last bits from that of an unbroken run:\n%.*s",
@@ -163,81 +166,81 @@ static void check_origin(Checkpoints *c) {
 
 static void read_head(void *context) {
     Checkpoints *c = context;
-    const char *path = path_join(c->arena, c->directory, CHECKPOINT_NAME), *why;
+    const char *path = path_join(c->arena, c->run_dir->path, CHECKPOINT_NAME), *why;
     if (!(c->file = hdf5_open(arena_create(c->arena), path, &why)))
-        gp_fail(c->run->graph, "cannot open '%s': %s; --force without --resume starts afresh", path, why);
+        gp_fail(c->run_dir->graph, "cannot open '%s': %s; --force without --resume starts afresh", path, why);
     check_origin(c);
     read_place(c);
-    if (c->run->ranks->rank == 0)
+    c->run_dir->solver->resume_at = c->place;
+    if (c->run_dir->solver->ranks->rank == 0)
         read_partials(c);
-    gp_note(c->run->graph, "resuming from %s", path);
+    gp_note(c->run_dir->graph, "resuming from %s", path);
     if (c->place.count == 0)
         resume_arrive(c);
 }
 
 bool resume_open(Checkpoints *c) {
-    return run_try(c->run, NOWHERE, read_head, c) == BUILT;
+    return lowering_try(c->run_dir->solver->lowering, NOWHERE, read_head, c) == BUILT;
 }
 
 static void read_history(Checkpoints *c, const char *group) {
-    Run *run = c->run;
-    Arena *scratch = run->graph->scratch;
-    const char *stage = text_format(run->arena, "%s", strrchr(group, '/') + 1),
+    RunDirectory *run_dir = c->run_dir;
+    Arena *scratch = run_dir->graph->scratch;
+    const char *stage = text_format(run_dir->arena, "%s", strrchr(group, '/') + 1),
                *steps = path_join(scratch, group, "step");
     const int64_t rows = resume_tensor(c, scratch, steps).type.shape[0];
     History history = {stage,
                        .evaluations = resume_integer(c, text_format(scratch, "/provenance/evaluations/%s", stage))};
-    history.steps.items = (int64_t *)tensor_of_type(c, run->arena, steps, &(gp_type){GP_INT64, 1, {rows}});
+    history.steps.items = (int64_t *)tensor_of_type(c, run_dir->arena, steps, &(gp_type){GP_INT64, 1, {rows}});
     history.steps.count = history.steps.capacity = (int)rows;
     for (const char *const *path = hdf5_members(c->file, scratch, group); *path; path++) {
         if (text_equal(*path, steps))
             continue;
-        double *values = (double *)tensor_of_type(c, run->arena, *path, &(gp_type){GP_FLOAT64, 1, {rows}});
-        PUSH(run->arena, history.series,
-             (Series){text_format(run->arena, "%s", strrchr(*path, '/') + 1), {values, (int)rows, (int)rows}});
+        double *values = (double *)tensor_of_type(c, run_dir->arena, *path, &(gp_type){GP_FLOAT64, 1, {rows}});
+        PUSH(run_dir->arena, history.series,
+             (Series){text_format(run_dir->arena, "%s", strrchr(*path, '/') + 1), {values, (int)rows, (int)rows}});
     }
-    PUSH(run->arena, run->histories, arena_copy(run->arena, &history, sizeof history));
+    PUSH(run_dir->arena, run_dir->solver->histories, arena_copy(run_dir->arena, &history, sizeof history));
 }
 
 /* Within a stage, a variable first gets the value that it began the stage with, if at_start may ask for that. */
 static void read_variable(Checkpoints *c, Variable *variable) {
-    Arena *arena = arena_create(c->run->graph->scratch);
+    Arena *arena = arena_create(c->run_dir->graph->scratch);
     const char *start = text_format(arena, "/loop/start/%s", variable->name);
     const char *path =
         hdf5_entry(c->file, start) == GP_DATASET ? start : text_format(arena, "/variables/%s", variable->name);
     const HostTensor saved = resume_tensor(c, arena, path);
-    if (!variable_restore(c->run, variable, &saved.type, saved.data))
+    if (!variable_restore(c->run_dir->solver->lowering, variable, &saved.type, saved.data))
         resume_refuse(c, path);
     arena_destroy(arena);
 }
 
 static void read_variables(void *context) {
     Checkpoints *c = context;
-    Run *run = c->run;
-    const char *const *defined = hdf5_texts(c->file, run->graph->scratch, "/place/defined", NULL);
+    RunDirectory *run_dir = c->run_dir;
+    const char *const *defined = hdf5_texts(c->file, run_dir->graph->scratch, "/place/defined", NULL);
     for (int i = 0; defined && defined[i]; i++)
-        lower_name(run, defined[i]);
-    for (int i = 0; i < run->variables.count; i++)
-        if (!defined || text_find(defined, run->variables.items[i]->definition->name) >= 0)
-            read_variable(c, run->variables.items[i]);
-    for (const char *const *group = hdf5_members(c->file, run->graph->scratch, "/history"); *group; group++)
+        lower_name(run_dir->solver->lowering, defined[i]);
+    for (int i = 0; i < run_dir->solver->state->variables.count; i++)
+        if (!defined || text_find(defined, run_dir->solver->state->variables.items[i]->definition->name) >= 0)
+            read_variable(c, run_dir->solver->state->variables.items[i]);
+    for (const char *const *group = hdf5_members(c->file, run_dir->graph->scratch, "/history"); *group; group++)
         read_history(c, *group);
-    run->stages_run = c->counters[STAGES_RUN], run->step_now = c->counters[LAST_STEP];
-    run->steps = c->counters[LAST_STEPS] < 0 ? NULL : gp_integer(run->graph, c->counters[LAST_STEPS]);
-    run->steps_per_epoch = c->counters[STEPS_PER_EPOCH], c->partials.era = c->counters[ERA];
+    run_dir->solver->state->stages_run = c->counters[STAGES_RUN],
+    run_dir->solver->state->step_now = c->counters[LAST_STEP];
+    run_dir->solver->state->steps =
+        c->counters[LAST_STEPS] < 0 ? NULL : gp_integer(run_dir->graph, c->counters[LAST_STEPS]);
+    run_dir->solver->state->steps_per_epoch = c->counters[STEPS_PER_EPOCH], c->partials.era = c->counters[ERA];
 }
 
 bool resume_variables(Checkpoints *c) {
-    return !c->file || (run_try(c->run, NOWHERE, read_variables, c) == BUILT && session_check_device(c->run->session));
-}
-
-const Level *resume_level(const Run *run, int depth) {
-    const Checkpoints *c = run->checkpoints;
-    return c && c->file && depth < c->place.count ? &c->place.items[depth] : NULL;
+    return !c->file || (lowering_try(c->run_dir->solver->lowering, NOWHERE, read_variables, c) == BUILT &&
+                        session_check_device(c->run_dir->session));
 }
 
 void resume_arrive(Checkpoints *c) {
     arena_destroy(c->file->arena);
     c->file = NULL;
+    c->run_dir->solver->resume_at = (Levels){0};
     checkpoint_put_off(c, 0);
 }

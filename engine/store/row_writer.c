@@ -2,7 +2,8 @@
 
 #include "core/clock.h"
 #include "exec/batch_loop.h"
-#include "io/fingerprint.h"
+#include "io/hdf5_dataset.h"
+#include "ir/collect.h"
 #include "store/checkpoint.h"
 
 enum { SMALL_BYTES = 64 << 20 };
@@ -10,7 +11,7 @@ enum { SAVED_BATCHES, SAVED_HASH, SAVED_LENGTH }; /* a journal entry's tensor */
 
 struct RowWriter {
     Arena *arena;
-    Run *run;
+    RunDirectory *run_dir;
     gp_value *value;
     RowDestinations files;
     Fingerprint *fingerprint;
@@ -47,22 +48,20 @@ bool row_writer_streams(Session *session, const gp_value *value) {
 /* ---- Checkpoints ---- */
 
 static const char *read_salvaged(RowWriter *w, int64_t batch) {
-    Window window = {0};
-    for (int axis = 0; axis < w->value->type.rank; axis++)
-        window.step[axis] = 1, window.count[axis] = w->value->type.shape[axis];
+    Window window = window_of_all(&w->value->type);
     window.start[0] = batch * batch_rows(w, 0), window.count[0] = batch_rows(w, batch);
     return window.count[0] ? readable_read(w->arena, w->salvage, &window, w->copy) : NULL;
 }
 
 /* A kill may have damaged the file, so its rows count only if they have the hash that was saved. */
 static int64_t find_salvage(RowWriter *w) {
-    const Checkpoints *c = w->run->checkpoints;
+    const Checkpoints *c = w->run_dir->checkpoints;
     const PartialResult *entry = partials_find(&c->partials, node_of(w), true);
     const int64_t *saved = partial_tensor(entry, 0, &(gp_type){GP_INT64, 1, {SAVED_LENGTH}});
     if (!saved || entry->file == c->result_number || saved[SAVED_BATCHES] > w->batches)
         return 0;
     const char *why;
-    const Hdf5File *file = hdf5_open(w->arena, unfinished_result(w->arena, c->directory, entry->file), &why);
+    const Hdf5File *file = hdf5_open(w->arena, unfinished_result(w->arena, c->run_dir->path, entry->file), &why);
     w->salvage = file ? hdf5_unfinished_dataset(file, w->files.path, &w->value->type) : NULL;
     const int64_t last = batch_rows(w, w->batches - 1), most = batch_rows(w, 0) > last ? batch_rows(w, 0) : last;
     w->copy = arena_alloc(w->arena, (size_t)(most * w->row_bytes));
@@ -71,14 +70,14 @@ static int64_t find_salvage(RowWriter *w) {
         fingerprint_add(found, w->copy, batch_rows(w, batch) * w->row_bytes);
     if (fingerprint_so_far(found) == (uint64_t)saved[SAVED_HASH])
         return saved[SAVED_BATCHES];
-    report_warning(w->run->graph->diagnostics, NOWHERE,
+    report_warning(w->run_dir->graph->diagnostics, NOWHERE,
                    "the saved part of %s is damaged or gone, so it is computed again", w->files.path);
     return 0;
 }
 
 /* Rows that wait for the rest of their chunk do not count. Until more is safe here, the salvage stays the source. */
 static bool keep_partial_result(RowWriter *w) {
-    Checkpoints *c = w->run->checkpoints;
+    Checkpoints *c = w->run_dir->checkpoints;
     const int64_t rows = w->files.result ? hdf5_secure_rows(w->files.result) : 0;
     const int64_t batches = rows == w->end ? w->done : rows / batch_rows(w, 0);
     if (rows > 0 && batches > 0 && batches >= w->salvaged) {
@@ -90,7 +89,7 @@ static bool keep_partial_result(RowWriter *w) {
 }
 
 static bool after_batch(RowWriter *w) {
-    PartialResults *partials = w->run->session->partials;
+    PartialResults *partials = w->run_dir->session->partials;
     PUSH(w->arena, w->hashes, fingerprint_so_far(w->fingerprint));
     const gp_progress now = {w->files.name,
                              w->done,
@@ -113,7 +112,7 @@ static bool after_batch(RowWriter *w) {
 /* ---- Rows ---- */
 
 static bool begin_batch_loop(RowWriter *w) {
-    Session *session = w->run->session;
+    Session *session = w->run_dir->session;
     const Node *node = node_of(w);
     if (!session_compute(session, node->inputs, node->input_count) ||
         !(w->batch_loop = batch_loop_create(w->arena, session, node, session->partials)))
@@ -125,15 +124,15 @@ static bool begin_batch_loop(RowWriter *w) {
         inputs[i].pointer = session_state(session, node->inputs[i]->actual)->data;
     batch_loop_bind(w->batch_loop, inputs);
     w->batches = collect_batch_count(node);
-    w->salvaged = ranks_max(w->run->ranks, w->files.result ? find_salvage(w) : 0);
+    w->salvaged = ranks_max(w->run_dir->solver->ranks, w->files.result ? find_salvage(w) : 0);
     w->meter = (ProgressMeter){session->graph->diagnostics->listener, w->files.name, clock_seconds()};
     return true;
 }
 
-RowWriter *row_writer_open(Arena *arena, Run *run, gp_value *value, const RowDestinations *files) {
-    RowWriter *w = arena_copy(arena, &(RowWriter){arena, run, value, *files, fingerprint_begin(arena)}, sizeof *w);
+RowWriter *row_writer_open(Arena *arena, RunDirectory *run_dir, gp_value *value, const RowDestinations *files) {
+    RowWriter *w = arena_copy(arena, &(RowWriter){arena, run_dir, value, *files, fingerprint_begin(arena)}, sizeof *w);
     w->row_bytes = type_bytes(&value->type) / value->type.shape[0];
-    return !row_writer_streams(run->session, value) || begin_batch_loop(w) ? w : NULL;
+    return !row_writer_streams(run_dir->session, value) || begin_batch_loop(w) ? w : NULL;
 }
 
 static bool fetch_batch(RowWriter *w) {
@@ -147,14 +146,14 @@ static bool fetch_batch(RowWriter *w) {
 
 static bool fetch_whole(RowWriter *w) {
     w->end = w->value->type.shape[0];
-    return session_fetch(w->run->session, w->value, (const void **)&w->data) == BUILT;
+    return session_fetch(w->run_dir->session, w->value, (const void **)&w->data) == BUILT;
 }
 
 static bool advance(RowWriter *w) {
     Hdf5Rows *const datasets[] = {w->files.own, w->files.result};
     w->first = w->end;
     bool ok = w->batch_loop ? fetch_batch(w) : fetch_whole(w);
-    if (ok && w->run->ranks->rank == 0)
+    if (ok && w->run_dir->solver->ranks->rank == 0)
         fingerprint_add(w->fingerprint, w->data, (w->end - w->first) * w->row_bytes);
     const int64_t length = w->row_bytes / gp_dtype_size(w->value->type.dtype);
     if (ok && w->files.thumbnails)

@@ -4,8 +4,8 @@
 #define STORE_ROW_WRITER_H
 
 #include "io/hdf5_rows.h"
-#include "lower/lowering.h"
 #include "report/thumbnails.h"
+#include "store/run_directory.h"
 
 typedef struct RowWriter RowWriter;
 
@@ -19,7 +19,7 @@ typedef struct {
 } RowDestinations;
 
 /* Of any value that hdf5_suits_rows. NULL after reporting an error. */
-RowWriter *row_writer_open(Arena *arena, Run *run, gp_value *value, const RowDestinations *files);
+RowWriter *row_writer_open(Arena *arena, RunDirectory *run_dir, gp_value *value, const RowDestinations *files);
 const void *row_writer_row(RowWriter *row_writer,
                            int64_t row);              /* rows must not go back; NULL if it or a dataset failed */
 const char *row_writer_finish(RowWriter *row_writer); /* the fingerprint of all the rows; NULL likewise */

@@ -1,0 +1,10 @@
+/* A JSON Schema (draft 7) of recipes, for editors. engine/recipe/schema.json has the fixed parts, and the rest is made
+ * from the reader's keys and the ops' descriptors. */
+#ifndef COMMANDS_SCHEMA_H
+#define COMMANDS_SCHEMA_H
+
+#include "lower/model.h"
+
+void describe_schema(Model *model);
+
+#endif

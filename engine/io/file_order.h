@@ -1,0 +1,11 @@
+/* The natural order of files' names, in which numbers count by their values. */
+#ifndef IO_FILE_ORDER_H
+#define IO_FILE_ORDER_H
+
+#include "io/file_list.h"
+
+void file_list_sort(Arena *arena, FileList *files); /* of one file or more */
+/* The first file after a gap in otherwise consecutive numbers, or NULL. */
+const char *file_list_after_gap(const FileList *files);
+
+#endif

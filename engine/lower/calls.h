@@ -1,0 +1,14 @@
+/* Lowers calls of ops and of blocks. All of it runs inside graph_try. */
+#ifndef LOWER_CALLS_H
+#define LOWER_CALLS_H
+
+#include "ir/bind.h"
+#include "lower/scope.h"
+
+Term evaluate_call(Frame *frame, const Expr *call);
+Term evaluate_fold(Frame *frame, const Expr *call);
+Term apply_op(Frame *frame, const gp_op *op, const Argument *arguments, int count);
+/* For a script's call. Its terms go in `arena`. */
+Term lower_shipped_block(Lowering *lowering, Arena *arena, const char *name, const Argument *arguments, int count);
+
+#endif

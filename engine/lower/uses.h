@@ -1,0 +1,10 @@
+/* Which of the recipe's names an expression mentions, found without lowering it. */
+#ifndef LOWER_USES_H
+#define LOWER_USES_H
+
+#include "recipe/recipe.h"
+
+/* Adds the definitions that `expr` names, itself or through blocks, unless they are in `seen`. */
+void uses_find(const Recipe *recipe, const Expr *expr, Table *seen, Definitions *found);
+
+#endif

@@ -1,0 +1,33 @@
+/* The history of the steps that the host has not yet fetched. It collects on the device, so the loop never waits. */
+#ifndef SOLVE_LOGBOOK_H
+#define SOLVE_LOGBOOK_H
+
+#include "solve/solver.h"
+
+enum { LOG_ROWS = 1024 };
+
+typedef struct {
+    int series;    /* in the stage's history */
+    double *cells; /* [LOG_ROWS], on the device */
+    double numbers[LOG_ROWS];
+    enum { UNLOGGED, ON_DEVICE, ON_HOST } where[LOG_ROWS];
+} LogColumn;
+
+typedef struct {
+    Arena *arena;
+    Solver *solver;
+    History *history;
+    VECTOR(LogColumn *) columns; /* the loss first */
+    int rows;                    /* complete ones; the next is being filled */
+    int64_t first_step;          /* of row 0 */
+    int64_t every;               /* the history keeps one step in so many */
+    double last_loss;
+} Logbook;
+
+Logbook logbook_open(Arena *arena, Solver *solver, const char *stage, int64_t every);
+int logbook_column(Logbook *book, const char *name);
+/* Where this step's value goes on the device; or with `number` given, takes that. */
+void *logbook_cell(Logbook *book, int column, const double *number);
+void logbook_fetch(Logbook *book); /* waits for the device */
+
+#endif

@@ -1,0 +1,160 @@
+#include "solve/loop_prepare.h"
+
+#include "lower/batching.h"
+#include "lower/lower.h"
+#include "solve/final_checks.h"
+#include "solve/script_host.h"
+
+enum { FEW_STEPS = 200 }; /* the small kernels of a shorter stage are interpreted, not compiled */
+
+static gp_value *lower_scalar(Solver *solver, const Expr *expr, const char *label) {
+    gp_value *value = gp_settle(lower_tensor(solver->lowering, expr, label));
+    if (gp_size(&value->type) != 1 || gp_is_complex(value->type.dtype))
+        gp_fail(solver->graph, "'%s' must be one real number, not %s", label,
+                type_text(solver->graph->scratch, &value->type));
+    return gp_reshape(value, 0, NULL);
+}
+
+static int batch_kinds(const Loop *loop) {
+    return loop->batches.items ? batches_kinds(&loop->batches) : 1;
+}
+
+static void lower_objectives(void *context) {
+    Loop *loop = context;
+    Solver *solver = loop->solver;
+    loop->steps = batching_begin_stage(solver->lowering, loop->stage, &loop->batches);
+    solver->session->expected_runs = loop->steps < FEW_STEPS && !solver->profiles ? loop->steps + 1 : 0;
+    loop->trained = &loop->batch_graphs[FULL_BATCH].objective.variables;
+    for (int kind = 0; kind < batch_kinds(loop); kind++) {
+        batching_choose(solver->lowering, &loop->batches, kind);
+        loop->batch_graphs[kind] =
+            (BatchGraph){objective_lower(solver->lowering, loop->arena, loop->stage), .probes = {.arena = loop->arena}};
+        const Variables *own = &loop->batch_graphs[kind].objective.variables;
+        if (own->count != loop->trained->count ||
+            (own->count > 0 && memcmp(own->items, loop->trained->items, (size_t)own->count * sizeof(void *)) != 0))
+            gp_fail(solver->graph,
+                    "the short last batch would train other variables than a full one; list 'variables'");
+    }
+}
+
+static void lower_options(void *context) {
+    Loop *loop = context;
+    options_lower(&loop->options, loop->solver->lowering, loop->arena, loop->stage, loop->script,
+                  &loop->batch_graphs[FULL_BATCH].objective);
+}
+
+static void lower_extras(Loop *loop, BatchGraph *batch_graph) {
+    Solver *solver = loop->solver;
+    const Stage *stage = loop->stage;
+    PUSH(loop->arena, batch_graph->scalars, batch_graph->objective.loss);
+    for (int i = 0; i < stage->logs.count; i++)
+        PUSH(loop->arena, batch_graph->scalars,
+             lower_scalar(solver, stage->logs.items[i].value, stage->logs.items[i].name));
+    if (stage->until)
+        PUSH(loop->arena, batch_graph->scalars, gp_cast(lower_scalar(solver, stage->until, "until"), GP_BOOL));
+    batch_graph->assignments = assignments_lower(solver->lowering, loop->arena, &stage->assignments, false);
+    for (int i = 0; i < batch_graph->assignments.count; i++)
+        loop_refuse_item_in_shards(loop, batch_graph->assignments.items[i].value,
+                                   batch_graph->assignments.items[i].variable->name);
+}
+
+static void make_live(Loop *loop) {
+    Solver *solver = loop->solver;
+    const Assignments *assignments = &loop->batch_graphs[FULL_BATCH].assignments;
+    bool ok = true;
+    for (int i = 0; ok && i < loop->trained->count; i++)
+        ok = variable_make_live(solver->lowering, loop->arena, loop->trained->items[i]);
+    for (int i = 0; ok && i < assignments->count; i++) {
+        ok = variable_make_live(solver->lowering, loop->arena, assignments->items[i].variable);
+        PUSH(loop->arena, loop->assigned, assignments->items[i].variable->data);
+    }
+    graph_require(solver->graph, ok);
+    session_bind(solver->session, solver->state->step, solver->state->step_cell, true);
+}
+
+static Feed *create_feed(Loop *loop) {
+    Values roots = {0};
+    for (const BatchGraph *batch_graph = loop->batch_graphs; batch_graph < loop->batch_graphs + batch_kinds(loop);
+         batch_graph++) {
+        for (int i = 0; i < batch_graph->scalars.count; i++)
+            PUSH(loop->arena, roots, batch_graph->scalars.items[i]);
+        for (int i = 0; i < batch_graph->assignments.count; i++)
+            PUSH(loop->arena, roots, batch_graph->assignments.items[i].value);
+    }
+    return feed_create(loop->arena, loop->solver->session, &loop->batches, loop->solver->ranks,
+                       loop->solver->state->step, loop->steps, &roots, &loop->substitutions);
+}
+
+static void plan_assignments(Loop *loop, BatchGraph *batch_graph) {
+    const Assignments *assignments = &batch_graph->assignments;
+    Target *targets = NEW_ARRAY(loop->arena, Target, assignments->count);
+    for (int i = 0; i < assignments->count; i++)
+        targets[i] = (Target){assignments->items[i].value, assignments->items[i].variable->slot};
+    batch_graph->assign = launch_require(loop->arena, loop->solver->session, targets, assignments->count, PLAN_UPDATE);
+}
+
+static void build_plans(void *context) {
+    Loop *loop = context;
+    Solver *solver = loop->solver;
+    const Stage *stage = loop->stage;
+    loop->book = logbook_open(loop->arena, solver, stage->name,
+                              stage->log_every ? lower_integer(solver->lowering, stage->log_every, "log_every", 1) : 1);
+    for (int i = 0; i < stage->logs.count; i++)
+        logbook_column(&loop->book, stage->logs.items[i].name);
+    for (int kind = 0; kind < batch_kinds(loop); kind++) {
+        batching_choose(solver->lowering, &loop->batches, kind);
+        lower_extras(loop, &loop->batch_graphs[kind]);
+    }
+    loop_choose_watched(loop);
+    make_live(loop);
+    solver->graph->where = stage->minimize->where;
+    loop->evaluation =
+        (Evaluation){loop->arena, solver, &loop->book, &loop->batches, loop->batches.items ? create_feed(loop) : NULL};
+    for (int kind = 0; kind < batch_kinds(loop); kind++) {
+        BatchGraph *batch_graph = &loop->batch_graphs[kind];
+        solver->session->phase = loop->evaluating;
+        evaluation_build(&loop->evaluation, kind, &batch_graph->scalars, 1 + stage->logs.count,
+                         &batch_graph->objective.gradients);
+        solver->session->phase = loop->updating;
+        if (batch_graph->assignments.count > 0)
+            plan_assignments(loop, batch_graph);
+    }
+    loop->preview = stage->preview ? solver->hooks.create_preview(solver->hooks.context, loop->arena, stage) : NULL;
+}
+
+static bool begin_script(Loop *loop) {
+    const Variables *trained = loop->trained;
+    ScriptVariable *variables = NEW_ARRAY(loop->arena, ScriptVariable, trained->count);
+    for (int i = 0; i < trained->count; i++) {
+        const Variable *variable = trained->items[i];
+        gp_type type = variable->slot->type;
+        if (gp_is_complex(type.dtype) && type.rank == GP_MAX_RANK) {
+            report_mistake(loop->solver->graph->diagnostics, variable->definition->where,
+                           "as real pairs, '%s' is beyond the limit of rank %d", variable->name, GP_MAX_RANK);
+            return false;
+        }
+        if (gp_is_complex(type.dtype))
+            type.shape[type.rank++] = 2, type.dtype = gp_real_dtype(type.dtype);
+        variables[i] =
+            (ScriptVariable){variable->name, {type, variable->data}, evaluation_gradient(&loop->evaluation, i),
+                             variable->min,  variable->max,          gp_is_complex(variable->slot->type.dtype)};
+    }
+    loop->solver->graph->label = "optimiser";
+    return script_begin(loop->script, variables, trained->count);
+}
+
+/* The script and the objective are independent, so mistakes in both are found at once. */
+Outcome loop_prepare(Loop *loop) {
+    Solver *solver = loop->solver;
+    Location where = loop->stage->where;
+    Outcome script = lowering_try(solver->lowering, where, loop_load_script, loop),
+            objective = lowering_try(solver->lowering, where, lower_objectives, loop);
+    Outcome options =
+        script == BUILT && solver->state->steps ? lowering_try(solver->lowering, where, lower_options, loop) : script;
+    if (script == BUILT && !solver->state->steps)
+        options_check_unrun(solver->lowering, loop->stage);
+    Outcome plans = objective == BUILT ? lowering_try(solver->lowering, where, build_plans, loop) : objective;
+    if (options == BUILD_FAILED || plans == BUILD_FAILED)
+        return BUILD_FAILED;
+    return options == BUILT && plans == BUILT ? outcome_of(begin_script(loop)) : BUILD_UNKNOWN;
+}

@@ -1,0 +1,10 @@
+/* Makes an optimise stage ready for its first step: loads the script, lowers and differentiates, and makes the plans.
+ */
+#ifndef SOLVE_LOOP_PREPARE_H
+#define SOLVE_LOOP_PREPARE_H
+
+#include "solve/loop.h"
+
+Outcome loop_prepare(Loop *loop);
+
+#endif

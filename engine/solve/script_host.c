@@ -1,0 +1,130 @@
+#include "solve/script_host.h"
+
+#include "core/clock.h"
+#include "core/hash.h"
+#include "exec/launch_run.h"
+#include "lower/batching.h"
+#include "lower/calls.h"
+#include "lower/lower.h"
+#include "solve/loop.h"
+
+#include <math.h>
+
+/* A checkpoint can be made only between steps. So a run that is asked to stop lets its step finish, unless that goes
+ * on for much longer than the others did while the script keeps coming round. */
+static Outcome host_carry_on(void *context) {
+    enum { MOST_CALLS = 200, GRACE_SECONDS = 5, GRACE_STEPS = 3 };
+    Loop *loop = context;
+    Solver *solver = loop->solver;
+    if (!solver->stop || !*solver->stop)
+        return BUILT;
+    if (loop->calls_since++ == 0)
+        loop->asked_to_stop = clock_seconds();
+    const int64_t done = solver->state->step_now - loop->first_step;
+    const double step_seconds = done > 0 ? (loop->asked_to_stop - loop->began) / (double)done : 0;
+    if (loop->calls_since < MOST_CALLS ||
+        clock_seconds() - loop->asked_to_stop < fmax(GRACE_SECONDS, GRACE_STEPS * step_seconds))
+        return BUILT;
+    report_failure(solver->graph->diagnostics, loop->stage->optimizer->where,
+                   "the run was asked to stop, but step %lld of stage '%s' does not end, so it has no new checkpoint; "
+                   "does the script loop for ever?",
+                   (long long)solver->state->step_now, loop->stage->name);
+    return BUILD_FAILED;
+}
+
+Outcome host_evaluate(void *context, bool with_gradient, Stored *loss) {
+    Loop *loop = context;
+    if (host_carry_on(loop) != BUILT)
+        return BUILD_FAILED;
+    *loss = evaluation_scalar(&loop->evaluation, 0);
+    loop->solver->session->phase = loop->evaluating;
+    bool ok = evaluation_run(&loop->evaluation, with_gradient);
+    loop->solver->session->phase = loop->updating;
+    return outcome_of(ok);
+}
+
+typedef struct {
+    Loop *loop;
+    const char *name;
+} ProbeRequest;
+
+static void build_probe(void *context) {
+    const ProbeRequest *request = context;
+    Loop *loop = request->loop;
+    Solver *solver = loop->solver;
+    batching_choose(solver->lowering, &loop->batches, loop->kind);
+    Term term = lower_name(solver->lowering, request->name);
+    Target target = {gp_settle(term_tensor(solver->graph, &term, gp_printf(solver->graph, "'%s'", request->name)))};
+    loop_refuse_item_in_shards(loop, target.value, request->name);
+    Probe probe = {launch_require(loop->arena, solver->session, &target, 1, PLAN_REPEATED), {target.value->type}};
+    probe.result.data = device_allocate(solver->session->device, loop->arena, type_bytes(&target.value->type));
+    graph_require(solver->graph, session_check_device(solver->session));
+    table_set_text(&loop->batch_graphs[loop->kind].probes, request->name,
+                   arena_copy(loop->arena, &probe, sizeof probe));
+}
+
+static Outcome host_value(void *context, const char *name, Location asked_at, Stored *value) {
+    Loop *loop = context;
+    const Table *probes = &loop->batch_graphs[loop->kind].probes;
+    Outcome outcome = table_get_text(probes, name)
+                          ? BUILT
+                          : lowering_try(loop->solver->lowering, asked_at, build_probe, &(ProbeRequest){loop, name});
+    if (outcome != BUILT)
+        return outcome;
+    Probe *probe = table_get_text(probes, name);
+    *value = probe->result;
+    state_upload_step(loop->solver->state);
+    return outcome_of(launch_run(probe->launch, &probe->result.data));
+}
+
+static bool host_log(void *context, const char *name, const double *number, void **cell) {
+    Loop *loop = context;
+    if (!name[0] || strchr(name, '/') || text_equal(name, ".") || text_equal(name, "step"))
+        return false;
+    int column = logbook_column(&loop->book, name);
+    if (column >= loop->evaluation.logged)
+        *cell = logbook_cell(&loop->book, column, number);
+    return column >= loop->evaluation.logged;
+}
+
+static void host_stop(void *context, const char *reason) {
+    Loop *loop = context;
+    loop->stopped = text_format(loop->arena, "%s", reason);
+}
+
+void host_changed(void *context, bool variables) {
+    Evaluation *evaluation = &((Loop *)context)->evaluation;
+    evaluation->has_gradients = false;
+    evaluation->has_loss &= !variables;
+    evaluation->guarded |= variables && evaluation->recorded; /* what follows in this step is only a trial */
+}
+
+static Outcome host_wait(void *context) {
+    Loop *loop = context;
+    return outcome_of(host_carry_on(loop) == BUILT && (loop->waited || loop_wait(loop)));
+}
+
+static Term host_call_block(void *context, Arena *arena, const char *name, const Argument *arguments, int count) {
+    return lower_shipped_block(((Loop *)context)->solver->lowering, arena, name, arguments, count);
+}
+
+static const Source *host_find_module(void *context, const char *name, Location asked_at) {
+    const Loop *loop = context;
+    return optimiser_module(loop->solver->lowering, loop->source, loop->stage, name, asked_at);
+}
+
+void loop_load_script(void *context) {
+    Loop *loop = context;
+    Solver *solver = loop->solver;
+    const Recipe *library = solver->lowering->model->library;
+    const char **blocks = NEW_ARRAY(loop->arena, const char *, library->blocks.count + 1);
+    for (int i = 0; i < library->blocks.count; i++)
+        blocks[i] = library->blocks.items[i]->name;
+    loop->host = (ScriptHost){loop,      host_evaluate, host_value,      host_log, host_stop,        host_changed,
+                              host_wait, host_carry_on, host_call_block, blocks,   host_find_module, solver->resumable};
+    loop->source = optimiser_source(solver->lowering, loop->stage);
+    uint64_t key =
+        hash_number(hash_text(solver->lowering->model->seed, loop->stage->name), (uint64_t)solver->state->stages_run++);
+    if (!(loop->script = script_load(loop->arena, solver->session, loop->source, &loop->host, key)))
+        graph_escape(solver->graph, BUILD_FAILED);
+}

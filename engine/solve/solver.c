@@ -1,0 +1,22 @@
+#include "solve/solver.h"
+
+#include "core/clock.h"
+
+Solver *solver_create(Lowering *lowering, Context *context, const Ranks *ranks) {
+    const Solver solver = {lowering->arena, context, lowering->graph, lowering->session, lowering,
+                           lowering->state, ranks};
+    return arena_copy(lowering->arena, &solver, sizeof solver);
+}
+
+void solver_charge(Solver *solver, const char *phase) {
+    if (session_is_dry(solver->session))
+        return;
+    int i = 0;
+    while (i < solver->phase_times.count && !text_equal(solver->phase_times.items[i].name, phase))
+        i++;
+    if (i == solver->phase_times.count)
+        PUSH(solver->arena, solver->phase_times, (PhaseTime){text_format(solver->arena, "%s", phase)});
+    const double now = clock_seconds();
+    solver->phase_times.items[i].seconds += now - solver->context->charged_until;
+    solver->context->charged_until = now;
+}

@@ -1,0 +1,22 @@
+/* What a job was asked to do. Results record it, and it decides what may be replaced or resumed. */
+#ifndef STORE_COMMAND_H
+#define STORE_COMMAND_H
+
+#include "core/context.h"
+#include "io/hdf5_file.h"
+#include "lower/model.h"
+
+typedef struct {
+    Context *context;
+    Model *model;
+    const gp_job *request;
+    bool resumes;
+    bool guesses;              /* it repeats a stored run that guessed where data were ambiguous */
+    double checkpoint_seconds; /* negative for the default */
+
+    /* Of the run that a rerun repeats; otherwise NULL. */
+    const struct Provenance *original;
+    const Hdf5File *original_result;
+} Command;
+
+#endif

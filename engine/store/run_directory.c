@@ -1,0 +1,28 @@
+#include "store/run_directory.h"
+
+#include "store/checkpoint.h"
+#include "store/loop_state.h"
+#include "store/preview.h"
+
+RunDirectory *run_directory_create(const Command *command, Solver *solver, const char *path) {
+    RunDirectory *run_dir = NEW(solver->arena, RunDirectory);
+    *run_dir =
+        (RunDirectory){solver->arena, command, solver, solver->graph, solver->session, solver->lowering->point, path};
+    solver->hooks = (SolverHooks){run_dir,
+                                  checkpoint_before_stage,
+                                  checkpoint_before_outputs,
+                                  loop_restore,
+                                  loop_save,
+                                  checkpoint_keep_last_good,
+                                  preview_create,
+                                  preview_refresh};
+    solver->stop = command->request->stop;
+    solver->profiles = command->request->profile;
+    return run_dir;
+}
+
+Provenance run_directory_provenance(const RunDirectory *run_dir, Arena *arena) {
+    Provenance provenance = provenance_gather(arena, run_dir->command, run_dir->point, run_dir->session->device);
+    provenance_inherit(&provenance, arena, &run_dir->checkpoints->earlier);
+    return provenance;
+}
