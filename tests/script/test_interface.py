@@ -14,7 +14,7 @@ from script.scripting import FIRST_LINE, printed, scripted
 
 # The last two need constants, which the test has no way to hand to a script.
 ONLY_IN_RECIPES, RANDOM = (
-    {"at_start", "fold", "collect", "field", "assume", "note", "grad", "map_prepare", "peak_list"},
+    {"at_start", "fold", "collect", "field", "len", "assume", "note", "grad", "map_prepare", "peak_list"},
     {"normal", "uniform", "poisson"},
 )
 
