@@ -16,13 +16,19 @@ static void print_man_page(void) {
          ".SH DESCRIPTION\nA recipe states a forward model as a graph of ops. gradpipe derives its gradients, runs an "
          "optimiser on a GPU or a CPU, and writes result.h5 and report.html to the run's directory.\n"
          ".SH COMMANDS");
-    for (const Subcommand *command = COMMANDS; command->name; command++)
-        put_roff(".TP\n\\fB", command->name), put_roff("\\fR ", command->operand), put_roff("\n", command->help),
-            puts("");
+    for (const Subcommand *command = COMMANDS; command->name; command++) {
+        put_roff(".TP\n\\fB", command->name);
+        put_roff("\\fR ", command->operand);
+        put_roff("\n", command->help);
+        puts("");
+    }
     puts(".SH OPTIONS");
     for (const Option *option = OPTIONS; option < OPTIONS + OPTION_COUNT; option++) {
-        put_roff(".TP\n\\fB", option->name), put_roff("\\fR ", option->value), put_roff("\n", option->commands);
-        put_roff(option->commands ? ": " : "", option->help), puts("");
+        put_roff(".TP\n\\fB", option->name);
+        put_roff("\\fR ", option->value);
+        put_roff("\n", option->commands);
+        put_roff(option->commands ? ": " : "", option->help);
+        puts("");
     }
     puts(".SH EXIT STATUS\n.TP\n0\ndone\n.TP\n1\nfailed while running\n"
          ".TP\n2\na mistake in the command, the recipe, a script or the data\n.TP\n75\nstopped at a checkpoint\n"

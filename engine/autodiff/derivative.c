@@ -32,36 +32,60 @@ static gp_value *divide_or_zero(gp_value *a, gp_value *b) {
 /* g times the derivative of r = function(x). */
 static gp_value *of_unary(gp_function function, gp_value *x, gp_value *r, gp_value *g) {
     switch (function) {
-    case GP_NEGATIVE: return negative(g);
-    case GP_ABS: return gp_multiply(g, gp_unary(GP_SIGN, x));
-    case GP_SQRT: return gp_divide(g, gp_add(r, r));
-    case GP_EXP: return gp_multiply(g, r);
-    case GP_EXPM1: return gp_multiply(g, one_plus(r));
-    case GP_LOG: return gp_divide(g, x);
-    case GP_LOG1P: return gp_divide(g, one_plus(x));
-    case GP_SIN: return gp_multiply(g, gp_unary(GP_COS, x));
-    case GP_COS: return negative(gp_multiply(g, gp_unary(GP_SIN, x)));
-    case GP_TAN: return gp_multiply(g, one_plus(gp_multiply(r, r)));
-    case GP_SINH: return gp_multiply(g, gp_unary(GP_COSH, x));
-    case GP_COSH: return gp_multiply(g, gp_unary(GP_SINH, x));
-    case GP_TANH: return gp_multiply(g, one_plus(negative(gp_multiply(r, r))));
-    case GP_ARCCOS: return negative(gp_divide(g, gp_unary(GP_SQRT, one_plus(negative(gp_multiply(x, x))))));
-    case GP_ARCSINH: return gp_divide(g, gp_with_integer(GP_HYPOT, x, 1));
+    case GP_NEGATIVE:
+        return negative(g);
+    case GP_ABS:
+        return gp_multiply(g, gp_unary(GP_SIGN, x));
+    case GP_SQRT:
+        return gp_divide(g, gp_add(r, r));
+    case GP_EXP:
+        return gp_multiply(g, r);
+    case GP_EXPM1:
+        return gp_multiply(g, one_plus(r));
+    case GP_LOG:
+        return gp_divide(g, x);
+    case GP_LOG1P:
+        return gp_divide(g, one_plus(x));
+    case GP_SIN:
+        return gp_multiply(g, gp_unary(GP_COS, x));
+    case GP_COS:
+        return negative(gp_multiply(g, gp_unary(GP_SIN, x)));
+    case GP_TAN:
+        return gp_multiply(g, one_plus(gp_multiply(r, r)));
+    case GP_SINH:
+        return gp_multiply(g, gp_unary(GP_COSH, x));
+    case GP_COSH:
+        return gp_multiply(g, gp_unary(GP_SINH, x));
+    case GP_TANH:
+        return gp_multiply(g, one_plus(negative(gp_multiply(r, r))));
+    case GP_ARCCOS:
+        return negative(gp_divide(g, gp_unary(GP_SQRT, one_plus(negative(gp_multiply(x, x))))));
+    case GP_ARCSINH:
+        return gp_divide(g, gp_with_integer(GP_HYPOT, x, 1));
     case GP_ERF:
         return gp_multiply(g, gp_with_number(GP_MULTIPLY, gp_unary(GP_EXP, negative(gp_multiply(x, x))), M_2_SQRTPI));
-    default: return NULL;
+    default:
+        return NULL;
     }
 }
 
 /* The same for r = function(a, b), by input 0 or 1. */
 static gp_value *of_binary(gp_function function, gp_value *const *inputs, int input, gp_value *r, gp_value *g) {
-    gp_value *a = inputs[0], *b = inputs[1], *own = inputs[input], *other = inputs[1 - input];
+    gp_value *a = inputs[0];
+    gp_value *b = inputs[1];
+    gp_value *own = inputs[input];
+    gp_value *other = inputs[1 - input];
     switch (function) {
-    case GP_ADD: return g;
-    case GP_SUBTRACT: return input == 0 ? g : negative(g);
-    case GP_MULTIPLY: return gp_multiply(g, other);
-    case GP_DIVIDE: return input == 0 ? gp_divide(g, b) : negative(gp_multiply(gp_divide(g, b), r));
-    case GP_MOD: return input == 0 ? g : negative(gp_multiply(g, gp_binary(GP_FLOOR_DIVIDE, a, b)));
+    case GP_ADD:
+        return g;
+    case GP_SUBTRACT:
+        return input == 0 ? g : negative(g);
+    case GP_MULTIPLY:
+        return gp_multiply(g, other);
+    case GP_DIVIDE:
+        return input == 0 ? gp_divide(g, b) : negative(gp_multiply(gp_divide(g, b), r));
+    case GP_MOD:
+        return input == 0 ? g : negative(gp_multiply(g, gp_binary(GP_FLOOR_DIVIDE, a, b)));
     case GP_POWER: {
         gp_value *slope = input == 0 ? gp_multiply(b, gp_binary(GP_POWER, a, gp_with_integer(GP_SUBTRACT, b, 1)))
                                      : gp_multiply(r, gp_unary(GP_LOG, a));
@@ -70,12 +94,14 @@ static gp_value *of_binary(gp_function function, gp_value *const *inputs, int in
     case GP_ARCTAN2:
         return gp_multiply(g,
                            divide_or_zero(input == 0 ? b : negative(a), gp_add(gp_multiply(a, a), gp_multiply(b, b))));
-    case GP_HYPOT: return gp_multiply(g, divide_or_zero(own, r));
+    case GP_HYPOT:
+        return gp_multiply(g, divide_or_zero(own, r));
     case GP_MINIMUM:
     case GP_MAXIMUM:
         return gp_where(gp_binary(GP_EQUAL, a, b), gp_with_number(GP_MULTIPLY, g, 0.5),
                         zero_where(gp_binary(GP_EQUAL, other, r), g));
-    default: return NULL;
+    default:
+        return NULL;
     }
 }
 
@@ -89,7 +115,8 @@ static gp_value *of_view(const Node *node, gp_value *g) {
     for (int axis = 0; axis < g->type.rank; axis++)
         back[axis] = (AxisMap){-1, 0, 0};
     for (int axis = 0; axis < source->rank; axis++) {
-        bool moves = map[axis].axis >= 0, flipped = map[axis].step < 0;
+        bool moves = map[axis].axis >= 0;
+        bool flipped = map[axis].step < 0;
         counts[axis] = moves ? g->type.shape[map[axis].axis] : 1;
         starts[axis] = map[axis].start + (flipped ? (counts[axis] - 1) * map[axis].step : 0);
         steps[axis] = !moves ? 1 : flipped ? -map[axis].step : map[axis].step;
@@ -128,7 +155,9 @@ static gp_value *of_reduction(const Node *node, gp_value *g) {
 }
 
 gp_value *derivative(const Node *primitive, int input, gp_value *cotangent) {
-    gp_value *const *inputs = primitive->inputs, *x = inputs[input], *zero = gp_integer(primitive->graph, 0);
+    gp_value *const *inputs = primitive->inputs;
+    gp_value *x = inputs[input];
+    gp_value *zero = gp_integer(primitive->graph, 0);
     gp_function function = (gp_function)primitive->code;
     if (gp_size(&cotangent->type) == 0)
         return NULL;
@@ -136,15 +165,23 @@ gp_value *derivative(const Node *primitive, int input, gp_value *cotangent) {
     case NODE_FUNCTION:
         return primitive->input_count == 1 ? of_unary(function, x, primitive->outputs, cotangent)
                                            : of_binary(function, inputs, input, primitive->outputs, cotangent);
-    case NODE_SELECT: return input == 1 ? gp_where(inputs[0], cotangent, zero) : gp_where(inputs[0], zero, cotangent);
-    case NODE_PART: return primitive->code == 0 ? gp_complex(cotangent, zero) : gp_complex(zero, cotangent);
-    case NODE_COMPLEX: return input == 0 ? gp_real(cotangent) : gp_imag(cotangent);
-    case NODE_VIEW: return of_view(primitive, cotangent);
-    case NODE_RESHAPE: return gp_reshape(cotangent, x->type.rank, x->type.shape);
-    case NODE_REDUCE: return of_reduction(primitive, cotangent);
+    case NODE_SELECT:
+        return input == 1 ? gp_where(inputs[0], cotangent, zero) : gp_where(inputs[0], zero, cotangent);
+    case NODE_PART:
+        return primitive->code == 0 ? gp_complex(cotangent, zero) : gp_complex(zero, cotangent);
+    case NODE_COMPLEX:
+        return input == 0 ? gp_real(cotangent) : gp_imag(cotangent);
+    case NODE_VIEW:
+        return of_view(primitive, cotangent);
+    case NODE_RESHAPE:
+        return gp_reshape(cotangent, x->type.rank, x->type.shape);
+    case NODE_REDUCE:
+        return of_reduction(primitive, cotangent);
     case NODE_CAST:
     case NODE_NOTICE:
-    case NODE_IDENTITY: return cotangent;
-    default: gp_fail(primitive->graph, "an op uses '%s' without stating its own gradient", node_operation(primitive));
+    case NODE_IDENTITY:
+        return cotangent;
+    default:
+        gp_fail(primitive->graph, "an op uses '%s' without stating its own gradient", node_operation(primitive));
     }
 }

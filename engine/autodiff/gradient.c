@@ -96,7 +96,10 @@ static void take_sums(Reverse *r, const gp_call *call, const Bound *port, gp_val
 
 static void schedule_backward(Reverse *r, const gp_call *call, const Node *node) {
     const gp_op *op = node->op;
-    int ins = node->input_count, outs = node->output_count, wanted = 0, count = 0;
+    int ins = node->input_count;
+    int outs = node->output_count;
+    int wanted = 0;
+    int count = 0;
     gp_value **inputs = NEW_ARRAY(r->arena, gp_value *, 2 * (ins + outs)), **sums = inputs + ins + 2 * (size_t)outs;
     Result *results = NEW_ARRAY(r->arena, Result, ins + outs);
     for (int i = 0; i < ins; i++)
@@ -128,7 +131,8 @@ static void schedule_backward(Reverse *r, const gp_call *call, const Node *node)
 }
 
 static void through_call(Reverse *r, const Node *node, gp_value **cotangents) {
-    bool *wanted = NEW_ARRAY(r->arena, bool, node->input_count), any = false;
+    bool *wanted = NEW_ARRAY(r->arena, bool, node->input_count);
+    bool any = false;
     for (int i = 0; i < node->input_count; i++) {
         any |= wanted[i] = is_active(r, node->inputs[i]);
         if (wanted[i] && !port_of(node, i)->differentiable)
@@ -147,7 +151,8 @@ static void through_call(Reverse *r, const Node *node, gp_value **cotangents) {
         return;
 
     gp_call call = call_of_node(node);
-    call.wanted = wanted, call.cotangents = cotangents;
+    call.wanted = wanted;
+    call.cotangents = cotangents;
     call.gradients = NEW_ARRAY(r->arena, gp_value *, node->input_count);
     if (node->op->gradient)
         node->op->gradient(&call);
@@ -166,7 +171,8 @@ static void through_node(Reverse *r, const Node *node) {
             any |= (cotangents[i] = value_map_get(&r->cotangents, &node->outputs[i])) != NULL;
     if (!any)
         return;
-    r->graph->where = node->where, r->graph->label = node->label;
+    r->graph->where = node->where;
+    r->graph->label = node->label;
     if (node->kind == NODE_COLLECT)
         refuse(r, node, active_source(r, node->outputs), "collect(...) has no gradient");
     const Node *made = node_is_transparent(node) ? node->outputs->same_as->node : node;
@@ -202,13 +208,18 @@ void graph_gradients(gp_value *y, gp_value *const *xs, int count, gp_value **gra
     qsort(order.items, (size_t)order.count, sizeof(void *), newest_first);
 
     const Location where = graph->where;
-    const char *label = graph->label, *op_name = graph->op_name;
-    graph->backward = true, graph->op_name = NULL;
+    const char *label = graph->label;
+    const char *op_name = graph->op_name;
+    graph->backward = true;
+    graph->op_name = NULL;
     contribute(&r, y, gp_full(graph, &y->type, 1));
     for (int i = 0; i < order.count; i++)
         if (i == 0 || order.items[i]->node != order.items[i - 1]->node)
             through_node(&r, order.items[i]->node);
-    graph->where = where, graph->label = label, graph->op_name = op_name, graph->backward = false;
+    graph->where = where;
+    graph->label = label;
+    graph->op_name = op_name;
+    graph->backward = false;
 
     for (int i = 0; i < count; i++)
         gradients[i] = value_map_get(&r.cotangents, xs[i]);

@@ -128,10 +128,17 @@ static void fill_job(Arguments *arguments, const Subcommand *command) {
     gp_job *job = &arguments->job;
     arguments->submits = command->command == GP_LIST_POINTS;
     job->command = values[DOT] ? GP_GRAPH_AS_DOT : command->command;
-    job->directory = values[OUTPUT], job->params_file = values[PARAMS], job->device = values[DEVICE];
-    job->threads = values[THREADS], job->precision = values[PRECISION], job->seed = values[SEED];
-    job->checkpoint_every = values[CHECKPOINT_EVERY], job->point = values[POINT];
-    job->force = values[FORCE], job->resume = values[RESUME], job->profile = values[PROFILE];
+    job->directory = values[OUTPUT];
+    job->params_file = values[PARAMS];
+    job->device = values[DEVICE];
+    job->threads = values[THREADS];
+    job->precision = values[PRECISION];
+    job->seed = values[SEED];
+    job->checkpoint_every = values[CHECKPOINT_EVERY];
+    job->point = values[POINT];
+    job->force = values[FORCE];
+    job->resume = values[RESUME];
+    job->profile = values[PROFILE];
     job->unordered = values[UNORDERED];
     job->joins_ranks = !values[INDEPENDENT];
 }

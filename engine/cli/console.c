@@ -46,7 +46,10 @@ static void progress(void *context, const gp_progress *now) {
         return;
     console->last_line = now->finished ? 0 : now->seconds;
     double rate = now->seconds > 0 ? (double)(now->step - now->first) / now->seconds : 0;
-    char bar[BAR_WIDTH + 4] = "", duration[32], count[128], line[512];
+    char bar[BAR_WIDTH + 4] = "";
+    char duration[32];
+    char count[128];
+    char line[512];
     if (console->terminal) {
         int filled = now->steps > 0 ? (int)(BAR_WIDTH * (double)now->step / (double)now->steps) : BAR_WIDTH;
         snprintf(bar, sizeof bar, "[%-*.*s] ", BAR_WIDTH, filled, "##########");

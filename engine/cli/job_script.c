@@ -14,20 +14,23 @@ static bool is_made_of(const char *text, const char *characters) {
 
 /* Slurm's forms are M, M:S, H:M:S, D-H, D-H:M and D-H:M:S. Returns -1 for any other. */
 static long limit_seconds(const char *text) {
-    long fields[4], total = 0;
+    long fields[4];
+    long total = 0;
     int count = 0;
     const bool has_days = text[strspn(text, DIGITS)] == '-';
     for (const char *at = text;; at++) {
         const size_t digits = strspn(at, DIGITS);
         if (digits == 0 || digits > 6 || count == 3 + has_days)
             return -1;
-        fields[count++] = strtol(at, NULL, 10), at += digits;
+        fields[count++] = strtol(at, NULL, 10);
+        at += digits;
         if (!*at)
             break;
         if (*at != (has_days && count == 1 ? '-' : ':'))
             return -1;
     }
-    const long units[] = {86400, 3600, 60, 1}, *unit = units + (has_days ? 0 : count == 3 ? 1 : 2);
+    const long units[] = {86400, 3600, 60, 1};
+    const long *unit = units + (has_days ? 0 : count == 3 ? 1 : 2);
     for (int i = 0; i < count; i++)
         total += fields[i] * unit[i];
     return total;
@@ -67,8 +70,10 @@ static void write_word(FILE *to, const char *word) {
 
 static void write_option(FILE *to, FlagKind option, const char *value) {
     fprintf(to, " \\\n    %s", OPTIONS[option].name);
-    if (OPTIONS[option].value)
-        fputc(' ', to), write_word(to, value);
+    if (OPTIONS[option].value) {
+        fputc(' ', to);
+        write_word(to, value);
+    }
 }
 
 static long count_of(const Arguments *arguments, FlagKind option, long otherwise) {
@@ -87,7 +92,8 @@ static long warning_seconds(const char *limit) {
 
 static void write_directives(const JobScript *script, FILE *to) {
     const Arguments *arguments = script->arguments;
-    const char *const *values = arguments->values, *slash = strrchr(arguments->job.subject, '/');
+    const char *const *values = arguments->values;
+    const char *slash = strrchr(arguments->job.subject, '/');
     const char *name = slash ? slash + 1 : arguments->job.subject;
     fprintf(to, "#SBATCH --job-name=gradpipe-%.*s\n", (int)strspn(name, NAME_CHARACTERS), name);
     for (FlagKind option = PARTITION; option <= TIME; option++)

@@ -36,8 +36,10 @@ static gp_status fail(gp_status status, const char *what, const char *name, cons
 }
 
 static bool enter(char *directory) {
-    for (char *slash = directory; (slash = strchr(slash + 1, '/')); *slash = '/')
-        *slash = 0, mkdir(directory, 0777);
+    for (char *slash = directory; (slash = strchr(slash + 1, '/')); *slash = '/') {
+        *slash = 0;
+        mkdir(directory, 0777);
+    }
     return (mkdir(directory, 0777) == 0 || errno == EEXIST) && chdir(directory) == 0;
 }
 
@@ -69,7 +71,8 @@ static gp_status hand_over(const JobScript *script, char *directory) {
 
 gp_status submit(const gp_catalog *catalog, const Arguments *arguments, const gp_listener *listener) {
     JobSurvey survey = {listener};
-    char program[PATH_MAX] = "", here[PATH_MAX];
+    char program[PATH_MAX] = "";
+    char here[PATH_MAX];
     if (!job_options_are_sound(arguments))
         return GP_MISTAKE;
     const gp_status status = gp_execute(catalog, &arguments->job, &(gp_listener){&survey, count_points, pass_on});

@@ -29,9 +29,11 @@ typedef struct Communicator {
 static void find_handles(Communicator *c) {
 #ifdef OPEN_MPI
     void *library = dlopen(MPI_LIBRARY, RTLD_LAZY | RTLD_NOLOAD | RTLD_GLOBAL);
-    c->handle = dlsym(library, "ompi_mpi_comm_world"), c->byte = dlsym(library, "ompi_mpi_byte");
+    c->handle = dlsym(library, "ompi_mpi_comm_world");
+    c->byte = dlsym(library, "ompi_mpi_byte");
 #else
-    c->handle = MPI_COMM_WORLD, c->byte = MPI_BYTE;
+    c->handle = MPI_COMM_WORLD;
+    c->byte = MPI_BYTE;
 #endif
 }
 
@@ -96,7 +98,8 @@ static Ranks split(Arena *arena, const Ranks *world, int group) {
     Ranks part = *world;
     Communicator *c = arena_copy(arena, world->communicator, sizeof *c);
     c->MPI_Comm_split(world->communicator->handle, group, world->rank, &c->handle);
-    c->MPI_Comm_rank(c->handle, &part.rank), c->MPI_Comm_size(c->handle, &part.count);
+    c->MPI_Comm_rank(c->handle, &part.rank);
+    c->MPI_Comm_size(c->handle, &part.count);
     part.communicator = c;
     return part.count > 1 ? part : ONE_RANK;
 }
@@ -120,8 +123,11 @@ const char *mpi_start(Arena *arena, Ranks *world, int launched) {
     find_handles(c);
     if (c->MPI_Init_thread(NULL, NULL, MPI_THREAD_FUNNELED, &(int){0}) != MPI_SUCCESS)
         return "MPI did not start";
-    c->MPI_Comm_rank(c->handle, &world->rank), c->MPI_Comm_size(c->handle, &world->count);
-    c->numbers = NEW_ARRAY(arena, int64_t, world->count), world->communicator = c, world->ops = &THROUGH_MPI;
+    c->MPI_Comm_rank(c->handle, &world->rank);
+    c->MPI_Comm_size(c->handle, &world->count);
+    c->numbers = NEW_ARRAY(arena, int64_t, world->count);
+    world->communicator = c;
+    world->ops = &THROUGH_MPI;
     count_neighbours(world);
     return world->count == launched
                ? NULL

@@ -128,8 +128,10 @@ static void dry_pass(Driver *d, const SweepPoint *point, gp_backend backend, boo
     RunDirectory *run_dir =
         begin_pass(d, arena, session_create(arena, d->model->graph, dry, d->context->debug), point, &ONE_RANK);
     Lowering *lowering = run_dir->solver->lowering;
-    if (kind == GP_GRAPH_AS_TEXT || kind == GP_GRAPH_AS_DOT)
-        run_dir->session->observe = print_plan, run_dir->session->observer = d;
+    if (kind == GP_GRAPH_AS_TEXT || kind == GP_GRAPH_AS_DOT) {
+        run_dir->session->observe = print_plan;
+        run_dir->session->observer = d;
+    }
     if (kind == GP_CHECK)
         lowering->shapes = NEW_ARRAY(arena, const char *, lowering->root.names->all.count);
 
@@ -157,7 +159,8 @@ static bool real_pass(const Driver *d, Session *session, const Ranks *ranks, int
     lowering->shapes = NEW_ARRAY(arena, const char *, lowering->root.names->all.count);
     d->context->diagnostics->warnings = &d->warnings[index];
     d->context->diagnostics->notes = &d->notes[index];
-    session->timing = d->command->request->profile, session->timings.count = 0;
+    session->timing = d->command->request->profile;
+    session->timings.count = 0;
     bool ok = writes_results(d->command) ? run_or_resume(run_dir, d->used[index])
               : d->command->request->command == GP_RUN
                   ? run_in_memory(run_dir, d->used[index])
@@ -208,8 +211,11 @@ static void run_points(Driver *d, Session *session) {
             return;
         if (!stopped)
             report_note(diagnostics, "%s failed", d->points.items[i].name);
-        status = diagnostics->status > status ? diagnostics->status : status, d->points.items[i].failed = !stopped;
-        diagnostics->status = GP_DONE, diagnostics->errors = 0, diagnostics->muted = false;
+        status = diagnostics->status > status ? diagnostics->status : status;
+        d->points.items[i].failed = !stopped;
+        diagnostics->status = GP_DONE;
+        diagnostics->errors = 0;
+        diagnostics->muted = false;
     }
     status = (gp_status)ranks_max(world, status);
     for (int i = d->first; status != GP_DONE && i < d->end; i++)
@@ -231,7 +237,8 @@ static bool ranks_are_alike(const Driver *d, const Device *device) {
         return true;
     const Provenance own = provenance_sample(d->context->arena, d->command, &d->points.items[d->first], device);
     for (FactKind kind = FACTS_PLATFORM; kind <= FACTS_INPUTS; kind++) {
-        uint64_t hash = 0, first;
+        uint64_t hash = 0;
+        uint64_t first;
         for (int i = 0; i < own.facts[kind].count; i++)
             hash =
                 hash_text(hash_number(hash, (uint64_t)own.facts[kind].items[i].bytes), own.facts[kind].items[i].text);
@@ -270,8 +277,10 @@ static void keep_recorded_point(Driver *d) {
     SweepPoints *points = &d->points;
     const char *name = provenance_fact(d->command->original, FACTS_COMMAND, "variant");
     for (int i = 0; name && i < points->count; i++)
-        if (points->items[i].name && text_equal(points->items[i].name, name))
-            points->items[0] = points->items[i], points->count = 1;
+        if (points->items[i].name && text_equal(points->items[i].name, name)) {
+            points->items[0] = points->items[i];
+            points->count = 1;
+        }
     if (points->count > 1)
         report_mistake(d->context->diagnostics, NOWHERE, "a rerun makes one run, but these params make %d",
                        points->count);
@@ -286,8 +295,10 @@ static void choose_points(Driver *d) {
     else if (request->point && (!scalar_to_integer(request->point, &chosen) || chosen < 0 || chosen >= d->points.count))
         report_mistake(d->context->diagnostics, NOWHERE, "--point must be from 0 to %d, not '%s'", d->points.count - 1,
                        request->point);
-    else if (request->point)
-        d->first = (int)chosen, d->end = d->first + 1;
+    else if (request->point) {
+        d->first = (int)chosen;
+        d->end = d->first + 1;
+    }
     if (request->command == GP_SWEEP)
         sweep_has_room(d->model, d->directory);
 }

@@ -62,7 +62,8 @@ static void set_threads(Command *command) {
         report_mistake(command->context->diagnostics, NOWHERE,
                        "--threads must be a whole number from 1 to %d, not '%s'", MOST_THREADS, text);
     /* Ranks that the launcher has not bound to cores of their own would each take them all. */
-    const int cores = omp_get_max_threads(), neighbours = command->context->rank_group->world.local_count;
+    const int cores = omp_get_max_threads();
+    const int neighbours = command->context->rank_group->world.local_count;
     if (!text && !getenv("OMP_NUM_THREADS") && neighbours > 1 && cores * neighbours > sysconf(_SC_NPROCESSORS_ONLN))
         omp_set_num_threads(cores > neighbours ? cores / neighbours : 1);
 }
@@ -147,12 +148,23 @@ static void dispatch(Command *command, const gp_catalog *catalog) {
     set_threads(command);
     read_interval(command);
     switch (request->command) {
-    case GP_DESCRIBE_OPS: describe_ops(command->model, request->subject); break;
-    case GP_DESCRIBE_RECIPES: describe_recipes(command->model, request->subject, request->directory); break;
-    case GP_DESCRIBE_BUILD: describe_build(command->model); break;
-    case GP_DESCRIBE_FILE: describe_file(command->model, request->subject); break;
-    case GP_DESCRIBE_SCHEMA: describe_schema(command->model); break;
-    default: work_on_recipe(command);
+    case GP_DESCRIBE_OPS:
+        describe_ops(command->model, request->subject);
+        break;
+    case GP_DESCRIBE_RECIPES:
+        describe_recipes(command->model, request->subject, request->directory);
+        break;
+    case GP_DESCRIBE_BUILD:
+        describe_build(command->model);
+        break;
+    case GP_DESCRIBE_FILE:
+        describe_file(command->model, request->subject);
+        break;
+    case GP_DESCRIBE_SCHEMA:
+        describe_schema(command->model);
+        break;
+    default:
+        work_on_recipe(command);
     }
 }
 
@@ -194,7 +206,8 @@ static gp_status execute_in_arena(const gp_catalog *catalog, const gp_job *job, 
 /* The caller's locale may write numbers with a comma. */
 gp_status gp_execute(const gp_catalog *catalog, const gp_job *job, const gp_listener *listener) {
     const int threads = omp_get_max_threads();
-    locale_t plain = newlocale(LC_ALL_MASK, "C", (locale_t)0), callers = uselocale(plain);
+    locale_t plain = newlocale(LC_ALL_MASK, "C", (locale_t)0);
+    locale_t callers = uselocale(plain);
     const gp_status status = execute_in_arena(catalog, job, listener ? listener : &(gp_listener){0});
     uselocale(callers);
     if (plain)

@@ -74,7 +74,9 @@ static void summarise(void *context) {
 /* Of a value, or of the dataset at a path. What cannot be read says why, and does not hide the rest. */
 static const char *describe(Inspection *in, gp_value *value, const char *path) {
     Diagnostics *diagnostics = in->lowering->model->diagnostics;
-    in->value = value, in->path = path, diagnostics->muted = diagnostics->keeps_muted = true;
+    in->value = value;
+    in->path = path;
+    diagnostics->muted = diagnostics->keeps_muted = true;
     const Outcome outcome = lowering_try(in->lowering, NOWHERE, summarise, in);
     diagnostics->muted = diagnostics->keeps_muted = false;
     session_forget_from(in->lowering->session, 0);
@@ -106,8 +108,8 @@ static void list_group(Inspection *in, const char *group, const char *dotted, in
         const bool is_hidden = depth == 0 && is_field(&in->input, last);
         const char *name = dotted && is_name(last) && !is_hidden ? text_format(arena, "%s.%s", dotted, last) : NULL;
         const gp_entry entry = gp_file_entry(file, *path);
-        const char *text = entry == GP_DATASET ? gp_file_text(file, *path, NULL) : NULL,
-                   *units = gp_file_text(file, *path, "units");
+        const char *text = entry == GP_DATASET ? gp_file_text(file, *path, NULL) : NULL;
+        const char *units = gp_file_text(file, *path, "units");
         if (entry == GP_GROUP && links_back(arena, file, *path))
             text_add(&in->lines, "  %s  (a link to a group that holds it)\n", *path);
         else if (entry == GP_GROUP && depth < DEEPEST)

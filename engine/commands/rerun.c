@@ -66,7 +66,8 @@ bool rerun_begin(Command *command) {
         report_mistake(diagnostics, NOWHERE, "name the run to repeat and a new directory: rerun DIR -o DIR2");
         return false;
     }
-    const char *why, *path = result_in(arena, request->subject);
+    const char *why;
+    const char *path = result_in(arena, request->subject);
     if (!(command->original_result = hdf5_open(arena, path, &why))) {
         report_mistake(diagnostics, NOWHERE, "cannot open '%s': %s", path, why);
         return false;
@@ -111,10 +112,11 @@ static const char *compare_values(Arena *arena, const Readable *a, const Readabl
     const gp_type *type = &a->type;
     if (gp_size(type) == 0)
         return NULL;
-    int64_t rows = type->rank ? type->shape[0] : 1, row_bytes = type_bytes(type) / rows;
+    int64_t rows = type->rank ? type->shape[0] : 1;
+    int64_t row_bytes = type_bytes(type) / rows;
     int64_t slab = row_bytes > SLAB_BYTES ? 1 : rows * row_bytes > SLAB_BYTES ? SLAB_BYTES / row_bytes : rows;
-    char *first = arena_alloc(arena, (size_t)(slab * row_bytes)),
-         *second = arena_alloc(arena, (size_t)(slab * row_bytes));
+    char *first = arena_alloc(arena, (size_t)(slab * row_bytes));
+    char *second = arena_alloc(arena, (size_t)(slab * row_bytes));
     Window window = window_of_all(type);
     Difference difference = {0};
     for (; window.start[0] < rows; window.start[0] += slab) {
@@ -164,7 +166,8 @@ static void compare_group(Text *lines, const Hdf5File *const files[2], const cha
 void rerun_compare(Command *command) {
     Arena *arena = command->context->arena;
     Diagnostics *diagnostics = command->context->diagnostics;
-    const char *why, *path = path_join(arena, command_directory(command), RESULT_NAME);
+    const char *why;
+    const char *path = path_join(arena, command_directory(command), RESULT_NAME);
     const Hdf5File *files[] = {command->original_result, hdf5_open(arena, path, &why)};
     if (!files[1]) {
         report_failure(diagnostics, NOWHERE, "cannot open '%s': %s", path, why);

@@ -122,7 +122,8 @@ static bool deserves_report(const RunDirectory *run_dir) {
 
 /* The directory is made before the work, to fail early, and is removed again if it stays empty. */
 bool run_or_resume(RunDirectory *run_dir, const bool *used) {
-    const bool writes = run_dir->solver->ranks->rank == 0, is_new = writes && access(run_dir->path, F_OK) != 0;
+    const bool writes = run_dir->solver->ranks->rank == 0;
+    const bool is_new = writes && access(run_dir->path, F_OK) != 0;
     Arena *holding = arena_create(run_dir->arena);
     run_dir->lock = writes ? claim(run_dir, holding) : NULL;
     run_dir->manifest = run_dir->lock ? manifest_read(holding, run_dir->path) : NULL;

@@ -46,7 +46,8 @@ static json_t *mapping_of(const gp_catalog *catalog, const Key *keys) {
 }
 
 static json_t *call_of(const gp_op *op) {
-    json_t *properties = json_object(), *patterns = json_object();
+    json_t *properties = json_object();
+    json_t *patterns = json_object();
     add_property(properties, "op", op->help, reference("scalar"));
     add_parameters(properties, op);
     for (const gp_parameter *p = op->parameters; p->name; p++) {
@@ -62,7 +63,8 @@ static json_t *call_of(const gp_op *op) {
 
 /* A name that is not listed may be one of the recipe's own blocks. */
 static json_t *any_call(const Model *model) {
-    json_t *calls = json_array(), *names = json_array();
+    json_t *calls = json_array();
+    json_t *names = json_array();
     for (const gp_op *const *const *family = model->graph->catalog->families; *family; family++) {
         for (const gp_op *const *op = *family; *op; op++) {
             json_array_append_new(calls, call_of(*op));
@@ -107,7 +109,8 @@ void describe_schema(Model *model) {
                  {"recipe_name", .words = shipped_names(model->arena, "pipelines/")}};
     const gp_catalog *catalog = model->graph->catalog;
     json_t *schema = json_loads(shipped_file("engine/recipe/schema.json")->text, 0, NULL);
-    json_t *definitions = json_object_get(schema, "definitions"), *root = mapping_of(catalog, RECIPE_KEYS);
+    json_t *definitions = json_object_get(schema, "definitions");
+    json_t *root = mapping_of(catalog, RECIPE_KEYS);
     json_object_update(schema, root);
     json_decref(root);
     json_object_set_new(definitions, "call", any_call(model));

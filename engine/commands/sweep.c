@@ -61,7 +61,8 @@ static void fill_params(SweepTable *table, SweepRow *row, const char *own_direct
     const Hdf5File *result = open_own_file(handles, own_directory, RESULT_NAME);
     const Provenance recorded = result ? provenance_read(handles, result) : (Provenance){0};
     for (int i = 0; i < table->params.count; i++) {
-        const char *name = table->params.items[i], *text = provenance_fact(&recorded, FACTS_PARAMS, name);
+        const char *name = table->params.items[i];
+        const char *text = provenance_fact(&recorded, FACTS_PARAMS, name);
         if (!text || table_get_text(&row->params, name))
             continue;
         const bool is_number = scalar_to_real(text, &(double){0}) || scalar_to_flag(text, &(bool){0});

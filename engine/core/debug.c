@@ -4,7 +4,8 @@
 #include <string.h>
 
 Debug debug_from_environment(void) {
-    const char *words = getenv("GRADPIPE_DEBUG"), *stop = words ? strstr(words, "stop=") : NULL;
+    const char *words = getenv("GRADPIPE_DEBUG");
+    const char *stop = words ? strstr(words, "stop=") : NULL;
     return words ? (Debug){strstr(words, "unfused"),
                            strstr(words, "eager"),
                            strstr(words, "poison"),

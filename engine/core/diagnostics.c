@@ -62,7 +62,8 @@ static const char *compose(Arena *arena, Location where, const char *label, cons
         text_add(&text, "gradpipe: %s: %s\n", label, message);
         return text_string(&text);
     }
-    const char *place = where.source->text + where.offset, *line = place;
+    const char *place = where.source->text + where.offset;
+    const char *line = place;
     while (line > where.source->text && line[-1] != '\n')
         line--;
     int number = location_line(where);
@@ -149,7 +150,9 @@ void report_stop(Diagnostics *diagnostics, const char *format, ...) {
     va_start(arguments, format);
     note(diagnostics, format, arguments);
     va_end(arguments);
-    diagnostics->status = GP_STOPPED, diagnostics->errors++, diagnostics->muted = true;
+    diagnostics->status = GP_STOPPED;
+    diagnostics->errors++;
+    diagnostics->muted = true;
 }
 
 void report_output(Diagnostics *diagnostics, const char *text) {

@@ -18,7 +18,8 @@ static inline uint64_t hash_number(uint64_t seed, uint64_t number) {
 
 static inline uint64_t hash_bytes(uint64_t seed, const void *data, size_t length) {
     const char *bytes = data;
-    uint64_t state = hash_number(seed, length), word;
+    uint64_t state = hash_number(seed, length);
+    uint64_t word;
     for (; length >= sizeof word; length -= sizeof word, bytes += sizeof word) {
         memcpy(&word, bytes, sizeof word);
         state = (state ^ word) * 0x9e3779b97f4a7c15U;

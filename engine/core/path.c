@@ -30,7 +30,8 @@ const char *path_name(const char *path) {
 }
 
 const char *path_stem(Arena *arena, const char *path) {
-    const char *name = path_name(path), *dot = strrchr(name, '.');
+    const char *name = path_name(path);
+    const char *dot = strrchr(name, '.');
     return text_copy(arena, name, dot && dot != name ? (size_t)(dot - name) : strlen(name));
 }
 

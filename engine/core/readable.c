@@ -26,7 +26,8 @@ void request_read_rows(const ReadRequest *request, const Readable *readable, Row
         const Window *window = &piece->window;
         int64_t index[GP_MAX_RANK] = {0};
         do {
-            int64_t from = 0, to = 0;
+            int64_t from = 0;
+            int64_t to = 0;
             for (int axis = 0; axis < type->rank; axis++) {
                 from = from * type->shape[axis] + window->start[axis] + index[axis] * window->step[axis];
                 to = to * request->shape[axis] + piece->to[axis] + index[axis];

@@ -25,7 +25,8 @@ static void grow(Table *table) {
             place = (place + 1) & (capacity - 1);
         slots[place] = slot;
     }
-    table->slots = slots, table->capacity = capacity;
+    table->slots = slots;
+    table->capacity = capacity;
 }
 
 void *table_get(const Table *table, const void *key, size_t length) {

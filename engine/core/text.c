@@ -88,7 +88,8 @@ char *text_decode(Arena *arena, const char *bytes, size_t size, size_t *length) 
 }
 
 bool text_ends_with(const char *text, const char *ending) {
-    size_t length = strlen(text), tail = strlen(ending);
+    size_t length = strlen(text);
+    size_t tail = strlen(ending);
     return length >= tail && strcasecmp(text + length - tail, ending) == 0;
 }
 
@@ -124,7 +125,8 @@ static int edit_distance(const char *a, int a_length, const char *b, int b_lengt
 }
 
 void guess_offer(Guess *guess, const char *word) {
-    size_t typed = strlen(guess->typed), offered = strlen(word);
+    size_t typed = strlen(guess->typed);
+    size_t offered = strlen(word);
     if (typed > LONGEST_WORD || offered > LONGEST_WORD)
         return;
     int distance = edit_distance(guess->typed, (int)typed, word, (int)offered);

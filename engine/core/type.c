@@ -56,29 +56,43 @@ const char *type_text(Arena *arena, const gp_type *type) {
 
 double element_as_real(gp_dtype dtype, const void *data, int64_t index) {
     switch (gp_real_dtype(dtype)) {
-    case GP_FLOAT32: return ((const float *)data)[index];
-    case GP_FLOAT64: return ((const double *)data)[index];
-    default: return (double)element_as_integer(dtype, data, index);
+    case GP_FLOAT32:
+        return ((const float *)data)[index];
+    case GP_FLOAT64:
+        return ((const double *)data)[index];
+    default:
+        return (double)element_as_integer(dtype, data, index);
     }
 }
 
 void element_store_real(gp_dtype dtype, void *data, int64_t index, double value) {
     Scalar x;
     switch (dtype) {
-    case GP_INT32: x.i32 = (int32_t)value; break;
-    case GP_INT64: x.i64 = fabs(value) < 0x1p63 ? (int64_t)value : INT64_MIN; break;
-    case GP_FLOAT32: x.f32 = (float)value; break;
-    default: x.f64 = value;
+    case GP_INT32:
+        x.i32 = (int32_t)value;
+        break;
+    case GP_INT64:
+        x.i64 = fabs(value) < 0x1p63 ? (int64_t)value : INT64_MIN;
+        break;
+    case GP_FLOAT32:
+        x.f32 = (float)value;
+        break;
+    default:
+        x.f64 = value;
     }
     memcpy((char *)data + index * gp_dtype_size(dtype), &x, (size_t)gp_dtype_size(dtype));
 }
 
 int64_t element_as_integer(gp_dtype dtype, const void *data, int64_t index) {
     switch (dtype) {
-    case GP_BOOL: return ((const uint8_t *)data)[index];
-    case GP_INT32: return ((const int32_t *)data)[index];
-    case GP_INT64: return ((const int64_t *)data)[index];
-    default: return llround(element_as_real(dtype, data, index));
+    case GP_BOOL:
+        return ((const uint8_t *)data)[index];
+    case GP_INT32:
+        return ((const int32_t *)data)[index];
+    case GP_INT64:
+        return ((const int64_t *)data)[index];
+    default:
+        return llround(element_as_real(dtype, data, index));
     }
 }
 

@@ -55,7 +55,8 @@ void worker_start(Worker *worker, void (*job)(void *context), void *context) {
     }
     worker_wait(worker);
     pthread_mutex_lock(&worker->lock);
-    worker->job = job, worker->context = context;
+    worker->job = job;
+    worker->context = context;
     pthread_cond_broadcast(&worker->changed);
     pthread_mutex_unlock(&worker->lock);
 }

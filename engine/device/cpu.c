@@ -72,8 +72,8 @@ char *cpu_thread_memory(const Device *device) {
 }
 
 static void unpack(Device *device, const Unpacking *u) {
-    const int64_t stored = u->packing == UNPACKED ? u->size : packed_size(u->packing, GP_INT32),
-                  lines = u->outer * u->count;
+    const int64_t stored = u->packing == UNPACKED ? u->size : packed_size(u->packing, GP_INT32);
+    const int64_t lines = u->outer * u->count;
 #pragma omp parallel for if (lines * u->inner > 1 << 16)
     for (int64_t line = 0; line < lines; line++)
         unpack_row(u->packing, u->size, (const char *)u->pool + unpacking_source(u, line) * stored, 1, u->inner,

@@ -32,7 +32,8 @@ static void destroy_plans(void *resource) {
 }
 
 static void *plan_lines(const AxisPass *pass, void *in, void *out) {
-    fftw_iodim64 line = {pass->length, 1, 1}, batch = {pass->lines, pass->in_length, pass->out_length};
+    fftw_iodim64 line = {pass->length, 1, 1};
+    fftw_iodim64 batch = {pass->lines, pass->in_length, pass->out_length};
     int sign = pass->kind == GP_FFT_FORWARD ? FFTW_FORWARD : FFTW_BACKWARD;
 #define PLAN(fftw)                                                                                                     \
     (pass->kind == GP_FFT_FROM_REAL ? fftw##_plan_guru64_dft_r2c(1, &line, 1, &batch, in, out, FFTW_ESTIMATE)          \
@@ -50,7 +51,8 @@ static void transform_lines(const AxisPass *pass, void *in, void *out) {
 }
 
 static AxisPass plan_axis(Device *device, const gp_fft *fft, int axis) {
-    bool real = fft->kind == GP_FFT_FROM_REAL || fft->kind == GP_FFT_TO_REAL, last = axis == fft->rank - 1;
+    bool real = fft->kind == GP_FFT_FROM_REAL || fft->kind == GP_FFT_TO_REAL;
+    bool last = axis == fft->rank - 1;
     AxisPass pass = {.kind = fft->kind,
                      .is_double = fft->precision == GP_FLOAT64,
                      .outer = fft->batch,
@@ -93,7 +95,8 @@ int64_t cpu_fft_workspace(Device *device, const gp_fft *fft) {
 
 /* Between lines [first, first + count) of an array and a thread's dense copy of them. */
 static void exchange(const AxisPass *pass, char *array, char *dense, int64_t first, int64_t count, bool gather) {
-    int64_t length = gather ? pass->in_length : pass->out_length, size = gather ? pass->in_size : pass->out_size;
+    int64_t length = gather ? pass->in_length : pass->out_length;
+    int64_t size = gather ? pass->in_size : pass->out_size;
     if (pass->inner == 1) {
         array += first * length * size;
         memcpy(gather ? dense : array, gather ? array : dense, (size_t)(count * length * size));
@@ -105,7 +108,8 @@ static void exchange(const AxisPass *pass, char *array, char *dense, int64_t fir
             array + ((first + line) / pass->inner * length * pass->inner + (first + line) % pass->inner) * size;
     for (int64_t i = 0; i < length; i++) {
         for (int64_t line = 0; line < count; line++) {
-            char *spread = starts[line] + i * pass->inner * size, *packed = dense + (line * length + i) * size;
+            char *spread = starts[line] + i * pass->inner * size;
+            char *packed = dense + (line * length + i) * size;
             if (size == 8) /* these lines are complex */
                 memcpy(gather ? packed : spread, gather ? spread : packed, 8);
             else

@@ -144,7 +144,8 @@ static void take(const Machine *m, const FusedInstruction *instruction, void *ou
 }
 
 static void check_index(const Machine *m, const FusedInstruction *instruction, int64_t *out) {
-    const int64_t *index = m->registers[instruction->a], length = instruction->offset;
+    const int64_t *index = m->registers[instruction->a];
+    const int64_t length = instruction->offset;
     gp_reporter reporter = {&m->device->flags->fault, *(const int32_t *)m->registers[instruction->b]};
     for (int i = 0; i < m->count; i++) {
         bool valid = index[i] >= -length && index[i] < length;
@@ -155,27 +156,44 @@ static void check_index(const Machine *m, const FusedInstruction *instruction, i
 }
 
 static void execute(Machine *m, int i) {
-    const FusedInstruction *instruction = &m->program->code[i], *code = m->program->code;
+    const FusedInstruction *instruction = &m->program->code[i];
+    const FusedInstruction *code = m->program->code;
     const void **r = m->registers;
     char *out = register_memory(m, i);
-    int a = instruction->a, b = instruction->b;
+    int a = instruction->a;
+    int b = instruction->b;
     r[i] = out;
     switch (instruction->code) {
-    case FUSED_LITERAL: move(gp_dtype_size(instruction->dtype), m->count, &instruction->literal, 0, out, 1); break;
+    case FUSED_LITERAL:
+        move(gp_dtype_size(instruction->dtype), m->count, &instruction->literal, 0, out, 1);
+        break;
     case FUSED_NUMBER:
         move(gp_dtype_size(instruction->dtype), m->count, &m->arguments[instruction->argument], 0, out, 1);
         break;
-    case FUSED_POSITION: positions(m, instruction, out); break;
-    case FUSED_LOAD: r[i] = load(m, instruction, out); break;
-    case FUSED_TAKE: take(m, instruction, out); break;
-    case FUSED_CHECK_INDEX: check_index(m, instruction, (int64_t *)out); break;
+    case FUSED_POSITION:
+        positions(m, instruction, out);
+        break;
+    case FUSED_LOAD:
+        r[i] = load(m, instruction, out);
+        break;
+    case FUSED_TAKE:
+        take(m, instruction, out);
+        break;
+    case FUSED_CHECK_INDEX:
+        check_index(m, instruction, (int64_t *)out);
+        break;
     case FUSED_FUNCTION:
         scalar_apply(instruction->function, code[a].dtype, m->count, r[a], r[b < 0 ? a : b], out);
         break;
-    case FUSED_CAST: scalar_cast(code[a].dtype, instruction->dtype, m->count, r[a], out); break;
-    case FUSED_SELECT: scalar_select(instruction->dtype, m->count, r[a], r[b], r[instruction->c], out); break;
+    case FUSED_CAST:
+        scalar_cast(code[a].dtype, instruction->dtype, m->count, r[a], out);
+        break;
+    case FUSED_SELECT:
+        scalar_select(instruction->dtype, m->count, r[a], r[b], r[instruction->c], out);
+        break;
     case FUSED_STORE:
-    case FUSED_REDUCE: break;
+    case FUSED_REDUCE:
+        break;
     }
 }
 
@@ -257,8 +275,10 @@ static void deliver(const Machine *m, int64_t part, int64_t first_kept, int widt
 static void run_task(Machine *m, int64_t task) {
     const FusedProgram *program = m->program;
     const FusedSchedule *schedule = m->schedule;
-    int64_t part = task % schedule->parts, kept = task / schedule->parts * (program->across ? BLOCK : 1);
-    int64_t start = part * schedule->part_length, end = least(start + schedule->part_length, schedule->reduced);
+    int64_t part = task % schedule->parts;
+    int64_t kept = task / schedule->parts * (program->across ? BLOCK : 1);
+    int64_t start = part * schedule->part_length;
+    int64_t end = least(start + schedule->part_length, schedule->reduced);
     int width = (int)least(BLOCK, program->across ? schedule->kept - kept : end - start);
     for (int i = 0; schedule->reductions && i < program->count; i++) {
         if (program->code[i].code == FUSED_REDUCE) {

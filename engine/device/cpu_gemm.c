@@ -34,24 +34,38 @@ static void multiply_tile(const struct Blas *blas, const gp_gemm *gemm, int m, i
                           void *c) {
     enum CBLAS_TRANSPOSE op_a = gemm->transpose_a ? CblasTrans : CblasNoTrans;
     enum CBLAS_TRANSPOSE op_b = gemm->transpose_b ? CblasTrans : CblasNoTrans;
-    int k = (int)gemm->k, lda = gemm->transpose_a ? (int)gemm->m : k, ldb = gemm->transpose_b ? k : (int)gemm->n;
+    int k = (int)gemm->k;
+    int lda = gemm->transpose_a ? (int)gemm->m : k;
+    int ldb = gemm->transpose_b ? k : (int)gemm->n;
 #define MULTIPLY(function, one, zero)                                                                                  \
     blas->function(CblasRowMajor, op_a, op_b, m, n, k, one, a, lda, b, ldb, zero, c, (int)gemm->n)
     switch (gemm->dtype) {
-    case GP_FLOAT32: MULTIPLY(cblas_sgemm, 1, 0); break;
-    case GP_FLOAT64: MULTIPLY(cblas_dgemm, 1, 0); break;
-    case GP_COMPLEX64: MULTIPLY(cblas_cgemm, (float[2]){1}, (float[2]){0}); break;
-    default: MULTIPLY(cblas_zgemm, (double[2]){1}, (double[2]){0}); break;
+    case GP_FLOAT32:
+        MULTIPLY(cblas_sgemm, 1, 0);
+        break;
+    case GP_FLOAT64:
+        MULTIPLY(cblas_dgemm, 1, 0);
+        break;
+    case GP_COMPLEX64:
+        MULTIPLY(cblas_cgemm, (float[2]){1}, (float[2]){0});
+        break;
+    default:
+        MULTIPLY(cblas_zgemm, (double[2]){1}, (double[2]){0});
+        break;
     }
 }
 
 void cpu_gemm(Device *device, const gp_gemm *gemm, const void *a, const void *b, void *c, void *workspace) {
     const Cpu *cpu = device->state;
-    int64_t down = (gemm->m + TILE - 1) / TILE, across = (gemm->n + TILE - 1) / TILE, size = gp_dtype_size(gemm->dtype);
+    int64_t down = (gemm->m + TILE - 1) / TILE;
+    int64_t across = (gemm->n + TILE - 1) / TILE;
+    int64_t size = gp_dtype_size(gemm->dtype);
     bool large = (double)(gemm->batch * gemm->m * gemm->n) * (double)gemm->k > 1e5;
 #pragma omp parallel for if (large)
     for (int64_t tile = 0; tile < gemm->batch * down * across; tile++) {
-        int64_t member = tile / (down * across), row = tile / across % down * TILE, column = tile % across * TILE;
+        int64_t member = tile / (down * across);
+        int64_t row = tile / across % down * TILE;
+        int64_t column = tile % across * TILE;
         multiply_tile(cpu->blas, gemm, (int)(gemm->m - row < TILE ? gemm->m - row : TILE),
                       (int)(gemm->n - column < TILE ? gemm->n - column : TILE),
                       (const char *)a + (member * gemm->stride_a + (gemm->transpose_a ? row : row * gemm->k)) * size,

@@ -121,7 +121,8 @@ static void give_back(void *data) {
 }
 
 static void *borrow(Device *device, Arena *owner, int64_t bytes) {
-    size_t spare = 0, total = 0;
+    size_t spare = 0;
+    size_t total = 0;
     cudaMemGetInfo(&spare, &total);
     void *data = (size_t)bytes <= spare / 2 ? allocate(device, bytes) : NULL;
     if (data)
@@ -158,7 +159,8 @@ static const char *why_no_gpu(Arena *arena, int *count) {
 }
 
 static int architecture_of(int ordinal) {
-    int major = 0, minor = 0;
+    int major = 0;
+    int minor = 0;
     cudaDeviceGetAttribute(&major, cudaDevAttrComputeCapabilityMajor, ordinal);
     cudaDeviceGetAttribute(&minor, cudaDevAttrComputeCapabilityMinor, ordinal);
     return 10 * major + minor;
@@ -213,8 +215,10 @@ Device *device_open_cuda(Arena *arena, int ordinal, int local_rank, const char *
     struct cudaDeviceProp properties;
     if (cuda_check(device, cudaSetDevice(ordinal), "opening the GPU") &&
         cuda_check(device, cudaGetDeviceProperties(&properties, ordinal), "opening the GPU")) {
-        device->stream.cuda = create_stream(device), cuda->transfers = create_stream(device);
-        device->aside = create_stream(device), cuda->meeting = mark_on(device, device->arena, device->aside);
+        device->stream.cuda = create_stream(device);
+        cuda->transfers = create_stream(device);
+        device->aside = create_stream(device);
+        cuda->meeting = mark_on(device, device->arena, device->aside);
         device->name = text_format(arena, "%s", properties.name);
         device->versions = versions(arena);
         device->capacity = (int64_t)properties.totalGlobalMem;

@@ -6,8 +6,11 @@
 
 /* NVIDIA advises 32 MiB on an H100, and 4 on older GPUs. A small product has no use for the larger. */
 static inline int64_t cublas_workspace_bytes(const gp_gemm *gemm) {
-    const int64_t least = 4 << 20, most = 32 << 20;
-    const double m = (double)gemm->m, n = (double)gemm->n, k = (double)gemm->k;
+    const int64_t least = 4 << 20;
+    const int64_t most = 32 << 20;
+    const double m = (double)gemm->m;
+    const double n = (double)gemm->n;
+    const double k = (double)gemm->k;
     const double numbers = (double)gemm->batch * (m * k + k * n + m * n);
     return numbers * (double)gp_dtype_size(gemm->dtype) <= (double)least ? least : most;
 }

@@ -66,14 +66,16 @@ static bool assign_registers(Assembler *a) {
             unused++;
         if (unused >= BYTECODE_REGISTERS)
             return false;
-        a->registers[i] = (uint8_t)unused, a->held_until[unused] = a->last_use[i];
+        a->registers[i] = (uint8_t)unused;
+        a->held_until[unused] = a->last_use[i];
     }
     return reserved <= BYTECODE_REGISTERS;
 }
 
 static Word opcode_of(const Assembler *a, int i) {
     const FusedInstruction *own = &a->program->code[i];
-    const int first = own->a < 0 ? i : own->a, second = own->b < 0 ? first : own->b;
+    const int first = own->a < 0 ? i : own->a;
+    const int second = own->b < 0 ? first : own->b;
     const gp_function function = own->code == FUSED_REDUCE ? fused_combiner(own) : (gp_function)own->function;
     return (Word){.opcode = {(uint8_t)own->code, (uint8_t)own->dtype, (uint8_t)a->program->code[first].dtype,
                              (uint8_t)function, a->registers[i], a->registers[first], a->registers[second],
@@ -123,7 +125,9 @@ void cuda_interpret(Device *device, const Kernel *kernel, const Scalar *argument
     Bytecode bytecode;
     if (device->error || !assemble(kernel, arguments, &bytecode))
         return;
-    bytecode.fault = &device->flags->fault, bytecode.halt = &device->flags->halt, bytecode.parts = workspace;
+    bytecode.fault = &device->flags->fault;
+    bytecode.halt = &device->flags->halt;
+    bytecode.parts = workspace;
     cuda_run_bytecode(&device->stream, &bytecode);
     device->ops->check_launches(device, "an interpreted kernel");
 }

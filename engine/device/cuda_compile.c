@@ -69,7 +69,9 @@ typedef struct {
 } Compilation;
 
 static const char *cache_directory(Arena *arena) {
-    const char *own = getenv("GRADPIPE_CACHE"), *shared = getenv("XDG_CACHE_HOME"), *home = getenv("HOME");
+    const char *own = getenv("GRADPIPE_CACHE");
+    const char *shared = getenv("XDG_CACHE_HOME");
+    const char *home = getenv("HOME");
     if (own)
         return own[0] ? own : NULL;
     if (shared && shared[0])
@@ -158,7 +160,10 @@ static void compile_job(const Nvrtc *nvrtc, Compilation *job) {
 }
 
 static void choose_target(Arena *arena, Nvrtc *nvrtc, int architecture) {
-    int major = 0, minor = 0, count = 0, nearest = 0;
+    int major = 0;
+    int minor = 0;
+    int count = 0;
+    int nearest = 0;
     nvrtc->nvrtcVersion(&major, &minor);
     nvrtc->version = 1000 * major + 10 * minor;
     nvrtc->nvrtcGetNumSupportedArchs(&count);

@@ -50,7 +50,8 @@ void cuda_gemm(Device *device, const gp_gemm *gemm, const void *a, const void *b
                                          [GP_COMPLEX64] = CUDA_C_32F,
                                          [GP_COMPLEX128] = CUDA_C_64F};
     static const _Alignas(16) float float_one[2] = {1, 0};
-    static const _Alignas(16) double double_one[2] = {1, 0}, zero[2] = {0, 0};
+    static const _Alignas(16) double double_one[2] = {1, 0};
+    static const _Alignas(16) double zero[2] = {0, 0};
     const struct Cublas *cublas = ((Cuda *)device->state)->cublas;
     cudaDataType type = types[gemm->dtype];
     bool is_double = gp_real_dtype(gemm->dtype) == GP_FLOAT64;

@@ -84,11 +84,15 @@ static void print_value(Generator *g, const FusedInstruction *instruction) {
     const char *a = instruction->a < 0 ? "" : operand(g, instruction->a);
     const char *b = instruction->b < 0 ? a : operand(g, instruction->b);
     switch (instruction->code) {
-    case FUSED_LITERAL: print_literal(g, instruction->dtype, instruction->literal); break;
+    case FUSED_LITERAL:
+        print_literal(g, instruction->dtype, instruction->literal);
+        break;
     case FUSED_NUMBER:
         text_add(&g->text, "arguments.at[%d].as_%s", instruction->argument, C_TYPES[instruction->dtype]);
         break;
-    case FUSED_POSITION: print_place(g, instruction); break;
+    case FUSED_POSITION:
+        print_place(g, instruction);
+        break;
     case FUSED_LOAD:
         print_pointer(g, instruction);
         text_add(&g->text, "[");
@@ -108,10 +112,15 @@ static void print_value(Generator *g, const FusedInstruction *instruction) {
         print_function(g, instruction->function, g->program->code[instruction->a].dtype);
         text_add(&g->text, "(%s, %s)", a, b);
         break;
-    case FUSED_CAST: print_cast(g, instruction); break;
-    case FUSED_SELECT: text_add(&g->text, "%s ? %s : %s", a, b, operand(g, instruction->c)); break;
+    case FUSED_CAST:
+        print_cast(g, instruction);
+        break;
+    case FUSED_SELECT:
+        text_add(&g->text, "%s ? %s : %s", a, b, operand(g, instruction->c));
+        break;
     case FUSED_STORE:
-    case FUSED_REDUCE: break;
+    case FUSED_REDUCE:
+        break;
     }
 }
 

@@ -43,11 +43,16 @@ static __device__ Scalar on_integers(int function, T a, T b) {
 
 static __device__ __noinline__ Scalar apply(int function, int dtype, Scalar a, Scalar b) {
     switch (dtype) {
-    case GP_FLOAT32: return on_floats(function, as<float>(a), as<float>(b));
-    case GP_FLOAT64: return on_floats(function, as<double>(a), as<double>(b));
-    case GP_BOOL: return on_integers(function, as<uint8_t>(a), as<uint8_t>(b));
-    case GP_INT32: return on_integers(function, as<int32_t>(a), as<int32_t>(b));
-    default: return on_integers(function, as<int64_t>(a), as<int64_t>(b));
+    case GP_FLOAT32:
+        return on_floats(function, as<float>(a), as<float>(b));
+    case GP_FLOAT64:
+        return on_floats(function, as<double>(a), as<double>(b));
+    case GP_BOOL:
+        return on_integers(function, as<uint8_t>(a), as<uint8_t>(b));
+    case GP_INT32:
+        return on_integers(function, as<int32_t>(a), as<int32_t>(b));
+    default:
+        return on_integers(function, as<int64_t>(a), as<int64_t>(b));
     }
 }
 
@@ -56,11 +61,16 @@ static __device__ __noinline__ Scalar cast(int from, int to, Scalar x) {
     const double real = from == GP_FLOAT32 ? double(as<float>(x)) : as<double>(x);
     const int64_t whole = from == GP_BOOL ? as<uint8_t>(x) : from == GP_INT32 ? as<int32_t>(x) : as<int64_t>(x);
     switch (to) {
-    case GP_BOOL: return scalar_of(uint8_t(inexact ? real != 0 : whole != 0));
-    case GP_INT32: return scalar_of(int32_t(inexact ? real_to_integer(real, INT32_MAX) : whole));
-    case GP_INT64: return scalar_of(inexact ? real_to_integer(real, INT64_MAX) : whole);
-    case GP_FLOAT32: return scalar_of(inexact ? float(real) : float(whole));
-    default: return scalar_of(inexact ? real : double(whole));
+    case GP_BOOL:
+        return scalar_of(uint8_t(inexact ? real != 0 : whole != 0));
+    case GP_INT32:
+        return scalar_of(int32_t(inexact ? real_to_integer(real, INT32_MAX) : whole));
+    case GP_INT64:
+        return scalar_of(inexact ? real_to_integer(real, INT64_MAX) : whole);
+    case GP_FLOAT32:
+        return scalar_of(inexact ? float(real) : float(whole));
+    default:
+        return scalar_of(inexact ? real : double(whole));
     }
 }
 
@@ -87,8 +97,10 @@ static __device__ void run_point(const Bytecode &code, uint32_t point, Scalar *r
     uint32_t index[BYTECODE_RANK];
 #pragma unroll
     for (int axis = BYTECODE_RANK - 1; axis >= 0; axis--)
-        if (axis < code.rank)
-            index[axis] = point % code.shape[axis], point /= code.shape[axis];
+        if (axis < code.rank) {
+            index[axis] = point % code.shape[axis];
+            point /= code.shape[axis];
+        }
     for (int at = 0; at < code.length;) {
         const Opcode op = code.words[at++].opcode;
         auto next = [&] { return code.words[at++].value; };
@@ -103,25 +115,40 @@ static __device__ void run_point(const Bytecode &code, uint32_t point, Scalar *r
         const bool has_word = op.code <= FUSED_CHECK_INDEX || op.code == FUSED_STORE;
         const Scalar word = has_word ? next() : Scalar{};
         switch (op.code) {
-        case FUSED_POSITION: r[op.out] = cast(GP_INT64, op.dtype, scalar_of(word.i64 + place())); break;
-        case FUSED_LOAD: r[op.out] = load(op.dtype, word.pointer, place()); break;
+        case FUSED_POSITION:
+            r[op.out] = cast(GP_INT64, op.dtype, scalar_of(word.i64 + place()));
+            break;
+        case FUSED_LOAD:
+            r[op.out] = load(op.dtype, word.pointer, place());
+            break;
         case FUSED_TAKE: {
-            const int64_t picked = cast(op.operand_dtype, GP_INT64, r[op.a]).i64, stride = next().i64;
+            const int64_t picked = cast(op.operand_dtype, GP_INT64, r[op.a]).i64;
+            const int64_t stride = next().i64;
             r[op.out] = picked < 0 ? scalar_of(int64_t(0)) : load(op.dtype, word.pointer, stride * picked);
             break;
         }
         case FUSED_CHECK_INDEX:
             r[op.out].i64 = checked_index(r[op.a].i64, word.i64, true, code.fault, r[op.b].i32);
             break;
-        case FUSED_FUNCTION: r[op.out] = apply(op.function, op.operand_dtype, r[op.a], r[op.b]); break;
-        case FUSED_CAST: r[op.out] = cast(op.operand_dtype, op.dtype, r[op.a]); break;
-        case FUSED_SELECT: r[op.out] = r[op.a].b ? r[op.b] : r[op.c]; break;
-        case FUSED_STORE: store(op.dtype, word.pointer, place(), r[op.a]); break;
+        case FUSED_FUNCTION:
+            r[op.out] = apply(op.function, op.operand_dtype, r[op.a], r[op.b]);
+            break;
+        case FUSED_CAST:
+            r[op.out] = cast(op.operand_dtype, op.dtype, r[op.a]);
+            break;
+        case FUSED_SELECT:
+            r[op.out] = r[op.a].b ? r[op.b] : r[op.c];
+            break;
+        case FUSED_STORE:
+            store(op.dtype, word.pointer, place(), r[op.a]);
+            break;
         case FUSED_REDUCE:
             r[op.out] =
                 apply(op.function, accumulator(op), r[op.out], cast(op.operand_dtype, accumulator(op), r[op.a]));
             break;
-        default: r[op.out] = word; break;
+        default:
+            r[op.out] = word;
+            break;
         }
     }
 }
@@ -140,8 +167,10 @@ static __device__ Scalar over_team(int team, Opcode op, Scalar x) {
 static __global__ void __launch_bounds__(FUSED_CUDA_BLOCK)
     interpret(const __grid_constant__ Bytecode code, int team, bool joining) {
     const FusedSchedule &s = code.schedule;
-    const uint32_t lane = threadIdx.x % team, task = blockIdx.x * (FUSED_CUDA_BLOCK / team) + threadIdx.x / team;
-    const uint32_t kept = task % uint32_t(s.kept), part = task / uint32_t(s.kept);
+    const uint32_t lane = threadIdx.x % team;
+    const uint32_t task = blockIdx.x * (FUSED_CUDA_BLOCK / team) + threadIdx.x / team;
+    const uint32_t kept = task % uint32_t(s.kept);
+    const uint32_t part = task / uint32_t(s.kept);
     if (part >= (joining ? 1 : s.parts) || (code.guarded && *code.halt))
         return;
     Scalar r[BYTECODE_REGISTERS];
@@ -152,7 +181,8 @@ static __global__ void __launch_bounds__(FUSED_CUDA_BLOCK)
         run_point(code, uint32_t(kept * s.reduced + point), r);
     for (int i = 0; i < s.reductions; i++) {
         const Opcode op = code.words[code.length + 3 * i].opcode;
-        Scalar *parts = code.parts + i * s.parts * s.kept + kept, total = r[i];
+        Scalar *parts = code.parts + i * s.parts * s.kept + kept;
+        Scalar total = r[i];
         for (int64_t p = lane; joining && p < s.parts; p += team)
             total = apply(op.function, accumulator(op), total, parts[p * s.kept]);
         total = over_team(team, op, total);

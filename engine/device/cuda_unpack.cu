@@ -10,7 +10,9 @@ enum { THREADS = 256, SPAN = 16 * THREADS };
 template <class Stored, class Wide>
 static __global__ void __launch_bounds__(THREADS) unpack(const Unpacking u, int64_t spans) {
     for (int64_t task = blockIdx.x; task < u.outer * u.count * spans; task += gridDim.x) {
-        const int64_t line = task / spans, first = task % spans * SPAN, end = min(first + SPAN, u.inner);
+        const int64_t line = task / spans;
+        const int64_t first = task % spans * SPAN;
+        const int64_t end = min(first + SPAN, u.inner);
         const Stored *__restrict__ from = static_cast<const Stored *>(u.pool) + unpacking_source(&u, line);
         Wide *__restrict__ to = static_cast<Wide *>(u.out) + line * u.inner;
 #pragma unroll 4
@@ -31,7 +33,8 @@ static auto kernel_for(const Unpacking *u) {
 }
 
 void cuda_unpack(Device *device, const Unpacking *u) {
-    const int64_t spans = (u->inner + SPAN - 1) / SPAN, tasks = u->outer * u->count * spans;
+    const int64_t spans = (u->inner + SPAN - 1) / SPAN;
+    const int64_t tasks = u->outer * u->count * spans;
     if (!device->error)
         kernel_for(
             u)<<<unsigned(min(tasks, int64_t(1) << 20)), THREADS, 0, static_cast<cudaStream_t>(device->stream.cuda)>>>(

@@ -129,8 +129,10 @@ void gp_launch_run(const gp_stream *stream, gp_module *module, const gp_launch *
 
 gp_stream gp_fork(const gp_stream *stream) {
     gp_stream aside = *stream;
-    if (stream->device->aside)
-        stream->device->ops->order_queues(stream->device, false), aside.cuda = stream->device->aside;
+    if (stream->device->aside) {
+        stream->device->ops->order_queues(stream->device, false);
+        aside.cuda = stream->device->aside;
+    }
     return aside;
 }
 

@@ -20,8 +20,8 @@ static void split(FusedSchedule *schedule, int64_t workers, int64_t shortest) {
 /* A second kernel, to join the parts, costs what a few hundred instructions in turn do. Where one is needed anyway,
  * short turns spread a small problem over the GPU. */
 static int64_t points_a_thread(const FusedProgram *program, const FusedSchedule *schedule) {
-    const int64_t whole = divide_up(schedule->reduced, schedule->team),
-                  spread = schedule->kept * schedule->reduced >> 17;
+    const int64_t whole = divide_up(schedule->reduced, schedule->team);
+    const int64_t spread = schedule->kept * schedule->reduced >> 17;
     if (whole <= 32 && whole * program->count <= 256)
         return 32;
     return spread >= 32 ? 32 : spread >= 4 || program->count <= 32 ? 4 * divide_up(spread + 1, 4) : 1;

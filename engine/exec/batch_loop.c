@@ -45,7 +45,8 @@ static int64_t round_count(const BatchLoop *b) {
 
 /* The most bytes of a batch's result. */
 static int64_t batch_room(const BatchLoop *b) {
-    const int64_t first = collect_batch_bytes(b->node, 0), last = collect_batch_bytes(b->node, batch_count(b) - 1);
+    const int64_t first = collect_batch_bytes(b->node, 0);
+    const int64_t last = collect_batch_bytes(b->node, batch_count(b) - 1);
     return first > last ? first : last;
 }
 
@@ -70,7 +71,8 @@ static void build_plans(void *context) {
     const gp_type *type = &b->node->outputs->type;
     const int kinds = batches_kinds(&loop->batches);
     const bool joins_apart = reduces(b) && b->ranks->count > 1;
-    session->graph->where = b->node->where, session->graph->label = b->node->label;
+    session->graph->where = b->node->where;
+    session->graph->label = b->node->label;
     b->result = device_allocate(device, b->arena, batch_room(b));
     b->total = session_new_slot(session, type, b->result);
     b->term = joins_apart ? device_allocate(device, b->arena, batch_room(b)) : b->result;
@@ -152,7 +154,9 @@ static bool run_round(BatchLoop *b, int64_t round) {
 
 const void *batch_loop_fetch(BatchLoop *b, int64_t batch) {
     Device *device = b->session->device;
-    const int64_t round = batch / b->ranks->count, room = batch_room(b), all = room * b->ranks->count;
+    const int64_t round = batch / b->ranks->count;
+    const int64_t room = batch_room(b);
+    const int64_t all = room * b->ranks->count;
     if (!b->gathered)
         b->gathered = device->ops->pin ? device->ops->pin(device, b->arena, all) : arena_alloc(b->arena, (size_t)all);
     if (b->held != round) {
@@ -172,7 +176,8 @@ const void *batch_loop_fetch(BatchLoop *b, int64_t batch) {
 /* The count of a notice over all batches. The short batch has it as another node, with the same text and place. */
 static int64_t count_in_all(const BatchLoop *b, Arena *arena, const Node *notice) {
     Device *device = b->session->device;
-    int64_t total = 0, *counts = NEW_ARRAY(arena, int64_t, round_count(b));
+    int64_t total = 0;
+    int64_t *counts = NEW_ARRAY(arena, int64_t, round_count(b));
     for (int kind = 0; kind < batches_kinds(&b->loop->batches); kind++) {
         for (int i = 0; i < b->launches[kind]->plan->notices.count; i++) {
             const Node *other = b->launches[kind]->plan->notices.items[i];
@@ -219,7 +224,8 @@ static int64_t restore(const BatchLoop *b, void *out) {
     int64_t done = noted && *noted > 0 && *noted <= batch_count(b) ? *noted : 0;
     gp_type type = type_so_far(b, done);
     void *data = (void *)partial_tensor(entry, 1, &type);
-    done = ranks_max(b->ranks, data ? done : 0), type = type_so_far(b, done);
+    done = ranks_max(b->ranks, data ? done : 0);
+    type = type_so_far(b, done);
     if (done == 0)
         return 0;
     Arena *arena = arena_create(b->arena);
@@ -263,8 +269,10 @@ static bool run_resumably(BatchLoop *b, char *out) {
     ProgressMeter meter = {b->session->graph->diagnostics->listener, b->node->label ? b->node->label : "collect",
                            clock_seconds()};
     gp_stream stream = b->session->device->stream;
-    const int64_t first = restore(b, out), count = batch_count(b);
-    stream.meter = &meter, meter.done_before = meter.done_at_start = (double)first / (double)count;
+    const int64_t first = restore(b, out);
+    const int64_t count = batch_count(b);
+    stream.meter = &meter;
+    meter.done_before = meter.done_at_start = (double)first / (double)count;
     double waited = meter.start;
     bool recorded = false;
     for (int64_t done = first + 1, stride = 1; done <= count; done++) {
@@ -281,7 +289,8 @@ static bool run_resumably(BatchLoop *b, char *out) {
             continue;
         if (!session_finish(b->session, NULL) || !batch_loop_report_notices(b, action == SAVE ? GP_ERROR : GP_NOTE))
             return false;
-        keep_partial_result(b, done, out), recorded = true;
+        keep_partial_result(b, done, out);
+        recorded = true;
         if (!b->partials->save(b->partials->owner, action))
             return false;
     }
@@ -293,7 +302,8 @@ static bool run_resumably(BatchLoop *b, char *out) {
 }
 
 bool batch_loop_run(BatchLoop *b, const Scalar *arguments) {
-    char *out = arguments[b->node->input_count].pointer, *growing = reduces(b) ? b->result : out;
+    char *out = arguments[b->node->input_count].pointer;
+    char *growing = reduces(b) ? b->result : out;
     batch_loop_bind(b, arguments);
     bool ok = !b->partials || run_resumably(b, growing);
     for (int64_t batch = 0; ok && !b->partials && batch < batch_count(b); batch++)

@@ -33,7 +33,8 @@ static void list_accesses(Arena *arena, const Launch *launch, int index, void *c
 static bool must_follow(const Recorded *later, const Recorded *earlier) {
     for (int i = 0; i < later->accesses.count; i++) {
         for (int j = 0; j < earlier->accesses.count; j++) {
-            const MemoryRange *a = &later->accesses.items[i], *b = &earlier->accesses.items[j];
+            const MemoryRange *a = &later->accesses.items[i];
+            const MemoryRange *b = &earlier->accesses.items[j];
             if ((a->written || b->written) && a->start < b->end && b->start < a->end)
                 return true;
         }
@@ -49,8 +50,10 @@ static uint64_t wait_for(Device *device, CaptureDependencies *start, const Recor
     uint64_t ancestors = 0;
     int found = 0;
     for (int i = count - 1; i >= 0; i--) {
-        if (!(ancestors >> i & 1) && (!next || must_follow(next, &steps[i])))
-            awaited[found++] = steps[i].end, ancestors |= steps[i].ancestors | (uint64_t)1 << i;
+        if (!(ancestors >> i & 1) && (!next || must_follow(next, &steps[i]))) {
+            awaited[found++] = steps[i].end;
+            ancestors |= steps[i].ancestors | (uint64_t)1 << i;
+        }
     }
     device->ops->record_after(device, awaited, found ? found : 1);
     return ancestors;

@@ -30,7 +30,8 @@ static bool read_input(const Launch *launch, const Node *node, char *out) {
     const gp_type *type = &node->outputs->type;
     Device *device = launch->session->device;
     bool direct = device->stream.backend == GP_CPU;
-    int64_t rows = type->rank ? type->shape[0] : 1, row_bytes = type_bytes(type) / rows;
+    int64_t rows = type->rank ? type->shape[0] : 1;
+    int64_t row_bytes = type_bytes(type) / rows;
     int64_t piece = direct || rows * row_bytes < READ_PIECE_BYTES ? rows : 1 + READ_PIECE_BYTES / row_bytes;
     Arena *arena = arena_create(launch->arena);
     void *host = direct ? out : arena_alloc(arena, (size_t)(piece * row_bytes));
@@ -80,7 +81,9 @@ static bool run_op(const Launch *launch, const Node *node, void *workspace) {
     stream.reporter.site = node->id + 1;
     stream.meter = &(ProgressMeter){node->graph->diagnostics->listener, node->op->name, clock_seconds()};
     gp_call call = call_of_node(node);
-    call.stream = &stream, call.data = &launch->arguments->pointer, call.workspace = workspace;
+    call.stream = &stream;
+    call.data = &launch->arguments->pointer;
+    call.workspace = workspace;
     if (partials_of(launch) && node->op->parts && !call.backward)
         return parts_run(launch->session, partials_of(launch), node, &call);
     (call.backward ? node->op->backward : node->op->forward)(&call);
@@ -104,10 +107,14 @@ static bool run_node(const Launch *launch, int index, void *workspace) {
     const Node *node = launch->plan->steps.items[index]->nodes.items[0];
     const Scalar *arguments = launch->arguments;
     switch (node->kind) {
-    case NODE_COLLECT: return run_collect(launch, index);
-    case NODE_FILE_GATHER: return read_gathered(launch, node, arguments[0].pointer, arguments[1].pointer);
-    case NODE_READ: return read_input(launch, node, arguments[0].pointer);
-    default: return run_op(launch, node, workspace);
+    case NODE_COLLECT:
+        return run_collect(launch, index);
+    case NODE_FILE_GATHER:
+        return read_gathered(launch, node, arguments[0].pointer, arguments[1].pointer);
+    case NODE_READ:
+        return read_input(launch, node, arguments[0].pointer);
+    default:
+        return run_op(launch, node, workspace);
     }
 }
 
@@ -206,7 +213,8 @@ bool launch_run(Launch *launch, void *const *outputs) {
     if (session->device->dry || launch->plan->steps.count == 0)
         return rehearse(launch);
     /* The first run loads what the kernels and libraries need, which cannot be recorded or fairly timed. */
-    bool warm = launch->runs++ > 0, ok;
+    bool warm = launch->runs++ > 0;
+    bool ok;
     if (session->timing && (warm || launch->plan->mode == PLAN_ONCE))
         ok = run_timed(launch, outputs);
     else if (warm && can_replay(launch))

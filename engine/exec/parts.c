@@ -83,7 +83,8 @@ static void keep_partial_result(const PartedCall *d) {
 static gp_span own_span(const PartedCall *d) {
     const Ranks *ranks = d->partials->ranks;
     int64_t skipped = ranks_share_start(ranks, ranks->rank, d->left);
-    const int64_t share = ranks_share_start(ranks, ranks->rank + 1, d->left) - skipped, count = d->done_type.shape[0];
+    const int64_t share = ranks_share_start(ranks, ranks->rank + 1, d->left) - skipped;
+    const int64_t count = d->done_type.shape[0];
     gp_span span = {0};
     while (span.first < count && (d->done[span.first] || skipped-- > 0))
         span.first++;
@@ -95,8 +96,11 @@ static gp_span own_span(const PartedCall *d) {
 /* Returns the parts that the op did before it paused. */
 static gp_span work_on(PartedCall *d, gp_span span) {
     ProgressMeter *meter = d->call->stream->meter;
-    meter->span = span, meter->pause_is_due = pause_is_due, meter->context = d;
-    meter->done_before = 1 - (double)d->left / (double)d->done_type.shape[0], meter->ranks = d->partials->ranks->count;
+    meter->span = span;
+    meter->pause_is_due = pause_is_due;
+    meter->context = d;
+    meter->done_before = 1 - (double)d->left / (double)d->done_type.shape[0];
+    meter->ranks = d->partials->ranks->count;
     if (span.first < span.end)
         d->node->op->forward(d->call);
     d->session->device->ops->check_launches(d->session->device, d->node->op->name);

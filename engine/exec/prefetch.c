@@ -53,7 +53,8 @@ static int64_t step_rows(const Prefetch *p) {
 }
 
 static int64_t load_rows(const Prefetch *p) {
-    const int64_t rows = p->load_steps * step_rows(p), count = batches_item_count(&p->batches);
+    const int64_t rows = p->load_steps * step_rows(p);
+    const int64_t count = batches_item_count(&p->batches);
     return rows < count ? rows : count;
 }
 
@@ -102,7 +103,8 @@ static void find_streams(Prefetch *p, const Values *roots, Table *substitutions)
 
 /* It depends on the files and the batch alone, so every device sees the same order. */
 static void choose_loads(Prefetch *p) {
-    int64_t row_bytes = 0, block = 1;
+    int64_t row_bytes = 0;
+    int64_t block = 1;
     for (const GatherStream *stream = p->streams.items; stream < p->streams.items + p->streams.count; stream++) {
         row_bytes += stream->row_bytes;
         block = gather_rows_in_chunk(stream->gather) > block ? gather_rows_in_chunk(stream->gather) : block;
@@ -140,7 +142,8 @@ Prefetch *prefetch_create(Arena *arena, Session *session, Batches *batches, cons
     if (!session_check_device(session) ||
         (!device->dry && session_fetch(session, batches->items, (const void **)&p->items) != BUILT))
         graph_escape(session->graph, BUILD_FAILED);
-    p->places = NEW_ARRAY(arena, int64_t, batches->size), p->rows = NEW_ARRAY(arena, PoolRow, batches->size);
+    p->places = NEW_ARRAY(arena, int64_t, batches->size);
+    p->rows = NEW_ARRAY(arena, PoolRow, batches->size);
     return p;
 }
 
@@ -156,9 +159,12 @@ static void try_to_keep_all(Prefetch *p) {
     if (!room)
         return;
     p->homes = NEW_ARRAY(p->arena, PoolRow, count);
-    p->first_shard = 0, p->end_shard = batches_shard_count(&p->batches); /* a later shuffle may give it any row */
-    for (GatherStream *stream = p->streams.items; stream < p->streams.items + p->streams.count; stream++)
-        stream->pool = room, room += (count * stream->row_bytes + 255) / 256 * 256;
+    p->first_shard = 0;
+    p->end_shard = batches_shard_count(&p->batches); /* a later shuffle may give it any row */
+    for (GatherStream *stream = p->streams.items; stream < p->streams.items + p->streams.count; stream++) {
+        stream->pool = room;
+        room += (count * stream->row_bytes + 255) / 256 * 256;
+    }
 }
 
 /* ---- Loads ---- */
@@ -193,7 +199,8 @@ typedef struct {
 } Wanted;
 
 static int by_index(const void *a, const void *b) {
-    const int64_t first = ((const Wanted *)a)->index, second = ((const Wanted *)b)->index;
+    const int64_t first = ((const Wanted *)a)->index;
+    const int64_t second = ((const Wanted *)b)->index;
     return (first > second) - (first < second);
 }
 
@@ -215,7 +222,8 @@ static Wanted *list_rows(Prefetch *p, Load *load) {
 
 static bool begin_next_load(Prefetch *p) {
     Device *device = p->session->device;
-    const int64_t number = p->begun, first_step = first_step_of(p, number);
+    const int64_t number = p->begun;
+    const int64_t first_step = first_step_of(p, number);
     if (first_step >= p->steps || first_step >= p->kept_from)
         return true;
     Load *load = &p->loads[p->begun++ % 2];
@@ -288,12 +296,14 @@ static void locate_rows(Prefetch *p, int64_t step, Shard shard) {
 
 /* From the start of the load that holds the step. A pool that keeps every row has them after one whole epoch. */
 static bool start(Prefetch *p, int64_t step) {
-    const int64_t per_epoch = batches_per_epoch(&p->batches), in_epoch = step % per_epoch / p->load_steps;
+    const int64_t per_epoch = batches_per_epoch(&p->batches);
+    const int64_t in_epoch = step % per_epoch / p->load_steps;
     if (!p->worker) {
         try_to_keep_all(p);
         p->worker = worker_create(p->arena);
     }
-    p->started = true, p->pool_free = NULL;
+    p->started = true;
+    p->pool_free = NULL;
     p->begun = p->arrived = step / per_epoch * loads_per_epoch(p) + in_epoch;
     p->kept_from = p->homes ? (step / per_epoch + 1 + (in_epoch > 0)) * per_epoch : INT64_MAX;
     return begin_next_load(p);

@@ -22,10 +22,13 @@ static Session *create(Arena *arena, Graph *graph, Device *device, Debug debug) 
 }
 
 Session *session_create(Arena *arena, Graph *graph, Device *device, Debug debug) {
-    Session *host = create(arena, graph, device_open_cpu(arena), debug), *session = create(arena, graph, device, debug);
+    Session *host = create(arena, graph, device_open_cpu(arena), debug);
+    Session *session = create(arena, graph, device, debug);
     host->is_host = true;
-    host->peer = session, session->peer = host;
-    graph->evaluate = evaluate, graph->evaluator = session;
+    host->peer = session;
+    session->peer = host;
+    graph->evaluate = evaluate;
+    graph->evaluator = session;
     return session;
 }
 
@@ -63,7 +66,8 @@ void session_bind(Session *session, gp_value *slot, void *data, bool live) {
     ValueState *state = session_state(session, slot);
     if (state->live != live && session->classified > slot->id)
         session->classified = slot->id;
-    state->data = data, state->live = live;
+    state->data = data;
+    state->live = live;
 }
 
 gp_value *session_new_slot(Session *session, const gp_type *type, void *data) {
@@ -75,7 +79,9 @@ gp_value *session_new_slot(Session *session, const gp_type *type, void *data) {
 static void forget(Session *session, const gp_value *value) {
     ValueState *state = session_state(session, value);
     arena_destroy(state->owner);
-    state->owner = NULL, state->host = NULL, state->pinned = false;
+    state->owner = NULL;
+    state->host = NULL;
+    state->pinned = false;
     if (!slot_of(value))
         state->data = NULL;
 }
@@ -104,7 +110,9 @@ bool session_reserve_scratch(Session *session, int64_t bytes) {
     if (bytes >= 0 && bytes <= session->scratch_bytes && session->scratch)
         return true;
     arena_destroy(session->scratch_owner);
-    session->scratch_owner = NULL, session->scratch = NULL, session->scratch_bytes = 0;
+    session->scratch_owner = NULL;
+    session->scratch = NULL;
+    session->scratch_bytes = 0;
     if (bytes < 0)
         return true;
     session->scratch_owner = arena_create(session->arena);
@@ -275,7 +283,8 @@ bool session_compute_into(Session *session, gp_value *value, void *data) {
 
 static double cost_of(Arena *arena, const gp_value *value) {
     const Node *node = value->node;
-    double size = (double)gp_size(&value->type), cost = value->inline_cost ? 0 : size;
+    double size = (double)gp_size(&value->type);
+    double cost = value->inline_cost ? 0 : size;
     for (int k = 0; k < node->input_count; k++)
         if (node->inputs[k] && (node->op || node->kind == NODE_REDUCE))
             cost += (node->op ? KERNEL_COST : 1) * (size + (double)gp_size(&node->inputs[k]->type));

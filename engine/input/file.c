@@ -52,7 +52,8 @@ _Noreturn static void refuse_path(gp_file *file, const char *path) {
         gp_fail(file->graph, "%s in %s %s", missing, gp_file_name(file), hdf5_why_broken(file->hdf5, missing));
     if (gp_file_entry(file, missing) == GP_GROUP)
         gp_fail(file->graph, "%s in %s is a group, not a dataset", missing, gp_file_name(file));
-    const char *const *members = gp_file_members(file, path_directory(scratch, missing)), *near[41] = {NULL};
+    const char *const *members = gp_file_members(file, path_directory(scratch, missing));
+    const char *near[41] = {NULL};
     for (int i = 0; members[i] && i < COUNT_OF(near) - 1; i++)
         near[i] = members[i];
     gp_fail(file->graph, "%s has no dataset %s%s", gp_file_name(file), path, guess_among(scratch, missing, near));
@@ -61,8 +62,8 @@ _Noreturn static void refuse_path(gp_file *file, const char *path) {
 static const Readable *open_dataset(gp_file *file, const char *path, gp_dtype precision, const int64_t *frames,
                                     int64_t count) {
     const char *key = gp_printf(file->graph, "%d %d %llx %s", precision, frames != NULL,
-                                (unsigned long long)hash_bytes(0, frames, (size_t)count * sizeof *frames), path),
-               *why;
+                                (unsigned long long)hash_bytes(0, frames, (size_t)count * sizeof *frames), path);
+    const char *why;
     const Readable *dataset = table_get_text(&file->datasets, key);
     if (dataset)
         return dataset;

@@ -146,14 +146,22 @@ size_t filter_undo(const Filter *filter, const uint8_t *in, size_t bytes, uint8_
     if (bytes == 0)
         return 0;
     switch (filter->id) {
-    case H5Z_FILTER_SHUFFLE: return undo_shuffle(filter->values[SHUFFLE_ELEMENT_SIZE], stream, out, room);
-    case H5Z_FILTER_DEFLATE: return undo_deflate(stream, out, room);
-    case FILTER_LZF: return lzf_decompress(in, (unsigned)bytes, out, (unsigned)room);
-    case FILTER_BLOSC: return undo_blosc(stream, out, room);
-    case FILTER_LZ4: return undo_lz4(stream, out, room);
-    case FILTER_BITSHUFFLE: return undo_bitshuffle(filter, stream, out, room);
-    case FILTER_ZSTD: return undo_zstd(stream, out, room);
-    default: return 0;
+    case H5Z_FILTER_SHUFFLE:
+        return undo_shuffle(filter->values[SHUFFLE_ELEMENT_SIZE], stream, out, room);
+    case H5Z_FILTER_DEFLATE:
+        return undo_deflate(stream, out, room);
+    case FILTER_LZF:
+        return lzf_decompress(in, (unsigned)bytes, out, (unsigned)room);
+    case FILTER_BLOSC:
+        return undo_blosc(stream, out, room);
+    case FILTER_LZ4:
+        return undo_lz4(stream, out, room);
+    case FILTER_BITSHUFFLE:
+        return undo_bitshuffle(filter, stream, out, room);
+    case FILTER_ZSTD:
+        return undo_zstd(stream, out, room);
+    default:
+        return 0;
     }
 }
 
@@ -202,12 +210,18 @@ DEFINE_DECODER(decode_zstd, FILTER_ZSTD)
 
 static H5Z_func_t decoder_of(H5Z_filter_t id) {
     switch (id) {
-    case FILTER_LZF: return decode_lzf;
-    case FILTER_BLOSC: return decode_blosc;
-    case FILTER_LZ4: return decode_lz4;
-    case FILTER_BITSHUFFLE: return decode_bitshuffle;
-    case FILTER_ZSTD: return decode_zstd;
-    default: return NULL;
+    case FILTER_LZF:
+        return decode_lzf;
+    case FILTER_BLOSC:
+        return decode_blosc;
+    case FILTER_LZ4:
+        return decode_lz4;
+    case FILTER_BITSHUFFLE:
+        return decode_bitshuffle;
+    case FILTER_ZSTD:
+        return decode_zstd;
+    default:
+        return NULL;
     }
 }
 

@@ -94,7 +94,8 @@ static double unpack(const Conventions *c, double stored) {
 }
 
 static bool unpack_all(const Unpacked *u, const void *stored, int64_t count, ReadRequest *request) {
-    const gp_dtype from = u->stored->type.dtype, to = u->readable.type.dtype;
+    const gp_dtype from = u->stored->type.dtype;
+    const gp_dtype to = u->readable.type.dtype;
     for (int64_t i = 0; i < count; i++) {
         const double value = unpack(&u->conventions, element_as_real(from, stored, i));
         if (!u->conventions.change_values && isnan(value))

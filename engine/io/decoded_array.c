@@ -19,15 +19,18 @@ static const char *read_plane(const DecodedArray *array, const Piece *piece, int
                               const ReadRequest *request) {
     const gp_type *type = &array->readable.type;
     const Window *window = &piece->window;
-    const int y = type->rank - 2, x = type->rank - 1;
-    int64_t from = 0, to = 0;
+    const int y = type->rank - 2;
+    const int x = type->rank - 1;
+    int64_t from = 0;
+    int64_t to = 0;
     for (int64_t axis = 0, inner = plane_count(type->rank, piece); axis < y; axis++) {
         inner /= window->count[axis];
         const int64_t place = index / inner % window->count[axis];
         from = from * type->shape[axis] + window->start[axis] + place * window->step[axis];
         to = to * request->shape[axis] + piece->to[axis] + place;
     }
-    const int64_t size = gp_dtype_size(type->dtype), width = type->shape[x];
+    const int64_t size = gp_dtype_size(type->dtype);
+    const int64_t width = type->shape[x];
     const int64_t rows = (window->count[y] - 1) * window->step[y] + 1;
     char *out =
         (char *)request->out + ((to * request->shape[y] + piece->to[y]) * request->shape[x] + piece->to[x]) * size;

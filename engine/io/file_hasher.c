@@ -82,7 +82,8 @@ static void pause_thread(void *context) {
 }
 
 static int smallest_first(const void *first, const void *second) {
-    const HashedFile *a = *(HashedFile *const *)first, *b = *(HashedFile *const *)second;
+    const HashedFile *a = *(HashedFile *const *)first;
+    const HashedFile *b = *(HashedFile *const *)second;
     return a->stamp.bytes != b->stamp.bytes ? (a->stamp.bytes > b->stamp.bytes ? 1 : -1) : strcmp(a->path, b->path);
 }
 
@@ -118,7 +119,8 @@ void hasher_wait(FileHasher *hasher, HashedFile *const *files, int count) {
     HashedFile **sorted = arena_copy(scratch, files, (size_t)count * sizeof(HashedFile *));
     qsort(sorted, (size_t)count, sizeof(HashedFile *), smallest_first);
     pause_thread(hasher);
-    int64_t bytes_left = 0, bytes_so_far = 0;
+    int64_t bytes_left = 0;
+    int64_t bytes_so_far = 0;
     for (int i = 0; i < count; i++)
         bytes_left += sorted[i]->state == HASH_PENDING ? sorted[i]->stamp.bytes - sorted[i]->hashed_bytes : 0;
     const int64_t all_done = hasher->bytes + bytes_left;

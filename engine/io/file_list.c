@@ -55,7 +55,8 @@ typedef struct {
 typedef VECTOR(NameGroup *) NameGroups;
 
 static int largest_first(const void *first, const void *second) {
-    const NameGroup *a = *(NameGroup *const *)first, *b = *(NameGroup *const *)second;
+    const NameGroup *a = *(NameGroup *const *)first;
+    const NameGroup *b = *(NameGroup *const *)second;
     return a->files.count != b->files.count ? b->files.count - a->files.count : strcmp(a->key, b->key);
 }
 

@@ -23,7 +23,8 @@ typedef struct {
 /* A point only separates two numbers if what follows it counts on, as in 1.9 and 1.10. */
 static Numbering numbering_of(const FileList *files) {
     Numbering numbering = {strlen(files->items[0])};
-    size_t shortest = SIZE_MAX, longest_round = 0;
+    size_t shortest = SIZE_MAX;
+    size_t longest_round = 0;
     for (int i = 0; i < files->count; i++) {
         const char *path = files->items[i];
         while (strncmp(path, files->items[0], numbering.shared) != 0)
@@ -61,10 +62,13 @@ static bool take_number(const Name *name, const char **at, long double *number) 
 
 /* strverscmp would put 02 before 1, and knows no signs or fractions, which tilt series have in their names. */
 static int in_natural_order(const void *first, const void *second) {
-    const Name *a = first, *b = second;
-    const char *in_a = a->path, *in_b = b->path;
+    const Name *a = first;
+    const Name *b = second;
+    const char *in_a = a->path;
+    const char *in_b = b->path;
     while (*in_a && *in_b) {
-        const char *after_a = in_a, *after_b = in_b;
+        const char *after_a = in_a;
+        const char *after_b = in_b;
         long double x, y;
         const bool are_numbers = take_number(a, &after_a, &x) && take_number(b, &after_b, &y);
         if (are_numbers && x != y)

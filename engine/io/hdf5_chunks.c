@@ -52,7 +52,9 @@ static void find_overlaps(ChunkReader *r, const Piece *piece, int axis, int64_t 
         r->overlap_count++;
         return;
     }
-    const int64_t start = piece->window.start[axis], step = piece->window.step[axis], side = r->readable->chunk[axis];
+    const int64_t start = piece->window.start[axis];
+    const int64_t step = piece->window.step[axis];
+    const int64_t side = r->readable->chunk[axis];
     for (int64_t i = 0; i < piece->window.count[axis];) {
         const int64_t place = (start + i * step) / side;
         find_overlaps(r, piece, axis + 1, chunk * r->grid[axis] + place);
@@ -61,7 +63,8 @@ static void find_overlaps(ChunkReader *r, const Piece *piece, int axis, int64_t 
 }
 
 static int by_chunk(const void *a, const void *b) {
-    const int64_t first = ((const ChunkOverlap *)a)->chunk, second = ((const ChunkOverlap *)b)->chunk;
+    const int64_t first = ((const ChunkOverlap *)a)->chunk;
+    const int64_t second = ((const ChunkOverlap *)b)->chunk;
     return (first > second) - (first < second);
 }
 
@@ -88,9 +91,12 @@ static void list_overlaps(ChunkReader *r) {
 static void copy_overlap(const ChunkReader *r, const Piece *piece, const hsize_t *corner, const uint8_t *chunk) {
     const Window *window = &piece->window;
     const int64_t *side = r->readable->chunk;
-    int64_t first[GP_MAX_RANK] = {0}, count[GP_MAX_RANK] = {0}, index[GP_MAX_RANK] = {0};
+    int64_t first[GP_MAX_RANK] = {0};
+    int64_t count[GP_MAX_RANK] = {0};
+    int64_t index[GP_MAX_RANK] = {0};
     for (int axis = 0; axis < r->rank; axis++) {
-        const int64_t ahead = (int64_t)corner[axis] - window->start[axis], step = window->step[axis];
+        const int64_t ahead = (int64_t)corner[axis] - window->start[axis];
+        const int64_t step = window->step[axis];
         const int64_t end = (ahead + side[axis] + step - 1) / step;
         first[axis] = ahead > 0 ? (ahead + step - 1) / step : 0;
         count[axis] = (end < window->count[axis] ? end : window->count[axis]) - first[axis];
@@ -98,7 +104,8 @@ static void copy_overlap(const ChunkReader *r, const Piece *piece, const hsize_t
     const bool packed = r->request->packed;
     const int64_t size = packed ? (int64_t)r->element_bytes : gp_dtype_size(r->readable->type.dtype);
     do {
-        int64_t from = 0, to = 0;
+        int64_t from = 0;
+        int64_t to = 0;
         for (int axis = 0; axis < r->rank; axis++) {
             const int64_t i = first[axis] + index[axis];
             from = from * side[axis] + window->start[axis] + i * window->step[axis] - (int64_t)corner[axis];
@@ -136,14 +143,16 @@ static bool fetch(const ChunkReader *r, Fetched *chunk) {
 
 /* Inflates it, and serves all its overlaps. */
 static bool deliver(const ChunkReader *r, const Fetched *chunk, uint8_t *spare) {
-    uint8_t *in = chunk->data, *out = spare;
+    uint8_t *in = chunk->data;
+    uint8_t *out = spare;
     size_t bytes = chunk->bytes;
     for (int i = r->filters->count - 1; i >= 0; i--) {
         if (chunk->skipped >> i & 1)
             continue;
         bytes = filter_undo(&r->filters->filters[i], in, bytes, out, r->chunk_bytes);
         uint8_t *spent = in;
-        in = out, out = spent;
+        in = out;
+        out = spent;
     }
     if (bytes != r->chunk_bytes)
         return false;
@@ -178,8 +187,8 @@ static bool read_some(const ChunkReader *r, int64_t first, uint8_t *buffers) {
 }
 
 static int64_t choose_fetch(const ChunkReader *r) {
-    const int64_t fitting = (int64_t)(FETCH_BYTES / r->chunk_bytes),
-                  fair = r->overlap_count / (4 * (int64_t)r->request->threads);
+    const int64_t fitting = (int64_t)(FETCH_BYTES / r->chunk_bytes);
+    const int64_t fair = r->overlap_count / (4 * (int64_t)r->request->threads);
     const int64_t wanted = fitting < fair ? fitting : fair;
     return wanted < 1 ? 1 : wanted > MOST_FETCHED ? MOST_FETCHED : wanted;
 }
@@ -197,7 +206,8 @@ bool hdf5_read_chunks(const Readable *readable, hid_t dataset, const ChunkFilter
                      chunk.rank, {0},     element_bytes, element_bytes * (size_t)gp_size(&chunk)};
     list_overlaps(&r);
     r.fetch_overlaps = choose_fetch(&r);
-    bool exhausted = r.overlap_count > 0 && !r.overlaps, damaged = false;
+    bool exhausted = r.overlap_count > 0 && !r.overlaps;
+    bool damaged = false;
     if (r.overlaps) {
 #pragma omp parallel num_threads(thread_count(&r)) reduction(|| : exhausted, damaged)
         {

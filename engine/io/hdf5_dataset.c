@@ -21,7 +21,8 @@ static const char *describe_pair(Dataset *dataset, Arena *scratch, hid_t stored,
         H5free_memory(name);
     }
     for (int i = 0; i < 2 * COUNT_OF(spellings); i++) {
-        const char *real = names[i % 2], *imag = names[1 - i % 2];
+        const char *real = names[i % 2];
+        const char *imag = names[1 - i % 2];
         if (strcasecmp(real, spellings[i / 2][0]) == 0 && strcasecmp(imag, spellings[i / 2][1]) == 0) {
             dataset->readable.type.dtype = gp_complex_dtype(precision);
             dataset->memory_type = hdf5_memory_type(dataset->arena, dataset->readable.type.dtype, real, imag);
@@ -35,20 +36,27 @@ static const char *describe_dtype(Dataset *dataset, Arena *scratch, hid_t stored
     gp_dtype *dtype = &dataset->readable.type.dtype;
     size_t size = H5Tget_size(stored);
     switch (H5Tget_class(stored)) {
-    case H5T_FLOAT: *dtype = precision; break;
-    case H5T_INTEGER: *dtype = size < 4 || (size == 4 && H5Tget_sign(stored) == H5T_SGN_2) ? GP_INT32 : GP_INT64; break;
+    case H5T_FLOAT:
+        *dtype = precision;
+        break;
+    case H5T_INTEGER:
+        *dtype = size < 4 || (size == 4 && H5Tget_sign(stored) == H5T_SGN_2) ? GP_INT32 : GP_INT64;
+        break;
     case H5T_ENUM:
         *dtype = H5Tget_nmembers(stored) == 2 && H5Tget_member_index(stored, "TRUE") >= 0 ? GP_BOOL : GP_INT64;
         break;
-    case H5T_COMPOUND: return describe_pair(dataset, scratch, stored, precision);
+    case H5T_COMPOUND:
+        return describe_pair(dataset, scratch, stored, precision);
 #if H5_VERSION_GE(2, 0, 0)
     case H5T_COMPLEX:
         *dtype = gp_complex_dtype(precision);
         dataset->memory_type = precision == GP_FLOAT32 ? H5T_NATIVE_FLOAT_COMPLEX : H5T_NATIVE_DOUBLE_COMPLEX;
         return NULL;
 #endif
-    case H5T_STRING: return "it holds text, not numbers";
-    default: return "it does not hold plain numbers";
+    case H5T_STRING:
+        return "it holds text, not numbers";
+    default:
+        return "it does not hold plain numbers";
     }
     dataset->memory_type = hdf5_memory_type(dataset->arena, *dtype, NULL, NULL);
     return NULL;

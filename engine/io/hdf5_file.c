@@ -47,7 +47,8 @@ static herr_t keep_innermost(unsigned depth, const H5E_error2_t *error, void *te
 const char *hdf5_copy_last_error(char text[HDF5_ERROR_BYTES]) {
     snprintf(text, HDF5_ERROR_BYTES, "the HDF5 library gave no reason");
     H5Ewalk2(H5E_DEFAULT, H5E_WALK_UPWARD, keep_innermost, text);
-    char *system = strstr(text, "error message = '"), *cause = system ? strchr(system, '\'') + 1 : text;
+    char *system = strstr(text, "error message = '");
+    char *cause = system ? strchr(system, '\'') + 1 : text;
     cause[strcspn(cause, system ? "'" : "\n")] = 0;
     if (strstr(cause, "already open for write"))
         return "a program is writing it, or died while it was; once none is, h5clear -s unmarks the file";
@@ -195,7 +196,8 @@ static const char **read_texts(Arena *arena, Arena *scratch, hid_t object, bool 
     size_t size = variable ? sizeof(char *) : H5Tget_size(stored);
     if (H5Tget_class(stored) != H5T_STRING || count < 0 || (double)count * (double)size > 1 << 26)
         return NULL;
-    char *raw = arena_alloc(scratch, (size_t)count * size), **pointers = (char **)raw;
+    char *raw = arena_alloc(scratch, (size_t)count * size);
+    char **pointers = (char **)raw;
     if (variable)
         arena_defer(scratch, free_strings,
                     arena_copy(scratch, &(LibraryStrings){pointers, count}, sizeof(LibraryStrings)));

@@ -102,17 +102,22 @@ static bool read_stored(const Dataset *dataset, ReadRequest *request) {
 /* Splits a piece of picked frames into evenly spaced runs. Counts them, and lists them if `runs` is not NULL. */
 static int64_t split_frames(const Dataset *dataset, const Piece *piece, Piece *runs) {
     const int64_t *frames = dataset->frames + piece->window.start[0];
-    const int64_t stride = piece->window.step[0], total = piece->window.count[0];
+    const int64_t stride = piece->window.step[0];
+    const int64_t total = piece->window.count[0];
     int64_t found = 0;
     for (int64_t i = 0, count; i < total; i += count, found++) {
-        const int64_t start = frames[i * stride], step = i + 1 < total ? frames[(i + 1) * stride] - start : 1;
+        const int64_t start = frames[i * stride];
+        const int64_t step = i + 1 < total ? frames[(i + 1) * stride] - start : 1;
         for (count = 1; i + count < total && frames[(i + count) * stride] == start + count * step;)
             count++;
         if (!runs)
             continue;
-        runs[found] = *piece, runs[found].to[0] += i;
+        runs[found] = *piece;
+        runs[found].to[0] += i;
         Window *window = &runs[found].window;
-        window->start[0] = start, window->step[0] = step, window->count[0] = count;
+        window->start[0] = start;
+        window->step[0] = step;
+        window->count[0] = count;
     }
     return found;
 }

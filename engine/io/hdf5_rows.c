@@ -23,17 +23,22 @@ bool hdf5_suits_rows(const gp_type *type) {
 }
 
 Hdf5Rows *hdf5_begin_rows(Arena *arena, Hdf5Writer *writer, const char *path, const gp_type *type, bool compressed) {
-    const int64_t total = type->shape[0], row_bytes = type_bytes(type) / total;
-    const int64_t fitting = (CHUNK_BYTES + row_bytes - 1) / row_bytes, chunk_rows = fitting < total ? fitting : total;
-    const int64_t wanted = WAITING_BYTES / (chunk_rows * row_bytes) + 1, all = (total + chunk_rows - 1) / chunk_rows;
+    const int64_t total = type->shape[0];
+    const int64_t row_bytes = type_bytes(type) / total;
+    const int64_t fitting = (CHUNK_BYTES + row_bytes - 1) / row_bytes;
+    const int64_t chunk_rows = fitting < total ? fitting : total;
+    const int64_t wanted = WAITING_BYTES / (chunk_rows * row_bytes) + 1;
+    const int64_t all = (total + chunk_rows - 1) / chunk_rows;
     const int64_t chunks = !compressed ? 1 : wanted < all ? wanted : all;
     gp_type chunk = *type;
     chunk.shape[0] = chunk_rows;
     const hid_t options = hdf5_owned(arena, H5Pcreate(H5P_DATASET_CREATE));
     H5Pset_obj_track_times(options, false);
     H5Pset_chunk(options, chunk.rank, (const hsize_t *)chunk.shape);
-    if (compressed)
-        H5Pset_shuffle(options), H5Pset_deflate(options, GZIP_LEVEL);
+    if (compressed) {
+        H5Pset_shuffle(options);
+        H5Pset_deflate(options, GZIP_LEVEL);
+    }
     const size_t bytes = (size_t)(chunks * type_bytes(&chunk));
     const Hdf5Rows rows = {writer,
                            hdf5_owned(arena, hdf5_create_dataset(writer, path, type, options)),
@@ -81,7 +86,8 @@ static bool flush(Hdf5Rows *r) {
                                        (only_shuffled ? r->shuffled : r->chunks) + (size_t)i * r->chunk_bytes)) >= 0;
     }
     hdf5_unlock();
-    r->written += r->waiting, r->waiting = 0;
+    r->written += r->waiting;
+    r->waiting = 0;
     return ok;
 }
 
@@ -98,7 +104,8 @@ bool hdf5_append(Hdf5Rows *r, const void *data, int64_t count) {
 }
 
 int64_t hdf5_secure_rows(Hdf5Rows *r) {
-    const int64_t rest = r->waiting % r->chunk_rows, whole = r->waiting -= rest;
+    const int64_t rest = r->waiting % r->chunk_rows;
+    const int64_t whole = r->waiting -= rest;
     bool ok = whole == 0 || flush(r);
     memmove(r->chunks, r->chunks + (size_t)whole * r->row_bytes, (size_t)rest * r->row_bytes);
     r->waiting = rest;

@@ -204,7 +204,8 @@ static void add_numbered_mappings(SourceSurvey *s, const char *name, const char 
 }
 
 static void add_declared_mapping(SourceSurvey *s, hid_t creation, size_t index) {
-    char name[PATH_MAX] = "", path[PATH_MAX] = "";
+    char name[PATH_MAX] = "";
+    char path[PATH_MAX] = "";
     H5Pget_virtual_filename(creation, index, name, sizeof name - 1);
     H5Pget_virtual_dsetname(creation, index, path, sizeof path - 1);
     const hid_t target = hdf5_owned(s->dataset->arena, H5Pget_virtual_vspace(creation, index));
@@ -233,7 +234,8 @@ static void add_declared_mapping(SourceSurvey *s, hid_t creation, size_t index) 
 /* The library's own idea of an endless axis leaves out the sources that it could not open. */
 static void settle_shape(const SourceSurvey *s) {
     gp_type *type = &s->dataset->readable.type;
-    const Mapping *first = s->mappings->all.items, *end = first + s->mappings->all.count;
+    const Mapping *first = s->mappings->all.items;
+    const Mapping *end = first + s->mappings->all.count;
     for (const Mapping *m = first; m < end; m++)
         for (int axis = 0; axis < type->rank; axis++)
             if ((int64_t)m->high[axis] >= type->shape[axis])

@@ -9,8 +9,10 @@
 static bool clip(int rank, const Mapping *m, const Piece *piece, Piece *part) {
     const Window *window = &piece->window;
     for (int axis = 0; axis < rank; axis++) {
-        const int64_t start = window->start[axis], step = window->step[axis];
-        const int64_t ahead = (int64_t)m->low[axis] - start, reach = (int64_t)m->high[axis] - start;
+        const int64_t start = window->start[axis];
+        const int64_t step = window->step[axis];
+        const int64_t ahead = (int64_t)m->low[axis] - start;
+        const int64_t reach = (int64_t)m->high[axis] - start;
         const int64_t first = ahead > 0 ? (ahead + step - 1) / step : 0;
         const int64_t end = reach / step < window->count[axis] ? reach / step + 1 : window->count[axis];
         if (reach < 0 || first >= end)

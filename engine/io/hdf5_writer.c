@@ -27,8 +27,9 @@ static hid_t untimed(Hdf5Writer *writer, hid_t kind) {
 Hdf5Writer *hdf5_create(Arena *arena, const char *name) {
     hdf5_start();
     Hdf5Writer *writer = NEW(arena, Hdf5Writer);
-    writer->arena = arena, writer->handles = arena_create(arena);
-    writer->dataset_options = untimed(writer, H5P_DATASET_CREATE),
+    writer->arena = arena;
+    writer->handles = arena_create(arena);
+    writer->dataset_options = untimed(writer, H5P_DATASET_CREATE);
     writer->group_options = untimed(writer, H5P_GROUP_CREATE);
     /* Only text is converted. For each piece, HDF5 would clear two buffers of 1 MiB. */
     writer->transfer = hdf5_owned(writer->handles, H5Pcreate(H5P_DATASET_XFER));
@@ -108,7 +109,9 @@ bool hdf5_sync(Hdf5Writer *writer) {
     H5AC_cache_config_t cache = {.version = H5AC__CURR_CACHE_CONFIG_VERSION};
     H5Fget_mdc_config(writer->file, &cache);
     cache.evictions_enabled = false;
-    cache.incr_mode = H5C_incr__off, cache.flash_incr_mode = H5C_flash_incr__off, cache.decr_mode = H5C_decr__off;
+    cache.incr_mode = H5C_incr__off;
+    cache.flash_incr_mode = H5C_flash_incr__off;
+    cache.decr_mode = H5C_decr__off;
     int *descriptor = NULL;
     if (!writer->error && hdf5_check(writer, H5Fset_mdc_config(writer->file, &cache)) >= 0 &&
         hdf5_check(writer, H5Fflush(writer->file, H5F_SCOPE_LOCAL)) >= 0 &&

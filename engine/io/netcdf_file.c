@@ -85,9 +85,11 @@ const char *const *netcdf_members(const NetcdfFile *file) {
 static int read_window(const NetcdfVariable *variable, const Window *window, double *out) {
     size_t start[GP_MAX_RANK], count[GP_MAX_RANK];
     ptrdiff_t step[GP_MAX_RANK];
-    for (int axis = 0; axis < variable->readable.type.rank; axis++)
-        start[axis] = (size_t)window->start[axis], count[axis] = (size_t)window->count[axis],
+    for (int axis = 0; axis < variable->readable.type.rank; axis++) {
+        start[axis] = (size_t)window->start[axis];
+        count[axis] = (size_t)window->count[axis];
         step[axis] = window->step[axis];
+    }
     hdf5_lock(); /* this library is not thread-safe either */
     const int status =
         variable->file->library.nc_get_vars_double(variable->file->id, variable->id, start, count, step, out);
@@ -174,7 +176,8 @@ static const char *describe(NetcdfVariable *variable, const char *path, gp_dtype
         size_t length = 0;
         file->library.nc_inq_dimlen(file->id, dimensions[axis], &length);
         type->shape[axis] = (int64_t)length;
-        last.start[axis] = type->shape[axis] - 1, last.step[axis] = last.count[axis] = 1;
+        last.start[axis] = type->shape[axis] - 1;
+        last.step[axis] = last.count[axis] = 1;
     }
     if (!type_within_limits(type))
         return "it is beyond the limit of 2^40 elements";

@@ -22,7 +22,8 @@ int64_t stored_size(gp_stored stored) {
 /* ---- Elements ---- */
 
 static double half_as_real(uint16_t bits) {
-    int exponent = bits >> 10 & 31, fraction = bits & 1023;
+    int exponent = bits >> 10 & 31;
+    int fraction = bits & 1023;
     double size = exponent == 0   ? ldexp(fraction, -24)
                   : exponent < 31 ? ldexp(fraction + 1024, exponent - 25)
                   : fraction      ? NAN
@@ -74,7 +75,8 @@ static void convert_native(gp_stored stored, const char *restrict from, int64_t 
                            void *restrict to) {
     switch (stored) {
         STORED_REALS(CONVERT_CASE) /* NOLINT(bugprone-branch-clone, bugprone-signed-char-misuse) */
-    default: break;
+    default:
+        break;
     }
 }
 

@@ -47,7 +47,8 @@ static const char *unpack_into(gzFile packed, char **bytes, int64_t *size) {
             *bytes = grown;
         }
         int64_t room = capacity - *size;
-        int status, got = gzread(packed, *bytes + *size, room < MOST_AT_ONCE ? (unsigned)room : MOST_AT_ONCE);
+        int status;
+        int got = gzread(packed, *bytes + *size, room < MOST_AT_ONCE ? (unsigned)room : MOST_AT_ONCE);
         gzerror(packed, &status);
         if (status != Z_OK)
             return status == Z_BUF_ERROR ? "its gzip stream is cut short" : "its gzip stream is damaged";

@@ -13,9 +13,15 @@ void shuffle_bytes(size_t element_size, size_t count, const uint8_t *in, uint8_t
 /* The usual sizes are spelled out, so that the compiler vectorises them. */
 void unshuffle_bytes(size_t element_size, size_t count, const uint8_t *in, uint8_t *out) {
     switch (element_size) {
-    case 2: transpose_bytes(in, 2, count, out); break;
-    case 4: transpose_bytes(in, 4, count, out); break;
-    default: transpose_bytes(in, element_size, count, out); break;
+    case 2:
+        transpose_bytes(in, 2, count, out);
+        break;
+    case 4:
+        transpose_bytes(in, 4, count, out);
+        break;
+    default:
+        transpose_bytes(in, element_size, count, out);
+        break;
     }
 }
 

@@ -70,7 +70,8 @@ static void match(Binder *b, const Argument *arguments, int count) {
     for (int i = 0, next = 0; i < count; i++) {
         const Argument *argument = &arguments[i];
         point_at(b, argument->name ? argument->name_at : argument->value_at);
-        int number = 0, place = argument->name ? op_find_parameter(b->op, argument->name, &number) : next;
+        int number = 0;
+        int place = argument->name ? op_find_parameter(b->op, argument->name, &number) : next;
         if (place < 0)
             op_refuse_name(b->graph, b->op, argument->name);
         if (!argument->name) {
@@ -154,18 +155,32 @@ static Bound bind_setting(Graph *graph, const gp_parameter *setting, const Term 
     const char *what = gp_printf(graph, "'%s'", setting->name);
     Bound bound = {0, 1, {0}};
     switch (setting->kind) {
-    case GP_INTEGER: check_range(graph, setting, (double)(bound.integer = term_integer(graph, term, what))); break;
-    case GP_REAL: check_range(graph, setting, bound.real = term_real(graph, term, what)); break;
-    case GP_FLAG: bound.integer = term_flag(graph, term, what); break;
-    case GP_CHOICE: bound.integer = read_choice(graph, setting, term); break;
+    case GP_INTEGER:
+        check_range(graph, setting, (double)(bound.integer = term_integer(graph, term, what)));
+        break;
+    case GP_REAL:
+        check_range(graph, setting, bound.real = term_real(graph, term, what));
+        break;
+    case GP_FLAG:
+        bound.integer = term_flag(graph, term, what);
+        break;
+    case GP_CHOICE:
+        bound.integer = read_choice(graph, setting, term);
+        break;
     case GP_TEXT:
         if (term->kind != TERM_TEXT)
             gp_fail(graph, "%s must be a text, not %s", what, term_description(term));
         bound.text = graph_intern_text(graph, term->text);
         break;
-    case GP_TEXTS: bound.texts = term_texts(graph, term, what, &bound.count); break;
-    case GP_INPUT: bound.input = file_of(graph, term, what); break;
-    case GP_INPUTS: bound.inputs = files_of(graph, term, what, &bound.count); break;
+    case GP_TEXTS:
+        bound.texts = term_texts(graph, term, what, &bound.count);
+        break;
+    case GP_INPUT:
+        bound.input = file_of(graph, term, what);
+        break;
+    case GP_INPUTS:
+        bound.inputs = files_of(graph, term, what, &bound.count);
+        break;
     case GP_REALS:
         bound.reals = term_reals(graph, term, what, &bound.count);
         for (int i = 0; i < bound.count; i++)
@@ -252,8 +267,10 @@ gp_call call_bind(Graph *graph, const gp_op *op, const Argument *arguments, int 
 
 Node *call_op(Graph *graph, const gp_op *op, const Argument *arguments, int count, gp_value *random_key) {
     const char *caller = graph->op_name;
-    if (!caller)
-        graph->op_name = op->name, graph->knows_variables = false;
+    if (!caller) {
+        graph->op_name = op->name;
+        graph->knows_variables = false;
+    }
     gp_call call = call_bind(graph, op, arguments, count, random_key);
     NodeKey key = {NODE_CALL, 0, call.bound, op, call.inputs, call.input_count};
     Node *node = graph_find(graph, key);
@@ -263,10 +280,12 @@ Node *call_op(Graph *graph, const gp_op *op, const Argument *arguments, int coun
         const int first_warning = graph->warnings.count;
         op->build(&call);
         node = graph_add(graph, key, call.results, call.output_count);
-        node->first_warning = first_warning, node->warning_count = graph->warnings.count - first_warning;
+        node->first_warning = first_warning;
+        node->warning_count = graph->warnings.count - first_warning;
     }
     node = call_rewritten(node);
-    graph->op_name = caller, graph->knows_variables &= caller != NULL;
+    graph->op_name = caller;
+    graph->knows_variables &= caller != NULL;
     return node;
 }
 

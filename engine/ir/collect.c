@@ -80,7 +80,8 @@ gp_value *graph_collect(const Batches *batches, gp_value *const *bodies, Joining
 }
 
 Values collect_body(Arena *arena, const Node *node) {
-    Values used = graph_walk(arena, ((const CollectLoop *)node->detail)->bodies, 1, follow_body, NULL), body = {0};
+    Values used = graph_walk(arena, ((const CollectLoop *)node->detail)->bodies, 1, follow_body, NULL);
+    Values body = {0};
     for (int i = 0; i < used.count; i++)
         if (is_in_body(used.items[i]))
             PUSH(arena, body, used.items[i]);

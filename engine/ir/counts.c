@@ -35,16 +35,24 @@ static double bound_of(const gp_value *value) {
 }
 
 static double function_bound(gp_function function, gp_value *const *operands, int count) {
-    const double a = bound_of(operands[0]), b = bound_of(operands[count - 1]);
+    const double a = bound_of(operands[0]);
+    const double b = bound_of(operands[count - 1]);
     switch (function) {
     case GP_ADD:
-    case GP_SUBTRACT: return a + b;
-    case GP_MULTIPLY: return a * b;
-    case GP_POWER: return pow(a, b);
-    case GP_FLOOR_DIVIDE: return a;
-    case GP_MOD: return b;
-    case GP_RANDOM_BITS: return 0x1p63;
-    default: return fmax(a, b);
+    case GP_SUBTRACT:
+        return a + b;
+    case GP_MULTIPLY:
+        return a * b;
+    case GP_POWER:
+        return pow(a, b);
+    case GP_FLOOR_DIVIDE:
+        return a;
+    case GP_MOD:
+        return b;
+    case GP_RANDOM_BITS:
+        return 0x1p63;
+    default:
+        return fmax(a, b);
     }
 }
 
@@ -79,12 +87,16 @@ static double inherited_bound(const gp_value *value) {
         return 0;
     const double first = node->inputs[0] ? node->inputs[0]->actual->count_bound : 0;
     switch (node->kind) {
-    case NODE_FUNCTION: return fmax(1, function_bound((gp_function)node->code, node->inputs, node->input_count));
-    case NODE_SELECT: return fmax(bound_of(node->inputs[1]), bound_of(node->inputs[2]));
+    case NODE_FUNCTION:
+        return fmax(1, function_bound((gp_function)node->code, node->inputs, node->input_count));
+    case NODE_SELECT:
+        return fmax(bound_of(node->inputs[1]), bound_of(node->inputs[2]));
     case NODE_REDUCE:
         return (Reduce){.code = node->code}.reduction == GP_SUM ? first * terms_in_each(value, node->inputs[0]) : first;
-    case NODE_CALL: return largest_bound(node->inputs, node->input_count);
-    default: return first; /* the rest move their first input's elements about */
+    case NODE_CALL:
+        return largest_bound(node->inputs, node->input_count);
+    default:
+        return first; /* the rest move their first input's elements about */
     }
 }
 

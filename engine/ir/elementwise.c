@@ -24,7 +24,8 @@ static gp_value *fold(NodeKey key, const Result *result) {
     for (int i = 0; i < key.input_count; i++)
         if (!(operands[i] = known_scalar(key.inputs[i])))
             return NULL;
-    gp_dtype from = key.inputs[0]->type.dtype, to = result->type.dtype;
+    gp_dtype from = key.inputs[0]->type.dtype;
+    gp_dtype to = result->type.dtype;
     Scalar folded = {0};
     if (key.kind == NODE_FUNCTION)
         scalar_apply((gp_function)key.code, from, 1, operands[0], operands[key.input_count - 1], &folded);
@@ -72,7 +73,8 @@ gp_value *gp_cast(gp_value *x, gp_dtype dtype) {
 }
 
 gp_value *gp_settle(gp_value *x) {
-    gp_dtype dtype = x->type.dtype, precision = gp_owner(x)->precision;
+    gp_dtype dtype = x->type.dtype;
+    gp_dtype precision = gp_owner(x)->precision;
     if (x->weak && gp_is_inexact(dtype))
         dtype = gp_is_complex(dtype) ? gp_complex_dtype(precision) : precision;
     return gp_cast(x, dtype);
@@ -92,10 +94,12 @@ static bool overflows_int32(const gp_value *x) {
 /* The highest category wins. Its width comes from the operands that are not weak, else from the run. */
 static gp_dtype common_dtype(gp_value *const *values, int count, bool *weak) {
     Category highest = BOOLEAN;
-    gp_dtype floats = GP_BOOL, integers = GP_BOOL;
+    gp_dtype floats = GP_BOOL;
+    gp_dtype integers = GP_BOOL;
     *weak = true;
     for (int i = 0; i < count; i++) {
-        gp_dtype dtype = gp_real_dtype(values[i]->type.dtype), *widest = gp_is_inexact(dtype) ? &floats : &integers;
+        gp_dtype dtype = gp_real_dtype(values[i]->type.dtype);
+        gp_dtype *widest = gp_is_inexact(dtype) ? &floats : &integers;
         if (category(values[i]->type.dtype) > highest)
             highest = category(values[i]->type.dtype);
         if ((!values[i]->weak || overflows_int32(values[i])) && dtype > *widest)
@@ -135,7 +139,8 @@ gp_value *gp_complex(gp_value *real, gp_value *imag) {
     gp_promote(parts, 2);
     if (gp_is_complex(parts[0]->type.dtype))
         gp_fail(gp_owner(real), "the parts of a complex number must be real");
-    parts[0] = gp_inexact(parts[0]), parts[1] = gp_inexact(parts[1]);
+    parts[0] = gp_inexact(parts[0]);
+    parts[1] = gp_inexact(parts[1]);
     gp_broadcast_together(parts, 2);
     return elementwise(NODE_COMPLEX, 0, gp_complex_dtype(parts[0]->type.dtype), parts, 2);
 }
@@ -143,8 +148,10 @@ gp_value *gp_complex(gp_value *real, gp_value *imag) {
 gp_value *gp_where(gp_value *condition, gp_value *a, gp_value *b) {
     gp_value *inputs[] = {graph_cast(condition, GP_BOOL, condition->weak), a, b};
     gp_promote(inputs + 1, 2);
-    if (!condition->weak)
-        inputs[1] = gp_settle(inputs[1]), inputs[2] = gp_settle(inputs[2]);
+    if (!condition->weak) {
+        inputs[1] = gp_settle(inputs[1]);
+        inputs[2] = gp_settle(inputs[2]);
+    }
     if (gp_is_complex(inputs[1]->type.dtype))
         return gp_complex(gp_where(inputs[0], gp_real(inputs[1]), gp_real(inputs[2])),
                           gp_where(inputs[0], gp_imag(inputs[1]), gp_imag(inputs[2])));

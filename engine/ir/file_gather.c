@@ -31,7 +31,8 @@ static bool worth_gathering(const gp_value *whole, const gp_value *indices, int6
 
 static gp_value *gather_from_read(gp_value *x, int64_t outer, int64_t length, gp_value *indices) {
     const int64_t *shape = x->type.shape;
-    int first = 0, last;
+    int first = 0;
+    int last;
     while (first < x->type.rank && product(shape, 0, first) < outer)
         first++;
     for (last = first; last < x->type.rank && product(shape, first, last + 1) % length != 0;)
@@ -80,7 +81,8 @@ static gp_value *gather_from_view(gp_value *x, int64_t outer, int64_t length, gp
 
 gp_value *gp_take_from_file(gp_value *x, gp_value *indices, int axis) {
     enum { MOST_STEPS = 16 }; /* between a file and its use */
-    gp_value *chain[MOST_STEPS], *gathered = NULL;
+    gp_value *chain[MOST_STEPS];
+    gp_value *gathered = NULL;
     int steps = 0;
     for (gp_value *at = x->actual; at->node->kind != NODE_READ; at = at->node->inputs[0]->actual) {
         const NodeKind kind = at->node->kind;
@@ -89,7 +91,8 @@ gp_value *gp_take_from_file(gp_value *x, gp_value *indices, int axis) {
         chain[steps++] = at;
     }
     gp_type type = x->type;
-    const int64_t outer = product(type.shape, 0, axis), length = type.shape[axis];
+    const int64_t outer = product(type.shape, 0, axis);
+    const int64_t length = type.shape[axis];
     type.shape[axis] = gp_size(&indices->type);
     if (gp_size(&x->type) == 0)
         return NULL;
@@ -124,7 +127,8 @@ static Piece piece_at(const FileGather *gather, int64_t place, int64_t count, in
     Piece piece = {gather->reading.window};
     Window *window = &piece.window;
     for (int64_t axis = gather->last; axis >= gather->first; axis--) {
-        const int64_t index = place % window->count[axis], room = window->count[axis] - index;
+        const int64_t index = place % window->count[axis];
+        const int64_t room = window->count[axis] - index;
         place /= window->count[axis];
         window->start[axis] += index * window->step[axis];
         window->count[axis] = axis < gather->last ? 1 : count < room ? count : room;

@@ -32,9 +32,11 @@ const gp_op *gp_find_op(gp_graph *graph, const char *name) {
 }
 
 Outcome graph_try(Graph *graph, void (*build)(void *context), void *context) {
-    jmp_buf escape, *const outer = graph->escape;
+    jmp_buf escape;
+    jmp_buf *const outer = graph->escape;
     const Location where = graph->where;
-    const char *const label = graph->label, *const op_name = graph->op_name;
+    const char *const label = graph->label;
+    const char *const op_name = graph->op_name;
     const bool backward = graph->backward;
     if (!outer)
         graph->scratch = arena_create(graph->arena);
@@ -46,12 +48,19 @@ Outcome graph_try(Graph *graph, void (*build)(void *context), void *context) {
         build(context);
         outcome = BUILT;
         break;
-    case BUILD_UNKNOWN: outcome = BUILD_UNKNOWN; break;
-    default: outcome = BUILD_FAILED; break;
+    case BUILD_UNKNOWN:
+        outcome = BUILD_UNKNOWN;
+        break;
+    default:
+        outcome = BUILD_FAILED;
+        break;
     }
 
     graph->escape = outer;
-    graph->where = where, graph->label = label, graph->op_name = op_name, graph->backward = backward;
+    graph->where = where;
+    graph->label = label;
+    graph->op_name = op_name;
+    graph->backward = backward;
     if (!outer)
         arena_destroy(graph->scratch);
     return outcome;
@@ -148,7 +157,8 @@ const char *graph_intern_text(Graph *graph, const char *text) {
 /* `typed` is the result, for nodes whose key does not imply it. */
 static TableEntry *find_entry(Graph *graph, NodeKey key, const Result *typed) {
     uint64_t few[64];
-    int rank = typed ? typed->type.rank : 0, count = 0;
+    int rank = typed ? typed->type.rank : 0;
+    int count = 0;
     uint64_t *words = 4 + rank + key.input_count <= COUNT_OF(few)
                           ? few
                           : NEW_ARRAY(graph->scratch, uint64_t, 4 + rank + key.input_count);
@@ -235,7 +245,8 @@ static Node *create_node(Graph *graph, NodeKey key, const Result *results, int c
                    .backward = graph->backward};
     PUSH(graph->arena, graph->nodes, node);
     for (int i = 0; i < count; i++) {
-        gp_value *value = &node->outputs[i], *same_as = results[i].same_as;
+        gp_value *value = &node->outputs[i];
+        gp_value *same_as = results[i].same_as;
         const gp_type *type = &results[i].type;
         *value = (gp_value){.type = type_make(type->dtype, type->rank, type->shape),
                             .node = node,
@@ -281,11 +292,16 @@ const char *node_operation(const Node *node) {
                                         [NODE_IDENTITY] = "same"};
     static const char *const reductions[] = {[GP_SUM] = "sum", [GP_MIN] = "min", [GP_MAX] = "max"};
     switch (node->kind) {
-    case NODE_FUNCTION: return SCALAR_FUNCTION[node->code].name;
-    case NODE_PART: return node->code ? "imag" : "real";
-    case NODE_REDUCE: return reductions[(Reduce){.code = node->code}.reduction];
+    case NODE_FUNCTION:
+        return SCALAR_FUNCTION[node->code].name;
+    case NODE_PART:
+        return node->code ? "imag" : "real";
+    case NODE_REDUCE:
+        return reductions[(Reduce){.code = node->code}.reduction];
     case NODE_CALL:
-    case NODE_BACKWARD: return node->op->name;
-    default: return kinds[node->kind];
+    case NODE_BACKWARD:
+        return node->op->name;
+    default:
+        return kinds[node->kind];
     }
 }

@@ -49,7 +49,8 @@ static void add_slice(Indexer *ix, const Term *slice) {
 }
 
 static void add_integer(Indexer *ix, gp_value *index) {
-    int64_t length = ix->x->type.shape[ix->axis], place = element_as_integer(index->type.dtype, gp_known(index), 0);
+    int64_t length = ix->x->type.shape[ix->axis];
+    int64_t place = element_as_integer(index->type.dtype, gp_known(index), 0);
     if (place < -length || place >= length)
         gp_fail(gp_owner(index), "index %" PRId64 " is out of range for axis %d of shape %s", place, ix->axis,
                 gp_shape_text(ix->x));
@@ -77,11 +78,13 @@ static void add_mask(Indexer *ix, gp_value *mask) {
 /* The indexed axes are merged into one, where they are if they are neighbours, and in front otherwise. */
 static gp_value *gather(Indexer *ix, gp_value *view, bool adjacent) {
     Graph *graph = gp_owner(view);
-    int place = adjacent ? ix->tensor_axes[0] : 0, order[GP_MAX_RANK] = {0};
+    int place = adjacent ? ix->tensor_axes[0] : 0;
+    int order[GP_MAX_RANK] = {0};
     for (int axis = 0, tensor = 0, other = 0; axis < view->type.rank; axis++) {
         bool indexed = tensor < ix->tensor_count && ix->tensor_axes[tensor] == axis;
         order[indexed ? place + tensor : other < place ? other : other + ix->tensor_count] = axis;
-        tensor += indexed, other += !indexed;
+        tensor += indexed;
+        other += !indexed;
     }
     view = gp_transpose(view, order);
 
@@ -101,7 +104,8 @@ static gp_value *gather(Indexer *ix, gp_value *view, bool adjacent) {
 /* Turns lists into tensors, and returns how many axes of x an ellipsis stands for. */
 static int prepare(gp_value *x, Term *indices, int count) {
     Graph *graph = gp_owner(x);
-    int used = 0, ellipses = 0;
+    int used = 0;
+    int ellipses = 0;
     for (Term *index = indices; index < indices + count; index++) {
         ellipses += index->kind == TERM_ELLIPSIS;
         used += index->kind == TERM_SLICE;
@@ -123,12 +127,18 @@ static int prepare(gp_value *x, Term *indices, int count) {
 
 gp_value *term_index(gp_value *x, const Term *indices, int count) {
     Term *own = arena_copy(gp_owner(x)->scratch, indices, (size_t)count * sizeof *own);
-    int spare = prepare(x, own, count), first = -1, last = -1, picks = 0;
+    int spare = prepare(x, own, count);
+    int first = -1;
+    int last = -1;
+    int picks = 0;
     Indexer ix = {.x = x};
     for (int i = 0; i < count; i++) {
         gp_value *tensor = own[i].tensor;
-        if (tensor)
-            first = first < 0 ? i : first, last = i, picks++;
+        if (tensor) {
+            first = first < 0 ? i : first;
+            last = i;
+            picks++;
+        }
         if (own[i].kind == TERM_NULL)
             add_axis(&ix, 1);
         else if (own[i].kind == TERM_SLICE)

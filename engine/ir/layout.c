@@ -19,7 +19,8 @@ static gp_value *narrow_read(gp_value *x, const gp_type *type, const AxisMap *ma
     Window *window = &reading.window;
     AxisMap rest[GP_MAX_RANK] = {0};
     for (int axis = 0; axis < x->type.rank; axis++) {
-        int64_t count = map[axis].axis < 0 ? 1 : type->shape[map[axis].axis], step = map[axis].step;
+        int64_t count = map[axis].axis < 0 ? 1 : type->shape[map[axis].axis];
+        int64_t step = map[axis].step;
         int64_t flipped = step < 0 ? count - 1 : 0;
         window->start[axis] += (map[axis].start + flipped * step) * window->step[axis];
         window->step[axis] *= count == 1 ? 1 : step < 0 ? -step : step;
@@ -96,8 +97,10 @@ void gp_broadcast_together(gp_value **values, int count) {
             if (length != 1 && decided_by && length != shape[axis])
                 gp_fail(gp_owner(decided_by), "shapes %s and %s cannot be broadcast together",
                         gp_shape_text(decided_by), gp_shape_text(values[i]));
-            if (length != 1)
-                shape[axis] = length, decided_by = values[i];
+            if (length != 1) {
+                shape[axis] = length;
+                decided_by = values[i];
+            }
         }
     }
     for (int i = 0; i < count; i++)
@@ -171,7 +174,8 @@ gp_value *gp_embed(gp_value *x, const int64_t *shape, const int64_t *start, cons
     gp_type space = type_make(GP_INT64, x->type.rank, shape);
     if (type_within_limits(&space) && gp_size(&space) <= INT32_MAX / 4)
         space.dtype = GP_INT32;
-    gp_value *index = gp_cast(gp_integer(graph, 0), space.dtype), *inside = NULL;
+    gp_value *index = gp_cast(gp_integer(graph, 0), space.dtype);
+    gp_value *inside = NULL;
     int64_t stride = 1;
     for (int axis = space.rank - 1; axis >= 0; stride *= x->type.shape[axis--]) {
         int64_t count = x->type.shape[axis];
@@ -207,8 +211,10 @@ gp_value *gp_reduce(gp_reduction reduction, gp_value *x, uint32_t axes, bool kee
         bool gone = axes >> axis & 1;
         if (!gone || keepdims)
             result.type.shape[result.type.rank++] = gone ? 1 : x->type.shape[axis];
-        if (gone && x->type.shape[axis] != 1)
-            reduce.axes |= 1U << axis, reduced *= x->type.shape[axis];
+        if (gone && x->type.shape[axis] != 1) {
+            reduce.axes |= 1U << axis;
+            reduced *= x->type.shape[axis];
+        }
     }
     if (reduction == GP_SUM && gp_sum_dtype(x, reduced) != x->type.dtype)
         return gp_reduce(GP_SUM, gp_cast(x, gp_sum_dtype(x, reduced)), axes, keepdims);

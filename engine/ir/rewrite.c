@@ -34,7 +34,8 @@ const gp_call *gp_producer(gp_call *call, gp_value *value, const gp_op *op) {
 static bool complete_results(gp_call *call) {
     bool replaced = false;
     for (int i = 0; i < call->output_count; i++) {
-        gp_value *old = &call->outputs[i], *new = call->results[i].same_as;
+        gp_value *old = &call->outputs[i];
+        gp_value *new = call->results[i].same_as;
         if (!new)
             gp_set_result(call, i, old);
         else if (new->type.dtype != old->type.dtype || !type_same_shape(&new->type, &old->type))

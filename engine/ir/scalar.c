@@ -25,7 +25,8 @@ const ScalarFunction SCALAR_FUNCTION[GP_FUNCTION_COUNT] = {SCALAR_FUNCTIONS(DESC
         typedef Type T;                                                                                                \
         switch (function) {                                                                                            \
             SCALAR_FUNCTIONS(LOOPS)                                                                                    \
-        case GP_FUNCTION_COUNT: break;                                                                                 \
+        case GP_FUNCTION_COUNT:                                                                                        \
+            break;                                                                                                     \
         }                                                                                                              \
     }
 #define DEFINE_FLOAT_APPLY(dtype, Type) DEFINE_APPLY(Type, FLOAT_LOOP)
@@ -47,15 +48,18 @@ void scalar_apply(gp_function function, gp_dtype dtype, int count, const void *a
 #define DEFINE_CAST(from, From)                                                                                        \
     GP_VECTORISED static void cast_##From(gp_dtype to, int count, const From *in, void *restrict out) {                \
         switch (to) {                                                                                                  \
-        case GP_BOOL: CAST_LOOP(uint8_t, in[i] != 0) break;                                                            \
+        case GP_BOOL:                                                                                                  \
+            CAST_LOOP(uint8_t, in[i] != 0) break;                                                                      \
         case GP_INT32:                                                                                                 \
             CAST_LOOP(int32_t, gp_is_inexact(from) ? real_to_integer((double)in[i], INT32_MAX) : (int64_t)in[i])       \
             break;                                                                                                     \
         case GP_INT64:                                                                                                 \
             CAST_LOOP(int64_t, gp_is_inexact(from) ? real_to_integer((double)in[i], INT64_MAX) : (int64_t)in[i])       \
             break;                                                                                                     \
-        case GP_FLOAT32: CAST_LOOP(float, in[i]) break;                                                                \
-        default: CAST_LOOP(double, in[i]) break;                                                                       \
+        case GP_FLOAT32:                                                                                               \
+            CAST_LOOP(float, in[i]) break;                                                                             \
+        default:                                                                                                       \
+            CAST_LOOP(double, in[i]) break;                                                                            \
         }                                                                                                              \
     }
 REAL_DTYPES(DEFINE_CAST)

@@ -80,15 +80,19 @@ HELPER double random_poisson(double rate, int64_t key) {
     if (!(rate > 0 && rate < 1e18))
         return 0;
     if (rate < 10) {
-        double rest = random_fraction(key, 0), chance = exp(-rate);
+        double rest = random_fraction(key, 0);
+        double chance = exp(-rate);
         int count = 0;
         for (; rest > chance && count < 200; chance *= rate / ++count)
             rest -= chance;
         return count;
     }
-    double b = 0.931 + 2.53 * sqrt(rate), a = -0.059 + 0.02483 * b;
+    double b = 0.931 + 2.53 * sqrt(rate);
+    double a = -0.059 + 0.02483 * b;
     for (int64_t draw = 0;; draw += 2) {
-        double u = random_fraction(key, draw) - 0.5, v = random_fraction(key, draw + 1), margin = 0.5 - fabs(u);
+        double u = random_fraction(key, draw) - 0.5;
+        double v = random_fraction(key, draw + 1);
+        double margin = 0.5 - fabs(u);
         double count = floor((2 * a / margin + b) * u + rate + 0.43);
         if (margin >= 0.07 && v <= 0.9277 - 3.6224 / (b - 2))
             return count;

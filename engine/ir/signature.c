@@ -24,9 +24,12 @@ static uint64_t with_value(uint64_t hash, const Table *known, const gp_value *va
 static uint64_t with_setting(uint64_t hash, gp_kind kind, const Bound *bound) {
     switch (kind) {
     case GP_INTEGERS:
-    case GP_REALS: return hash_bytes(hash, bound->integers, (size_t)bound->count * sizeof(int64_t));
-    case GP_TEXT: return hash_text(hash, bound->text);
-    case GP_INPUT: return hash_text(hash, gp_file_name(bound->input));
+    case GP_REALS:
+        return hash_bytes(hash, bound->integers, (size_t)bound->count * sizeof(int64_t));
+    case GP_TEXT:
+        return hash_text(hash, bound->text);
+    case GP_INPUT:
+        return hash_text(hash, gp_file_name(bound->input));
     case GP_INPUTS:
         for (int i = 0; i < bound->count; i++)
             hash = hash_text(hash, gp_file_name(bound->inputs[i]));
@@ -35,7 +38,8 @@ static uint64_t with_setting(uint64_t hash, gp_kind kind, const Bound *bound) {
         for (int i = 0; i < bound->count; i++)
             hash = hash_text(hash, bound->texts[i]);
         return hash;
-    default: return hash_number(hash, (uint64_t)bound->integer);
+    default:
+        return hash_number(hash, (uint64_t)bound->integer);
     }
 }
 
@@ -60,20 +64,26 @@ static uint64_t with_detail(uint64_t hash, const Table *known, const gp_value *v
     const CollectLoop *loop = node->detail;
     const Backward *backward = node->detail;
     switch (node->kind) {
-    case NODE_LITERAL: return hash_bytes(hash, node->detail, (size_t)type_bytes(&value->type));
-    case NODE_SLOT: return hash_bytes(hash, node->detail, sizeof(Slot));
-    case NODE_READ: return with_reading(hash, node->detail);
+    case NODE_LITERAL:
+        return hash_bytes(hash, node->detail, (size_t)type_bytes(&value->type));
+    case NODE_SLOT:
+        return hash_bytes(hash, node->detail, sizeof(Slot));
+    case NODE_READ:
+        return with_reading(hash, node->detail);
     case NODE_FILE_GATHER:
         return hash_bytes(with_reading(hash, &gather->reading), &gather->first,
                           sizeof *gather - offsetof(FileGather, first));
-    case NODE_VIEW: return hash_bytes(hash, node->detail, (size_t)node->inputs[0]->type.rank * sizeof(AxisMap));
-    case NODE_CALL: return with_call(hash, node);
+    case NODE_VIEW:
+        return hash_bytes(hash, node->detail, (size_t)node->inputs[0]->type.rank * sizeof(AxisMap));
+    case NODE_CALL:
+        return with_call(hash, node);
     case NODE_BACKWARD:
         return hash_bytes(with_call(hash, backward->forward), backward->wanted, (size_t)backward->forward->input_count);
     case NODE_COLLECT:
         hash = with_value(hash_number(hash, (uint64_t)loop->batches.size), known, loop->batches.items);
         return with_value(hash, known, loop->bodies[FULL_BATCH]);
-    default: return hash;
+    default:
+        return hash;
     }
 }
 

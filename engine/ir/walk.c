@@ -4,7 +4,8 @@
 #include "ir/leaves.h"
 
 Values graph_walk(Arena *arena, gp_value *const *roots, int count, Follow follow, void *context) {
-    Values order = {0}, next = {0};
+    Values order = {0};
+    Values next = {0};
     if (count == 0)
         return order;
     typedef struct {

@@ -54,9 +54,10 @@ bool arrays_replace(Lowering *lowering, const Definition *input, Term *term) {
             *term = term_of_array(lowering, &input->input, i);
             return true;
         }
-        if (strncmp(name, input->name, length) == 0 && name[length] == '.')
-            term->names[term->count] = name + length + 1,
+        if (strncmp(name, input->name, length) == 0 && name[length] == '.') {
+            term->names[term->count] = name + length + 1;
             term->items[term->count++] = term_of_array(lowering, &input->input, i);
+        }
     }
     return term->count > 0;
 }

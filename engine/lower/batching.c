@@ -56,7 +56,8 @@ static Term optional_term(Lowering *lowering, const Expr *expr, const char *key)
 
 static Batches lower_batches(Lowering *lowering, const Stage *stage) {
     Graph *graph = lowering->graph;
-    Term items = optional_term(lowering, stage->items, "items"), size = optional_term(lowering, stage->batch, "batch");
+    Term items = optional_term(lowering, stage->items, "items");
+    Term size = optional_term(lowering, stage->batch, "batch");
     if (items.kind == TERM_NULL)
         return (Batches){0};
     Batches batches =
@@ -83,7 +84,8 @@ int64_t batching_begin_stage(Lowering *lowering, const Stage *stage, Batches *ba
     int64_t steps = stage->steps ? lower_integer(lowering, stage->steps, "steps", 0) : 0;
     if (stage->epochs && __builtin_mul_overflow(lower_integer(lowering, stage->epochs, "epochs", 0), per_epoch, &steps))
         gp_fail(graph, "these epochs have more steps than can be counted");
-    lowering->state->steps = gp_integer(graph, steps), lowering->state->steps_per_epoch = per_epoch;
+    lowering->state->steps = gp_integer(graph, steps);
+    lowering->state->steps_per_epoch = per_epoch;
     lowering_forget_nodes(lowering);
     batching_choose(lowering, batches, FULL_BATCH);
     return steps;
@@ -116,9 +118,12 @@ static gp_value *lower_with_item(const Frame *frame, const Expr *x, gp_value *it
     gp_value *outer = lowering->item;
     const int64_t uses = lowering->item_uses;
     SavedTerms saved = take_item_users(lowering->graph->scratch, frame->scope);
-    lowering->item = item, frame->scope->collecting++;
+    lowering->item = item;
+    frame->scope->collecting++;
     Outcome outcome = lowering_try(lowering, lowering->graph->where, lower_body, &body);
-    lowering->item = outer, lowering->item_uses = uses, frame->scope->collecting--;
+    lowering->item = outer;
+    lowering->item_uses = uses;
+    frame->scope->collecting--;
     take_item_users(lowering->graph->scratch, frame->scope);
     for (int i = 0; i < saved.count; i++)
         *saved.items[i].place = saved.items[i].value;
@@ -145,7 +150,8 @@ Term evaluate_collect(Frame *frame, const Expr *call) {
     Graph *graph = frame->lowering->graph;
     const Expr *parts[PARTS];
     match_form(frame, call, (const char *const[]){"x", "items", "batch", "reduce", NULL}, 2, parts);
-    Term items = evaluate(frame, parts[ITEMS]), size = parts[BATCH] ? evaluate(frame, parts[BATCH]) : term_of(NULL);
+    Term items = evaluate(frame, parts[ITEMS]);
+    Term size = parts[BATCH] ? evaluate(frame, parts[BATCH]) : term_of(NULL);
     Joining joining = lower_joining(frame, parts[REDUCE]);
     frame_locate_errors(frame, call->where);
     const Location where = graph->where;
@@ -154,6 +160,7 @@ Term evaluate_collect(Frame *frame, const Expr *call) {
     gp_value *bodies[BATCH_KINDS] = {0};
     for (int kind = 0; kind < batches_kinds(&batches); kind++)
         bodies[kind] = lower_with_item(&inner, parts[X], batches_item(&batches, kind));
-    graph->where = where, graph->label = frame->label;
+    graph->where = where;
+    graph->label = frame->label;
     return term_of(graph_collect(&batches, bodies, joining));
 }

@@ -94,7 +94,9 @@ static Term apply(Frame *frame, Callee callee, const Argument *arguments, int co
 
 Term lower_shipped_block(Lowering *lowering, Arena *arena, const char *name, const Argument *arguments, int count) {
     Lowering lender = *lowering; /* so that the call's terms go in `arena`, however it ends */
-    lender.terms = arena, lender.calls = 0, lender.arena = arena;
+    lender.terms = arena;
+    lender.calls = 0;
+    lender.arena = arena;
     lender.under_way = (Definitions){0};
     Scope caller = {&lowering->model->library->names, .label = name, .shipped = true};
     Frame frame = frame_for(&lender, &caller, name);
@@ -153,8 +155,10 @@ Term evaluate_call(Frame *frame, const Expr *call) {
         frame_locate_errors(frame, item->value->where);
         const char *word = name_bare_word(lowering->model, frame->scope, parameter, item->value);
         Argument argument = {item->name, word ? (Term){TERM_TEXT, .text = word} : evaluate(frame, item->value)};
-        if (!frame->scope->shipped)
-            argument.name_at = item->name_at, argument.value_at = item->value->where;
+        if (!frame->scope->shipped) {
+            argument.name_at = item->name_at;
+            argument.value_at = item->value->where;
+        }
         if (spreads)
             spread(frame, &arguments, &argument);
         else

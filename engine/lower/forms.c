@@ -119,7 +119,8 @@ static Term evaluate_assume(Frame *frame, const Expr *call) {
     Graph *graph = frame->lowering->graph;
     const Expr *parts[PARTS];
     match_form(frame, call, (const char *const[]){"x", "otherwise", NULL}, PARTS, parts);
-    const Term x = evaluate(frame, parts[X]), otherwise = evaluate(frame, parts[OTHERWISE]);
+    const Term x = evaluate(frame, parts[X]);
+    const Term otherwise = evaluate(frame, parts[OTHERWISE]);
     const bool is_record = x.kind == TERM_RECORD;
     const int count = is_record ? x.count : 1;
     gp_value **values = NEW_ARRAY(graph->scratch, gp_value *, count);

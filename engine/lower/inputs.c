@@ -40,15 +40,18 @@ static Term read_fields(Lowering *lowering, const Definition *input, gp_file *fi
                    .items = NEW_ARRAY(lowering->terms, Term, call.output_count),
                    .names = NEW_ARRAY(lowering->terms, const char *, call.output_count),
                    .file = file};
-    for (int i = 0; i < record.count; i++)
-        record.items[i] = term_of(call.results[i].same_as), record.names[i] = op->outputs[i].name;
+    for (int i = 0; i < record.count; i++) {
+        record.items[i] = term_of(call.results[i].same_as);
+        record.names[i] = op->outputs[i].name;
+    }
     return record;
 }
 
 Term lower_input_file(Lowering *lowering, const Definition *input, gp_file *file) {
     Graph *graph = lowering->graph;
     const InputSpec *spec = &input->input;
-    const char *directory, *dataset = params_substitute(lowering, spec->dataset, &directory);
+    const char *directory;
+    const char *dataset = params_substitute(lowering, spec->dataset, &directory);
     if (!dataset && file_recognise(file))
         return read_fields(lowering, input, file);
     if (!file_has_names(file) && !file_recognise(file))
@@ -101,7 +104,8 @@ Term lower_input(Lowering *lowering, const Definition *input) {
     graph_require(lowering->graph, spec->file);
     if (arrays_replace(lowering, input, &given))
         return given;
-    const char *directory, *name = params_substitute(lowering, spec->file, &directory);
+    const char *directory;
+    const char *name = params_substitute(lowering, spec->file, &directory);
     if (!name)
         return term_of(NULL);
     const Term *paths = several_paths(lowering, spec->file);

@@ -65,7 +65,8 @@ static Term evaluate_items(Frame *frame, const Expr *expr, TermKind kind) {
 /* A list may hold anything, so one constant index picks from it without making it a tensor. */
 static Term evaluate_index(Frame *frame, const Expr *expr) {
     Graph *graph = frame->lowering->graph;
-    Term parts = evaluate_items(frame, expr, TERM_LIST), *list = parts.items;
+    Term parts = evaluate_items(frame, expr, TERM_LIST);
+    Term *list = parts.items;
     const gp_value *index = parts.count == 2 ? parts.items[1].tensor : NULL;
     if (list->kind == TERM_LIST && index && index->type.rank == 0 && index->type.dtype == GP_INT64 &&
         index->actual->on_host) {
@@ -124,26 +125,40 @@ bool evaluate_condition(Frame *frame, const Expr *conditional) {
 static Term evaluate_kind(Frame *frame, const Expr *expr) {
     Graph *graph = frame->lowering->graph;
     switch (expr->kind) {
-    case EXPR_INVALID: gp_fail(graph, "%s", expr->text);
-    case EXPR_NULL: return term_of(NULL);
-    case EXPR_INTEGER: return term_of(gp_integer(graph, expr->integer));
-    case EXPR_REAL: return term_of(gp_number(graph, expr->real));
+    case EXPR_INVALID:
+        gp_fail(graph, "%s", expr->text);
+    case EXPR_NULL:
+        return term_of(NULL);
+    case EXPR_INTEGER:
+        return term_of(gp_integer(graph, expr->integer));
+    case EXPR_REAL:
+        return term_of(gp_number(graph, expr->real));
     case EXPR_IMAGINARY:
         return term_of(graph_literal(graph, &(gp_type){GP_COMPLEX128}, (double[]){0, expr->real}, true));
-    case EXPR_TEXT: return (Term){TERM_TEXT, .text = expr->text};
-    case EXPR_ELLIPSIS: return (Term){TERM_ELLIPSIS};
-    case EXPR_NAME: return evaluate_name(frame, expr->text);
-    case EXPR_FIELD: return fields_of(frame->lowering, evaluate_items(frame, expr, TERM_LIST).items[0], expr->text);
-    case EXPR_LIST: return evaluate_items(frame, expr, TERM_LIST);
-    case EXPR_SLICE: return evaluate_items(frame, expr, TERM_SLICE);
-    case EXPR_INDEX: return evaluate_index(frame, expr);
+    case EXPR_TEXT:
+        return (Term){TERM_TEXT, .text = expr->text};
+    case EXPR_ELLIPSIS:
+        return (Term){TERM_ELLIPSIS};
+    case EXPR_NAME:
+        return evaluate_name(frame, expr->text);
+    case EXPR_FIELD:
+        return fields_of(frame->lowering, evaluate_items(frame, expr, TERM_LIST).items[0], expr->text);
+    case EXPR_LIST:
+        return evaluate_items(frame, expr, TERM_LIST);
+    case EXPR_SLICE:
+        return evaluate_items(frame, expr, TERM_SLICE);
+    case EXPR_INDEX:
+        return evaluate_index(frame, expr);
     case EXPR_UNARY: {
         gp_value *operand = term_tensor(graph, evaluate_items(frame, expr, TERM_LIST).items, "an operand");
         return term_of(apply_op(frame, gp_find_op(graph, expr->text), &(Argument){.term = term_of(operand)}, 1).tensor);
     }
-    case EXPR_CHAIN: return evaluate_chain(frame, expr);
-    case EXPR_CONDITIONAL: return evaluate(frame, expr_item(expr, evaluate_condition(frame, expr) ? 1 : 2));
-    case EXPR_CALL: return evaluate_call(frame, expr);
+    case EXPR_CHAIN:
+        return evaluate_chain(frame, expr);
+    case EXPR_CONDITIONAL:
+        return evaluate(frame, expr_item(expr, evaluate_condition(frame, expr) ? 1 : 2));
+    case EXPR_CALL:
+        return evaluate_call(frame, expr);
     }
     return term_of(NULL);
 }

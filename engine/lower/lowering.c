@@ -21,7 +21,8 @@ Outcome lowering_try(Lowering *lowering, Location where, void (*build)(void *con
     const int depth = lowering->depth;
     lowering->graph->where = where;
     Outcome outcome = graph_try(lowering->graph, build, context);
-    lowering->graph->where = outer, lowering->depth = depth;
+    lowering->graph->where = outer;
+    lowering->depth = depth;
     lowering->incomplete |= outcome == BUILD_UNKNOWN;
     return outcome;
 }
@@ -34,7 +35,8 @@ void lowering_forget_nodes(Lowering *lowering) {
             lowering->root.lowered[i].state = WAITING;
     arena_destroy(lowering->terms);
     lowering->terms = arena_create(lowering->arena);
-    lowering->calls = 0, lowering->item = NULL;
+    lowering->calls = 0;
+    lowering->item = NULL;
 }
 
 void lowering_begin_stage(Lowering *lowering) {

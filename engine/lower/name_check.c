@@ -49,7 +49,8 @@ static void check_expr(Model *model, const Scope *scope, const Expr *expr) {
     bool named = expr->kind == EXPR_INVALID || expr->kind == EXPR_NAME || expr->kind == EXPR_CALL;
     bool sound = !named || graph_try(model->graph, check_own, &check) == BUILT;
     for (int i = 0; i < expr->items.count; i++) {
-        check.item = &expr->items.items[i], check.bare = false;
+        check.item = &expr->items.items[i];
+        check.bare = false;
         const Expr *value = check.item->value;
         bool by_name = expr->kind == EXPR_CALL && check.item->name && !text_equal(check.item->name, "**");
         bool checked = !by_name || (sound && graph_try(model->graph, check_argument, &check) == BUILT);

@@ -14,8 +14,10 @@ bool name_lookup(const Scope *scope, const char *name, Resolved *resolved) {
         size_t length = first;
         for (const Definition *member = definition; member && member->kind == DEFINES_PREFIX && name[length];) {
             size_t longer = length + 1 + strcspn(name + length + 1, ".");
-            if ((member = table_get(&scope->names->by_name, name, longer)))
-                definition = member, length = longer;
+            if ((member = table_get(&scope->names->by_name, name, longer))) {
+                definition = member;
+                length = longer;
+            }
         }
         *resolved = (Resolved){definition, levels, name[length] ? name + length + 1 : NULL};
         if (definition)

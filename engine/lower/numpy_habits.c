@@ -35,7 +35,8 @@ static const char *const INSTEAD[][2] = {{"T", "transpose(x)"},
                                          {"var", "std(x)^2"}};
 
 const char *numpy_habit(Graph *graph, const char *name, bool is_field) {
-    const char *dot = strrchr(name, '.'), *last = dot ? dot + 1 : name;
+    const char *dot = strrchr(name, '.');
+    const char *last = dot ? dot + 1 : name;
     for (int i = 0; i < COUNT_OF(INSTEAD); i++)
         if (text_equal(INSTEAD[i][0], last))
             return gp_printf(graph, "; write %s", INSTEAD[i][1]);

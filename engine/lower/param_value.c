@@ -108,12 +108,18 @@ static Term typed_term(const ParamConversion *c, const Doc *doc, ParamType type)
     if (type == PARAM_BOOL && !scalar_to_flag(bare, &flag))
         refuse(c, "true or false");
     switch (type) {
-    case PARAM_INT: return term_of(gp_integer(graph, integer));
-    case PARAM_FLOAT: return term_of(gp_number(graph, real));
-    case PARAM_BOOL: return term_of(graph_literal(graph, &(gp_type){GP_BOOL}, &(uint8_t){flag}, true));
-    case PARAM_SLICE: return slice_term(c, doc->text);
-    case PARAM_RANGE: return range_term(c, doc->text);
-    default: return (Term){TERM_TEXT, .text = doc->text};
+    case PARAM_INT:
+        return term_of(gp_integer(graph, integer));
+    case PARAM_FLOAT:
+        return term_of(gp_number(graph, real));
+    case PARAM_BOOL:
+        return term_of(graph_literal(graph, &(gp_type){GP_BOOL}, &(uint8_t){flag}, true));
+    case PARAM_SLICE:
+        return slice_term(c, doc->text);
+    case PARAM_RANGE:
+        return range_term(c, doc->text);
+    default:
+        return (Term){TERM_TEXT, .text = doc->text};
     }
 }
 

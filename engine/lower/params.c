@@ -254,7 +254,8 @@ SweepPoints params_read(Model *model, const gp_job *request) {
 }
 
 const Definition *params_find_in_text(Model *model, const Doc *scalar, const char **rest) {
-    const char *start = strstr(*rest, "${"), *end = start ? strchr(start, '}') : NULL;
+    const char *start = strstr(*rest, "${");
+    const char *end = start ? strchr(start, '}') : NULL;
     if (!start)
         return NULL;
     model->graph->where = scalar->where;

@@ -32,7 +32,8 @@ static Term expand(Graph *graph, Arena *arena, const Term *term, int depth) {
     Term record = {TERM_RECORD, term->count};
     while (term->kind == TERM_GROUP && names[record.count])
         record.count++;
-    record.items = NEW_ARRAY(arena, Term, record.count), record.names = NEW_ARRAY(arena, const char *, record.count);
+    record.items = NEW_ARRAY(arena, Term, record.count);
+    record.names = NEW_ARRAY(arena, const char *, record.count);
     for (int i = 0; i < record.count; i++) {
         Term member = term->kind == TERM_GROUP ? file_member(term->file, term->text, names[i]) : term->items[i];
         record.items[i] = expand(graph, arena, &member, depth + 1);

@@ -68,7 +68,8 @@ static bool add_needs(Worklist *worklist, const Frame *frame, const Expr *expr) 
     }
     if (expr->kind == EXPR_CALL && text_equal(expr->text, "collect"))
         return false; /* it lowers its own, with another `item` */
-    bool any = false, is_fold = expr->kind == EXPR_CALL && text_equal(expr->text, "fold");
+    bool any = false;
+    bool is_fold = expr->kind == EXPR_CALL && text_equal(expr->text, "fold");
     for (int i = expr->items.count - 1; i >= is_fold; i--)
         any |= add_needs(worklist, frame, expr_item(expr, i));
     return any;
@@ -131,12 +132,21 @@ static void build_definition(void *context) {
     Frame frame = frame_for(lowering, building->need.scope, definition->name);
     Term *term = &lowered_of(building->need)->term;
     frame_locate_errors(&frame, definition->where);
-    lowering->graph->label = frame.label, lowering->graph->op_name = NULL;
+    lowering->graph->label = frame.label;
+    lowering->graph->op_name = NULL;
     switch (definition->kind) {
-    case DEFINES_PARAM: *term = term_named(lowering, param_term(lowering, definition), frame.label); break;
-    case DEFINES_INPUT: *term = term_named(lowering, lower_input(lowering, definition), frame.label); break;
-    case DEFINES_VARIABLE: variable_define(lowering, definition, term); break;
-    case DEFINES_PREFIX: *term = record_of_members(lowering, building->need); break;
+    case DEFINES_PARAM:
+        *term = term_named(lowering, param_term(lowering, definition), frame.label);
+        break;
+    case DEFINES_INPUT:
+        *term = term_named(lowering, lower_input(lowering, definition), frame.label);
+        break;
+    case DEFINES_VARIABLE:
+        variable_define(lowering, definition, term);
+        break;
+    case DEFINES_PREFIX:
+        *term = record_of_members(lowering, building->need);
+        break;
     case DEFINES_NODE:
     case DEFINES_ARGUMENT:
         graph_require(lowering->graph, definition->value);

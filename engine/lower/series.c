@@ -45,7 +45,8 @@ static SeriesMember member_of(Graph *graph, const char *name, const Term *term) 
 }
 
 static void check_alike(Graph *graph, const SeriesMember *first, const SeriesMember *other) {
-    const gp_type *expected = &first->data->type, *found = &other->data->type;
+    const gp_type *expected = &first->data->type;
+    const gp_type *found = &other->data->type;
     if (!type_same_shape(expected, found))
         gp_fail(graph, "'%s' has shape %s, but '%s' has %s; files that are read together must have one shape",
                 other->stored->name, gp_shape_text(other->data), first->stored->name, gp_shape_text(first->data));

@@ -7,7 +7,8 @@ const char *params_substitute(Lowering *lowering, const Doc *scalar, const char 
         return NULL;
     Text text = {.arena = lowering->terms};
     *directory = scalar->where.source->directory;
-    const char *rest = scalar->text, *literal = rest;
+    const char *rest = scalar->text;
+    const char *literal = rest;
     for (const Definition *definition; (definition = params_find_in_text(lowering->model, scalar, &rest));
          literal = rest) {
         const Param *param = &lowering->point->params[definition->index];

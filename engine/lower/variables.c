@@ -29,7 +29,8 @@ static void give_type(Lowering *lowering, Variable *variable, int index, const g
 
 static void give_memory(Lowering *lowering, Variable *variable, Arena *memory, void *data) {
     arena_destroy(variable->memory);
-    variable->memory = memory, variable->data = data;
+    variable->memory = memory;
+    variable->data = data;
     session_bind(lowering->session, variable->slot, data, false);
     session_bind(lowering->session, variable->start, data, false);
 }
@@ -124,7 +125,8 @@ Variable *variable_of(const Lowering *lowering, const Term *term) {
 }
 
 Leaves variables_named(Lowering *lowering, const char *name) {
-    Term named = lower_name(lowering, name), *expanded = NEW(lowering->graph->scratch, Term);
+    Term named = lower_name(lowering, name);
+    Term *expanded = NEW(lowering->graph->scratch, Term);
     *expanded = term_expanded(lowering->graph, lowering->graph->scratch, &named);
     Leaves leaves = term_leaves(lowering->graph->scratch, expanded, '.');
     for (int i = 0; i < leaves.count; i++)

@@ -87,9 +87,10 @@ static int number(Emitter *e, Item *item) {
         memcpy(&operand.constant, known, (size_t)gp_dtype_size(instruction.dtype));
     int64_t integer =
         gp_is_inexact(instruction.dtype) ? INT64_MAX : element_as_integer(instruction.dtype, &operand.constant, 0);
-    if (!operand.number && integer == (int32_t)integer)
-        instruction.code = FUSED_LITERAL, instruction.literal = operand.constant;
-    else
+    if (!operand.number && integer == (int32_t)integer) {
+        instruction.code = FUSED_LITERAL;
+        instruction.literal = operand.constant;
+    } else
         instruction.argument = add_argument(e, item, operand);
     return add(e, instruction);
 }
@@ -98,7 +99,8 @@ static int emit(Emitter *e, const Access *access);
 
 static int emit_input(Emitter *e, const Access *access, int input, int64_t part) {
     Access through = *access;
-    through.item = access->item->inputs[input], through.part = part;
+    through.item = access->item->inputs[input];
+    through.part = part;
     return emit(e, &through);
 }
 
@@ -118,7 +120,8 @@ static int emit_take(Emitter *e, const Access *access) {
     FusedInstruction instruction = instruction_for(FUSED_TAKE, source);
     instruction.a = emit_input(e, access, 1, 0);
     instruction.argument = buffer_argument(e, source, false);
-    instruction.offset = access->part, instruction.stride[0] = gp_is_complex(source->value->type.dtype) ? 2 : 1;
+    instruction.offset = access->part;
+    instruction.stride[0] = gp_is_complex(source->value->type.dtype) ? 2 : 1;
     planner_buffer(e->planner, source)->crossed_at = e->planner->plan->steps.count;
     return add(e, instruction);
 }
@@ -127,20 +130,32 @@ static int emit_node(Emitter *e, const Access *access) {
     const Node *node = access->item->node;
     FusedInstruction instruction = instruction_for(FUSED_FUNCTION, access->item);
     switch (node->kind) {
-    case NODE_IOTA: return add(e, placed(FUSED_POSITION, access));
-    case NODE_VIEW: return emit_view(e, access);
-    case NODE_TAKE: return emit_take(e, access);
-    case NODE_PART: return emit_input(e, access, 0, node->code);
-    case NODE_COMPLEX: return emit_input(e, access, (int)access->part, 0);
-    case NODE_CAST: instruction.code = FUSED_CAST; break;
-    case NODE_SELECT: instruction.code = FUSED_SELECT; break;
+    case NODE_IOTA:
+        return add(e, placed(FUSED_POSITION, access));
+    case NODE_VIEW:
+        return emit_view(e, access);
+    case NODE_TAKE:
+        return emit_take(e, access);
+    case NODE_PART:
+        return emit_input(e, access, 0, node->code);
+    case NODE_COMPLEX:
+        return emit_input(e, access, (int)access->part, 0);
+    case NODE_CAST:
+        instruction.code = FUSED_CAST;
+        break;
+    case NODE_SELECT:
+        instruction.code = FUSED_SELECT;
+        break;
     case NODE_CHECK_INDEX: {
         int site = add_argument(e, node, (StepOperand){.constant.i32 = node->id + 1});
         instruction.b = add(e, (FusedInstruction){FUSED_NUMBER, GP_INT32, .argument = site, .a = -1, .b = -1, .c = -1});
-        instruction.code = FUSED_CHECK_INDEX, instruction.offset = node->code;
+        instruction.code = FUSED_CHECK_INDEX;
+        instruction.offset = node->code;
         break;
     }
-    default: instruction.function = (int32_t)node->code; break;
+    default:
+        instruction.function = (int32_t)node->code;
+        break;
     }
     int32_t *operands[] = {&instruction.a, &instruction.b, &instruction.c};
     for (int i = 0; i < node->input_count && i < COUNT_OF(operands); i++)
@@ -208,7 +223,8 @@ static void add_axes(FusedProgram *program, const FusedInstruction *code, const 
 
 /* Workers should differ along the axis that is last in memory, unless it is too short to keep them busy. */
 static bool runs_across(const gp_type *space, uint32_t reduced_axes) {
-    int64_t kept = 1, reduced = 1;
+    int64_t kept = 1;
+    int64_t reduced = 1;
     bool last_is_kept = false;
     for (int axis = 0; axis < space->rank; axis++) {
         *(reduced_axes >> axis & 1 ? &reduced : &kept) *= space->shape[axis];
@@ -221,7 +237,8 @@ static bool runs_across(const gp_type *space, uint32_t reduced_axes) {
 static FusedProgram *assemble(const Emitter *e) {
     uint32_t reduced = e->group->reduced_axes;
     FusedProgram *program = arena_alloc(e->arena, sizeof *program + (size_t)e->code.count * sizeof *program->code);
-    program->count = e->code.count, program->arguments = e->step->operands.count;
+    program->count = e->code.count;
+    program->arguments = e->step->operands.count;
     program->guarded = e->planner->plan->mode == PLAN_UPDATE;
     program->across = runs_across(e->group->space, reduced);
     for (int i = 0; i < program->count; i++) {

@@ -79,8 +79,10 @@ static void spread_small_buffers(Planner *planner) {
                 Buffer *buffer = temporary(plan->steps.items[s], i);
                 if (!buffer || buffer->placed || padded(buffer) > size)
                     continue;
-                buffer->offset = plan->scratch_bytes, buffer->placed = true;
-                plan->scratch_bytes += padded(buffer), room -= padded(buffer);
+                buffer->offset = plan->scratch_bytes;
+                buffer->placed = true;
+                plan->scratch_bytes += padded(buffer);
+                room -= padded(buffer);
                 if (size > room)
                     return;
             }

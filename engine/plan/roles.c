@@ -16,7 +16,8 @@ typedef struct {
 /* Whether the plan takes a value as given, rather than computing it. */
 static bool is_given(const Planner *planner, const gp_value *value, Role *role) {
     const PlanEnvironment *e = planner->environment;
-    bool once = planner->plan->mode == PLAN_ONCE, literal = literal_data(value) != NULL;
+    bool once = planner->plan->mode == PLAN_ONCE;
+    bool literal = literal_data(value) != NULL;
     bool number = value->on_host && gp_size(&value->type) == 1 && !gp_is_complex(value->type.dtype);
     *role = ITEM_INPUT;
     if (slot_of(value) ? slot_of(value)->kind == SLOT_NUMBER : number && (literal || !once || !e->is_host)) {
@@ -36,7 +37,8 @@ static gp_value *resolve(const RoleFinder *c, gp_value *value) {
     const Table *substitutions = c->planner->environment->substitutions;
     gp_value *substitute = substitutions ? table_get_pointer(substitutions, value->actual) : NULL;
     value = substitute ? substitute : value->actual;
-    const Node *forward = value->node, *backward = table_get_pointer(&c->merged, forward);
+    const Node *forward = value->node;
+    const Node *backward = table_get_pointer(&c->merged, forward);
     return backward ? &backward->outputs[backward->output_count - forward->output_count + (value - forward->outputs)]
                     : value;
 }
@@ -111,7 +113,9 @@ static Item *expendable(Planner *planner, Item *item) {
 
 static Item *finish_item(Planner *planner, Role role, gp_value *value, const Node *node, Item **inputs) {
     Item *item = planner_add_item(planner, role, value, NULL);
-    item->node = node, item->inputs = inputs, item->input_count = node->input_count;
+    item->node = node;
+    item->inputs = inputs;
+    item->input_count = node->input_count;
     for (int i = 0; i < item->input_count; i++) {
         if (!inputs[i])
             continue;
@@ -214,7 +218,8 @@ static void claim_output(Planner *planner, Item *item, int output) {
         item = planner_add_item(planner, ITEM_COPY, item->value, item);
     item->stored = true;
     Buffer *buffer = planner_buffer(planner, item);
-    buffer->kind = BUFFER_OUTPUT, buffer->output = output;
+    buffer->kind = BUFFER_OUTPUT;
+    buffer->output = output;
     PUSH(planner->arena, planner->target_items, item);
 }
 

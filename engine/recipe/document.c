@@ -154,7 +154,9 @@ static bool parse_members(YamlParser *p, Doc *doc, bool flow, int depth) {
         key = key ? NULL : item;
     }
     bool merged = merge(p, &m);
-    doc->count = m.items.count, doc->items = m.items.items, doc->keys = m.keys.items;
+    doc->count = m.items.count;
+    doc->items = m.items.items;
+    doc->keys = m.keys.items;
     return merged;
 }
 
@@ -175,7 +177,8 @@ static const Doc *parse_node(YamlParser *p, int depth) {
         return named ? counted(p, named, named->weight, depth)
                      : refuse(p, event_location(p), "this alias names no anchor that is complete before it");
     }
-    bool scalar = event->type == YAML_SCALAR_EVENT, list = event->type == YAML_SEQUENCE_START_EVENT;
+    bool scalar = event->type == YAML_SCALAR_EVENT;
+    bool list = event->type == YAML_SEQUENCE_START_EVENT;
     const yaml_char_t *anchor = scalar ? event->data.scalar.anchor
                                 : list ? event->data.sequence_start.anchor
                                        : event->data.mapping_start.anchor;
@@ -267,7 +270,8 @@ static const char *content_start(const Doc *scalar, const char *at, const char *
 /* Each visible character of the text is matched with its next appearance in the file. */
 int *doc_offsets(Arena *arena, const Doc *scalar) {
     size_t length = strlen(scalar->text);
-    const char *file = scalar->where.source->text, *end = file + scalar->where.offset + scalar->where.length;
+    const char *file = scalar->where.source->text;
+    const char *end = file + scalar->where.offset + scalar->where.length;
     const char *at = content_start(scalar, file + scalar->where.offset, end);
     bool has_escapes = !scalar->plain && at > file && at[-1] == '"';
     int *offsets = NEW_ARRAY(arena, int, length + 1);

@@ -115,7 +115,8 @@ static Expr *parse_number(ExprParser *p) {
     double real = strtod(start, &end_of_real);
     errno = 0;
     int64_t integer = strtoll(start, &end_of_integer, 10);
-    bool whole = end_of_integer == end_of_real && errno == 0, imaginary = *end_of_real == 'j';
+    bool whole = end_of_integer == end_of_real && errno == 0;
+    bool imaginary = *end_of_real == 'j';
     if (start[0] == '0' && tolower((unsigned char)start[1]) == 'x')
         fail(p, "numbers are written in decimal");
     if (isinf(real))
@@ -132,7 +133,8 @@ static Expr *parse_number(ExprParser *p) {
 }
 
 static Expr *parse_text(ExprParser *p) {
-    const char *start = p->at, *end = strchr(start + 1, *start);
+    const char *start = p->at;
+    const char *end = strchr(start + 1, *start);
     if (!end)
         fail(p, "this quote is never closed");
     p->at = end + 1;
@@ -143,7 +145,8 @@ static Expr *parse_text(ExprParser *p) {
 
 static Expr *parse_name(ExprParser *p, ExprKind kind) {
     static const char *const keywords[] = {"and", "or", "not", "if", "else", NULL};
-    const char *start = p->at, *end = start;
+    const char *start = p->at;
+    const char *end = start;
     while (in_word(*end) || (*end == '.' && in_word(end[1])))
         end++;
     const char *name = text_copy(p->arena, start, (size_t)(end - start));
@@ -161,7 +164,8 @@ static ExprItem parse_element(ExprParser *p) {
 }
 
 static ExprItem parse_argument(ExprParser *p) {
-    const char *start = skip_space(p), *end = start;
+    const char *start = skip_space(p);
+    const char *end = start;
     if (accept(p, "**"))
         return (ExprItem){parse_conditional(p), "**", span(p, start, start + 2)};
     while (in_word(*end))
@@ -250,11 +254,13 @@ static Expr *prefixed(ExprParser *p, const char *op, const char *start, int leve
     if (!op)
         return operand;
     unary->text = op;
-    if (level == LEVELS && operand->kind == EXPR_INTEGER)
-        unary->kind = EXPR_INTEGER, unary->integer = -operand->integer;
-    else if (level == LEVELS && operand->kind == EXPR_REAL)
-        unary->kind = EXPR_REAL, unary->real = -operand->real;
-    else
+    if (level == LEVELS && operand->kind == EXPR_INTEGER) {
+        unary->kind = EXPR_INTEGER;
+        unary->integer = -operand->integer;
+    } else if (level == LEVELS && operand->kind == EXPR_REAL) {
+        unary->kind = EXPR_REAL;
+        unary->real = -operand->real;
+    } else
         with_item(p, unary, operand);
     return unary;
 }
@@ -280,7 +286,8 @@ static Expr *parse_operand(ExprParser *p, int level) {
     const char *start = skip_space(p);
     if (level == COMPARISON_LEVEL && accept(p, "not"))
         return prefixed(p, "logical_not", start, level);
-    Expr *first = parse_operand(p, level + 1), *chain = NULL;
+    Expr *first = parse_operand(p, level + 1);
+    Expr *chain = NULL;
     for (const Operator *op = OPERATORS[level]; op->spelling;) {
         start = skip_space(p);
         if (level == COMPARISON_LEVEL && chain && sees(p, op->spelling))
@@ -323,9 +330,10 @@ Expr *expression_parse(Arena *arena, const Doc *doc) {
     *expr = (Expr){doc->kind == DOC_LIST ? EXPR_LIST : EXPR_NULL, doc->where};
     for (int i = 0; doc->kind == DOC_LIST && i < doc->count; i++)
         PUSH(arena, expr->items, (ExprItem){expression_parse(arena, doc->items[i])});
-    if (doc->kind == DOC_MAP)
-        expr->kind = EXPR_INVALID,
+    if (doc->kind == DOC_MAP) {
+        expr->kind = EXPR_INVALID;
         expr->text = "expected an expression, but found a mapping; one that contains ': ' needs double quotes round it";
+    }
     if (doc->kind != DOC_SCALAR || doc_is_null(doc))
         return expr;
     expr = parse_whole(&(ExprParser){arena, doc, doc_offsets(arena, doc), doc->text, .invalid = expr});

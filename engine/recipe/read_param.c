@@ -33,7 +33,8 @@ static ParamType declared_type(Reader *reader, const Doc *doc, const ParamSpec *
 ParamSpec read_param(Reader *reader, const Doc *doc, const ParamSpec *included) {
     if (doc->kind != DOC_MAP) {
         ParamSpec param = included ? *included : (ParamSpec){scalar_apparent_type(doc)};
-        param.preset = doc, param.optional |= doc_is_null(doc);
+        param.preset = doc;
+        param.optional |= doc_is_null(doc);
         return param;
     }
     read_check_keys(reader, doc, "a param", PARAM_KEYS);
@@ -44,7 +45,8 @@ ParamSpec read_param(Reader *reader, const Doc *doc, const ParamSpec *included) 
                        .max = read_scalar(reader, doc, "max")};
     if (read_is_list(reader, doc_get(doc, "choices"), "'choices'"))
         param.choices = doc_get(doc, "choices");
-    const Doc *each = read_scalar(reader, doc, "each"), *limits[] = {param.min, param.max};
+    const Doc *each = read_scalar(reader, doc, "each");
+    const Doc *limits[] = {param.min, param.max};
     if (each && !scalar_to_flag(each->text, &param.each))
         report_mistake(reader->diagnostics, each->where, "'each' must be true or false");
     param.type = declared_type(reader, doc, &param);

@@ -23,8 +23,8 @@ static void read_trained(Reader *reader, Stage *stage, const Doc *doc) {
 static void read_logs(Reader *reader, Stage *stage, const Doc *doc) {
     Table seen = {.arena = reader->arena};
     for (int i = 0; !doc_is_null(doc) && i < (doc->kind == DOC_SCALAR ? 1 : doc->count); i++) {
-        const Doc *value = doc->kind == DOC_SCALAR ? doc : doc->items[i],
-                  *name = doc->kind == DOC_MAP ? doc->keys[i] : value;
+        const Doc *value = doc->kind == DOC_SCALAR ? doc : doc->items[i];
+        const Doc *name = doc->kind == DOC_MAP ? doc->keys[i] : value;
         const Expr *minimize = stage->minimize;
         if (name->kind != DOC_SCALAR || !name->text[0] || strchr(name->text, '/') || text_equal(name->text, ".")) {
             report_mistake(reader->diagnostics, name->where,

@@ -33,7 +33,9 @@ static Definition *define(Reader *reader, Namespace *names, DefinitionKind kind,
         table_set_text(&names->by_name, name->text, definition);
         PUSH(reader->arena, names->all, definition);
     }
-    definition->kind = kind, definition->name = name->text, definition->where = name->where;
+    definition->kind = kind;
+    definition->name = name->text;
+    definition->where = name->where;
     return definition;
 }
 
@@ -160,7 +162,8 @@ static void read_declarations(Reader *reader, const Doc *root, const char *key, 
     Namespace *names = &reader->recipe->names;
     for (int i = 0, count = read_is_map(reader, section, text_format(reader->arena, "'%s'", key)) ? section->count : 0;
          i < count; i++) {
-        const Doc *name = section->keys[i], *doc = section->items[i];
+        const Doc *name = section->keys[i];
+        const Doc *doc = section->items[i];
         const Definition *earlier = table_get_text(&names->by_name, name->text);
         bool was_param = earlier && earlier->kind == DEFINES_PARAM;
         Definition *definition = define(reader, names, kind, name);
@@ -208,7 +211,8 @@ static void read_block(Reader *reader, const Doc *name, const Doc *doc) {
     }
     if (read_check_keys(reader, doc, "a block", BLOCK_KEYS) && !doc_get(doc, "result"))
         report_missing(reader, name, doc, "result");
-    block->help = read_text(reader, doc, "help"), block->example = read_text(reader, doc, "example");
+    block->help = read_text(reader, doc, "help");
+    block->example = read_text(reader, doc, "example");
     read_arguments(reader, block, doc_get(doc, "args"));
     read_graph(reader, &block->names, doc_get(doc, "graph"));
     block->result = doc_get(doc, "result") ? read_node(reader, name, doc_get(doc, "result")) : NULL;
@@ -221,9 +225,11 @@ static void read_output(Reader *reader, const Doc *name, const Doc *doc) {
         output.value = expression_parse(reader->arena, doc);
     } else if (doc_get(doc, "value")) {
         output.value = expression_parse(reader->arena, doc_get(doc, "value"));
-        output.when = read_expression(reader, doc, "when"), output.like = read_expression(reader, doc, "like");
+        output.when = read_expression(reader, doc, "when");
+        output.like = read_expression(reader, doc, "like");
         output.compressed = read_expression(reader, doc, "compressed");
-        output.file = read_scalar(reader, doc, "file"), output.format = read_scalar(reader, doc, "format");
+        output.file = read_scalar(reader, doc, "file");
+        output.format = read_scalar(reader, doc, "format");
         output.show = read_scalar(reader, doc, "show");
         output.headings = read_expression(reader, doc, "headings");
         output.captions = read_expression(reader, doc, "captions");
@@ -325,7 +331,8 @@ static bool read_file(Reader *reader, const Source *source) {
     Recipe *recipe = reader->recipe;
     const char *description = read_text(reader, root, "description");
     const Doc *seed = read_scalar(reader, root, "seed");
-    recipe->description = description ? description : recipe->description, recipe->seed = seed ? seed : recipe->seed;
+    recipe->description = description ? description : recipe->description;
+    recipe->seed = seed ? seed : recipe->seed;
     read_declarations(reader, root, "params", DEFINES_PARAM);
     read_declarations(reader, root, "inputs", DEFINES_INPUT);
     read_declarations(reader, root, "variables", DEFINES_VARIABLE);

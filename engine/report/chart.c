@@ -14,8 +14,10 @@ typedef struct {
 static Scale scale_of(const double *values, int64_t count) {
     Scale scale = {INFINITY, -INFINITY};
     for (int64_t i = 0; i < count; i++)
-        if (isfinite(values[i]))
-            scale.low = fmin(scale.low, values[i]), scale.high = fmax(scale.high, values[i]);
+        if (isfinite(values[i])) {
+            scale.low = fmin(scale.low, values[i]);
+            scale.high = fmax(scale.high, values[i]);
+        }
     scale.logarithmic = scale.low > 0 && scale.high > LOGARITHMIC_RATIO * scale.low;
     return scale;
 }
@@ -31,7 +33,8 @@ static void add_point(Text *page, Scale s, const double *values, int64_t i, int6
 /* Each bucket keeps its lowest and its highest point, so that no spike is lost. */
 static void add_points(Text *page, Scale scale, const double *values, int64_t count) {
     for (int64_t bucket = 0; bucket < BUCKETS; bucket++) {
-        int64_t lowest = -1, highest = -1;
+        int64_t lowest = -1;
+        int64_t highest = -1;
         for (int64_t i = bucket * count / BUCKETS; i < (bucket + 1) * count / BUCKETS; i++) {
             lowest = isfinite(values[i]) && (lowest < 0 || values[i] < values[lowest]) ? i : lowest;
             highest = isfinite(values[i]) && (highest < 0 || values[i] > values[highest]) ? i : highest;

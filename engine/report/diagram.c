@@ -53,17 +53,21 @@ static void sink(DiagramLayout *l) {
 }
 
 static int by_pull(const void *a, const void *b) {
-    const Place *first = *(Place *const *)a, *second = *(Place *const *)b;
+    const Place *first = *(Place *const *)a;
+    const Place *second = *(Place *const *)b;
     return first->pull != second->pull ? (first->pull > second->pull ? 1 : -1) : (first > second) - (first < second);
 }
 
 static double mean_of_neighbours(const DiagramLayout *l, int box) {
-    double sum = 0, count = 1e-9;
+    double sum = 0;
+    double count = 1e-9;
     for (int user = 0; user < l->count; user++) {
         for (int i = 0; i < l->boxes[user].inputs.count; i++) {
             const int input = l->boxes[user].inputs.items[i];
-            if (input == box || user == box)
-                sum += l->places[input == box ? user : input].x, count++;
+            if (input == box || user == box) {
+                sum += l->places[input == box ? user : input].x;
+                count++;
+            }
         }
     }
     return sum / count;
@@ -76,7 +80,8 @@ static void arrange_row(DiagramLayout *l, int row) {
         if (l->places[box].row != row)
             continue;
         l->places[box].pull = mean_of_neighbours(l, box);
-        l->sorted[count++] = &l->places[box], width += l->places[box].width + GAP;
+        l->sorted[count++] = &l->places[box];
+        width += l->places[box].width + GAP;
     }
     qsort(l->sorted, (size_t)count, sizeof(Place *), by_pull);
     l->reach = fmax(l->reach, width / 2);
@@ -89,7 +94,9 @@ static void add_arrows(Text *page, const DiagramLayout *l, int box) {
     const Place *to = &l->places[box];
     for (int i = 0; i < l->boxes[box].inputs.count; i++) {
         const Place *from = &l->places[l->boxes[box].inputs.items[i]];
-        const int top = from->row * ROW_HEIGHT + BOX_HEIGHT, bottom = to->row * ROW_HEIGHT, middle = (top + bottom) / 2;
+        const int top = from->row * ROW_HEIGHT + BOX_HEIGHT;
+        const int bottom = to->row * ROW_HEIGHT;
+        const int middle = (top + bottom) / 2;
         text_add(page, "<path d=\"M%.0f,%dC%.0f,%d %.0f,%d %.0f,%d\"/>", from->x, top, from->x, middle, to->x, middle,
                  to->x, bottom);
     }

@@ -10,7 +10,8 @@ enum { GAP = 4 }; /* pixels between pictures */
 static const Rgb NOT_FINITE_COLOUR = {0, 200, 90};
 
 static Png encode(Arena *arena, png_image image, const void *pixels, const void *palette) {
-    image.version = PNG_IMAGE_VERSION, image.flags = PNG_IMAGE_FLAG_FAST;
+    image.version = PNG_IMAGE_VERSION;
+    image.flags = PNG_IMAGE_FLAG_FAST;
     png_alloc_size_t length = PNG_IMAGE_PNG_SIZE_MAX(image);
     void *bytes = arena_alloc(arena, length);
     return png_image_write_to_memory(&image, bytes, &length, 0, pixels, 0, palette) ? (Png){bytes, length} : (Png){0};
@@ -18,7 +19,8 @@ static Png encode(Arena *arena, png_image image, const void *pixels, const void 
 
 /* Halves keep the difference of the largest doubles finite. */
 static double fraction_of(const Picture *picture, double value) {
-    const double low = picture->low / 2, high = picture->high / 2;
+    const double low = picture->low / 2;
+    const double high = picture->high / 2;
     return low == high ? 0.5 : fmin(fmax((value / 2 - low) / (high - low), 0), 1);
 }
 
@@ -32,8 +34,10 @@ static Png encode_levels(Arena *arena, const uint8_t *levels, int64_t height, in
         Rgb colour;
         uint8_t alpha;
     } palette[PALETTE_SIZE] = {[NOT_FINITE] = {NOT_FINITE_COLOUR, 255}};
-    for (int i = 0; i < LEVELS; i++)
-        palette[i].colour = colour_at(colours, i / (LEVELS - 1.0)), palette[i].alpha = 255;
+    for (int i = 0; i < LEVELS; i++) {
+        palette[i].colour = colour_at(colours, i / (LEVELS - 1.0));
+        palette[i].alpha = 255;
+    }
     return encode(arena,
                   (png_image){.width = (png_uint_32)width,
                               .height = (png_uint_32)height,
@@ -43,7 +47,8 @@ static Png encode_levels(Arena *arena, const uint8_t *levels, int64_t height, in
 }
 
 Png png_of_picture(Arena *arena, const Picture *picture) {
-    const int64_t height = picture->panel->height, width = picture->panel->width;
+    const int64_t height = picture->panel->height;
+    const int64_t width = picture->panel->width;
     uint8_t *levels = NEW_ARRAY(arena, uint8_t, height * width);
     for (int64_t i = 0; i < height * width; i++)
         levels[i] = level_at(picture, i);
@@ -55,7 +60,8 @@ Png png_of_globe(Arena *arena, const Picture *picture, int64_t height) {
     const int64_t width = 2 * height;
     uint8_t *levels = NEW_ARRAY(arena, uint8_t, height * width);
     for (int64_t y = 0; y < height; y++) {
-        const double angle = asin(1 - (2.0 * (double)y + 1) / (double)height), half_width = cos(angle);
+        const double angle = asin(1 - (2.0 * (double)y + 1) / (double)height);
+        const double half_width = cos(angle);
         const double latitude = asin((2 * angle + sin(2 * angle)) / M_PI);
         const int64_t row = (int64_t)((0.5 - latitude / M_PI) * (double)panel->height);
         for (int64_t x = 0; x < width; x++) {
@@ -70,8 +76,10 @@ Png png_of_globe(Arena *arena, const Picture *picture, int64_t height) {
 Png png_of_colours(Arena *arena, const Rgb *pixels, int64_t height, int64_t width) {
     uint8_t *greys = NEW_ARRAY(arena, uint8_t, height * width);
     bool is_grey = true;
-    for (int64_t i = 0; is_grey && i < height * width; i++)
-        greys[i] = pixels[i].red, is_grey = pixels[i].red == pixels[i].green && pixels[i].red == pixels[i].blue;
+    for (int64_t i = 0; is_grey && i < height * width; i++) {
+        greys[i] = pixels[i].red;
+        is_grey = pixels[i].red == pixels[i].green && pixels[i].red == pixels[i].blue;
+    }
     return encode(arena,
                   (png_image){.width = (png_uint_32)width,
                               .height = (png_uint_32)height,
@@ -80,12 +88,14 @@ Png png_of_colours(Arena *arena, const Rgb *pixels, int64_t height, int64_t widt
 }
 
 Png png_side_by_side(Arena *arena, const Picture *pictures, int count) {
-    int64_t height = 0, width = -GAP;
+    int64_t height = 0;
+    int64_t width = -GAP;
     for (int i = 0; i < count; i++) {
         height = pictures[i].panel->height > height ? pictures[i].panel->height : height;
         width += pictures[i].panel->width + GAP;
     }
-    Rgb *pixels = NEW_ARRAY(arena, Rgb, height * width), *corner = pixels;
+    Rgb *pixels = NEW_ARRAY(arena, Rgb, height * width);
+    Rgb *corner = pixels;
     for (const Picture *p = pictures; p < pictures + count; corner += p->panel->width + GAP, p++) {
         const double *value = p->values;
         for (int64_t y = 0; y < p->panel->height; y++)

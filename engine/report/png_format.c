@@ -37,7 +37,8 @@ static double limit(const gp_call *call, int port, double otherwise) {
 
 static Png draw_channels(Arena *arena, const gp_call *call, const gp_type *type) {
     const int64_t length = 3 * type->shape[1];
-    const double low = limit(call, LOW, 0), high = limit(call, HIGH, 1);
+    const double low = limit(call, LOW, 0);
+    const double high = limit(call, HIGH, 1);
     uint8_t *parts = NEW_ARRAY(arena, uint8_t, gp_size(type));
     for (int64_t y = 0; y < type->shape[0]; y++) {
         const void *row = gp_written_row(call, y);
@@ -58,7 +59,8 @@ static Png draw_slices(Arena *arena, const gp_call *call, const gp_type *type) {
         thumbnails_feed(thumbnails, i * length, length, row);
     Picture *pictures = thumbnails_pictures(arena, thumbnails);
     for (Picture *p = pictures; p < pictures + thumbnails->panels.count; p++) {
-        p->low = limit(call, LOW, p->low), p->high = limit(call, HIGH, p->high);
+        p->low = limit(call, LOW, p->low);
+        p->high = limit(call, HIGH, p->high);
         p->colours = (Colours)gp_integer_setting(call, COLOURS);
     }
     return png_side_by_side(arena, pictures, thumbnails_picture_count(thumbnails));

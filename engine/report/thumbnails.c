@@ -69,7 +69,8 @@ static void add_slice(Arena *arena, Thumbnails *thumbnails, int64_t first, int d
 
 static void add_spread_slices(Arena *arena, Thumbnails *thumbnails, int most, int down, int across) {
     const gp_type *type = &thumbnails->type;
-    const int64_t size = stride_of(type, (down < 0 ? across : down) - 1), slices = gp_size(type) / size;
+    const int64_t size = stride_of(type, (down < 0 ? across : down) - 1);
+    const int64_t slices = gp_size(type) / size;
     const int64_t count = slices < most ? slices : most;
     for (int64_t i = 0; i < count; i++)
         add_slice(arena, thumbnails, i * slices / count * size, down, across);

@@ -26,14 +26,18 @@ static gp_value *operand(lua_State *lua, int index, bool fixed) {
     Scalar number = {0};
     gp_dtype dtype = GP_BOOL;
     switch (lua_type(lua, index)) {
-    case LUA_TUSERDATA: return tensor_value(script, lua_touserdata(lua, index));
-    case LUA_TBOOLEAN: number.b = (uint8_t)lua_toboolean(lua, index); break;
+    case LUA_TUSERDATA:
+        return tensor_value(script, lua_touserdata(lua, index));
+    case LUA_TBOOLEAN:
+        number.b = (uint8_t)lua_toboolean(lua, index);
+        break;
     case LUA_TNUMBER:
         dtype = lua_isinteger(lua, index) ? GP_INT64 : GP_FLOAT64;
         number =
             dtype == GP_INT64 ? (Scalar){.i64 = lua_tointeger(lua, index)} : (Scalar){.f64 = lua_tonumber(lua, index)};
         break;
-    default: return NULL;
+    default:
+        return NULL;
     }
     return fixed ? graph_literal(script->graph, &(gp_type){dtype}, &number, true) : trace_number(script, dtype, number);
 }
@@ -215,7 +219,10 @@ static Invocation *begin_call(lua_State *lua, Invocation *call, const gp_op *op)
     Script *script = script_of(lua);
     arena_destroy(script->call_arena);
     call->fixes_numbers = false;
-    call->lua = lua, call->arena = script->call_arena = arena_create(script->arena), call->op = op, call->count = 0;
+    call->lua = lua;
+    call->arena = script->call_arena = arena_create(script->arena);
+    call->op = op;
+    call->count = 0;
     return call;
 }
 
@@ -455,7 +462,8 @@ void script_install_tensors(lua_State *lua) {
         {"__lt", refuse_comparison}, {"__le", refuse_comparison}, {"__tostring", describe}, {NULL, NULL}};
     Script *script = script_of(lua);
     script->power = graph_find_op(script->graph, "power");
-    script->pending = weak_table(lua), script->owners = weak_table(lua);
+    script->pending = weak_table(lua);
+    script->owners = weak_table(lua);
 
     luaL_newlib(lua, events);
     for (int i = 0; i < COUNT_OF(operators); i++)

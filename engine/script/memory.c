@@ -15,7 +15,8 @@ static void *allocate(Script *script, size_t size) {
     void **spare = grains < SPARE_CLASSES ? script->spares[grains] : NULL;
     if (!spare)
         return malloc(grains * SPARE_GRAIN);
-    script->spares[grains] = *spare, script->spare_count--;
+    script->spares[grains] = *spare;
+    script->spare_count--;
     return spare;
 }
 
@@ -26,7 +27,8 @@ static void release(Script *script, void **block, size_t size) {
         return;
     }
     *block = script->spares[grains];
-    script->spares[grains] = block, script->spare_count++;
+    script->spares[grains] = block;
+    script->spare_count++;
 }
 
 void *script_reallocate(void *context, void *block, size_t old_size, size_t size) {

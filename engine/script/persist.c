@@ -19,8 +19,11 @@ static int upvalues(lua_State *lua) {
     const bool own =
         !lua_iscfunction(lua, 1) && !script_is_engine(table_get_text(&script_of(lua)->sources, function.source));
     lua_newtable(lua);
-    const char *name;
-    for (int i = 1; own && (lua_newtable(lua), name = lua_getupvalue(lua, 1, i)); i++) {
+    for (int i = 1; own; i++) {
+        lua_newtable(lua);
+        const char *name = lua_getupvalue(lua, 1, i);
+        if (!name)
+            break;
         lua_setfield(lua, -2, "value");
         lua_pushstring(lua, name);
         lua_setfield(lua, -2, "name");
@@ -96,7 +99,8 @@ static int load_tensor(lua_State *lua) {
     storage_acquire(lua, tensor);
     Device *device = script->session->device;
     device_upload(device, tensor->storage->stored.data, r.saved->data, type_bytes(&r.saved->type));
-    tensor->value = NULL, script->writes++;
+    tensor->value = NULL;
+    script->writes++;
     return 1;
 }
 
@@ -148,7 +152,8 @@ static int save(lua_State *lua) {
 
 bool script_save(Script *script, ScriptState *state) {
     script->persisted = state;
-    state->random[0] = (int64_t)script->random_key, state->random[1] = script->draws;
+    state->random[0] = (int64_t)script->random_key;
+    state->random[1] = script->draws;
     return script_protect(script, save, NULL) == BUILT;
 }
 
@@ -161,6 +166,7 @@ static int restore(lua_State *lua) {
 
 bool script_restore(Script *script, ScriptState *state) {
     script->persisted = state;
-    script->random_key = (uint64_t)state->random[0], script->draws = state->random[1];
+    script->random_key = (uint64_t)state->random[0];
+    script->draws = state->random[1];
     return script_protect(script, restore, NULL) == BUILT;
 }

@@ -161,7 +161,8 @@ static int random_bits(lua_State *lua) {
 static int reseed(lua_State *lua) {
     Script *script = script_of(lua);
     double seed = luaL_optnumber(lua, 1, 0);
-    script->random_key = hash_bytes(0, &seed, sizeof seed), script->draws = 0;
+    script->random_key = hash_bytes(0, &seed, sizeof seed);
+    script->draws = 0;
     return 0;
 }
 

@@ -213,7 +213,8 @@ static int begin(lua_State *lua) {
 }
 
 bool script_begin(Script *script, const ScriptVariable *variables, int count) {
-    script->variables = variables, script->variable_count = count;
+    script->variables = variables;
+    script->variable_count = count;
     return script_protect(script, begin, NULL) == BUILT;
 }
 
@@ -255,7 +256,8 @@ static int step(lua_State *lua) {
 }
 
 Outcome script_step(Script *script, int64_t step_number, const OptionValue *options, int count) {
-    script->instructions = 0, script->limit = NULL;
+    script->instructions = 0;
+    script->limit = NULL;
     return script_protect(script, step, &(StepRequest){step_number, options, count});
 }
 
@@ -287,11 +289,13 @@ static const Clamp *clamp_of(lua_State *lua, const ScriptVariable *variable) {
 /* Whether a value was made as the engine makes `clamped`: by these same `bounds`, applied last. */
 static bool is_clamped_alike(const gp_value *value, const gp_value *clamped, int bounds) {
     for (; value && bounds > 0; bounds--) {
-        const Node *ours = clamped->actual->node, *theirs = value->actual->node;
+        const Node *ours = clamped->actual->node;
+        const Node *theirs = value->actual->node;
         if (ours->kind != NODE_FUNCTION || theirs->kind != NODE_FUNCTION || ours->code != theirs->code ||
             ours->input_count != 2 || ours->inputs[1]->actual != theirs->inputs[1]->actual)
             return false;
-        value = theirs->inputs[0], clamped = ours->inputs[0];
+        value = theirs->inputs[0];
+        clamped = ours->inputs[0];
     }
     return value != NULL;
 }

@@ -21,7 +21,8 @@ static TableEntry *free_list(Script *script, const gp_type *type) {
 
 static void make_free(Script *script, Storage *storage) {
     TableEntry *list = free_list(script, &storage->stored.type);
-    storage->kind = STORAGE_FREE, storage->next_free = list->value;
+    storage->kind = STORAGE_FREE;
+    storage->next_free = list->value;
     list->value = storage;
 }
 
@@ -43,7 +44,8 @@ static void grow(Script *script, const gp_type *type) {
         return;
     }
     Page *page = NEW(script->arena, Page);
-    page->cells = device_allocate(device, script->arena, sizeof page->copy), page->copied_at = -1;
+    page->cells = device_allocate(device, script->arena, sizeof page->copy);
+    page->copied_at = -1;
     if (page->cells)
         device_fill(device, page->cells, 0, sizeof page->copy);
     for (int64_t i = PAGE_CELLS - 1; i >= 0; i--)

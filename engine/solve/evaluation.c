@@ -53,7 +53,8 @@ static void build_record(Evaluation *e) {
 void evaluation_build(Evaluation *e, BatchKind kind, const Values *scalars, int logged, const Values *gradients) {
     Graph *graph = e->solver->graph;
     Workload *work = e->work = &e->workloads[kind];
-    e->scalars = scalars->count, e->logged = logged;
+    e->scalars = scalars->count;
+    e->logged = logged;
     for (int i = 0; i < scalars->count; i++)
         add_target(e, kind == FULL_BATCH
                           ? scalars->items[i]
@@ -99,7 +100,8 @@ static bool record(Evaluation *e) {
     Launch *launch = e->recorded ? e->guard : e->record;
     for (int i = 0; !e->recorded && i < e->logged; i++)
         e->record_outputs[1 + i] = logbook_cell(e->book, i, NULL);
-    e->recorded = true, e->guarded = e->has_gradients;
+    e->recorded = true;
+    e->guarded = e->has_gradients;
     return launch_run(launch, e->record_outputs);
 }
 
@@ -109,7 +111,8 @@ bool evaluation_run(Evaluation *e, bool with_gradients) {
             state_upload_step(e->solver->state);
         if (!(e->shards ? shards_run(e, with_gradients) : workload_run(e, with_gradients, e->outputs.items)))
             return false;
-        e->has_loss = true, e->has_gradients = with_gradients;
+        e->has_loss = true;
+        e->has_gradients = with_gradients;
         e->count++;
     }
     return record(e);

@@ -20,7 +20,8 @@ static void find_origin(void *context) {
     OriginSearch *search = context;
     const Evaluation *e = search->evaluation;
     Arena *scratch = search->flags.arena = e->solver->graph->scratch;
-    Values roots = {0}, flags = {0};
+    Values roots = {0};
+    Values flags = {0};
     const Workload *work = &e->workloads[search->shard.kind];
     if (e->batches->items)
         feed_hold(e->arena, e->solver->session, e->batches, e->solver->state->step_now, search->shard);
@@ -41,7 +42,9 @@ static void find_origin(void *context) {
         if (!is_bad(search, suspects[i]))
             continue;
         search->origin = suspects[i]->actual;
-        suspects = search->origin->node->inputs, count = search->origin->node->input_count, i = -1;
+        suspects = search->origin->node->inputs;
+        count = search->origin->node->input_count;
+        i = -1;
     }
 }
 
@@ -57,7 +60,8 @@ bool evaluation_explain(const Evaluation *evaluation, const Stage *stage, int64_
             lowering_try(solver->lowering, stage->where, find_origin, &search);
     }
     const Node *node = search.origin ? search.origin->node : NULL;
-    const char *name = node && node->label ? node->label : "the loss", *cause = "the loss or a gradient is not finite";
+    const char *name = node && node->label ? node->label : "the loss";
+    const char *cause = "the loss or a gradient is not finite";
     if (node && node->kind == NODE_SLOT)
         cause = text_format(solver->arena, "variable '%s' is not finite; is the learning rate too high?", name);
     else if (node)

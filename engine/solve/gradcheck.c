@@ -53,14 +53,18 @@ static double root_mean_square(const double *values, int64_t count) {
 /* The least error over several step lengths, relative to the slope along a typical direction. What rounding in the
  * loss could explain is not counted, so that a gradient of 0 can pass. */
 static double error_along(const GradientCheck *check, const VariableProbe *probe) {
-    double slope = 0, least = INFINITY, size = root_mean_square(probe->start, probe->count);
+    double slope = 0;
+    double least = INFINITY;
+    double size = root_mean_square(probe->start, probe->count);
     for (int64_t i = 0; i < probe->count; i++)
         slope += probe->gradient[i] * probe->direction[i];
     double typical = root_mean_square(probe->gradient, probe->count) * sqrt((double)probe->count);
     for (int i = 0; i < COUNT_OF(RELATIVE_STEPS) && !(least <= TOLERANCE / 100); i++) {
-        double step = RELATIVE_STEPS[i] * (size > 0 ? size : 1), ahead = loss_at(check, probe, step),
-               behind = loss_at(check, probe, -step);
-        double measured = (ahead - behind) / (2 * step), scale = fmax(fmax(fabs(measured), fabs(slope)), typical);
+        double step = RELATIVE_STEPS[i] * (size > 0 ? size : 1);
+        double ahead = loss_at(check, probe, step);
+        double behind = loss_at(check, probe, -step);
+        double measured = (ahead - behind) / (2 * step);
+        double scale = fmax(fmax(fabs(measured), fabs(slope)), typical);
         double rounding =
             8 * DBL_EPSILON * fmax(fabs(ahead), fabs(behind)) / (RELATIVE_STEPS[0] * (size > 0 ? size : 1));
         double error = measured == slope ? 0 : fabs(measured - slope) / fmax(scale, rounding / TOLERANCE);
@@ -76,8 +80,9 @@ static double *host_copy(const GradientCheck *check, gp_value *value) {
 }
 
 static double worst_error(const GradientCheck *check, VariableProbe *probe) {
-    double worst = 0, steepness = root_mean_square(probe->gradient, probe->count);
-    probe->direction = NEW_ARRAY(check->arena, double, probe->count),
+    double worst = 0;
+    double steepness = root_mean_square(probe->gradient, probe->count);
+    probe->direction = NEW_ARRAY(check->arena, double, probe->count);
     probe->trial = NEW_ARRAY(check->arena, double, probe->count);
     for (int k = 0; k < DIRECTIONS && probe->count > 0; k++) {
         for (int64_t i = 0; i < probe->count; i++) {

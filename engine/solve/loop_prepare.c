@@ -133,8 +133,10 @@ static bool begin_script(Loop *loop) {
                            "as real pairs, '%s' is beyond the limit of rank %d", variable->name, GP_MAX_RANK);
             return false;
         }
-        if (gp_is_complex(type.dtype))
-            type.shape[type.rank++] = 2, type.dtype = gp_real_dtype(type.dtype);
+        if (gp_is_complex(type.dtype)) {
+            type.shape[type.rank++] = 2;
+            type.dtype = gp_real_dtype(type.dtype);
+        }
         variables[i] =
             (ScriptVariable){variable->name, {type, variable->data}, evaluation_gradient(&loop->evaluation, i),
                              variable->min,  variable->max,          gp_is_complex(variable->slot->type.dtype)};
@@ -147,8 +149,8 @@ static bool begin_script(Loop *loop) {
 Outcome loop_prepare(Loop *loop) {
     Solver *solver = loop->solver;
     Location where = loop->stage->where;
-    Outcome script = lowering_try(solver->lowering, where, loop_load_script, loop),
-            objective = lowering_try(solver->lowering, where, lower_objectives, loop);
+    Outcome script = lowering_try(solver->lowering, where, loop_load_script, loop);
+    Outcome objective = lowering_try(solver->lowering, where, lower_objectives, loop);
     Outcome options =
         script == BUILT && solver->state->steps ? lowering_try(solver->lowering, where, lower_options, loop) : script;
     if (script == BUILT && !solver->state->steps)

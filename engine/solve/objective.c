@@ -46,7 +46,8 @@ Objective objective_lower(Lowering *lowering, Arena *arena, const Stage *stage) 
     if (!stage->lists_variables)
         add_all(lowering, arena, &objective);
 
-    int count = objective.variables.count, kept = 0;
+    int count = objective.variables.count;
+    int kept = 0;
     gp_value **slots = NEW_ARRAY(arena, gp_value *, count), **gradients = NEW_ARRAY(arena, gp_value *, count);
     for (int i = 0; i < count; i++)
         slots[i] = objective.variables.items[i]->slot;
@@ -58,7 +59,7 @@ Objective objective_lower(Lowering *lowering, Arena *arena, const Stage *stage) 
                     objective.variables.items[i]->name);
         if (!gradients[i] && !stage->lists_variables)
             continue;
-        objective.variables.items[kept] = objective.variables.items[i],
+        objective.variables.items[kept] = objective.variables.items[i];
         objective.listings.items[kept++] = objective.listings.items[i];
         PUSH(arena, objective.gradients, gradients[i] ? gradients[i] : gp_full(graph, &slots[i]->type, 0));
     }

@@ -69,7 +69,8 @@ static bool fetch_history(Loop *loop, bool finished) {
 /* After a warm-up, a profile times each kernel for a few steps, and then whole steps undisturbed. */
 static void profile_step(Loop *loop, int64_t step) {
     Session *session = loop->solver->session;
-    int64_t first = loop->steps > 2 * (int64_t)WARM_UP_STEPS ? WARM_UP_STEPS : 1, half = (loop->steps - first + 1) / 2;
+    int64_t first = loop->steps > 2 * (int64_t)WARM_UP_STEPS ? WARM_UP_STEPS : 1;
+    int64_t half = (loop->steps - first + 1) / 2;
     int64_t end = first + (half < PROFILED_STEPS ? half : PROFILED_STEPS);
     session->timing = step >= first && step < end;
     if (step >= end && loop->events.count <= TIMED_STEPS)
@@ -85,14 +86,16 @@ static void finish_profile(Loop *loop) {
 }
 
 static bool begin_step(Loop *loop, int64_t step) {
-    loop->solver->state->step_now = step, loop->waited = false;
+    loop->solver->state->step_now = step;
+    loop->waited = false;
     loop->kind = loop->batches.items ? batches_shard(&loop->batches, step, 0).kind : FULL_BATCH;
     return evaluation_begin_step(&loop->evaluation);
 }
 
 static Outcome run_steps(Loop *loop) {
     Solver *solver = loop->solver;
-    bool dry = session_is_dry(solver->session), profiling = solver->profiles && !dry;
+    bool dry = session_is_dry(solver->session);
+    bool profiling = solver->profiles && !dry;
     double fetched = loop->began = clock_seconds();
     for (int64_t step = loop->first_step, rows = 1;
          step < (dry && loop->steps > DRY_STEPS ? DRY_STEPS : loop->steps) && !loop->stopped; step++) {
@@ -128,7 +131,8 @@ bool stage_optimise(Solver *solver, const Stage *stage) {
                  text_format(solver->session->arena, "%s: update", stage->name),
                  .substitutions = {.arena = arena}};
     const char *phase = solver->session->phase;
-    solver->state->step_now = 0, solver->state->steps = NULL;
+    solver->state->step_now = 0;
+    solver->state->steps = NULL;
     solver->session->substitutions = &loop.substitutions;
     Outcome outcome = loop_prepare(&loop);
     solver_charge(solver, text_format(arena, "%s: constants and plans", stage->name));
@@ -137,7 +141,9 @@ bool stage_optimise(Solver *solver, const Stage *stage) {
     if (outcome == BUILT)
         outcome = solver->hooks.restore_loop(solver->hooks.context, &loop) ? run_steps(&loop) : BUILD_FAILED;
     solver->lowering->incomplete |= outcome == BUILD_UNKNOWN;
-    solver->session->phase = phase, solver->session->substitutions = NULL, solver->session->expected_runs = 0;
+    solver->session->phase = phase;
+    solver->session->substitutions = NULL;
+    solver->session->expected_runs = 0;
     if (outcome == BUILT && !session_is_dry(solver->session)) {
         if (loop.stopped)
             report_note(solver->graph->diagnostics, "%s: stopped at step %lld: %s", stage->name,

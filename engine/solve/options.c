@@ -12,12 +12,14 @@ enum { LONGEST_LIST = 1024 };
 
 const Source *optimiser_source(Lowering *lowering, const Stage *stage) {
     Graph *graph = lowering->graph;
-    const char *directory, *name = params_substitute(lowering, stage->optimizer, &directory);
+    const char *directory;
+    const char *name = params_substitute(lowering, stage->optimizer, &directory);
     const Definition *param = name ? table_get_text(&lowering->root.names->by_name, name) : NULL;
     const Source *shipped =
         name ? sources_shipped(lowering->model->sources, gp_printf(graph, "lua/%s.lua", name)) : NULL;
     if (!shipped && param && param->kind == DEFINES_PARAM) {
-        name = lower_name(lowering, name).text, directory = lowering->point->params[param->index].directory;
+        name = lower_name(lowering, name).text;
+        directory = lowering->point->params[param->index].directory;
         shipped = name ? sources_shipped(lowering->model->sources, gp_printf(graph, "lua/%s.lua", name)) : NULL;
     }
     graph->where = stage->optimizer->where;
@@ -42,8 +44,8 @@ const Source *optimiser_module(Lowering *lowering, const Source *script, const S
     for (char *c = file; !strchr(name, '/') && c < file + strlen(file) - 4; c++) /* lib.name, unless it is a path */
         if (*c == '.')
             *c = '/';
-    const Source *shipped = sources_shipped(lowering->model->sources, text_format(arena, "lua/%s", file)),
-                 *found = NULL;
+    const Source *shipped = sources_shipped(lowering->model->sources, text_format(arena, "lua/%s", file));
+    const Source *found = NULL;
     const char *directories[] = {asked_at.source->directory, script->directory,
                                  stage->optimizer->where.source->directory, lowering->model->recipe->source->directory};
     for (int i = 0; i < COUNT_OF(directories) && !found && file[0] != '/' && file[0] != '~' &&

@@ -43,7 +43,8 @@ void shards_build(Evaluation *e) {
         s->bytes += (type_bytes(&made[i].value->type) + ALIGNMENT - 1) / ALIGNMENT * ALIGNMENT;
         s->scalar_bytes = i <= e->scalars ? s->bytes : s->scalar_bytes;
     }
-    s->record = device_allocate(session->device, e->arena, s->bytes), s->parts = NEW_ARRAY(e->arena, void *, count);
+    s->record = device_allocate(session->device, e->arena, s->bytes);
+    s->parts = NEW_ARRAY(e->arena, void *, count);
     graph_require(graph, session_check_device(session));
     device_fill(session->device, s->record, 0, s->bytes);
     s->weight = graph_slot(graph, SLOT_NUMBER, WEIGHT, &(gp_type){GP_FLOAT64}, true);
@@ -82,7 +83,8 @@ static bool run_on_ranks(Evaluation *e, int64_t count, bool with_gradients) {
     const Shards *s = e->shards;
     const Ranks *ranks = e->solver->ranks;
     Device *device = e->solver->session->device;
-    const int64_t bytes = with_gradients ? s->bytes : s->scalar_bytes, first = first_own(e, ranks->rank);
+    const int64_t bytes = with_gradients ? s->bytes : s->scalar_bytes;
+    const int64_t first = first_own(e, ranks->rank);
     for (int64_t shard = first; shard < first_own(e, ranks->rank + 1) && shard < count; shard++) {
         if (!make_record(e, shard, with_gradients))
             return false;

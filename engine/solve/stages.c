@@ -37,8 +37,10 @@ static void lose_shapes(Solver *solver, const Stage *stage, Outcome outcome) {
             const Definition *definition = solver->lowering->root.names->all.items[k];
             size_t shared = strcspn(name, ".");
             if (definition->kind == DEFINES_VARIABLE && !definition->variable.shape &&
-                strcspn(definition->name, ".") == shared && strncmp(definition->name, name, shared) == 0)
-                solver->lowering->root.lowered[k].state = LOWERED, solver->lowering->root.lowered[k].outcome = outcome;
+                strcspn(definition->name, ".") == shared && strncmp(definition->name, name, shared) == 0) {
+                solver->lowering->root.lowered[k].state = LOWERED;
+                solver->lowering->root.lowered[k].outcome = outcome;
+            }
         }
     }
 }
@@ -50,7 +52,8 @@ static void test_until(void *context) {
 
 static bool repeat(Solver *solver, const Stage *stage, int64_t first, int64_t repeats, StageAction optimise) {
     for (int64_t round = first; round < repeats; round++) {
-        LAST(solver->levels).round = round, LAST(solver->levels).rounds = repeats;
+        LAST(solver->levels).round = round;
+        LAST(solver->levels).rounds = repeats;
         int reshapes = solver->state->reshapes;
         if (!stages_run(solver, &stage->stages, optimise))
             return false;

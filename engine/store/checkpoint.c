@@ -123,7 +123,8 @@ void checkpoint_keep_last_good(void *context) {
     if (c->run_dir->solver->ranks->rank > 0 || !c->run_dir->path)
         return;
     Arena *arena = arena_create(c->arena);
-    const char *path = path_join(arena, c->run_dir->path, LAST_GOOD_NAME), *partial = partial_until_freed(arena, path);
+    const char *path = path_join(arena, c->run_dir->path, LAST_GOOD_NAME);
+    const char *partial = partial_until_freed(arena, path);
     lock_library(arena);
     if (!hdf5_finish(begin_file(c, arena, partial)) && !input_log_includes(c->run_dir->command->model->inputs, path) &&
         !manifest_publish(c->run_dir->manifest, LAST_GOOD_NAME, partial, true))
@@ -138,7 +139,8 @@ static bool write_file(Checkpoints *c, const LoopRecord *loop, bool required) {
     if (!inputs_are_unchanged(run_dir->command->model->inputs, run_dir->point))
         return false;
     Arena *arena = arena_create(c->arena);
-    const char *path = path_join(arena, c->run_dir->path, CHECKPOINT_NAME), *partial = partial_until_freed(arena, path);
+    const char *path = path_join(arena, c->run_dir->path, CHECKPOINT_NAME);
+    const char *partial = partial_until_freed(arena, path);
     Arena *locked = lock_library(arena);
     Hdf5Writer *writer = begin_file(c, arena, partial);
     write_place(c, arena, writer);

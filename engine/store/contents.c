@@ -37,7 +37,8 @@ static void call_writer(void *context) {
         if (session_fetch(d->run_dir->session, call.inputs[i], &data[i]) != BUILT)
             return;
     call.data = (void *const *)data;
-    call.row_of = d->row_writer ? streamed_row : NULL, call.rows = d->row_writer;
+    call.row_of = d->row_writer ? streamed_row : NULL;
+    call.rows = d->row_writer;
     d->why = d->path ? d->file->format->write(&call, d->path) : NULL;
 }
 
@@ -94,7 +95,8 @@ static const char *finish_rows(Contents *c, RowWriter *row_writer, Arena *writin
 static const char *write_in_rows(Contents *c, const OutputTensor *tensor, bool to_result, Destination *d) {
     RunDirectory *run_dir = c->run_dir;
     const gp_type *type = &tensor->value->type;
-    Arena *arena = arena_create(run_dir->arena), *writing = arena_create(arena);
+    Arena *arena = arena_create(run_dir->arena);
+    Arena *writing = arena_create(arena);
     RowDestinations files = row_destinations(c, arena, tensor, to_result);
     if (d->writer && c->writes)
         files.own = hdf5_begin_rows(arena, d->writer, path_in(run_dir, "", tensor), type, tensor->compressed);
@@ -153,7 +155,8 @@ static const char *write_file(Contents *c, const OutputFile *file, const char *p
 static bool is_streamed(const Contents *c, const OutputFile *file) {
     if (!file->numbered || !row_writer_streams(c->run_dir->session, file->numbered->value))
         return false;
-    const gp_dtype own = file->numbered->value->type.dtype, wanted = file->call->inputs[0]->type.dtype;
+    const gp_dtype own = file->numbered->value->type.dtype;
+    const gp_dtype wanted = file->call->inputs[0]->type.dtype;
     return own == wanted || (!gp_is_complex(own) && (wanted == GP_FLOAT32 || wanted == GP_FLOAT64));
 }
 
@@ -206,7 +209,8 @@ static const char *write_numbered(Contents *c, const Outputs *outputs, const cha
     const OutputTensor *tensor = outputs->files.items[first].numbered;
     if (!fetch_ports(c->run_dir, &outputs->files.items[first]))
         return NOT_COMPUTED;
-    Arena *arena = arena_create(c->run_dir->arena), *writing = arena_create(arena);
+    Arena *arena = arena_create(c->run_dir->arena);
+    Arena *writing = arena_create(arena);
     const RowDestinations files = row_destinations(c, arena, tensor, true);
     RowWriter *row_writer = row_writer_open(writing, c->run_dir, tensor->value, &files);
     const char *why = row_writer ? NULL : NOT_COMPUTED;

@@ -94,7 +94,9 @@ bool directory_has_room(RunDirectory *run_dir, const Outputs *outputs) {
     const char *directory = run_dir->path;
     Arena *arena = arena_create(run_dir->arena);
     const Manifest *manifest = manifest_read(arena, directory);
-    const char *checkpoint = path_join(arena, directory, CHECKPOINT_NAME), *unopened, *why = NULL;
+    const char *checkpoint = path_join(arena, directory, CHECKPOINT_NAME);
+    const char *unopened;
+    const char *why = NULL;
     if (!holds_own(arena, directory, CHECKPOINT_NAME) &&
         hdf5_open(arena, checkpoint, &unopened)) /* else it may be ours, cut short */
         why = text_format(arena, "'%s' is in the way, and is not part of an earlier run; move it", checkpoint);
@@ -117,7 +119,8 @@ bool directory_has_outputs(Arena *arena, const char *directory, const Hdf5File *
 
 /* Returns whether it is gone. */
 static bool remove_own(const RunDirectory *run_dir, Arena *arena, const char *name) {
-    const char *directory = run_dir->path, *path = path_join(arena, directory, name);
+    const char *directory = run_dir->path;
+    const char *path = path_join(arena, directory, name);
     const Ownership ownership = manifest_ownership(run_dir->manifest, name);
     if (ownership == FILE_OWN && !path_link_out_of(arena, directory, name) &&
         !input_log_includes(run_dir->command->model->inputs, path))
@@ -211,7 +214,9 @@ bool directory_write(RunDirectory *run_dir, const Outputs *outputs) {
     if (!directory_has_room(run_dir, outputs))
         return false;
     Arena *arena = arena_create(run_dir->arena);
-    const int report = outputs->files.count, count = report + 2, errors = run_dir->graph->diagnostics->errors;
+    const int report = outputs->files.count;
+    const int count = report + 2;
+    const int errors = run_dir->graph->diagnostics->errors;
     const FileSet b = {count, NEW_ARRAY(arena, const char *, count), NEW_ARRAY(arena, const char *, count)};
     int failed = 0;
     report_prepare(run_dir, outputs);
@@ -252,7 +257,8 @@ void directory_write_failure_report(RunDirectory *run_dir) {
     Arena *arena = arena_create(run_dir->arena);
     const char *directory = run_dir->path;
     const char *name = exists(path_join(arena, directory, RESULT_NAME)) ? FAILURE_REPORT_NAME : REPORT_NAME;
-    const char *path = path_join(arena, directory, name), *partial = partial_until_freed(arena, path);
+    const char *path = path_join(arena, directory, name);
+    const char *partial = partial_until_freed(arena, path);
     if (!report_write(run_dir, NULL, partial) && !manifest_publish(run_dir->manifest, name, partial, false))
         report_note(run_dir->graph->diagnostics, "wrote %s, which shows the run up to there", path);
     arena_destroy(arena);

@@ -121,7 +121,9 @@ static void restore(void *context) {
     loop->first_step = loop->book.first_step = resume_integer(c, "/loop/step");
     if (loop->first_step < 1 || loop->first_step >= loop->steps)
         resume_refuse(c, "/loop/step");
-    e->count = resume_integer(c, "/loop/evaluations"), e->has_loss = valid > 0, e->has_gradients = valid > 1;
+    e->count = resume_integer(c, "/loop/evaluations");
+    e->has_loss = valid > 0;
+    e->has_gradients = valid > 1;
     for (int i = 0; i < e->outputs.count; i++)
         resume_upload(c, numbered(arena, "evaluation", i), output_type(e, i), e->outputs.items[i]);
     for (int i = 0; i < run_dir->solver->state->variables.count; i++) {

@@ -40,7 +40,8 @@ static const char *dimension_name(const gp_call *call, int axis) {
 
 static void check_names(const gp_call *call) {
     static const char ALLOWED[] = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ_0123456789-.";
-    const int rank = variable_type(call).rank, count = rank + variable_count(call);
+    const int rank = variable_type(call).rank;
+    const int count = rank + variable_count(call);
     const char **names = gp_allocate(gp_graph_of(call), (size_t)count * sizeof *names);
     for (int i = 0; i < count; i++) {
         const char *name = names[i] = i < rank ? dimension_name(call, i) : variable_name(call, i - rank);
@@ -128,7 +129,8 @@ static void write_header(Writer *w) {
 /* A row of the value is one of several variables, or a row of the only one. */
 static void write_row(Writer *w, int64_t row, const void *data) {
     const gp_type *type = port_type(w->call, VALUE);
-    size_t start[GP_MAX_RANK] = {(size_t)row}, count[GP_MAX_RANK] = {1};
+    size_t start[GP_MAX_RANK] = {(size_t)row};
+    size_t count[GP_MAX_RANK] = {1};
     for (int axis = 1; axis < type->rank; axis++)
         count[axis] = (size_t)type->shape[axis];
     hdf5_lock();

@@ -22,7 +22,8 @@ static const char *add_plot(Arena *arena, Hdf5Writer *writer, const OutputTensor
 }
 
 void nexus_describe(RunDirectory *run_dir, Hdf5Writer *writer, const Outputs *outputs) {
-    const char *const collections[] = {"/outputs", "/history", "/provenance"}, *best = NULL;
+    const char *const collections[] = {"/outputs", "/history", "/provenance"};
+    const char *best = NULL;
     for (int i = 0; i < COUNT_OF(collections); i++)
         hdf5_attribute(writer, collections[i], "NX_class", "NXcollection");
     hdf5_write_group(writer, "/entry");
@@ -40,8 +41,10 @@ void nexus_describe(RunDirectory *run_dir, Hdf5Writer *writer, const Outputs *ou
             continue;
         const char *name = add_plot(run_dir->arena, writer, tensor);
         const int rank = thumbnails_picture_count(tensor->thumbnails) ? 2 : 1;
-        if (plots++ == 0 || rank > best_rank)
-            best = name, best_rank = rank;
+        if (plots++ == 0 || rank > best_rank) {
+            best = name;
+            best_rank = rank;
+        }
     }
     if (!best && run_dir->solver->histories.count > 0)
         hdf5_link(writer, "/entry/history",

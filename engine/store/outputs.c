@@ -195,8 +195,8 @@ static void lower_output(void *context) {
     Outputs *outputs = l->outputs;
     if (!lower_condition(lowering, output->when))
         return;
-    Term lowered = lower(lowering, output->value, output->name),
-         term = term_expanded(lowering->graph, lowering->graph->scratch, &lowered);
+    Term lowered = lower(lowering, output->value, output->name);
+    Term term = term_expanded(lowering->graph, lowering->graph->scratch, &lowered);
     Leaves leaves = term_leaves(lowering->graph->scratch, &term, '/');
     int first = outputs->tensors.count;
     for (int i = 0; i < leaves.count; i++) {
@@ -210,7 +210,8 @@ static void lower_output(void *context) {
         PUSH(lowering->arena, outputs->tensors, tensor);
         text_add(&outputs->shapes, "  %s: %s\n", tensor.path, type_text(lowering->arena, &tensor.value->type));
     }
-    const char *directory, *file = params_substitute(lowering, output->file, &directory);
+    const char *directory;
+    const char *file = params_substitute(lowering, output->file, &directory);
     if (!file || outputs->tensors.count == first)
         return;
     add_files(l, file, outputs->tensors.items + first, outputs->tensors.count - first);
@@ -257,6 +258,7 @@ const char *const *outputs_file_names(RunDirectory *run_dir, const Outputs *outp
     const char **names = NEW_ARRAY(run_dir->arena, const char *, count + 3);
     for (int i = 0; i < count; i++)
         names[i] = outputs->files.items[i].name;
-    names[count] = REPORT_NAME, names[count + 1] = run_dir->has_preview ? PREVIEW_NAME : NULL;
+    names[count] = REPORT_NAME;
+    names[count + 1] = run_dir->has_preview ? PREVIEW_NAME : NULL;
     return names;
 }

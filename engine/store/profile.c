@@ -14,7 +14,8 @@ void profile_write(RunDirectory *run_dir, Hdf5Writer *writer) {
     Session *session = run_dir->session;
     int count = session->timings.count;
     const char **phases = NEW_ARRAY(arena, const char *, count), **labels = NEW_ARRAY(arena, const char *, count);
-    double *seconds = NEW_ARRAY(arena, double, count), ceiling = device_copy_bandwidth(session->device);
+    double *seconds = NEW_ARRAY(arena, double, count);
+    double ceiling = device_copy_bandwidth(session->device);
     int64_t *bytes = NEW_ARRAY(arena, int64_t, count);
     Text table = {.arena = arena};
     text_add(&table, "profile on %s, where a copy moves %.0f GB/s\n%10s %12s %8s %8s\n", session->device->name,
@@ -24,7 +25,8 @@ void profile_write(RunDirectory *run_dir, Hdf5Writer *writer) {
         phases[i] = timing->once && !text_ends_with(timing->phase, "constants") && !text_equal(timing->phase, "outputs")
                         ? text_format(arena, "%s (computed once)", timing->phase)
                         : timing->phase;
-        labels[i] = timing->label, bytes[i] = timing->bytes;
+        labels[i] = timing->label;
+        bytes[i] = timing->bytes;
         seconds[i] = profile_median(arena, timing->seconds.items, timing->seconds.count);
         if (i == 0 || !text_equal(phases[i], phases[i - 1]))
             text_add(&table, "%s\n", phases[i]);

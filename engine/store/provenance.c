@@ -103,7 +103,8 @@ Provenance provenance_sample(Arena *arena, const Command *command, const SweepPo
 static void write_table(Arena *arena, Hdf5Writer *writer, FactKind kind, const Facts *facts) {
     const char **names = NEW_ARRAY(arena, const char *, facts->count),
                **texts = NEW_ARRAY(arena, const char *, facts->count);
-    int64_t *bytes = NEW_ARRAY(arena, int64_t, facts->count), *stamps = NEW_ARRAY(arena, int64_t, facts->count);
+    int64_t *bytes = NEW_ARRAY(arena, int64_t, facts->count);
+    int64_t *stamps = NEW_ARRAY(arena, int64_t, facts->count);
     for (int i = 0; i < facts->count; i++) {
         names[i] = facts->items[i].name;
         texts[i] = facts->items[i].text;
@@ -237,7 +238,8 @@ static void add_value_differences(Text *lines, FactKind kind, const Facts *befor
     const char *quote = kind == FACTS_PARAMS ? "'" : "";
     for (int i = 0; i < now->count + before->count; i++) {
         const char *name = i < now->count ? now->items[i].name : before->items[i - now->count].name;
-        const Fact *was = find(before, name), *is = find(now, name);
+        const Fact *was = find(before, name);
+        const Fact *is = find(now, name);
         if (!is || (i < now->count && !(was && text_equal(was->text, is->text))))
             text_add(lines, "  %s %s%s%s was %s, and is %s\n", KINDS[kind].noun, quote, name, quote,
                      was ? was->text : "not set", is ? is->text : "not set");

@@ -22,7 +22,8 @@ static bool is_shown(const OutputTensor *tensor) {
 }
 
 void report_prepare(RunDirectory *run_dir, const Outputs *outputs) {
-    int shown = 0, pictures = 1;
+    int shown = 0;
+    int pictures = 1;
     for (int i = 0; i < outputs->tensors.count; i++) {
         const OutputTensor *tensor = &outputs->tensors.items[i];
         if (is_shown(tensor) && ++shown > MOST_SHOWN)

@@ -61,7 +61,8 @@ const char *resume_changes(RunDirectory *run_dir, const Provenance *before) {
     Provenance now = provenance_gather(run_dir->arena, run_dir->command, run_dir->point, run_dir->session->device);
     respell_paths(run_dir, before, &now.facts[FACTS_PARAMS]);
     /* Only the real pass comes to some files. */
-    const Facts *inputs = &before->facts[FACTS_INPUTS], *sources = &before->facts[FACTS_SOURCES];
+    const Facts *inputs = &before->facts[FACTS_INPUTS];
+    const Facts *sources = &before->facts[FACTS_SOURCES];
     for (const Fact *fact = inputs->items; fact < inputs->items + inputs->count; fact++)
         if (!input_log_includes(run_dir->command->model->inputs, fact->name) && path_is_file(fact->name))
             PUSH(run_dir->arena, now.facts[FACTS_INPUTS], input_file_fact(run_dir->arena, fact->name));
@@ -166,7 +167,8 @@ static void check_origin(Checkpoints *c) {
 
 static void read_head(void *context) {
     Checkpoints *c = context;
-    const char *path = path_join(c->arena, c->run_dir->path, CHECKPOINT_NAME), *why;
+    const char *path = path_join(c->arena, c->run_dir->path, CHECKPOINT_NAME);
+    const char *why;
     if (!(c->file = hdf5_open(arena_create(c->arena), path, &why)))
         gp_fail(c->run_dir->graph, "cannot open '%s': %s; --force without --resume starts afresh", path, why);
     check_origin(c);
@@ -186,8 +188,8 @@ bool resume_open(Checkpoints *c) {
 static void read_history(Checkpoints *c, const char *group) {
     RunDirectory *run_dir = c->run_dir;
     Arena *scratch = run_dir->graph->scratch;
-    const char *stage = text_format(run_dir->arena, "%s", strrchr(group, '/') + 1),
-               *steps = path_join(scratch, group, "step");
+    const char *stage = text_format(run_dir->arena, "%s", strrchr(group, '/') + 1);
+    const char *steps = path_join(scratch, group, "step");
     const int64_t rows = resume_tensor(c, scratch, steps).type.shape[0];
     History history = {stage,
                        .evaluations = resume_integer(c, text_format(scratch, "/provenance/evaluations/%s", stage))};
@@ -226,11 +228,12 @@ static void read_variables(void *context) {
             read_variable(c, run_dir->solver->state->variables.items[i]);
     for (const char *const *group = hdf5_members(c->file, run_dir->graph->scratch, "/history"); *group; group++)
         read_history(c, *group);
-    run_dir->solver->state->stages_run = c->counters[STAGES_RUN],
+    run_dir->solver->state->stages_run = c->counters[STAGES_RUN];
     run_dir->solver->state->step_now = c->counters[LAST_STEP];
     run_dir->solver->state->steps =
         c->counters[LAST_STEPS] < 0 ? NULL : gp_integer(run_dir->graph, c->counters[LAST_STEPS]);
-    run_dir->solver->state->steps_per_epoch = c->counters[STEPS_PER_EPOCH], c->partials.era = c->counters[ERA];
+    run_dir->solver->state->steps_per_epoch = c->counters[STEPS_PER_EPOCH];
+    c->partials.era = c->counters[ERA];
 }
 
 bool resume_variables(Checkpoints *c) {

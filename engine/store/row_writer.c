@@ -49,7 +49,8 @@ bool row_writer_streams(Session *session, const gp_value *value) {
 
 static const char *read_salvaged(RowWriter *w, int64_t batch) {
     Window window = window_of_all(&w->value->type);
-    window.start[0] = batch * batch_rows(w, 0), window.count[0] = batch_rows(w, batch);
+    window.start[0] = batch * batch_rows(w, 0);
+    window.count[0] = batch_rows(w, batch);
     return window.count[0] ? readable_read(w->arena, w->salvage, &window, w->copy) : NULL;
 }
 
@@ -63,7 +64,8 @@ static int64_t find_salvage(RowWriter *w) {
     const char *why;
     const Hdf5File *file = hdf5_open(w->arena, unfinished_result(w->arena, c->run_dir->path, entry->file), &why);
     w->salvage = file ? hdf5_unfinished_dataset(file, w->files.path, &w->value->type) : NULL;
-    const int64_t last = batch_rows(w, w->batches - 1), most = batch_rows(w, 0) > last ? batch_rows(w, 0) : last;
+    const int64_t last = batch_rows(w, w->batches - 1);
+    const int64_t most = batch_rows(w, 0) > last ? batch_rows(w, 0) : last;
     w->copy = arena_alloc(w->arena, (size_t)(most * w->row_bytes));
     Fingerprint *found = fingerprint_begin(w->arena);
     for (int64_t batch = 0; w->salvage && batch < saved[SAVED_BATCHES] && !read_salvaged(w, batch); batch++)
@@ -83,7 +85,8 @@ static bool keep_partial_result(RowWriter *w) {
     if (rows > 0 && batches > 0 && batches >= w->salvaged) {
         int64_t *saved = partial_add_tensor(partials_begin(&c->partials, node_of(w), c->result_number),
                                             &(gp_type){GP_INT64, 1, {SAVED_LENGTH}});
-        saved[SAVED_BATCHES] = batches, saved[SAVED_HASH] = (int64_t)w->hashes.items[batches - 1];
+        saved[SAVED_BATCHES] = batches;
+        saved[SAVED_HASH] = (int64_t)w->hashes.items[batches - 1];
     }
     return rows >= 0;
 }

@@ -21,7 +21,8 @@ static const char RECIPE[] = "gradpipe: 1\n"
                              "  clean: x\n";
 
 static void show_message(void *context, gp_severity severity, const char *text) {
-    (void)context, (void)severity;
+    (void)context;
+    (void)severity;
     fputs(text, stderr);
 }
 

@@ -27,7 +27,8 @@ static void run(gp_call *call) {
                    .y = gp_output_data(call, 0)};
     if (gp_is_backward(call)) {
         a.dy = gp_cotangent_data(call, 0);
-        a.dx = gp_gradient_data(call, X, 0), a.d_decay = gp_gradient_data(call, DECAY, 0);
+        a.dx = gp_gradient_data(call, X, 0);
+        a.d_decay = gp_gradient_data(call, DECAY, 0);
     }
 #if WITH_CUDA
     if (gp_stream_of(call)->backend == GP_CUDA) {

@@ -64,7 +64,8 @@ GP_SHARED void cumsum_line(const CumsumArgs *args, int64_t line) {
     for (int64_t k = 0; k < chunks; k++) {
         CumsumTotal own = totals[k * args->inner];
         totals[k * args->inner] = before;
-        before.real += own.real, before.integer += own.integer;
+        before.real += own.real;
+        before.integer += own.integer;
     }
 }
 

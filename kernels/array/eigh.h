@@ -42,8 +42,10 @@ GP_SHARED EighNumber times(EighNumber a, EighNumber b) {
 /* (x, y) becomes (c x - conj(s) y, s x + c y). */
 GP_SHARED void rotate_pair(EighNumber *x, EighNumber *y, double c, EighNumber s) {
     EighNumber conjugate = {s.re, -s.im}, from_y = times(conjugate, *y), from_x = times(s, *x);
-    x->re = c * x->re - from_y.re, x->im = c * x->im - from_y.im;
-    y->re = c * y->re + from_x.re, y->im = c * y->im + from_x.im;
+    x->re = c * x->re - from_y.re;
+    x->im = c * x->im - from_y.im;
+    y->re = c * y->re + from_x.re;
+    y->im = c * y->im + from_x.im;
 }
 
 /* Zeroes element (p, q). False if it was negligible already. */
@@ -79,8 +81,10 @@ GP_SHARED void store_eigenpair(const EighArgs *args, const Jacobi *j, int64_t me
     for (int64_t i = 0; i < n; i++) {
         double other = j->matrix[i * n + i].re, size = hypot(j->vectors[i * n + k].re, j->vectors[i * n + k].im);
         place += finite ? other < value || (other == value && i < k) : i < k;
-        if (size > largest)
-            largest = size, pivot = i;
+        if (size > largest) {
+            largest = size;
+            pivot = i;
+        }
     }
     EighNumber turn = {j->vectors[pivot * n + k].re / largest, -j->vectors[pivot * n + k].im / largest};
     ((real *)args->values)[member * n + place] = finite ? (real)value : (real)NAN;
@@ -104,7 +108,8 @@ GP_SHARED void diagonalise(const EighArgs *args, int64_t member, int worker, int
     for (int64_t i = worker; i < cells; i += workers) {
         EighNumber element = {in[i * args->parts], args->parts == 2 ? in[2 * i + 1] : 0},
                    identity = {i / n == i % n ? 1.0 : 0.0, 0};
-        j.matrix[i] = element, j.vectors[i] = identity;
+        j.matrix[i] = element;
+        j.vectors[i] = identity;
     }
     jacobi_sync();
     bool changed = finite;

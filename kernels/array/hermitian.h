@@ -22,7 +22,8 @@ GP_SHARED void make_row_hermitian(const HermitianArgs *args, int64_t row) {
         real *b = (real *)args->spectrum + 2 * (opposite * (half + 1) + plane * half);
         real mean_real = (a[0] + b[0]) / 2, mean_imag = row == opposite ? 0 : (a[1] - b[1]) / 2;
         a[0] = b[0] = mean_real;
-        b[1] = -mean_imag, a[1] = mean_imag;
+        b[1] = -mean_imag;
+        a[1] = mean_imag;
     }
 }
 #endif

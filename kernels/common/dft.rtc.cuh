@@ -108,7 +108,8 @@ DFT_INLINE void dft_of_odd_prime(float2 (&v)[N]) {
     float2 first = v[0], sums[N / 2], differences[N / 2];
 #pragma unroll
     for (int j = 0; j < N / 2; j++) {
-        sums[j] = v[j + 1] + v[N - 1 - j], differences[j] = v[j + 1] - v[N - 1 - j];
+        sums[j] = v[j + 1] + v[N - 1 - j];
+        differences[j] = v[j + 1] - v[N - 1 - j];
         v[0] = v[0] + sums[j];
     }
     unrolled<N / 2 + 1, 1>([&](auto output) {
@@ -162,7 +163,8 @@ template <int N, int SIGN>
 DFT_INLINE void dft(float2 (&v)[N]) {
     if constexpr (N == 2) {
         float2 difference = v[0] - v[1];
-        v[0] = v[0] + v[1], v[1] = difference;
+        v[0] = v[0] + v[1];
+        v[1] = difference;
     } else if constexpr (N > 2) {
         if constexpr (least_prime_factor(N) == N)
             dft_of_odd_prime<N, SIGN>(v);

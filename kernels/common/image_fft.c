@@ -39,7 +39,7 @@ const ImageFft *plan_image_fft(void *memory, int64_t height, int64_t width, cons
         for (int l = 0; l < LANES; l++) {
             const float *factor =
                 (const float *)factors + 2 * ((strip_start(i / width, height) + l) * width + i % width);
-            fft->factors[i].re[l] = factor[0] * scale,
+            fft->factors[i].re[l] = factor[0] * scale;
             fft->factors[i].im[l] = factor[1] * (conjugated ? -scale : scale);
         }
     }
@@ -53,7 +53,8 @@ GP_SHARED void load_sheet(const ImageFft *fft, const float *image, float sign, L
         for (int64_t strip = 0; strip < strip_count(width); strip++) {
             Lanes z = load_lanes(image + 2 * (y * width + strip_start(strip, width)));
             Lanes *to = sheet + strip * strip_pitch(height) + y;
-            to->re = z.re, to->im = z.im * sign;
+            to->re = z.re;
+            to->im = z.im * sign;
         }
     }
 }

@@ -43,12 +43,14 @@ GP_SHARED int64_t strip_start(int64_t strip, int64_t length) {
 
 static inline void plan_line(LinePlan *plan, int length) {
     static const int radices[] = {4, 2, 3, 5, 7};
-    plan->length = length, plan->stages = 0;
+    plan->length = length;
+    plan->stages = 0;
     for (int i = 0, rest = length; i < 5; i++)
         for (; rest % radices[i] == 0; rest /= radices[i])
             plan->radix[plan->stages++] = radices[i];
     for (int k = 0; k < length; k++) {
-        plan->cosine[k] = (float)cos(2 * M_PI * k / length), plan->sine[k] = (float)sin(2 * M_PI * k / length);
+        plan->cosine[k] = (float)cos(2 * M_PI * k / length);
+        plan->sine[k] = (float)sin(2 * M_PI * k / length);
         int place = 0;
         for (int stage = 0, digits = k; stage < plan->stages; digits /= plan->radix[stage++])
             place = place * plan->radix[stage] + digits % plan->radix[stage];
@@ -70,7 +72,8 @@ GP_SHARED Lanes scaled(Lanes a, float factor) {
 
 /* a + i b and a - i b. */
 GP_SHARED void cross(Lanes a, Lanes b, Lanes *sum, Lanes *difference) {
-    *sum = (Lanes){a.re - b.im, a.im + b.re}, *difference = (Lanes){a.re + b.im, a.im - b.re};
+    *sum = (Lanes){a.re - b.im, a.im + b.re};
+    *difference = (Lanes){a.re + b.im, a.im - b.re};
 }
 
 /* `cosine` and `sine` are those of the radix's own roots of unity. */
@@ -78,7 +81,8 @@ GP_SHARED void odd_butterfly(int radix, Lanes *v, const float *cosine, const flo
     Lanes first = v[0], sums[4], differences[4];
 #pragma GCC unroll 3
     for (int j = 1; j <= radix / 2; j++) {
-        sums[j] = plus(v[j], v[radix - j]), differences[j] = minus(v[j], v[radix - j]);
+        sums[j] = plus(v[j], v[radix - j]);
+        differences[j] = minus(v[j], v[radix - j]);
         v[0] = plus(v[0], sums[j]);
     }
 #pragma GCC unroll 3
@@ -96,11 +100,13 @@ GP_SHARED void odd_butterfly(int radix, Lanes *v, const float *cosine, const flo
 GP_SHARED void butterfly(int radix, Lanes *v, const float *cosine, const float *sine) {
     if (radix == 2) {
         Lanes difference = minus(v[0], v[1]);
-        v[0] = plus(v[0], v[1]), v[1] = difference;
+        v[0] = plus(v[0], v[1]);
+        v[1] = difference;
     } else if (radix == 4) {
         Lanes even = plus(v[0], v[2]), odd = plus(v[1], v[3]);
         cross(minus(v[0], v[2]), minus(v[1], v[3]), &v[1], &v[3]);
-        v[0] = plus(even, odd), v[2] = minus(even, odd);
+        v[0] = plus(even, odd);
+        v[2] = minus(even, odd);
     } else {
         odd_butterfly(radix, v, cosine, sine);
     }
@@ -111,8 +117,10 @@ GP_SHARED int64_t line_stage(int radix, const LinePlan *restrict plan, Lanes *re
                              int64_t count) {
     const int64_t length = plan->length, step = span / radix;
     float cosine[7], sine[7];
-    for (int k = 0; k < radix; k++)
-        cosine[k] = plan->cosine[length / radix * k], sine[k] = plan->sine[length / radix * k];
+    for (int k = 0; k < radix; k++) {
+        cosine[k] = plan->cosine[length / radix * k];
+        sine[k] = plan->sine[length / radix * k];
+    }
     for (int64_t j = 0; j < step; j++) {
         for (Lanes *at = line + j; at < line + length; at += span) {
             Lanes v[7];
@@ -135,11 +143,21 @@ GP_SHARED int64_t line_stage(int radix, const LinePlan *restrict plan, Lanes *re
 GP_VECTORISED static void transform_line(const LinePlan *plan, Lanes *line) {
     for (int64_t stage = 0, span = plan->length, count = 1; stage < plan->stages; count *= plan->radix[stage++]) {
         switch (plan->radix[stage]) {
-        case 2: span = line_stage(2, plan, line, span, count); break;
-        case 3: span = line_stage(3, plan, line, span, count); break;
-        case 4: span = line_stage(4, plan, line, span, count); break;
-        case 5: span = line_stage(5, plan, line, span, count); break;
-        default: span = line_stage(7, plan, line, span, count); break;
+        case 2:
+            span = line_stage(2, plan, line, span, count);
+            break;
+        case 3:
+            span = line_stage(3, plan, line, span, count);
+            break;
+        case 4:
+            span = line_stage(4, plan, line, span, count);
+            break;
+        case 5:
+            span = line_stage(5, plan, line, span, count);
+            break;
+        default:
+            span = line_stage(7, plan, line, span, count);
+            break;
         }
     }
 }
@@ -147,13 +165,15 @@ GP_VECTORISED static void transform_line(const LinePlan *plan, Lanes *line) {
 /* From eight interleaved complex numbers. */
 GP_SHARED Lanes load_lanes(const float *from) {
     Floats low, high;
-    memcpy(&low, from, sizeof low), memcpy(&high, from + LANES, sizeof high);
+    memcpy(&low, from, sizeof low);
+    memcpy(&high, from + LANES, sizeof high);
     return (Lanes){SHUFFLE(low, high, 0, 2, 4, 6, 8, 10, 12, 14), SHUFFLE(low, high, 1, 3, 5, 7, 9, 11, 13, 15)};
 }
 
 GP_SHARED void store_lanes(Lanes z, float *to) {
     Floats low = SHUFFLE(z.re, z.im, 0, 8, 1, 9, 2, 10, 3, 11), high = SHUFFLE(z.re, z.im, 4, 12, 5, 13, 6, 14, 7, 15);
-    memcpy(to, &low, sizeof low), memcpy(to + LANES, &high, sizeof high);
+    memcpy(to, &low, sizeof low);
+    memcpy(to + LANES, &high, sizeof high);
 }
 
 GP_SHARED Floats reversed(Floats a) {
@@ -185,8 +205,10 @@ GP_SHARED void transpose_lanes(const Floats *from, int64_t from_stride, Floats *
 GP_SHARED void transpose_outputs(const Lanes *line, const short *places, Lanes *to) {
     Floats re[LANES], im[LANES];
 #pragma GCC unroll 8
-    for (int l = 0; l < LANES; l++)
-        re[l] = line[places[l]].re, im[l] = line[places[l]].im;
+    for (int l = 0; l < LANES; l++) {
+        re[l] = line[places[l]].re;
+        im[l] = line[places[l]].im;
+    }
     transpose_lanes(re, 1, (Floats *)to, 2);
     transpose_lanes(im, 1, (Floats *)to + 1, 2);
 }

@@ -32,8 +32,10 @@ static inline void plan_any_line(AnyLinePlan *plan, int length) {
     Lanes kernel[LONGEST_LINE] = {0};
     for (int k = 0; k < length; k++) {
         const double angle = M_PI * (k * k % (2 * length)) / length;
-        plan->place[k] = (short)k, plan->chirp[k] = (Factor){(float)cos(angle), (float)sin(angle)};
-        kernel[k].re[0] = plan->chirp[k].re / (float)padded, kernel[k].im[0] = -plan->chirp[k].im / (float)padded;
+        plan->place[k] = (short)k;
+        plan->chirp[k] = (Factor){(float)cos(angle), (float)sin(angle)};
+        kernel[k].re[0] = plan->chirp[k].re / (float)padded;
+        kernel[k].im[0] = -plan->chirp[k].im / (float)padded;
         kernel[(padded - k) % padded] = kernel[k];
     }
     transform_line(&plan->smooth, kernel);
@@ -42,7 +44,8 @@ static inline void plan_any_line(AnyLinePlan *plan, int length) {
 }
 
 GP_SHARED void set_product(Lanes *to, const Lanes *z, Factor factor) {
-    to->re = z->re * factor.re - z->im * factor.im, to->im = z->re * factor.im + z->im * factor.re;
+    to->re = z->re * factor.re - z->im * factor.im;
+    to->im = z->re * factor.im + z->im * factor.re;
 }
 
 GP_VECTORISED static void transform_by_chirp(const AnyLinePlan *plan, Lanes *line) {

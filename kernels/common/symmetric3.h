@@ -38,9 +38,12 @@ GP_SHARED void symmetric_transform(const double a[3][3], const double s[6], doub
 
 /* Sets `adjugate` to the inverse times the determinant, which it returns. */
 GP_SHARED double symmetric_adjugate(const double s[6], double adjugate[6]) {
-    adjugate[0] = s[1] * s[2] - s[5] * s[5], adjugate[3] = s[4] * s[5] - s[3] * s[2];
-    adjugate[1] = s[0] * s[2] - s[4] * s[4], adjugate[4] = s[3] * s[5] - s[4] * s[1];
-    adjugate[2] = s[0] * s[1] - s[3] * s[3], adjugate[5] = s[3] * s[4] - s[5] * s[0];
+    adjugate[0] = s[1] * s[2] - s[5] * s[5];
+    adjugate[3] = s[4] * s[5] - s[3] * s[2];
+    adjugate[1] = s[0] * s[2] - s[4] * s[4];
+    adjugate[4] = s[3] * s[5] - s[4] * s[1];
+    adjugate[2] = s[0] * s[1] - s[3] * s[3];
+    adjugate[5] = s[3] * s[4] - s[5] * s[0];
     return s[0] * adjugate[0] + s[3] * adjugate[3] + s[4] * adjugate[4];
 }
 
@@ -59,11 +62,15 @@ GP_SHARED void symmetric_least_axis(const double s[6], double axis[3]) {
             double gap = (m[q] - m[p]) / 2, root = sqrt(gap * gap + m[pq] * m[pq]);
             double tangent = root > 0 ? m[pq] / (gap + copysign(root, gap)) : 0;
             double cosine = 1 / sqrt(1 + tangent * tangent), sine = tangent * cosine, old = m[pr];
-            m[p] -= tangent * m[pq], m[q] += tangent * m[pq], m[pq] = 0;
-            m[pr] = cosine * old - sine * m[qr], m[qr] = sine * old + cosine * m[qr];
+            m[p] -= tangent * m[pq];
+            m[q] += tangent * m[pq];
+            m[pq] = 0;
+            m[pr] = cosine * old - sine * m[qr];
+            m[qr] = sine * old + cosine * m[qr];
             for (int i = 0; i < 3; i++) {
                 old = axes[p][i];
-                axes[p][i] = cosine * old - sine * axes[q][i], axes[q][i] = sine * old + cosine * axes[q][i];
+                axes[p][i] = cosine * old - sine * axes[q][i];
+                axes[q][i] = sine * old + cosine * axes[q][i];
             }
         }
     }

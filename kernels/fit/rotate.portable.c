@@ -50,7 +50,8 @@ GP_SHARED void rotation_slopes_item(const RotateArgs *args, int64_t row) {
             continue;
         for (int axis = 0; axis < 3; axis++) {
             Corners differences = corners_around(args->grid, from);
-            differences.share[axis][0] = -1, differences.share[axis][1] = 1;
+            differences.share[axis][0] = -1;
+            differences.share[axis][1] = 1;
             const double slope =
                 ((const real *)args->rotated)[item] * interpolate((const real *)args->volume, &differences);
             for (int i = 0; i < 3; i++)

@@ -110,13 +110,17 @@ static int64_t correlate_pairs(const SearchMethod *method, const Layout *layout,
              task < end;) {
             CorrelateArgs *args = &batch.frames[batch.count++];
             *args = frame_of(method, layout, frame, first_pair);
-            args->tasks = search->tasks + task, args->task_count = (int)lesser(method->tasks - batched, end - task);
+            args->tasks = search->tasks + task;
+            args->task_count = (int)lesser(method->tasks - batched, end - task);
             args->products = (char *)method->scratch + batched * method->task_bytes;
-            task += args->task_count, batched += args->task_count, total += args->task_count;
+            task += args->task_count;
+            batched += args->task_count;
+            total += args->task_count;
             if (batched < method->tasks && method->list_lines)
                 continue;
             method->correlate(method, &batch);
-            batch.count = 0, batched = 0;
+            batch.count = 0;
+            batched = 0;
         }
     }
     if (batch.count > 0)

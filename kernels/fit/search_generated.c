@@ -28,7 +28,8 @@ void search_compile(SearchMethod *method, const char *source) {
              "LINE_THREADS = %d;\n%s",
              side[0], side[1], side[2], larger_factor(side[0]), larger_factor(side[1]), larger_factor(side[2]), threads,
              source);
-    method->module = gp_compile(method->stream, whole), method->pruned = true;
+    method->module = gp_compile(method->stream, whole);
+    method->pruned = true;
 }
 
 void search_transform(const SearchMethod *method, void *volumes, int count, const int *reach) {
@@ -46,5 +47,6 @@ void search_choose_batch(SearchMethod *method, int64_t task_bytes) {
     const int64_t tasks = round_up(clamped(SCRATCH_BUDGET / task_bytes, least_tasks, MOST_TASKS), least_tasks);
     method->pairs = clamped(tasks / per_pair, 1, lesser(method->search->pair_count, MOST_TASKS));
     method->tasks = (int)lesser((int64_t)method->pairs * per_pair, MOST_TASKS);
-    method->task_bytes = task_bytes, method->scratch_bytes = method->tasks * task_bytes;
+    method->task_bytes = task_bytes;
+    method->scratch_bytes = method->tasks * task_bytes;
 }

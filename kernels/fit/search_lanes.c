@@ -13,7 +13,9 @@ typedef struct {
 } Batch;
 
 static void plan_batch(Batch *batch, Grid grid, const CorrelateArgs *args) {
-    batch->grid = grid, batch->strips = strip_count(grid.side[0]), batch->args = args;
+    batch->grid = grid;
+    batch->strips = strip_count(grid.side[0]);
+    batch->args = args;
     for (int axis = 0; axis < 3; axis++)
         plan_line(&batch->along[axis], grid.side[axis]);
 }
@@ -37,15 +39,18 @@ GP_VECTORISED static void transform_lines(const LinePlan *plan, const Lines *lin
     for (int i = 0; i < plan->length; i++) {
         for (int l = 0; l < lines->count; l++) {
             const float *point = lines->first + l * lines->between + i * lines->along;
-            if (square_distance(i, plan->length) <= lines->room[l])
-                line[i].re[l] = point[0], line[i].im[l] = point[1];
+            if (square_distance(i, plan->length) <= lines->room[l]) {
+                line[i].re[l] = point[0];
+                line[i].im[l] = point[1];
+            }
         }
     }
     transform_line(plan, line);
     for (int i = 0; i < plan->length; i++) {
         for (int l = 0; l < lines->count; l++) {
             float *point = lines->first + l * lines->between + i * lines->along;
-            point[0] = line[plan->place[i]].re[l], point[1] = line[plan->place[i]].im[l];
+            point[0] = line[plan->place[i]].re[l];
+            point[1] = line[plan->place[i]].im[l];
         }
     }
 }
@@ -129,14 +134,17 @@ GP_VECTORISED static void multiply_row(const Batch *batch, int64_t slot, int fie
             const float *row = probe + (flips & 4 && kz ? depth - kz : kz) * plane;
             Lanes a = plus(load_frequencies(row, start, width, flips & 1), poles[kz % 2]);
             Lanes f = load_lanes(target + kz * plane + 2 * start);
-            line[kz].re = a.re * f.re + a.im * f.im, line[kz].im = a.im * f.re - a.re * f.im;
+            line[kz].re = a.re * f.re + a.im * f.im;
+            line[kz].im = a.im * f.re - a.re * f.im;
         }
         transform_line(&batch->along[2], line);
         for (int z = 0; z < depth; z++) {
             Lanes *to = products_at(batch, slot, z, field) + strip * height + ky,
                   *from = &line[batch->along[2].place[z]];
-            if (args->live_planes[z])
-                to->re = from->re, to->im = from->im;
+            if (args->live_planes[z]) {
+                to->re = from->re;
+                to->im = from->im;
+            }
         }
     }
 }
@@ -227,6 +235,8 @@ bool search_with_lanes(SearchMethod *method) {
     method->pairs = (int)divide_up(method->tasks, search_tasks_per_pair(method->search, 1));
     method->scratch_bytes = method->tasks * task_bytes;
     method->order = (BestOrder){1, side[1], 1};
-    method->pruned = true, method->transform = transform, method->correlate = correlate;
+    method->pruned = true;
+    method->transform = transform;
+    method->correlate = correlate;
     return true;
 }

@@ -38,7 +38,8 @@ void search_with_library(SearchMethod *method) {
     int per_pair = search_tasks_per_pair(search, 1);
     method->pairs = clamped(room / per_pair, 1, lesser(search->pair_count, 64));
     method->tasks = room < per_pair ? 1 : method->pairs * per_pair;
-    method->transform = transform, method->correlate = correlate;
+    method->transform = transform;
+    method->correlate = correlate;
     const int batches[] = {2, method->pairs * FIELDS, method->tasks * FIELDS};
     for (int i = 0; i < 3; i++) {
         gp_fft fft = transform_of(method, batches[i]);

@@ -19,22 +19,30 @@ extern "C" __global__ void __launch_bounds__(LIST_THREADS) list_lines(CorrelateA
     __shared__ int first[NX], end[NX];
     Lines &lines = *(Lines *)frame.lines;
     const int own = threadIdx.x;
-    if (own < NX)
-        first[own] = NY, end[own] = 0;
+    if (own < NX) {
+        first[own] = NY;
+        end[own] = 0;
+    }
     __syncthreads();
     for (int voxel = own; voxel < VOXELS; voxel += LIST_THREADS)
-        if (((const float2 *)frame.best)[voxel].y == 0) /* an inactive one is infinite */
-            atomicMin(first + voxel / NY % NX, voxel % NY), atomicMax(end + voxel / NY % NX, voxel % NY + 1);
+        if (((const float2 *)frame.best)[voxel].y == 0) { /* an inactive one is infinite */
+            atomicMin(first + voxel / NY % NX, voxel % NY);
+            atomicMax(end + voxel / NY % NX, voxel % NY + 1);
+        }
     __syncthreads();
     unsigned long long kept = 0;
     int count = 0;
     for (int x = 0; x < NX && own < NY; count += max(end[x] - first[x], 0), x++) {
         lines.start[x] = count - first[x] + NY;
-        if (own >= first[x] && own < end[x])
-            kept |= 1ULL << x, lines.line_at[count + own - first[x]] = x * NY + own;
+        if (own >= first[x] && own < end[x]) {
+            kept |= 1ULL << x;
+            lines.line_at[count + own - first[x]] = x * NY + own;
+        }
     }
-    if (own < NY)
-        lines.kept[own] = kept, lines.count = count;
+    if (own < NY) {
+        lines.kept[own] = kept;
+        lines.count = count;
+    }
 }
 
 #endif

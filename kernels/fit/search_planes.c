@@ -42,7 +42,8 @@ static Teams fit_teams(const Search *search, int tile_bytes, int64_t room, bool 
     const int most_teams =
         clamped(lesser((room - AGENDA_BYTES) / tile_bytes - 2, most_threads / t.team - 1), 1, MOST_TEAMS);
     t.teams = (int)divide_up(tasks, divide_up(tasks, most_teams));
-    t.threads = (int)round_up((int64_t)(t.teams + 1) * t.team, WARP), t.bytes = (t.teams + 2) * tile_bytes;
+    t.threads = (int)round_up((int64_t)(t.teams + 1) * t.team, WARP);
+    t.bytes = (t.teams + 2) * tile_bytes;
     t.blocks = clamped(room / (t.bytes + AGENDA_BYTES), 1, most_threads / t.threads);
     t.ahead = ahead && 4 * longer < MOST_REGISTERS - 8;
     return t;
@@ -76,8 +77,10 @@ bool search_with_planes(SearchMethod *method) {
     method->score =
         (gp_launch){"score", {divide_up(plane, SCORE_THREADS)}, SCORE_THREADS, SCORE_THREADS * side[2] * COMPLEX_BYTES};
     method->order = (BestOrder){1, side[1], 1};
-    method->transform = search_transform, method->prepare = prepare;
-    method->correlate = correlate, method->list_lines = list_lines;
+    method->transform = search_transform;
+    method->prepare = prepare;
+    method->correlate = correlate;
+    method->list_lines = list_lines;
     method->template_bytes = side[1] * sheet_bytes;
     method->line_bytes = (int64_t)sizeof(int64_t) * (side[0] + side[1]) + (int64_t)sizeof(short) * plane;
     search_choose_batch(method, round_up(plane, 16) * side[2] * FIELDS * COMPLEX_BYTES);

@@ -34,11 +34,15 @@ extern "C" __global__ void __launch_bounds__(SCORE_THREADS) score(const __grid_c
     float held[NZ];
     unsigned better[(NZ + 31) / 32] = {};
 #pragma unroll
-    for (int z = 0; z < NZ; z++)
-        v[z] = scores_of(v[z], kept[z * SCORE_THREADS]), kept[z * SCORE_THREADS] = v[z];
+    for (int z = 0; z < NZ; z++) {
+        v[z] = scores_of(v[z], kept[z * SCORE_THREADS]);
+        kept[z * SCORE_THREADS] = v[z];
+    }
 #pragma unroll
-    for (int z = 0; z < NZ; z++)
-        held[z] = __ldcg((const float *)(best + z * PLANE) + 1), v[z].x = fmaxf(v[z].x, v[z].y);
+    for (int z = 0; z < NZ; z++) {
+        held[z] = __ldcg((const float *)(best + z * PLANE) + 1);
+        v[z].x = fmaxf(v[z].x, v[z].y);
+    }
 #pragma unroll
     for (int z = 0; z < NZ; z++)
         better[z / 32] |= v[z].x >= held[z] && v[z].x > 0 ? 1U << z % 32 : 0;

@@ -97,8 +97,10 @@ struct ProductTask {
         ProductTask job = {unit, following, turn, first + TEAMS, end, RESTS};
         if (job.first >= end) {
             job = {following, following.after(step, pairs), turn + 1, 0, 0, RESTS};
-            if (job.unit.exists())
-                job.first = agenda.first[job.unit.pair], job.end = agenda.first[job.unit.pair + 1];
+            if (job.unit.exists()) {
+                job.first = agenda.first[job.unit.pair];
+                job.end = agenda.first[job.unit.pair + 1];
+            }
             if (team == TEAMS && job.following.exists())
                 job.code = PREPARES;
         }

@@ -41,8 +41,10 @@ GP_SHARED void open_frame_item(const FrameArgs *args, int64_t i) {
 GP_SHARED void merge_frame_item(const FrameArgs *args, int64_t i) {
     Best best = *best_at(args, in_frame(args, i));
     real *score = (real *)args->score + i, found = args->active[i] ? best.score : 0;
-    if (args->first || beats(found, ~best.complement, *score, args->index[i]))
-        *score = found, args->index[i] = ~best.complement;
+    if (args->first || beats(found, ~best.complement, *score, args->index[i])) {
+        *score = found;
+        args->index[i] = ~best.complement;
+    }
 }
 
 /* Items count the voxels of each pair. Pruned transforms need only the box around the reach, and then the
@@ -97,8 +99,10 @@ GP_SHARED void consider(Best *best, const real *norms, int32_t index, real mask,
     real variance = norms[0] * squares - mask * mask;
     real round_off = (real)(ROUND_OFF_EPSILONS * (REAL_BITS == 64 ? 0x1p-52 : 0x1p-23)) * mask * mask;
     real score = index >= 0 && variance > norms[1] && variance > round_off ? correlation / sqrt(variance) : -1;
-    if (beats(score, index, best->score, ~best->complement))
-        best->score = score, best->complement = ~index;
+    if (beats(score, index, best->score, ~best->complement)) {
+        best->score = score;
+        best->complement = ~index;
+    }
 }
 
 GP_SHARED void keep_best_item(const LibraryArgs *args, int64_t i) {

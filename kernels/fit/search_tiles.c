@@ -33,8 +33,10 @@ static int choose_split(Grid grid) {
     int split = 1, least = INT32_MAX;
     for (int d = 1; d <= 10; d++) {
         int points = (int)greater(grid.side[0] * grid.side[1] / d, greater(grid.side[2] * d * 8, 5000));
-        if (grid.side[1] % d == 0 && points < least)
-            split = d, least = points;
+        if (grid.side[1] % d == 0 && points < least) {
+            split = d;
+            least = points;
+        }
     }
     return split;
 }
@@ -47,9 +49,13 @@ static int blocks_that_fit(int threads, int points_in_registers, int bytes, int6
 
 /* Two stages if neither is long; otherwise three, of which the last is left to y. */
 static void tile_columns(Tiling *t, int depth, int64_t shared_bytes) {
-    t->z1 = larger_factor(depth), t->z2 = 1, t->z3 = depth / t->z1;
-    if (t->z3 * t->split > 16)
-        t->z2 = t->z3, t->z3 = 1;
+    t->z1 = larger_factor(depth);
+    t->z2 = 1;
+    t->z3 = depth / t->z1;
+    if (t->z3 * t->split > 16) {
+        t->z2 = t->z3;
+        t->z3 = 1;
+    }
     for (t->columns = 32; t->columns > 4 && depth * t->split * t->columns > (t->columns > 8 ? 4096 : 8192);)
         t->columns /= 2;
     t->holds_target = t->z1 <= 16 && column_threads(t) * (4 * t->z1 + 32) <= REGISTERS;
@@ -57,11 +63,15 @@ static void tile_columns(Tiling *t, int depth, int64_t shared_bytes) {
 }
 
 static void tile_sheet(Tiling *t, int rows, int width, int64_t shared_bytes) {
-    t->y1 = rows <= 16 ? rows : larger_factor(rows), t->y2 = rows / t->y1;
-    t->x2 = larger_factor(width), t->x1 = width / t->x2;
+    t->y1 = rows <= 16 ? rows : larger_factor(rows);
+    t->y2 = rows / t->y1;
+    t->x2 = larger_factor(width);
+    t->x1 = width / t->x2;
     /* The last stage's results stay in registers, so it should be the shorter where the other is long. */
-    if (t->x2 > 16)
-        t->x1 = t->x2, t->x2 = width / t->x1;
+    if (t->x2 > 16) {
+        t->x1 = t->x2;
+        t->x2 = width / t->x1;
+    }
     int items = t->x1 * rows, rounds = (int)divide_up(items, 640);
     t->sheet_threads = (int)round_up(divide_up(items, rounds), WARP);
     int points = rounds * t->x2 + (int)greater(t->y1, greater(t->x1, t->x2));
@@ -106,7 +116,8 @@ bool search_with_tiles(SearchMethod *method) {
         (gp_launch){"multiply", {divide_up(sheet, t.columns), FIELDS}, column_threads(&t), column_bytes(&t)};
     method->score = (gp_launch){"score", {0, side[2] * t.split}, t.sheet_threads, sheet_bytes(&t)};
     method->order = (BestOrder){t.split, t.y1, t.y2};
-    method->transform = search_transform, method->correlate = correlate;
+    method->transform = search_transform;
+    method->correlate = correlate;
     search_choose_batch(method, round_up(sheet, 16) * t.split * side[2] * FIELDS * COMPLEX_BYTES);
     return true;
 }

@@ -28,7 +28,8 @@ GP_SHARED Ball ball_about(const TemplateArgs *args, int64_t atom, double radius)
 GP_SHARED int ball_voxel(const TemplateArgs *args, const Ball *ball, Voxel u, double r[3], double *square) {
     *square = 0;
     for (int i = 0; i < 3; i++) {
-        r[i] = args->spacing * u.at[i] - ball->centre[i], *square += r[i] * r[i];
+        r[i] = args->spacing * u.at[i] - ball->centre[i];
+        *square += r[i] * r[i];
         u.at[i] += u.at[i] < 0 ? args->grid.side[i] : 0;
     }
     return *square <= ball->square_radius ? grid_index(args->grid, u) : -1;

@@ -40,8 +40,10 @@ GP_SHARED void locate(const KplanesArgs *k, Tile *restrict tile) {
             Cell cell = {span_at(columns[i], width), span_at(rows[i], height)};
             for (int corner = 0; corner < CORNERS; corner++)
                 tile->offset[p][corner][i] = corner_node(cell, corner, width) * channels;
-            tile->column_share[p][i] = cell.column.share, tile->column_slope[p][i] = cell.column.slope;
-            tile->row_share[p][i] = cell.row.share, tile->row_slope[p][i] = cell.row.slope;
+            tile->column_share[p][i] = cell.column.share;
+            tile->column_slope[p][i] = cell.column.slope;
+            tile->row_share[p][i] = cell.row.share;
+            tile->row_slope[p][i] = cell.row.slope;
         }
     }
 }
@@ -83,7 +85,9 @@ GP_SHARED void gather(int lanes, int64_t channel, const KplanesArgs *k, const Ti
 
 GP_VECTORISED static void forward_tile(const KplanesArgs *k, int64_t rotation, int64_t first) {
     Tile tile;
-    tile.first = first, tile.rotation = rotation, tile.count = (int)lesser(TILE, k->count - first);
+    tile.first = first;
+    tile.rotation = rotation;
+    tile.count = (int)lesser(TILE, k->count - first);
     real sums[TILE][WIDEST] = {{0}};
     locate(k, &tile);
     FOR_CHANNEL_BLOCKS(k->channels, gather, k, &tile, sums);
@@ -141,7 +145,9 @@ GP_SHARED void scatter(int lanes, int64_t channel, const KplanesArgs *k, const T
                     c = read_plane(planes, size, tile, 2, i, l);
             real g = factor * row[feature + l], ab = a.value * b.value, gc = g * c.value;
             real by_a = gc * b.value, by_b = gc * a.value, by_c = g * ab;
-            by_read[0][l] = by_a, by_read[1][l] = by_b, by_read[2][l] = by_c;
+            by_read[0][l] = by_a;
+            by_read[1][l] = by_b;
+            by_read[2][l] = by_c;
             by_weight[l] += factor * (ab * c.value);
             pulls[0][i][l] += by_a * a.by_column * tile->column_slope[0][i] + by_b * b.by_row * tile->row_slope[1][i];
             pulls[1][i][l] += by_c * c.by_column * tile->column_slope[2][i] + by_a * a.by_row * tile->row_slope[0][i];
@@ -156,7 +162,9 @@ GP_SHARED void scatter(int lanes, int64_t channel, const KplanesArgs *k, const T
 
 GP_VECTORISED static void backward_tile(const KplanesArgs *k, int64_t rotation, int64_t first, int count, Sums sums) {
     Tile tile;
-    tile.first = first, tile.rotation = rotation, tile.count = count;
+    tile.first = first;
+    tile.rotation = rotation;
+    tile.count = count;
     real pulls[3][TILE][WIDEST] = {{{0}}};
     locate(k, &tile);
     FOR_CHANNEL_BLOCKS(k->channels, scatter, k, &tile, sums, pulls);

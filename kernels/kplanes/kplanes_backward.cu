@@ -137,10 +137,14 @@ struct Scatterer : Walker<V, L> {
             const Reading read[] = {this->read(0, v, shares[0]), this->read(1, v, shares[1]),
                                     this->read(2, v, shares[2])};
             real g = factor * row.at[v], first_two = read[0].value * read[1].value, third = g * read[2].value;
-            by_read[0][v] = third * read[1].value, by_read[1][v] = third * read[0].value, by_read[2][v] = g * first_two;
+            by_read[0][v] = third * read[1].value;
+            by_read[1][v] = third * read[0].value;
+            by_read[2][v] = g * first_two;
             by_weight.at[v] += factor * (first_two * read[2].value);
-            for (int p = 0; p < PLANES; p++)
-                by_column[p] += by_read[p][v] * read[p].by_column, by_row[p] += by_read[p][v] * read[p].by_row;
+            for (int p = 0; p < PLANES; p++) {
+                by_column[p] += by_read[p][v] * read[p].by_column;
+                by_row[p] += by_read[p][v] * read[p].by_row;
+            }
         }
         Pack<4> pull = {};
 #pragma unroll
@@ -194,8 +198,10 @@ struct Cotangent {
             factor = 0;
         else if (k.weights)
             factor = *next++;
-        else
-            row = *reinterpret_cast<const Pack<V> *>(next), next += k.stride;
+        else {
+            row = *reinterpret_cast<const Pack<V> *>(next);
+            next += k.stride;
+        }
     }
 };
 

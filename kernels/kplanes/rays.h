@@ -66,12 +66,14 @@ GP_SHARED Ray ray_at(const RaysArgs *r, int64_t ray) {
     Ray found;
     for (int i = 0; i < 3; i++) {
         double angle = ((const real *)r->angles[i])[view] * RADIANS_A_DEGREE;
-        found.turns[i].cos = cos(angle), found.turns[i].sin = sin(angle);
+        found.turns[i].cos = cos(angle);
+        found.turns[i].sin = sin(angle);
     }
     double last = (double)(r->size - 1);
     Vector start = {2 * ((double)pixel[2] - shift[0]) / last - 1, 2 * ((double)pixel[1] - shift[1]) / last - 1, 0};
     Vector beam = {0, 0, 1};
-    found.origin = into_object(found.turns, start), found.direction = into_object(found.turns, beam);
+    found.origin = into_object(found.turns, start);
+    found.direction = into_object(found.turns, beam);
     return found;
 }
 
@@ -82,7 +84,8 @@ GP_SHARED double ray_depth(const RaysArgs *r, int64_t sample) {
 GP_SHARED void ray_store_point(const RaysArgs *r, const Ray *ray, int64_t index, int64_t sample) {
     real *point = (real *)r->points + 3 * (index * r->samples + sample);
     double z = ray_depth(r, sample);
-    point[0] = (real)(ray->origin.x + z * ray->direction.x), point[1] = (real)(ray->origin.y + z * ray->direction.y);
+    point[0] = (real)(ray->origin.x + z * ray->direction.x);
+    point[1] = (real)(ray->origin.y + z * ray->direction.y);
     point[2] = (real)(ray->origin.z + z * ray->direction.z);
 }
 
@@ -90,8 +93,10 @@ GP_SHARED void ray_store_point(const RaysArgs *r, const Ray *ray, int64_t index,
 GP_SHARED void ray_add_cotangent(const RaysArgs *r, int64_t index, int64_t sample, double sums[6]) {
     const real *cotangent = (const real *)r->cotangent + 3 * (index * r->samples + sample);
     double z = ray_depth(r, sample);
-    for (int j = 0; j < 3; j++)
-        sums[j] += cotangent[j], sums[3 + j] += z * cotangent[j];
+    for (int j = 0; j < 3; j++) {
+        sums[j] += cotangent[j];
+        sums[3 + j] += z * cotangent[j];
+    }
 }
 
 GP_SHARED double dot(Vector a, Vector b) {

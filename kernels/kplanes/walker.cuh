@@ -133,7 +133,8 @@ struct Walker {
                 nodes.at[corner] = (p * unsigned(height * width) + corner_node(cell, corner, width)) * pass.node_bytes;
                 weights.at[corner] = scale[p] * corner_share(cell.column.share, cell.row.share, corner);
             }
-            legs.nodes[p][slot(lane())] = nodes, legs.weights[p][slot(lane())] = weights;
+            legs.nodes[p][slot(lane())] = nodes;
+            legs.weights[p][slot(lane())] = weights;
             if (shares)
                 shares[p][slot(lane())] = {cell.column.share, cell.row.share, cell.column.slope, cell.row.slope};
         }

@@ -25,7 +25,8 @@ GP_SHARED Complex part_at(Parts image, int64_t pixel) {
 }
 
 GP_SHARED void set_part(Parts image, int64_t pixel, Complex value) {
-    image.re[pixel] = value.re, image.im[pixel] = value.im;
+    image.re[pixel] = value.re;
+    image.im[pixel] = value.im;
 }
 
 static const ImageFft *plan_waves(const MultisliceArgs *m, MultisliceLayout layout, bool back) {

@@ -104,7 +104,8 @@ struct SliceShare {
     SliceShare(const RowPass &p, const RowThread &me) {
         const long long row = p.starts[me.view] + me.y * p.pitch + me.first_of_share();
         me.each_of_share([&](int i, int, int x) {
-            amplitude[i] = __ldg(p.amplitude + row + x), phase[i] = __ldg(p.phase + row + x);
+            amplitude[i] = __ldg(p.amplitude + row + x);
+            phase[i] = __ldg(p.phase + row + x);
         });
     }
 
@@ -201,8 +202,10 @@ extern "C" __global__ void __launch_bounds__(WARPS *WARP, resident_blocks(WARPS 
         fft.each_frequency([&](int group, int t, int k) { leaving.at[group][t] = __ldcg(p.leaving + row + k); });
         if (first == 0) {
             const SliceShare slice(p, me);
-            me.each_of_share(
-                [&](int i, int j, int) { me.factor(j) = slice.turn(i), me.amplitude(j) = slice.amplitude[i]; });
+            me.each_of_share([&](int i, int j, int) {
+                me.factor(j) = slice.turn(i);
+                me.amplitude(j) = slice.amplitude[i];
+            });
         }
         __syncthreads();
         if (has_mode)

@@ -25,8 +25,12 @@ static inline LineSplit split_line(int64_t length) {
             continue;
         int lines = WARP / team;
         double cost = (double)(held + most) / lines * (most > 16 ? 1.3 : 1) * (team < 8 ? 1.8 - 0.1 * team : 1);
-        if (!best.team || cost < least_cost)
-            best.held = (int)held, best.team = team, best.most = (int)most, least_cost = cost;
+        if (!best.team || cost < least_cost) {
+            best.held = (int)held;
+            best.team = team;
+            best.most = (int)most;
+            least_cost = cost;
+        }
     }
     return best;
 }
@@ -44,7 +48,8 @@ typedef struct {
 static inline PassShape pass_shape(const MultisliceArgs *m) {
     PassShape shape = {split_line(m->width), split_line(m->height), 0, 0, 0};
     int64_t rounds = divide_up(m->modes, shape.row.most > 16 ? 4 : 8);
-    shape.warps = (int)divide_up(m->modes, rounds), shape.rows = WARP / (int)greater(shape.row.team, 1);
+    shape.warps = (int)divide_up(m->modes, rounds);
+    shape.rows = WARP / (int)greater(shape.row.team, 1);
     shape.columns = shape.column.team > 16 ? 8 : 16;
     return shape;
 }

@@ -29,12 +29,14 @@ static void gather_shift(const RampArgs *r, int64_t position) {
         for (int64_t x = 0, element = row * r->width; x < r->width; x++, element++) {
             real pull =
                 shift_pull(((const Complex *)r->spectrum)[element], unramped_gradient(r, position, element, y, x));
-            of_row += pull, across += pull * (double)signed_index(x, r->width);
+            of_row += pull;
+            across += pull * (double)signed_index(x, r->width);
         }
         down += of_row * (double)signed_index(y, r->height);
     }
     real *gradient = (real *)r->shift_gradient + 2 * position;
-    gradient[0] = (real)(down / (double)r->height), gradient[1] = (real)(across / (double)r->width);
+    gradient[0] = (real)(down / (double)r->height);
+    gradient[1] = (real)(across / (double)r->width);
 }
 
 CPU_KERNEL(ramp_gradients, RampArgs) {

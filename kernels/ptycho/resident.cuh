@@ -19,8 +19,10 @@ int leg_slices(const MultisliceArgs &m) {
     for (int64_t length = m.slices; length > 0; length--) {
         const int64_t legs = divide_up(m.slices, length) * view_count(&m) * m.modes;
         const int64_t cost = divide_up(legs, running) * (3 * length + 1);
-        if (cost < least_cost)
-            best = length, least_cost = cost;
+        if (cost < least_cost) {
+            best = length;
+            least_cost = cost;
+        }
     }
     return int(best);
 }

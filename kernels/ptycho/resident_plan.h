@@ -42,8 +42,10 @@ static inline ResidentShape resident_shape(const MultisliceArgs *m) {
     for (int y1 = RESIDENT_LEAST_WARPS; y1 <= most_y1 && is_smooth(m->height * m->width, 7); y1++) {
         for (int x2 = WARP / 2; x2 <= WARP; x2++) {
             const ResidentShape s = {blocks, y1, blocks, (int)m->height / y1 / blocks, (int)m->width / x2, x2};
-            if (resident_waste(s, m) < least_waste)
-                best = s, least_waste = resident_waste(s, m);
+            if (resident_waste(s, m) < least_waste) {
+                best = s;
+                least_waste = resident_waste(s, m);
+            }
         }
     }
     return best;

@@ -13,9 +13,15 @@ static void pack(const AttentionArgs *a, int operand) {
 
 GP_VECTORISED static void run_task(const AttentionArgs *a, Pass pass, int64_t number) {
     switch (pass) {
-    case FORWARD: attend_task(a, number); break;
-    case TO_QUERIES: backward_task(a, TO_QUERIES, number); break;
-    case TO_KEYS: backward_task(a, TO_KEYS, number); break;
+    case FORWARD:
+        attend_task(a, number);
+        break;
+    case TO_QUERIES:
+        backward_task(a, TO_QUERIES, number);
+        break;
+    case TO_KEYS:
+        backward_task(a, TO_KEYS, number);
+        break;
     }
 }
 

@@ -71,8 +71,10 @@ GP_SHARED void pack_lanes(const AttentionArgs *a, int operand, Spot spot, int co
         return;
     real *statistics = lanes_at(a, a->statistics, 2, spot);
     const real *log_sums = (const real *)a->log_sums + field_place(a, side, 1, wrapped);
-    FOR_LANES (l, count)
-        statistics[l] = log_sums[l * step], statistics[pitch + l] = 0;
+    FOR_LANES (l, count) {
+        statistics[l] = log_sums[l * step];
+        statistics[pitch + l] = 0;
+    }
     for (int c = 0; c < channels; c++)
         FOR_LANES (l, count)
             statistics[pitch + l] += packed[c * pitch + l] * ((const real *)a->output)[place + c * plane + l * step];
@@ -99,15 +101,18 @@ GP_SHARED int64_t task_count(const AttentionArgs *a, Pass pass) {
 /* Tasks count [rows, heads, phases, slices, columns]. */
 GP_SHARED Task task_at(const AttentionArgs *a, Pass pass, int64_t number) {
     Task task;
-    task.own = side_of(a, roles_of(pass).own_first), task.other = side_of(a, roles_of(pass).other_first);
+    task.own = side_of(a, roles_of(pass).own_first);
+    task.other = side_of(a, roles_of(pass).other_first);
     int64_t across = divide_up(period(a), LANES), ring = number / across / slice_count(a, pass);
     int count = phases(a, task.own);
     task.first_channel = (int)(number / across % slice_count(a, pass)) * SLICE;
-    task.phase = (int)(ring % count), task.head = ring / count % a->heads;
+    task.phase = (int)(ring % count);
+    task.head = ring / count % a->heads;
     task.row = polar_first((int)(ring / count / a->heads), task.own->rows);
     task.spot.ring = (task.head * task.own->rows + task.row) * count + task.phase;
     task.spot.column = (int)(number % across) * LANES;
-    task.arc = task.own->first[task.row] - 1, task.left.first = task.left.end = 0;
+    task.arc = task.own->first[task.row] - 1;
+    task.left.first = task.left.end = 0;
     return task;
 }
 
@@ -128,7 +133,8 @@ GP_SHARED bool next_bundle(const AttentionArgs *a, Pass pass, Task *task, Bundle
     unsigned count = (unsigned)phases(a, task->other);
     UNROLLED for (int n = 0; n < BUNDLE; n++) {
         if (n > 0 && !has_neighbour(task)) {
-            bundle->spots[n] = bundle->spots[0], bundle->log_weights[n] = -INFINITY;
+            bundle->spots[n] = bundle->spots[0];
+            bundle->log_weights[n] = -INFINITY;
             continue;
         }
         int row = task->own->arcs[task->arc].row;
@@ -210,15 +216,18 @@ GP_SHARED void attend_task(const AttentionArgs *a, int64_t number) {
     Task task = task_at(a, FORWARD, number);
     real sums[SLICE][LANES], top[LANES], total[LANES], kept[LANES];
     clear_slice(sums, a->value_channels);
-    FOR_LANES (l, LANES)
-        top[l] = -INFINITY, total[l] = 0;
+    FOR_LANES (l, LANES) {
+        top[l] = -INFINITY;
+        total[l] = 0;
+    }
     for (Bundle bundle; next_bundle(a, FORWARD, &task, &bundle);) {
         Scores scores = logits(a, FORWARD, &task, &bundle);
         FOR_LANES (l, LANES) {
             real highest = top[l], sum = 0;
             UNROLLED for (int n = 0; n < BUNDLE; n++) highest = scores.of[n][l] > highest ? scores.of[n][l] : highest;
             UNROLLED for (int n = 0; n < BUNDLE; n++) sum += scores.of[n][l] = weight_of(scores.of[n][l] - highest);
-            kept[l] = weight_of(top[l] - highest), top[l] = highest;
+            kept[l] = weight_of(top[l] - highest);
+            top[l] = highest;
             total[l] = total[l] * kept[l] + sum;
         }
         add_neighbours(a, &task, &bundle, VALUE, &scores, kept, sums);
@@ -237,7 +246,8 @@ GP_SHARED void backward_task(const AttentionArgs *a, Pass pass, int64_t number) 
     Task task = task_at(a, pass, number);
     Roles roles = roles_of(pass);
     real firsts[SLICE][LANES], seconds[SLICE][LANES], scale = (real)a->scale;
-    clear_slice(firsts, a->key_channels), clear_slice(seconds, a->value_channels);
+    clear_slice(firsts, a->key_channels);
+    clear_slice(seconds, a->value_channels);
     for (Bundle bundle; next_bundle(a, pass, &task, &bundle);) {
         Scores weights = logits(a, pass, &task, &bundle);
         Scores slopes = dot_products(a, &task, &bundle, roles.own_second, roles.other_second);

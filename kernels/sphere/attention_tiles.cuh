@@ -61,7 +61,8 @@ struct Walker {
     /* Blocks count [rings from the poles inwards, heads, columns]. */
     __device__ explicit Walker(const AttentionArgs &args) : a(args) {
         unsigned across = unsigned(divide_up(own.columns, OWNED)), heads = unsigned(a.heads);
-        first_column = blockIdx.x % across * OWNED, head = blockIdx.x / across % heads;
+        first_column = blockIdx.x % across * OWNED;
+        head = blockIdx.x / across % heads;
         row = polar_first(blockIdx.x / across / heads, int(divide_up(own.rows, RINGS))) * RINGS + threadIdx.x / WARP;
     }
 
@@ -83,7 +84,8 @@ struct Walker {
         const float4 *points = reinterpret_cast<const float4 *>(static_cast<const float *>(a.packed[operand]) +
                                                                 (ring(own, row) * blocks + block) * block_pitch(own));
         float4 upper = __ldg(points + 4 * own_column(0) + t), lower = __ldg(points + 4 * own_column(1) + t);
-        left[0] = Left(upper.x, lower.x, upper.y, lower.y), left[1] = Left(upper.z, lower.z, upper.w, lower.w);
+        left[0] = Left(upper.x, lower.x, upper.y, lower.y);
+        left[1] = Left(upper.z, lower.z, upper.w, lower.w);
     }
 
     /* Eight neighbours: where they start in a packed operand and in the statistics, and which pairs are in reach. */
@@ -113,7 +115,8 @@ struct Walker {
                            first_point + column,
                            log_weight,
                            {offset < length, next < length, offset - lower < length, next - lower < length}});
-                column += VISITED, offset += VISITED * other.step;
+                column += VISITED;
+                offset += VISITED * other.step;
             }
         }
     }
@@ -186,7 +189,8 @@ struct Summands {
 #pragma unroll
         for (int block = 0; block < BLOCKS; block++) {
             const float2 *first = reinterpret_cast<const float2 *>(w.neighbours(operand, visit, w.first_block + block));
-            even[block] = __ldg(first + 16 * w.t + w.g), odd[block] = __ldg(first + 16 * w.t + 8 + w.g);
+            even[block] = __ldg(first + 16 * w.t + w.g);
+            odd[block] = __ldg(first + 16 * w.t + 8 + w.g);
         }
     }
 
@@ -215,9 +219,12 @@ struct Softmax {
                 raised = fmaxf(raised, __shfl_xor_sync(~0U, raised, 1));
                 raised = fmaxf(raised, __shfl_xor_sync(~0U, raised, 2));
                 float kept = decay2(top[half] - raised);
-                top[half] = raised, total[half] *= kept;
-                for (int n = 0; n < N; n++)
-                    sums[n][2 * half] *= kept, sums[n][2 * half + 1] *= kept;
+                top[half] = raised;
+                total[half] *= kept;
+                for (int n = 0; n < N; n++) {
+                    sums[n][2 * half] *= kept;
+                    sums[n][2 * half + 1] *= kept;
+                }
             }
         }
         for (int i = 0; i < 4; i++)

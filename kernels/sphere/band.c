@@ -60,7 +60,8 @@ GP_SHARED void add_vector(const Terms *t, FrequencyRun run, int n, int done) {
             f = REVERSED(f);
         UNROLL for (int p = 0; p < PLANES; p++) {
             const Vector x = *(const Vector *)(t->sources[i] + offsets[p]);
-            by_real[p] += REAL_PARTS(f) * x, by_imaginary[p] += IMAGINARY_PARTS(f) * x;
+            by_real[p] += REAL_PARTS(f) * x;
+            by_imaginary[p] += IMAGINARY_PARTS(f) * x;
         }
     }
     const real s = run.tap.source_sign, c = run.tap.filter_sign;
@@ -86,7 +87,8 @@ static void add_single(const Terms *t, FrequencyRun run, int n) {
         for (int i = 0; i < t->count; i++) {
             const real *f = t->filters[i] + 2 * filter, *x = t->sources[i] + p * t->source_stride + 2 * (int64_t)source;
             const real b = f[1] * run.tap.filter_sign, d = x[1] * run.tap.source_sign;
-            sum[0] += f[0] * x[0] - b * d, sum[1] += f[0] * d + b * x[0];
+            sum[0] += f[0] * x[0] - b * d;
+            sum[1] += f[0] * d + b * x[0];
         }
     }
 }

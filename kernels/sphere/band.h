@@ -194,8 +194,10 @@ GP_SHARED void finish_ring(const EdgeArgs *edges, int64_t ring) {
     zero[0] = zero[0] * (real)edges->factor + mean;
     if (!edges->are_real)
         zero[1] = 0;
-    if (edges->grid.columns % 2 == 0 && !(edges->are_real && edges->factor == 1))
-        nyquist[0] *= (real)edges->factor, nyquist[1] = 0;
+    if (edges->grid.columns % 2 == 0 && !(edges->are_real && edges->factor == 1)) {
+        nyquist[0] *= (real)edges->factor;
+        nyquist[1] = 0;
+    }
 }
 
 /* `ring` counts [batch, rows]. */

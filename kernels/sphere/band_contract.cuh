@@ -49,8 +49,10 @@ struct Contraction {
         if ((s.first_kernel += STAGED_KERNELS) < band.filters.kernels)
             return s;
         s.first_kernel = 0;
-        if (++s.alias == aliases)
-            s.alias = 0, s.row++;
+        if (++s.alias == aliases) {
+            s.alias = 0;
+            s.row++;
+        }
         if (aliases > 1)
             s.tap = band_tap(&band, frequency, s.alias);
         return s;
@@ -162,8 +164,10 @@ __global__ void __launch_bounds__(WARP *CONTRACT_WARPS, 2)
     real sign = 1;
     const int source_rows = warp_max(c.joint.end - c.joint.first);
     typename Contraction<ROWS>::Step step = {0, 0, 0, band_tap(&band, c.frequency, 0)};
-    if (source_rows > 0)
-        c.stage(step, staged[0]), c.fetch(c.source(step), int(band.filters.kernels), ahead);
+    if (source_rows > 0) {
+        c.stage(step, staged[0]);
+        c.fetch(c.source(step), int(band.filters.kernels), ahead);
+    }
     for (int current = 0; step.row < source_rows; current ^= 1) {
         const auto following = c.after(step);
         __pipeline_wait_prior(0);

@@ -35,7 +35,8 @@ struct Tiling {
         const int64_t turns = divide_up(groups, most_warps);
         warps = int(divide_up(groups, turns));
         across = unsigned(clamped(divide_up(ENOUGH_BLOCKS, tiles), divide_up(turns, most_rounds), turns));
-        rounds = int(divide_up(turns, across)), across = unsigned(divide_up(turns, rounds));
+        rounds = int(divide_up(turns, across));
+        across = unsigned(divide_up(turns, rounds));
         blocks = unsigned(across * tiles);
     }
 

@@ -25,8 +25,10 @@ GP_SHARED void mix_tile(const MixArgs *mix, Strip strip, const real (*right)[MIX
     Vector sums[MIX_ROWS][2] = {0};
     for (int64_t j = 0; j < lesser(MIX_BLOCK, mix->right.count - first_plane); j++) {
         const Vector *x = (const Vector *)right[j];
-        UNROLL for (int r = 0; r < MIX_ROWS; r++) sums[r][0] += weights[r][j] * x[0],
+        UNROLL for (int r = 0; r < MIX_ROWS; r++) {
+            sums[r][0] += weights[r][j] * x[0];
             sums[r][1] += weights[r][j] * x[1];
+        }
     }
     UNROLL for (int r = 0; r < MIX_ROWS; r++) {
         if (r >= rows)
@@ -39,9 +41,11 @@ GP_SHARED void mix_tile(const MixArgs *mix, Strip strip, const real (*right)[MIX
             for (int l = 0; l < strip.length; l++)
                 left[l] = (first_plane ? left[l] : 0) + made[l / LANES][l % LANES];
         } else if (first_plane == 0) {
-            whole[0] = sums[r][0], whole[1] = sums[r][1];
+            whole[0] = sums[r][0];
+            whole[1] = sums[r][1];
         } else {
-            whole[0] += sums[r][0], whole[1] += sums[r][1];
+            whole[0] += sums[r][0];
+            whole[1] += sums[r][1];
         }
     }
 }

@@ -83,8 +83,10 @@ __global__ void __launch_bounds__(THREADS) correlate_narrow(MixArgs mix, unsigne
             for (int r = 0; r < ROWS; r++)
                 for (int c = 0; c < COLUMNS; c++)
                     sums[r][c] += a[l][r] * b[l][c];
-        if ((first += STEP) >= mix.length)
-            member++, first = 0;
+        if ((first += STEP) >= mix.length) {
+            member++;
+            first = 0;
+        }
     }
 
 #pragma unroll

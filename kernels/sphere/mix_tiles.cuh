@@ -70,7 +70,8 @@ struct Product {
             load_fragments(b, right + swizzled(column + lane / 16 * 8 + lane % 8, term + lane / 8 % 2 * 4));
         for (int i = 0; !TRANSPOSED && i < 4; i++)
             b[i] = right[(term + t + i % 2 * 4) * RIGHT_PITCH + column + g + i / 2 * 8];
-        two[0] = Right(b[0], b[1]), two[1] = Right(b[2], b[3]);
+        two[0] = Right(b[0], b[1]);
+        two[1] = Right(b[2], b[3]);
     }
 
     __device__ __forceinline__ void add_stage(const float *stage) {
@@ -142,8 +143,10 @@ __global__ void __launch_bounds__(Tile::THREADS, Tile::RESIDENT) mix_tiles(MixAr
     Tile tile;
     tile.multiply(int(divide_up(mix.right.count, DEPTH)), left.rows, right.columns, [&](float *stage) {
         Tile::fetch_stage(stage, left, right);
-        left.data += DEPTH, left.columns -= DEPTH;
-        right.data += DEPTH * right.pitch, right.rows -= DEPTH;
+        left.data += DEPTH;
+        left.columns -= DEPTH;
+        right.data += DEPTH * right.pitch;
+        right.rows -= DEPTH;
     });
     tile.store(plane_at(&mix, mix.left, member, group, row) + column, mix.left.pitch, left.rows, right.columns, false);
 }
@@ -165,10 +168,14 @@ __global__ void __launch_bounds__(Tile::THREADS, Tile::RESIDENT) correlate_tiles
     Tile tile;
     tile.multiply(int(steps.end - steps.first), left.rows, right.rows, [&](float *stage) {
         Tile::fetch_stage(stage, left, right);
-        left.data += DEPTH, right.data += DEPTH, right.columns = left.columns -= DEPTH;
+        left.data += DEPTH;
+        right.data += DEPTH;
+        right.columns = left.columns -= DEPTH;
         if (left.columns <= 0) {
-            member++, first = 0;
-            left = corner(mix.left, row), right = corner(mix.right, column);
+            member++;
+            first = 0;
+            left = corner(mix.left, row);
+            right = corner(mix.right, column);
         }
     });
     tile.store(matrix_row(&mix, split, group, row) + column, matrix_pitch(mix.right.count), left.rows, right.rows,

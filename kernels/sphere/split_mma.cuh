@@ -45,7 +45,8 @@ struct Left {
     __device__ __forceinline__ Left(float a0, float a1, float a2, float a3) {
         const float a[] = {a0, a1, a2, a3};
         for (int i = 0; i < 4; i++) {
-            high[i] = __float_as_uint(a[i]), cross[i] = bfloat16_pair(a[i], a[i] - high_part(a[i]));
+            high[i] = __float_as_uint(a[i]);
+            cross[i] = bfloat16_pair(a[i], a[i] - high_part(a[i]));
         }
     }
 };
@@ -58,7 +59,8 @@ struct Right {
         const float b[] = {b0, b1};
         for (int i = 0; i < 2; i++) {
             const float top = high_part(b[i]);
-            high[i] = __float_as_uint(b[i]), cross[i] = bfloat16_pair(b[i] - top, top);
+            high[i] = __float_as_uint(b[i]);
+            cross[i] = bfloat16_pair(b[i] - top, top);
         }
     }
 };

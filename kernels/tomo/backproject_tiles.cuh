@@ -48,8 +48,10 @@ static __device__ __forceinline__ void stage_view(const Pass &pass, StagedViews 
 }
 
 static __device__ __forceinline__ void add_scaled(float4 &sum, float weight, const float4 &x) {
-    sum.x = fmaf(weight, x.x, sum.x), sum.y = fmaf(weight, x.y, sum.y);
-    sum.z = fmaf(weight, x.z, sum.z), sum.w = fmaf(weight, x.w, sum.w);
+    sum.x = fmaf(weight, x.x, sum.x);
+    sum.y = fmaf(weight, x.y, sum.y);
+    sum.z = fmaf(weight, x.z, sum.z);
+    sum.w = fmaf(weight, x.w, sum.w);
 }
 
 /* Voxels are numbered 2 row + column. The one that lands lowest can touch only columns 0 and 1, its two
@@ -118,10 +120,18 @@ static __global__ void __launch_bounds__(BLOCK, 2) backproject(Pass pass, int ac
             const float fraction = lowest - (rounded - 0x1p23F);
             const float4 *columns = &stages[current].columns[slot][0][__float_as_int(rounded) & 63];
             switch (2 * (geometry.y < 0) + (geometry.z < 0)) {
-            case 0: add_view<0>(sums, columns, fraction, geometry); break;
-            case 1: add_view<1>(sums, columns, fraction, geometry); break;
-            case 2: add_view<2>(sums, columns, fraction, geometry); break;
-            default: add_view<3>(sums, columns, fraction, geometry); break;
+            case 0:
+                add_view<0>(sums, columns, fraction, geometry);
+                break;
+            case 1:
+                add_view<1>(sums, columns, fraction, geometry);
+                break;
+            case 2:
+                add_view<2>(sums, columns, fraction, geometry);
+                break;
+            default:
+                add_view<3>(sums, columns, fraction, geometry);
+                break;
             }
         }
     }

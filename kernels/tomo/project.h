@@ -62,8 +62,10 @@ static inline ProjectLayout project_layout(gp_backend backend, int64_t real_byte
     layout.tuned = backend == GP_CUDA && real_bytes == 4 && deep && pass != PASS_POSE;
     if (backend == GP_CPU && deep && pass != PASS_POSE)
         layout.lanes = CPU_LANES;
-    if (layout.tuned && pass == PASS_PROJECT)
-        layout.lanes = BUNDLE_LANES, layout.border = BUNDLE_BORDER;
+    if (layout.tuned && pass == PASS_PROJECT) {
+        layout.lanes = BUNDLE_LANES;
+        layout.border = BUNDLE_BORDER;
+    }
     layout.groups = divide_up(p->slices, layout.lanes);
 
     int64_t cells = pass == PASS_BACKPROJECT ? p->views * (p->detector + 2)

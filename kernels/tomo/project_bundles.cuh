@@ -96,7 +96,8 @@ static __global__ void __launch_bounds__(THREADS, 4) project(Pass pass, int acro
         reinterpret_cast<const float4 *>(pass.packed) + (group * ray.group_stride + ray.first_voxel) * QUADS + quad;
     b.position = llrint((ray.start + (reversed ? (RAYS - 1) / ray.pitch : 0)) * 0x1p32);
     b.slope = llrint(ray.slope * 0x1p32);
-    b.line_stride = int(ray.line_stride) * QUADS, b.voxel_stride = int(ray.voxel_stride) * QUADS;
+    b.line_stride = int(ray.line_stride) * QUADS;
+    b.voxel_stride = int(ray.voxel_stride) * QUADS;
     b.length = int(ray.length);
     b.spacing = float(1 / fabs(ray.pitch));
 

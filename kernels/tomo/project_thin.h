@@ -31,7 +31,8 @@ GP_SHARED bool locate_run(LocatedRun *run, const double positions[RUN], int coun
         end--;
     if (first == end)
         return false;
-    run->first = first, run->end = end;
+    run->first = first;
+    run->end = end;
     run->base = lesser((int64_t)(positions[first] + 1), (int64_t)(positions[end - 1] + 1)) - 1;
     const double shift = (double)(run->base + 1);
     for (int k = 0; k < RUN; k++) {
@@ -89,7 +90,8 @@ GP_SHARED void backproject_run(const Pass *pass, int64_t group, int64_t a, doubl
         return;
     for (int k = 0; k < RUN; k++) {
         const real f = run.high[k];
-        run.low[k] = footprint(f, inverse_reach), run.high[k] = footprint(1 - f, inverse_reach);
+        run.low[k] = footprint(f, inverse_reach);
+        run.high[k] = footprint(1 - f, inverse_reach);
     }
     gather_run(&run, sinogram_row(pass, NARROW_LANES, group, a) + NARROW_LANES, NARROW_LANES, sums);
 }

@@ -8,7 +8,9 @@ typedef struct {
 } Row;
 
 GP_SHARED void set_entry(Row *row, int64_t i, TvTriple value) {
-    row->d[i] = value.d, row->h[i] = value.h, row->w[i] = value.w;
+    row->d[i] = value.d;
+    row->h[i] = value.h;
+    row->w[i] = value.w;
 }
 
 GP_SHARED void flux_row(TvKind kind, const TvArgs *tv, TvCorner at, int64_t columns, Row *restrict flux,
@@ -81,9 +83,15 @@ GP_VECTORISED static void march_box(const TvArgs *tv, int64_t box) {
     TvCorner corner = tv_corner(tv, box, TV_CPU_PLANES, TV_CPU_ROWS, TV_CPU_COLUMNS);
     double *part = (double *)tv->workspace + 3 * box;
     switch (tv->kind) {
-    case TV_ISO: march(TV_ISO, tv, corner, part); break;
-    case TV_SQ: march(TV_SQ, tv, corner, part); break;
-    case TV_L1: march(TV_L1, tv, corner, part); break;
+    case TV_ISO:
+        march(TV_ISO, tv, corner, part);
+        break;
+    case TV_SQ:
+        march(TV_SQ, tv, corner, part);
+        break;
+    case TV_L1:
+        march(TV_L1, tv, corner, part);
+        break;
     }
 }
 

@@ -91,8 +91,11 @@ __device__ __forceinline__ void march(const TvArgs &tv, TvCorner corner, double 
                     out.at[c - 1] =
                         (from_plane[r - 1][c - 1] - flux.d) + (from_row[c - 1] - flux.h) + (from_column - flux.w);
                     from_plane[r - 1][c - 1] = flux.d;
-                    if (y < height && (ALIGNED || x < width))
-                        sum.d += term.d, sum.h += term.h, sum.w += term.w;
+                    if (y < height && (ALIGNED || x < width)) {
+                        sum.d += term.d;
+                        sum.h += term.h;
+                        sum.w += term.w;
+                    }
                 }
                 if (c > 0)
                     from_row[c - 1] = flux.h;
@@ -103,8 +106,11 @@ __device__ __forceinline__ void march(const TvArgs &tv, TvCorner corner, double 
                                         left,
                                     out, width - left);
         }
-        if (z >= first)
-            sums[0] += sum.d, sums[1] += sum.h, sums[2] += sum.w;
+        if (z >= first) {
+            sums[0] += sum.d;
+            sums[1] += sum.h;
+            sums[2] += sum.w;
+        }
         here = deeper;
     }
 }

@@ -76,7 +76,9 @@ GP_SHARED TvTriple tv_weights(const TvArgs *tv) {
     const real *given = (const real *)tv->weight;
     TvTriple weight = {0, 0, 0};
     if (given && tv->kind == TV_L1) {
-        weight.d = given[0], weight.h = given[1], weight.w = given[2];
+        weight.d = given[0];
+        weight.h = given[1];
+        weight.w = given[2];
     } else if (given) {
         weight.d = weight.h = weight.w = (real)(given[0] * tv_scale(tv) * (tv->kind == TV_SQ ? 2 : 1));
     }
@@ -100,8 +102,11 @@ GP_SHARED real tv_signed(real weight, real x) {
 GP_SHARED TvTriple tv_flux(TvKind kind, TvTriple step, bool whole, real eps, TvTriple weight, TvTriple *term) {
     TvTriple flux;
     if (kind == TV_L1) {
-        term->d = fabs(step.d), term->h = fabs(step.h), term->w = fabs(step.w);
-        flux.d = tv_signed(weight.d, step.d), flux.h = tv_signed(weight.h, step.h);
+        term->d = fabs(step.d);
+        term->h = fabs(step.h);
+        term->w = fabs(step.w);
+        flux.d = tv_signed(weight.d, step.d);
+        flux.h = tv_signed(weight.h, step.h);
         flux.w = tv_signed(weight.w, step.w);
         return flux;
     }
@@ -111,9 +116,12 @@ GP_SHARED TvTriple tv_flux(TvKind kind, TvTriple step, bool whole, real eps, TvT
         real inverse = tv_inverse_root(square);
         factor = (whole & (square != 0)) ? inverse : 0;
     }
-    term->d = square * factor, term->h = term->w = 0;
+    term->d = square * factor;
+    term->h = term->w = 0;
     factor *= weight.d;
-    flux.d = factor * step.d, flux.h = factor * step.h, flux.w = factor * step.w;
+    flux.d = factor * step.d;
+    flux.h = factor * step.h;
+    flux.w = factor * step.w;
     return flux;
 }
 

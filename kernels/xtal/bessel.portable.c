@@ -13,7 +13,8 @@ GP_SHARED Parts power_series(double x) {
     double term = 1, zeroth = 1, first = 0.5;
     for (int k = 1; term > NEGLIGIBLE * zeroth; k++) {
         term *= x * x / (4 * k * k);
-        zeroth += term, first += term / (2 * k + 2);
+        zeroth += term;
+        first += term / (2 * k + 2);
     }
     const Parts parts = {log(zeroth) - x, 1 - x * first / zeroth, first / zeroth};
     return parts;
@@ -23,8 +24,10 @@ GP_SHARED Parts asymptotic_series(double x) {
     double term0 = 1, term1 = 1, zeroth = 1, gap = 0;
     for (int k = 1; k < 2 * LARGE_ARGUMENT && term0 > NEGLIGIBLE * gap; k++) {
         const double odd_square = (2 * k - 1) * (2 * k - 1), scale = 1 / (8 * k * x);
-        term0 *= odd_square * scale, term1 *= (odd_square - 4) * scale;
-        zeroth += term0, gap += term0 - term1;
+        term0 *= odd_square * scale;
+        term1 *= (odd_square - 4) * scale;
+        zeroth += term0;
+        gap += term0 - term1;
     }
     const Parts parts = {log(zeroth / sqrt(2 * PI * x)), gap / zeroth, (1 - gap / zeroth) / x};
     return parts;

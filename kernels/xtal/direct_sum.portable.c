@@ -16,7 +16,8 @@ GP_SHARED Meeting meet(const DirectSumArgs *args, int64_t atom, int64_t reflecti
     atom_position(atoms->values.xyz, atom, m.xyz);
     atom_displacement(atoms, atom, m.u);
     const double quarter_square = cell_inverse_d_squared(&args->cell, m.h) / 4;
-    m.scattering[0] = 0, m.scattering[1] = args->f_imag ? (double)((const real *)args->f_imag)[kind] : 0;
+    m.scattering[0] = 0;
+    m.scattering[1] = args->f_imag ? (double)((const real *)args->f_imag)[kind] : 0;
     for (int64_t k = kind * TERMS; k < (kind + 1) * TERMS; k++)
         m.scattering[0] += ((const real *)atoms->ff_a)[k] * exp(-((const real *)atoms->ff_b)[k] * quarter_square);
     return m;
@@ -44,10 +45,12 @@ GP_SHARED void sum_atoms(const DirectSumArgs *args, int64_t item) {
         const double occ = ((const real *)args->atoms.values.occ)[atom];
         for (int64_t op = 0; op < args->operators; op++) {
             copy_wave(args, &m, op, wave, p);
-            sum[0] += occ * wave[0], sum[1] += occ * wave[1];
+            sum[0] += occ * wave[0];
+            sum[1] += occ * wave[1];
         }
     }
-    ((real *)args->f)[2 * item] = (real)sum[0], ((real *)args->f)[2 * item + 1] = (real)sum[1];
+    ((real *)args->f)[2 * item] = (real)sum[0];
+    ((real *)args->f)[2 * item + 1] = (real)sum[1];
 }
 
 GP_SHARED void sum_reflections(const DirectSumArgs *args, int64_t atom) {

@@ -16,19 +16,24 @@ GP_SHARED double measure_distance(Points x, Points d) {
     double u[3];
     difference3(x[1], x[0], u);
     const double length = sqrt(dot3(u, u));
-    for (int i = 0; i < 3; i++)
-        d[1][i] = u[i] * inverse_or_zero(length), d[0][i] = -d[1][i];
+    for (int i = 0; i < 3; i++) {
+        d[1][i] = u[i] * inverse_or_zero(length);
+        d[0][i] = -d[1][i];
+    }
     return length;
 }
 
 GP_SHARED double measure_angle(Points x, Points d) {
     double u[3], v[3], normal[3];
-    difference3(x[0], x[1], u), difference3(x[2], x[1], v);
-    cross3(u, v, normal), cross3(u, normal, d[0]), cross3(normal, v, d[2]);
+    difference3(x[0], x[1], u);
+    difference3(x[2], x[1], v);
+    cross3(u, v, normal);
+    cross3(u, normal, d[0]);
+    cross3(normal, v, d[2]);
     const double area = sqrt(dot3(normal, normal));
     for (int i = 0; i < 3; i++) {
-        d[0][i] *= DEGREES * inverse_or_zero(area * dot3(u, u)),
-            d[2][i] *= DEGREES * inverse_or_zero(area * dot3(v, v));
+        d[0][i] *= DEGREES * inverse_or_zero(area * dot3(u, u));
+        d[2][i] *= DEGREES * inverse_or_zero(area * dot3(v, v));
         d[1][i] = -d[0][i] - d[2][i];
     }
     return DEGREES * atan2(area, dot3(u, v));
@@ -37,8 +42,11 @@ GP_SHARED double measure_angle(Points x, Points d) {
 /* The derivatives are those of Blondel and Karplus, J. Comput. Chem. 17, 1132 (1996). */
 GP_SHARED double measure_torsion(Points x, Points d) {
     double u[3], v[3], w[3], near[3], far[3];
-    difference3(x[1], x[0], u), difference3(x[2], x[1], v), difference3(x[3], x[2], w);
-    cross3(u, v, near), cross3(v, w, far);
+    difference3(x[1], x[0], u);
+    difference3(x[2], x[1], v);
+    difference3(x[3], x[2], w);
+    cross3(u, v, near);
+    cross3(v, w, far);
     const double length = sqrt(dot3(v, v));
     const double before = dot3(u, v) * inverse_or_zero(dot3(v, v)), after = dot3(w, v) * inverse_or_zero(dot3(v, v));
     for (int i = 0; i < 3; i++) {
@@ -102,14 +110,16 @@ GP_SHARED double plane_energy(const GeometryArgs *args, int64_t begin, int64_t e
             centre[i] += x[i] / (double)(end - begin);
     }
     for (int64_t slot = begin; slot < end; slot++) {
-        atom_position(args->positions, slot, x), difference3(x, centre, x);
+        atom_position(args->positions, slot, x);
+        difference3(x, centre, x);
         for (int i = 0; i < 3; i++)
             for (int j = i; j < 3; j++)
                 scatter[symmetric_place(i, j)] += x[i] * x[j];
     }
     symmetric_least_axis(scatter, normal);
     for (int64_t slot = begin; slot < end; slot++) {
-        atom_position(args->positions, slot, x), difference3(x, centre, x);
+        atom_position(args->positions, slot, x);
+        difference3(x, centre, x);
         const double z = dot3(x, normal) / sigma;
         for (int i = 0; i < 3; i++)
             ((real *)args->slopes)[3 * slot + i] = (real)(z * normal[i] / sigma);

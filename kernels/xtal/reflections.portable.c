@@ -50,7 +50,8 @@ GP_SHARED void gather(const ReflectionArgs *args, int64_t item) {
         Complex z = *image_in_box(args, item / args->reflections, images[s]);
         z.im = images[s] & IMAGE_MIRRORED ? z.im : -z.im;
         z = shifted(z, images[s]);
-        sum.re += z.re, sum.im += z.im;
+        sum.re += z.re;
+        sum.im += z.im;
     }
     ((Complex *)args->f)[item] = sum;
 }
@@ -67,7 +68,8 @@ GP_SHARED void scatter(const ReflectionArgs *args, int64_t item) {
         Complex z = f[images[i] >> IMAGE_REFLECTION_SHIFT & (MOST_REFLECTIONS - 1)];
         z.im = -z.im;
         z = shifted(z, images[i]);
-        sum.re += z.re / 2, sum.im += (images[i] & IMAGE_MIRRORED ? -z.im : z.im) / 2;
+        sum.re += z.re / 2;
+        sum.im += (images[i] & IMAGE_MIRRORED ? -z.im : z.im) / 2;
     }
     *image_in_box(args, member, images[first]) = sum;
 }

@@ -11,7 +11,8 @@ typedef struct {
 GP_SHARED void bound_ball(const SolventMaskArgs *args, Ball *ball) {
     for (int i = 0; i < 3; i++) {
         double reach = ball->radius * cell_fraction_per_length(&args->cell, i) * (double)args->grid[i] + 1e-9;
-        ball->low[i] = (int32_t)ceil(ball->centre[i] - reach), ball->high[i] = (int32_t)floor(ball->centre[i] + reach);
+        ball->low[i] = (int32_t)ceil(ball->centre[i] - reach);
+        ball->high[i] = (int32_t)floor(ball->centre[i] + reach);
     }
 }
 
@@ -29,7 +30,8 @@ GP_SHARED void ball_row(const SolventMaskArgs *args, const Ball *ball, int32_t x
     const double room =
         nearest * nearest + (ball->radius * ball->radius - dot3(start, start)) / dot3(step, step) + 1e-12;
     const double half = room >= 0 ? sqrt(room) : -1;
-    *first = (int32_t)ceil(ball->centre[2] + nearest - half), *last = (int32_t)floor(ball->centre[2] + nearest + half);
+    *first = (int32_t)ceil(ball->centre[2] + nearest - half);
+    *last = (int32_t)floor(ball->centre[2] + nearest + half);
 }
 
 GP_SHARED int64_t row_start(const SolventMaskArgs *args, int32_t x, int32_t y) {

@@ -13,8 +13,10 @@ GP_SHARED bool shape_term(const SplatArgs *splat, const double covariance[6], do
                           double *slack) {
     const double(*f)[3] = splat->to_voxels;
     double adjugate[6], determinant = symmetric_adjugate(covariance, adjugate), width[3], leaning = 0;
-    for (int i = 0; i < 3; i++)
-        width[i] = sqrt(covariance[i]), term->reach[i] = (real)(splat->cutoff * width[i]);
+    for (int i = 0; i < 3; i++) {
+        width[i] = sqrt(covariance[i]);
+        term->reach[i] = (real)(splat->cutoff * width[i]);
+    }
     for (int i = 0; i < 6; i++)
         term->exponent[i] = (real)(adjugate[i] * (-LOG2_E / 2 / determinant));
     term->height = (real)(amplitude * f[0][0] * f[1][1] * f[2][2] / sqrt(8 * PI * PI * PI * determinant));
@@ -73,15 +75,18 @@ GP_SHARED int64_t bin_of(const SplatArgs *splat, int64_t atom, const int32_t vox
 GP_SHARED void file_atom(const SplatArgs *splat, int64_t atom) {
     Blob blob;
     Extent extent;
-    memset(&blob, 0, sizeof blob), memset(&extent, 0, sizeof extent);
+    memset(&blob, 0, sizeof blob);
+    memset(&extent, 0, sizeof extent);
     if (!shape_blob(splat, atom, &blob, &extent) || !place_blob(splat, atom, &blob, &extent)) {
         gp_report(splat->reporter, atom);
-        memset(&blob, 0, sizeof blob), memset(&extent, 0, sizeof extent);
+        memset(&blob, 0, sizeof blob);
+        memset(&extent, 0, sizeof extent);
     }
     for (int i = 0; i < 3; i++)
         atomic_raise(&splat->widest[i], (int32_t)ceilf(extent.reach[i]));
     extent.filed_before = atomic_exchange(&splat->last_filed[bin_of(splat, atom, blob.voxel)], (int32_t)atom + 1);
-    ((Blob *)splat->blobs)[atom] = blob, splat->extents[atom] = extent;
+    ((Blob *)splat->blobs)[atom] = blob;
+    splat->extents[atom] = extent;
 }
 
 /* Each atom finds its successor in its bin, and the first of them describes the bin. */

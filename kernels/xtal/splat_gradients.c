@@ -19,7 +19,9 @@ GP_SHARED void add_lines(const SplatArgs *splat, const real *cotangent, const Bo
             picked[l] = plane[lines->place[l]];
         FOR_LANES (l, LANES) {
             real value = picked[l] * decay2(lines->constant[l] + dx * lines->slope[l] + square);
-            s0[l] += value, s1[l] += value * dx, s2[l] += value * (dx * dx);
+            s0[l] += value;
+            s1[l] += value * dx;
+            s2[l] += value * (dx * dx);
         }
     }
     FOR_LANES (l, LANES) {
@@ -38,10 +40,16 @@ GP_VECTORISED static void gather_moments(const SplatArgs *splat, const real *cot
     for (int32_t y = 0; y < box.size[1]; y++) {
         for (int32_t z = 0; z < box.size[2]; z++) {
             const Line line = box_line(splat, &box, term->exponent, y, z);
-            lines.dy[count] = line.dy, lines.dz[count] = line.dz, lines.constant[count] = line.constant;
-            lines.slope[count] = line.slope, lines.place[count] = line.place, lines.weight[count] = 1;
-            if (++count == LANES)
-                add_lines(splat, cotangent, &box, curvature, &lines, moments), count = 0;
+            lines.dy[count] = line.dy;
+            lines.dz[count] = line.dz;
+            lines.constant[count] = line.constant;
+            lines.slope[count] = line.slope;
+            lines.place[count] = line.place;
+            lines.weight[count] = 1;
+            if (++count == LANES) {
+                add_lines(splat, cotangent, &box, curvature, &lines, moments);
+                count = 0;
+            }
         }
     }
     for (int l = count; l < LANES; l++)

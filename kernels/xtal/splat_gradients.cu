@@ -15,7 +15,9 @@ static __device__ __forceinline__ void gather_moments(const SplatArgs &splat, co
 #pragma unroll 4
             for (int i = 0; i < run; i++, voxel += plane, dx += 1) {
                 const real value = __ldg(voxel) * decay2(line.constant + dx * (line.slope + dx * term.exponent[0]));
-                s0 += value, s1 += value * dx, s2 += value * dx * dx;
+                s0 += value;
+                s1 += value * dx;
+                s2 += value * dx * dx;
             }
             left -= run;
         }
@@ -70,7 +72,9 @@ static __device__ __forceinline__ void add_round_line(const SplatArgs &splat, co
             const real value = __ldg(voxel), square = rx * rx + across, first = value * rx, second = value * square;
             for (int k = 0; k < TERMS; k++) {
                 const real shape = decay2(terms[k].rate * square);
-                s0[k] += shape * value, s1[k] += shape * first, s2[k] += shape * second;
+                s0[k] += shape * value;
+                s1[k] += shape * first;
+                s2[k] += shape * second;
             }
         }
         left -= run;
@@ -78,7 +82,9 @@ static __device__ __forceinline__ void add_round_line(const SplatArgs &splat, co
     real pull = 0;
     for (int k = 0; k < TERMS; k++) {
         const real force = terms[k].height * terms[k].stiffness;
-        slopes[BY_OCC] += terms[k].height * s0[k], slopes[BY_XYZ] += force * s1[k], pull += force * s0[k];
+        slopes[BY_OCC] += terms[k].height * s0[k];
+        slopes[BY_XYZ] += force * s1[k];
+        pull += force * s0[k];
         slopes[BY_U] += force * terms[k].stiffness * s2[k];
     }
     slopes[BY_XYZ + 1] += pull * line.ry;

@@ -31,7 +31,8 @@ typedef struct {
 
 GP_SHARED Line box_line(const SplatArgs *splat, const Box *box, const real e[6], int32_t y, int32_t z) {
     Line line;
-    line.dy = box->from_atom[1] + (real)y, line.dz = box->from_atom[2] + (real)z;
+    line.dy = box->from_atom[1] + (real)y;
+    line.dz = box->from_atom[2] + (real)z;
     line.constant = line.dy * (e[1] * line.dy + 2 * e[5] * line.dz) + e[2] * line.dz * line.dz;
     line.slope = 2 * (e[3] * line.dy + e[4] * line.dz);
     line.place = wrapped_near(box->start[1] + y, splat->grid[1]) * splat->grid[2] +

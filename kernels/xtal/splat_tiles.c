@@ -23,8 +23,10 @@ GP_SHARED void draw_separable(const Stamp *stamp, const real *dx, const real *dy
 GP_SHARED void draw_term(const Stamp *stamp, int k, const real *dx, const real *dy, Sums *sums) {
     const real *e = stamp->general[k].exponent, height = stamp->general[k].height;
     real constant[COLUMNS], slope[COLUMNS];
-    FOR_LANES (c, COLUMNS)
-        constant[c] = column_constant(e, dx[c], dy[c]), slope[c] = column_slope(e, dx[c], dy[c]);
+    FOR_LANES (c, COLUMNS) {
+        constant[c] = column_constant(e, dx[c], dy[c]);
+        slope[c] = column_slope(e, dx[c], dy[c]);
+    }
     for (int z = 0; z < TILE; z++) {
         const real dz = stamp->from_atom[2] + (real)z, square = dz * dz * e[2];
         FOR_LANES (c, COLUMNS)
@@ -36,8 +38,10 @@ GP_VECTORISED static void draw(const SplatArgs *splat, const Visitor *visitor, S
     Stamp stamp;
     stamp_make(splat, visitor, &stamp);
     real dx[COLUMNS], dy[COLUMNS];
-    FOR_LANES (c, COLUMNS)
-        dx[c] = stamp.from_atom[0] + (real)(c >> 3), dy[c] = stamp.from_atom[1] + (real)(c & (TILE - 1));
+    FOR_LANES (c, COLUMNS) {
+        dx[c] = stamp.from_atom[0] + (real)(c >> 3);
+        dy[c] = stamp.from_atom[1] + (real)(c & (TILE - 1));
+    }
     if (stamp.terms < 0)
         draw_separable(&stamp, dx, dy, sums);
     for (int k = 0; k < TERMS && stamp.terms > 0; k++)

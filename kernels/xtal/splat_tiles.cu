@@ -90,7 +90,8 @@ static __device__ __forceinline__ void draw_visitors(const SplatArgs &splat, con
             const unsigned hits = __ballot_sync(~0U, hit);
             if (hit)
                 memory.queue[queued + __popc(hits & ((1U << lane) - 1))] = visitor;
-            queued += __popc(hits), visitor.link = next;
+            queued += __popc(hits);
+            visitor.link = next;
         }
     }
 }

@@ -22,7 +22,8 @@ GP_SHARED int32_t unwrapped_bin(const SplatArgs *splat, int axis, int32_t voxel)
 GP_SHARED Tile tile_at(const SplatArgs *splat, uint32_t index) {
     Tile tile;
     for (int i = 2; i >= 0; i--) {
-        tile.origin[i] = (int32_t)(index % (uint32_t)splat->tiles[i]) * TILE, index /= (uint32_t)splat->tiles[i];
+        tile.origin[i] = (int32_t)(index % (uint32_t)splat->tiles[i]) * TILE;
+        index /= (uint32_t)splat->tiles[i];
         tile.first[i] = unwrapped_bin(splat, i, tile.origin[i] - splat->widest[i]);
         tile.span[i] = unwrapped_bin(splat, i, tile.origin[i] + TILE - 2 + splat->widest[i]) - tile.first[i] + 1;
     }
@@ -101,14 +102,17 @@ GP_SHARED void stamp_separable(const Blob *blob, Stamp *stamp, real dz) {
     real skew = 0, stretch = 0;
     for (int k = 0; k < TERMS; k++) {
         const Gaussian term = blob->terms[k];
-        if (term.height != 0)
-            skew = 2 * term.exponent[3] / term.exponent[0], stretch = term.exponent[1] / term.exponent[0];
+        if (term.height != 0) {
+            skew = 2 * term.exponent[3] / term.exponent[0];
+            stretch = term.exponent[1] / term.exponent[0];
+        }
         stamp->separable.rate[k] = term.exponent[0];
         FOR_LANES (z, TILE)
             stamp->separable.along_z[k][z] =
                 blob->occ * term.height * decay2(term.exponent[2] * (dz + (real)z) * (dz + (real)z));
     }
-    stamp->separable.skew = skew, stamp->separable.stretch = stretch;
+    stamp->separable.skew = skew;
+    stamp->separable.stretch = stretch;
 }
 
 GP_SHARED void stamp_make(const SplatArgs *splat, const Visitor *visitor, Stamp *stamp) {
@@ -149,7 +153,8 @@ GP_SHARED real column_slope(const real e[6], real dx, real dy) {
 /* Where the column at (x, y) of the tile begins in the density; NULL if it is beyond the grid. */
 GP_SHARED real *tile_column(const SplatArgs *splat, const Tile *tile, int x, int y) {
     const int32_t *grid = splat->grid;
-    x += tile->origin[0], y += tile->origin[1];
+    x += tile->origin[0];
+    y += tile->origin[1];
     if (x >= grid[0] || y >= grid[1])
         return NULL;
     return (real *)splat->density + ((tile->member * grid[0] + x) * grid[1] + y) * grid[2] + tile->origin[2];

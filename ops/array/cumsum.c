@@ -23,7 +23,9 @@ static int64_t workspace(gp_call *call) {
 
 static void forward(gp_call *call) {
     CumsumArgs args = arguments(call);
-    args.in = gp_port_data(call, X, 0), args.out = gp_output_data(call, 0), args.workspace = gp_workspace(call);
+    args.in = gp_port_data(call, X, 0);
+    args.out = gp_output_data(call, 0);
+    args.workspace = gp_workspace(call);
     cumsum(gp_stream_of(call), &args);
 }
 

@@ -18,7 +18,8 @@ static EighArgs arguments(const gp_call *call) {
 static void build_hermitian(gp_call *call) {
     gp_type type = *gp_type_of(gp_port(call, 0));
     gp_set_type(call, VECTORS, &type);
-    type.dtype = gp_real_dtype(type.dtype), type.rank--;
+    type.dtype = gp_real_dtype(type.dtype);
+    type.rank--;
     gp_set_type(call, VALUES, &type);
 }
 
@@ -28,8 +29,10 @@ static int64_t workspace(gp_call *call) {
 
 static void forward(gp_call *call) {
     EighArgs args = arguments(call);
-    args.matrices = gp_port_data(call, 0, 0), args.workspace = gp_workspace(call);
-    args.values = gp_output_data(call, VALUES), args.vectors = gp_output_data(call, VECTORS);
+    args.matrices = gp_port_data(call, 0, 0);
+    args.workspace = gp_workspace(call);
+    args.values = gp_output_data(call, VALUES);
+    args.vectors = gp_output_data(call, VECTORS);
     eigh(gp_stream_of(call), gp_type_of(gp_port(call, 0))->dtype, &args);
 }
 

@@ -131,8 +131,11 @@ static gp_value *transform_axes(gp_fft_kind kind, gp_value *x, const int *axes, 
     int64_t shape[GP_MAX_RANK];
     for (int level = 0; level <= 2; level++)
         for (int axis = 0; axis < rank; axis++)
-            if (priority[axis] == level)
-                shape[placed] = lengths[axis], order[placed] = axis, back[axis] = placed++;
+            if (priority[axis] == level) {
+                shape[placed] = lengths[axis];
+                order[placed] = axis;
+                back[axis] = placed++;
+            }
     return gp_transpose(transform(kind, gp_transpose(x, order), shape + rank - count, count), back);
 }
 

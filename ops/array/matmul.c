@@ -76,7 +76,8 @@ static gp_value *as_batch(gp_value *x, const gp_type *result) {
     int64_t shape[] = {array_outer(type, type->rank - 2), type->shape[type->rank - 2], type->shape[type->rank - 1]};
     if (shape[0] == 1)
         return gp_reshape(x, 3, shape);
-    full.shape[full.rank - 2] = shape[1], full.shape[full.rank - 1] = shape[2];
+    full.shape[full.rank - 2] = shape[1];
+    full.shape[full.rank - 1] = shape[2];
     shape[0] = array_outer(&full, full.rank - 2);
     return gp_reshape(gp_broadcast(x, full.rank, full.shape), 3, shape);
 }
@@ -91,7 +92,8 @@ static gp_value *multiply_matrices(gp_value *a, gp_value *b) {
     gp_value *column_and_row[] = {gp_slice(a, left->rank - 1, 0, 1, 1), gp_slice(b, right->rank - 2, 0, 1, 1)};
     gp_broadcast_together(column_and_row, 2);
     const gp_type *result = gp_type_of(column_and_row[0]);
-    a = as_batch(a, result), b = as_batch(b, result);
+    a = as_batch(a, result);
+    b = as_batch(b, result);
     if (gp_type_of(b)->shape[0] == 1) /* then a's batch is only more rows */
         a = gp_reshape(a, 3, (int64_t[]){1, array_outer(gp_type_of(a), 2), gp_type_of(a)->shape[2]});
     return gp_reshape(product(a, b, false, false), result->rank, result->shape);

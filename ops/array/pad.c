@@ -59,7 +59,8 @@ static void build(gp_call *call) {
     for (int axis = 0; axis < type.rank; axis++, widths += 2) {
         if (widths[0] < 0 || widths[1] < 0 || widths[0] > INT64_MAX / 4 || widths[1] > INT64_MAX / 4)
             gp_fail(graph, "axis %d cannot be padded by %" PRId64 " and %" PRId64, axis, widths[0], widths[1]);
-        start[axis] = widths[0], shape[axis] = widths[0] + type.shape[axis] + widths[1];
+        start[axis] = widths[0];
+        shape[axis] = widths[0] + type.shape[axis] + widths[1];
         if (mode == CONSTANT || shape[axis] == type.shape[axis])
             continue;
         if (type.shape[axis] == 0)

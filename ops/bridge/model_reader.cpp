@@ -160,11 +160,18 @@ void fill_fields(OwnedModel &model) {
     model.residue_names.push_back(nullptr);
     if (model.occs.empty())
         fail("it has no atoms");
-    model.atoms = int64_t(model.occs.size()), model.members = int64_t(structure.models.size());
-    model.xyz = model.xyzs.data(), model.b = model.bs.data(), model.u = model.us.data(), model.occ = model.occs.data();
-    model.element = model.elements.data(), model.conformer = model.conformers.data();
-    model.residue = model.residues.data(), model.offsets = model.starts.data();
-    model.mate_bond = model.mate_bonds.data(), model.mate_bond_count = int64_t(model.mate_bonds.size() / 2);
+    model.atoms = int64_t(model.occs.size());
+    model.members = int64_t(structure.models.size());
+    model.xyz = model.xyzs.data();
+    model.b = model.bs.data();
+    model.u = model.us.data();
+    model.occ = model.occs.data();
+    model.element = model.elements.data();
+    model.conformer = model.conformers.data();
+    model.residue = model.residues.data();
+    model.offsets = model.starts.data();
+    model.mate_bond = model.mate_bonds.data();
+    model.mate_bond_count = int64_t(model.mate_bonds.size() / 2);
     model.deuterium = model.deuteriums.data();
     model.radiations = radiations_in(model.pdb_text.empty() ? values_of(model.document.blocks[0], {"_exptl.method"})
                                                             : structure.get_info("_exptl.method"));

@@ -23,14 +23,19 @@ string unique_name(const Mtz &mtz, const Mtz::Column &column) {
 
 void describe(OwnedReflections &table) {
     const Mtz &mtz = table.mtz;
-    for (const Mtz::Column &column : mtz.columns)
-        table.names.push_back(unique_name(mtz, column)), table.type_list += column.type;
+    for (const Mtz::Column &column : mtz.columns) {
+        table.names.push_back(unique_name(mtz, column));
+        table.type_list += column.type;
+    }
     for (const string &name : table.names)
         table.label_list.push_back(name.c_str());
     if (table.type_list.compare(0, 3, "HHH") != 0)
         fail("its first three columns are not H, K and L");
-    table.rows = mtz.nreflections, table.columns = int(mtz.columns.size());
-    table.labels = table.label_list.data(), table.types = table.type_list.c_str(), table.values = mtz.data.data();
+    table.rows = mtz.nreflections;
+    table.columns = int(mtz.columns.size());
+    table.labels = table.label_list.data();
+    table.types = table.type_list.c_str();
+    table.values = mtz.data.data();
     table.crystal = describe_crystal(mtz.get_cell(), mtz.spacegroup_name, mtz.spacegroup);
     for (int64_t row = 0; row < table.rows; row++)
         for (const float *index = table.values + row * table.columns, *end = index + 3; index < end; index++)
@@ -141,7 +146,8 @@ void read_cif(FileBytes file, OwnedReflections &table) {
                               [](auto &b) { return b.has_tag("_refln.index_h"); });
     if (block == document.blocks.end())
         fail("it has no merged reflections");
-    read_crystal(document.blocks[0], mtz), read_crystal(*block, mtz);
+    read_crystal(document.blocks[0], mtz);
+    read_crystal(*block, mtz);
     table.radiations = radiations_in(values_of(*block, {"_exptl.method", "_diffrn_radiation.pdbx_scattering_type",
                                                         "_diffrn_radiation.probe", "_diffrn.details"}));
     mtz.add_dataset("HKL_base");
@@ -152,7 +158,8 @@ void read_cif(FileBytes file, OwnedReflections &table) {
     for (const Translation &column : TRANSLATIONS) {
         if (!block->has_tag("_refln." + string(column.tag)))
             continue;
-        tags.emplace_back(column.tag), found.push_back(column);
+        tags.emplace_back(column.tag);
+        found.push_back(column);
         mtz.add_column(column.label, column.type, column.type == 'H' ? 0 : 1, -1, false);
     }
     for (auto row : block->find("_refln.", tags))
@@ -185,7 +192,8 @@ const char *reflections_unique(const Crystal *crystal, double d_min, const Refle
     return guarded([&] {
         auto made = std::make_shared<OwnedReflections>();
         Mtz &mtz = made->mtz;
-        mtz.cell = cell_of(*crystal), mtz.spacegroup = &group_of(*crystal);
+        mtz.cell = cell_of(*crystal);
+        mtz.spacegroup = &group_of(*crystal);
         mtz.add_base();
         const gemmi::ReciprocalAsu asu(mtz.spacegroup);
         const gemmi::GroupOps ops = mtz.spacegroup->operations();

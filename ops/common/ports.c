@@ -52,9 +52,12 @@ gp_value *setting_value(const gp_call *call, int setting) {
     if (!gp_given(call, setting))
         return NULL;
     switch (gp_op_of(call)->parameters[setting].kind) {
-    case GP_REAL: return gp_number(graph, gp_real_setting(call, setting));
-    case GP_INTEGERS: return gp_integers(graph, gp_integers_setting(call, setting), gp_count(call, setting));
-    default: return gp_integer(graph, gp_integer_setting(call, setting));
+    case GP_REAL:
+        return gp_number(graph, gp_real_setting(call, setting));
+    case GP_INTEGERS:
+        return gp_integers(graph, gp_integers_setting(call, setting), gp_count(call, setting));
+    default:
+        return gp_integer(graph, gp_integer_setting(call, setting));
     }
 }
 

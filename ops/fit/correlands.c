@@ -53,7 +53,8 @@ static void prepare_mask(const gp_call *call, Correlands *c) {
         unless(count, gp_binary(GP_LESS, ball, squares), GP_WARNING,
                "the model is too large for the box: {} voxel(s) of its mask lie outside the largest ball that fits, "
                "and are cut off when it is rotated");
-    c->mask = mask, c->square_extent = gp_reduce(GP_MAX, squares, GP_ALL_AXES, false);
+    c->mask = mask;
+    c->square_extent = gp_reduce(GP_MAX, squares, GP_ALL_AXES, false);
 }
 
 static void prepare_template(const gp_call *call, Correlands *c) {

@@ -30,13 +30,18 @@ static int64_t workspace(gp_call *call) {
 
 static void forward(gp_call *call) {
     Search search = sizes(call);
-    search.target = gp_port_data(call, TARGET, 0), search.active = gp_port_data(call, ACTIVE, 0);
-    search.probe = gp_port_data(call, TEMPLATE, 0), search.mask = gp_port_data(call, MASK, 0);
+    search.target = gp_port_data(call, TARGET, 0);
+    search.active = gp_port_data(call, ACTIVE, 0);
+    search.probe = gp_port_data(call, TEMPLATE, 0);
+    search.mask = gp_port_data(call, MASK, 0);
     for (int axis = 0; axis < 3; axis++)
         search.live[axis] = gp_port_data(call, LIVE_X + axis, 0);
-    search.reach = gp_port_data(call, REACH, 0), search.norms = gp_port_data(call, NORMS, 0);
-    search.bases = gp_port_data(call, BASES, 0), search.tasks = gp_port_data(call, TASKS, 0);
-    search.score = gp_output_data(call, SCORE), search.index = gp_output_data(call, INDEX);
+    search.reach = gp_port_data(call, REACH, 0);
+    search.norms = gp_port_data(call, NORMS, 0);
+    search.bases = gp_port_data(call, BASES, 0);
+    search.tasks = gp_port_data(call, TASKS, 0);
+    search.score = gp_output_data(call, SCORE);
+    search.index = gp_output_data(call, INDEX);
     search.workspace = gp_workspace(call);
     search_run(gp_stream_of(call), &search);
 }
@@ -57,9 +62,10 @@ static void keep_better(gp_call *call, void *const *held, const void *const *fou
 #pragma omp parallel for if (voxels > 1 << 20)
     for (int64_t i = 0; i < voxels; i++) {
         const double ours = score_at(call, held[SCORE], i), theirs = score_at(call, found[SCORE], i);
-        if (theirs > ours || (theirs == ours && found_index[i] < held_index[i]))
-            memcpy((char *)held[SCORE] + i * size, (const char *)found[SCORE] + i * size, (size_t)size),
-                held_index[i] = found_index[i];
+        if (theirs > ours || (theirs == ours && found_index[i] < held_index[i])) {
+            memcpy((char *)held[SCORE] + i * size, (const char *)found[SCORE] + i * size, (size_t)size);
+            held_index[i] = found_index[i];
+        }
     }
 }
 

@@ -27,7 +27,9 @@ static gp_value *resample_axis(gp_value *map, int axis, double factor) {
     double *share = gp_allocate(graph, (size_t)count * sizeof *share);
     for (int64_t j = 0; j < count; j++) {
         const double place = (double)(j * (length - 1)) / (double)greater(1, count - 1);
-        below[j] = (int32_t)place, above[j] = (int32_t)lesser(below[j] + 1, length - 1), share[j] = place - below[j];
+        below[j] = (int32_t)place;
+        above[j] = (int32_t)lesser(below[j] + 1, length - 1);
+        share[j] = place - below[j];
     }
     const gp_op *take = gp_find_op(graph, "take");
     gp_value *low = GP_APPLY(graph, take, map, integers_literal(graph, below, count, 0), gp_integer(graph, axis));
@@ -52,8 +54,10 @@ static gp_value *trimmed(const gp_call *call, gp_value *map, double start[3]) {
             first++;
         while (peaks[last] <= cutoff)
             last--;
-        first = greater(0, first - MARGIN), last = lesser(length - 1, last + MARGIN);
-        kept = gp_slice(kept, axis, first, 1, last - first + 1), start[2 - axis] = (double)first;
+        first = greater(0, first - MARGIN);
+        last = lesser(length - 1, last + MARGIN);
+        kept = gp_slice(kept, axis, first, 1, last - first + 1);
+        start[2 - axis] = (double)first;
     }
     return kept;
 }

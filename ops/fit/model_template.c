@@ -60,7 +60,8 @@ static void build(gp_call *call) {
     const int64_t atoms = expect_rows(call, COORDS, ANY_LENGTH, 3);
     if (atoms == 0)
         gp_fail(graph, "the model has no atoms");
-    expect_rows(call, WEIGHTS, atoms, 0), expect_rows(call, RADII, atoms, 0);
+    expect_rows(call, WEIGHTS, atoms, 0);
+    expect_rows(call, RADII, atoms, 0);
     expect_grid_shape(graph, "shape", gp_count(call, SHAPE), gp_integers_setting(call, SHAPE));
     const double step = gp_real_setting(call, SPACING), resolution = gp_real_setting(call, RESOLUTION);
 

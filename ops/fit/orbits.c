@@ -47,7 +47,8 @@ static bool relate(Grid grid, const double *rotation, const double *base, double
             flips |= (sign < 0) << FRAME_AXES[frame][row];
         }
         if (matches) {
-            member->frame = frame, member->flips = flips;
+            member->frame = frame;
+            member->flips = flips;
             return true;
         }
     }

@@ -25,7 +25,8 @@ static int best_first(const void *a, const void *b) {
 /* The highest voxel of the connected part that holds `start`. */
 static Peak flood(const Flood *f, int32_t start, uint8_t level, double least) {
     Peak top = {f->score[start], start};
-    f->seen_at[start] = level, f->queue[0] = start;
+    f->seen_at[start] = level;
+    f->queue[0] = start;
     for (int32_t next = 0, end = 1; next < end; next++) {
         const Peak here = {f->score[f->queue[next]], f->queue[next]};
         top = best_first(&here, &top) < 0 ? here : top;
@@ -34,8 +35,10 @@ static Peak flood(const Flood *f, int32_t start, uint8_t level, double least) {
             beside.at[side / 2] += side % 2 ? 1 : -1;
             const int32_t voxel = grid_index(f->grid, beside);
             if (beside.at[side / 2] >= 0 && beside.at[side / 2] < f->grid.side[side / 2] &&
-                f->seen_at[voxel] != level && f->score[voxel] >= least)
-                f->seen_at[voxel] = level, f->queue[end++] = voxel;
+                f->seen_at[voxel] != level && f->score[voxel] >= least) {
+                f->seen_at[voxel] = level;
+                f->queue[end++] = voxel;
+            }
         }
     }
     return top;

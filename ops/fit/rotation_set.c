@@ -37,7 +37,8 @@ static void add_point(TableBuilder *rotations, const Lattice *lattice, const int
     for (int i = 0; i < 3; i++) {
         p[i] = steps[i] * lattice->delta / 2;
         p[i] = lattice->sigma > 0 ? sinh(lattice->sigma * p[i]) / lattice->sigma : p[i];
-        sum += fabs(p[i]), largest = fmax(largest, fabs(p[i]));
+        sum += fabs(p[i]);
+        largest = fmax(largest, fabs(p[i]));
     }
     if (largest >= sqrt(2) - 1 || sum >= 1)
         return;

@@ -66,8 +66,10 @@ static bool write_to(const gp_call *call, FILE *file, VolumeSize size, float *ro
             return false;
         shift = r == 0 ? row[0] : shift;
         for (int64_t i = 0; i < size.width; i++) {
-            header.min = fminf(header.min, row[i]), header.max = fmaxf(header.max, row[i]);
-            sum += row[i] - shift, squares += (row[i] - shift) * (row[i] - shift);
+            header.min = fminf(header.min, row[i]);
+            header.max = fmaxf(header.max, row[i]);
+            sum += row[i] - shift;
+            squares += (row[i] - shift) * (row[i] - shift);
         }
         ok = fwrite(row, sizeof *row, (size_t)size.width, file) == (size_t)size.width;
     }

@@ -63,8 +63,10 @@ static void read_npy(gp_call *call, gp_file *file) {
     const bool is_transposed = *value_of(graph, file, header, "'fortran_order'") == 'T';
     gp_layout layout = given;
     int reversed[GP_MAX_RANK] = {0};
-    for (int axis = 0; is_transposed && axis < given.rank; axis++)
-        reversed[axis] = given.rank - 1 - axis, layout.shape[axis] = given.shape[reversed[axis]];
+    for (int axis = 0; is_transposed && axis < given.rank; axis++) {
+        reversed[axis] = given.rank - 1 - axis;
+        layout.shape[axis] = given.shape[reversed[axis]];
+    }
     gp_value *data = gp_file_array(file, &layout);
     gp_set_result(call, 0, is_transposed ? gp_transpose(data, reversed) : data);
 }

@@ -107,7 +107,8 @@ static KplanesArgs arguments(const gp_call *call, Part part) {
     KplanesArgs k = part.args;
     int64_t feature = (part.scale * length_of(call, ROTATIONS) + part.rotation) * k.channels;
     int64_t plane = 3 * part.rotation * k.height * k.width * k.channels;
-    k.points = gp_port_data(call, POINTS, 0), k.point_gradient = gp_gradient_data(call, POINTS, 0);
+    k.points = gp_port_data(call, POINTS, 0);
+    k.point_gradient = gp_gradient_data(call, POINTS, 0);
     k.rotations = element(call, gp_port_data(call, ROTATIONS, 0), 9 * part.rotation);
     k.rotation_gradient = element(call, gp_gradient_data(call, ROTATIONS, 0), 9 * part.rotation);
     k.planes = element(call, gp_port_data(call, planes_port(call), part.scale), plane);
@@ -181,7 +182,9 @@ gp_value *kplanes_times(const gp_call *kplanes, gp_value *weight) {
     gp_graph *graph = gp_graph_of(kplanes);
     int count = WEIGHTED_PLANES + gp_count(kplanes, PLANES);
     gp_value **ports = gp_allocate(graph, (size_t)count * sizeof(void *));
-    ports[POINTS] = gp_port(kplanes, POINTS), ports[ROTATIONS] = gp_port(kplanes, ROTATIONS), ports[WEIGHTS] = weight;
+    ports[POINTS] = gp_port(kplanes, POINTS);
+    ports[ROTATIONS] = gp_port(kplanes, ROTATIONS);
+    ports[WEIGHTS] = weight;
     for (int i = WEIGHTED_PLANES; i < count; i++)
         ports[i] = gp_port_at(kplanes, PLANES, i - WEIGHTED_PLANES);
     return gp_apply(graph, &WEIGHTED_KPLANES, ports, count);

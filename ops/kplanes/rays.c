@@ -37,11 +37,16 @@ static int64_t workspace(gp_call *call) {
 
 static void run(gp_call *call) {
     RaysArgs r = sizes(call);
-    r.pixels = gp_port_data(call, PIXELS, 0), r.points = gp_output_data(call, 0);
-    r.cotangent = gp_cotangent_data(call, 0), r.terms = gp_workspace(call);
-    r.shifts = gp_port_data(call, SHIFTS, 0), r.shift_gradient = gp_gradient_data(call, SHIFTS, 0);
-    for (int i = 0; i < 3; i++)
-        r.angles[i] = gp_port_data(call, TILT + i, 0), r.angle_gradients[i] = gp_gradient_data(call, TILT + i, 0);
+    r.pixels = gp_port_data(call, PIXELS, 0);
+    r.points = gp_output_data(call, 0);
+    r.cotangent = gp_cotangent_data(call, 0);
+    r.terms = gp_workspace(call);
+    r.shifts = gp_port_data(call, SHIFTS, 0);
+    r.shift_gradient = gp_gradient_data(call, SHIFTS, 0);
+    for (int i = 0; i < 3; i++) {
+        r.angles[i] = gp_port_data(call, TILT + i, 0);
+        r.angle_gradients[i] = gp_gradient_data(call, TILT + i, 0);
+    }
     (gp_is_backward(call) ? rays_backward : rays)(gp_stream_of(call), dtype_of(call), &r);
 }
 

@@ -22,9 +22,11 @@ static int64_t workspace(gp_call *call) {
 static void run(gp_call *call) {
     gp_dtype dtype = port_type(call, SHIFTS)->dtype;
     RampArgs r = sizes(call);
-    r.spectrum = gp_port_data(call, PROBE, 0), r.shifts = gp_port_data(call, SHIFTS, 0),
+    r.spectrum = gp_port_data(call, PROBE, 0);
+    r.shifts = gp_port_data(call, SHIFTS, 0);
     r.workspace = gp_workspace(call);
-    r.spectrum_gradient = gp_gradient_data(call, PROBE, 0), r.shift_gradient = gp_gradient_data(call, SHIFTS, 0);
+    r.spectrum_gradient = gp_gradient_data(call, PROBE, 0);
+    r.shift_gradient = gp_gradient_data(call, SHIFTS, 0);
     r.ramped = gp_is_backward(call) ? (void *)gp_cotangent_data(call, 0) : gp_output_data(call, 0);
     tabulate_ramps(gp_stream_of(call), dtype, &r);
     (gp_is_backward(call) ? ramp_gradients : apply_ramps)(gp_stream_of(call), dtype, &r);

@@ -54,11 +54,16 @@ static int64_t workspace(gp_call *call) {
 
 static MultisliceArgs arguments(const gp_call *call) {
     MultisliceArgs m = sizes(call);
-    m.windows.corners = gp_port_data(call, CORNERS, 0), m.windows.reporter = gp_stream_of(call)->reporter;
-    m.amplitude = gp_port_data(call, AMPLITUDE, 0), m.phase = gp_port_data(call, PHASE, 0);
-    m.probes = gp_port_data(call, PROBES, 0), m.shifts = gp_port_data(call, SHIFTS, 0);
-    m.propagator = gp_port_data(call, PROPAGATOR, 0), m.occupancy = gp_port_data(call, OCCUPANCY, 0);
-    m.waves = gp_output_data(call, WAVES), m.workspace = gp_workspace(call);
+    m.windows.corners = gp_port_data(call, CORNERS, 0);
+    m.windows.reporter = gp_stream_of(call)->reporter;
+    m.amplitude = gp_port_data(call, AMPLITUDE, 0);
+    m.phase = gp_port_data(call, PHASE, 0);
+    m.probes = gp_port_data(call, PROBES, 0);
+    m.shifts = gp_port_data(call, SHIFTS, 0);
+    m.propagator = gp_port_data(call, PROPAGATOR, 0);
+    m.occupancy = gp_port_data(call, OCCUPANCY, 0);
+    m.waves = gp_output_data(call, WAVES);
+    m.workspace = gp_workspace(call);
     return m;
 }
 
@@ -87,7 +92,8 @@ static void backward(gp_call *call) {
     m.intensity = (void *)gp_cotangent_data(call, INTENSITY);
     m.amplitude_gradient = take_patch_gradient(call, AMPLITUDE, &m);
     m.phase_gradient = take_patch_gradient(call, PHASE, &m);
-    m.probe_gradient = gp_gradient_data(call, PROBES, 0), m.shift_gradient = gp_gradient_data(call, SHIFTS, 0);
+    m.probe_gradient = gp_gradient_data(call, PROBES, 0);
+    m.shift_gradient = gp_gradient_data(call, SHIFTS, 0);
     const gp_stream *stream = gp_stream_of(call);
     multislice_backward(stream, precision_of(call), &m);
     const gp_stream aside = gp_fork(stream);
@@ -191,11 +197,14 @@ static void rewrite(gp_call *call) {
                   *phase = gp_producer(call, from.phase, &PATCHES);
     const gp_call *shift = gp_producer(call, from.probes, &FOURIER_SHIFT);
     if (cut_alike(amplitude, phase)) {
-        from.amplitude = gp_port(amplitude, PATCHES_OBJECT), from.phase = gp_port(phase, PATCHES_OBJECT);
+        from.amplitude = gp_port(amplitude, PATCHES_OBJECT);
+        from.phase = gp_port(phase, PATCHES_OBJECT);
         from.corners = gp_port(phase, PATCHES_CORNERS);
     }
-    if (shift)
-        from.probes = probe_spectrum(gp_port(shift, SHIFT_PROBE)), from.shifts = gp_port(shift, SHIFT_SHIFTS);
+    if (shift) {
+        from.probes = probe_spectrum(gp_port(shift, SHIFT_PROBE));
+        from.shifts = gp_port(shift, SHIFT_SHIFTS);
+    }
     if (from.corners || from.shifts)
         call_kernel(call, from);
 }

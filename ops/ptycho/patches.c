@@ -10,11 +10,13 @@ static void run(gp_call *call) {
                          patches->shape[3], patches->shape[4], gp_port_data(call, CORNERS, 0),
                          gp_stream_of(call)->reporter}};
     if (gp_is_backward(call)) {
-        args.object = gp_gradient_data(call, OBJECT, 0), args.patches = (void *)gp_cotangent_data(call, 0);
+        args.object = gp_gradient_data(call, OBJECT, 0);
+        args.patches = (void *)gp_cotangent_data(call, 0);
         args.accumulate = gp_accumulating(call, OBJECT);
         add_patches(gp_stream_of(call), object->dtype, &args);
     } else {
-        args.object = gp_port_data(call, OBJECT, 0), args.patches = gp_output_data(call, 0);
+        args.object = gp_port_data(call, OBJECT, 0);
+        args.patches = gp_output_data(call, 0);
         cut_patches(gp_stream_of(call), object->dtype, &args);
     }
 }

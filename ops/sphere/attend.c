@@ -52,13 +52,16 @@ static int64_t workspace(gp_call *call) {
 
 static void run(gp_call *call) {
     AttentionArgs a = sizes_of(call);
-    a.queries.first = gp_port_data(call, TABLE + QUERY_FIRSTS, 0),
+    a.queries.first = gp_port_data(call, TABLE + QUERY_FIRSTS, 0);
     a.queries.arcs = gp_port_data(call, TABLE + QUERY_ARCS, 0);
-    a.keys.first = gp_port_data(call, TABLE + KEY_FIRSTS, 0), a.keys.arcs = gp_port_data(call, TABLE + KEY_ARCS, 0);
+    a.keys.first = gp_port_data(call, TABLE + KEY_FIRSTS, 0);
+    a.keys.arcs = gp_port_data(call, TABLE + KEY_ARCS, 0);
     a.log_weights = gp_port_data(call, TABLE + LOG_WEIGHTS, 0);
-    a.output = gp_output_data(call, RESULT), a.log_sums = gp_output_data(call, LOG_SUMS);
+    a.output = gp_output_data(call, RESULT);
+    a.log_sums = gp_output_data(call, LOG_SUMS);
     for (int operand = QUERY; operand <= VALUE; operand++) {
-        a.fields[operand] = gp_port_data(call, operand, 0), a.packed[operand] = gp_output_data(call, PACKED + operand);
+        a.fields[operand] = gp_port_data(call, operand, 0);
+        a.packed[operand] = gp_output_data(call, PACKED + operand);
         a.gradients[operand] = gp_gradient_data(call, operand, 0);
     }
     a.fields[COTANGENT] = gp_cotangent_data(call, RESULT);

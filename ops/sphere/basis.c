@@ -141,7 +141,8 @@ Basis basis_make(gp_graph *graph, BasisKind kind, const int64_t *shape, int numb
         list_zernike(&functions, basis.a);
     if (kind == FOURIER_BESSEL)
         list_fourier_bessel(&functions, basis.a, basis.b);
-    basis.functions = functions.data, basis.count = (int)(functions.used / sizeof(BasisFunction));
+    basis.functions = functions.data;
+    basis.count = (int)(functions.used / sizeof(BasisFunction));
     if (kind == HARMONIC)
         normalise_waves(graph, &basis);
     return basis;
@@ -150,9 +151,15 @@ Basis basis_make(gp_graph *graph, BasisKind kind, const int64_t *shape, int numb
 void basis_evaluate(const Basis *basis, double radius, double bearing, double *values, int64_t stride) {
     switch (basis->kind) {
     case MORLET:
-    case HARMONIC: evaluate_waves(basis, radius, bearing, values, stride); break;
-    case ZERNIKE: evaluate_zernike(basis, radius, bearing, values, stride); break;
-    case FOURIER_BESSEL: evaluate_fourier_bessel(basis, radius, bearing, values, stride); break;
+    case HARMONIC:
+        evaluate_waves(basis, radius, bearing, values, stride);
+        break;
+    case ZERNIKE:
+        evaluate_zernike(basis, radius, bearing, values, stride);
+        break;
+    case FOURIER_BESSEL:
+        evaluate_fourier_bessel(basis, radius, bearing, values, stride);
+        break;
     case PIECEWISE_LINEAR:
         for (int k = 0; k < basis->count; k++)
             values[k * stride] = piecewise_linear(basis, k, radius, bearing);

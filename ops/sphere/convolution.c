@@ -139,14 +139,18 @@ static void filter_then_mix(const Route *r, void *field, void *bias, void *weigh
         if (field)
             mix_planes(r->stream, dtype, &mix);
         mix = mix_of_part(r, r->mixed.data, row, false);
-        mix.matrix = r->partial_sums, mix.splits = r->splits, mix.first = row == 0;
+        mix.matrix = r->partial_sums;
+        mix.splits = r->splits;
+        mix.first = row == 0;
         if (weight_gradient)
             mix_correlate(r->stream, dtype, &mix);
     }
     if (field && (bias || by_parseval))
         finish(r, r->mixed, field, by_parseval ? 2 : 1, bias);
     WeightArgs sums = weight_layout(r, false);
-    sums.weight = weight_gradient, sums.matrix = r->partial_sums, sums.splits = r->splits,
+    sums.weight = weight_gradient;
+    sums.matrix = r->partial_sums;
+    sums.splits = r->splits;
     sums.factor = by_parseval ? 2 : 1;
     if (weight_gradient)
         collect_weight(r->stream, dtype, &sums);

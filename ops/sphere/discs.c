@@ -29,7 +29,8 @@ static void add_arcs(Discs *discs, TableBuilder *arcs, int32_t row) {
         if (last < 0)
             continue;
         APPEND(arcs, DiscArc, {row, ring, (int32_t)((columns - last) % columns), (int32_t)length});
-        discs->count++, discs->points += length;
+        discs->count++;
+        discs->points += length;
     }
 }
 

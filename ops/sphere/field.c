@@ -22,8 +22,10 @@ static GridKind match_latitudes(gp_graph *graph, const double *degrees, int64_t 
     for (GridKind kind = 0; kind < GRID_KINDS; kind++) {
         const Grid grid = grid_make(graph, kind, rows, 1);
         const double error = latitude_error(&grid, degrees, flipped);
-        if (error < least)
-            best = kind, least = error;
+        if (error < least) {
+            best = kind;
+            least = error;
+        }
     }
     if (least <= TOLERANCE * 180 / (double)rows)
         return best;

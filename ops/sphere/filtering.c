@@ -27,9 +27,12 @@ static Filters filter_sizes(const gp_call *call) {
 
 static Filters filters_of(const gp_call *call) {
     Filters filters = filter_sizes(call);
-    filters.pairs = gp_port_data(call, PAIRS, 0), filters.reach = gp_port_data(call, REACH, 0);
-    filters.starts = gp_port_data(call, STARTS, 0), filters.columns = gp_port_data(call, COLUMNS, 0);
-    filters.values = gp_port_data(call, VALUES, 0), filters.spectra = gp_port_data(call, SPECTRA, 0);
+    filters.pairs = gp_port_data(call, PAIRS, 0);
+    filters.reach = gp_port_data(call, REACH, 0);
+    filters.starts = gp_port_data(call, STARTS, 0);
+    filters.columns = gp_port_data(call, COLUMNS, 0);
+    filters.values = gp_port_data(call, VALUES, 0);
+    filters.spectra = gp_port_data(call, SPECTRA, 0);
     return filters;
 }
 
@@ -106,7 +109,9 @@ static int64_t workspace(gp_call *call) {
 
 static void convolve_either_way(gp_call *call) {
     Convolution c = convolution_sizes(call, filters_of(call));
-    c.x = gp_port_data(call, X, 0), c.weight = gp_port_data(call, WEIGHT, 0), c.workspace = gp_workspace(call);
+    c.x = gp_port_data(call, X, 0);
+    c.weight = gp_port_data(call, WEIGHT, 0);
+    c.workspace = gp_workspace(call);
     if (gp_is_backward(call))
         convolve_backward(gp_stream_of(call), &c, gp_cotangent_data(call, 0),
                           (ConvolutionGradients){gp_gradient_data(call, X, 0), gp_gradient_data(call, WEIGHT, 0),
@@ -151,7 +156,8 @@ gp_value *filter_field(const FilterTable *table, bool transposed, gp_value *x, g
         return bias ? gp_add(y, gp_reshape(bias, 3, (int64_t[]){gp_size(gp_type_of(bias)), 1, 1})) : y;
     }
     arguments[SPECTRA] = rings_to_spectra(gp_apply(graph, &SPREAD, arguments, SIZES + 1));
-    arguments[X] = rings_to_spectra(x), arguments[BIAS] = bias;
+    arguments[X] = rings_to_spectra(x);
+    arguments[BIAS] = bias;
     return spectra_to_rings(gp_apply(graph, op, arguments, BIAS + 1),
                             (transposed ? table->fine : table->centre).columns);
 }

@@ -25,7 +25,8 @@ static Legendre legendre(int64_t n, double angle) {
     double lower = 1, value = x;
     for (int64_t k = 2; k <= n; k++) {
         const double next = ((double)(2 * k - 1) * x * value - (double)(k - 1) * lower) / (double)k;
-        lower = value, value = next;
+        lower = value;
+        value = next;
     }
     return (Legendre){value, (double)n * (x * value - lower) / sin(angle)};
 }
@@ -38,7 +39,8 @@ static void place_gauss(const Grid *grid, int64_t row) {
         p = legendre(grid->rows, angle);
         angle -= p.value / p.slope;
     }
-    grid->colatitudes[row] = angle, grid->weights[row] = 2 / (p.slope * p.slope);
+    grid->colatitudes[row] = angle;
+    grid->weights[row] = 2 / (p.slope * p.slope);
 }
 
 /* The poles, and the extremes of P_(rows - 1) between them. */
@@ -51,7 +53,8 @@ static void place_lobatto(const Grid *grid, int64_t row) {
         p = legendre(n, angle);
         angle += p.slope / (p.slope / tan(angle) + eigenvalue * p.value);
     }
-    grid->colatitudes[row] = angle, grid->weights[row] = 2 / (eigenvalue * p.value * p.value);
+    grid->colatitudes[row] = angle;
+    grid->weights[row] = 2 / (eigenvalue * p.value * p.value);
 }
 
 static void place_trapezoidal(const Grid *grid, int64_t row) {
@@ -70,8 +73,10 @@ Grid grid_make(gp_graph *graph, GridKind kind, int64_t rows, int64_t columns) {
     const Grid grid = {rows, columns, gp_allocate(graph, bytes), gp_allocate(graph, bytes)};
     for (int64_t row = 0; row < rows; row++)
         place[kind](&grid, row);
-    if (kind != LEGENDRE_GAUSS)
-        grid.colatitudes[0] = 0, grid.colatitudes[rows - 1] = M_PI;
+    if (kind != LEGENDRE_GAUSS) {
+        grid.colatitudes[0] = 0;
+        grid.colatitudes[rows - 1] = M_PI;
+    }
     return grid;
 }
 

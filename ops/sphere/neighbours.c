@@ -41,9 +41,10 @@ static void add_runs(TableBuilder *arcs, int32_t row, const int64_t *points, int
         DiscArc *last = arcs->used > before ? (DiscArc *)((char *)arcs->data + arcs->used) - 1 : NULL;
         const bool wraps = last && last->fine_row == arc.fine_row && last->start == 0 &&
                            arc.start + arc.length == width && last->length <= arc.start;
-        if (wraps)
-            last->start = arc.start, last->length += arc.length;
-        else
+        if (wraps) {
+            last->start = arc.start;
+            last->length += arc.length;
+        } else
             table_append(arcs, &arc, sizeof arc);
     }
 }
@@ -79,7 +80,8 @@ static Discs imported_discs(const gp_call *call) {
         qsort(points + offsets[row], (size_t)length, sizeof *points, compare_points);
         add_runs(&arcs, row, points + offsets[row], length, discs.fine.columns);
     }
-    discs.arcs = arcs.data, discs.count = (int64_t)(arcs.used / sizeof *discs.arcs);
+    discs.arcs = arcs.data;
+    discs.count = (int64_t)(arcs.used / sizeof *discs.arcs);
     return discs;
 }
 

@@ -18,7 +18,8 @@ int32_t *table_without_pairs(gp_graph *graph, Extent centre, Extent fine) {
 }
 
 static void extend_reach(int32_t reach[2], int32_t row) {
-    reach[0] = reach[1] == 0 ? row : reach[0], reach[1] = row + 1;
+    reach[0] = reach[1] == 0 ? row : reach[0];
+    reach[1] = row + 1;
 }
 
 void table_publish(gp_call *call, const HostTable *table) {
@@ -27,8 +28,10 @@ void table_publish(gp_call *call, const HostTable *table) {
     int32_t(*reach)[2] = gp_allocate(graph, (size_t)rows * sizeof *reach);
     for (int32_t t = 0; t < table->centre.rows; t++)
         for (int32_t i = 0; i < table->fine.rows; i++)
-            if (table->pairs[t * table->fine.rows + i] >= 0)
-                extend_reach(reach[t], i), extend_reach(reach[table->centre.rows + i], t);
+            if (table->pairs[t * table->fine.rows + i] >= 0) {
+                extend_reach(reach[t], i);
+                extend_reach(reach[table->centre.rows + i], t);
+            }
     gp_set_result(call, PAIRS, integers_literal(graph, table->pairs, table->centre.rows, table->fine.rows));
     gp_set_result(call, REACH, integers_literal(graph, reach[0], rows, 2));
     gp_set_result(call, STARTS, integers_literal(graph, table->starts, segments + 1, 0));

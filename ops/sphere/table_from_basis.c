@@ -28,9 +28,10 @@ static void sample(gp_graph *graph, const Discs *discs, const Basis *basis, Host
         const DiscArc arc = discs->arcs[segment / kernels];
         table->pairs[arc.centre_row * discs->fine.rows + arc.fine_row] = (int32_t)(segment / kernels);
         for (int32_t j = 0; j < arc.length; j++, sampled++)
-            if (!isnan(table->values[sampled]))
-                table->columns[kept] = (arc.start + j) % (int32_t)columns,
+            if (!isnan(table->values[sampled])) {
+                table->columns[kept] = (arc.start + j) % (int32_t)columns;
                 table->values[kept++] = table->values[sampled];
+            }
     }
 }
 
@@ -66,9 +67,11 @@ static void integrate(const Groups *g) {
         g->groups[i] = (Group){0};
     for (int64_t index = 0; index < g->table->pair_count * g->table->kernels; index++) {
         const Segment s = segment_at(g, index);
-        for (const double *value = s.first; value < s.end; value++)
-            s.group->area += s.weight, s.group->integral += *value * s.weight,
-                s.group->magnitude += fabs(*value) * s.weight;
+        for (const double *value = s.first; value < s.end; value++) {
+            s.group->area += s.weight;
+            s.group->integral += *value * s.weight;
+            s.group->magnitude += fabs(*value) * s.weight;
+        }
     }
 }
 

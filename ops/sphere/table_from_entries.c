@@ -38,7 +38,8 @@ static void build(gp_call *call) {
         table.starts[segment] += table.starts[segment - 1];
     for (int64_t n = 0; n < count; n++) {
         const int32_t place = table.starts[segment_of[n] + 1]++;
-        table.columns[place] = (int32_t)(points[n] % width), table.values[place] = values[n];
+        table.columns[place] = (int32_t)(points[n] % width);
+        table.values[place] = values[n];
     }
     table_publish(call, &table);
 }

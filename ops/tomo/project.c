@@ -73,9 +73,12 @@ static int64_t workspace(gp_call *call) {
 
 static ProjectArgs arguments(const gp_call *call, const void *volume, const void *projections) {
     ProjectArgs p = sizes(call);
-    p.angles = gp_port_data(call, ANGLES, 0), p.shifts = gp_port_data(call, SHIFTS, 0),
+    p.angles = gp_port_data(call, ANGLES, 0);
+    p.shifts = gp_port_data(call, SHIFTS, 0);
     p.centre = gp_port_data(call, CENTRE, 0);
-    p.volume = (void *)volume, p.projections = (void *)projections, p.workspace = gp_workspace(call);
+    p.volume = (void *)volume;
+    p.projections = (void *)projections;
+    p.workspace = gp_workspace(call);
     return p;
 }
 
@@ -89,8 +92,10 @@ static void project_backward(gp_call *call) {
     p.accumulate = gp_accumulating(call, DATA);
     if (gp_wanted(call, DATA))
         backproject(gp_stream_of(call), dtype_of(call), &p);
-    p.volume = gp_port_data(call, DATA, 0), p.angle_gradient = gp_gradient_data(call, ANGLES, 0);
-    p.shift_gradient = gp_gradient_data(call, SHIFTS, 0), p.centre_gradient = gp_gradient_data(call, CENTRE, 0);
+    p.volume = gp_port_data(call, DATA, 0);
+    p.angle_gradient = gp_gradient_data(call, ANGLES, 0);
+    p.shift_gradient = gp_gradient_data(call, SHIFTS, 0);
+    p.centre_gradient = gp_gradient_data(call, CENTRE, 0);
     if (wants_pose(call))
         pose_gradient(gp_stream_of(call), dtype_of(call), &p);
 }

@@ -42,8 +42,10 @@ static int64_t workspace(gp_call *call) {
 /* Serves both passes: going forward there is no cotangent, and no gradient is wanted. */
 static void run(gp_call *call) {
     TvArgs args = arguments(call);
-    args.volume = gp_port_data(call, VOLUME, 0), args.loss = gp_output_data(call, 0);
-    args.weight = gp_cotangent_data(call, 0), args.gradient = gp_gradient_data(call, VOLUME, 0);
+    args.volume = gp_port_data(call, VOLUME, 0);
+    args.loss = gp_output_data(call, 0);
+    args.weight = gp_cotangent_data(call, 0);
+    args.gradient = gp_gradient_data(call, VOLUME, 0);
     args.workspace = gp_workspace(call);
     tv(gp_stream_of(call), gp_type_of(gp_port(call, VOLUME))->dtype, &args);
 }

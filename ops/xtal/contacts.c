@@ -139,10 +139,14 @@ static void build(gp_call *call) {
     if (gp_given(call, SYMOPS) != gp_given(call, CELL))
         gp_fail(graph, "'symops' and 'cell' must be given together");
     if (gp_given(call, CELL)) {
-        cell = expect_cell(call, CELL), search.cell = &cell;
-        search.operators = expect_symops(call, SYMOPS), search.symops = gp_known(gp_port(call, SYMOPS));
+        cell = expect_cell(call, CELL);
+        search.cell = &cell;
+        search.operators = expect_symops(call, SYMOPS);
+        search.symops = gp_known(gp_port(call, SYMOPS));
     }
-    expect_rows(call, ELEMENT, atoms, 0), expect_rows(call, CONFORMER, atoms, 0), expect_rows(call, OCC, atoms, 0);
+    expect_rows(call, ELEMENT, atoms, 0);
+    expect_rows(call, CONFORMER, atoms, 0);
+    expect_rows(call, OCC, atoms, 0);
     Contacts c = {search.cell,
                   expect_indices(call, ELEMENT, HEAVIEST_ELEMENT + 1),
                   expect_indices(call, CONFORMER, INT32_MAX),

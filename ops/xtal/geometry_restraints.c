@@ -111,7 +111,8 @@ static void build(gp_call *call) {
     expect_shape(call, CONTACT_XFORM, 3, (int64_t[]){counts[CONTACT], 3, 4});
     arguments[POSITIONS] = GP_APPLY(graph, gp_find_op(graph, "take"), gp_port(call, XYZ),
                                     table_integers(&slots.atoms, 0), gp_integer(graph, 0));
-    arguments[SLOT_STARTS] = table_integers(&slots.starts, 0), arguments[OWNERS] = table_integers(&slots.owners, 1);
+    arguments[SLOT_STARTS] = table_integers(&slots.starts, 0);
+    arguments[OWNERS] = table_integers(&slots.owners, 1);
     arguments[XFORM] = gp_port(call, CONTACT_XFORM);
     gp_value *energies = gp_apply(graph, &RESTRAINT_ENERGIES, arguments, FIRST_TABLE + RESTRAINT_KINDS);
 

@@ -38,11 +38,13 @@ static void file_atom(Finder *f, int32_t atom) {
     Filed *own = &f->filed[atom];
     multiply_upper(f->cell.to_fractional, f->search->xyz + 3 * (int64_t)atom, own->fraction);
     for (int i = 0; i < 3; i++) {
-        own->cell[i] = (int64_t)floor(own->fraction[i]), own->fraction[i] -= floor(own->fraction[i]);
+        own->cell[i] = (int64_t)floor(own->fraction[i]);
+        own->fraction[i] -= floor(own->fraction[i]);
         own->bin[i] = lesser((int64_t)(own->fraction[i] * (double)f->bins[i]), f->bins[i] - 1);
     }
     int32_t *head = bucket_of(f, own->bin);
-    own->next = *head, *head = atom;
+    own->next = *head;
+    *head = atom;
 }
 
 /* An atom meets its own copy twice: by an operator, and by its inverse. */
@@ -56,8 +58,10 @@ static bool is_repeat(const Neighbours *pair) {
 static void search_bin(const Finder *f, int32_t far, const int64_t *symop, const double image[3],
                        const int64_t unwrapped[3]) {
     int64_t bin[3], cell[3];
-    for (int i = 0; i < 3; i++)
-        bin[i] = wrapped(unwrapped[i], f->bins[i]), cell[i] = (unwrapped[i] - bin[i]) / f->bins[i];
+    for (int i = 0; i < 3; i++) {
+        bin[i] = wrapped(unwrapped[i], f->bins[i]);
+        cell[i] = (unwrapped[i] - bin[i]) / f->bins[i];
+    }
     for (int32_t near = *bucket_of(f, bin); near >= 0; near = f->filed[near].next) {
         const Filed *other = &f->filed[near];
         double step[3], r[3];

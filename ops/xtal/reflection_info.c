@@ -14,7 +14,9 @@ static void build(gp_call *call) {
     for (int64_t r = 0; r < count; r++) {
         const ReflectionSymmetry own = reflection_symmetry(symops, operators, hkl + 3 * r);
         d[r] = 1 / sqrt(cell_inverse_d_squared(&cell, hkl + 3 * r));
-        epsilon[r] = own.epsilon, centric[r] = own.centric, absent[r] = own.absent;
+        epsilon[r] = own.epsilon;
+        centric[r] = own.centric;
+        absent[r] = own.absent;
     }
     gp_set_result(call, D, reals_literal(graph, gp_precision(graph), d, count, 0));
     gp_set_result(call, EPSILON, integers_literal(graph, epsilon, count, 0));

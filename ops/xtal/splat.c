@@ -40,7 +40,8 @@ static int64_t workspace(gp_call *call) {
 
 static void forward(gp_call *call) {
     SplatArgs splat = describe(call, atom_ports_data(call));
-    splat.density = gp_output_data(call, DENSITY), splat.blobs = gp_output_data(call, BLOBS);
+    splat.density = gp_output_data(call, DENSITY);
+    splat.blobs = gp_output_data(call, BLOBS);
     splat.reporter = gp_stream_of(call)->reporter;
     splat_lay_out(&splat, gp_workspace(call));
     splat_file_atoms(gp_stream_of(call), port_type(call, ATOM_XYZ)->dtype, &splat);
@@ -49,7 +50,8 @@ static void forward(gp_call *call) {
 
 static void backward(gp_call *call) {
     SplatArgs splat = describe(call, atom_ports_data(call));
-    splat.density = (void *)gp_cotangent_data(call, DENSITY), splat.blobs = gp_output_data(call, BLOBS);
+    splat.density = (void *)gp_cotangent_data(call, DENSITY);
+    splat.blobs = gp_output_data(call, BLOBS);
     splat_gradients(gp_stream_of(call), port_type(call, ATOM_XYZ)->dtype, &splat);
 }
 

@@ -33,7 +33,8 @@ static void consider_bond(void *context, const Neighbours *pair) {
         return;
     APPEND(&r->tables->atoms[BOND], int32_t, a, b);
     APPEND(&r->tables->parameters[BOND], double, pair->distance, BOND_SIGMA);
-    r->taken_in[a] |= !r->bonded[a], r->taken_in[b] |= !r->bonded[b];
+    r->taken_in[a] |= !r->bonded[a];
+    r->taken_in[b] |= !r->bonded[b];
 }
 
 /* Every angle at the atom, and the volume of its first three arms, which keeps a hand or a flat centre. */
@@ -45,7 +46,9 @@ static void restrain_centre(const Reading *r, int32_t centre) {
         for (const int32_t *a = begin; a < b; a++) {
             if (!coexist(r->model, *a, *b) || !(r->taken_in[*a] || r->taken_in[*b] || r->taken_in[centre]))
                 continue;
-            arm(r->model, centre, *a, u), arm(r->model, centre, *b, v), cross3(u, v, normal);
+            arm(r->model, centre, *a, u);
+            arm(r->model, centre, *b, v);
+            cross3(u, v, normal);
             APPEND(&r->tables->atoms[ANGLE], int32_t, *a, centre, *b);
             APPEND(&r->tables->parameters[ANGLE], double, atan2(sqrt(dot3(normal, normal)), dot3(u, v)) * 180 / PI,
                    ANGLE_SIGMA);
@@ -68,7 +71,10 @@ static void restrain_twist(const Reading *r, int32_t b, int32_t c) {
     for (int32_t i = r->bonds.starts[b]; i < r->bonds.starts[b + 1] && sqrt(dot3(v, v)) < LONGEST_CONJUGATED; i++) {
         for (int32_t j = r->bonds.starts[c]; j < r->bonds.starts[c + 1]; j++) {
             const int32_t a = r->bonds.atoms[i], d = r->bonds.atoms[j];
-            arm(r->model, a, b, u), arm(r->model, c, d, w), cross3(u, v, near), cross3(v, w, far);
+            arm(r->model, a, b, u);
+            arm(r->model, c, d, w);
+            cross3(u, v, near);
+            cross3(v, w, far);
             const double torsion = atan2(sqrt(dot3(v, v)) * dot3(u, far), dot3(near, far)) * 180 / PI;
             if (a == c || d == b || a == d || !coexist(r->model, a, d) || !coexist(r->model, a, c) ||
                 !coexist(r->model, b, d) || fabs(remainder(torsion, 180)) > FLAT_DEGREES)

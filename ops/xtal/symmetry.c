@@ -51,7 +51,9 @@ ReflectionSymmetry reflection_symmetry(const int64_t *symops, int64_t operators,
         const int64_t *earlier = symops;
         while (!symop_same_rotation(earlier, symop))
             earlier += SYMOP_SIZE;
-        own.fixing++, own.epsilon += earlier == symop, own.absent |= phase != 0;
+        own.fixing++;
+        own.epsilon += earlier == symop;
+        own.absent |= phase != 0;
     }
     return own;
 }

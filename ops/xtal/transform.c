@@ -65,10 +65,12 @@ static const gp_op REFLECTION_IMAGES = {
 static void build(gp_call *call) {
     gp_type type = *port_type(call, X);
     if (gp_op_of(call)->variant == TO_GATHER) {
-        type.dtype = gp_complex_dtype(type.dtype), type.rank -= 2;
+        type.dtype = gp_complex_dtype(type.dtype);
+        type.rank -= 2;
         type.shape[type.rank - 1] = port_type(call, HKL)->shape[0];
     } else {
-        type.dtype = gp_real_dtype(type.dtype), type.rank += 2;
+        type.dtype = gp_real_dtype(type.dtype);
+        type.rank += 2;
         for (int i = 0; i < 3; i++)
             type.shape[type.rank - 3 + i] = gp_integers_setting(call, GRID)[i];
     }
@@ -143,7 +145,8 @@ static void transform_batch(const gp_call *call, const FftBatching *batching, ch
     for (int i = 0; i < 3; i++) {
         const int64_t whole = i < 2 ? batching->fft.shape[i] : batching->fft.shape[i] / 2 + 1,
                       reach = passes[2 - i].reach;
-        args.whole[i] = (int32_t)whole, args.box[i] = (int32_t)(!is_pruned ? whole : i < 2 ? 2 * reach + 1 : reach + 1);
+        args.whole[i] = (int32_t)whole;
+        args.box[i] = (int32_t)(!is_pruned ? whole : i < 2 ? 2 * reach + 1 : reach + 1);
     }
     if (inverse)
         scatter_reflections(stream, batching->fft.precision, &args);

@@ -57,18 +57,22 @@ static void add_array(Arena *arena, Bytes *bytes, hid_t file, const char *path, 
     const hid_t options = hdf5_owned(arena, H5Pcreate(H5P_DATASET_CREATE));
     const int rank = (int)take(bytes, 5);
     hsize_t shape[4], chunk[4], count = 1;
-    for (int axis = 0; axis < rank; axis++)
-        count *= shape[axis] = take(bytes, 5),
-                 chunk[axis] = shape[axis] > 1 ? 1 + take(bytes, (unsigned)shape[axis]) : 1;
-    if (rank > 0 && count > 0 && take(bytes, 2))
-        H5Pset_chunk(options, rank, chunk), H5Pset_shuffle(options), H5Pset_deflate(options, 1);
+    for (int axis = 0; axis < rank; axis++) {
+        count *= shape[axis] = take(bytes, 5);
+        chunk[axis] = shape[axis] > 1 ? 1 + take(bytes, (unsigned)shape[axis]) : 1;
+    }
+    if (rank > 0 && count > 0 && take(bytes, 2)) {
+        H5Pset_chunk(options, rank, chunk);
+        H5Pset_shuffle(options);
+        H5Pset_deflate(options, 1);
+    }
     H5Pset_create_intermediate_group(links, true);
 
     double numbers[2 * MOST_ELEMENTS] = {0};
     const char *words[MOST_ELEMENTS];
     char fixed[MOST_ELEMENTS][9] = {{0}};
     for (hsize_t i = 0; i < count; i++) {
-        numbers[i] = i < 8 ? CHOOSE(bytes, NUMBERS) : (double)i,
+        numbers[i] = i < 8 ? CHOOSE(bytes, NUMBERS) : (double)i;
         words[i] = i < 2 && type == text ? CHOOSE(bytes, WORDS) : "";
         memcpy(fixed[i], words[i], strlen(words[i]));
     }

@@ -109,7 +109,9 @@ static void test_every_allocation_may_fail(void **state) {
         const long before = alive;
         countdown = place;
         const gp_status status = run("recipe.yaml", "out", &heard);
-        left = countdown, countdown = 0, failures += status != GP_DONE;
+        left = countdown;
+        countdown = 0;
+        failures += status != GP_DONE;
         if (alive != before || (status == GP_DONE ? !text_equal(heard.printed, "total: 1.5\n")
                                                   : status != GP_FAILED || !strstr(heard.error, "memory")))
             fail_msg("allocation %ld: status %d, %ld blocks leaked: %s%s", place, status, alive - before, heard.printed,
@@ -123,7 +125,8 @@ static void test_every_allocation_may_fail(void **state) {
 }
 
 int main(void) {
-    mallopt(M_TRIM_THRESHOLD, 1 << 28), mallopt(M_MMAP_THRESHOLD, 1 << 24); /* or page faults take most of the time */
+    mallopt(M_TRIM_THRESHOLD, 1 << 28);
+    mallopt(M_MMAP_THRESHOLD, 1 << 24); /* or page faults take most of the time */
     const struct CMUnitTest tests[] = {cmocka_unit_test(test_every_allocation_may_fail)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
