@@ -2,6 +2,7 @@
 
 #include "ir/layout.h"
 
+#include <assert.h>
 #include <math.h>
 
 bool derivative_is_zero(const Node *primitive) {
@@ -155,6 +156,7 @@ static gp_value *of_reduction(const Node *node, gp_value *g) {
 }
 
 gp_value *derivative(const Node *primitive, int input, gp_value *cotangent) {
+    assert(!primitive->op && input < primitive->input_count);
     gp_value *const *inputs = primitive->inputs;
     gp_value *x = inputs[input];
     gp_value *zero = gp_integer(primitive->graph, 0);

@@ -9,6 +9,7 @@
 #include "ir/value_map.h"
 #include "ir/walk.h"
 
+#include <assert.h>
 #include <stdlib.h>
 
 typedef struct {
@@ -95,6 +96,7 @@ static void take_sums(Reverse *r, const gp_call *call, const Bound *port, gp_val
 }
 
 static void schedule_backward(Reverse *r, const gp_call *call, const Node *node) {
+    assert(node->op->backward);
     const gp_op *op = node->op;
     int ins = node->input_count;
     int outs = node->output_count;

@@ -42,6 +42,7 @@ static int message_length(int64_t bytes, int64_t done) {
 }
 
 static void broadcast(const Ranks *ranks, void *data, int64_t bytes, int from) {
+    assert(from >= 0 && from < ranks->count);
     const Communicator *c = ranks->communicator;
     for (int64_t done = 0; done < bytes; done += LONGEST_MESSAGE)
         c->MPI_Bcast((char *)data + done, message_length(bytes, done), c->byte, from, c->handle);
@@ -57,6 +58,7 @@ static void gather(const Ranks *ranks, void *all, int64_t bytes) {
 }
 
 static void send_to(const Ranks *ranks, const void *data, int64_t bytes, int to) {
+    assert(to != ranks->rank && to < ranks->count);
     const Communicator *c = ranks->communicator;
     for (int64_t done = 0; done < bytes; done += LONGEST_MESSAGE)
         c->MPI_Send((const char *)data + done, message_length(bytes, done), c->byte, to, 0, c->handle);

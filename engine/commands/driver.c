@@ -21,13 +21,13 @@ typedef struct {
     Model *model;
     Context *context;
     SweepPoints points;
-    int first, end; /* those that this job runs */
+    int first, end; /* the points that this job runs */
     const char *directory;
-    bool **used;       /* by variant and definition: the variables that it needs */
-    int shared_values; /* those of the first run, which later ones may find again */
-    int64_t peak_bytes;
+    bool **used;            /* by point and definition: the variables that the dry pass needed */
+    int shared_values;      /* how many of the graph's values the first point made; later points keep them */
+    int64_t peak_bytes;     /* of the device, in the largest dry pass */
     gp_status refusal;      /* of the runs whose check failed, while others passed */
-    Text *warnings, *notes; /* by variant */
+    Text *warnings, *notes; /* by point */
     Text printed;
 } Driver;
 

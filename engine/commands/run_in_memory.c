@@ -6,7 +6,10 @@
 #include "store/checkpoint.h"
 #include "store/scalars.h"
 
+#include <assert.h>
+
 bool run_in_memory(RunDirectory *run_dir, const bool *used) {
+    assert(!run_dir->path);
     const gp_listener *listener = run_dir->graph->diagnostics->listener;
     Outputs outputs;
     run_dir->checkpoints = checkpoints_create(run_dir);

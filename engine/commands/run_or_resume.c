@@ -9,6 +9,7 @@
 #include "store/resume.h"
 #include "store/scalars.h"
 
+#include <assert.h>
 #include <errno.h>
 #include <stdio.h>
 #include <unistd.h>
@@ -122,6 +123,7 @@ static bool deserves_report(const RunDirectory *run_dir) {
 
 /* The directory is made before the work, to fail early, and is removed again if it stays empty. */
 bool run_or_resume(RunDirectory *run_dir, const bool *used) {
+    assert(run_dir->path && !session_is_dry(run_dir->session));
     const bool writes = run_dir->solver->ranks->rank == 0;
     const bool is_new = writes && access(run_dir->path, F_OK) != 0;
     Arena *holding = arena_create(run_dir->arena);

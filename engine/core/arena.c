@@ -1,5 +1,6 @@
 #include "core/arena.h"
 
+#include <assert.h>
 #include <limits.h>
 #include <stdint.h>
 #include <stdlib.h>
@@ -122,6 +123,7 @@ void *arena_copy(Arena *arena, const void *data, size_t bytes) {
 }
 
 void arena_defer(Arena *arena, void (*release)(void *), void *resource) {
+    assert(!arena->spare.link);
     link_owned(arena, &arena->spare, release, resource);
     OwnedResource *entry = NEW(arena, OwnedResource);
     unlink_owned(&arena->spare);
@@ -129,6 +131,7 @@ void arena_defer(Arena *arena, void (*release)(void *), void *resource) {
 }
 
 void *arena_grow(Arena *arena, void *items, int *capacity, int wanted, size_t item_bytes) {
+    assert(wanted >= 0 && *capacity >= 0);
     if (wanted > INT_MAX / 2)
         longjmp(*arena->exhausted, 1);
     int grown = wanted > 2 * *capacity + 4 ? wanted : 2 * *capacity + 4;

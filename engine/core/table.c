@@ -3,7 +3,10 @@
 #include "core/hash.h"
 #include "core/text.h"
 
+#include <assert.h>
+
 static TableSlot *probe(const Table *table, uint64_t hash, const void *key, size_t length) {
+    assert(table->count < table->capacity); /* or no empty slot would end the search */
     for (size_t i = hash;; i++) {
         TableSlot *slot = &table->slots[i & (table->capacity - 1)];
         const TableEntry *entry = slot->entry;
@@ -13,6 +16,7 @@ static TableSlot *probe(const Table *table, uint64_t hash, const void *key, size
 }
 
 static void grow(Table *table) {
+    assert(table->arena);
     const size_t capacity = table->capacity ? 4 * table->capacity : 16;
     TableSlot *slots = NEW_ARRAY(table->arena, TableSlot, capacity);
     memset(slots, 0, capacity * sizeof *slots); /* a fresh page that is read before it is written faults twice */

@@ -2,6 +2,7 @@
 
 #include "core/text.h"
 
+#include <assert.h>
 #include <inttypes.h>
 #include <math.h>
 #include <stdio.h>
@@ -17,6 +18,7 @@ int64_t gp_size(const gp_type *type) {
 }
 
 gp_type type_make(gp_dtype dtype, int rank, const int64_t *shape) {
+    assert(rank >= 0 && rank <= GP_MAX_RANK);
     gp_type type = {.dtype = dtype, .rank = rank};
     for (int axis = 0; axis < rank; axis++)
         type.shape[axis] = shape[axis];
@@ -66,6 +68,7 @@ double element_as_real(gp_dtype dtype, const void *data, int64_t index) {
 }
 
 void element_store_real(gp_dtype dtype, void *data, int64_t index, double value) {
+    assert(dtype != GP_BOOL && !gp_is_complex(dtype));
     Scalar x;
     switch (dtype) {
     case GP_INT32:

@@ -1,4 +1,4 @@
-/* The parts of the CPU back end. Work is cut by shapes alone, so the thread count never changes a result. */
+/* What the parts of the CPU back end share. Work is cut by shapes alone, so the thread count never changes a result. */
 #ifndef DEVICE_CPU_H
 #define DEVICE_CPU_H
 

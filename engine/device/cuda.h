@@ -1,4 +1,4 @@
-/* The parts of the CUDA back end. */
+/* What the parts of the CUDA back end share. */
 #ifndef DEVICE_CUDA_H
 #define DEVICE_CUDA_H
 

@@ -2,6 +2,7 @@
 
 #include "core/clock.h"
 
+#include <assert.h>
 #include <math.h>
 
 #include <inttypes.h>
@@ -62,6 +63,7 @@ void *device_allocate(Device *device, Arena *owner, int64_t bytes) {
 }
 
 Kernel *device_kernel(Device *device, const FusedProgram *program) {
+    assert(program->kept_rank <= program->rank && program->rank <= GP_MAX_RANK);
     TableEntry *entry = table_entry(&device->kernels, program, fused_bytes(program));
     if (!entry->value) {
         Kernel *kernel = entry->value = NEW(device->arena, Kernel);

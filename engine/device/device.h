@@ -10,9 +10,9 @@
 #include "device/unpacking.h"
 
 typedef struct gp_device Device;
-typedef struct Recording Recording;
-typedef struct CaptureDependencies CaptureDependencies; /* the work that was last recorded at some point */
-typedef struct Event Event;
+typedef struct Recording Recording;                     /* a captured CUDA graph */
+typedef struct CaptureDependencies CaptureDependencies; /* the nodes that work captured next would wait for */
+typedef struct Event Event;                             /* a point in the queue */
 
 typedef struct {
     const FusedProgram *program;

@@ -6,6 +6,8 @@
 #include "exec/launch_run.h"
 #include "ir/collect.h"
 
+#include <assert.h>
+
 static const double SECONDS_BETWEEN_WAITS = 0.1;
 
 struct BatchLoop {
@@ -102,6 +104,7 @@ static void build_plans(void *context) {
 }
 
 BatchLoop *batch_loop_create(Arena *arena, Session *session, const Node *node, PartialResults *partials) {
+    assert(node->kind == NODE_COLLECT);
     BatchLoop *b = NEW(arena, BatchLoop);
     *b = (BatchLoop){arena,
                      session,
@@ -137,6 +140,7 @@ void batch_loop_bind(BatchLoop *b, const Scalar *inputs) {
 
 /* Queues this rank's batch of a round, if it has one. */
 static bool run_round(BatchLoop *b, int64_t round) {
+    assert(round < round_count(b));
     Device *device = b->session->device;
     const Shard own = batches_shard(&b->rounds, round, b->ranks->rank);
     b->running = round;
@@ -153,6 +157,7 @@ static bool run_round(BatchLoop *b, int64_t round) {
 }
 
 const void *batch_loop_fetch(BatchLoop *b, int64_t batch) {
+    assert(batch >= 0 && batch < batch_count(b));
     Device *device = b->session->device;
     const int64_t round = batch / b->ranks->count;
     const int64_t room = batch_room(b);

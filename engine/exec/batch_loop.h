@@ -7,7 +7,7 @@
 
 typedef struct BatchLoop BatchLoop;
 
-/* With a journal it is shared among the ranks, and can be checkpointed. NULL after reporting an error. */
+/* With `partials` it is shared among the ranks, and can be checkpointed. NULL after reporting an error. */
 BatchLoop *batch_loop_create(Arena *arena, Session *session, const Node *node, PartialResults *partials);
 /* `arguments` point to the node's inputs, then its output. False if the run must end. */
 bool batch_loop_run(BatchLoop *batch_loop, const Scalar *arguments);

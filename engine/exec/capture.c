@@ -2,6 +2,8 @@
 
 #include "exec/launch_run.h"
 
+#include <assert.h>
+
 /* Steps are compared in stretches of so many, a bit for each. One stretch ends before the next begins. */
 enum { STRETCH = 64 };
 
@@ -46,6 +48,7 @@ static bool must_follow(const Recorded *later, const Recorded *earlier) {
  * Returns their bits. Waits that others imply are left out. */
 static uint64_t wait_for(Device *device, CaptureDependencies *start, const Recorded *steps, int count,
                          const Recorded *next) {
+    assert(count <= STRETCH);
     CaptureDependencies *awaited[STRETCH] = {start};
     uint64_t ancestors = 0;
     int found = 0;
@@ -78,6 +81,7 @@ static bool record_stretch(const Launch *launch, int first, void *const *outputs
 }
 
 Recording *launch_capture(const Launch *launch, void *const *outputs) {
+    assert(plan_is_recorded(launch->plan) && launch->runs > 1); /* the first run loads what cannot be captured */
     Device *device = launch->session->device;
     device->ops->begin_recording(device);
     for (int first = 0; first < launch->plan->steps.count && record_stretch(launch, first, outputs);)

@@ -2,6 +2,8 @@
 
 #include "exec/prefetch.h"
 
+#include <assert.h>
+
 /* A copy of up to 64 KiB travels with its command, so it costs the device no more than a small kernel. */
 enum { PAGE_PLACES = 8192 };
 
@@ -61,6 +63,7 @@ Feed *feed_create(Arena *arena, Session *session, Batches *batches, const Ranks 
 }
 
 static void turn_page(Feed *feed, int64_t start) {
+    assert(start % feed->page_steps == 0);
     Device *device = feed->session->device;
     int64_t size = feed->batches.size;
     for (int64_t row = 0; row < feed->page_steps; row++)

@@ -8,6 +8,8 @@
 #include "ir/file_gather.h"
 #include "plan/print.h"
 
+#include <assert.h>
+
 enum { READ_PIECE_BYTES = 64 << 20 };
 
 static char *scratch_of(const Launch *launch) {
@@ -15,6 +17,7 @@ static char *scratch_of(const Launch *launch) {
 }
 
 void *launch_address(const Launch *launch, const Buffer *buffer, void *const *outputs) {
+    assert(buffer->kind != BUFFER_SCRATCH || buffer->offset + buffer->bytes <= launch->plan->scratch_bytes);
     if (buffer->kind == BUFFER_SCRATCH)
         return scratch_of(launch) + buffer->offset;
     if (buffer->kind == BUFFER_INPUT)
@@ -129,6 +132,7 @@ static void poison_dead_buffers(const Launch *launch, int index) {
 }
 
 bool launch_run_step(const Launch *launch, int index, void *const *outputs) {
+    assert(index < launch->plan->steps.count);
     const Step *step = launch->plan->steps.items[index];
     Device *device = launch->session->device;
     for (int i = 0; i < step->operands.count; i++) {
@@ -196,7 +200,7 @@ static bool replay(Launch *launch, void *const *outputs) {
     return !device->error;
 }
 
-/* All that a dry run has left to do is to count the memory of the loops. */
+/* All that a dry pass has left to do is to count the memory of the loops. */
 static bool rehearse(const Launch *launch) {
     for (int i = 0; i < launch->plan->steps.count; i++)
         if (step_is_collect(launch->plan->steps.items[i]) && !run_collect(launch, i))

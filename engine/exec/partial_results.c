@@ -4,7 +4,10 @@
 #include "core/type.h"
 #include "ir/signature.h"
 
+#include <assert.h>
+
 CheckpointAction checkpoint_action(PartialResults *partials) {
+    assert(partials->save);
     const bool stops =
         (partials->stop && *partials->stop) || (partials->last_chance && ++partials->chances >= partials->last_chance);
     return stops ? SAVE_AND_STOP : clock_seconds() >= partials->due ? SAVE : CARRY_ON;

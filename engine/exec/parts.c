@@ -3,10 +3,12 @@
 #include "core/clock.h"
 #include "ir/call.h"
 
+#include <assert.h>
 #include <math.h>
 
 /* Ranks meet this often, so that they notice a signal that only one of them got. */
-static const double SECONDS_BETWEEN_MEETINGS = 5, WORK_FOR_EACH_MEETING = 50;
+static const double SECONDS_BETWEEN_MEETINGS = 5;
+static const double WORK_FOR_EACH_MEETING = 50; /* but they work at least so many times as long as a meeting takes */
 
 typedef struct {
     Arena *arena;
@@ -73,6 +75,7 @@ static void restore(PartedCall *d) {
 }
 
 static void keep_partial_result(const PartedCall *d) {
+    assert(d->has_merged);
     PartialResult *entry = partials_begin(d->partials, d->node, 0);
     memcpy(partial_add_tensor(entry, &d->done_type), d->done, (size_t)d->done_type.shape[0]);
     for (int i = 0; i < d->node->output_count; i++)
@@ -115,6 +118,7 @@ static void mark_done(PartedCall *d, gp_span own) {
     for (const gp_span *span = spans; span < spans + ranks->count; span++) {
         memset(d->done + span->first, 1, (size_t)(span->end - span->first));
         d->left -= span->end - span->first;
+        assert(d->left >= 0);
     }
 }
 
@@ -178,6 +182,7 @@ static bool work_through(PartedCall *d) {
 }
 
 bool parts_run(Session *session, PartialResults *partials, const Node *node, gp_call *call) {
+    assert(node->op->parts && !call->backward);
     const int64_t count = node->op->parts(call);
     Arena *arena = arena_create(session->arena);
     PartedCall d = {arena, session, partials, node, call, {GP_BOOL, 1, {count}}, NEW_ARRAY(arena, uint8_t, count),

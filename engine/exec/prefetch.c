@@ -4,6 +4,7 @@
 #include "ir/file_gather.h"
 #include "ir/walk.h"
 
+#include <assert.h>
 #include <stdlib.h>
 
 /* A chunk of many rows is inflated for every load that touches it, so those loads are larger. */
@@ -213,6 +214,7 @@ static Wanted *list_rows(Prefetch *p, Load *load) {
         for (int64_t i = own.first; i < own.first + own.size; i++, load->rows++)
             wanted[load->rows] = (Wanted){p->items[p->places[i]], load->rows};
     }
+    assert(load->rows <= load_rows(p));
     qsort(wanted, (size_t)load->rows, sizeof *wanted, by_index);
     load->stored_at = NEW_ARRAY(load->arena, int64_t, load->rows);
     for (int64_t rank = 0; rank < load->rows; rank++)
@@ -263,6 +265,7 @@ static void note_homes(Prefetch *p, const Load *load) {
 }
 
 static bool receive_load(Prefetch *p) {
+    assert(p->arrived < p->begun);
     Device *device = p->session->device;
     Load *load = &p->loads[p->arrived++ % 2];
     worker_wait(p->worker);
@@ -285,6 +288,7 @@ static bool receive_load(Prefetch *p) {
 
 /* Only the last step of an epoch is short, and no load goes beyond that. */
 static void locate_rows(Prefetch *p, int64_t step, Shard shard) {
+    assert(p->started && shard.size <= p->batches.size);
     const Load *load = &p->loads[(p->arrived - 1) % 2];
     const int64_t first_use =
         (step - load->first_step) * own_part(p, load->first_step).size + shard.first - own_part(p, step).first;

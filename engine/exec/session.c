@@ -5,9 +5,10 @@
 #include "ir/leaves.h"
 #include "ir/walk.h"
 
+#include <assert.h>
 #include <inttypes.h>
 
-/* What a dry run will compute for one constant, in elements; a kernel's count KERNEL_COST times. */
+/* What a dry pass will compute for one constant, in elements; a kernel's count KERNEL_COST times. */
 enum { DRY_BUDGET = 1 << 26, KERNEL_COST = 64 };
 
 static Outcome evaluate(void *session, gp_value *constant, const void **data) {
@@ -33,6 +34,7 @@ Session *session_create(Arena *arena, Graph *graph, Device *device, Debug debug)
 }
 
 ValueState *session_state(Session *session, const gp_value *value) {
+    assert(gp_owner(value) == session->graph);
     if (value->id >= session->states.count) {
         RESERVE(session->arena, session->states, session->graph->values.count);
         session->states.count = session->graph->values.count;
@@ -63,6 +65,7 @@ bool session_owns(const Session *session, const gp_value *value) {
 }
 
 void session_bind(Session *session, gp_value *slot, void *data, bool live) {
+    assert(slot_of(slot));
     ValueState *state = session_state(session, slot);
     if (state->live != live && session->classified > slot->id)
         session->classified = slot->id;
@@ -105,7 +108,6 @@ void session_forget_from(Session *session, int first_value_id) {
     forget_some(session->peer, first_value_id, false);
 }
 
-/* A negative size releases it. */
 bool session_reserve_scratch(Session *session, int64_t bytes) {
     if (bytes >= 0 && bytes <= session->scratch_bytes && session->scratch)
         return true;
@@ -155,6 +157,7 @@ static Arena *owner_of(Session *session, const gp_value *value) {
 
 /* Uploads a literal, or a value that the peer owns. */
 static bool import(Session *session, gp_value *value) {
+    assert(!session_state(session, value)->data);
     const void *host = literal_data(value);
     if (!host && session_fetch(session->peer, value, &host) != BUILT)
         return false;
@@ -214,6 +217,7 @@ static void keep_other_outputs(Session *session, Arena *arena, const Values *wor
 }
 
 static bool compute_missing(Session *session, Arena *arena, Values *targets) {
+    assert(session->computing > 0);
     Values work = graph_walk(arena, targets->items, targets->count, follow_missing, session);
     count_uses(session, arena, &work, targets);
     keep_other_outputs(session, arena, &work, targets);

@@ -2,7 +2,7 @@
  * live slot is fixed, and is computed once and kept; the rest runs in plans.
  *
  * Sessions come in pairs. The host's computes the small constants that shapes and settings are made of, and the
- * device's all others; each gets from its peer what it does not own. In a dry run the host's owns everything. */
+ * device's all others; each gets from its peer what it does not own. In a dry pass the host's owns everything. */
 #ifndef EXEC_SESSION_H
 #define EXEC_SESSION_H
 
@@ -18,15 +18,17 @@ typedef struct {
     Arena *owner;     /* of both; NULL for a slot's memory */
     Scalar number;    /* of a SLOT_NUMBER */
     int served;       /* how many of its uses have been computed */
-    bool live, pinned, computed;
+    bool live;        /* it changes between the runs of a plan */
+    bool pinned;      /* it is kept even after its last use */
+    bool computed;    /* at least once, so its inputs' uses have been counted */
 } ValueState;
 
 /* The times of one step of a plan. */
 typedef struct {
     const char *phase, *label;
-    int64_t bytes;
-    bool once; /* it makes a constant */
-    VECTOR(double) seconds;
+    int64_t bytes;          /* the least that it moves */
+    bool once;              /* it makes a constant */
+    VECTOR(double) seconds; /* of each timed run */
 } Timing;
 
 struct Session {
@@ -37,7 +39,7 @@ struct Session {
     bool is_host;
     Debug debug;
     VECTOR(ValueState) states; /* by value id */
-    int classified;            /* the values whose `live` is up to date */
+    int classified;            /* `live` is up to date for the value ids below this */
     const char *phase;         /* what the run is doing, for profiles and printed plans */
     bool timing;               /* plans run eagerly and time each step */
     VECTOR(Timing *) timings;
@@ -72,13 +74,14 @@ gp_value *session_new_slot(Session *session, const gp_type *type, void *data); /
 /* Forgets what was computed from slots, after they have changed. */
 void session_forget_derived(Session *session);
 void session_forget_from(Session *session, int first_value_id);
-bool session_reserve_scratch(Session *session, int64_t bytes);
+bool session_reserve_scratch(Session *session, int64_t bytes); /* a negative size releases it */
 
 /* Puts fixed values on the device, and keeps them there. False after reporting an error. */
 bool session_compute(Session *session, gp_value *const *values, int count);
 /* Unless they are pinned, constants are released once all their uses have been computed. */
 bool session_provide(Session *session, gp_value *const *values, int count, bool pin);
 bool session_compute_into(Session *session, gp_value *value, void *data); /* and keeps no copy without need */
+/* Computes a fixed value, and points to it on the host. BUILD_UNKNOWN if a dry pass finds that too costly. */
 Outcome session_fetch(Session *session, gp_value *value, const void **host);
 /* Waits for the device, and reports its error or a kernel's fault. `halt` may be NULL. */
 bool session_finish(Session *session, int32_t *halt);

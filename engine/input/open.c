@@ -5,6 +5,7 @@
 #include "ir/bind.h"
 #include "ir/call.h"
 
+#include <assert.h>
 #include <errno.h>
 #include <sys/stat.h>
 
@@ -102,6 +103,7 @@ void file_refuse_format(gp_file *file) {
 
 /* It is a file of its own to the reader of .npy files. */
 gp_value *file_read_npz_member(gp_file *archive, const char *path) {
+    assert(archive->npz);
     Graph *graph = archive->graph;
     gp_file *member = table_get_text(&archive->datasets, path);
     if (!member) {

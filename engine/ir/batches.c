@@ -3,9 +3,12 @@
 #include "core/hash.h"
 #include "ir/leaves.h"
 
+#include <assert.h>
+
 enum { ROUNDS = 6, FEWEST_BITS = 6 };
 
 int64_t batches_size_at(const Batches *batches, int64_t step) {
+    assert(batches->size >= 1 && step >= 0);
     const int64_t left = batches_item_count(batches) - step % batches_per_epoch(batches) * batches->size;
     return left < batches->size ? left : batches->size;
 }
@@ -48,10 +51,12 @@ Shard batches_shard(const Batches *batches, int64_t step, int64_t shard) {
     Shard found = {first, shard_start(batches, size, shard + 1) - first};
     while (found.size > 0 && batches_size(batches, found.kind) != found.size)
         found.kind++;
+    assert(found.kind < BATCH_KINDS);
     return found;
 }
 
 Batches batches_in_rounds(const Batches *batches, int64_t count) {
+    assert(!batches->shards);
     Batches rounds = *batches;
     if (count > 1) {
         rounds.size *= count;
@@ -69,6 +74,7 @@ gp_value *batches_item(const Batches *batches, BatchKind kind) {
 /* Where a random permutation of `count` things sends one of them: a Feistel network on the next power of two,
  * repeated until it lands inside (Black and Rogaway, 2002). Narrower networks are visibly not uniform. */
 static int64_t permuted(uint64_t key, int64_t count, int64_t place) {
+    assert(place >= 0 && place < count); /* or the walk might never come back inside */
     int bits = count > 1 << FEWEST_BITS ? 64 - __builtin_clzll((uint64_t)count - 1) : FEWEST_BITS;
     int half = bits / 2;
     uint64_t low_mask = (1ULL << half) - 1;

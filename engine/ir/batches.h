@@ -5,7 +5,7 @@
 
 #include "ir/graph.h"
 
-/* It has no padding, as it is interned. */
+/* How the items are cut into batches. It has no padding, as it is interned. */
 typedef struct {
     gp_value *items; /* a constant int64 vector */
     int64_t size;    /* of a full batch: at least 1, and at most the number of items if there are any */

@@ -2,6 +2,8 @@
 
 #include "core/type.h"
 
+#include <assert.h>
+
 int op_parameter_count(const gp_op *op) {
     int count = 0;
     while (op->parameters[count].name)
@@ -21,6 +23,7 @@ const char *op_output_name(const gp_op *op, int output) {
 }
 
 int call_parameter_of(const Node *call, int input) {
+    assert(call->op);
     const Bound *bound = call->detail;
     for (int p = 0; call->op->parameters[p].name; p++)
         if (parameter_is_port(&call->op->parameters[p]) && input >= bound[p].first &&
@@ -30,6 +33,7 @@ int call_parameter_of(const Node *call, int input) {
 }
 
 gp_call call_of_node(const Node *node) {
+    assert(node->kind == NODE_CALL || node->kind == NODE_BACKWARD);
     const Backward *backward = node->kind == NODE_BACKWARD ? node->detail : NULL;
     const Node *call = backward ? backward->forward : node;
     return (gp_call){.graph = call->graph,
@@ -96,14 +100,17 @@ gp_file *const *gp_inputs_setting(const gp_call *call, int parameter) {
 }
 
 gp_value *gp_random_key(const gp_call *call) {
+    assert(call->op->random);
     return call->inputs[call->input_count - 1];
 }
 
 void gp_set_result(gp_call *call, int output, gp_value *value) {
+    assert(output >= 0 && output < call->output_count);
     call->results[output] = (Result){value->type, value->weak, value};
 }
 
 void gp_set_type(gp_call *call, int output, const gp_type *type) {
+    assert(output >= 0 && output < call->output_count);
     bool weak = call->op->host_evaluable;
     for (int i = 0; i < call->input_count; i++)
         weak &= call->inputs[i]->weak;

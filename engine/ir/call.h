@@ -33,8 +33,8 @@ struct gp_call {
     gp_value **inputs;
     int input_count, output_count;
     Result *results;       /* while building */
+    gp_value *outputs;     /* once it is built */
     Values bypassed;       /* while rewriting: what gp_producer has looked through */
-    gp_value *outputs;     /* after it */
     const bool *wanted;    /* by input; NULL unless differentiating */
     gp_value **cotangents; /* by output */
     gp_value **gradients;  /* by input */

@@ -3,6 +3,8 @@
 #include "core/type.h"
 #include "ir/walk.h"
 
+#include <assert.h>
+
 static bool is_number(const gp_value *value) {
     return value->on_host && gp_size(&value->type) == 1 && !gp_is_complex(value->type.dtype);
 }
@@ -80,6 +82,7 @@ gp_value *graph_collect(const Batches *batches, gp_value *const *bodies, Joining
 }
 
 Values collect_body(Arena *arena, const Node *node) {
+    assert(node->kind == NODE_COLLECT);
     Values used = graph_walk(arena, ((const CollectLoop *)node->detail)->bodies, 1, follow_body, NULL);
     Values body = {0};
     for (int i = 0; i < used.count; i++)
@@ -89,6 +92,7 @@ Values collect_body(Arena *arena, const Node *node) {
 }
 
 int64_t collect_batch_count(const Node *node) {
+    assert(node->kind == NODE_COLLECT);
     return batches_per_epoch(&((const CollectLoop *)node->detail)->batches);
 }
 

@@ -3,6 +3,7 @@
 #include "core/type.h"
 #include "ir/layout.h"
 
+#include <assert.h>
 #include <inttypes.h>
 #include <omp.h>
 
@@ -30,6 +31,7 @@ static bool worth_gathering(const gp_value *whole, const gp_value *indices, int6
 }
 
 static gp_value *gather_from_read(gp_value *x, int64_t outer, int64_t length, gp_value *indices) {
+    assert(x->node->kind == NODE_READ);
     const int64_t *shape = x->type.shape;
     int first = 0;
     int last;
@@ -64,6 +66,7 @@ static bool keeps_order(const Node *view) {
 
 /* The same view of the picks, if the indexed axis is a whole one of the view's input. */
 static gp_value *gather_from_view(gp_value *x, int64_t outer, int64_t length, gp_value *indices) {
+    assert(x->node->kind == NODE_VIEW);
     const AxisMap *map = x->node->detail;
     gp_value *input = x->node->inputs[0];
     for (int axis = 0; axis < input->type.rank; axis++) {
@@ -110,6 +113,7 @@ gp_value *gp_take_from_file(gp_value *x, gp_value *indices, int axis) {
 }
 
 bool gather_check_indices(const Node *node, int64_t *indices, int64_t count) {
+    assert(node->kind == NODE_FILE_GATHER);
     const int64_t length = ((const FileGather *)node->detail)->length;
     for (int64_t *index = indices; index < indices + count; index++) {
         if (*index < -length || *index >= length) {

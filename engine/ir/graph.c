@@ -4,6 +4,8 @@
 #include "ir/counts.h"
 #include "ir/scalar.h"
 
+#include <assert.h>
+
 Graph *graph_create(Arena *arena, Diagnostics *diagnostics, const gp_catalog *catalog, gp_dtype precision) {
     Graph *graph = NEW(arena, Graph);
     *graph = (Graph){.arena = arena, .diagnostics = diagnostics, .catalog = catalog, .precision = precision};
@@ -67,6 +69,7 @@ Outcome graph_try(Graph *graph, void (*build)(void *context), void *context) {
 }
 
 void graph_escape(Graph *graph, Outcome outcome) {
+    assert(graph->escape && outcome != BUILT); /* only inside graph_try */
     longjmp(*graph->escape, (int)outcome);
 }
 
@@ -214,9 +217,12 @@ static void inherit(gp_value *value) {
     value->inline_cost = inline_cost(node);
     value->count_bound = counts_bound(value);
     for (int i = 0; i < node->input_count; i++) {
+        assert(node->inputs[i] || node->kind == NODE_BACKWARD);
         if (!node->inputs[i])
             continue;
+        assert(node->inputs[i]->node->id < node->id); /* ids are a topological order */
         gp_value *input = node->inputs[i]->actual;
+        assert(input->actual == input);
         value->depends |= input->depends;
         value->on_host &= input->on_host;
         value->stage_local |= input->stage_local;
@@ -264,6 +270,7 @@ static Node *create_node(Graph *graph, NodeKey key, const Result *results, int c
 }
 
 gp_value *graph_primitive(Graph *graph, NodeKey key, const Result *result) {
+    assert(!key.op);
     TableEntry *entry = find_entry(graph, key, result);
     if (!entry->value)
         entry->value = create_node(graph, key, result, 1);
@@ -275,6 +282,7 @@ Node *graph_find(Graph *graph, NodeKey key) {
 }
 
 Node *graph_add(Graph *graph, NodeKey key, const Result *results, int count) {
+    assert(key.op);
     TableEntry *entry = find_entry(graph, key, NULL);
     if (!entry->value)
         entry->value = create_node(graph, key, results, count);

@@ -15,7 +15,7 @@ typedef enum {
     NODE_LITERAL,     /* detail: the elements */
     NODE_SLOT,        /* detail: a Slot; bound to memory while running */
     NODE_READ,        /* detail: a FileWindow */
-    NODE_FILE_GATHER, /* indices; detail: a FileGather; see pick.h */
+    NODE_FILE_GATHER, /* indices; detail: a FileGather; see file_gather.h */
     NODE_IOTA,        /* 0, 1, 2, ... */
 
     NODE_FUNCTION,    /* code: a gp_function */
@@ -28,9 +28,9 @@ typedef enum {
 
     NODE_VIEW,     /* detail: an AxisMap for each axis of the input */
     NODE_RESHAPE,  /* the same memory */
-    NODE_NOTICE,   /* value, count; code: a gp_severity; detail: the text */
+    NODE_NOTICE,   /* value, count; says the text in `detail` if count is not 0; code: a gp_severity */
     NODE_REDUCE,   /* code: a Reduce */
-    NODE_IDENTITY, /* equals its input; code: a IdentityKind; detail: a name */
+    NODE_IDENTITY, /* equals its input; code: an IdentityKind; detail: a name */
     NODE_COLLECT,  /* code: a Joining; see collect.h */
     NODE_CALL,     /* detail: a Bound for each parameter of `op`; code: 1 if it is rewritten */
     NODE_BACKWARD  /* detail: a Backward */
@@ -42,7 +42,16 @@ typedef enum {
     IDENTITY_GRADIENT  /* a result of `grad`: differentiating it is an error */
 } IdentityKind;
 
-typedef enum { SLOT_VARIABLE, SLOT_START, SLOT_STEP, SLOT_ITEM, SLOT_ARGUMENT, SLOT_NUMBER, SLOT_LOOP } SlotKind;
+/* A slot is a placeholder, to which a session gives memory or a number. */
+typedef enum {
+    SLOT_VARIABLE,
+    SLOT_START, /* a variable as the stage began */
+    SLOT_STEP,
+    SLOT_ITEM,     /* the indices of a batch */
+    SLOT_ARGUMENT, /* a script's tensor */
+    SLOT_NUMBER,   /* a scalar that is passed to kernels by value */
+    SLOT_LOOP      /* a loop's own memory, such as a running total */
+} SlotKind;
 
 typedef struct {
     int32_t kind, index;
@@ -66,23 +75,24 @@ typedef union {
     int64_t code;
 } Reduce;
 
+/* What a value depends on. */
 enum { ON_VARIABLE = 1, ON_STEP = 2, ON_START = 4, ON_ITEM = 8, VARYING = ON_VARIABLE | ON_STEP | ON_ITEM };
-enum { LARGEST_ON_HOST = 4096, MOST_INLINE_COST = 48 };
+enum { LARGEST_ON_HOST = 4096 /* elements */, MOST_INLINE_COST = 48 /* operations */ };
 
 struct gp_value {
     Node *node;
     gp_value *same_as; /* an equal value that an expansion or folding made, or NULL */
     gp_value *actual;  /* the end of that chain, perhaps this value: what is really computed */
     int id;
-    int uses;        /* as an input of nodes that are really computed */
-    int inline_cost; /* if not 0, simple arithmetic on broadcasts: cheaper to redo than to load */
-    int visit;
-    float count_bound; /* if not 0, it is made from a file's narrow integers, and no element is larger; see counts.c */
+    int uses;          /* as an input of nodes that are really computed */
+    int inline_cost;   /* if not 0, simple arithmetic on broadcasts: cheaper to redo than to load */
+    int visit;         /* the last graph_walk that reached it */
+    float count_bound; /* if not 0, it is made from a file's narrow integers, and no element is larger; see counts.h */
     uint8_t depends;   /* ON_ flags; 0 for a constant */
-    bool weak;
-    bool on_host;     /* a small constant made from numbers alone */
-    bool stage_local; /* a constant made from the variables as one stage found them, so of no use to the next */
-    gp_type type;     /* last, as its shape is long: what walks read then stays together */
+    bool weak;         /* like a Python number in NumPy, it takes the dtype of what it meets */
+    bool on_host;      /* a small constant made from numbers alone */
+    bool stage_local;  /* derived from the variables at the stage's start; freed when the stage ends */
+    gp_type type;      /* last, as its shape is long: what walks read then stays together */
 };
 
 /* What a rule replaced. */
@@ -103,15 +113,16 @@ struct Node {
     gp_value *outputs;
     Graph *graph;
     Location where;
-    const char *label; /* the recipe's name for what it is part of */
-    bool backward;
+    const char *label;                /* the recipe's name for what it is part of */
+    bool backward;                    /* it was made for a gradient */
     int first_warning, warning_count; /* among the graph's: what building this call gave */
 };
 
 typedef enum { BUILT, BUILD_FAILED, BUILD_UNKNOWN } Outcome;
 
 struct gp_graph {
-    Arena *arena, *scratch;
+    Arena *arena;
+    Arena *scratch; /* lasts until the outermost graph_try returns */
     Diagnostics *diagnostics;
     const gp_catalog *catalog;
     gp_dtype precision;
@@ -128,7 +139,7 @@ struct gp_graph {
     Location where;
     const char *label, *op_name;
     bool backward;
-    bool knows_variables; /* the op that is being built has read their values */
+    bool knows_variables; /* the op that is being built has read variables, so its literals are stage_local */
 
     jmp_buf *escape;
     /* Computes a constant for gp_known. */
@@ -142,7 +153,7 @@ const gp_op *graph_find_op(const Graph *graph, const char *name); /* or NULL */
 void graph_offer_ops(const Graph *graph, Guess *guess);
 
 /* Building functions raise errors, and may be called only inside this. BUILD_FAILED has been reported;
- * BUILD_UNKNOWN means that a dry run needed a constant that it will not compute. */
+ * BUILD_UNKNOWN means that a dry pass needed a constant that it will not compute. */
 Outcome graph_try(Graph *graph, void (*build)(void *context), void *context);
 _Noreturn void graph_escape(Graph *graph, Outcome outcome);
 

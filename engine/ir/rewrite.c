@@ -3,6 +3,8 @@
 #include "core/type.h"
 #include "ir/call.h"
 
+#include <assert.h>
+
 bool node_is_transparent(const Node *node) {
     return node->kind == NODE_CALL && (node->rewrite || (!node->op->gradient && node->outputs->same_as));
 }
@@ -47,6 +49,7 @@ static bool complete_results(gp_call *call) {
 }
 
 Node *call_rewritten(Node *last) {
+    assert(last->kind == NODE_CALL);
     Graph *graph = last->graph;
     if (!last->op->rewrite || !graph->rewrites)
         return last;

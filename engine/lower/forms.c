@@ -96,7 +96,7 @@ static gp_value *packed(Graph *graph, gp_value *const *values, int count) {
     return call_op(graph, gp_find_op(graph, "concatenate"), &(Argument){.term = list}, 1, NULL)->outputs;
 }
 
-/* NULL if a dry run will not compute it. One that a real run follows leaves all work on data to that. */
+/* NULL if a dry pass will not compute it. One that a real run follows leaves all work on data to that. */
 static const double *numbers_if_affordable(Lowering *lowering, gp_value *vector) {
 
     const void *data = NULL;

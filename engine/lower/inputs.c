@@ -12,6 +12,8 @@
 #include "lower/series.h"
 #include "lower/substitution.h"
 
+#include <assert.h>
+
 /* Those that are not null, so that one input can serve formats with different settings. */
 static Bindings given_settings(Lowering *lowering, const Bindings *all) {
     Bindings given = {0};
@@ -99,6 +101,7 @@ static const Term *several_paths(Lowering *lowering, const Doc *file) {
 }
 
 Term lower_input(Lowering *lowering, const Definition *input) {
+    assert(input->kind == DEFINES_INPUT);
     const InputSpec *spec = &input->input;
     Term given;
     graph_require(lowering->graph, spec->file);

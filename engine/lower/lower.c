@@ -8,6 +8,7 @@
 #include "lower/names.h"
 #include "lower/records.h"
 
+#include <assert.h>
 #include <math.h>
 
 enum { DEEPEST = 2000 }; /* keeps blocks within blocks inside the C stack */
@@ -174,6 +175,7 @@ Term evaluate(Frame *frame, const Expr *expr) {
 }
 
 Term lower(Lowering *lowering, const Expr *expr, const char *label) {
+    assert(lowering->graph->escape); /* inside graph_try */
     Frame frame = frame_for(lowering, &lowering->root, label);
     if (lowering->under_way.count == 0) /* outside a definition, the label may be some node's name too */
         frame.random_key = hash_text(frame.random_key, lowering->stage_name ? lowering->stage_name : "");
@@ -181,6 +183,7 @@ Term lower(Lowering *lowering, const Expr *expr, const char *label) {
 }
 
 Term lower_name(Lowering *lowering, const char *name) {
+    assert(lowering->graph->escape);
     Frame frame = frame_for(lowering, &lowering->root, name);
     return evaluate_name(&frame, name);
 }

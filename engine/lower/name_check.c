@@ -136,7 +136,7 @@ static void check_definitions(Model *model, const Scope *scope) {
     }
 }
 
-/* Options are left to the dry run: only the script knows which of them are text. */
+/* Options are left to the dry pass: only the script knows which of them are text. */
 static void check_stages(Model *model, const Scope *scope, const Stages *stages) {
     for (int i = 0; i < stages->count; i++) {
         const Stage *stage = stages->items[i];

@@ -3,6 +3,7 @@
 #include "ir/leaves.h"
 #include "recipe/scalar.h"
 
+#include <assert.h>
 #include <ctype.h>
 #include <math.h>
 
@@ -165,6 +166,7 @@ static void convert(void *context) {
 }
 
 Param param_convert(Model *model, const Definition *definition, const Doc *doc) {
+    assert(definition->kind == DEFINES_PARAM);
     ParamConversion conversion = {model, definition, doc};
     conversion.param.missing = graph_try(model->graph, convert, &conversion) != BUILT;
     return conversion.param;

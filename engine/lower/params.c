@@ -3,6 +3,7 @@
 #include "core/path.h"
 #include "recipe/source.h"
 
+#include <assert.h>
 #include <ctype.h>
 
 #include <stdlib.h>
@@ -250,6 +251,7 @@ SweepPoints params_read(Model *model, const gp_job *request) {
         if (given[i].count == 0 && definition->where.source == model->recipe->source && !request->inputs)
             params_report_missing(model, definition);
     }
+    assert(points.count >= 1);
     return points;
 }
 

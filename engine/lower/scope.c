@@ -7,6 +7,8 @@
 #include "lower/names.h"
 #include "lower/variables.h"
 
+#include <assert.h>
+
 typedef struct {
     Scope *scope;
     const Definition *definition;
@@ -31,6 +33,7 @@ Frame frame_for(Lowering *lowering, Scope *scope, const char *name) {
 }
 
 static Lowered *lowered_of(Need need) {
+    assert(need.definition->index < need.scope->names->all.count);
     return &need.scope->lowered[need.definition->index];
 }
 

@@ -5,6 +5,8 @@
 #include "lower/finite.h"
 #include "lower/lower.h"
 
+#include <assert.h>
+
 static gp_value *fitted(gp_value *value, const gp_type *type, const char *name) {
     if (gp_is_complex(value->type.dtype) && !gp_is_complex(type->dtype))
         gp_fail(gp_owner(value), "'%s' is %s, and cannot hold a complex value", name, DTYPE_NAMES[type->dtype]);
@@ -111,6 +113,7 @@ static void define_leaf(Lowering *lowering, const Definition *definition, const 
 }
 
 void variable_define(Lowering *lowering, const Definition *definition, Term *term) {
+    assert(definition->kind == DEFINES_VARIABLE);
     graph_require(lowering->graph, definition->variable.init);
     Term init = lower(lowering, definition->variable.init, definition->name);
     *term = term_expanded(lowering->graph, lowering->arena, &init);

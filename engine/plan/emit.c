@@ -1,5 +1,7 @@
 #include "plan/emit.h"
 
+#include <assert.h>
+
 typedef struct {
     Planner *planner;
     const FusionGroup *group;
@@ -30,6 +32,7 @@ static int add(Emitter *e, FusedInstruction instruction) {
         instruction.uniform &= operands[i] < 0 || e->code.items[operands[i]].uniform;
     for (int axis = 0; axis < GP_MAX_RANK && fused_has_place(&instruction); axis++)
         instruction.uniform &= instruction.stride[axis] == 0;
+    assert(instruction.a < e->code.count && instruction.b < e->code.count && instruction.c < e->code.count);
     PUSH(e->arena, e->code, instruction);
     return e->code.count - 1;
 }
@@ -66,6 +69,7 @@ static FusedInstruction placed(FusedCode code, const Access *access) {
 }
 
 static int load(Emitter *e, const Access *access) {
+    assert(access->item->role != ITEM_POINT || access->item->stored); /* fusion stores what another kernel reads */
     FusedInstruction instruction = placed(FUSED_LOAD, access);
     instruction.argument = buffer_argument(e, access->item, false);
     Access own = at_own_point(access->item, (int)access->part);
@@ -253,6 +257,7 @@ static FusedProgram *assemble(const Emitter *e) {
 }
 
 void planner_emit_fused(Planner *planner, const FusionGroup *group, Step *step) {
+    assert(group->space && group->items.count > 0);
     Arena *arena = arena_create(planner->arena);
     Emitter e = {planner, group, step, arena, .registers = {.arena = arena}, .arguments = {.arena = arena}};
     RESERVE(arena, e.code, group->operations);

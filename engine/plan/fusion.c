@@ -1,5 +1,6 @@
 #include "plan/fusion.h"
 
+#include <assert.h>
 #include <limits.h>
 
 enum { MOST_OPERATIONS = 128 }; /* NVRTC's time grows faster than a kernel's length */
@@ -28,6 +29,7 @@ static Item *leader_of(Item *item) {
 }
 
 static void unite(Item *a, Item *b) {
+    assert(a->level == b->level); /* so no edge can lead out of a kernel and back in */
     leader_of(a)->leader = leader_of(b);
 }
 
@@ -71,6 +73,7 @@ static int operations_of(const Item *item) {
 
 /* A kernel has one set of reduced axes; a reduction over others goes in a kernel to the side. */
 static void join_group(Planner *planner, Item *item) {
+    assert(!item->group);
     Item *leader = leader_of(item);
     uint32_t axes = item->role == ITEM_REDUCE ? (Reduce){.code = item->node->code}.axes : 0;
     FusionGroup **group = &leader->open_group;

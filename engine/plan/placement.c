@@ -1,5 +1,7 @@
 #include "plan/placement.h"
 
+#include <assert.h>
+
 /* Beyond so many gaps the smallest is given up, which keeps the time linear in the number of buffers. */
 enum { ALIGNMENT = 256, MOST_GAPS = 128 };
 
@@ -22,11 +24,13 @@ static void remove_gap(ScratchSpace *space, int i) {
 }
 
 static void place(ScratchSpace *space, Buffer *buffer) {
+    assert(!buffer->placed && LAST(space->gaps).end == INT64_MAX);
     Gap *best = &LAST(space->gaps);
     for (Gap *gap = space->gaps.items; gap < &LAST(space->gaps); gap++)
         if (gap->end - gap->start >= padded(buffer) && gap->end - gap->start < best->end - best->start)
             best = gap;
     buffer->offset = best->start;
+    assert(buffer->offset % ALIGNMENT == 0);
     best->start += padded(buffer);
     space->top = best->start > space->top ? best->start : space->top;
     if (best->start == best->end)
@@ -42,6 +46,7 @@ static void drop_smallest_gap(ScratchSpace *space) {
 }
 
 static void release(ScratchSpace *space, const Buffer *buffer) {
+    assert(buffer->placed);
     Gap freed = {buffer->offset, buffer->offset + padded(buffer)};
     int next = 0;
     while (space->gaps.items[next].start < freed.end)

@@ -6,7 +6,10 @@
 #include "plan/placement.h"
 #include "plan/roles.h"
 
+#include <assert.h>
+
 static void describe_kernel(Planner *planner, const Item *kernel, Step *step) {
+    assert(kernel->role == ITEM_KERNEL);
     Arena *arena = planner->lasting;
     const Node *node = kernel->node;
     PUSH(arena, step->nodes, node);
@@ -88,6 +91,7 @@ const Plan *plan_create(Arena *arena, const PlanEnvironment *environment, const 
     planner_fuse(&planner);
     for (int i = 0; i < planner.groups.count; i++)
         add_step(&planner, planner.groups.items[i]);
+    assert(planner.target_items.count == count + plan->notices.count);
     postpone_unsafe_overwrites(&planner);
     planner_place_buffers(&planner);
     arena_destroy(planner.arena);

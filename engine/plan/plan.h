@@ -6,6 +6,7 @@
 #include "device/device.h"
 #include "ir/graph.h"
 
+/* What a plan is asked to compute. */
 typedef struct {
     gp_value *value;
     gp_value *overwrites; /* a slot whose memory this output will be given, or NULL */
@@ -21,12 +22,14 @@ typedef enum {
 
 typedef enum { BUFFER_SCRATCH, BUFFER_INPUT, BUFFER_OUTPUT } BufferKind;
 
+/* Memory that a step reads or writes. Steps are named by their place in the plan. */
 typedef struct {
     BufferKind kind;
     gp_value *value; /* what it first holds; NULL for a workspace */
-    int output;
-    int64_t bytes, offset;
-    int last_step; /* to use it; -1 if none does */
+    int output;      /* which, if it is one */
+    int64_t bytes;
+    int64_t offset; /* within the scratch memory */
+    int last_step;  /* to use it; -1 if none does */
     int written_at;
     int crossed_at; /* the last step to read it at other places than it writes */
     bool placed;

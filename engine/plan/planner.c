@@ -1,6 +1,9 @@
 #include "plan/planner.h"
 
+#include <assert.h>
+
 Buffer *planner_buffer(Planner *planner, Item *item) {
+    assert(item->holder->holder == item->holder && item->holder->value);
     item = item->holder;
     if (!item->buffer) {
         item->buffer = NEW(planner->lasting, Buffer);

@@ -20,6 +20,7 @@ typedef struct Item Item;
 typedef struct FusionGroup FusionGroup;
 typedef VECTOR(Item *) Items;
 
+/* A value of the graph, or a kernel, as this plan computes it. */
 struct Item {
     Role role;
     gp_value *value;
@@ -29,12 +30,13 @@ struct Item {
     int level; /* the barriers before it: only items of one level can share a kernel */
     int cost;  /* of an inline item, in operations */
     int uses;
-    bool stored;  /* of a point: it must be in memory */
-    Item *holder; /* whose memory it is in: itself, but for aliases and results made in place */
-    Item *copy;
+    bool stored;    /* of a point: it must be in memory */
+    Item *holder;   /* whose memory it is in: itself, but for aliases and results made in place */
+    Item *copy;     /* of an inline item or a number: the one that puts it in memory, if that is needed */
     Item **results; /* of a kernel */
     Item *leader;   /* union-find, for grouping */
-    FusionGroup *group, *open_group, *side_group;
+    FusionGroup *group;
+    FusionGroup *open_group, *side_group; /* of a leader: those that still take items */
     Buffer *buffer;
     bool visited;
 };

@@ -4,7 +4,7 @@
 
 #include "plan/plan.h"
 
-const char *step_label(Arena *arena, const Step *step); /* "misfit, loss: subtract multiply sum" */
+const char *step_label(Arena *arena, const Step *step); /* "misfit, loss: fused(subtract multiply sum)" */
 void plan_print_text(const Plan *plan, Text *text);
 void plan_print_dot(const Plan *plan, const char *title, Text *text); /* as one cluster */
 

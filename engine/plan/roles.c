@@ -5,6 +5,8 @@
 #include "ir/value_map.h"
 #include "ir/walk.h"
 
+#include <assert.h>
+
 typedef struct {
     Planner *planner;
     ValueMap items;
@@ -126,6 +128,7 @@ static Item *finish_item(Planner *planner, Role role, gp_value *value, const Nod
 }
 
 static Item *add_kernel(Planner *planner, const Node *node, Item **inputs) {
+    assert(node_is_kernel(node));
     const Node *forward = node->kind == NODE_BACKWARD ? ((const Backward *)node->detail)->forward : NULL;
     int first_sum = forward ? node->input_count - forward->input_count : node->input_count;
     for (int i = 0; i < node->input_count; i++) {

@@ -1,4 +1,4 @@
-/* A portrait on the page: pictures with their colour bars, curves, or a table. */
+/* Thumbnails on the page: pictures with their colour bars, curves, or a table. */
 #ifndef REPORT_FIGURES_H
 #define REPORT_FIGURES_H
 

@@ -1,4 +1,4 @@
-/* From a portrait's samples to colours, and to PNG. */
+/* From the samples of thumbnails to colours, and to PNG. */
 #ifndef REPORT_PICTURE_H
 #define REPORT_PICTURE_H
 

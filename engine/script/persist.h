@@ -6,8 +6,4 @@
 
 void script_install_persistence(lua_State *lua);
 void script_name_contents(lua_State *lua); /* before the first step */
-/* These need a host that is `resumable`, and return false after reporting an error. */
-bool script_save(Script *script, ScriptState *state);
-bool script_restore(Script *script, ScriptState *state); /* before its first step; the tensors are on the host */
-
 #endif

@@ -82,4 +82,8 @@ typedef struct {
     int64_t random[2];
 } ScriptState;
 
+/* These need a host that is `resumable`, and return false after reporting an error. */
+bool script_save(Script *script, ScriptState *state);
+bool script_restore(Script *script, ScriptState *state); /* before its first step; the tensors are on the host */
+
 #endif

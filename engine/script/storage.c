@@ -2,6 +2,8 @@
 
 #include "script/sandbox.h"
 
+#include <assert.h>
+
 enum { CELL_BYTES = 16, PAGE_CELLS = 128 };
 
 struct Page {
@@ -20,6 +22,7 @@ static TableEntry *free_list(Script *script, const gp_type *type) {
 }
 
 static void make_free(Script *script, Storage *storage) {
+    assert(storage->kind == STORAGE_POOLED); /* a variable or a gradient is only lent */
     TableEntry *list = free_list(script, &storage->stored.type);
     storage->kind = STORAGE_FREE;
     storage->next_free = list->value;
@@ -53,6 +56,7 @@ static void grow(Script *script, const gp_type *type) {
 }
 
 void storage_acquire(lua_State *lua, Tensor *tensor) {
+    assert(!tensor->storage);
     Script *script = script_of(lua);
     const gp_type *type = &tensor->value->type;
     if (!free_list(script, type)->value) {

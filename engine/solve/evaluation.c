@@ -5,6 +5,8 @@
 #include "lower/finite.h"
 #include "solve/shards.h"
 
+#include <assert.h>
+
 enum { CELL_BYTES = 16 };
 
 static void add_target(Evaluation *e, gp_value *value) {
@@ -12,7 +14,8 @@ static void add_target(Evaluation *e, gp_value *value) {
     e->uses_step |= (value->depends & (ON_STEP | ON_ITEM)) != 0;
 }
 
-/* What shards log is a mean, and so no longer whole. A script may read a gradient that it has not asked for. */
+/* Averaging over shards makes integer logs fractional, so they are stored as float64. All outputs start as zeros, as a
+ * script may read a gradient that it has not asked for. */
 static void allocate_outputs(Evaluation *e) {
     Device *device = e->solver->session->device;
     char *cells = device_allocate(device, e->arena, (int64_t)(e->scalars + 1) * CELL_BYTES);
@@ -26,14 +29,14 @@ static void allocate_outputs(Evaluation *e) {
     }
 }
 
-/* Negative places keep these slots apart from a script's. */
+/* Negative indices keep these slots apart from a script's, which count from 0. */
 static gp_value *slot_for(Evaluation *e, int place, const gp_type *type, void *data) {
     gp_value *slot = graph_slot(e->solver->graph, SLOT_ARGUMENT, -1 - place, type, false);
     session_bind(e->solver->session, slot, data, true);
     return slot;
 }
 
-/* The flag takes the number of the first bad step, plus one. */
+/* The halt flag takes the number of the first step that was not finite, plus one. */
 static void build_record(Evaluation *e) {
     Graph *graph = e->solver->graph;
     Session *session = e->solver->session;
@@ -51,7 +54,9 @@ static void build_record(Evaluation *e) {
 }
 
 void evaluation_build(Evaluation *e, BatchKind kind, const Values *scalars, int logged, const Values *gradients) {
+    assert(logged >= 1 && logged <= scalars->count);
     Graph *graph = e->solver->graph;
+    assert(kind == FULL_BATCH || e->workloads[FULL_BATCH].full);
     Workload *work = e->work = &e->workloads[kind];
     e->scalars = scalars->count;
     e->logged = logged;
@@ -128,9 +133,11 @@ bool evaluation_begin_step(Evaluation *e) {
 }
 
 Stored evaluation_scalar(const Evaluation *e, int index) {
+    assert(index < e->scalars);
     return (Stored){e->merged.items[index], e->outputs.items[index]};
 }
 
 void *evaluation_gradient(const Evaluation *e, int variable) {
+    assert(e->scalars + 1 + variable < e->outputs.count);
     return e->outputs.items[e->scalars + 1 + variable];
 }

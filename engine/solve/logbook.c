@@ -1,5 +1,6 @@
 #include "solve/logbook.h"
 
+#include <assert.h>
 #include <math.h>
 
 Logbook logbook_open(Arena *arena, Solver *solver, const char *stage, int64_t every) {
@@ -34,6 +35,7 @@ int logbook_column(Logbook *book, const char *name) {
 }
 
 void *logbook_cell(Logbook *book, int column, const double *number) {
+    assert(column < book->columns.count && book->rows < LOG_ROWS);
     LogColumn *log = book->columns.items[column];
     log->where[book->rows] = number ? ON_HOST : ON_DEVICE;
     log->numbers[book->rows] = number ? *number : NAN;
@@ -42,6 +44,7 @@ void *logbook_cell(Logbook *book, int column, const double *number) {
 
 /* What was not logged at a step is NaN there. */
 void logbook_fetch(Logbook *book) {
+    assert(book->rows <= LOG_ROWS);
     Device *device = book->solver->session->device;
     Arena *arena = book->solver->arena;
     History *history = book->history;

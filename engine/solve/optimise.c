@@ -6,6 +6,8 @@
 #include "solve/loop_prepare.h"
 #include "solve/script_host.h"
 
+#include <assert.h>
+
 enum { DRY_STEPS = 3, WARM_UP_STEPS = 3, PROFILED_STEPS = 20, TIMED_STEPS = 1000 };
 
 static const double SECONDS_BETWEEN_FETCHES = 0.1;
@@ -123,6 +125,7 @@ static Outcome run_steps(Loop *loop) {
 }
 
 bool stage_optimise(Solver *solver, const Stage *stage) {
+    assert(stage->kind == STAGE_OPTIMISE && !solver->session->substitutions);
     Arena *arena = arena_create(solver->arena);
     Loop loop = {arena,
                  solver,

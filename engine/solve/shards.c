@@ -3,6 +3,8 @@
 #include "exec/launch_run.h"
 #include "ir/leaves.h"
 
+#include <assert.h>
+
 enum { ALIGNMENT = 256 };
 enum { WEIGHT = -2, IS_FIRST = -3 }; /* places of numbers; the evaluation has -1 */
 
@@ -32,6 +34,7 @@ static gp_value *joined(const Evaluation *e, int output, gp_value *total, gp_val
 }
 
 void shards_build(Evaluation *e) {
+    assert(e->batches->shards > 1 && e->feed);
     Session *session = e->solver->session;
     Graph *graph = session->graph;
     const int count = e->outputs.count;

@@ -5,6 +5,8 @@
 #include "solve/optimise.h"
 #include "solve/options.h"
 
+#include <assert.h>
+
 enum { MOST_DRY_REPEATS = 1000 };
 
 typedef struct {
@@ -27,7 +29,7 @@ static void enter(void *context) {
     }
 }
 
-/* Where a dry run cannot follow a stage, it no longer knows the shapes that the stage may change. */
+/* Where a dry pass cannot follow a stage, it no longer knows the shapes that the stage may change. */
 static void lose_shapes(Solver *solver, const Stage *stage, Outcome outcome) {
     for (int i = 0; i < stage->stages.count; i++)
         lose_shapes(solver, stage->stages.items[i], outcome);
@@ -100,6 +102,7 @@ static bool run_stage(Solver *solver, const Stage *stage, StageAction optimise) 
 
 /* A resumed run goes back into a repeat without asking its conditions again. */
 bool stages_run(Solver *solver, const Stages *stages, StageAction optimise) {
+    assert(solver->hooks.before_stage);
     const int depth = solver->levels.count;
     const Level resumed = depth < solver->resume_at.count ? solver->resume_at.items[depth] : (Level){0};
     bool ok = true;

@@ -1,4 +1,4 @@
-/* Runs a list of stages. A dry run carries on past a mistake, to find the next. */
+/* Runs a list of stages. A dry pass carries on past a mistake, to find the next. */
 #ifndef SOLVE_STAGES_H
 #define SOLVE_STAGES_H
 

@@ -7,6 +7,7 @@
 #include "store/input_facts.h"
 #include "store/resume.h"
 
+#include <assert.h>
 #include <errno.h>
 #include <inttypes.h>
 #include <math.h>
@@ -135,6 +136,7 @@ void checkpoint_keep_last_good(void *context) {
 
 /* Unless it is `required`, the run may go on without it. */
 static bool write_file(Checkpoints *c, const LoopRecord *loop, bool required) {
+    assert(c->run_dir->lock && !c->file); /* the old checkpoint stands until a resumed run has arrived */
     RunDirectory *run_dir = c->run_dir;
     if (!inputs_are_unchanged(run_dir->command->model->inputs, run_dir->point))
         return false;
@@ -161,6 +163,7 @@ static bool write_file(Checkpoints *c, const LoopRecord *loop, bool required) {
 }
 
 bool checkpoint_save(Checkpoints *c, CheckpointAction action, const LoopRecord *loop) {
+    assert(action != CARRY_ON);
     RunDirectory *run_dir = c->run_dir;
     const double began = clock_seconds();
     if (!session_finish(run_dir->session, NULL) ||

@@ -41,13 +41,14 @@ typedef struct {
 } LoopRecord;
 
 Checkpoints *checkpoints_create(RunDirectory *run_dir); /* a run in memory writes none, and only stops */
-/* These return false if the run must end: it has been asked to stop, or has failed. */
+/* These return false if the run must end: it has been asked to stop, or has failed. Those that take a context are the
+ * solver's hooks, and it is a RunDirectory. */
 bool checkpoint_before_stage(void *context);   /* if one is due */
 bool checkpoint_before_outputs(void *context); /* always, so that failing to write them loses no stage */
 bool checkpoint_save(Checkpoints *checkpoints, CheckpointAction action, const LoopRecord *loop);
 /* After a failure: the variables and the history, in a file of their own. No run resumes from it. */
 void checkpoint_keep_last_good(void *context);
-void checkpoint_put_off(Checkpoints *checkpoints, double seconds_spent);
+void checkpoint_put_off(Checkpoints *checkpoints, double seconds_spent); /* sets when the next is due */
 void checkpoint_write_tensor(RunDirectory *run_dir, Hdf5Writer *writer, const char *path, const gp_type *type,
                              const void *on_device);
 const char *unfinished_result(Arena *arena, const char *directory, int64_t number);

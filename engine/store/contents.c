@@ -81,7 +81,7 @@ static RowDestinations row_destinations(Contents *c, Arena *arena, const OutputT
     return files;
 }
 
-/* `spooling` is the spool's arena. Returns `why`, or why the rest of the rows failed. */
+/* `writing` is the row writer's arena. Returns `why`, or why the rest of the rows failed. */
 static const char *finish_rows(Contents *c, RowWriter *row_writer, Arena *writing, const OutputTensor *in_result,
                                const char *why) {
     const char *fingerprint = why ? NULL : row_writer_finish(row_writer);
@@ -160,7 +160,7 @@ static bool is_streamed(const Contents *c, const OutputFile *file) {
     return own == wanted || (!gp_is_complex(own) && (wanted == GP_FLOAT32 || wanted == GP_FLOAT64));
 }
 
-/* The library is shared with the spool's reader. */
+/* HDF5 is locked, as the thread that reads ahead for the row writer uses it too. */
 static const char *write_row_as_hdf5(RunDirectory *run_dir, const OutputFile *file, const char *path, const void *row) {
     const OutputTensor *tensor = file->tensors.items;
     const gp_type *type = &tensor->value->type;
@@ -194,7 +194,7 @@ static const char *write_row_in_format(RunDirectory *run_dir, const OutputFile *
     return why;
 }
 
-/* Of the ports beside the value, which are the same for each file. The spool has the device from here on. */
+/* Of the ports beside the value, which are the same for each file. The row writer has the device from here on. */
 static bool fetch_ports(RunDirectory *run_dir, const OutputFile *file) {
     const void *data;
     for (int i = 1; i < file->call->input_count; i++)

@@ -7,6 +7,7 @@
 #include "store/preview.h"
 #include "store/report.h"
 
+#include <assert.h>
 #include <dirent.h>
 #include <errno.h>
 #include <stdio.h>
@@ -129,6 +130,7 @@ static bool remove_own(const RunDirectory *run_dir, Arena *arena, const char *na
 }
 
 void directory_tidy(const RunDirectory *run_dir) {
+    assert(run_dir->lock);
     static const char prefix[] = "." RESULT_NAME ".";
     const Checkpoints *c = run_dir->checkpoints;
     DIR *listing = opendir(c->run_dir->path);
@@ -211,6 +213,7 @@ static const char *clear_the_way(Arena *arena, RunDirectory *run_dir, const Outp
 
 /* Writing may take long, so the inputs and the directory are looked at again before anything is replaced. */
 bool directory_write(RunDirectory *run_dir, const Outputs *outputs) {
+    assert(run_dir->lock);
     if (!directory_has_room(run_dir, outputs))
         return false;
     Arena *arena = arena_create(run_dir->arena);
@@ -243,6 +246,7 @@ bool directory_write(RunDirectory *run_dir, const Outputs *outputs) {
 }
 
 const char *directory_write_preview(RunDirectory *run_dir, const void *bytes, size_t length) {
+    assert(run_dir->lock);
     Arena *arena = arena_create(run_dir->arena);
     const char *partial = partial_until_freed(arena, path_join(arena, run_dir->path, PREVIEW_NAME));
     const char *why = path_write(partial, bytes, length)
@@ -254,6 +258,7 @@ const char *directory_write_preview(RunDirectory *run_dir, const void *bytes, si
 
 /* An earlier run that is still there keeps its own report. */
 void directory_write_failure_report(RunDirectory *run_dir) {
+    assert(run_dir->lock);
     Arena *arena = arena_create(run_dir->arena);
     const char *directory = run_dir->path;
     const char *name = exists(path_join(arena, directory, RESULT_NAME)) ? FAILURE_REPORT_NAME : REPORT_NAME;

@@ -3,7 +3,6 @@
 #include "exec/launch_run.h"
 #include "io/hdf5_own.h"
 #include "lower/finite.h"
-#include "script/persist.h"
 #include "store/resume.h"
 
 #include <math.h>

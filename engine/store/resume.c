@@ -7,6 +7,7 @@
 #include "store/input_facts.h"
 #include "store/outputs.h"
 
+#include <assert.h>
 #include <dirent.h>
 
 static void adopt_from(Command *command, const char *directory) {
@@ -242,6 +243,7 @@ bool resume_variables(Checkpoints *c) {
 }
 
 void resume_arrive(Checkpoints *c) {
+    assert(c->file);
     arena_destroy(c->file->arena);
     c->file = NULL;
     c->run_dir->solver->resume_at = (Levels){0};

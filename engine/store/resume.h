@@ -11,7 +11,8 @@ const char *resume_changes(RunDirectory *run_dir, const Provenance *before);
 /* These return false after reporting an error. */
 bool resume_open(Checkpoints *checkpoints);
 bool resume_variables(Checkpoints *checkpoints); /* once they have their first values */
-void resume_arrive(Checkpoints *checkpoints);
+
+void resume_arrive(Checkpoints *checkpoints); /* the run is back at its place, so the file is closed */
 
 /* Inside graph_try. They read into `arena`. */
 HostTensor resume_tensor(const Checkpoints *checkpoints, Arena *arena, const char *path);

@@ -6,8 +6,10 @@
 #include "ir/collect.h"
 #include "store/checkpoint.h"
 
+#include <assert.h>
+
 enum { SMALL_BYTES = 64 << 20 };
-enum { SAVED_BATCHES, SAVED_HASH, SAVED_LENGTH }; /* a journal entry's tensor */
+enum { SAVED_BATCHES, SAVED_HASH, SAVED_LENGTH }; /* the elements of its partial result */
 
 struct RowWriter {
     Arena *arena;
@@ -24,7 +26,7 @@ struct RowWriter {
     VECTOR(uint64_t) hashes; /* of the rows up to the end of each batch */
     ProgressMeter meter;
 
-    /* The first batches may be in the result that an earlier attempt left unfinished. */
+    /* The first batches may be in the result that an earlier process left unfinished. */
     int64_t salvaged;
     const Readable *salvage;
     void *copy; /* of one batch */
@@ -133,12 +135,14 @@ static bool begin_batch_loop(RowWriter *w) {
 }
 
 RowWriter *row_writer_open(Arena *arena, RunDirectory *run_dir, gp_value *value, const RowDestinations *files) {
+    assert(hdf5_suits_rows(&value->type));
     RowWriter *w = arena_copy(arena, &(RowWriter){arena, run_dir, value, *files, fingerprint_begin(arena)}, sizeof *w);
     w->row_bytes = type_bytes(&value->type) / value->type.shape[0];
     return !row_writer_streams(run_dir->session, value) || begin_batch_loop(w) ? w : NULL;
 }
 
 static bool fetch_batch(RowWriter *w) {
+    assert(w->done < w->batches);
     const int64_t batch = w->done++;
     w->end += batch_rows(w, batch);
     if (batch >= w->salvaged)
@@ -167,6 +171,7 @@ static bool advance(RowWriter *w) {
 }
 
 const void *row_writer_row(RowWriter *w, int64_t row) {
+    assert(row < w->value->type.shape[0]);
     while (!w->failed && row >= w->end)
         w->failed = !advance(w);
     return w->failed ? NULL : w->data + (row - w->first) * w->row_bytes;

@@ -9,7 +9,8 @@
 
 typedef struct RowWriter RowWriter;
 
-bool row_writer_streams(Session *session, const gp_value *value); /* it is such a collect, and has not been computed */
+/* Whether the value is such a collect, and has not been computed. */
+bool row_writer_streams(Session *session, const gp_value *value);
 
 /* Where every row also goes. */
 typedef struct {
@@ -20,8 +21,8 @@ typedef struct {
 
 /* Of any value that hdf5_suits_rows. NULL after reporting an error. */
 RowWriter *row_writer_open(Arena *arena, RunDirectory *run_dir, gp_value *value, const RowDestinations *files);
-const void *row_writer_row(RowWriter *row_writer,
-                           int64_t row);              /* rows must not go back; NULL if it or a dataset failed */
+/* Rows must not go back. NULL if computing or writing failed. */
+const void *row_writer_row(RowWriter *row_writer, int64_t row);
 const char *row_writer_finish(RowWriter *row_writer); /* the fingerprint of all the rows; NULL likewise */
 
 #endif

@@ -27,7 +27,7 @@ int leg_slices(const MultisliceArgs &m) {
     return int(best);
 }
 
-/* Fills the tables that a journey reads, and clears its counters. */
+/* Fills the tables that a resident kernel reads, and clears its counters. */
 ResidentArgs prepare_resident(const gp_stream *stream, const MultisliceArgs m, bool back) {
     const MultisliceLayout layout = multislice_layout(stream, GP_FLOAT32, &m, back);
     char *workspace = static_cast<char *>(m.workspace);

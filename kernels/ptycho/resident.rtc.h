@@ -15,7 +15,7 @@ struct ResidentArgs {
     const float2 *propagator; /* in the threads' order, over the area; going back, its conjugate */
 
     float2 *waves;   /* [slices + 1] of them: the images that meet each slice, and the spectra that meet the detector */
-    float2 *spectra; /* where the journey ends. Between legs they are in the threads' order */
+    float2 *spectra; /* where the last leg leaves them. Between legs they are in the threads' order */
 
     const float2 *probe, *ramps; /* going forward */
 

@@ -64,7 +64,7 @@ static inline bool runs_resident(const gp_stream *stream, const MultisliceArgs *
            (s.blocks > 1 ? of_gpus_with_clusters : resident_bytes(s) + (8 << 10)) <= gp_shared_memory_limit(stream);
 }
 
-/* Those of a ResidentArgs. */
+/* Those of ResidentArgs. */
 static inline int64_t resident_counters(const MultisliceArgs *m) {
     return 1 + view_count(m) * (m->modes + m->slices) * resident_shape(m).blocks;
 }
