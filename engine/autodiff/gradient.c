@@ -204,9 +204,9 @@ void graph_gradients(gp_value *y, gp_value *const *xs, int count, gp_value **gra
         value_map_set(&r.wanted, xs[i], xs[i]);
 
     Values order = graph_walk(arena, &y, 1, follow_floats, &r);
-    for (int i = 0; i < order.count; i++)
-        if (value_map_get(&r.wanted, order.items[i]) || active_source(&r, order.items[i]))
-            value_map_set(&r.active, order.items[i], order.items[i]);
+    FOR_EACH (gp_value *value, order)
+        if (value_map_get(&r.wanted, value) || active_source(&r, value))
+            value_map_set(&r.active, value, value);
     qsort(order.items, (size_t)order.count, sizeof(void *), newest_first);
 
     const Location where = graph->where;

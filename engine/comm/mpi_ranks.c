@@ -92,7 +92,7 @@ static int64_t reduce(const Ranks *ranks, int64_t own, gp_reduction reduction) {
     const int64_t *all = gather_numbers(ranks, own);
     int64_t result = all[0];
     for (int rank = 1; rank < ranks->count; rank++)
-        result = reduction == GP_SUM ? result + all[rank] : all[rank] > result ? all[rank] : result;
+        result = reduction == GP_SUM ? result + all[rank] : MAX(all[rank], result);
     return result;
 }
 

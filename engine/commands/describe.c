@@ -112,9 +112,9 @@ void describe_ops(Model *model, const char *subject) {
         for (const gp_op *const *op = *family; *op; op++)
             if (wants(&text, &wanted, (*op)->name, (*op)->help))
                 add_op(&text, *op, NULL);
-    for (int i = 0; i < model->library->blocks.count; i++)
-        if (wants(&text, &wanted, model->library->blocks.items[i]->name, model->library->blocks.items[i]->help))
-            add_block(&text, model->library->blocks.items[i]);
+    FOR_EACH (Block *block, model->library->blocks)
+        if (wants(&text, &wanted, block->name, block->help))
+            add_block(&text, block);
     for (const Form *form = FORMS; form->name; form++) {
         if (wants(&text, &wanted, form->name, form->help)) {
             text_add(&text, "%s", form->usage);

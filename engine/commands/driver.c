@@ -147,8 +147,7 @@ static void dry_pass(Driver *d, const SweepPoint *point, gp_backend backend, boo
         print_shapes(d, lowering, &outputs);
     for (int i = 0; i < lowering->state->variables.count; i++)
         used[lowering->state->variables.items[i]->definition->index] = true;
-    d->peak_bytes =
-        run_dir->session->device->peak_bytes > d->peak_bytes ? run_dir->session->device->peak_bytes : d->peak_bytes;
+    d->peak_bytes = MAX(run_dir->session->device->peak_bytes, d->peak_bytes);
     arena_destroy(arena);
 }
 
@@ -199,7 +198,7 @@ static bool can_go_on(const Driver *d, Session *session, const Ranks *ranks) {
 static void run_points(Driver *d, Session *session) {
     Diagnostics *diagnostics = d->context->diagnostics;
     const Ranks *world = &d->context->rank_group->world;
-    const int groups = world->count < d->end - d->first ? world->count : d->end - d->first;
+    const int groups = MIN(world->count, d->end - d->first);
     const Ranks ranks = ranks_split(d->context->arena, world, world->rank % groups);
     gp_status status = d->refusal;
     d->context->rank_group->speaks = ranks.rank == 0;
@@ -211,7 +210,7 @@ static void run_points(Driver *d, Session *session) {
             return;
         if (!stopped)
             report_note(diagnostics, "%s failed", d->points.items[i].name);
-        status = diagnostics->status > status ? diagnostics->status : status;
+        status = MAX(diagnostics->status, status);
         d->points.items[i].failed = !stopped;
         diagnostics->status = GP_DONE;
         diagnostics->errors = 0;

@@ -121,7 +121,6 @@ const gp_catalog *plugins_load(Context *context, const Model *model, const char 
     PUSH(context->arena, m.formats, &PNG_WRITER);
     PUSH(context->arena, m.families, NULL);
     PUSH(context->arena, m.formats, NULL);
-    return context->diagnostics->errors
-               ? NULL
-               : arena_copy(context->arena, &(gp_catalog){m.families.items, m.formats.items}, sizeof(gp_catalog));
+    return context->diagnostics->errors ? NULL
+                                        : NEW_WITH(context->arena, gp_catalog, m.families.items, m.formats.items);
 }

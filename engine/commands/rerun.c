@@ -18,9 +18,9 @@ static const char *const *assignments_of(Command *command, const char *option, c
     Arena *arena = command->context->arena;
     VECTOR(const char *) all = {0};
     const Facts *recorded = &command->original->facts[FACTS_ASSIGNMENTS];
-    for (int i = 0; i < recorded->count; i++)
-        if (text_equal(recorded->items[i].name, option))
-            PUSH(arena, all, recorded->items[i].text);
+    FOR_EACH_ADDRESS (const Fact *fact, *recorded)
+        if (text_equal(fact->name, option))
+            PUSH(arena, all, fact->text);
     for (; given && *given; given++)
         PUSH(arena, all, *given);
     PUSH(arena, all, NULL);
@@ -48,10 +48,10 @@ static void restore_request(Command *command) {
     request->sweeps = assignments_of(command, "--over", NULL);
     command->request = request;
     command->guesses = provenance_guessed(original);
-    Table *environment = arena_copy(arena, &(Table){.arena = arena}, sizeof *environment);
+    Table *environment = NEW_WITH(arena, Table, .arena = arena);
     const Facts *recorded = &original->facts[FACTS_ENVIRONMENT];
-    for (int i = 0; i < recorded->count; i++)
-        table_set_text(environment, recorded->items[i].name, recorded->items[i].text);
+    FOR_EACH_ADDRESS (const Fact *fact, *recorded)
+        table_set_text(environment, fact->name, fact->text);
     command->model->recorded_environment = environment;
     const Facts *sources = &original->facts[FACTS_SOURCES];
     for (int i = 0; i < sources->count; i++)
@@ -120,7 +120,7 @@ static const char *compare_values(Arena *arena, const Readable *a, const Readabl
     Window window = window_of_all(type);
     Difference difference = {0};
     for (; window.start[0] < rows; window.start[0] += slab) {
-        window.count[0] = rows - window.start[0] < slab ? rows - window.start[0] : slab;
+        window.count[0] = MIN(rows - window.start[0], slab);
         const char *why = readable_read(arena, a, &window, first);
         if (why || (why = readable_read(arena, b, &window, second)))
             return text_format(arena, "cannot be read: %s", why);

@@ -17,8 +17,7 @@ bool run_in_memory(RunDirectory *run_dir, const bool *used) {
         !stages_run(run_dir->solver, &run_dir->command->model->recipe->stages, stage_optimise) ||
         !outputs_lower(run_dir->solver->lowering, &outputs) || !outputs_compute(run_dir, &outputs))
         return false;
-    for (int i = 0; i < outputs.tensors.count; i++) {
-        const OutputTensor *tensor = &outputs.tensors.items[i];
+    FOR_EACH_ADDRESS (const OutputTensor *tensor, outputs.tensors) {
         const gp_type *type = &tensor->value->type;
         gp_array array = {outputs_full_name(run_dir, tensor->path), type->dtype, type->rank, type->shape};
         if (session_fetch(run_dir->session, tensor->value, &array.data) != BUILT)

@@ -71,8 +71,8 @@ static json_t *any_call(const Model *model) {
             json_array_append_new(names, json_string((*op)->name));
         }
     }
-    for (int i = 0; i < model->library->blocks.count; i++)
-        json_array_append_new(names, json_string(model->library->blocks.items[i]->name));
+    FOR_EACH (Block *block, model->library->blocks)
+        json_array_append_new(names, json_string(block->name));
     return json_pack("{s:s, s:[s], s:o, s:{s:o}}", "type", "object", "required", "op", "allOf", calls, "properties",
                      "op", suggesting(names));
 }

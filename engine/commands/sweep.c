@@ -32,10 +32,10 @@ static void set_params(Model *model, SweepTable *table, SweepRow *row, const Swe
 
 static void set_results(SweepTable *table, SweepRow *row, const Hdf5File *result) {
     const Scalars scalars = result_scalars(table->arena, result);
-    for (int i = 0; i < scalars.count; i++) {
-        const char *column = sweep_table_quoted(table->arena, scalars.items[i].name);
+    FOR_EACH_ADDRESS (const NamedScalar *scalar, scalars) {
+        const char *column = sweep_table_quoted(table->arena, scalar->name);
         sweep_table_add_column(table, &table->results, column);
-        table_set_text(&row->results, column, scalars.items[i].text);
+        table_set_text(&row->results, column, scalar->text);
     }
 }
 
@@ -60,8 +60,7 @@ static void fill_params(SweepTable *table, SweepRow *row, const char *own_direct
     Arena *handles = arena_create(table->arena);
     const Hdf5File *result = open_own_file(handles, own_directory, RESULT_NAME);
     const Provenance recorded = result ? provenance_read(handles, result) : (Provenance){0};
-    for (int i = 0; i < table->params.count; i++) {
-        const char *name = table->params.items[i];
+    FOR_EACH (const char *name, table->params) {
         const char *text = provenance_fact(&recorded, FACTS_PARAMS, name);
         if (!text || table_get_text(&row->params, name))
             continue;
@@ -93,8 +92,8 @@ static const char *compose(Model *model, Arena *arena, const char *directory, co
             sweep_table_add_column(&table, &table.params, model->recipe->names.all.items[i]->name);
     if (table.params.count > earlier_params)
         fill_earlier_rows(&table, directory);
-    for (int index = 0; index < points->count; index++)
-        add_point(model, &table, directory, &points->items[index]);
+    FOR_EACH_ADDRESS (const SweepPoint *point, *points)
+        add_point(model, &table, directory, point);
     return sweep_table_text(&table);
 }
 

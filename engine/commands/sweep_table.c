@@ -23,7 +23,7 @@ SweepRow *sweep_table_row(SweepTable *table, const char *directory) {
     SweepRow *row = table_get_text(&table->by_directory, directory);
     if (!row) {
         const Table empty = {.arena = table->arena};
-        row = arena_copy(table->arena, &(SweepRow){directory, NULL, empty, empty}, sizeof *row);
+        row = NEW_WITH(table->arena, SweepRow, directory, NULL, empty, empty);
         table_set_text(&table->by_directory, directory, row);
         PUSH(table->arena, table->rows, row);
     }
@@ -83,8 +83,7 @@ const char *sweep_table_text(const SweepTable *table) {
     text_add(&text, "status,");
     add_cells(&text, &table->results, NULL);
     text_add(&text, "directory\n");
-    for (int i = 0; i < table->rows.count; i++) {
-        const SweepRow *row = table->rows.items[i];
+    FOR_EACH (const SweepRow *row, table->rows) {
         add_cells(&text, &table->params, &row->params);
         text_add(&text, "%s,", row->status);
         add_cells(&text, &table->results, &row->results);

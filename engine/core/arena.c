@@ -134,7 +134,7 @@ void *arena_grow(Arena *arena, void *items, int *capacity, int wanted, size_t it
     assert(wanted >= 0 && *capacity >= 0);
     if (wanted > INT_MAX / 2)
         longjmp(*arena->exhausted, 1);
-    int grown = wanted > 2 * *capacity + 4 ? wanted : 2 * *capacity + 4;
+    int grown = MAX(wanted, 2 * *capacity + 4);
     void *moved = arena_alloc(arena, (size_t)grown * item_bytes);
     if (items)
         memcpy(moved, items, (size_t)*capacity * item_bytes);

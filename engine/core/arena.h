@@ -5,6 +5,7 @@
 
 #include <setjmp.h>
 #include <stddef.h>
+#include <sys/param.h> /* MIN and MAX */
 
 typedef struct Arena Arena;
 
@@ -20,6 +21,7 @@ void arena_defer(Arena *arena, void (*release)(void *), void *resource);
 
 #define COUNT_OF(array) ((int)(sizeof(array) / sizeof((array)[0])))
 #define NEW(arena, Type) ((Type *)arena_alloc(arena, sizeof(Type)))
+#define NEW_WITH(arena, Type, ...) ((Type *)arena_copy(arena, &(Type){__VA_ARGS__}, sizeof(Type)))
 #define NEW_ARRAY(arena, Type, count) ((Type *)arena_alloc(arena, sizeof(Type) * (size_t)(count)))
 
 /* A growing array; all zeros is an empty one. PUSH may move the items. */
@@ -37,6 +39,15 @@ void arena_defer(Arena *arena, void (*release)(void *), void *resource);
         (vector).items[(vector).count++] = pushed_;                                                                    \
     } while (0)
 #define LAST(vector) ((vector).items[(vector).count - 1])
+
+/* Loops over a vector's items, or over their addresses: FOR_EACH (const Step *step, plan->steps). It may grow
+ * meanwhile. The inner loop only declares the name; `break` leaves `going` set there, which ends the outer one. */
+#define FOR_EACH(declaration, vector) EACH_ITEM(declaration =, vector, __LINE__)
+#define FOR_EACH_ADDRESS(declaration, vector) EACH_ITEM(declaration = &, vector, __LINE__)
+#define EACH_ITEM(assign, vector, line) EACH_ITEM_AT(assign, vector, line)
+#define EACH_ITEM_AT(assign, vector, line)                                                                             \
+    for (int at##line = 0, going##line = 1; going##line && at##line < (vector).count; going##line ^= 1, at##line++)    \
+        for (assign(vector).items[at##line]; going##line; going##line = 0)
 
 void *arena_grow(Arena *arena, void *items, int *capacity, int wanted, size_t item_bytes)
     __attribute__((returns_nonnull));

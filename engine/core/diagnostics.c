@@ -3,10 +3,8 @@
 enum { MOST_MESSAGES = 100, CONTEXT_BYTES = 100, KEPT_WARNING_BYTES = 30000 };
 
 Diagnostics *diagnostics_create(Arena *arena, const gp_listener *listener) {
-    Diagnostics *diagnostics = NEW(arena, Diagnostics);
-    *diagnostics =
-        (Diagnostics){.arena = arena, .listener = listener, .said = {.arena = arena}, .found = {.arena = arena}};
-    return diagnostics;
+    return NEW_WITH(arena, Diagnostics, .arena = arena, .listener = listener, .said = {.arena = arena},
+                    .found = {.arena = arena});
 }
 
 int location_line(Location where) {

@@ -103,7 +103,7 @@ int text_find(const char *const *words, const char *word) {
 enum { LONGEST_WORD = 63 };
 
 static int least(int a, int b) {
-    return a < b ? a : b;
+    return MIN(a, b);
 }
 
 /* Insertions, deletions, changes and swaps of neighbours, ignoring case. */

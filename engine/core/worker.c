@@ -40,8 +40,7 @@ static void end(void *argument) {
 }
 
 Worker *worker_create(Arena *arena) {
-    Worker *worker = NEW(arena, Worker);
-    *worker = (Worker){PTHREAD_MUTEX_INITIALIZER, PTHREAD_COND_INITIALIZER};
+    Worker *worker = NEW_WITH(arena, Worker, PTHREAD_MUTEX_INITIALIZER, PTHREAD_COND_INITIALIZER);
     worker->threaded = pthread_create(&worker->thread, NULL, serve, worker) == 0;
     if (worker->threaded)
         arena_defer(arena, end, worker);

@@ -44,13 +44,13 @@ static void copy(Device *device, void *to, const void *from, int64_t bytes) {
     }
 #pragma omp parallel for
     for (int64_t start = 0; start < bytes; start += piece)
-        memcpy((char *)to + start, (const char *)from + start, (size_t)(bytes - start < piece ? bytes - start : piece));
+        memcpy((char *)to + start, (const char *)from + start, (size_t)MIN(bytes - start, piece));
 }
 
 static void check_launches(Device *device, const char *what) {}
 
 static Event *record_event(Device *device, Arena *owner) {
-    return arena_copy(owner, &(Event){clock_seconds()}, sizeof(Event));
+    return NEW_WITH(owner, Event, clock_seconds());
 }
 
 static double seconds_between(Device *device, Event *from, Event *to) {

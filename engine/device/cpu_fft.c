@@ -123,7 +123,7 @@ static void run_pass(const Device *device, const AxisPass *pass, char *in, char 
 #pragma omp parallel for schedule(dynamic, lines / pass->lines / 128 + 1) if (lines * pass->length > 8192)
     for (int64_t first = 0; first < lines; first += pass->lines) {
         char *memory = cpu_thread_memory(device);
-        int64_t count = lines - first < pass->lines ? lines - first : pass->lines;
+        int64_t count = MIN(lines - first, pass->lines);
         exchange(pass, in, memory, first, count, true);
         transform_lines(pass, memory, memory + pass->out_offset);
         exchange(pass, out, memory + pass->out_offset, first, count, false);

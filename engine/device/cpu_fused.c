@@ -19,7 +19,7 @@ typedef struct {
 } Machine;
 
 static int64_t least(int64_t a, int64_t b) {
-    return a < b ? a : b;
+    return MIN(a, b);
 }
 
 /* Register `count` is a spare. */

@@ -66,8 +66,7 @@ void cpu_gemm(Device *device, const gp_gemm *gemm, const void *a, const void *b,
         int64_t member = tile / (down * across);
         int64_t row = tile / across % down * TILE;
         int64_t column = tile % across * TILE;
-        multiply_tile(cpu->blas, gemm, (int)(gemm->m - row < TILE ? gemm->m - row : TILE),
-                      (int)(gemm->n - column < TILE ? gemm->n - column : TILE),
+        multiply_tile(cpu->blas, gemm, (int)MIN(gemm->m - row, TILE), (int)MIN(gemm->n - column, TILE),
                       (const char *)a + (member * gemm->stride_a + (gemm->transpose_a ? row : row * gemm->k)) * size,
                       (const char *)b +
                           (member * gemm->stride_b + (gemm->transpose_b ? column * gemm->k : column)) * size,

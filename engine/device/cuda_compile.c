@@ -266,8 +266,7 @@ static void unload(void *resource) {
 }
 
 static gp_module *new_module(Device *device) {
-    return arena_copy(device->arena, &(gp_module){driver_of(device), .functions = {.arena = device->arena}},
-                      sizeof(gp_module));
+    return NEW_WITH(device->arena, gp_module, driver_of(device), .functions = {.arena = device->arena});
 }
 
 static bool load_module(Device *device, gp_module *module, const char *cubin) {

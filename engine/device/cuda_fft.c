@@ -63,7 +63,7 @@ int64_t cuda_fft_workspace(Device *device, const gp_fft *fft) {
         return 0;
     TableEntry *entry = table_entry(&device->fft_plans, fft, sizeof *fft);
     if (!entry->value) {
-        entry->value = arena_copy(device->arena, &(CufftPlan){.cufft = cuda->cufft}, sizeof(CufftPlan));
+        entry->value = NEW_WITH(device->arena, CufftPlan, .cufft = cuda->cufft);
         make_plan(device, fft, entry->value);
     }
     return (int64_t)((CufftPlan *)entry->value)->workspace;

@@ -8,8 +8,7 @@
 #include <inttypes.h>
 
 Device *device_create(Arena *arena, const DeviceOps *ops, gp_backend backend, const char *name) {
-    Device *device = NEW(arena, Device);
-    *device = (Device){.ops = ops, .arena = arena_create(arena), .name = name};
+    Device *device = NEW_WITH(arena, Device, .ops = ops, .arena = arena_create(arena), .name = name);
     device->stream = (gp_stream){.backend = backend, .device = device};
     device->kernels.arena = device->modules.arena = device->fft_plans.arena = device->arena;
     return device;
@@ -90,7 +89,7 @@ double device_copy_bandwidth(Device *device) {
         device_copy(device, data + bytes, data, bytes);
         double rate =
             2 * (double)bytes / device->ops->seconds_between(device, start, device->ops->record_event(device, arena));
-        best = rate > best ? rate : best;
+        best = MAX(rate, best);
     }
     if (data)
         device->ops->release(device, data);
@@ -159,7 +158,7 @@ void gp_advance(const gp_stream *stream, int64_t done, int64_t total, const char
     device_finish(stream->device);
     done = llround(meter->done_before * (double)total) + done * (meter->ranks ? meter->ranks : 1);
     const gp_progress now = {meter->name,
-                             done < total ? done : total,
+                             MIN(done, total),
                              total,
                              .seconds = clock_seconds() - meter->start,
                              .finished = done >= total,

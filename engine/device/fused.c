@@ -12,7 +12,7 @@ static int64_t divide_up(int64_t a, int64_t b) {
 
 /* Enough parts to occupy `workers`, none shorter than `shortest`, which divides their length. */
 static void split(FusedSchedule *schedule, int64_t workers, int64_t shortest) {
-    int64_t parts = workers > 1 ? workers : 1;
+    int64_t parts = MAX(workers, 1);
     schedule->part_length = divide_up(divide_up(schedule->reduced, parts), shortest) * shortest;
     schedule->parts = divide_up(schedule->reduced, schedule->part_length);
 }

@@ -49,7 +49,7 @@ static int64_t round_count(const BatchLoop *b) {
 static int64_t batch_room(const BatchLoop *b) {
     const int64_t first = collect_batch_bytes(b->node, 0);
     const int64_t last = collect_batch_bytes(b->node, batch_count(b) - 1);
-    return first > last ? first : last;
+    return MAX(first, last);
 }
 
 static Target joined(const BatchLoop *b, gp_value *term) {
@@ -105,14 +105,8 @@ static void build_plans(void *context) {
 
 BatchLoop *batch_loop_create(Arena *arena, Session *session, const Node *node, PartialResults *partials) {
     assert(node->kind == NODE_COLLECT);
-    BatchLoop *b = NEW(arena, BatchLoop);
-    *b = (BatchLoop){arena,
-                     session,
-                     node,
-                     node->detail,
-                     partials,
-                     partials ? partials->ranks : &ONE_RANK,
-                     .substitutions = {.arena = arena}};
+    BatchLoop *b = NEW_WITH(arena, BatchLoop, arena, session, node, node->detail, partials,
+                            partials ? partials->ranks : &ONE_RANK, .substitutions = {.arena = arena});
     b->rounds = batches_in_rounds(&b->loop->batches, b->ranks->count);
     const Table *outer = session->substitutions;
     session->substitutions = &b->substitutions;
@@ -122,11 +116,10 @@ BatchLoop *batch_loop_create(Arena *arena, Session *session, const Node *node, P
 }
 
 void batch_loop_bind(BatchLoop *b, const Scalar *inputs) {
-    Device *device = b->session->device;
     b->running = b->held = -1;
     feed_rewind(b->feed);
     for (int kind = 0; b->partials && kind < batches_kinds(&b->loop->batches); kind++) /* it may skip rounds */
-        device_fill(device, b->counts[kind], 0,
+        device_fill(b->session->device, b->counts[kind], 0,
                     b->launches[kind]->plan->notices.count * round_count(b) * (int64_t)sizeof(int64_t));
     for (int i = 0; i < b->node->input_count; i++) {
         if (b->bound.items[i] == inputs[i].pointer)
@@ -180,7 +173,6 @@ const void *batch_loop_fetch(BatchLoop *b, int64_t batch) {
 
 /* The count of a notice over all batches. The short batch has it as another node, with the same text and place. */
 static int64_t count_in_all(const BatchLoop *b, Arena *arena, const Node *notice) {
-    Device *device = b->session->device;
     int64_t total = 0;
     int64_t *counts = NEW_ARRAY(arena, int64_t, round_count(b));
     for (int kind = 0; kind < batches_kinds(&b->loop->batches); kind++) {
@@ -188,7 +180,7 @@ static int64_t count_in_all(const BatchLoop *b, Arena *arena, const Node *notice
             const Node *other = b->launches[kind]->plan->notices.items[i];
             if (other->detail != notice->detail || other->where.offset != notice->where.offset)
                 continue;
-            device_download(device, counts, b->counts[kind] + i * round_count(b),
+            device_download(b->session->device, counts, b->counts[kind] + i * round_count(b),
                             round_count(b) * (int64_t)sizeof *counts);
             for (int64_t round = 0; round < round_count(b); round++) {
                 const Shard own = batches_shard(&b->rounds, round, b->ranks->rank);

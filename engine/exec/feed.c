@@ -42,7 +42,7 @@ static gp_value *items_at(Session *session, const Batches *batches, gp_value *pl
 Feed *feed_create(Arena *arena, Session *session, Batches *batches, const Ranks *ranks, gp_value *counter,
                   int64_t steps, const Values *roots, Table *substitutions) {
     Prefetch *prefetch = prefetch_create(arena, session, batches, ranks, steps, roots, substitutions);
-    Feed *feed = arena_copy(arena, &(Feed){arena, session, *batches, prefetch, .page_start = -1}, sizeof *feed);
+    Feed *feed = NEW_WITH(arena, Feed, arena, session, *batches, prefetch, .page_start = -1);
     if (batches->shuffled) {
         feed->page_steps = batches->size < PAGE_PLACES ? PAGE_PLACES / batches->size : 1;
         feed->page = NEW_ARRAY(arena, int64_t, feed->page_steps * batches->size);
@@ -64,11 +64,11 @@ Feed *feed_create(Arena *arena, Session *session, Batches *batches, const Ranks 
 
 static void turn_page(Feed *feed, int64_t start) {
     assert(start % feed->page_steps == 0);
-    Device *device = feed->session->device;
     int64_t size = feed->batches.size;
     for (int64_t row = 0; row < feed->page_steps; row++)
         batches_places(&feed->batches, start + row, feed->page + row * size);
-    device_upload(device, feed->page_on_device, feed->page, feed->page_steps * size * (int64_t)sizeof(int64_t));
+    device_upload(feed->session->device, feed->page_on_device, feed->page,
+                  feed->page_steps * size * (int64_t)sizeof(int64_t));
     feed->page_start = start;
 }
 
@@ -79,10 +79,9 @@ bool feed_advance(Feed *feed, int64_t step) {
 }
 
 bool feed_select(Feed *feed, int64_t step, int64_t shard) {
-    Device *device = feed->session->device;
     const Shard chosen = batches_shard(&feed->batches, step, shard);
     if (feed->shard_cell)
-        device_upload(device, feed->shard_cell, &chosen.first, sizeof chosen.first);
+        device_upload(feed->session->device, feed->shard_cell, &chosen.first, sizeof chosen.first);
     return !feed->prefetch || prefetch_unpack(feed->prefetch, step, chosen);
 }
 

@@ -37,7 +37,7 @@ static bool compile(Launch *launch) {
             step->kernel && may_interpret && device->ops->worth_interpreting(step->kernel, runs);
         if (step->kernel && !launch->steps[i].interpreted)
             PUSH(launch->arena, kernels, step->kernel);
-        most_operands = step->operands.count > most_operands ? step->operands.count : most_operands;
+        most_operands = MAX(step->operands.count, most_operands);
     }
     launch->arguments = NEW_ARRAY(launch->arena, Scalar, most_operands);
     device->ops->compile(device, kernels.items, kernels.count);
@@ -86,8 +86,7 @@ Launch *launch_create(Arena *owner, Session *session, const Target *targets, int
                                          fetch};
     Arena *arena = arena_create(owner);
     const Plan *plan = plan_create(arena, &environment, targets, count, mode);
-    Launch *launch = NEW(arena, Launch);
-    *launch = (Launch){arena, session, plan};
+    Launch *launch = NEW_WITH(arena, Launch, arena, session, plan);
     const bool ready = plan && compile(launch) &&
                        session_provide(session, plan->inputs.items, plan->inputs.count, mode != PLAN_ONCE) &&
                        prepare_collects(launch) && reserve_memory(launch);
@@ -106,7 +105,7 @@ bool launches_share_scratch(Launch *const *nested, int count) {
     int64_t bytes = 0;
     for (int i = 0; i < count; i++) {
         assert(nested[i]->plan->mode == PLAN_NESTED);
-        bytes = nested[i]->plan->scratch_bytes > bytes ? nested[i]->plan->scratch_bytes : bytes;
+        bytes = MAX(nested[i]->plan->scratch_bytes, bytes);
     }
     char *scratch = device_allocate(nested[0]->session->device, nested[0]->arena, bytes);
     for (int i = 0; i < count; i++)

@@ -42,7 +42,7 @@ static bool read_input(const Launch *launch, const Node *node, char *out) {
     for (int64_t row = 0; row < rows && !why; row += piece) {
         Window window = reading->window;
         window.start[0] += row * window.step[0];
-        window.count[0] = rows - row < piece ? rows - row : piece;
+        window.count[0] = MIN(rows - row, piece);
         why = readable_read(arena, reading->source, &window, host);
         if (!direct)
             device_upload(device, out + row * row_bytes, host, window.count[0] * row_bytes);
@@ -123,11 +123,10 @@ static bool run_node(const Launch *launch, int index, void *workspace) {
 
 static void poison_dead_buffers(const Launch *launch, int index) {
     const Step *step = launch->plan->steps.items[index];
-    Device *device = launch->session->device;
     for (int i = 0; i <= step->operands.count; i++) {
         const Buffer *buffer = i < step->operands.count ? step->operands.items[i].buffer : &step->workspace;
         if (buffer && buffer_dies_at(buffer, index))
-            device_fill(device, launch_address(launch, buffer, NULL), 0xff, buffer->bytes);
+            device_fill(launch->session->device, launch_address(launch, buffer, NULL), 0xff, buffer->bytes);
     }
 }
 
@@ -166,9 +165,8 @@ static void note_time(const Launch *launch, int index, double seconds) {
     const Step *step = launch->plan->steps.items[index];
     StepState *state = &launch->steps[index];
     if (!state->timing) {
-        const Timing timing = {session->phase, step_label(session->arena, step), step->bytes,
-                               launch->plan->mode == PLAN_ONCE};
-        state->timing = arena_copy(session->arena, &timing, sizeof timing);
+        state->timing = NEW_WITH(session->arena, Timing, session->phase, step_label(session->arena, step), step->bytes,
+                                 launch->plan->mode == PLAN_ONCE);
         PUSH(session->arena, session->timings, state->timing);
     }
     PUSH(session->arena, state->timing->seconds, seconds);
@@ -239,12 +237,11 @@ bool notice_report(Arena *arena, const Node *notice, int64_t count) {
 }
 
 bool launch_report_notices(Launch *launch) {
-    Device *device = launch->session->device;
     Arena *arena = arena_create(launch->arena);
     bool ok = true;
     for (int i = 0; i < launch->plan->notices.count; i++) {
         int64_t count = 0;
-        device_download(device, &count, launch->notice_counts[i], sizeof count);
+        device_download(launch->session->device, &count, launch->notice_counts[i], sizeof count);
         ok &= notice_report(arena, launch->plan->notices.items[i], count);
     }
     arena_destroy(arena);

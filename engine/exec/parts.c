@@ -53,10 +53,9 @@ static void absorb(PartedCall *d) {
 }
 
 static void absorb_from_device(PartedCall *d) {
-    Device *device = d->session->device;
     void **room = room_for_more(d);
     for (int i = 0; i < d->node->output_count; i++)
-        device_download(device, room[i], gp_output_data(d->call, i), output_bytes(d, i));
+        device_download(d->session->device, room[i], gp_output_data(d->call, i), output_bytes(d, i));
     absorb(d);
 }
 
@@ -143,11 +142,10 @@ static void merge_ranks(PartedCall *d) {
 }
 
 static void hand_out(PartedCall *d) {
-    Device *device = d->session->device;
     void **outputs = d->has_merged ? d->merged : room_for_more(d);
     for (int i = 0; i < d->node->output_count; i++) {
         ranks_broadcast(d->partials->ranks, outputs[i], output_bytes(d, i), 0);
-        device_upload(device, gp_output_data(d->call, i), outputs[i], output_bytes(d, i));
+        device_upload(d->session->device, gp_output_data(d->call, i), outputs[i], output_bytes(d, i));
     }
 }
 

@@ -56,7 +56,7 @@ static int64_t step_rows(const Prefetch *p) {
 static int64_t load_rows(const Prefetch *p) {
     const int64_t rows = p->load_steps * step_rows(p);
     const int64_t count = batches_item_count(&p->batches);
-    return rows < count ? rows : count;
+    return MIN(rows, count);
 }
 
 /* What this rank reads of a step's batch. */
@@ -74,9 +74,9 @@ static void follow_item(void *context, gp_value *value, Arena *arena, Values *ne
 
 /* The full and the short batch share a stream. */
 static const GatherStream *stream_of(Prefetch *p, const Node *node) {
-    for (int i = 0; i < p->streams.count; i++)
-        if (p->streams.items[i].gather == node->detail)
-            return &p->streams.items[i];
+    FOR_EACH_ADDRESS (const GatherStream *stream, p->streams)
+        if (stream->gather == node->detail)
+            return stream;
     const FileGather *gather = node->detail;
     const gp_dtype dtype = node->outputs->type.dtype;
     const int64_t row = gather->outer * gather->inner;
@@ -90,8 +90,8 @@ static const GatherStream *stream_of(Prefetch *p, const Node *node) {
 static void find_streams(Prefetch *p, const Values *roots, Table *substitutions) {
     Graph *graph = p->session->graph;
     Values actual = {0};
-    for (int i = 0; i < roots->count; i++)
-        PUSH(graph->scratch, actual, roots->items[i]->actual);
+    FOR_EACH (gp_value *value, *roots)
+        PUSH(graph->scratch, actual, value->actual);
     const Values used = graph_walk(graph->scratch, actual.items, actual.count, follow_item, NULL);
     for (int i = 0; i < used.count; i++) {
         const Node *node = used.items[i]->node;
@@ -106,9 +106,9 @@ static void find_streams(Prefetch *p, const Values *roots, Table *substitutions)
 static void choose_loads(Prefetch *p) {
     int64_t row_bytes = 0;
     int64_t block = 1;
-    for (const GatherStream *stream = p->streams.items; stream < p->streams.items + p->streams.count; stream++) {
+    FOR_EACH_ADDRESS (const GatherStream *stream, p->streams) {
         row_bytes += stream->row_bytes;
-        block = gather_rows_in_chunk(stream->gather) > block ? gather_rows_in_chunk(stream->gather) : block;
+        block = MAX(gather_rows_in_chunk(stream->gather), block);
     }
     const int64_t bytes = p->session->graph->streams_all ? TESTING_LOAD_BYTES
                           : block > 1                    ? CHUNKY_LOAD_BYTES
@@ -124,7 +124,7 @@ static void choose_loads(Prefetch *p) {
 Prefetch *prefetch_create(Arena *arena, Session *session, Batches *batches, const Ranks *ranks, int64_t steps,
                           const Values *roots, Table *substitutions) {
     Device *device = session->device;
-    Prefetch *p = arena_copy(arena, &(Prefetch){arena, session, *batches, steps, 0, 1}, sizeof *p);
+    Prefetch *p = NEW_WITH(arena, Prefetch, arena, session, *batches, steps, 0, 1);
     if (batches->shards) {
         p->first_shard = ranks_share_start(ranks, ranks->rank, batches->shards);
         p->end_shard = ranks_share_start(ranks, ranks->rank + 1, batches->shards);
@@ -134,7 +134,7 @@ Prefetch *prefetch_create(Arena *arena, Session *session, Batches *batches, cons
         return NULL;
     choose_loads(p);
     *batches = p->batches;
-    for (GatherStream *stream = p->streams.items; stream < p->streams.items + p->streams.count; stream++) {
+    FOR_EACH_ADDRESS (GatherStream *stream, p->streams) {
         const int64_t bytes = 2 * load_rows(p) * stream->row_bytes;
         stream->pool = device_allocate(device, arena, bytes);
         stream->staging = device->ops->pin ? device->ops->pin(device, arena, bytes) : stream->pool;
@@ -153,8 +153,8 @@ static void try_to_keep_all(Prefetch *p) {
     Device *device = p->session->device;
     const int64_t count = batches_item_count(&p->batches);
     int64_t bytes = 0;
-    for (int i = 0; i < p->streams.count; i++)
-        bytes += (count * p->streams.items[i].row_bytes + 255) / 256 * 256;
+    FOR_EACH_ADDRESS (const GatherStream *stream, p->streams)
+        bytes += (count * stream->row_bytes + 255) / 256 * 256;
     const bool wanted = device->ops->borrow && p->steps > batches_per_epoch(&p->batches) && !p->session->debug.uncached;
     char *room = wanted ? device->ops->borrow(device, p->arena, bytes) : NULL;
     if (!room)
@@ -162,7 +162,7 @@ static void try_to_keep_all(Prefetch *p) {
     p->homes = NEW_ARRAY(p->arena, PoolRow, count);
     p->first_shard = 0;
     p->end_shard = batches_shard_count(&p->batches); /* a later shuffle may give it any row */
-    for (GatherStream *stream = p->streams.items; stream < p->streams.items + p->streams.count; stream++) {
+    FOR_EACH_ADDRESS (GatherStream *stream, p->streams) {
         stream->pool = room;
         room += (count * stream->row_bytes + 255) / 256 * 256;
     }
@@ -332,7 +332,7 @@ bool prefetch_unpack(Prefetch *p, int64_t step, Shard shard) {
         return true;
     locate_rows(p, step, shard);
     device_upload(device, p->rows_on_device, p->rows, count * (int64_t)sizeof *p->rows);
-    for (const GatherStream *stream = p->streams.items; stream < p->streams.items + p->streams.count; stream++) {
+    FOR_EACH_ADDRESS (const GatherStream *stream, p->streams) {
         const Readable *readable = stream->gather->reading.source;
         device->ops->unpack(device, &(Unpacking){stream->pool, p->rows_on_device, stream->gather->outer, count,
                                                  stream->gather->inner, readable->packing,

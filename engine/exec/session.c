@@ -16,8 +16,8 @@ static Outcome evaluate(void *session, gp_value *constant, const void **data) {
 }
 
 static Session *create(Arena *arena, Graph *graph, Device *device, Debug debug) {
-    Session *session = NEW(arena, Session);
-    *session = (Session){.arena = arena_create(arena), .graph = graph, .device = device, .debug = debug};
+    Session *session =
+        NEW_WITH(arena, Session, .arena = arena_create(arena), .graph = graph, .device = device, .debug = debug);
     device->poison = debug.poison;
     return session;
 }
@@ -178,18 +178,16 @@ static void follow_missing(void *session, gp_value *value, Arena *arena, Values 
 
 /* Notes which constants the work uses up, and adds to the targets those that something else still waits for. */
 static void count_uses(Session *session, Arena *arena, const Values *work, Values *targets) {
-    for (int i = 0; i < work->count; i++) {
-        const Node *node = work->items[i]->node;
-        if (work->items[i]->depends || !must_compute(session, work->items[i]) ||
-            session_state(session, node->outputs)->computed)
+    FOR_EACH (gp_value *value, *work) {
+        const Node *node = value->node;
+        if (value->depends || !must_compute(session, value) || session_state(session, node->outputs)->computed)
             continue;
         session_state(session, node->outputs)->computed = true;
         for (int k = 0; k < node->input_count; k++)
             if (node->inputs[k])
                 session_state(session, node->inputs[k]->actual)->served++;
     }
-    for (int i = 0; i < work->count; i++) {
-        gp_value *value = work->items[i];
+    FOR_EACH (gp_value *value, *work) {
         const ValueState *state = session_state(session, value);
         bool costly = !value->inline_cost && value->node->kind != NODE_VIEW && value->node->kind != NODE_RESHAPE;
         if (!value->depends && costly && !state->pinned && state->served < value->uses && must_compute(session, value))
@@ -200,8 +198,8 @@ static void count_uses(Session *session, Arena *arena, const Values *work, Value
 /* An op gives all its outputs at once. Its others may be asked for next, and it should not then run again. */
 static void keep_other_outputs(Session *session, Arena *arena, const Values *work, Values *targets) {
     Table seen = {.arena = arena};
-    for (int i = 0; i < targets->count; i++)
-        table_set_pointer(&seen, targets->items[i], session);
+    FOR_EACH (gp_value *value, *targets)
+        table_set_pointer(&seen, value, session);
     for (int i = 0; i < work->count; i++) {
         const Node *node = work->items[i]->node;
         if (node->kind != NODE_CALL || node->output_count == 1 || !must_compute(session, work->items[i]))
@@ -330,5 +328,5 @@ Outcome session_fetch(Session *session, gp_value *value, const void **host) {
         state->host = copy;
     }
     *host = state->host;
-    return session_check_device(session) ? BUILT : BUILD_FAILED;
+    return outcome_of(session_check_device(session));
 }

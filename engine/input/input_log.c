@@ -5,9 +5,8 @@
 InputLog *input_log_create(Graph *graph, const gp_array *given) {
     Arena *arena = graph->arena;
     const Table empty = {.arena = arena};
-    const InputLog inputs = {
-        arena, graph, empty, hasher_create(arena), .by_path = empty, .by_inode = empty, .noted = empty, .given = given};
-    return arena_copy(arena, &inputs, sizeof inputs);
+    return NEW_WITH(arena, InputLog, arena, graph, empty, hasher_create(arena), .by_path = empty, .by_inode = empty,
+                    .noted = empty, .given = given);
 }
 
 void input_log_note(InputLog *inputs, const char *root, const char *path) {

@@ -41,14 +41,9 @@ static const char *open_plain(gp_file *file) {
 }
 
 static gp_file *new_file(InputLog *inputs, const char *root, const char *name, gp_dtype dtype, bool converts) {
-    const gp_file file = {text_format(inputs->arena, "%s", name),
-                          text_format(inputs->arena, "%s", root),
-                          inputs,
-                          inputs->graph,
-                          .dtype = dtype,
-                          .converts = converts,
-                          .datasets = {.arena = inputs->arena}};
-    return arena_copy(inputs->arena, &file, sizeof file);
+    return NEW_WITH(inputs->arena, gp_file, text_format(inputs->arena, "%s", name),
+                    text_format(inputs->arena, "%s", root), inputs, inputs->graph, .dtype = dtype, .converts = converts,
+                    .datasets = {.arena = inputs->arena});
 }
 
 gp_file *file_open(InputLog *inputs, const char *root, const char *path, gp_dtype dtype, bool converts) {

@@ -9,6 +9,7 @@
 #include <lzf.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/param.h>
 #include <zstd.h>
 
 /* The places of settings among a filter's values. */
@@ -58,7 +59,7 @@ static size_t undo_lz4(Stream in, uint8_t *out, size_t room) {
     if (total > room || block == 0)
         return 0;
     for (size_t done = 0; done < total; done += block) {
-        const size_t length = total - done < block ? total - done : block;
+        const size_t length = MIN(total - done, block);
         const size_t stored = take_length(&in, BLOCK_BYTES);
         const uint8_t *data = take(&in, stored);
         if (data && stored == length) /* it would not compress */
@@ -82,7 +83,7 @@ static bool undo_bitshuffle_block(Codec codec, Stream *in, size_t size, size_t c
 /* The format fixes the default: 8 KiB, in whole groups of 8 elements, and at least 128 elements. */
 static size_t default_block_elements(size_t element_size) {
     const size_t fitting = 8192 / element_size / 8 * 8;
-    return fitting > 128 ? fitting : 128;
+    return MAX(fitting, 128);
 }
 
 static size_t undo_bitshuffle(const Filter *filter, Stream in, uint8_t *out, size_t room) {
@@ -96,10 +97,10 @@ static size_t undo_bitshuffle(const Filter *filter, Stream in, uint8_t *out, siz
     if (block == 0)
         block = default_block_elements(size);
     const size_t shuffled = total / size / 8 * 8; /* the last few elements are stored as they are */
-    uint8_t *spare = malloc(2 * size * (block < shuffled ? block : shuffled) + 1);
+    uint8_t *spare = malloc(2 * size * MIN(block, shuffled) + 1);
     bool ok = spare && block % 8 == 0;
     for (size_t done = 0; ok && done < shuffled; done += block) {
-        const size_t count = shuffled - done < block ? shuffled - done : block;
+        const size_t count = MIN(shuffled - done, block);
         ok = undo_bitshuffle_block(codec, &in, size, count, spare, out + done * size);
     }
     free(spare);

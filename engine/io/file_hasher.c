@@ -103,8 +103,8 @@ HashedFile *hasher_add(FileHasher *hasher, const char *path) {
     if (!file_stamp(path, &stamp))
         return NULL;
     pause_thread(hasher);
-    HashedFile *file = NEW(hasher->arena, HashedFile);
-    *file = (HashedFile){text_format(hasher->arena, "%s", path), stamp, fingerprint_begin(hasher->arena)};
+    HashedFile *file = NEW_WITH(hasher->arena, HashedFile, text_format(hasher->arena, "%s", path), stamp,
+                                fingerprint_begin(hasher->arena));
     PUSH(hasher->arena, hasher->files, file);
     return file;
 }

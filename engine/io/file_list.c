@@ -67,7 +67,7 @@ static NameGroups group_by(Arena *arena, const FileList *files, const char *(*ke
         const char *key = key_of(arena, path_name(files->items[i]));
         NameGroup *group = table_get_text(&by_key, key);
         if (!group) {
-            group = arena_copy(arena, &(NameGroup){key}, sizeof *group);
+            group = NEW_WITH(arena, NameGroup, key);
             table_set_text(&by_key, key, group);
             PUSH(arena, groups, group);
         }

@@ -25,8 +25,7 @@ static Numbering numbering_of(const FileList *files) {
     Numbering numbering = {strlen(files->items[0])};
     size_t shortest = SIZE_MAX;
     size_t longest_round = 0;
-    for (int i = 0; i < files->count; i++) {
-        const char *path = files->items[i];
+    FOR_EACH (const char *path, *files) {
         while (strncmp(path, files->items[0], numbering.shared) != 0)
             numbering.shared--;
         for (const char *point = strchr(path_name(path), '.'); point; point = strchr(point + 1, '.')) {

@@ -44,7 +44,7 @@ static bool hash_blocks(XXH3_state_t *state, int file, int64_t size, bool sample
     int64_t blocks = sampled ? SAMPLED_BLOCKS : (size + BLOCK_BYTES - 1) / BLOCK_BYTES;
     for (int64_t i = 0; i < blocks; i++) {
         int64_t start = sampled ? (size - BLOCK_BYTES) * i / (blocks - 1) : i * BLOCK_BYTES;
-        int64_t length = size - start < BLOCK_BYTES ? size - start : BLOCK_BYTES;
+        int64_t length = MIN(size - start, BLOCK_BYTES);
         if (pread(file, block, (size_t)length, start) != length)
             return false;
         XXH3_128bits_update(state, block, (size_t)length);

@@ -99,7 +99,7 @@ static void copy_overlap(const ChunkReader *r, const Piece *piece, const hsize_t
         const int64_t step = window->step[axis];
         const int64_t end = (ahead + side[axis] + step - 1) / step;
         first[axis] = ahead > 0 ? (ahead + step - 1) / step : 0;
-        count[axis] = (end < window->count[axis] ? end : window->count[axis]) - first[axis];
+        count[axis] = MIN(end, window->count[axis]) - first[axis];
     }
     const bool packed = r->request->packed;
     const int64_t size = packed ? (int64_t)r->element_bytes : gp_dtype_size(r->readable->type.dtype);
@@ -189,13 +189,13 @@ static bool read_some(const ChunkReader *r, int64_t first, uint8_t *buffers) {
 static int64_t choose_fetch(const ChunkReader *r) {
     const int64_t fitting = (int64_t)(FETCH_BYTES / r->chunk_bytes);
     const int64_t fair = r->overlap_count / (4 * (int64_t)r->request->threads);
-    const int64_t wanted = fitting < fair ? fitting : fair;
-    return wanted < 1 ? 1 : wanted > MOST_FETCHED ? MOST_FETCHED : wanted;
+    const int64_t wanted = MIN(fitting, fair);
+    return wanted < 1 ? 1 : MIN(MOST_FETCHED, wanted);
 }
 
 static int thread_count(const ChunkReader *r) {
     int64_t threads = (int64_t)(BUFFER_BUDGET / (2 * buffer_bytes(r))) + 1;
-    threads = threads < r->overlap_count ? threads : r->overlap_count;
+    threads = MIN(threads, r->overlap_count);
     return threads < r->request->threads ? (int)threads : r->request->threads;
 }
 

@@ -123,11 +123,8 @@ const char *hdf5_describe(Dataset *dataset, const Hdf5File *file, gp_dtype preci
 
 static Dataset *blank_dataset(const Hdf5File *file, const char *path) {
     Arena *arena = file->arena;
-    const Dataset dataset = {{.name = text_format(arena, "%s in %s", path, file->name), .read = hdf5_read},
-                             arena,
-                             file,
-                             text_format(arena, "%s", path)};
-    return arena_copy(arena, &dataset, sizeof dataset);
+    return NEW_WITH(arena, Dataset, {.name = text_format(arena, "%s in %s", path, file->name), .read = hdf5_read},
+                    arena, file, text_format(arena, "%s", path));
 }
 
 const Readable *hdf5_unfinished_dataset(const Hdf5File *file, const char *path, const gp_type *type) {

@@ -199,8 +199,7 @@ static const char **read_texts(Arena *arena, Arena *scratch, hid_t object, bool 
     char *raw = arena_alloc(scratch, (size_t)count * size);
     char **pointers = (char **)raw;
     if (variable)
-        arena_defer(scratch, free_strings,
-                    arena_copy(scratch, &(LibraryStrings){pointers, count}, sizeof(LibraryStrings)));
+        arena_defer(scratch, free_strings, NEW_WITH(scratch, LibraryStrings, pointers, count));
     hid_t type = hdf5_owned(scratch, H5Tget_native_type(stored, H5T_DIR_DEFAULT));
     if ((is_attribute ? H5Aread(object, type, raw) : H5Dread(object, type, H5S_ALL, H5S_ALL, H5P_DEFAULT, raw)) < 0)
         return NULL;

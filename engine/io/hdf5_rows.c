@@ -26,10 +26,10 @@ Hdf5Rows *hdf5_begin_rows(Arena *arena, Hdf5Writer *writer, const char *path, co
     const int64_t total = type->shape[0];
     const int64_t row_bytes = type_bytes(type) / total;
     const int64_t fitting = (CHUNK_BYTES + row_bytes - 1) / row_bytes;
-    const int64_t chunk_rows = fitting < total ? fitting : total;
+    const int64_t chunk_rows = MIN(fitting, total);
     const int64_t wanted = WAITING_BYTES / (chunk_rows * row_bytes) + 1;
     const int64_t all = (total + chunk_rows - 1) / chunk_rows;
-    const int64_t chunks = !compressed ? 1 : wanted < all ? wanted : all;
+    const int64_t chunks = !compressed ? 1 : MIN(wanted, all);
     gp_type chunk = *type;
     chunk.shape[0] = chunk_rows;
     const hid_t options = hdf5_owned(arena, H5Pcreate(H5P_DATASET_CREATE));
@@ -40,18 +40,11 @@ Hdf5Rows *hdf5_begin_rows(Arena *arena, Hdf5Writer *writer, const char *path, co
         H5Pset_deflate(options, GZIP_LEVEL);
     }
     const size_t bytes = (size_t)(chunks * type_bytes(&chunk));
-    const Hdf5Rows rows = {writer,
-                           hdf5_owned(arena, hdf5_create_dataset(writer, path, type, options)),
-                           (size_t)gp_dtype_size(type->dtype),
-                           (size_t)row_bytes,
-                           (size_t)type_bytes(&chunk),
-                           total,
-                           chunk_rows,
-                           chunks * chunk_rows,
-                           .chunks = arena_alloc(arena, bytes),
-                           .shuffled = compressed ? arena_alloc(arena, bytes) : NULL,
-                           .lengths = NEW_ARRAY(arena, size_t, chunks)};
-    return arena_copy(arena, &rows, sizeof rows);
+    return NEW_WITH(arena, Hdf5Rows, writer, hdf5_owned(arena, hdf5_create_dataset(writer, path, type, options)),
+                    (size_t)gp_dtype_size(type->dtype), (size_t)row_bytes, (size_t)type_bytes(&chunk), total,
+                    chunk_rows, chunks * chunk_rows, .chunks = arena_alloc(arena, bytes),
+                    .shuffled = compressed ? arena_alloc(arena, bytes) : NULL,
+                    .lengths = NEW_ARRAY(arena, size_t, chunks));
 }
 
 /* Leaves the result in place of the chunk. */
@@ -93,7 +86,7 @@ static bool flush(Hdf5Rows *r) {
 
 bool hdf5_append(Hdf5Rows *r, const void *data, int64_t count) {
     for (int64_t done = 0, taken; done < count; done += taken) {
-        taken = count - done < r->room - r->waiting ? count - done : r->room - r->waiting;
+        taken = MIN(count - done, r->room - r->waiting);
         memcpy(r->chunks + (size_t)r->waiting * r->row_bytes, (const char *)data + (size_t)done * r->row_bytes,
                (size_t)taken * r->row_bytes);
         r->waiting += taken;

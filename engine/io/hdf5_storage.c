@@ -53,7 +53,7 @@ static const char *check_raw_files(Dataset *dataset, const Hdf5File *file, hid_t
         if (!dataset->raw_folder && name[0] != '/')
             dataset->raw_folder = raw_folder(arena, file, name);
         const char *path = path_join(arena, dataset->raw_folder, name);
-        bytes = bytes < left ? bytes : left;
+        bytes = MIN(bytes, left);
         left -= bytes;
         if (file_size(path) < offset + (int64_t)bytes)
             return text_format(arena, "its values are in the external file '%s', which is %s", name,

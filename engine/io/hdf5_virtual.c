@@ -66,8 +66,8 @@ static const Dataset *find_source(SourceSurvey *s, const char *name, const char 
     Dataset *source = table_get_text(&s->sources, label);
     if (source)
         return source;
-    source = NEW(arena, Dataset);
-    *source = (Dataset){{.name = text_format(arena, "%s", label), .read = hdf5_read}, arena, s->dataset->input, path};
+    source = NEW_WITH(arena, Dataset, {.name = text_format(arena, "%s", label), .read = hdf5_read}, arena,
+                      s->dataset->input, path);
     Arena *opened = arena_create(s->scratch);
     const char *why;
     const Hdf5File *file = open_source_file(s, opened, name, &why);
@@ -107,7 +107,7 @@ static hsize_t places_within(const Hyperslab *slab, hsize_t length) {
     if (slab->block[axis] == H5S_UNLIMITED)
         return span;
     const hsize_t rest = span % slab->stride[axis];
-    return span / slab->stride[axis] * slab->block[axis] + (rest < slab->block[axis] ? rest : slab->block[axis]);
+    return span / slab->stride[axis] * slab->block[axis] + MIN(rest, slab->block[axis]);
 }
 
 /* Selects so many places along the endless axis, from the start of a block. */

@@ -11,7 +11,7 @@ typedef struct {
 /* How many of a window's places along the first axis lie before `place`. */
 static int64_t places_before(const Window *window, int64_t place) {
     const int64_t steps = place <= window->start[0] ? 0 : (place - window->start[0] - 1) / window->step[0] + 1;
-    return steps < window->count[0] ? steps : window->count[0];
+    return MIN(steps, window->count[0]);
 }
 
 /* The parts of the request's pieces that lie in the member which begins at `first`. Returns how many. */

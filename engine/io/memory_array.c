@@ -18,7 +18,7 @@ static bool read_pieces(const Readable *readable, ReadRequest *request) {
 }
 
 const Readable *memory_array(Arena *arena, const gp_array *array) {
-    const MemoryArray own = {{type_make(array->dtype, array->rank, array->shape), array->name, read_pieces},
-                             array->data};
-    return arena_copy(arena, &own, sizeof own);
+    return (const Readable *)NEW_WITH(arena, MemoryArray,
+                                      {type_make(array->dtype, array->rank, array->shape), array->name, read_pieces},
+                                      array->data);
 }

@@ -61,7 +61,7 @@ static int open_bytes(NetcdfFile *file, const PlainFile *bytes) {
 }
 
 const NetcdfFile *netcdf_open(Arena *arena, const char *name, const PlainFile *bytes, const char **why) {
-    NetcdfFile *file = arena_copy(arena, &(NetcdfFile){.arena = arena, .name = name}, sizeof *file);
+    NetcdfFile *file = NEW_WITH(arena, NetcdfFile, .arena = arena, .name = name);
     const char *unloaded = netcdf_load(arena, &file->library);
     if (unloaded) {
         *why = text_format(arena, "it is classic netCDF, which needs the netCDF library: %s", unloaded);
@@ -186,9 +186,9 @@ static const char *describe(NetcdfVariable *variable, const char *path, gp_dtype
 
 const Readable *netcdf_variable(const NetcdfFile *file, const char *path, gp_dtype precision, bool as_floats,
                                 const char **why) {
-    NetcdfVariable *variable = NEW(file->arena, NetcdfVariable);
-    *variable =
-        (NetcdfVariable){{.name = text_format(file->arena, "%s in %s", path, file->name), .read = read_pieces}, file};
+    NetcdfVariable *variable =
+        NEW_WITH(file->arena, NetcdfVariable,
+                 {.name = text_format(file->arena, "%s in %s", path, file->name), .read = read_pieces}, file);
     nc_type stored;
     if ((*why = describe(variable, path, precision, &stored)))
         return NULL;

@@ -21,7 +21,7 @@ static void close_member(void *member) {
 const NpzFile *npz_open(Arena *arena, const PlainFile *bytes, const char **why) {
     if (bytes->size < 4 || memcmp(bytes->bytes, "PK\3\4", 4) != 0)
         return NULL;
-    NpzFile *file = arena_copy(arena, &(NpzFile){arena}, sizeof *file);
+    NpzFile *file = NEW_WITH(arena, NpzFile, arena);
     zip_source_t *source = zip_source_buffer_create(bytes->bytes, (zip_uint64_t)bytes->size, false, NULL);
     file->archive = source ? zip_open_from_source(source, ZIP_RDONLY, NULL) : NULL;
     if (!file->archive) {

@@ -94,7 +94,7 @@ void gp_convert_stored(gp_stored stored, bool big_endian, const void *from, int6
     char swapped[AT_ONCE * sizeof(double)];
     const int64_t size = stored_size(stored);
     for (int64_t first = 0; first < count; first += AT_ONCE) {
-        const int64_t taken = count - first < AT_ONCE ? count - first : AT_ONCE;
+        const int64_t taken = MIN(count - first, AT_ONCE);
         for (int64_t i = 0; i < taken * size; i++)
             swapped[i] = ((const char *)from)[first * size + (i ^ (size - 1))];
         convert_native(stored, swapped, taken, dtype, (char *)to + first * gp_dtype_size(dtype));
@@ -138,10 +138,8 @@ const Readable *plain_array(Arena *arena, const PlainFile *file, const char *nam
     const int count_bits = !gp_is_inexact(dtype) && size < gp_dtype_size(dtype) ? 8 * (int)size : 0;
     if (gp_is_inexact(dtype))
         dtype = gp_is_complex(dtype) ? gp_complex_dtype(precision) : precision;
-    const PlainArray array = {{type_make(dtype, layout->rank, layout->shape), name, read_pieces,
-                               .selection = (uint64_t)layout->offset, .count_bits = count_bits},
-                              file->bytes + layout->offset,
-                              layout->stored,
-                              layout->big_endian};
-    return arena_copy(arena, &array, sizeof array);
+    return (const Readable *)NEW_WITH(arena, PlainArray,
+                                      {type_make(dtype, layout->rank, layout->shape), name, read_pieces,
+                                       .selection = (uint64_t)layout->offset, .count_bits = count_bits},
+                                      file->bytes + layout->offset, layout->stored, layout->big_endian);
 }

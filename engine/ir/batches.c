@@ -10,15 +10,15 @@ enum { ROUNDS = 6, FEWEST_BITS = 6 };
 int64_t batches_size_at(const Batches *batches, int64_t step) {
     assert(batches->size >= 1 && step >= 0);
     const int64_t left = batches_item_count(batches) - step % batches_per_epoch(batches) * batches->size;
-    return left < batches->size ? left : batches->size;
+    return MIN(left, batches->size);
 }
 
 static int64_t shard_start(const Batches *batches, int64_t size, int64_t shard) {
     const int64_t count = batches_shard_count(batches);
     const int64_t longer = size % count;
     const int64_t start =
-        batches->shard_size ? shard * batches->shard_size : shard * (size / count) + (shard < longer ? shard : longer);
-    return start < size ? start : size;
+        batches->shard_size ? shard * batches->shard_size : shard * (size / count) + MIN(shard, longer);
+    return MIN(start, size);
 }
 
 /* Returns how many there are. */
@@ -99,8 +99,7 @@ static int64_t shuffled(const Batches *batches, uint64_t key, int64_t place) {
         return permuted(key, count, place);
     const int64_t first = place - place % span;
     const int64_t blocks = count / block;
-    place =
-        first + permuted(hash_number(key, (uint64_t)first), count - first < span ? count - first : span, place - first);
+    place = first + permuted(hash_number(key, (uint64_t)first), MIN(count - first, span), place - first);
     return place / block < blocks ? permuted(key, blocks, place / block) * block + place % block : place;
 }
 

@@ -61,9 +61,9 @@ static gp_value *add_node(const Batches *batches, gp_value *const *bodies, Joini
     *loop = (CollectLoop){*batches, {roots[FULL_BATCH], roots[SHORT_BATCH]}};
     loop->batches.items = batches->items->actual;
     int count = 0;
-    for (int i = 0; i < used.count; i++)
-        if (!is_in_body(used.items[i]) && !is_number(used.items[i]))
-            loop->captured[count++] = used.items[i];
+    FOR_EACH (gp_value *value, used)
+        if (!is_in_body(value) && !is_number(value))
+            loop->captured[count++] = value;
     const void *detail = graph_intern(graph, loop, sizeof(CollectLoop) + (size_t)count * sizeof(void *));
     return graph_primitive(graph, (NodeKey){NODE_COLLECT, joining, detail, NULL, loop->captured, count},
                            &(Result){joined_type(batches, bodies, joining)});
@@ -85,9 +85,9 @@ Values collect_body(Arena *arena, const Node *node) {
     assert(node->kind == NODE_COLLECT);
     Values used = graph_walk(arena, ((const CollectLoop *)node->detail)->bodies, 1, follow_body, NULL);
     Values body = {0};
-    for (int i = 0; i < used.count; i++)
-        if (is_in_body(used.items[i]))
-            PUSH(arena, body, used.items[i]);
+    FOR_EACH (gp_value *value, used)
+        if (is_in_body(value))
+            PUSH(arena, body, value);
     return body;
 }
 

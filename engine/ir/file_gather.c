@@ -135,7 +135,7 @@ static Piece piece_at(const FileGather *gather, int64_t place, int64_t count, in
         const int64_t room = window->count[axis] - index;
         place /= window->count[axis];
         window->start[axis] += index * window->step[axis];
-        window->count[axis] = axis < gather->last ? 1 : count < room ? count : room;
+        window->count[axis] = axis < gather->last ? 1 : MIN(count, room);
     }
     piece.to[gather->last] = to;
     return piece;

@@ -7,8 +7,8 @@
 #include <assert.h>
 
 Graph *graph_create(Arena *arena, Diagnostics *diagnostics, const gp_catalog *catalog, gp_dtype precision) {
-    Graph *graph = NEW(arena, Graph);
-    *graph = (Graph){.arena = arena, .diagnostics = diagnostics, .catalog = catalog, .precision = precision};
+    Graph *graph =
+        NEW_WITH(arena, Graph, .arena = arena, .diagnostics = diagnostics, .catalog = catalog, .precision = precision);
     graph->interned.arena = graph->details.arena = graph->ops.arena = arena;
     for (const gp_op *const *const *family = catalog->families; *family; family++)
         for (const gp_op *const *op = *family; *op; op++)
@@ -235,20 +235,12 @@ static Node *create_node(Graph *graph, NodeKey key, const Result *results, int c
         if (!type_within_limits(&results[i].type))
             gp_fail(graph, "a tensor of shape %s is beyond the limit of 2^40 elements, or has a negative length",
                     type_shape_text(graph->scratch, &results[i].type));
-    Node *node = NEW(graph->arena, Node);
-    *node = (Node){.kind = key.kind,
-                   .id = graph->nodes.count,
-                   .input_count = key.input_count,
-                   .output_count = count,
-                   .code = key.code,
-                   .detail = key.detail,
-                   .op = key.op,
-                   .inputs = arena_copy(graph->arena, key.inputs, (size_t)key.input_count * sizeof(void *)),
-                   .outputs = NEW_ARRAY(graph->arena, gp_value, count),
-                   .graph = graph,
-                   .where = graph->where,
-                   .label = graph->label,
-                   .backward = graph->backward};
+    Node *node =
+        NEW_WITH(graph->arena, Node, .kind = key.kind, .id = graph->nodes.count, .input_count = key.input_count,
+                 .output_count = count, .code = key.code, .detail = key.detail, .op = key.op,
+                 .inputs = arena_copy(graph->arena, key.inputs, (size_t)key.input_count * sizeof(void *)),
+                 .outputs = NEW_ARRAY(graph->arena, gp_value, count), .graph = graph, .where = graph->where,
+                 .label = graph->label, .backward = graph->backward);
     PUSH(graph->arena, graph->nodes, node);
     for (int i = 0; i < count; i++) {
         gp_value *value = &node->outputs[i];

@@ -86,7 +86,7 @@ gp_value *gp_broadcast(gp_value *x, int rank, const int64_t *shape) {
 void gp_broadcast_together(gp_value **values, int count) {
     int rank = 0;
     for (int i = 0; i < count; i++)
-        rank = values[i]->type.rank > rank ? values[i]->type.rank : rank;
+        rank = MAX(values[i]->type.rank, rank);
     int64_t shape[GP_MAX_RANK];
     for (int axis = 0; axis < rank; axis++) {
         const gp_value *decided_by = NULL;

@@ -64,8 +64,8 @@ Node *call_rewritten(Node *last) {
     if (!complete_results(&call))
         return last;
     node = graph_add(graph, key, call.results, call.output_count);
-    Rewrite rewrite = {last, call.bypassed.count,
-                       arena_copy(graph->arena, call.bypassed.items, (size_t)call.bypassed.count * sizeof(void *))};
-    node->rewrite = arena_copy(graph->arena, &rewrite, sizeof rewrite);
+    node->rewrite =
+        NEW_WITH(graph->arena, Rewrite, last, call.bypassed.count,
+                 arena_copy(graph->arena, call.bypassed.items, (size_t)call.bypassed.count * sizeof(void *)));
     return node;
 }

@@ -92,8 +92,7 @@ uint64_t node_signature(Arena *arena, const Node *node) {
     Table known = {.arena = scratch};
     const Values order = graph_walk(scratch, &node->outputs, 1, follow_all, NULL);
     uint64_t hash = 0;
-    for (int i = 0; i < order.count; i++) {
-        const gp_value *value = order.items[i];
+    FOR_EACH (const gp_value *value, order) {
         const Node *own = value->node;
         const int64_t facts[] = {own->kind, own->code, value - own->outputs, value->type.dtype, value->weak};
         hash = hash_bytes(hash_bytes(0, facts, sizeof facts), value->type.shape,

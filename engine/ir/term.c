@@ -21,7 +21,7 @@ static gp_value *list_of_numbers(Graph *graph, const Term *list) {
         if (!item || item->node->kind != NODE_LITERAL || !item->weak || item->type.rank > 0 ||
             (item->type.dtype != GP_INT64 && item->type.dtype != GP_FLOAT64))
             return NULL;
-        type.dtype = item->type.dtype > type.dtype ? item->type.dtype : type.dtype;
+        type.dtype = MAX(item->type.dtype, type.dtype);
     }
     Scalar *numbers = NEW_ARRAY(graph->scratch, Scalar, list->count);
     for (int i = 0; i < list->count; i++) {

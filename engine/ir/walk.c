@@ -66,7 +66,7 @@ gp_value *graph_at_start(gp_value *x) {
     Arena *scratch = gp_owner(x)->scratch;
     Values order = graph_walk(scratch, &x->actual, 1, follow_varying, NULL);
     Table copies = {.arena = scratch};
-    for (int i = 0; i < order.count; i++)
-        table_set_pointer(&copies, order.items[i], copy_at_start(order.items[i], &copies));
+    FOR_EACH (gp_value *value, order)
+        table_set_pointer(&copies, value, copy_at_start(value, &copies));
     return gp_detach(graph_cast(table_get_pointer(&copies, x->actual), x->type.dtype, x->weak));
 }

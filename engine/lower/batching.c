@@ -22,7 +22,7 @@ static Batches batches_of(Graph *graph, const Term *items, Location items_at, co
     if (vector->depends & VARYING)
         gp_fail(graph, "'items' must be a constant; at_start(...) gives a variable's value when the stage began");
     int64_t count = vector->type.shape[0];
-    return (Batches){gp_cast(vector, GP_INT64), count == 0 ? 1 : wanted < count ? wanted : count};
+    return (Batches){gp_cast(vector, GP_INT64), count == 0 ? 1 : MIN(wanted, count)};
 }
 
 typedef struct {
@@ -71,7 +71,7 @@ static Batches lower_batches(Lowering *lowering, const Stage *stage) {
     const int64_t count = shards.kind == TERM_NULL ? 1 : term_integer(graph, &shards, "'shards'");
     if (count < 1 || count > MOST_SHARDS)
         gp_fail(graph, "'shards' must be from 1 to %d, not %lld", MOST_SHARDS, (long long)count);
-    batches.shards = count == 1 || batches.size == 1 ? 0 : count < batches.size ? count : batches.size;
+    batches.shards = count == 1 || batches.size == 1 ? 0 : MIN(count, batches.size);
     batches.key = hash_number(hash_text(hash_text(lowering->model->seed, "shuffle"), stage->name),
                               (uint64_t)lowering->state->stages_run);
     return batches;

@@ -145,8 +145,7 @@ Term evaluate_call(Frame *frame, const Expr *call) {
         return form_named(call->text)->evaluate(frame, call);
 
     ArgumentList arguments = {0};
-    for (int i = 0; i < call->items.count; i++) {
-        const ExprItem *item = &call->items.items[i];
+    FOR_EACH_ADDRESS (const ExprItem *item, call->items) {
         const gp_parameter *parameter = name_parameter(callee.op, item->name);
         bool spreads = item->name && text_equal(item->name, "**");
         frame_locate_errors(frame, item->name ? item->name_at : item->value->where);

@@ -16,9 +16,9 @@ static Term at_start(Lowering *lowering, const Term *term) {
         *copy = term_of(term_tensor(lowering->graph, term, "at_start's argument"));
     *copy = term_expanded(lowering->graph, lowering->terms, copy);
     Leaves leaves = term_leaves(lowering->graph->scratch, copy, '.');
-    for (int i = 0; i < leaves.count; i++)
-        if (leaves.items[i].term->tensor)
-            leaves.items[i].term->tensor = graph_at_start(leaves.items[i].term->tensor);
+    FOR_EACH_ADDRESS (const Leaf *leaf, leaves)
+        if (leaf->term->tensor)
+            leaf->term->tensor = graph_at_start(leaf->term->tensor);
     if (term->kind == TERM_RECORD && term->tensor)
         copy->tensor = copy->items[0].tensor;
     return *copy;

@@ -17,11 +17,11 @@
 /* Those that are not null, so that one input can serve formats with different settings. */
 static Bindings given_settings(Lowering *lowering, const Bindings *all) {
     Bindings given = {0};
-    for (int i = 0; i < all->count; i++) {
-        const Expr *value = all->items[i].value;
+    FOR_EACH_ADDRESS (const ExprItem *item, *all) {
+        const Expr *value = item->value;
         const bool is_name = value->kind == EXPR_NAME && name_lookup(&lowering->root, value->text, &(Resolved){0});
-        if (!is_name || lower(lowering, value, all->items[i].name).kind != TERM_NULL)
-            PUSH(lowering->graph->scratch, given, all->items[i]);
+        if (!is_name || lower(lowering, value, item->name).kind != TERM_NULL)
+            PUSH(lowering->graph->scratch, given, *item);
     }
     return given;
 }

@@ -2,14 +2,9 @@
 
 Lowering *lowering_create(Arena *arena, Model *model, Session *session, const SweepPoint *point) {
     const Namespace *names = &model->recipe->names;
-    Lowering *lowering = NEW(arena, Lowering);
-    *lowering = (Lowering){arena,
-                           model,
-                           model->graph,
-                           session,
-                           point,
-                           state_create(arena, session),
-                           .root = {names, NEW_ARRAY(arena, Lowered, names->all.count), .random_key = model->seed}};
+    Lowering *lowering =
+        NEW_WITH(arena, Lowering, arena, model, model->graph, session, point, state_create(arena, session),
+                 .root = {names, NEW_ARRAY(arena, Lowered, names->all.count), .random_key = model->seed});
     model->graph->evaluator = session;
     session->phase = "constants";
     lowering_begin_stage(lowering);

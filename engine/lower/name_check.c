@@ -67,8 +67,8 @@ static void check_expr(Model *model, const Scope *scope, const Expr *expr) {
 }
 
 static void check_bindings(Model *model, const Scope *scope, const Bindings *bindings) {
-    for (int i = 0; i < bindings->count; i++)
-        check_expr(model, scope, bindings->items[i].value);
+    FOR_EACH_ADDRESS (const ExprItem *item, *bindings)
+        check_expr(model, scope, item->value);
 }
 
 typedef struct {
@@ -104,8 +104,7 @@ static void check_format_keys(Model *model, const Scope *scope, const Bindings *
     for (const gp_format *const *format = model->graph->catalog->formats; bindings->count > 0 && *format; format++)
         for (const gp_parameter *p = (*format)->op.parameters; ((*format)->read != NULL) == reading && p->name; p++)
             PUSH(model->arena, keys, p->name);
-    for (int i = 0; i < bindings->count; i++) {
-        const ExprItem *item = &bindings->items[i];
+    FOR_EACH_ADDRESS (const ExprItem *item, *bindings) {
         Guess guess = {.typed = item->name};
         if (!reading && is_port_of_a_writer(model, item->name))
             check_expr(model, scope, item->value);
@@ -120,8 +119,7 @@ static void check_format_keys(Model *model, const Scope *scope, const Bindings *
 }
 
 static void check_definitions(Model *model, const Scope *scope) {
-    for (int i = 0; i < scope->names->all.count; i++) {
-        const Definition *definition = scope->names->all.items[i];
+    FOR_EACH (const Definition *definition, scope->names->all) {
         const VariableSpec *variable = &definition->variable;
         if (definition->kind == DEFINES_NODE || definition->kind == DEFINES_ARGUMENT)
             check_expr(model, scope, definition->value);
@@ -138,8 +136,7 @@ static void check_definitions(Model *model, const Scope *scope) {
 
 /* Options are left to the dry pass: only the script knows which of them are text. */
 static void check_stages(Model *model, const Scope *scope, const Stages *stages) {
-    for (int i = 0; i < stages->count; i++) {
-        const Stage *stage = stages->items[i];
+    FOR_EACH (const Stage *stage, *stages) {
         const Expr *parts[] = {stage->when,     stage->minimize,       stage->steps,   stage->until,
                                stage->may_rise, stage->log_every,      stage->repeat,  stage->epochs,
                                stage->items,    stage->batch,          stage->shuffle, stage->shards,
@@ -173,8 +170,7 @@ void names_check(Model *model) {
         check_expr(model, &inner, recipe->blocks.items[i]->result);
     }
     check_stages(model, &root, &recipe->stages);
-    for (int i = 0; i < recipe->outputs.count; i++) {
-        const Output *output = &recipe->outputs.items[i];
+    FOR_EACH_ADDRESS (const Output *output, recipe->outputs) {
         check_expr(model, &root, output->value);
         check_expr(model, &root, output->when);
         check_expr(model, &root, output->like);

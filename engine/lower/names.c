@@ -55,8 +55,8 @@ Callee name_callee(Model *model, const Scope *scope, const char *name) {
     graph_offer_ops(model->graph, &guess);
     for (const Form *form = FORMS; form->name; form++)
         guess_offer(&guess, form->name);
-    for (int i = 0; i < model->recipe->blocks.count; i++)
-        guess_offer(&guess, model->recipe->blocks.items[i]->name);
+    FOR_EACH (Block *block, model->recipe->blocks)
+        guess_offer(&guess, block->name);
     for (int i = 0; i < model->library->blocks.count; i++)
         guess_offer(&guess, model->library->blocks.items[i]->name);
     const char *habit = numpy_habit(model->graph, name, false);

@@ -24,8 +24,8 @@ static const Doc *typed_doc(Model *model, const Definition *definition, const ch
             source_of_text(model->arena, origin, value[0] == '[' ? value : text_format(model->arena, "[%s]", value)));
     const Source *source =
         source_of_text(model->arena, origin, text_format(model->arena, "%s=%s", definition->name, value));
-    Doc doc = {DOC_SCALAR, {source, (int)strlen(definition->name) + 1, (int)strlen(value)}, value, .plain = true};
-    return arena_copy(model->arena, &doc, sizeof doc);
+    return NEW_WITH(model->arena, Doc, DOC_SCALAR, {source, (int)strlen(definition->name) + 1, (int)strlen(value)},
+                    value, .plain = true);
 }
 
 static const Definition *find_param(Model *model, const char *name, Location where) {
@@ -195,8 +195,8 @@ static void inherit(Model *model, SweepPoints *points, const Definition *definit
         branch(model, points, definition, &values, false);
     model->diagnostics->muted = was_muted;
     const Doc *preset = definition->param.preset;
-    for (int k = 0; k < points->count; k++) {
-        Param *param = &points->items[k].params[definition->index];
+    FOR_EACH_ADDRESS (SweepPoint *point, *points) {
+        Param *param = &point->params[definition->index];
         param->missing |= values.count == 0;
         param->inherited = value;
         param->preset = doc_is_null(preset) ? NULL : doc_text(model->arena, preset);

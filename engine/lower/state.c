@@ -3,11 +3,9 @@
 #include "ir/leaves.h"
 
 State *state_create(Arena *arena, Session *session) {
-    State *state = NEW(arena, State);
-    *state = (State){session, .step = graph_slot(session->graph, SLOT_STEP, 0, &(gp_type){GP_INT64}, true),
-                     .steps_per_epoch = 1, .step_on_device = -1,
-                     .step_cell = device_allocate(session->device, arena, sizeof(int64_t))};
-    return state;
+    return NEW_WITH(arena, State, session, .step = graph_slot(session->graph, SLOT_STEP, 0, &(gp_type){GP_INT64}, true),
+                    .steps_per_epoch = 1, .step_on_device = -1,
+                    .step_cell = device_allocate(session->device, arena, sizeof(int64_t)));
 }
 
 void state_upload_step(State *state) {
@@ -18,8 +16,7 @@ void state_upload_step(State *state) {
 
 void state_fix(State *state) {
     session_forget_derived(state->session);
-    for (int i = 0; i < state->variables.count; i++) {
-        Variable *variable = state->variables.items[i];
+    FOR_EACH (Variable *variable, state->variables) {
         session_bind(state->session, variable->slot, variable->data, false);
         session_bind(state->session, variable->start, variable->data, false);
     }

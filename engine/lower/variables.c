@@ -91,9 +91,9 @@ static gp_type declared_type(Lowering *lowering, Variable *variable, gp_value *i
 
 static void define_leaf(Lowering *lowering, const Definition *definition, const Leaf *leaf) {
     Graph *graph = lowering->graph;
-    Variable *variable = NEW(lowering->arena, Variable);
-    *variable = (Variable){text_format(lowering->arena, "%s%s", definition->name, leaf->path), leaf->term,
-                           .definition = definition};
+    Variable *variable =
+        NEW_WITH(lowering->arena, Variable, text_format(lowering->arena, "%s%s", definition->name, leaf->path),
+                 leaf->term, .definition = definition);
     graph->where = definition->variable.init->where;
     gp_value *init = term_tensor(graph, leaf->term, "'init'");
     if (init->depends & ON_ITEM)
@@ -118,8 +118,8 @@ void variable_define(Lowering *lowering, const Definition *definition, Term *ter
     Term init = lower(lowering, definition->variable.init, definition->name);
     *term = term_expanded(lowering->graph, lowering->arena, &init);
     Leaves leaves = term_leaves(lowering->graph->scratch, term, '.');
-    for (int i = 0; i < leaves.count; i++)
-        define_leaf(lowering, definition, &leaves.items[i]);
+    FOR_EACH_ADDRESS (const Leaf *leaf, leaves)
+        define_leaf(lowering, definition, leaf);
 }
 
 Variable *variable_of(const Lowering *lowering, const Term *term) {
@@ -132,10 +132,9 @@ Leaves variables_named(Lowering *lowering, const char *name) {
     Term *expanded = NEW(lowering->graph->scratch, Term);
     *expanded = term_expanded(lowering->graph, lowering->graph->scratch, &named);
     Leaves leaves = term_leaves(lowering->graph->scratch, expanded, '.');
-    for (int i = 0; i < leaves.count; i++)
-        if (!variable_of(lowering, leaves.items[i].term))
-            gp_fail(lowering->graph, "'%s%s' is not a variable; declare it under 'variables'", name,
-                    leaves.items[i].path);
+    FOR_EACH_ADDRESS (const Leaf *leaf, leaves)
+        if (!variable_of(lowering, leaf->term))
+            gp_fail(lowering->graph, "'%s%s' is not a variable; declare it under 'variables'", name, leaf->path);
     return leaves;
 }
 
@@ -151,15 +150,15 @@ static gp_value *assigned_value(const Variable *variable, gp_value *value, bool 
 
 Assignments assignments_lower(Lowering *lowering, Arena *arena, const Bindings *bindings, bool may_resize) {
     Assignments assignments = {0};
-    for (const ExprItem *item = bindings->items; item < bindings->items + bindings->count; item++) {
+    FOR_EACH_ADDRESS (const ExprItem *item, *bindings) {
         lowering->graph->where = item->name_at;
         Leaves targets = variables_named(lowering, item->name);
         Term value = lower(lowering, item->value, item->name);
         for (int i = 0; i < targets.count; i++) {
             Variable *variable = variable_of(lowering, targets.items[i].term);
             Term leaf = matching_leaf(lowering, value, targets.items[i].path);
-            for (int k = 0; k < assignments.count; k++)
-                if (assignments.items[k].variable == variable)
+            FOR_EACH_ADDRESS (const Assignment *assignment, assignments)
+                if (assignment->variable == variable)
                     gp_fail(lowering->graph, "'%s' is assigned twice", variable->name);
             PUSH(
                 arena, assignments,

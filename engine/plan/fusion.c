@@ -45,8 +45,7 @@ static void unite_siblings(Table *firsts, Item *item, const void *shared) {
 
 static void connect(Planner *planner) {
     Table firsts = {.arena = planner->arena};
-    for (int i = 0; i < planner->items.count; i++) {
-        Item *item = planner->items.items[i];
+    FOR_EACH (Item *item, planner->items) {
         if (!item_is_fused(item))
             continue;
         if (gp_size(space_of(item)) == 1)

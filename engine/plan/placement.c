@@ -32,7 +32,7 @@ static void place(ScratchSpace *space, Buffer *buffer) {
     buffer->offset = best->start;
     assert(buffer->offset % ALIGNMENT == 0);
     best->start += padded(buffer);
-    space->top = best->start > space->top ? best->start : space->top;
+    space->top = MAX(best->start, space->top);
     if (best->start == best->end)
         remove_gap(space, (int)(best - space->gaps.items));
 }

@@ -43,15 +43,15 @@ static void add_step(Planner *planner, const FusionGroup *group) {
         planner_emit_fused(planner, group, step);
     else
         describe_kernel(planner, group->items.items[0], step);
-    for (int i = 0; i < step->operands.count; i++) {
-        Buffer *buffer = step->operands.items[i].buffer;
+    FOR_EACH_ADDRESS (const StepOperand *operand, step->operands) {
+        Buffer *buffer = operand->buffer;
         if (!buffer)
             continue;
         int64_t touched =
             group->space ? gp_size(group->space) * gp_dtype_size(buffer->value->type.dtype) : buffer->bytes;
-        step->bytes += touched < buffer->bytes ? touched : buffer->bytes;
+        step->bytes += MIN(touched, buffer->bytes);
         buffer->last_step = plan->steps.count;
-        if (step->operands.items[i].written)
+        if (operand->written)
             buffer->written_at = plan->steps.count;
     }
     PUSH(planner->lasting, plan->steps, step);
@@ -73,24 +73,22 @@ static void postpone_unsafe_overwrites(Planner *planner) {
         Item *copy = planner_add_item(planner, ITEM_COPY, item->value, item);
         *planner_buffer(planner, copy) = *output;
         output->kind = BUFFER_SCRATCH;
-        copy->group = NEW(planner->arena, FusionGroup);
-        *copy->group = (FusionGroup){.items = {&copy, 1, 1}, .space = &item->value->type};
+        copy->group = NEW_WITH(planner->arena, FusionGroup, .items = {&copy, 1, 1}, .space = &item->value->type);
         add_step(planner, copy->group);
     }
 }
 
 const Plan *plan_create(Arena *arena, const PlanEnvironment *environment, const Target *targets, int count,
                         PlanMode mode) {
-    Plan *plan = NEW(arena, Plan);
-    *plan = (Plan){mode, .target_count = count};
+    Plan *plan = NEW_WITH(arena, Plan, mode, .target_count = count);
     Planner planner = {arena_create(arena), arena, plan, environment};
     for (int i = 0; i < count; i++)
         PUSH(planner.arena, planner.targets, targets[i]);
 
     planner_assign_roles(&planner);
     planner_fuse(&planner);
-    for (int i = 0; i < planner.groups.count; i++)
-        add_step(&planner, planner.groups.items[i]);
+    FOR_EACH (FusionGroup *group, planner.groups)
+        add_step(&planner, group);
     assert(planner.target_items.count == count + plan->notices.count);
     postpone_unsafe_overwrites(&planner);
     planner_place_buffers(&planner);

@@ -6,9 +6,9 @@ Buffer *planner_buffer(Planner *planner, Item *item) {
     assert(item->holder->holder == item->holder && item->holder->value);
     item = item->holder;
     if (!item->buffer) {
-        item->buffer = NEW(planner->lasting, Buffer);
-        *item->buffer = (Buffer){item->role == ITEM_INPUT ? BUFFER_INPUT : BUFFER_SCRATCH, item->value,
-                                 .bytes = type_bytes(&item->value->type), .last_step = -1, .crossed_at = -1};
+        item->buffer =
+            NEW_WITH(planner->lasting, Buffer, item->role == ITEM_INPUT ? BUFFER_INPUT : BUFFER_SCRATCH, item->value,
+                     .bytes = type_bytes(&item->value->type), .last_step = -1, .crossed_at = -1);
     }
     return item->buffer;
 }

@@ -71,14 +71,14 @@ void plan_print_dot(const Plan *plan, const char *title, Text *text) {
         text_add(text, "    %s [shape=box, style=filled, fillcolor=%s, label=\"%s\\n%s\"];\n", name,
                  LAST(step->nodes)->backward ? "mistyrose" : "lightblue", quoted(arena, step_title(arena, step)),
                  step_operations(arena, step, 12));
-        for (int i = 0; i < step->operands.count; i++) {
-            const Buffer *buffer = step->operands.items[i].buffer;
-            if (is_read(&step->operands.items[i]) && !table_get_pointer(&sources, buffer)) {
+        FOR_EACH_ADDRESS (const StepOperand *operand, step->operands) {
+            const Buffer *buffer = operand->buffer;
+            if (is_read(operand) && !table_get_pointer(&sources, buffer)) {
                 table_set_pointer(&sources, buffer, text_format(arena, "input_%d_%d", cluster, buffer->value->id));
                 text_add(text, "    input_%d_%d [label=\"%s\"];\n", cluster, buffer->value->id,
                          quoted(arena, node_title(arena, buffer->value->node)));
             }
-            if (is_read(&step->operands.items[i]))
+            if (is_read(operand))
                 text_add(text, "    %s -> %s [label=\"%s\"];\n", (const char *)table_get_pointer(&sources, buffer),
                          name, type_shape_text(arena, &buffer->value->type));
             else if (buffer)

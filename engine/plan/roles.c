@@ -79,8 +79,8 @@ static Values find_values(RoleFinder *c) {
     for (bool merged = false;; merged = true) {
         Values roots = {0};
         c->uses = (ValueMap){.arena = planner->arena};
-        for (int i = 0; i < planner->targets.count; i++)
-            PUSH(planner->arena, roots, use(c, planner->targets.items[i].value));
+        FOR_EACH_ADDRESS (const Target *target, planner->targets)
+            PUSH(planner->arena, roots, use(c, target->value));
         Values order = graph_walk(planner->arena, roots.items, roots.count, follow, c);
         for (int i = 0; i < order.count && !merged && !planner->environment->unfused; i++) {
             const Node *node = order.items[i]->node;
@@ -122,7 +122,7 @@ static Item *finish_item(Planner *planner, Role role, gp_value *value, const Nod
         if (!inputs[i])
             continue;
         int level = item_is_fused(item) && item_follows(item, i) ? inputs[i]->level : item_ready_level(inputs[i]);
-        item->level = level > item->level ? level : item->level;
+        item->level = MAX(level, item->level);
     }
     return item;
 }
@@ -209,7 +209,7 @@ static Item *add_computed(RoleFinder *c, gp_value *value) {
                              : cost < 0                ? ITEM_POINT
                                                        : ITEM_INLINE,
                              value, node, inputs);
-    item->cost = cost < 0 ? 0 : cost;
+    item->cost = MAX(0, cost);
     return item;
 }
 
@@ -230,8 +230,7 @@ void planner_assign_roles(Planner *planner) {
     RoleFinder c = {.planner = planner};
     c.items.arena = c.kernels.arena = c.merged.arena = planner->arena;
     Values order = find_values(&c);
-    for (int i = 0; i < order.count; i++) {
-        gp_value *value = order.items[i];
+    FOR_EACH (gp_value *value, order) {
         Role role;
         Item *item =
             is_given(planner, value, &role) ? planner_add_item(planner, role, value, NULL) : add_computed(&c, value);

@@ -125,8 +125,7 @@ static bool add_pair(YamlParser *p, Members *m, const Doc *key, const Doc *item,
 }
 
 static bool merge(YamlParser *p, Members *m) {
-    for (int i = 0; i < m->merged.count; i++) {
-        const Doc *other = m->merged.items[i];
+    FOR_EACH (const Doc *other, m->merged) {
         if (other->kind != DOC_MAP)
             return refuse(p, other->where, "'<<' merges mappings, and this is not one");
         for (int k = 0; k < other->count; k++)
@@ -183,8 +182,11 @@ static const Doc *parse_node(YamlParser *p, int depth) {
                                 : list ? event->data.sequence_start.anchor
                                        : event->data.mapping_start.anchor;
     const char *name = anchor ? text_format(p->scratch, "%s", anchor) : NULL;
-    Doc *doc = NEW(p->arena, Doc);
-    *doc = (Doc){scalar ? DOC_SCALAR : list ? DOC_LIST : DOC_MAP, event_location(p), .weight = 1, .height = !scalar};
+    Doc *doc = NEW_WITH(p->arena, Doc,
+                        scalar ? DOC_SCALAR
+                        : list ? DOC_LIST
+                               : DOC_MAP,
+                        event_location(p), .weight = 1, .height = !scalar);
     if (!counted(p, doc, 1, depth))
         return NULL;
     if (scalar) {
@@ -230,8 +232,7 @@ static void delete_parser(void *resource) {
 
 const Doc *document_parse(Arena *arena, Diagnostics *diagnostics, const Source *source) {
     Arena *scratch = arena_create(arena);
-    YamlParser *p = NEW(scratch, YamlParser);
-    *p = (YamlParser){arena, scratch, diagnostics, source, .anchors = {.arena = scratch}};
+    YamlParser *p = NEW_WITH(scratch, YamlParser, arena, scratch, diagnostics, source, .anchors = {.arena = scratch});
     const Doc *root = NULL;
     if (yaml_parser_initialize(&p->parser)) {
         arena_defer(scratch, delete_parser, p);
@@ -264,7 +265,7 @@ static const char *content_start(const Doc *scalar, const char *at, const char *
     }
     if (at < end && !scalar->plain)
         at += *at == '|' || *at == '>' ? strcspn(at, "\n") : 1;
-    return at < end ? at : end;
+    return MIN(at, end);
 }
 
 /* Each visible character of the text is matched with its next appearance in the file. */

@@ -98,7 +98,7 @@ static void descend(ExprParser *p) {
 }
 
 static Expr *make(ExprParser *p, ExprKind kind, const char *start) {
-    return arena_copy(p->arena, &(Expr){kind, span(p, start, p->at)}, sizeof(Expr));
+    return NEW_WITH(p->arena, Expr, kind, span(p, start, p->at));
 }
 
 static Expr *with_item(ExprParser *p, Expr *expr, Expr *item) {
@@ -326,8 +326,7 @@ static Expr *parse_whole(ExprParser *p) {
 }
 
 Expr *expression_parse(Arena *arena, const Doc *doc) {
-    Expr *expr = NEW(arena, Expr);
-    *expr = (Expr){doc->kind == DOC_LIST ? EXPR_LIST : EXPR_NULL, doc->where};
+    Expr *expr = NEW_WITH(arena, Expr, doc->kind == DOC_LIST ? EXPR_LIST : EXPR_NULL, doc->where);
     for (int i = 0; doc->kind == DOC_LIST && i < doc->count; i++)
         PUSH(arena, expr->items, (ExprItem){expression_parse(arena, doc->items[i])});
     if (doc->kind == DOC_MAP) {

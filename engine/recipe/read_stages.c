@@ -124,9 +124,8 @@ Stages read_stages(Reader *reader, const Doc *list, const char *prefix) {
                            "a stage must be a mapping with 'minimize', 'assign' or 'repeat'");
             continue;
         }
-        Stage *stage = NEW(reader->arena, Stage);
-        *stage = (Stage){kind_of(doc), text_format(reader->arena, "%s_%d", prefix, i + 1), doc->keys[0]->where,
-                         read_expression(reader, doc, "when")};
+        Stage *stage = NEW_WITH(reader->arena, Stage, kind_of(doc), text_format(reader->arena, "%s_%d", prefix, i + 1),
+                                doc->keys[0]->where, read_expression(reader, doc, "when"));
         read_name(reader, stage, doc);
         if (read_is_map(reader, doc_get(doc, "assign"), "'assign'"))
             stage->assignments = read_bindings(reader, doc_get(doc, "assign"), NULL);

@@ -54,8 +54,7 @@ static const char *prefix_of(Reader *reader, const char *name) {
 /* Where `a` and `a.b` are both defined, the later file's stands. */
 static void settle_prefixes(Reader *reader, Namespace *names) {
     Table dropped = {.arena = reader->arena};
-    for (int i = 0; i < names->all.count; i++) {
-        const Definition *inner = names->all.items[i];
+    FOR_EACH (const Definition *inner, names->all) {
         for (const char *prefix = prefix_of(reader, inner->name); prefix; prefix = prefix_of(reader, prefix)) {
             const Definition *outer = table_get_text(&names->by_name, prefix);
             if (outer && outer->where.source == inner->where.source)
@@ -86,7 +85,7 @@ static void finish_namespace(Reader *reader, Namespace *names) {
         const char *name = prefix_of(reader, member->name);
         Definition *prefix = name ? table_get_text(&names->by_name, name) : NULL;
         if (name && !prefix) {
-            prefix = arena_copy(reader->arena, &(Definition){DEFINES_PREFIX, name, member->where}, sizeof(Definition));
+            prefix = NEW_WITH(reader->arena, Definition, DEFINES_PREFIX, name, member->where);
             table_set_text(&names->by_name, name, prefix);
             PUSH(reader->arena, names->all, prefix);
         }
@@ -119,8 +118,7 @@ static const Expr *read_node(Reader *reader, const Doc *name, const Doc *doc) {
         return NULL;
     }
     Bindings bindings = read_bindings(reader, doc, ONLY_KEY("op"));
-    Expr call = {EXPR_CALL, op->where, op->text, .items = {bindings.items, bindings.count}};
-    return arena_copy(reader->arena, &call, sizeof call);
+    return NEW_WITH(reader->arena, Expr, EXPR_CALL, op->where, op->text, .items = {bindings.items, bindings.count});
 }
 
 static void read_graph(Reader *reader, Namespace *names, const Doc *graph) {

@@ -14,8 +14,8 @@ const Source *source_load(Arena *arena, Diagnostics *diagnostics, const char *pa
         return NULL;
     }
     text = text_decode(arena, text, length, &length);
-    Source *source = NEW(arena, Source);
-    *source = (Source){text_format(arena, "%s", path), path_directory(arena, path), text, (int)strlen(text)};
+    Source *source =
+        NEW_WITH(arena, Source, text_format(arena, "%s", path), path_directory(arena, path), text, (int)strlen(text));
     if ((size_t)source->length == length)
         return source;
     report_mistake(diagnostics, (Location){source, source->length, 1},
@@ -24,7 +24,7 @@ const Source *source_load(Arena *arena, Diagnostics *diagnostics, const char *pa
 }
 
 const Source *source_of_text(Arena *arena, const char *name, const char *text) {
-    return arena_copy(arena, &(Source){name, "", text, (int)strlen(text)}, sizeof(Source));
+    return NEW_WITH(arena, Source, name, "", text, (int)strlen(text));
 }
 
 const char *source_lookalike(const char *character) {

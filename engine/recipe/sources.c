@@ -7,8 +7,7 @@
 #define SHIPPED_PREFIX "shipped:"
 
 Sources *sources_create(Arena *arena, Diagnostics *diagnostics) {
-    return arena_copy(arena, &(Sources){arena, diagnostics, {.arena = arena}, .replaced = {.arena = arena}},
-                      sizeof(Sources));
+    return NEW_WITH(arena, Sources, arena, diagnostics, {.arena = arena}, .replaced = {.arena = arena});
 }
 
 static const Source *remember(Sources *sources, const char *key, const Source *source) {

@@ -41,8 +41,8 @@ static void add_points(Text *page, Scale scale, const double *values, int64_t co
         }
         if (lowest < 0)
             continue;
-        add_point(page, scale, values, lowest < highest ? lowest : highest, count);
-        add_point(page, scale, values, lowest < highest ? highest : lowest, count);
+        add_point(page, scale, values, MIN(lowest, highest), count);
+        add_point(page, scale, values, MAX(highest, lowest), count);
     }
 }
 

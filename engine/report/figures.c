@@ -46,7 +46,7 @@ static void add_graticule(Text *page) {
 
 static void add_picture(Text *page, Arena *arena, const Picture *picture, bool is_map) {
     const Panel *panel = picture->panel;
-    const int64_t side = panel->width > panel->height ? panel->width : panel->height;
+    const int64_t side = MAX(panel->width, panel->height);
     const Png png = is_map ? png_of_globe(arena, picture, side / 2 + LEAST_GLOBE) : png_of_picture(arena, picture);
     const double aspect =
         fmin(fmax((double)panel->columns / (double)panel->rows, 1.0 / LONGEST_ASPECT), LONGEST_ASPECT);

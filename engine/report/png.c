@@ -91,7 +91,7 @@ Png png_side_by_side(Arena *arena, const Picture *pictures, int count) {
     int64_t height = 0;
     int64_t width = -GAP;
     for (int i = 0; i < count; i++) {
-        height = pictures[i].panel->height > height ? pictures[i].panel->height : height;
+        height = MAX(pictures[i].panel->height, height);
         width += pictures[i].panel->width + GAP;
     }
     Rgb *pixels = NEW_ARRAY(arena, Rgb, height * width);

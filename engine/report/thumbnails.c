@@ -71,7 +71,7 @@ static void add_spread_slices(Arena *arena, Thumbnails *thumbnails, int most, in
     const gp_type *type = &thumbnails->type;
     const int64_t size = stride_of(type, (down < 0 ? across : down) - 1);
     const int64_t slices = gp_size(type) / size;
-    const int64_t count = slices < most ? slices : most;
+    const int64_t count = MIN(slices, most);
     for (int64_t i = 0; i < count; i++)
         add_slice(arena, thumbnails, i * slices / count * size, down, across);
 }
@@ -81,8 +81,7 @@ static void add_images(Arena *arena, Thumbnails *thumbnails, const int *axes, co
     int64_t given = 0;
     while (captions && captions[given])
         given++;
-    for (int i = 0; i < thumbnails->panels.count; i++) {
-        Panel *panel = &thumbnails->panels.items[i];
+    FOR_EACH_ADDRESS (Panel *panel, thumbnails->panels) {
         const int64_t image = panel->first / (panel->rows * panel->columns);
         if (image < given)
             panel->title = captions[image];
@@ -98,8 +97,10 @@ static void add_central_slices(Arena *arena, Thumbnails *thumbnails, const int *
 
 Thumbnails *thumbnails_create(Arena *arena, const gp_type *type, Show show, const char *const *captions) {
     const Axes a = axes_longer_than(type, show == SHOW_AUTO);
-    Thumbnails *thumbnails = NEW(arena, Thumbnails);
-    *thumbnails = (Thumbnails){*type, gp_size(type) == 0 ? SHOW_NOTHING : show == SHOW_AUTO ? guess(type, &a) : show};
+    Thumbnails *thumbnails = NEW_WITH(arena, Thumbnails, *type,
+                                      gp_size(type) == 0  ? SHOW_NOTHING
+                                      : show == SHOW_AUTO ? guess(type, &a)
+                                                          : show);
     if (thumbnails->show == SHOW_VOLUME)
         add_central_slices(arena, thumbnails, a.axes);
     else if (thumbnails->show == SHOW_IMAGES || thumbnails->show == SHOW_MAP)
@@ -121,11 +122,10 @@ static int64_t thin(int64_t length, int64_t most, int64_t *step) {
 }
 
 void thumbnails_sample(Arena *arena, Thumbnails *thumbnails, int64_t side) {
-    for (int i = 0; i < thumbnails->panels.count; i++) {
-        Panel *p = &thumbnails->panels.items[i];
+    FOR_EACH_ADDRESS (Panel *p, thumbnails->panels) {
         if (thumbnails->show == SHOW_TABLE) {
-            p->height = p->rows < TABLE_ROWS ? p->rows : TABLE_ROWS;
-            p->width = p->columns < TABLE_COLUMNS ? p->columns : TABLE_COLUMNS;
+            p->height = MIN(p->rows, TABLE_ROWS);
+            p->width = MIN(p->columns, TABLE_COLUMNS);
         } else {
             p->height = thin(p->rows, side, &p->row_step);
             p->width = thin(p->columns, thumbnails->show == SHOW_CURVE ? CURVE_SAMPLES : side, &p->column_step);
@@ -136,8 +136,7 @@ void thumbnails_sample(Arena *arena, Thumbnails *thumbnails, int64_t side) {
 
 void thumbnails_feed(Thumbnails *thumbnails, int64_t first, int64_t count, const void *elements) {
     const int64_t size = gp_dtype_size(thumbnails->type.dtype);
-    for (int i = 0; i < thumbnails->panels.count; i++) {
-        Panel *p = &thumbnails->panels.items[i];
+    FOR_EACH_ADDRESS (Panel *p, thumbnails->panels) {
         for (int64_t at; p->taken < p->height * p->width && (at = panel_element(p, p->taken) - first) < count;)
             memcpy((char *)p->samples + size * p->taken++, (const char *)elements + size * at, (size_t)size);
     }

@@ -97,8 +97,7 @@ static int load_tensor(lua_State *lua) {
     if (r.constant)
         return 1;
     storage_acquire(lua, tensor);
-    Device *device = script->session->device;
-    device_upload(device, tensor->storage->stored.data, r.saved->data, type_bytes(&r.saved->type));
+    device_upload(script->session->device, tensor->storage->stored.data, r.saved->data, type_bytes(&r.saved->type));
     tensor->value = NULL;
     script->writes++;
     return 1;

@@ -114,14 +114,9 @@ static int load(lua_State *lua) {
 }
 
 Script *script_load(Arena *arena, Session *session, const Source *source, const ScriptHost *host, uint64_t random_key) {
-    Script *script = NEW(arena, Script);
-    *script = (Script){.arena = arena,
-                       .session = session,
-                       .graph = session->graph,
-                       .host = host,
-                       .recent = NEW_ARRAY(arena, KnownCall, RECENT_CALLS),
-                       .random_key = random_key,
-                       .failed_at = location_of_line(source, 1)};
+    Script *script = NEW_WITH(arena, Script, .arena = arena, .session = session, .graph = session->graph, .host = host,
+                              .recent = NEW_ARRAY(arena, KnownCall, RECENT_CALLS), .random_key = random_key,
+                              .failed_at = location_of_line(source, 1));
     script->sources.arena = script->free_storage.arena = script->results.arena = script->launches.arena = arena;
     return script_open_lua(script) && script_protect(script, load, (void *)source) == BUILT ? script : NULL;
 }

@@ -34,8 +34,7 @@ bool storage_is_short(Script *script, const Tensor *tensor) {
 }
 
 static void add_free(Script *script, const gp_type *type, void *data, Page *page) {
-    Storage *storage = NEW(script->arena, Storage);
-    *storage = (Storage){{*type, data}, .page = page, .place = script->owned.count + 1};
+    Storage *storage = NEW_WITH(script->arena, Storage, {*type, data}, .page = page, .place = script->owned.count + 1);
     PUSH(script->arena, script->owned, storage);
     make_free(script, storage);
 }
@@ -61,7 +60,7 @@ void storage_acquire(lua_State *lua, Tensor *tensor) {
     const gp_type *type = &tensor->value->type;
     if (!free_list(script, type)->value) {
         grow(script, type);
-        script_check(lua, session_check_device(script->session) ? BUILT : BUILD_FAILED);
+        script_check(lua, outcome_of(session_check_device(script->session)));
     }
     TableEntry *list = free_list(script, type);
     Storage *storage = tensor->storage = list->value;
@@ -82,8 +81,7 @@ void storage_release_dead(lua_State *lua, bool thoroughly) {
     Script *script = script_of(lua);
     lua_gc(lua, thoroughly ? LUA_GCCOLLECT : LUA_GCSTEP, 0);
     lua_rawgeti(lua, LUA_REGISTRYINDEX, script->owners);
-    for (int i = 0; i < script->owned.count; i++) {
-        Storage *storage = script->owned.items[i];
+    FOR_EACH (Storage *storage, script->owned) {
         if (storage->kind == STORAGE_FREE || storage->trace == script->trace)
             continue;
         if (lua_rawgeti(lua, -1, storage->place) == LUA_TNIL)

@@ -171,5 +171,5 @@ void tensor_download(lua_State *lua, int index, void *host) {
         device_download(session->device, host, session_state(session, tensor->value->actual)->data, (int64_t)bytes);
     else
         storage_download(script, tensor->storage, host);
-    script_check(lua, session_check_device(session) ? BUILT : BUILD_FAILED);
+    script_check(lua, outcome_of(session_check_device(session)));
 }

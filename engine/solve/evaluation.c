@@ -66,8 +66,8 @@ void evaluation_build(Evaluation *e, BatchKind kind, const Values *scalars, int 
                           : gp_cast(scalars->items[i], e->workloads[FULL_BATCH].targets.items[i].value->type.dtype));
     graph->label = "finite check";
     gp_value *bad = work->loss_is_bad = is_not_finite(scalars->items[0]);
-    for (int i = 0; i < gradients->count; i++)
-        bad = gp_binary(GP_OR, bad, is_not_finite(gradients->items[i]));
+    FOR_EACH (gp_value *value, *gradients)
+        bad = gp_binary(GP_OR, bad, is_not_finite(value));
     add_target(e, bad);
     for (int i = 0; i < gradients->count; i++)
         add_target(e, gradients->items[i]);

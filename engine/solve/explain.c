@@ -29,11 +29,11 @@ static void find_origin(void *context) {
         if (i == 0 || i > e->scalars)
             PUSH(scratch, roots, work->targets.items[i].value->actual);
     Values values = graph_walk(scratch, roots.items, roots.count, follow_actual_inputs, NULL);
-    for (int i = 0; i < values.count; i++) {
-        if (!gp_is_inexact(values.items[i]->type.dtype))
+    FOR_EACH (gp_value *value, values) {
+        if (!gp_is_inexact(value->type.dtype))
             continue;
-        PUSH(scratch, flags, is_not_finite(values.items[i]));
-        table_set_pointer(&search->flags, values.items[i], LAST(flags));
+        PUSH(scratch, flags, is_not_finite(value));
+        table_set_pointer(&search->flags, value, LAST(flags));
     }
     if (!session_compute(e->solver->session, flags.items, flags.count))
         return;

@@ -14,11 +14,11 @@ enum { FEWEST_STEPS_FOR_TREND = 10 };
 
 void loop_choose_watched(Loop *loop) {
     const Assignments *assignments = &loop->batch_graphs[FULL_BATCH].assignments;
-    for (int i = 0; i < loop->trained->count; i++)
-        PUSH(loop->arena, loop->watched, loop->trained->items[i]);
-    for (int i = 0; i < assignments->count; i++)
-        if (is_finite_now(loop->solver->session, assignments->items[i].variable->slot))
-            PUSH(loop->arena, loop->watched, assignments->items[i].variable);
+    FOR_EACH (Variable *variable, *loop->trained)
+        PUSH(loop->arena, loop->watched, variable);
+    FOR_EACH_ADDRESS (const Assignment *assignment, *assignments)
+        if (is_finite_now(loop->solver->session, assignment->variable->slot))
+            PUSH(loop->arena, loop->watched, assignment->variable);
 }
 
 /* No evaluation follows the last update to vouch for it, and the loss need not use what is assigned. */
@@ -26,8 +26,8 @@ static void check_variables(const Loop *loop) {
     Solver *solver = loop->solver;
     Values flags = {0};
     solver->graph->label = "finite check";
-    for (int i = 0; i < loop->watched.count; i++)
-        PUSH(loop->arena, flags, is_not_finite(loop->watched.items[i]->slot));
+    FOR_EACH (Variable *variable, loop->watched)
+        PUSH(loop->arena, flags, is_not_finite(variable->slot));
     graph_require(solver->graph, session_compute(solver->session, flags.items, flags.count));
     for (int i = 0; i < loop->watched.count; i++) {
         if (is_finite_now(solver->session, loop->watched.items[i]->slot))
@@ -47,8 +47,7 @@ static void check_variables(const Loop *loop) {
 static int direction(const Loop *loop) {
     const char *const *names = script_option_names(loop->script);
     int uphill = 0;
-    for (int i = 0; i < loop->options.values.count; i++) {
-        const OptionValue *option = &loop->options.values.items[i];
+    FOR_EACH_ADDRESS (const OptionValue *option, loop->options.values) {
         if (option->variable >= 0 && option->numbers && text_equal(names[option->option], "maximize"))
             uphill += element_as_real(option->type.dtype, option->numbers, 0) != 0;
     }

@@ -68,7 +68,7 @@ static double error_along(const GradientCheck *check, const VariableProbe *probe
         double rounding =
             8 * DBL_EPSILON * fmax(fabs(ahead), fabs(behind)) / (RELATIVE_STEPS[0] * (size > 0 ? size : 1));
         double error = measured == slope ? 0 : fabs(measured - slope) / fmax(scale, rounding / TOLERANCE);
-        least = error < least ? error : least;
+        least = MIN(error, least);
     }
     return least;
 }

@@ -5,11 +5,11 @@
 
 Logbook logbook_open(Arena *arena, Solver *solver, const char *stage, int64_t every) {
     Logbook book = {arena, solver, .every = every, .last_loss = NAN};
-    for (int i = 0; i < solver->histories.count; i++)
-        if (text_equal(solver->histories.items[i]->stage, stage))
-            book.history = solver->histories.items[i];
+    FOR_EACH (History *history, solver->histories)
+        if (text_equal(history->stage, stage))
+            book.history = history;
     if (!book.history) {
-        book.history = arena_copy(solver->arena, &(History){stage}, sizeof(History));
+        book.history = NEW_WITH(solver->arena, History, stage);
         PUSH(solver->arena, solver->histories, book.history);
     }
     logbook_column(&book, "loss");
@@ -45,13 +45,11 @@ void *logbook_cell(Logbook *book, int column, const double *number) {
 /* What was not logged at a step is NaN there. */
 void logbook_fetch(Logbook *book) {
     assert(book->rows <= LOG_ROWS);
-    Device *device = book->solver->session->device;
     Arena *arena = book->solver->arena;
     History *history = book->history;
-    for (int i = 0; i < book->columns.count; i++) {
-        LogColumn *column = book->columns.items[i];
+    FOR_EACH (LogColumn *column, book->columns) {
         double cells[LOG_ROWS] = {0};
-        device_download(device, cells, column->cells, book->rows * (int64_t)sizeof *cells);
+        device_download(book->solver->session->device, cells, column->cells, book->rows * (int64_t)sizeof *cells);
         for (int row = 0; row < book->rows; row++) {
             column->numbers[row] = column->where[row] == UNLOGGED    ? NAN
                                    : column->where[row] == ON_DEVICE ? cells[row]
@@ -64,8 +62,8 @@ void logbook_fetch(Logbook *book) {
         if ((book->first_step + row) % book->every != 0)
             continue;
         PUSH(arena, history->steps, book->first_step + row);
-        for (int i = 0; i < history->series.count; i++)
-            PUSH(arena, history->series.items[i].values, NAN);
+        FOR_EACH_ADDRESS (Series *series, history->series)
+            PUSH(arena, series->values, NAN);
         for (int i = 0; i < book->columns.count; i++)
             LAST(history->series.items[book->columns.items[i]->series].values) = book->columns.items[i]->numbers[row];
     }

@@ -53,9 +53,8 @@ static void lower_extras(Loop *loop, BatchGraph *batch_graph) {
     if (stage->until)
         PUSH(loop->arena, batch_graph->scalars, gp_cast(lower_scalar(solver, stage->until, "until"), GP_BOOL));
     batch_graph->assignments = assignments_lower(solver->lowering, loop->arena, &stage->assignments, false);
-    for (int i = 0; i < batch_graph->assignments.count; i++)
-        loop_refuse_item_in_shards(loop, batch_graph->assignments.items[i].value,
-                                   batch_graph->assignments.items[i].variable->name);
+    FOR_EACH_ADDRESS (const Assignment *assignment, batch_graph->assignments)
+        loop_refuse_item_in_shards(loop, assignment->value, assignment->variable->name);
 }
 
 static void make_live(Loop *loop) {
@@ -78,8 +77,8 @@ static Feed *create_feed(Loop *loop) {
          batch_graph++) {
         for (int i = 0; i < batch_graph->scalars.count; i++)
             PUSH(loop->arena, roots, batch_graph->scalars.items[i]);
-        for (int i = 0; i < batch_graph->assignments.count; i++)
-            PUSH(loop->arena, roots, batch_graph->assignments.items[i].value);
+        FOR_EACH_ADDRESS (const Assignment *assignment, batch_graph->assignments)
+            PUSH(loop->arena, roots, assignment->value);
     }
     return feed_create(loop->arena, loop->solver->session, &loop->batches, loop->solver->ranks,
                        loop->solver->state->step, loop->steps, &roots, &loop->substitutions);

@@ -9,8 +9,8 @@ static void add_listed(Lowering *lowering, Arena *arena, Objective *objective, c
         return;
     lowering->graph->where = listing->name->where;
     Leaves leaves = variables_named(lowering, listing->name->text ? listing->name->text : "");
-    for (int i = 0; i < leaves.count; i++) {
-        Variable *variable = variable_of(lowering, leaves.items[i].term);
+    FOR_EACH_ADDRESS (const Leaf *leaf, leaves) {
+        Variable *variable = variable_of(lowering, leaf->term);
         if (!gp_is_inexact(variable->slot->type.dtype))
             gp_fail(lowering->graph, "'%s' holds %s, which has no gradient", variable->name,
                     DTYPE_NAMES[variable->slot->type.dtype]);
@@ -24,8 +24,7 @@ static void add_listed(Lowering *lowering, Arena *arena, Objective *objective, c
 
 /* In the order in which the recipe declares them. */
 static void add_all(Lowering *lowering, Arena *arena, Objective *objective) {
-    for (int i = 0; i < lowering->state->variables.count; i++) {
-        Variable *variable = lowering->state->variables.items[i];
+    FOR_EACH (Variable *variable, lowering->state->variables) {
         if (!gp_is_inexact(variable->slot->type.dtype))
             continue;
         PUSH(arena, objective->variables, variable);

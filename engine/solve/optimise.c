@@ -14,12 +14,11 @@ static const double SECONDS_BETWEEN_FETCHES = 0.1;
 
 /* `until` is tested before the update, so that it holds for the values that the stage leaves. */
 static Outcome test_until(Loop *loop) {
-    Device *device = loop->solver->session->device;
     uint8_t reached = 0;
     if (host_evaluate(loop, true, &(Stored){0}) != BUILT)
         return BUILD_FAILED;
-    device_download(device, &reached, evaluation_scalar(&loop->evaluation, loop->evaluation.scalars - 1).data,
-                    sizeof reached);
+    device_download(loop->solver->session->device, &reached,
+                    evaluation_scalar(&loop->evaluation, loop->evaluation.scalars - 1).data, sizeof reached);
     if (reached)
         loop->stopped = "its 'until' condition holds";
     return BUILT;
@@ -73,7 +72,7 @@ static void profile_step(Loop *loop, int64_t step) {
     Session *session = loop->solver->session;
     int64_t first = loop->steps > 2 * (int64_t)WARM_UP_STEPS ? WARM_UP_STEPS : 1;
     int64_t half = (loop->steps - first + 1) / 2;
-    int64_t end = first + (half < PROFILED_STEPS ? half : PROFILED_STEPS);
+    int64_t end = first + MIN(half, PROFILED_STEPS);
     session->timing = step >= first && step < end;
     if (step >= end && loop->events.count <= TIMED_STEPS)
         PUSH(loop->arena, loop->events, session->device->ops->record_event(session->device, loop->arena));

@@ -77,9 +77,9 @@ static int find_option(const OptionLowering *l, const ExprItem *item) {
 }
 
 static void check_names_among(const OptionLowering *l, const Bindings *options) {
-    for (int i = 0; i < options->count; i++)
-        if (script_option_kind(l->script, find_option(l, &options->items[i])) != OPTION_TEXT)
-            names_check_expression(l->lowering->model, options->items[i].value);
+    FOR_EACH_ADDRESS (const ExprItem *item, *options)
+        if (script_option_kind(l->script, find_option(l, item)) != OPTION_TEXT)
+            names_check_expression(l->lowering->model, item->value);
 }
 
 /* The kind of the script's default says how the text is read. Whole numbers stay integers. */
@@ -140,9 +140,9 @@ void options_lower(Options *options, Lowering *lowering, Arena *arena, const Sta
         check_names_among(&l, &stage->variables.items[i].options);
     for (int variable = -1; variable < objective->variables.count; variable++) {
         const Trained *listing = variable < 0 ? NULL : objective->listings.items[variable];
-        for (int i = 0; i < stage->options.count; i++)
-            if (!overrides(listing, stage->options.items[i].name))
-                add_option(&l, &stage->options.items[i], variable);
+        FOR_EACH_ADDRESS (const ExprItem *item, stage->options)
+            if (!overrides(listing, item->name))
+                add_option(&l, item, variable);
         for (int i = 0; listing && i < listing->options.count; i++)
             add_option(&l, &listing->options.items[i], variable);
     }

@@ -109,7 +109,7 @@ static bool run_on_ranks(Evaluation *e, int64_t count, bool with_gradients) {
 
 bool shards_run(Evaluation *e, bool with_gradients) {
     const int64_t items = batches_size_at(e->batches, e->solver->state->step_now);
-    const int64_t count = e->batches->shards < items ? e->batches->shards : items;
+    const int64_t count = MIN(e->batches->shards, items);
     if (e->solver->ranks->count > 1)
         return run_on_ranks(e, count, with_gradients);
     for (int64_t shard = 0; shard < count; shard++)

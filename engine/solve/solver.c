@@ -3,9 +3,8 @@
 #include "core/clock.h"
 
 Solver *solver_create(Lowering *lowering, Context *context, const Ranks *ranks) {
-    const Solver solver = {lowering->arena, context, lowering->graph, lowering->session, lowering,
-                           lowering->state, ranks};
-    return arena_copy(lowering->arena, &solver, sizeof solver);
+    return NEW_WITH(lowering->arena, Solver, lowering->arena, context, lowering->graph, lowering->session, lowering,
+                    lowering->state, ranks);
 }
 
 void solver_charge(Solver *solver, const char *phase) {

@@ -33,8 +33,7 @@ static bool save_within_computation(void *checkpoints, CheckpointAction action) 
 
 Checkpoints *checkpoints_create(RunDirectory *run_dir) {
     const Command *command = run_dir->command;
-    Checkpoints *c = NEW(run_dir->arena, Checkpoints);
-    *c = (Checkpoints){run_dir->arena, run_dir, .result_number = 1};
+    Checkpoints *c = NEW_WITH(run_dir->arena, Checkpoints, run_dir->arena, run_dir, .result_number = 1);
     c->partials = (PartialResults){run_dir->arena,
                                    run_dir->solver->ranks,
                                    .stop = command->request->stop,
@@ -191,8 +190,8 @@ bool checkpoint_before_stage(void *context) {
     }
     partials_next_era(&c->partials);
     c->place.count = 0;
-    for (int i = 0; i < run_dir->solver->levels.count; i++)
-        PUSH(c->arena, c->place, run_dir->solver->levels.items[i]);
+    FOR_EACH_ADDRESS (const Level *level, run_dir->solver->levels)
+        PUSH(c->arena, c->place, *level);
     const int64_t steps =
         run_dir->solver->state->steps ? *(const int64_t *)literal_data(run_dir->solver->state->steps) : -1;
     memcpy(c->counters,

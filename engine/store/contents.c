@@ -234,17 +234,17 @@ static void write_history(Arena *arena, Hdf5Writer *writer, const History *histo
     gp_type column = {GP_INT64, 1, {history->steps.count}};
     hdf5_write(writer, text_format(arena, "/history/%s/step", history->stage), &column, history->steps.items);
     column.dtype = GP_FLOAT64;
-    for (int i = 0; i < history->series.count; i++)
-        hdf5_write(writer, text_format(arena, "/history/%s/%s", history->stage, history->series.items[i].name), &column,
-                   history->series.items[i].values.items);
+    FOR_EACH_ADDRESS (const Series *series, history->series)
+        hdf5_write(writer, text_format(arena, "/history/%s/%s", history->stage, series->name), &column,
+                   series->values.items);
     hdf5_write(writer, text_format(arena, "/provenance/evaluations/%s", history->stage), &(gp_type){GP_INT64},
                &history->evaluations);
 }
 
 void contents_write_record(RunDirectory *run_dir, Arena *arena, Hdf5Writer *writer) {
     hdf5_write_group(writer, "/history");
-    for (int i = 0; i < run_dir->solver->histories.count; i++)
-        write_history(arena, writer, run_dir->solver->histories.items[i]);
+    FOR_EACH (History *history, run_dir->solver->histories)
+        write_history(arena, writer, history);
     const Provenance provenance = run_directory_provenance(run_dir, arena);
     provenance_write(&provenance, arena, writer);
     hdf5_write(writer, "/provenance/ranks", &(gp_type){GP_INT32}, &run_dir->solver->ranks->count);

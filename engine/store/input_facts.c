@@ -13,8 +13,7 @@ typedef struct {
 static Used used_by(Arena *arena, const InputLog *inputs, const SweepPoint *point) {
     Table seen = {.arena = arena};
     Used used = {0};
-    for (int i = 0; i < inputs->entries.count; i++) {
-        const LoggedFile *entry = &inputs->entries.items[i];
+    FOR_EACH_ADDRESS (const LoggedFile *entry, inputs->entries) {
         if (!input_log_was_used(inputs, arena, point->name, entry->root) || table_get_pointer(&seen, entry->file))
             continue;
         if (entry->file) {

@@ -29,7 +29,7 @@ static bool is_still_there(const Lock *lock) {
 }
 
 Lock *lock_take(Arena *arena, const char *directory, bool waits) {
-    Lock *lock = arena_copy(arena, &(Lock){path_join(arena, directory, LOCK_NAME)}, sizeof *lock);
+    Lock *lock = NEW_WITH(arena, Lock, path_join(arena, directory, LOCK_NAME));
     while ((lock->file = open(lock->path, O_RDWR | O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0666)) >= 0) {
         lock->is_real = fcntl(lock->file, waits ? F_OFD_SETLKW : F_OFD_SETLK, &(struct flock){F_WRLCK}) == 0;
         const bool is_taken = !lock->is_real && (errno == EAGAIN || errno == EACCES);

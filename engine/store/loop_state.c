@@ -33,8 +33,7 @@ static void write_loop(void *context, Hdf5Writer *writer) {
     for (int i = 0; i < e->outputs.count; i++)
         checkpoint_write_tensor(run_dir, writer, numbered(arena, "evaluation", i), output_type(e, i),
                                 e->outputs.items[i]);
-    for (int i = 0; i < run_dir->solver->state->variables.count; i++) {
-        const Variable *variable = run_dir->solver->state->variables.items[i];
+    FOR_EACH (const Variable *variable, run_dir->solver->state->variables) {
         const void *start = session_state(run_dir->session, variable->start)->data;
         if (start != variable->data)
             checkpoint_write_tensor(run_dir, writer, text_format(arena, "/loop/start/%s", variable->name),
@@ -56,21 +55,20 @@ static void build_finite_check(void *context) {
     Graph *graph = loop->solver->graph;
     Target any = {gp_full(graph, &(gp_type){GP_BOOL}, 0)};
     graph->label = "finite check";
-    for (int i = 0; i < loop->watched.count; i++)
-        any.value = gp_binary(GP_OR, any.value, is_not_finite(loop->watched.items[i]->slot));
+    FOR_EACH (Variable *variable, loop->watched)
+        any.value = gp_binary(GP_OR, any.value, is_not_finite(variable->slot));
     loop->finite_flag = device_allocate(loop->solver->session->device, loop->arena, 1);
     loop->finite_check = launch_require(loop->arena, loop->solver->session, &any, 1, PLAN_REPEATED);
 }
 
 /* No evaluation has yet vouched for the last update. If it was bad, the next step says why. */
 static Outcome check_update(Loop *loop) {
-    Device *device = loop->solver->session->device;
     uint8_t bad = 0;
     if ((!loop->finite_check &&
          lowering_try(loop->solver->lowering, loop->stage->where, build_finite_check, loop) != BUILT) ||
         !launch_run(loop->finite_check, &loop->finite_flag))
         return BUILD_FAILED;
-    device_download(device, &bad, loop->finite_flag, sizeof bad);
+    device_download(loop->solver->session->device, &bad, loop->finite_flag, sizeof bad);
     return bad ? BUILD_UNKNOWN : BUILT;
 }
 
@@ -125,8 +123,7 @@ static void restore(void *context) {
     e->has_gradients = valid > 1;
     for (int i = 0; i < e->outputs.count; i++)
         resume_upload(c, numbered(arena, "evaluation", i), output_type(e, i), e->outputs.items[i]);
-    for (int i = 0; i < run_dir->solver->state->variables.count; i++) {
-        const Variable *variable = run_dir->solver->state->variables.items[i];
+    FOR_EACH (const Variable *variable, run_dir->solver->state->variables) {
         if (hdf5_entry(c->file, text_format(arena, "/loop/start/%s", variable->name)) == GP_DATASET)
             resume_upload(c, text_format(arena, "/variables/%s", variable->name), &variable->slot->type,
                           variable->data);

@@ -49,7 +49,7 @@ const char *partial_until_freed(Arena *arena, const char *path) {
 static ManifestEntry *entry_for(Manifest *m, const char *name) {
     ManifestEntry *entry = table_get_text(&m->by_name, name);
     if (!entry) {
-        entry = arena_copy(m->arena, &(ManifestEntry){text_format(m->arena, "%s", name)}, sizeof *entry);
+        entry = NEW_WITH(m->arena, ManifestEntry, text_format(m->arena, "%s", name));
         table_set_text(&m->by_name, name, entry);
         PUSH(m->arena, m->entries, entry);
     }
@@ -89,7 +89,7 @@ static void adopt_listed_files(Manifest *m) {
 }
 
 Manifest *manifest_read(Arena *arena, const char *directory) {
-    Manifest *m = arena_copy(arena, &(Manifest){arena, directory, .by_name = {.arena = arena}}, sizeof *m);
+    Manifest *m = NEW_WITH(arena, Manifest, arena, directory, .by_name = {.arena = arena});
     size_t length = 0;
     const char *lines = path_read(arena, path_join(arena, directory, MANIFEST_NAME), 1 << 28, &length);
     if (!lines)
@@ -153,8 +153,7 @@ void manifest_confirm(Manifest *m, const char *const *names) {
 
 bool manifest_write(const Manifest *m, bool durably) {
     Text lines = {.arena = arena_create(m->arena)};
-    for (int i = 0; i < m->entries.count; i++) {
-        const ManifestEntry *entry = m->entries.items[i];
+    FOR_EACH (const ManifestEntry *entry, m->entries) {
         for (int k = 0; k < 2 && entry->fingerprints[k]; k++) {
             text_add(&lines, "%s %s", entry->fingerprints[k], entry->name);
             text_add_bytes(&lines, "", 1);

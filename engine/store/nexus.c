@@ -30,8 +30,8 @@ void nexus_describe(RunDirectory *run_dir, Hdf5Writer *writer, const Outputs *ou
     hdf5_attribute(writer, "/", "NX_class", "NXroot");
     hdf5_attribute(writer, "/", "default", "entry");
     hdf5_attribute(writer, "/entry", "NX_class", "NXentry");
-    for (int i = 0; i < run_dir->solver->histories.count; i++) {
-        const char *group = text_format(run_dir->arena, "/history/%s", run_dir->solver->histories.items[i]->stage);
+    FOR_EACH (History *history, run_dir->solver->histories) {
+        const char *group = text_format(run_dir->arena, "/history/%s", history->stage);
         mark_plot(writer, group, "loss");
         hdf5_attribute(writer, group, "axes", "step");
     }

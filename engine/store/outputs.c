@@ -85,8 +85,8 @@ static const Node *bind_writer(const OutputLowering *l, const gp_format *format,
     const bool as_ports = !copies_header || !as_file;
     for (int i = 0; as_ports && like.names && i < like.count; i++) {
         bool wanted = op_find_parameter(op, like.names[i], &(int){0}) > 0;
-        for (int k = 0; k < ports->count; k++)
-            wanted &= !text_equal(ports->items[k].name, like.names[i]);
+        FOR_EACH_ADDRESS (const ExprItem *item, *ports)
+            wanted &= !text_equal(item->name, like.names[i]);
         if (wanted)
             arguments[count++] = (Argument){like.names[i], like.items[i]};
     }
@@ -199,11 +199,11 @@ static void lower_output(void *context) {
     Term term = term_expanded(lowering->graph, lowering->graph->scratch, &lowered);
     Leaves leaves = term_leaves(lowering->graph->scratch, &term, '/');
     int first = outputs->tensors.count;
-    for (int i = 0; i < leaves.count; i++) {
-        if (leaves.items[i].term->kind == TERM_NULL)
+    FOR_EACH_ADDRESS (const Leaf *leaf, leaves) {
+        if (leaf->term->kind == TERM_NULL)
             continue;
-        OutputTensor tensor = {text_format(lowering->arena, "%s%s", output->name, leaves.items[i].path),
-                               gp_settle(term_tensor(lowering->graph, leaves.items[i].term, "an output")),
+        OutputTensor tensor = {text_format(lowering->arena, "%s%s", output->name, leaf->path),
+                               gp_settle(term_tensor(lowering->graph, leaf->term, "an output")),
                                output->compressed && lower_condition(lowering, output->compressed), .output = output};
         choose_look(lowering, &tensor);
         tensor.thumbnails = thumbnails_create(lowering->arena, &tensor.value->type, tensor.show, tensor.headings);
@@ -225,8 +225,7 @@ bool outputs_lower(Lowering *lowering, Outputs *outputs) {
     lowering_begin_stage(lowering);
     lowering->session->phase = "outputs";
     bool ok = true;
-    for (int i = 0; i < recipe->outputs.count; i++) {
-        const Output *output = &recipe->outputs.items[i];
+    FOR_EACH_ADDRESS (const Output *output, recipe->outputs) {
         Outcome outcome =
             lowering_try(lowering, output->where, lower_output, &(OutputLowering){lowering, outputs, output});
         if (outcome == BUILD_UNKNOWN)

@@ -41,7 +41,7 @@ static gp_value *samples_of(gp_value *value, const Panel *panel) {
 
 void *preview_create(void *context, Arena *arena, const Stage *stage) {
     RunDirectory *run_dir = context;
-    Preview *p = arena_copy(arena, &(Preview){arena, run_dir, .interval = DEFAULT_SECONDS}, sizeof *p);
+    Preview *p = NEW_WITH(arena, Preview, arena, run_dir, .interval = DEFAULT_SECONDS);
     if (stage->preview_seconds) {
         const Term seconds = lower(run_dir->solver->lowering, stage->preview_seconds, "preview_seconds");
         p->interval = term_real(run_dir->graph, &seconds, "'preview_seconds'");
@@ -80,7 +80,6 @@ static void draw(Preview *p) {
 
 bool preview_refresh(void *preview, bool finished) {
     Preview *p = preview;
-    Device *device = p->run_dir->session->device;
     if (!p->run_dir->lock || p->failed || (!finished && clock_seconds() < p->due))
         return true;
     state_upload_step(p->run_dir->solver->state);
@@ -88,7 +87,7 @@ bool preview_refresh(void *preview, bool finished) {
         return false;
     for (int i = 0; i < p->thumbnails->panels.count; i++) {
         const Panel *panel = &p->thumbnails->panels.items[i];
-        device_download(device, panel->samples, p->samples[i],
+        device_download(p->run_dir->session->device, panel->samples, p->samples[i],
                         panel->height * panel->width * gp_dtype_size(p->thumbnails->type.dtype));
     }
     draw(p);

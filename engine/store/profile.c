@@ -40,8 +40,7 @@ void profile_write(RunDirectory *run_dir, Hdf5Writer *writer) {
     hdf5_write(writer, "/profile/kernels/seconds", &(gp_type){GP_FLOAT64, 1, {count}}, seconds);
     hdf5_write(writer, "/profile/kernels/bytes", &(gp_type){GP_INT64, 1, {count}}, bytes);
 
-    for (int i = 0; i < run_dir->solver->histories.count; i++) {
-        const History *history = run_dir->solver->histories.items[i];
+    FOR_EACH (const History *history, run_dir->solver->histories) {
         if (history->step_seconds.count == 0)
             continue;
         double step = profile_median(arena, history->step_seconds.items, history->step_seconds.count);

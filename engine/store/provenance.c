@@ -25,9 +25,9 @@ static const struct {
 static const char CHECKS[] = "checks", STRICT[] = "strict";
 
 static const Fact *find(const Facts *facts, const char *name) {
-    for (int i = 0; i < facts->count; i++)
-        if (text_equal(facts->items[i].name, name))
-            return &facts->items[i];
+    FOR_EACH_ADDRESS (const Fact *fact, *facts)
+        if (text_equal(fact->name, name))
+            return fact;
     return NULL;
 }
 
@@ -175,9 +175,9 @@ typedef struct {
 
 static Index index_of(Arena *arena, const Facts *facts) {
     Index index = {{.arena = arena}, {.arena = arena}};
-    for (int i = 0; i < facts->count; i++) {
-        table_set_text(&index.by_name, facts->items[i].name, &facts->items[i]);
-        table_set_text(&index.by_text, facts->items[i].text, &facts->items[i]);
+    FOR_EACH_ADDRESS (const Fact *fact, *facts) {
+        table_set_text(&index.by_name, fact->name, fact);
+        table_set_text(&index.by_text, fact->text, fact);
     }
     return index;
 }
@@ -185,7 +185,7 @@ static Index index_of(Arena *arena, const Facts *facts) {
 static void inherit_files(Facts *now, Arena *arena, const Facts *earlier) {
     const Index index = index_of(arena, now);
     Facts added = {0};
-    for (const Fact *fact = earlier->items; fact < earlier->items + earlier->count; fact++) {
+    FOR_EACH_ADDRESS (const Fact *fact, *earlier) {
         Fact *same = table_get_text(&index.by_name, fact->name);
         if (same && text_starts_with(same->text, FINGERPRINT_UNHASHED) &&
             text_starts_with(fact->text, FINGERPRINT_WHOLE))
@@ -209,7 +209,7 @@ static bool is_same_file(Arena *arena, FactKind kind, const Fact *earlier, Fact 
 static bool has_moved(Arena *arena, FactKind kind, const Facts *before, const Index *index, Fact *now) {
     if (table_get_text(&index->by_text, now->text))
         return true;
-    for (const Fact *earlier = before->items; earlier < before->items + before->count; earlier++)
+    FOR_EACH_ADDRESS (const Fact *earlier, *before)
         if (earlier->bytes == now->bytes && is_same_file(arena, kind, earlier, now))
             return true;
     return false;

@@ -24,8 +24,7 @@ static bool is_shown(const OutputTensor *tensor) {
 void report_prepare(RunDirectory *run_dir, const Outputs *outputs) {
     int shown = 0;
     int pictures = 1;
-    for (int i = 0; i < outputs->tensors.count; i++) {
-        const OutputTensor *tensor = &outputs->tensors.items[i];
+    FOR_EACH_ADDRESS (const OutputTensor *tensor, outputs->tensors) {
         if (is_shown(tensor) && ++shown > MOST_SHOWN)
             *tensor->thumbnails = (Thumbnails){.show = SHOW_NOTHING};
         pictures += thumbnails_picture_count(tensor->thumbnails);
@@ -45,8 +44,8 @@ static void add_results(RunDirectory *run_dir, Text *page, const Outputs *output
         return;
     html_element(page, "h2", "Results");
     HtmlTable table = html_table(page, "results");
-    for (int i = 0; i < scalars.count; i++)
-        HTML_ROW(&table, scalars.items[i].name, scalars.items[i].text);
+    FOR_EACH_ADDRESS (const NamedScalar *scalar, scalars)
+        HTML_ROW(&table, scalar->name, scalar->text);
     html_end_table(&table);
 }
 
@@ -78,8 +77,7 @@ static void add_warnings(RunDirectory *run_dir, Text *page) {
 static void add_outputs(Text *page, const Outputs *outputs) {
     html_element(page, "h2", "Outputs");
     text_add(page, "<div class=\"flow\">\n");
-    for (int i = 0; i < outputs->tensors.count; i++) {
-        const OutputTensor *tensor = &outputs->tensors.items[i];
+    FOR_EACH_ADDRESS (const OutputTensor *tensor, outputs->tensors) {
         if (!is_shown(tensor))
             continue;
         text_add(page, "<section><h3>");
@@ -157,8 +155,7 @@ static void add_times(RunDirectory *run_dir, Text *page) {
     add_phase_times(page, run_dir->solver->phase_times.items, run_dir->solver->phase_times.count, 1, "s");
     const Session *session = run_dir->session;
     PhaseTimes kernels = {0};
-    for (int i = 0; i < session->timings.count; i++) {
-        const Timing *timing = session->timings.items[i];
+    FOR_EACH (const Timing *timing, session->timings) {
         PUSH(page->arena, kernels,
              (PhaseTime){text_format(page->arena, "%s: %s", timing->phase, timing->label),
                          profile_median(page->arena, timing->seconds.items, timing->seconds.count)});
@@ -169,7 +166,7 @@ static void add_times(RunDirectory *run_dir, Text *page) {
     }
     qsort(kernels.items, (size_t)kernels.count, sizeof(PhaseTime), slowest_first);
     html_element(page, "h3", "The slowest kernels, for one launch");
-    add_phase_times(page, kernels.items, kernels.count < SLOWEST_KERNELS ? kernels.count : SLOWEST_KERNELS, 1e-3, "ms");
+    add_phase_times(page, kernels.items, MIN(kernels.count, SLOWEST_KERNELS), 1e-3, "ms");
 }
 
 static void add_provenance(RunDirectory *run_dir, Text *page) {
@@ -185,8 +182,8 @@ static void add_provenance(RunDirectory *run_dir, Text *page) {
             continue;
         html_element(page, "h3", titles[kind]);
         HtmlTable table = html_table(page, "facts");
-        for (int i = 0; i < facts->count; i++)
-            HTML_ROW(&table, facts->items[i].name, facts->items[i].text);
+        FOR_EACH_ADDRESS (const Fact *fact, *facts)
+            HTML_ROW(&table, fact->name, fact->text);
         html_end_table(&table);
     }
     html_element(page, "h3", "Recipes and scripts");
@@ -205,8 +202,8 @@ static void add_heading(RunDirectory *run_dir, Text *page) {
     const char *title = text_format(page->arena, "%s%s%s", path_stem(page->arena, command->request->subject),
                                     point ? ": " : "", point ? point : "");
     double seconds = 0;
-    for (int i = 0; i < run_dir->solver->phase_times.count; i++)
-        seconds += run_dir->solver->phase_times.items[i].seconds;
+    FOR_EACH_ADDRESS (const PhaseTime *phase, run_dir->solver->phase_times)
+        seconds += phase->seconds;
     html_begin(page, title);
     html_element(page, "h1", title);
     if (command->model->recipe->description)

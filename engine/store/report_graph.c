@@ -30,8 +30,8 @@ static void add_definition(Drawing *d, const Definition *definition, const char 
 static void connect(Drawing *d, int to, const Expr *expr) {
     Definitions used = {0};
     uses_find(d->run_dir->command->model->recipe, expr, &(Table){.arena = d->arena}, &used);
-    for (int i = 0; i < used.count; i++) {
-        const int *from = place_of(d, used.items[i]);
+    FOR_EACH (const Definition *definition, used) {
+        const int *from = place_of(d, definition);
         DiagramBox *box = &d->boxes.items[to];
         bool wanted = from && *from != to && box->inputs.count < MOST_INPUTS;
         for (int k = 0; wanted && k < box->inputs.count; k++)
@@ -51,11 +51,10 @@ static void add_end(Drawing *d, const char *kind, const char *name, const Expr *
 }
 
 static void add_stages(Drawing *d, const Stages *stages) {
-    for (int i = 0; i < stages->count; i++) {
-        const Stage *stage = stages->items[i];
+    FOR_EACH (const Stage *stage, *stages) {
         add_stages(d, &stage->stages);
-        for (int k = 0; k < d->run_dir->solver->histories.count; k++)
-            if (text_equal(d->run_dir->solver->histories.items[k]->stage, stage->name))
+        FOR_EACH (History *history, d->run_dir->solver->histories)
+            if (text_equal(history->stage, stage->name))
                 add_end(d, "stage", stage->name, stage->minimize);
     }
 }

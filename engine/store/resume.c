@@ -18,8 +18,8 @@ static void adopt_from(Command *command, const char *directory) {
     const Provenance earlier = file ? provenance_read(arena, file) : (Provenance){0};
     const Facts sources = earlier.facts[FACTS_SOURCES];
     command->guesses |= provenance_guessed(&earlier);
-    for (int i = 0; i < sources.count; i++)
-        sources_replace_shipped(command->model->sources, sources.items[i].name, sources.items[i].text);
+    FOR_EACH_ADDRESS (const Fact *fact, sources)
+        sources_replace_shipped(command->model->sources, fact->name, fact->text);
     arena_destroy(arena);
 }
 
@@ -47,7 +47,7 @@ static void recall_environment(RunDirectory *run_dir, const Provenance *before) 
 /* "./scan.h5" is the same param as "scan.h5", and so is its path from another working directory. */
 static void respell_paths(RunDirectory *run_dir, const Provenance *before, Facts *params) {
     const char *began = provenance_fact(before, FACTS_COMMAND, "working_directory");
-    for (Fact *fact = params->items; fact < params->items + params->count; fact++) {
+    FOR_EACH_ADDRESS (Fact *fact, *params) {
         const Definition *definition = table_get_text(&run_dir->command->model->recipe->names.by_name, fact->name);
         const char *was = provenance_fact(before, FACTS_PARAMS, fact->name);
         const char *directory = run_dir->point->params[definition->index].directory;
@@ -64,10 +64,10 @@ const char *resume_changes(RunDirectory *run_dir, const Provenance *before) {
     /* Only the real pass comes to some files. */
     const Facts *inputs = &before->facts[FACTS_INPUTS];
     const Facts *sources = &before->facts[FACTS_SOURCES];
-    for (const Fact *fact = inputs->items; fact < inputs->items + inputs->count; fact++)
+    FOR_EACH_ADDRESS (const Fact *fact, *inputs)
         if (!input_log_includes(run_dir->command->model->inputs, fact->name) && path_is_file(fact->name))
             PUSH(run_dir->arena, now.facts[FACTS_INPUTS], input_file_fact(run_dir->arena, fact->name));
-    for (const Fact *fact = sources->items; fact < sources->items + sources->count; fact++) {
+    FOR_EACH_ADDRESS (const Fact *fact, *sources) {
         const Source *source = provenance_fact(&now, FACTS_SOURCES, fact->name) || !path_is_file(fact->name)
                                    ? NULL
                                    : sources_load(run_dir->command->model->sources, fact->name, "script", NOWHERE);
@@ -99,9 +99,8 @@ static const void *tensor_of_type(const Checkpoints *c, Arena *arena, const char
 }
 
 void resume_upload(const Checkpoints *c, const char *path, const gp_type *type, void *on_device) {
-    Device *device = c->run_dir->session->device;
     Arena *arena = arena_create(c->run_dir->graph->scratch);
-    device_upload(device, on_device, tensor_of_type(c, arena, path, type), type_bytes(type));
+    device_upload(c->run_dir->session->device, on_device, tensor_of_type(c, arena, path, type), type_bytes(type));
     arena_destroy(arena);
 }
 

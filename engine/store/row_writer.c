@@ -67,7 +67,7 @@ static int64_t find_salvage(RowWriter *w) {
     const Hdf5File *file = hdf5_open(w->arena, unfinished_result(w->arena, c->run_dir->path, entry->file), &why);
     w->salvage = file ? hdf5_unfinished_dataset(file, w->files.path, &w->value->type) : NULL;
     const int64_t last = batch_rows(w, w->batches - 1);
-    const int64_t most = batch_rows(w, 0) > last ? batch_rows(w, 0) : last;
+    const int64_t most = MAX(batch_rows(w, 0), last);
     w->copy = arena_alloc(w->arena, (size_t)(most * w->row_bytes));
     Fingerprint *found = fingerprint_begin(w->arena);
     for (int64_t batch = 0; w->salvage && batch < saved[SAVED_BATCHES] && !read_salvaged(w, batch); batch++)
@@ -136,7 +136,7 @@ static bool begin_batch_loop(RowWriter *w) {
 
 RowWriter *row_writer_open(Arena *arena, RunDirectory *run_dir, gp_value *value, const RowDestinations *files) {
     assert(hdf5_suits_rows(&value->type));
-    RowWriter *w = arena_copy(arena, &(RowWriter){arena, run_dir, value, *files, fingerprint_begin(arena)}, sizeof *w);
+    RowWriter *w = NEW_WITH(arena, RowWriter, arena, run_dir, value, *files, fingerprint_begin(arena));
     w->row_bytes = type_bytes(&value->type) / value->type.shape[0];
     return !row_writer_streams(run_dir->session, value) || begin_batch_loop(w) ? w : NULL;
 }

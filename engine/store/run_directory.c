@@ -5,9 +5,8 @@
 #include "store/preview.h"
 
 RunDirectory *run_directory_create(const Command *command, Solver *solver, const char *path) {
-    RunDirectory *run_dir = NEW(solver->arena, RunDirectory);
-    *run_dir =
-        (RunDirectory){solver->arena, command, solver, solver->graph, solver->session, solver->lowering->point, path};
+    RunDirectory *run_dir = NEW_WITH(solver->arena, RunDirectory, solver->arena, command, solver, solver->graph,
+                                     solver->session, solver->lowering->point, path);
     solver->hooks = (SolverHooks){run_dir,
                                   checkpoint_before_stage,
                                   checkpoint_before_outputs,

@@ -7,8 +7,7 @@ enum { DEEPEST_RECORD = 64 };
 
 Scalars outputs_scalars(RunDirectory *run_dir, const Outputs *outputs) {
     Scalars scalars = {0};
-    for (int i = 0; i < outputs->tensors.count; i++) {
-        const OutputTensor *tensor = &outputs->tensors.items[i];
+    FOR_EACH_ADDRESS (const OutputTensor *tensor, outputs->tensors) {
         const void *data;
         if (gp_size(&tensor->value->type) == 1 && session_fetch(run_dir->session, tensor->value, &data) == BUILT)
             PUSH(run_dir->arena, scalars,
@@ -46,11 +45,11 @@ const char *outputs_full_name(RunDirectory *run_dir, const char *name) {
 void outputs_print(RunDirectory *run_dir, Scalars scalars) {
     const gp_listener *listener = run_dir->graph->diagnostics->listener;
     Text text = {.arena = run_dir->arena};
-    for (int i = 0; i < scalars.count; i++) {
-        const char *name = outputs_full_name(run_dir, scalars.items[i].name);
-        text_add(&text, "%s: %s\n", name, scalars.items[i].text);
+    FOR_EACH_ADDRESS (const NamedScalar *scalar, scalars) {
+        const char *name = outputs_full_name(run_dir, scalar->name);
+        text_add(&text, "%s: %s\n", name, scalar->text);
         if (listener->scalar)
-            listener->scalar(listener->context, name, scalars.items[i].text);
+            listener->scalar(listener->context, name, scalar->text);
     }
     if (!listener->scalar && (run_dir->command->request->command != GP_SWEEP || run_dir->command->request->point))
         report_output(run_dir->graph->diagnostics, text_string(&text));
