@@ -171,9 +171,9 @@ void describe_recipes(Model *model, const char *subject, const char *copy_to) {
         text_add(&text, "%s", subject);
         add_wrapped(&text, recipe->description ? recipe->description : "", 2);
         text_add(&text, "params:\n");
-        for (int i = 0; i < recipe->names.all.count; i++)
-            if (recipe->names.all.items[i]->kind == DEFINES_PARAM)
-                add_param(&text, recipe->names.all.items[i]);
+        FOR_EACH (Definition *definition, recipe->names.all)
+            if (definition->kind == DEFINES_PARAM)
+                add_param(&text, definition);
         text_add(&text, "outputs:\n");
         for (int i = 0; i < recipe->outputs.count; i++)
             text_add(&text, "  %s\n", recipe->outputs.items[i].name);

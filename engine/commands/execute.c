@@ -1,5 +1,4 @@
 /* The library's entry: reads a job's settings, and hands it to its command. */
-#include "comm/rank_group.h"
 #include "commands/describe.h"
 #include "commands/driver.h"
 #include "commands/inspect.h"

@@ -54,8 +54,8 @@ static void restore_request(Command *command) {
         table_set_text(environment, fact->name, fact->text);
     command->model->recorded_environment = environment;
     const Facts *sources = &original->facts[FACTS_SOURCES];
-    for (int i = 0; i < sources->count; i++)
-        sources_restore(command->model->sources, sources->items[i].name, sources->items[i].text);
+    FOR_EACH_ADDRESS (const Fact *fact, *sources)
+        sources_restore(command->model->sources, fact->name, fact->text);
 }
 
 bool rerun_begin(Command *command) {

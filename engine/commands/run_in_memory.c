@@ -10,11 +10,11 @@
 
 bool run_in_memory(RunDirectory *run_dir, const bool *used) {
     assert(!run_dir->path);
-    const gp_listener *listener = run_dir->graph->diagnostics->listener;
+    const gp_listener *listener = run_dir->diagnostics->listener;
     Outputs outputs;
     run_dir->checkpoints = checkpoints_create(run_dir);
     if (!first_values_define(run_dir->solver->lowering, used) ||
-        !stages_run(run_dir->solver, &run_dir->command->model->recipe->stages, stage_optimise) ||
+        !stages_run(run_dir->solver, &run_dir->model->recipe->stages, stage_optimise) ||
         !outputs_lower(run_dir->solver->lowering, &outputs) || !outputs_compute(run_dir, &outputs))
         return false;
     FOR_EACH_ADDRESS (const OutputTensor *tensor, outputs.tensors) {

@@ -18,7 +18,7 @@ typedef enum { AFRESH, FROM_CHECKPOINT, FINISHED, REFUSED } Start;
 
 static Lock *claim(RunDirectory *run_dir, Arena *arena) {
     const char *directory = run_dir->path;
-    Diagnostics *diagnostics = run_dir->graph->diagnostics;
+    Diagnostics *diagnostics = run_dir->diagnostics;
     Lock *lock = path_make_directories(arena, directory) ? lock_take(arena, directory, false) : NULL;
     if (!lock)
         report_mistake(diagnostics, NOWHERE, "cannot write to the directory '%s': %s", directory,
@@ -52,18 +52,18 @@ static Start choose_start(RunDirectory *run_dir) {
                         : changes[0] && !run_dir->command->request->force ? REFUSED
                                                                           : AFRESH;
     if (start == REFUSED)
-        report_mistake(run_dir->graph->diagnostics, NOWHERE,
+        report_mistake(run_dir->diagnostics, NOWHERE,
                        "'%s' holds a finished run, which differs from this one:\n%s\n"
                        "Choose another directory with -o, or replace it with --force",
                        directory, changes);
     const char *checkpoint = path_join(arena, directory, CHECKPOINT_NAME);
-    const bool feeds_on_itself = start == AFRESH && input_log_includes(run_dir->command->model->inputs, checkpoint);
+    const bool feeds_on_itself = start == AFRESH && input_log_includes(run_dir->model->inputs, checkpoint);
     if (feeds_on_itself)
-        report_mistake(run_dir->graph->diagnostics, NOWHERE,
+        report_mistake(run_dir->diagnostics, NOWHERE,
                        "'%s' is an input, and this run would replace it; choose another directory with -o", checkpoint);
     if (start == FINISHED) {
         outputs_print(run_dir, result_scalars(arena, result));
-        report_note(run_dir->graph->diagnostics, "%s is already finished", result->name);
+        report_note(run_dir->diagnostics, "%s is already finished", result->name);
     }
     arena_destroy(arena);
     return feeds_on_itself ? REFUSED : start;
@@ -81,14 +81,14 @@ static bool work(RunDirectory *run_dir, const bool *used) {
     if (!first_values_define(run_dir->solver->lowering, used) || !resume_variables(run_dir->checkpoints))
         return false;
     solver_charge(run_dir->solver, "first values");
-    if (!stages_run(run_dir->solver, &run_dir->command->model->recipe->stages, stage_optimise) ||
+    if (!stages_run(run_dir->solver, &run_dir->model->recipe->stages, stage_optimise) ||
         !outputs_lower(run_dir->solver->lowering, &outputs) || !outputs_compute(run_dir, &outputs))
         return false;
     solver_charge(run_dir->solver, "outputs");
     if (!(run_dir->lock ? directory_write(run_dir, &outputs) : contents_follow(run_dir, &outputs)))
         return false;
     outputs_print(run_dir, outputs_scalars(run_dir, &outputs));
-    report_note(run_dir->graph->diagnostics, "wrote %s (%s, peak memory %s)",
+    report_note(run_dir->diagnostics, "wrote %s (%s, peak memory %s)",
                 path_join(run_dir->arena, run_dir->path, RESULT_NAME), run_dir->session->device->name,
                 text_of_bytes(run_dir->arena, run_dir->session->device->peak_bytes));
     return true;
@@ -99,7 +99,7 @@ static bool run_in(RunDirectory *run_dir, const bool *used) {
     Start start = lock ? choose_start(run_dir) : AFRESH;
     if (start == REFUSED)
         return false;
-    ranks_broadcast(run_dir->solver->ranks, &start, sizeof start, 0);
+    ranks_broadcast(run_dir->ranks, &start, sizeof start, 0);
     if (start == FROM_CHECKPOINT && !resume_open(run_dir->checkpoints))
         return false;
     if (lock && start == FROM_CHECKPOINT)
@@ -108,7 +108,7 @@ static bool run_in(RunDirectory *run_dir, const bool *used) {
         drop_checkpoint(run_dir);
     if (start != FINISHED && !work(run_dir, used))
         return false;
-    ranks_max(run_dir->solver->ranks, 0); /* no rank is still reading it */
+    ranks_max(run_dir->ranks, 0); /* no rank is still reading it */
     if (lock)
         drop_checkpoint(run_dir);
     return true;
@@ -116,7 +116,7 @@ static bool run_in(RunDirectory *run_dir, const bool *used) {
 
 /* A mistake that shows before any step has been taken leaves nothing to report. */
 static bool deserves_report(const RunDirectory *run_dir) {
-    const gp_status status = run_dir->graph->diagnostics->status;
+    const gp_status status = run_dir->diagnostics->status;
     return status == GP_FAILED || (status == GP_MISTAKE && run_dir->solver->histories.count > 0 &&
                                    run_dir->solver->histories.items[0]->steps.count > 0 && !run_dir->checkpoints->file);
 }
@@ -124,13 +124,13 @@ static bool deserves_report(const RunDirectory *run_dir) {
 /* The directory is made before the work, to fail early, and is removed again if it stays empty. */
 bool run_or_resume(RunDirectory *run_dir, const bool *used) {
     assert(run_dir->path && !session_is_dry(run_dir->session));
-    const bool writes = run_dir->solver->ranks->rank == 0;
+    const bool writes = run_dir->ranks->rank == 0;
     const bool is_new = writes && access(run_dir->path, F_OK) != 0;
     Arena *holding = arena_create(run_dir->arena);
     run_dir->lock = writes ? claim(run_dir, holding) : NULL;
     run_dir->manifest = run_dir->lock ? manifest_read(holding, run_dir->path) : NULL;
     if (run_dir->lock)
-        hasher_start(run_dir->command->model->inputs->hasher);
+        hasher_start(run_dir->model->inputs->hasher);
     run_dir->checkpoints = checkpoints_create(run_dir);
     run_dir->session->partials = &run_dir->checkpoints->partials;
     const bool ok = (run_dir->lock || !writes) && run_in(run_dir, used);

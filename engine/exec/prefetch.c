@@ -93,8 +93,8 @@ static void find_streams(Prefetch *p, const Values *roots, Table *substitutions)
     FOR_EACH (gp_value *value, *roots)
         PUSH(graph->scratch, actual, value->actual);
     const Values used = graph_walk(graph->scratch, actual.items, actual.count, follow_item, NULL);
-    for (int i = 0; i < used.count; i++) {
-        const Node *node = used.items[i]->node;
+    FOR_EACH (gp_value *value, used) {
+        const Node *node = value->node;
         const Slot *index = node->kind == NODE_FILE_GATHER ? slot_of(node->inputs[0]->actual) : NULL;
         if (index && index->kind == SLOT_ITEM)
             table_set_pointer(substitutions, node->outputs,

@@ -200,13 +200,13 @@ static void keep_other_outputs(Session *session, Arena *arena, const Values *wor
     Table seen = {.arena = arena};
     FOR_EACH (gp_value *value, *targets)
         table_set_pointer(&seen, value, session);
-    for (int i = 0; i < work->count; i++) {
-        const Node *node = work->items[i]->node;
-        if (node->kind != NODE_CALL || node->output_count == 1 || !must_compute(session, work->items[i]))
+    FOR_EACH (gp_value *value, *work) {
+        const Node *node = value->node;
+        if (node->kind != NODE_CALL || node->output_count == 1 || !must_compute(session, value))
             continue;
         for (gp_value *other = node->outputs; other < node->outputs + node->output_count; other++) {
-            if (other == work->items[i] || node->op->outputs[other - node->outputs].hidden ||
-                !must_compute(session, other) || table_get_pointer(&seen, other))
+            if (other == value || node->op->outputs[other - node->outputs].hidden || !must_compute(session, other) ||
+                table_get_pointer(&seen, other))
                 continue;
             table_set_pointer(&seen, other, session);
             PUSH(arena, *targets, other);

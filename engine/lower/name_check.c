@@ -148,9 +148,9 @@ static void check_stages(Model *model, const Scope *scope, const Stages *stages)
         for (int k = 0; k < stage->assignments.count; k++)
             check_expr(model, scope,
                        &(Expr){EXPR_NAME, stage->assignments.items[k].name_at, stage->assignments.items[k].name});
-        for (int k = 0; k < stage->variables.count; k++) {
-            check_expr(model, scope, stage->variables.items[k].name);
-            check_expr(model, scope, stage->variables.items[k].when);
+        FOR_EACH_ADDRESS (const Trained *listing, stage->variables) {
+            check_expr(model, scope, listing->name);
+            check_expr(model, scope, listing->when);
         }
         check_stages(model, scope, &stage->stages);
     }

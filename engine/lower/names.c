@@ -34,8 +34,8 @@ Resolved name_resolve(Model *model, const Scope *scope, const char *name) {
         return resolved;
     Guess guess = {.typed = found ? name : text_copy(graph->scratch, name, strcspn(name, "."))};
     for (; scope && model->diagnostics->errors < 100; scope = scope->outer)
-        for (int i = 0; i < scope->names->all.count; i++)
-            guess_offer(&guess, scope->names->all.items[i]->name);
+        FOR_EACH (Definition *definition, scope->names->all)
+            guess_offer(&guess, definition->name);
     for (int i = 0; BUILT_IN[i]; i++)
         guess_offer(&guess, BUILT_IN[i]);
     gp_fail(graph, "'%s' is not defined%s", guess.typed, guess_text(graph->scratch, &guess));

@@ -40,14 +40,14 @@ void near_misses_warn(Model *model) {
     Arena *arena = arena_create(model->arena);
     Mentions m = {arena, {.arena = arena}};
     Table definitions = {.arena = arena};
-    for (int i = 0; i < names->all.count; i++) {
-        const Location where = names->all.items[i]->where;
+    FOR_EACH (Definition *definition, names->all) {
+        const Location where = definition->where;
         if (where.source)
             table_set_pointer(&definitions,
                               where.source->text + where.offset + (where.source->text[where.offset] == '"'), model);
     }
-    for (int i = 0; i < model->sources->all.count; i++)
-        add_words(&m, model->sources->all.items[i].source, &definitions);
+    FOR_EACH_ADDRESS (const NamedSource *named, model->sources->all)
+        add_words(&m, named->source, &definitions);
     for (int i = 0, suspects = 0; i < names->all.count && suspects < MOST_SUSPECTS; i++) {
         const Definition *definition = names->all.items[i];
         if (definition->where.source != model->recipe->source || strchr(definition->name, '.') ||

@@ -29,9 +29,9 @@ static void add_definition(UseSearch *search, const Definition *definition) {
 
 static void add_block(UseSearch *search, const Block *block) {
     PUSH(search->arena, search->pending, (Mention){block->result, block});
-    for (int i = 0; i < block->names.all.count; i++)
-        if (block->names.all.items[i]->kind != DEFINES_PREFIX)
-            PUSH(search->arena, search->pending, (Mention){block->names.all.items[i]->value, block});
+    FOR_EACH (Definition *definition, block->names.all)
+        if (definition->kind != DEFINES_PREFIX)
+            PUSH(search->arena, search->pending, (Mention){definition->value, block});
 }
 
 void uses_find(const Recipe *recipe, const Expr *expr, Table *seen, Definitions *found) {

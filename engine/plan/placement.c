@@ -79,9 +79,9 @@ static void spread_small_buffers(Planner *planner) {
     Plan *plan = planner->plan;
     int64_t room = plan->scratch_bytes / SHARE_OF_ROOM + LEAST_ROOM;
     for (int64_t size = ALIGNMENT; size <= room; size *= 4) {
-        for (int s = 0; s < plan->steps.count; s++) {
-            for (int i = 0; i <= plan->steps.items[s]->operands.count; i++) {
-                Buffer *buffer = temporary(plan->steps.items[s], i);
+        FOR_EACH (Step *step, plan->steps) {
+            for (int i = 0; i <= step->operands.count; i++) {
+                Buffer *buffer = temporary(step, i);
                 if (!buffer || buffer->placed || padded(buffer) > size)
                     continue;
                 buffer->offset = plan->scratch_bytes;

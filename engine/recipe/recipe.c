@@ -67,11 +67,11 @@ static void settle_prefixes(Reader *reader, Namespace *names) {
         }
     }
     int kept = 0;
-    for (int i = 0; i < names->all.count; i++) {
-        if (table_get_pointer(&dropped, names->all.items[i]))
-            table_set_text(&names->by_name, names->all.items[i]->name, NULL);
+    FOR_EACH (Definition *definition, names->all) {
+        if (table_get_pointer(&dropped, definition))
+            table_set_text(&names->by_name, definition->name, NULL);
         else
-            names->all.items[kept++] = names->all.items[i];
+            names->all.items[kept++] = definition;
     }
     names->all.count = kept;
 }

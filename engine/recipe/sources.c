@@ -28,9 +28,9 @@ void sources_provide(Sources *sources, const char *path, const char *text) {
 
 void sources_restore(Sources *sources, const char *key, const char *text) {
     /* One file may be recorded under two paths. Sharing the text is what marks them as one. */
-    for (int i = 0; i < sources->all.count; i++)
-        if (text_equal(sources->all.items[i].source->text, text))
-            text = sources->all.items[i].source->text;
+    FOR_EACH_ADDRESS (const NamedSource *named, sources->all)
+        if (text_equal(named->source->text, text))
+            text = named->source->text;
     size_t prefix = strncmp(key, SHIPPED_PREFIX, strlen(SHIPPED_PREFIX)) == 0 ? strlen(SHIPPED_PREFIX) : 0;
     Source source = {key + prefix, prefix ? NULL : path_directory(sources->arena, key), text, (int)strlen(text)};
     remember(sources, key, arena_copy(sources->arena, &source, sizeof source));

@@ -69,8 +69,8 @@ void evaluation_build(Evaluation *e, BatchKind kind, const Values *scalars, int 
     FOR_EACH (gp_value *value, *gradients)
         bad = gp_binary(GP_OR, bad, is_not_finite(value));
     add_target(e, bad);
-    for (int i = 0; i < gradients->count; i++)
-        add_target(e, gradients->items[i]);
+    FOR_EACH (gp_value *value, *gradients)
+        add_target(e, value);
     if (kind == FULL_BATCH)
         allocate_outputs(e);
     work->full = launch_require(e->arena, e->solver->session, work->targets.items, work->targets.count, PLAN_REPLAYED);

@@ -40,8 +40,8 @@ static void add_all(Lowering *lowering, Arena *arena, Objective *objective) {
 Objective objective_lower(Lowering *lowering, Arena *arena, const Stage *stage) {
     Graph *graph = lowering->graph;
     Objective objective = {gp_settle(gp_inexact(lower_tensor(lowering, stage->minimize, "loss")))};
-    for (int i = 0; i < stage->variables.count; i++)
-        add_listed(lowering, arena, &objective, &stage->variables.items[i]);
+    FOR_EACH_ADDRESS (const Trained *listing, stage->variables)
+        add_listed(lowering, arena, &objective, listing);
     if (!stage->lists_variables)
         add_all(lowering, arena, &objective);
 

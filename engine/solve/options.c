@@ -186,8 +186,8 @@ static void check_unrun(void *context) {
                               script_load(arena, lowering->session, optimiser_source(lowering, stage), &host, 0)};
     graph_require(lowering->graph, l.script);
     check_names_among(&l, &stage->options);
-    for (int i = 0; i < stage->variables.count; i++)
-        check_names_among(&l, &stage->variables.items[i].options);
+    FOR_EACH_ADDRESS (Trained *listing, stage->variables)
+        check_names_among(&l, &listing->options);
 }
 
 void options_check_unrun(Lowering *lowering, const Stage *stage) {

@@ -35,7 +35,7 @@ Checkpoints *checkpoints_create(RunDirectory *run_dir) {
     const Command *command = run_dir->command;
     Checkpoints *c = NEW_WITH(run_dir->arena, Checkpoints, run_dir->arena, run_dir, .result_number = 1);
     c->partials = (PartialResults){run_dir->arena,
-                                   run_dir->solver->ranks,
+                                   run_dir->ranks,
                                    .stop = command->request->stop,
                                    .last_chance = command->context->debug.stop,
                                    .save = save_within_computation,
@@ -120,16 +120,15 @@ static Hdf5Writer *begin_file(const Checkpoints *c, Arena *arena, const char *pa
 void checkpoint_keep_last_good(void *context) {
     const RunDirectory *run_dir = context;
     const Checkpoints *c = run_dir->checkpoints;
-    if (c->run_dir->solver->ranks->rank > 0 || !c->run_dir->path)
+    if (c->run_dir->ranks->rank > 0 || !c->run_dir->path)
         return;
     Arena *arena = arena_create(c->arena);
     const char *path = path_join(arena, c->run_dir->path, LAST_GOOD_NAME);
     const char *partial = partial_until_freed(arena, path);
     lock_library(arena);
-    if (!hdf5_finish(begin_file(c, arena, partial)) && !input_log_includes(c->run_dir->command->model->inputs, path) &&
+    if (!hdf5_finish(begin_file(c, arena, partial)) && !input_log_includes(c->run_dir->model->inputs, path) &&
         !manifest_publish(c->run_dir->manifest, LAST_GOOD_NAME, partial, true))
-        report_context(c->run_dir->graph->diagnostics, NOWHERE, "the variables as that step found them are in '%s'",
-                       path);
+        report_context(c->run_dir->diagnostics, NOWHERE, "the variables as that step found them are in '%s'", path);
     arena_destroy(arena);
 }
 
@@ -137,7 +136,7 @@ void checkpoint_keep_last_good(void *context) {
 static bool write_file(Checkpoints *c, const LoopRecord *loop, bool required) {
     assert(c->run_dir->lock && !c->file); /* the old checkpoint stands until a resumed run has arrived */
     RunDirectory *run_dir = c->run_dir;
-    if (!inputs_are_unchanged(run_dir->command->model->inputs, run_dir->point))
+    if (!inputs_are_unchanged(run_dir->model->inputs, run_dir->point))
         return false;
     Arena *arena = arena_create(c->arena);
     const char *path = path_join(arena, c->run_dir->path, CHECKPOINT_NAME);
@@ -154,7 +153,7 @@ static bool write_file(Checkpoints *c, const LoopRecord *loop, bool required) {
     why = why || !ok || path_publish(arena, partial, path) ? why : strerror(errno);
     if (why)
         (required ? report_failure : report_warning)(
-            run_dir->graph->diagnostics, NOWHERE, "cannot write '%s': %s%s", path, why,
+            run_dir->diagnostics, NOWHERE, "cannot write '%s': %s%s", path, why,
             path_is_file(path) ? "; the last checkpoint is intact, and --resume carries on from it" : "");
     c->written += ok && !why;
     arena_destroy(arena);
@@ -166,14 +165,14 @@ bool checkpoint_save(Checkpoints *c, CheckpointAction action, const LoopRecord *
     RunDirectory *run_dir = c->run_dir;
     const double began = clock_seconds();
     if (!session_finish(run_dir->session, NULL) ||
-        (c->run_dir->path && !c->file && run_dir->solver->ranks->rank == 0 && !write_file(c, loop, true)))
+        (c->run_dir->path && !c->file && run_dir->ranks->rank == 0 && !write_file(c, loop, true)))
         return false;
-    ranks_max(run_dir->solver->ranks, 0); /* the others start their clocks when it is written */
+    ranks_max(run_dir->ranks, 0); /* the others start their clocks when it is written */
     checkpoint_put_off(c, clock_seconds() - began);
     if (action == SAVE_AND_STOP && !c->run_dir->path)
-        report_stop(run_dir->graph->diagnostics, "stopped");
+        report_stop(run_dir->diagnostics, "stopped");
     else if (action == SAVE_AND_STOP)
-        report_stop(run_dir->graph->diagnostics, "stopped at the checkpoint in '%s'; add --resume to carry on",
+        report_stop(run_dir->diagnostics, "stopped at the checkpoint in '%s'; add --resume to carry on",
                     c->run_dir->path);
     return action != SAVE_AND_STOP;
 }
@@ -212,8 +211,7 @@ bool checkpoint_before_outputs(void *context) {
     const int written = c->written;
     if (!checkpoint_before_stage(run_dir))
         return false;
-    const bool has_work =
-        run_dir->command->model->recipe->stages.count > 0 && run_dir->solver->state->variables.count > 0;
+    const bool has_work = run_dir->model->recipe->stages.count > 0 && run_dir->solver->state->variables.count > 0;
     if (!has_work || resumes_here || c->written > written || !run_dir->lock)
         return true;
     return session_finish(run_dir->session, NULL) && write_file(c, NULL, false);

@@ -247,7 +247,7 @@ void contents_write_record(RunDirectory *run_dir, Arena *arena, Hdf5Writer *writ
         write_history(arena, writer, history);
     const Provenance provenance = run_directory_provenance(run_dir, arena);
     provenance_write(&provenance, arena, writer);
-    hdf5_write(writer, "/provenance/ranks", &(gp_type){GP_INT32}, &run_dir->solver->ranks->count);
+    hdf5_write(writer, "/provenance/ranks", &(gp_type){GP_INT32}, &run_dir->ranks->count);
 }
 
 static void write_files_and_memory(RunDirectory *run_dir, Hdf5Writer *writer, const Outputs *outputs) {

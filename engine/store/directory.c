@@ -77,7 +77,7 @@ static const char *obstacle(RunDirectory *run_dir, Arena *arena, const Manifest 
     if (ownership == FILE_CHANGED)
         return text_format(
             arena, "'%s' has been changed since gradpipe wrote it, and this run would replace it; move it", path);
-    if (ownership == FILE_OWN && input_log_includes(run_dir->command->model->inputs, path))
+    if (ownership == FILE_OWN && input_log_includes(run_dir->model->inputs, path))
         return text_format(arena, "'%s' is an input, and this run would replace it; read a copy of it", path);
     return NULL;
 }
@@ -106,7 +106,7 @@ bool directory_has_room(RunDirectory *run_dir, const Outputs *outputs) {
     if (!why && !run_dir->command->request->force && !run_dir->command->resumes)
         why = leftover(arena, manifest, directory);
     if (why)
-        report_mistake(run_dir->graph->diagnostics, NOWHERE, "%s, or choose another directory with -o", why);
+        report_mistake(run_dir->diagnostics, NOWHERE, "%s, or choose another directory with -o", why);
     arena_destroy(arena);
     return !why;
 }
@@ -124,7 +124,7 @@ static bool remove_own(const RunDirectory *run_dir, Arena *arena, const char *na
     const char *path = path_join(arena, directory, name);
     const Ownership ownership = manifest_ownership(run_dir->manifest, name);
     if (ownership == FILE_OWN && !path_link_out_of(arena, directory, name) &&
-        !input_log_includes(run_dir->command->model->inputs, path))
+        !input_log_includes(run_dir->model->inputs, path))
         return unlink(path) == 0;
     return ownership == FILE_ABSENT;
 }
@@ -202,11 +202,10 @@ static const char *clear_the_way(Arena *arena, RunDirectory *run_dir, const Outp
         return strerror(errno);
     remove_own(run_dir, arena, RESULT_NAME);
     if (!run_dir->command->request->force && leftover(arena, run_dir->manifest, run_dir->path))
-        report_note(run_dir->graph->diagnostics, "removing the files that an earlier run left in '%s'", run_dir->path);
+        report_note(run_dir->diagnostics, "removing the files that an earlier run left in '%s'", run_dir->path);
     for (; *earlier; earlier++)
         if (!(run_dir->has_preview && text_equal(*earlier, PREVIEW_NAME)) && !remove_own(run_dir, arena, *earlier))
-            report_note(run_dir->graph->diagnostics,
-                        "kept '%s', which has been changed since it was written, or is an input",
+            report_note(run_dir->diagnostics, "kept '%s', which has been changed since it was written, or is an input",
                         path_join(arena, run_dir->path, *earlier));
     return NULL;
 }
@@ -219,7 +218,7 @@ bool directory_write(RunDirectory *run_dir, const Outputs *outputs) {
     Arena *arena = arena_create(run_dir->arena);
     const int report = outputs->files.count;
     const int count = report + 2;
-    const int errors = run_dir->graph->diagnostics->errors;
+    const int errors = run_dir->diagnostics->errors;
     const FileSet b = {count, NEW_ARRAY(arena, const char *, count), NEW_ARRAY(arena, const char *, count)};
     int failed = 0;
     report_prepare(run_dir, outputs);
@@ -227,8 +226,7 @@ bool directory_write(RunDirectory *run_dir, const Outputs *outputs) {
     if (!why && (why = contents_write(run_dir, outputs, b.partials, b.partials[count - 1], &failed)))
         failed += failed == report;
     why = why ? why : report_write(run_dir, outputs, b.partials[failed = report]);
-    if (!why && !(inputs_are_unchanged(run_dir->command->model->inputs, run_dir->point) &&
-                  directory_has_room(run_dir, outputs)))
+    if (!why && !(inputs_are_unchanged(run_dir->model->inputs, run_dir->point) && directory_has_room(run_dir, outputs)))
         why = "it has been reported";
     why = why ? why : clear_the_way(arena, run_dir, outputs, &b);
     for (int i = 0; i < count && !why; failed = i++)
@@ -238,8 +236,8 @@ bool directory_write(RunDirectory *run_dir, const Outputs *outputs) {
             manifest_forget(run_dir->manifest, *name);
         manifest_confirm(run_dir->manifest, all_file_names(run_dir, arena, outputs));
         manifest_write(run_dir->manifest, true); /* if this fails, the one before it still holds */
-    } else if (run_dir->graph->diagnostics->errors == errors) {
-        report_failure(run_dir->graph->diagnostics, NOWHERE, "cannot write '%s': %s", b.paths[failed], why);
+    } else if (run_dir->diagnostics->errors == errors) {
+        report_failure(run_dir->diagnostics, NOWHERE, "cannot write '%s': %s", b.paths[failed], why);
     }
     arena_destroy(arena);
     return !why;
@@ -265,6 +263,6 @@ void directory_write_failure_report(RunDirectory *run_dir) {
     const char *path = path_join(arena, directory, name);
     const char *partial = partial_until_freed(arena, path);
     if (!report_write(run_dir, NULL, partial) && !manifest_publish(run_dir->manifest, name, partial, false))
-        report_note(run_dir->graph->diagnostics, "wrote %s, which shows the run up to there", path);
+        report_note(run_dir->diagnostics, "wrote %s, which shows the run up to there", path);
     arena_destroy(arena);
 }

@@ -81,7 +81,7 @@ bool loop_save(void *context, Loop *loop, CheckpointAction action) {
     bool ok = script_save(loop->script, &s.script);
     if (ok && s.script.obstacle) {
         (action == SAVE ? report_warning : report_mistake)(
-            run_dir->graph->diagnostics, loop->stage->optimizer->where,
+            run_dir->diagnostics, loop->stage->optimizer->where,
             "stage '%s' cannot be checkpointed: %s; keep to numbers, strings, booleans, tensors and tables",
             loop->stage->name, s.script.obstacle);
         checkpoint_put_off(run_dir->checkpoints, 0);

@@ -74,7 +74,7 @@ static void draw(Preview *p) {
     const char *why = png.bytes ? directory_write_preview(p->run_dir, png.bytes, png.length) : strerror(ENOMEM);
     p->failed = why;
     if (why)
-        report_warning(p->run_dir->graph->diagnostics, NOWHERE, "cannot write " PREVIEW_NAME ": %s", why);
+        report_warning(p->run_dir->diagnostics, NOWHERE, "cannot write " PREVIEW_NAME ": %s", why);
     arena_destroy(arena);
 }
 

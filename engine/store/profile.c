@@ -48,6 +48,6 @@ void profile_write(RunDirectory *run_dir, Hdf5Writer *writer) {
                    &step);
         text_add(&table, "a whole step of %s: %.4f ms\n", history->stage, 1e3 * step);
     }
-    report_note(run_dir->graph->diagnostics, "%speak memory: %s", text_string(&table),
+    report_note(run_dir->diagnostics, "%speak memory: %s", text_string(&table),
                 text_of_bytes(arena, session->device->peak_bytes));
 }

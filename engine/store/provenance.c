@@ -85,8 +85,8 @@ static Provenance gather(Arena *arena, const Command *command, const SweepPoint 
     add(arena, &facts[FACTS_SETTINGS], "unordered", command->request->unordered ? "true" : "false");
     add(arena, &facts[FACTS_SETTINGS], "seed", text_format(arena, "%lld", (long long)model->seed));
     gather_params(arena, model, point, facts);
-    for (int i = 0; i < model->sources->all.count; i++)
-        add(arena, &facts[FACTS_SOURCES], model->sources->all.items[i].key, model->sources->all.items[i].source->text);
+    FOR_EACH_ADDRESS (const NamedSource *named, model->sources->all)
+        add(arena, &facts[FACTS_SOURCES], named->key, named->source->text);
     facts[FACTS_INPUTS] = input_facts(arena, model->inputs, point, sampled);
     gather_command(arena, command, point, facts);
     return provenance;

@@ -36,9 +36,9 @@ void report_prepare(RunDirectory *run_dir, const Outputs *outputs) {
 
 static void add_results(RunDirectory *run_dir, Text *page, const Outputs *outputs) {
     Outputs shown = {0};
-    for (int i = 0; i < outputs->tensors.count; i++)
-        if (outputs->tensors.items[i].show != SHOW_NOTHING)
-            PUSH(page->arena, shown.tensors, outputs->tensors.items[i]);
+    FOR_EACH_ADDRESS (const OutputTensor *tensor, outputs->tensors)
+        if (tensor->show != SHOW_NOTHING)
+            PUSH(page->arena, shown.tensors, *tensor);
     const Scalars scalars = outputs_scalars(run_dir, &shown);
     if (scalars.count == 0)
         return;
@@ -50,13 +50,13 @@ static void add_results(RunDirectory *run_dir, Text *page, const Outputs *output
 }
 
 static void add_failure(const RunDirectory *run_dir, Text *page) {
-    const char *error = run_dir->graph->diagnostics->first_error;
+    const char *error = run_dir->diagnostics->first_error;
     html_element(page, "h2", "The run failed");
     html_element(page, "pre class=\"warning\"", error ? error : "");
 }
 
 static void add_notes(const RunDirectory *run_dir, Text *page) {
-    Text *notes = run_dir->graph->diagnostics->notes;
+    Text *notes = run_dir->diagnostics->notes;
     if (notes->bytes.count == 0)
         return;
     text_add(page, "<h2>Notes</h2><ul>\n");
@@ -66,7 +66,7 @@ static void add_notes(const RunDirectory *run_dir, Text *page) {
 }
 
 static void add_warnings(RunDirectory *run_dir, Text *page) {
-    const Text *lists[] = {&run_dir->command->context->warnings, run_dir->graph->diagnostics->warnings};
+    const Text *lists[] = {&run_dir->command->context->warnings, run_dir->diagnostics->warnings};
     if (lists[0]->bytes.count + lists[1]->bytes.count > 0)
         html_element(page, "h2", "Warnings");
     for (int i = 0; i < COUNT_OF(lists); i++)
@@ -88,9 +88,8 @@ static void add_outputs(Text *page, const Outputs *outputs) {
     }
     text_add(page, "</div><details><summary>All outputs and files</summary>\n");
     HtmlTable table = html_table(page, "facts");
-    for (int i = 0; i < outputs->tensors.count; i++)
-        HTML_ROW(&table, outputs->tensors.items[i].path,
-                 type_text(page->arena, &outputs->tensors.items[i].value->type));
+    FOR_EACH_ADDRESS (OutputTensor *tensor, outputs->tensors)
+        HTML_ROW(&table, tensor->path, type_text(page->arena, &tensor->value->type));
     for (int i = 0; i < outputs->files.count; i++)
         HTML_ROW(&table, outputs->files.items[i].name, "file");
     html_end_table(&table);

@@ -29,7 +29,7 @@ static void add_definition(Drawing *d, const Definition *definition, const char 
 
 static void connect(Drawing *d, int to, const Expr *expr) {
     Definitions used = {0};
-    uses_find(d->run_dir->command->model->recipe, expr, &(Table){.arena = d->arena}, &used);
+    uses_find(d->run_dir->model->recipe, expr, &(Table){.arena = d->arena}, &used);
     FOR_EACH (const Definition *definition, used) {
         const int *from = place_of(d, definition);
         DiagramBox *box = &d->boxes.items[to];
@@ -65,7 +65,7 @@ static bool is_drawn(const RunDirectory *run_dir, const Definition *definition) 
 }
 
 void report_add_graph(RunDirectory *run_dir, Text *page, const Outputs *outputs) {
-    const Recipe *recipe = run_dir->command->model->recipe;
+    const Recipe *recipe = run_dir->model->recipe;
     Definition *const *all = recipe->names.all.items;
     Drawing d = {run_dir, page->arena, .places = {.arena = page->arena}};
     for (int i = 0; i < recipe->names.all.count && d.boxes.count <= MOST_BOXES; i++)

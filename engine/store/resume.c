@@ -35,12 +35,12 @@ void resume_adopt_shipped(Command *command, const char *directory) {
 
 /* The earlier run may have come to a param that this one has not yet used, or have recorded one that it never used. */
 static void recall_environment(RunDirectory *run_dir, const Provenance *before) {
-    const Namespace *names = &run_dir->command->model->recipe->names;
+    const Namespace *names = &run_dir->model->recipe->names;
     for (int i = 0; i < names->all.count; i++) {
         const Param *param = &run_dir->point->params[i];
         const char *was = provenance_fact(before, FACTS_PARAMS, names->all.items[i]->name);
         if (param->inherited && was && param->text && text_equal(was, param->text))
-            table_set_pointer(&run_dir->command->model->used_environment, names->all.items[i], param);
+            table_set_pointer(&run_dir->model->used_environment, names->all.items[i], param);
     }
 }
 
@@ -48,7 +48,7 @@ static void recall_environment(RunDirectory *run_dir, const Provenance *before) 
 static void respell_paths(RunDirectory *run_dir, const Provenance *before, Facts *params) {
     const char *began = provenance_fact(before, FACTS_COMMAND, "working_directory");
     FOR_EACH_ADDRESS (Fact *fact, *params) {
-        const Definition *definition = table_get_text(&run_dir->command->model->recipe->names.by_name, fact->name);
+        const Definition *definition = table_get_text(&run_dir->model->recipe->names.by_name, fact->name);
         const char *was = provenance_fact(before, FACTS_PARAMS, fact->name);
         const char *directory = run_dir->point->params[definition->index].directory;
         if (was && definition->param.type == PARAM_PATH &&
@@ -65,12 +65,12 @@ const char *resume_changes(RunDirectory *run_dir, const Provenance *before) {
     const Facts *inputs = &before->facts[FACTS_INPUTS];
     const Facts *sources = &before->facts[FACTS_SOURCES];
     FOR_EACH_ADDRESS (const Fact *fact, *inputs)
-        if (!input_log_includes(run_dir->command->model->inputs, fact->name) && path_is_file(fact->name))
+        if (!input_log_includes(run_dir->model->inputs, fact->name) && path_is_file(fact->name))
             PUSH(run_dir->arena, now.facts[FACTS_INPUTS], input_file_fact(run_dir->arena, fact->name));
     FOR_EACH_ADDRESS (const Fact *fact, *sources) {
         const Source *source = provenance_fact(&now, FACTS_SOURCES, fact->name) || !path_is_file(fact->name)
                                    ? NULL
-                                   : sources_load(run_dir->command->model->sources, fact->name, "script", NOWHERE);
+                                   : sources_load(run_dir->model->sources, fact->name, "script", NOWHERE);
         if (source)
             PUSH(run_dir->arena, now.facts[FACTS_SOURCES], (Fact){fact->name, source->text});
     }
@@ -114,7 +114,7 @@ static void read_place(Checkpoints *c) {
     const int64_t depth = resume_tensor(c, scratch, path).type.shape[0];
     const Level *levels =
         tensor_of_type(c, scratch, path, &(gp_type){GP_INT64, 2, {depth, sizeof(Level) / sizeof(int64_t)}});
-    const Stages *stages = &c->run_dir->command->model->recipe->stages;
+    const Stages *stages = &c->run_dir->model->recipe->stages;
     for (int64_t i = 0; i < depth; i++) {
         const bool is_outputs = depth == 1 && levels[i].stage == stages->count;
         if (levels[i].stage < 0 || (levels[i].stage >= stages->count && !is_outputs))
@@ -174,7 +174,7 @@ static void read_head(void *context) {
     check_origin(c);
     read_place(c);
     c->run_dir->solver->resume_at = c->place;
-    if (c->run_dir->solver->ranks->rank == 0)
+    if (c->run_dir->ranks->rank == 0)
         read_partials(c);
     gp_note(c->run_dir->graph, "resuming from %s", path);
     if (c->place.count == 0)
@@ -223,9 +223,9 @@ static void read_variables(void *context) {
     const char *const *defined = hdf5_texts(c->file, run_dir->graph->scratch, "/place/defined", NULL);
     for (int i = 0; defined && defined[i]; i++)
         lower_name(run_dir->solver->lowering, defined[i]);
-    for (int i = 0; i < run_dir->solver->state->variables.count; i++)
-        if (!defined || text_find(defined, run_dir->solver->state->variables.items[i]->definition->name) >= 0)
-            read_variable(c, run_dir->solver->state->variables.items[i]);
+    FOR_EACH (Variable *variable, run_dir->solver->state->variables)
+        if (!defined || text_find(defined, variable->definition->name) >= 0)
+            read_variable(c, variable);
     for (const char *const *group = hdf5_members(c->file, run_dir->graph->scratch, "/history"); *group; group++)
         read_history(c, *group);
     run_dir->solver->state->stages_run = c->counters[STAGES_RUN];

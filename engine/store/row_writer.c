@@ -74,8 +74,8 @@ static int64_t find_salvage(RowWriter *w) {
         fingerprint_add(found, w->copy, batch_rows(w, batch) * w->row_bytes);
     if (fingerprint_so_far(found) == (uint64_t)saved[SAVED_HASH])
         return saved[SAVED_BATCHES];
-    report_warning(w->run_dir->graph->diagnostics, NOWHERE,
-                   "the saved part of %s is damaged or gone, so it is computed again", w->files.path);
+    report_warning(w->run_dir->diagnostics, NOWHERE, "the saved part of %s is damaged or gone, so it is computed again",
+                   w->files.path);
     return 0;
 }
 
@@ -129,7 +129,7 @@ static bool begin_batch_loop(RowWriter *w) {
         inputs[i].pointer = session_state(session, node->inputs[i]->actual)->data;
     batch_loop_bind(w->batch_loop, inputs);
     w->batches = collect_batch_count(node);
-    w->salvaged = ranks_max(w->run_dir->solver->ranks, w->files.result ? find_salvage(w) : 0);
+    w->salvaged = ranks_max(w->run_dir->ranks, w->files.result ? find_salvage(w) : 0);
     w->meter = (ProgressMeter){session->graph->diagnostics->listener, w->files.name, clock_seconds()};
     return true;
 }
@@ -160,7 +160,7 @@ static bool advance(RowWriter *w) {
     Hdf5Rows *const datasets[] = {w->files.own, w->files.result};
     w->first = w->end;
     bool ok = w->batch_loop ? fetch_batch(w) : fetch_whole(w);
-    if (ok && w->run_dir->solver->ranks->rank == 0)
+    if (ok && w->run_dir->ranks->rank == 0)
         fingerprint_add(w->fingerprint, w->data, (w->end - w->first) * w->row_bytes);
     const int64_t length = w->row_bytes / gp_dtype_size(w->value->type.dtype);
     if (ok && w->files.thumbnails)

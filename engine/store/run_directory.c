@@ -5,8 +5,9 @@
 #include "store/preview.h"
 
 RunDirectory *run_directory_create(const Command *command, Solver *solver, const char *path) {
-    RunDirectory *run_dir = NEW_WITH(solver->arena, RunDirectory, solver->arena, command, solver, solver->graph,
-                                     solver->session, solver->lowering->point, path);
+    RunDirectory *run_dir =
+        NEW_WITH(solver->arena, RunDirectory, solver->arena, command, solver, path, solver->graph->diagnostics,
+                 command->model, solver->graph, solver->session, solver->ranks, solver->lowering->point);
     solver->hooks = (SolverHooks){run_dir,
                                   checkpoint_before_stage,
                                   checkpoint_before_outputs,

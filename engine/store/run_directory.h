@@ -11,10 +11,15 @@ typedef struct {
     Arena *arena;
     const Command *command;
     Solver *solver;
+    const char *path; /* NULL for a run in memory */
+
+    /* The solver's, at hand. */
+    Diagnostics *diagnostics;
+    Model *model;
     Graph *graph;
     Session *session;
+    const Ranks *ranks;
     const SweepPoint *point;
-    const char *path; /* NULL for a run in memory */
 
     struct Checkpoints *checkpoints; /* NULL in a dry pass, and in gradcheck */
     Lock *lock;                      /* NULL unless this rank writes there */

@@ -43,7 +43,7 @@ const char *outputs_full_name(RunDirectory *run_dir, const char *name) {
 
 /* A sweep prints its table instead. */
 void outputs_print(RunDirectory *run_dir, Scalars scalars) {
-    const gp_listener *listener = run_dir->graph->diagnostics->listener;
+    const gp_listener *listener = run_dir->diagnostics->listener;
     Text text = {.arena = run_dir->arena};
     FOR_EACH_ADDRESS (const NamedScalar *scalar, scalars) {
         const char *name = outputs_full_name(run_dir, scalar->name);
@@ -52,5 +52,5 @@ void outputs_print(RunDirectory *run_dir, Scalars scalars) {
             listener->scalar(listener->context, name, scalar->text);
     }
     if (!listener->scalar && (run_dir->command->request->command != GP_SWEEP || run_dir->command->request->point))
-        report_output(run_dir->graph->diagnostics, text_string(&text));
+        report_output(run_dir->diagnostics, text_string(&text));
 }
