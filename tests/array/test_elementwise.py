@@ -5,7 +5,7 @@ import itertools
 import numpy as np
 import pytest
 
-from graph.oracle import (
+from oracle import (
     DTYPES,
     assert_gradients_like_differences,
     assert_like_numpy,

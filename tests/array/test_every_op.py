@@ -7,8 +7,8 @@ from dataclasses import dataclass
 import numpy as np
 import pytest
 
-from graph.oracle import assert_same_bits, compute
 from harness import Gradpipe
+from oracle import assert_same_bits, compute
 
 BATCHES = 4
 

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from scipy import ndimage
 
-from graph.oracle import compute
+from oracle import compute
 
 
 @pytest.mark.gpu

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from graph.oracle import assert_all_match, assert_gradients_like_differences, assert_like_numpy, compute, sample
+from oracle import assert_all_match, assert_gradients_like_differences, assert_like_numpy, compute, sample
 
 TRANSFORMS = [
     ((8,), ""),

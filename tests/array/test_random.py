@@ -5,7 +5,7 @@ import math
 import numpy as np
 import pytest
 
-from graph.oracle import assert_same_bits
+from oracle import assert_same_bits
 
 COUNT = 50_000
 SIGMAS = 4.5

@@ -9,8 +9,8 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from cluster.runs import SEARCH, assert_same
 from harness import relative_error
+from runs import SEARCH, assert_same
 
 pytestmark = pytest.mark.gpu
 

@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 
-from graph.oracle import assert_same_bits, compute, sample
 from harness import relative_error
+from oracle import assert_same_bits, compute, sample
 from sphere import dense
 from sphere.dense import call
 

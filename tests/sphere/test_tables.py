@@ -4,8 +4,8 @@ import time
 import numpy as np
 import pytest
 
-from graph.oracle import compute
 from harness import relative_error
+from oracle import compute
 from sphere import dense
 from sphere.dense import BASES, GRIDS, call
 

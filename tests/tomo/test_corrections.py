@@ -9,8 +9,8 @@ import pytest
 import tifffile
 from scipy import ndimage
 
-from graph.oracle import compute
 from harness import relative_error, settings
+from oracle import compute
 from tomo.scans import BLOBS, DEGREES, fbp, frames_of, project, run, save_scan, slice_error, with_noise
 
 OPTICS = {"delta_beta": 15, "energy": 25, "distance": 0.12, "pixel_size": 1.3e-6}

@@ -6,7 +6,7 @@ import warnings
 
 import numpy as np
 
-from graph.oracle import mismatch, numpy_value, sample
+from oracle import mismatch, numpy_value, sample
 
 UNARY = """abs abs2 sqrt exp expm1 log log1p sin cos tan tanh arccos erf sign floor ceil round relu gelu softplus
 sigmoid real imag conj angle expi isfinite logical_not -"""

@@ -7,7 +7,8 @@ import time
 import h5py
 import pytest
 
-from cluster.runs import (
+from harness import finish
+from runs import (
     SEARCH,
     STOPPED,
     assert_same,
@@ -19,7 +20,6 @@ from cluster.runs import (
     stored_frames,
     wait_for,
 )
-from harness import finish
 
 
 def everything(gp):

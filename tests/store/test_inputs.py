@@ -6,8 +6,8 @@ import h5py
 import numpy as np
 import pytest
 
-from cluster.runs import STOPPED, wait_for
 from harness import finish, reading
+from runs import STOPPED, wait_for
 
 FIT = {"minimize": "(x - mean(f.data))^2", "optimizer": "sgd", "options": {"lr": 0.1}, "steps": 5}
 

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from graph.oracle import (
+from oracle import (
     assert_all_match,
     assert_same_bits,
     at_precision,
@@ -13,7 +13,7 @@ from graph.oracle import (
     slope,
     typed_inputs,
 )
-from graph.random_graphs import RandomGraph
+from plan.random_graphs import RandomGraph
 
 KEEP_THIRD_GRADIENT = """
 local M = { defaults = {} }

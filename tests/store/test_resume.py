@@ -10,7 +10,8 @@ import h5py
 import numpy as np
 import pytest
 
-from cluster.runs import (
+from harness import finish, listing
+from runs import (
     SEARCH,
     STOPPED,
     assert_same,
@@ -21,7 +22,6 @@ from cluster.runs import (
     stored_frames,
     wait_for,
 )
-from harness import finish, listing
 from script.scripting import scripted
 
 ALWAYS = itertools.repeat(1)

@@ -5,8 +5,8 @@ import subprocess
 import h5py
 import pytest
 
-from cluster import slurm as cluster
-from cluster.runs import assert_same, contents, minibatches, wait_for
+from cli import slurm as cluster
+from runs import assert_same, contents, minibatches, wait_for
 
 LABELLED = {"params": {"label": "plain", "n": 1}, "outputs": {"x": "n"}}
 AWKWARD = "a b; touch made $(touch made) `touch made` 'it''s' \"x\" \\\n#SBATCH --nodes=9"

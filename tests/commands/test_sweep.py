@@ -4,8 +4,8 @@ import subprocess
 
 import pytest
 
-from cluster.runs import STOPPED
 from harness import listing
+from runs import STOPPED
 
 RECIPE = {
     "params": {"rate": 0.1, "label": "plain", "pair": [1, 2]},

@@ -5,8 +5,8 @@ import signal
 import numpy as np
 import pytest
 
-from cluster.runs import STOPPED, wait_for
 from harness import finish, listing
+from runs import STOPPED, wait_for
 
 
 def descent(loss="sum(x^2)", init="ones([4])", lr=1.1, **stage):

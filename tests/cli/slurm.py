@@ -8,7 +8,7 @@ import subprocess
 import tempfile
 from pathlib import Path
 
-from cluster.runs import need, wait_for
+from runs import need, wait_for
 
 CONFIGURATION = """ClusterName=test
 SlurmctldHost={host}(127.0.0.1)

@@ -5,7 +5,7 @@ import re
 import numpy as np
 import pytest
 
-from graph.oracle import compute
+from oracle import compute
 
 X = np.array([0.5, -1.5, 2.0], "float32")
 

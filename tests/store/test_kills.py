@@ -8,8 +8,8 @@ import time
 import h5py
 import pytest
 
-from cluster.runs import assert_same, contents, long_output
 from harness import EXAMPLES, finish
+from runs import assert_same, contents, long_output
 
 pytestmark = pytest.mark.heavy
 ONE_OF_EACH_FAMILY = ["phantom", "helix", "docking", "multislice", "tilt_series", "winds"]

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from graph.oracle import assert_all_match, assert_same_bits, at_precision, compute, numpy_value, sample
+from oracle import assert_all_match, assert_same_bits, at_precision, compute, numpy_value, sample
 
 # Whole, by rows and across rows: each short, and long enough for several parts.
 REDUCED = [

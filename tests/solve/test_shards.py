@@ -3,8 +3,8 @@
 import numpy as np
 import pytest
 
-from cluster.runs import minibatches
 from harness import relative_error
+from runs import minibatches
 from script.scripting import scripted
 
 

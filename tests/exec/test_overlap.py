@@ -2,7 +2,7 @@
 
 import pytest
 
-from graph.oracle import assert_same_bits
+from oracle import assert_same_bits
 
 
 @pytest.mark.gpu
