@@ -82,6 +82,8 @@ set_target_properties(gradpipe_library PROPERTIES OUTPUT_NAME gradpipe VERSION $
                       EXCLUDE_FROM_ALL ${GRADPIPE_SANITIZE})
 foreach(target gradpipe gradpipe_library)
   target_link_libraries(${target} PRIVATE gradpipe_ops gradpipe_engine)
+  # Programs and plugins call functions that nothing here does.
+  set_target_properties(${target} PROPERTIES LINK_LIBRARY_OVERRIDE_gradpipe_engine WHOLE_ARCHIVE)
   if(NOT GRADPIPE_SANITIZE) # whose replacements for malloc and longjmp must be exported too
     target_link_options(${target} PRIVATE "LINKER:--version-script=${PROJECT_SOURCE_DIR}/packaging/exports.map")
   endif()
