@@ -1,6 +1,6 @@
 # shellcheck shell=bash
 # Sourced before a page's commands. gradpipe is the real one, with long runs cut short. What needs a network, a
-# cluster or a screen only checks its arguments; tests/install and tests/cluster run those in earnest.
+# cluster or a screen only checks its arguments; other suites run those in earnest.
 set -euo pipefail
 
 gradpipe() {
@@ -21,6 +21,7 @@ scripts/test() { test -x "$ROOT/scripts/test"; }
 scripts/install() { test -x "$ROOT/scripts/install"; }
 sudo() { [[ $* == "apt install ./build-release/gradpipe_*.deb" ]]; }
 curl() { for word; do [[ $word == -O || -f ${word##*/} ]]; done; }
+git() { [[ $1 == clone && ${*: -1} == */monomers ]] && ln -s "$CLIBD_MON" monomers; }
 coot() { [[ -f $2 && -f $4 ]]; }
 mpirun() { "${@:3}"; }
 srun() { "${@:2}"; }

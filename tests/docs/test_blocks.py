@@ -8,6 +8,7 @@ import h5py
 import numpy as np
 import pytest
 import yaml
+from scipy.ndimage import gaussian_filter
 
 from docs.blocks import PAGES, blocks
 from harness import ROOT
@@ -39,6 +40,16 @@ graph:
 """
 
 
+def write_maps(folder, random):
+    """Of model.pdb, at 1 Å a voxel."""
+    xyz = np.array([at.atom.pos.tolist() for at in gemmi.read_structure(str(folder / "model.pdb"))[0].all()])
+    start = np.round(xyz.mean(axis=0)).astype(int) - 30
+    atoms, _ = np.histogramdd((xyz - start)[:, ::-1], [np.arange(61) - 0.5] * 3)
+    density = gaussian_filter(atoms, 1)
+    for name in "map.mrc", "half1.mrc", "half2.mrc":
+        (folder / name).write_bytes(mrc_bytes(density + random.normal(0, 0.01, density.shape), 1, start))
+
+
 def write_stand_ins(gp, data):
     random, folder = np.random.default_rng(0), gp.folder
     (folder / "examples").symlink_to(ROOT / "examples")
@@ -46,7 +57,7 @@ def write_stand_ins(gp, data):
         (folder / name).symlink_to(data / source)
     reflections = gemmi.read_mtz_file(str(data / "xtal/1cbs.mtz"))
     gp.write("1CBS-sf.cif", gemmi.MtzToCif().write_cif_to_string(reflections))
-    (folder / "map.mrc").write_bytes(mrc_bytes(random.uniform(size=(60, 60, 60))))
+    write_maps(folder, random)
     (folder / "series.mrc").write_bytes(mrc_bytes(517 + 27000 * random.uniform(size=(11, 16, 16)) ** 4))
     gp.write("series.tlt", "\n".join(map(str, range(-50, 60, 10))))
     gp.save("stem.h5", patterns=random.poisson(5, (3, 3, 256, 256)))
