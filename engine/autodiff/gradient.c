@@ -61,8 +61,10 @@ _Noreturn static void refuse(const Reverse *r, const Node *node, gp_value *throu
     text_add(&path, "%s", last ? last : node_operation(node));
     for (int shown = 0; through; through = value_map_get(&r->wanted, through) ? NULL : active_source(r, through)) {
         const char *label = through->node->label;
-        if (label && label != last && shown++ < 20)
-            text_add(&path, " <- %s", last = label);
+        if (label && label != last && shown++ < 20) {
+            text_add(&path, " <- %s", label);
+            last = label;
+        }
     }
     gp_fail(r->graph, "%s; the path is %s. Use detach(...) to leave it out", why, text_string(&path));
 }
@@ -102,7 +104,8 @@ static void schedule_backward(Reverse *r, const gp_call *call, const Node *node)
     int outs = node->output_count;
     int wanted = 0;
     int count = 0;
-    gp_value **inputs = NEW_ARRAY(r->arena, gp_value *, 2 * (ins + outs)), **sums = inputs + ins + 2 * (size_t)outs;
+    gp_value **inputs = NEW_ARRAY(r->arena, gp_value *, 2 * (ins + outs));
+    gp_value **sums = inputs + ins + 2 * (size_t)outs;
     Result *results = NEW_ARRAY(r->arena, Result, ins + outs);
     for (int i = 0; i < ins; i++)
         wanted += call->wanted[i];

@@ -8,18 +8,18 @@
 #include "recipe/scalar.h"
 
 bool driver_writes_results(const Driver *d) {
-    return (d->request->command == GP_RUN && !d->request->in_memory) || d->request->command == GP_SWEEP;
+    return (d->job->command == GP_RUN && !d->job->in_memory) || d->job->command == GP_SWEEP;
 }
 
 bool driver_survives_failures(const Driver *d) {
-    return d->request->command == GP_SWEEP || (driver_writes_results(d) && d->end - d->first > 1);
+    return d->job->command == GP_SWEEP || (driver_writes_results(d) && d->end - d->first > 1);
 }
 
 const char *command_directory(const Command *command) {
     Arena *arena = command->context->arena;
-    const char *given = command->request->directory;
+    const char *given = command->job->directory;
     return given && given[0] ? path_join(arena, NULL, given)
-                             : path_join(arena, "runs", path_stem(arena, command->request->subject));
+                             : path_join(arena, "runs", path_stem(arena, command->job->subject));
 }
 
 static const char *directory_of(const Driver *d, const SweepPoint *point) {
@@ -29,7 +29,7 @@ static const char *directory_of(const Driver *d, const SweepPoint *point) {
 RunDirectory *driver_begin_pass(const Driver *d, Arena *arena, Session *session, const SweepPoint *point,
                                 const Ranks *ranks) {
     Solver *solver = solver_create(lowering_create(arena, d->model, session, point), d->command->context, ranks);
-    return run_directory_create(d->command, solver, d->request->in_memory ? NULL : directory_of(d, point));
+    return run_directory_create(d->command, solver, d->job->in_memory ? NULL : directory_of(d, point));
 }
 
 /* A result holds one run, so of several a rerun makes only that one. */
@@ -46,41 +46,41 @@ static void keep_recorded_point(Driver *d) {
 }
 
 static void choose_points(Driver *d) {
-    const gp_job *request = d->request;
+    const gp_job *job = d->job;
     int64_t chosen = 0;
     d->end = d->points.count;
-    if (request->command == GP_SWEEP && !d->points.items[0].name && d->diagnostics->errors == 0)
+    if (job->command == GP_SWEEP && !d->points.items[0].name && d->diagnostics->errors == 0)
         report_mistake(d->diagnostics, NOWHERE, "say what to sweep: --over name=a,b,c");
-    else if (request->point && (!scalar_to_integer(request->point, &chosen) || chosen < 0 || chosen >= d->points.count))
+    else if (job->point && (!scalar_to_integer(job->point, &chosen) || chosen < 0 || chosen >= d->points.count))
         report_mistake(d->diagnostics, NOWHERE, "--point must be from 0 to %d, not '%s'", d->points.count - 1,
-                       request->point);
-    else if (request->point) {
+                       job->point);
+    else if (job->point) {
         d->first = (int)chosen;
         d->end = d->first + 1;
     }
-    if (request->command == GP_SWEEP)
+    if (job->command == GP_SWEEP)
         sweep_has_room(d->model, d->directory);
 }
 
 void driver_run(Command *command, DeviceChoice choice) {
-    const gp_job *request = command->request;
+    const gp_job *job = command->job;
     Context *context = command->context;
-    Driver d = {command, command->model, context->arena, context->diagnostics, context->rank_group, request};
-    d.points = params_read(d.model, request);
+    Driver d = {command, command->model, context->arena, context->diagnostics, context->rank_group, job};
+    d.points = params_read(d.model, job);
     d.directory = command_directory(command);
     d.printed.arena = d.arena;
     if (command->original)
         keep_recorded_point(&d);
     choose_points(&d);
-    if (request->command == GP_LIST_POINTS)
+    if (job->command == GP_LIST_POINTS)
         text_add(&d.printed, "%s\n", d.directory);
     names_check(d.model);
     dry_passes(&d, choice.backend);
     if (d.diagnostics->errors > 0)
         return;
-    if (request->command == GP_RUN || request->command == GP_SWEEP || request->command == GP_GRADCHECK)
+    if (job->command == GP_RUN || job->command == GP_SWEEP || job->command == GP_GRADCHECK)
         real_passes(&d, choice);
-    else if (request->command == GP_GRAPH_AS_DOT)
+    else if (job->command == GP_GRAPH_AS_DOT)
         report_output(d.diagnostics, text_format(d.arena, "digraph recipe {\n%s}\n", text_string(&d.printed)));
     else
         report_output(d.diagnostics, text_string(&d.printed));

@@ -17,7 +17,7 @@ typedef struct {
     Arena *arena;
     Diagnostics *diagnostics;
     RankGroup *rank_group;
-    const gp_job *request;
+    const gp_job *job;
 
     SweepPoints points;
     int first, end; /* the points that this job runs */
@@ -26,7 +26,7 @@ typedef struct {
     /* What the dry passes leave for the real ones. */
     bool **used;            /* by point and definition: the variables that are needed */
     int shared_values;      /* how many of the graph's values the first point made; later points keep them */
-    int64_t peak_bytes;     /* of the device, in the largest */
+    int64_t peak_bytes;     /* on the device, the greatest of any point */
     gp_status refusal;      /* of the runs whose check failed, while others passed */
     Text *warnings, *notes; /* by point */
     Text printed;           /* what `check` and `graph` print */

@@ -13,7 +13,7 @@ static void print_plan(void *observer, const char *phase, const Plan *plan) {
     Driver *d = observer;
     if (plan->steps.count == 0)
         return;
-    if (d->request->command == GP_GRAPH_AS_DOT) {
+    if (d->job->command == GP_GRAPH_AS_DOT) {
         plan_print_dot(plan, phase, &d->printed);
         return;
     }
@@ -68,7 +68,7 @@ static void check_directory(const Driver *d, RunDirectory *run_dir, const Output
 }
 
 static void dry_pass(Driver *d, const SweepPoint *point, gp_backend backend, bool *used) {
-    const gp_command kind = d->request->command;
+    const gp_command kind = d->job->command;
     if (d->model->recipe->stages.count > 0)
         look_ahead(d, point, backend);
     Arena *arena = arena_create(d->arena);
@@ -103,7 +103,7 @@ static void dry_pass(Driver *d, const SweepPoint *point, gp_backend backend, boo
 /* Of the runs that a list of files makes, one that is refused costs only itself. A sweep must be right as a whole. */
 void dry_passes(Driver *d, gp_backend backend) {
     Diagnostics *diagnostics = d->diagnostics;
-    const bool are_apart = driver_survives_failures(d) && d->request->command == GP_RUN && diagnostics->errors == 0;
+    const bool are_apart = driver_survives_failures(d) && d->job->command == GP_RUN && diagnostics->errors == 0;
     int passed = 0;
     d->used = NEW_ARRAY(d->arena, bool *, d->points.count);
     d->warnings = NEW_ARRAY(d->arena, Text, d->points.count);

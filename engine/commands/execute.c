@@ -18,7 +18,7 @@
 enum { MOST_THREADS = 4096 };
 
 static DeviceChoice choose_device(Command *command) {
-    const char *name = command->request->device;
+    const char *name = command->job->device;
     int64_t ordinal = -1;
     if (!name || text_equal(name, "auto"))
         return (DeviceChoice){device_cuda_driver_present() ? GP_CUDA : GP_CPU, -1};
@@ -44,16 +44,16 @@ static DeviceChoice suit_plugins(Context *context, DeviceChoice choice) {
 }
 
 static gp_dtype choose_precision(Command *command) {
-    const char *name = command->request->precision;
+    const char *name = command->job->precision;
     bool is_double = name && text_equal(name, "float64");
     if (name && !is_double && !text_equal(name, "float32"))
         report_mistake(command->context->diagnostics, NOWHERE, "--precision must be float32 or float64, not '%s'",
                        name);
-    return is_double || command->request->command == GP_GRADCHECK ? GP_FLOAT64 : GP_FLOAT32;
+    return is_double || command->job->command == GP_GRADCHECK ? GP_FLOAT64 : GP_FLOAT32;
 }
 
 static void set_threads(Command *command) {
-    const char *text = command->request->threads;
+    const char *text = command->job->threads;
     int64_t threads;
     if (text && scalar_to_integer(text, &threads) && threads >= 1 && threads <= MOST_THREADS)
         omp_set_num_threads((int)threads);
@@ -68,7 +68,7 @@ static void set_threads(Command *command) {
 }
 
 static void read_interval(Command *command) {
-    const char *text = command->request->checkpoint_every;
+    const char *text = command->job->checkpoint_every;
     command->checkpoint_seconds = -1;
     if (text && !(scalar_to_real(text, &command->checkpoint_seconds) && command->checkpoint_seconds >= 0))
         report_mistake(command->context->diagnostics, NOWHERE,
@@ -87,23 +87,23 @@ static void read_seed(Model *model, const char *given) {
 
 static void work_on_recipe(Command *command) {
     Model *model = command->model;
-    const gp_job *request = command->request;
-    if (!request->subject) {
+    const gp_job *job = command->job;
+    if (!job->subject) {
         report_mistake(command->context->diagnostics, NOWHERE,
                        "name a recipe: a file, or one that `gradpipe recipes` lists");
         return;
     }
-    if (command->resumes && !command->original && !request->in_memory)
+    if (command->resumes && !command->original && !job->in_memory)
         resume_adopt_shipped(command, command_directory(command));
     model->graph->guesses = command->guesses;
-    model->double_variables = request->command == GP_GRADCHECK;
-    model->real_pass_follows = request->command == GP_RUN || request->command == GP_SWEEP;
-    if (request->recipe_text && !command->original)
-        sources_provide(model->sources, request->subject, request->recipe_text);
-    model->recipe = recipe_load(model->sources, request->subject);
+    model->double_variables = job->command == GP_GRADCHECK;
+    model->real_pass_follows = job->command == GP_RUN || job->command == GP_SWEEP;
+    if (job->recipe_text && !command->original)
+        sources_provide(model->sources, job->subject, job->recipe_text);
+    model->recipe = recipe_load(model->sources, job->subject);
     if (!model->recipe || !arrays_open(model))
         return;
-    read_seed(model, request->seed);
+    read_seed(model, job->seed);
     driver_run(command, suit_plugins(command->context, choose_device(command)));
     if (command->original && command->context->diagnostics->status == GP_DONE &&
         command->context->rank_group->world.rank == 0)
@@ -121,23 +121,23 @@ static bool begin_model(Command *command, const gp_catalog *catalog) {
                      recipe_load_library(context->arena, context->diagnostics),
                      .bare_words = empty,
                      .used_environment = empty};
-    if (command->request->command == GP_RERUN && !rerun_begin(command))
+    if (command->job->command == GP_RERUN && !rerun_begin(command))
         return false;
-    catalog = plugins_load(context, model, command->request->plugins, catalog);
+    catalog = plugins_load(context, model, command->job->plugins, catalog);
     if (!catalog)
         return false;
     model->graph = graph_create(context->arena, context->diagnostics, catalog, choose_precision(command));
     model->graph->rewrites = !context->debug.unfused;
     model->graph->streams_all = context->debug.stream;
-    model->inputs = input_log_create(model->graph, command->request->inputs);
+    model->inputs = input_log_create(model->graph, command->job->inputs);
     if (command->original)
         model->inputs->began_in = provenance_fact(command->original, FACTS_COMMAND, "working_directory");
     return true;
 }
 
 static void dispatch(Command *command, const gp_catalog *catalog) {
-    const gp_job *request = command->request;
-    if (request->in_memory && (request->command == GP_RERUN || request->command == GP_SWEEP || request->resume)) {
+    const gp_job *job = command->job;
+    if (job->in_memory && (job->command == GP_RERUN || job->command == GP_SWEEP || job->resume)) {
         report_mistake(command->context->diagnostics, NOWHERE,
                        "a rerun, a sweep or a resumed run needs files, so it cannot be in memory");
         return;
@@ -146,18 +146,18 @@ static void dispatch(Command *command, const gp_catalog *catalog) {
         return;
     set_threads(command);
     read_interval(command);
-    switch (request->command) {
+    switch (job->command) {
     case GP_DESCRIBE_OPS:
-        describe_ops(command->model, request->subject);
+        describe_ops(command->model, job->subject);
         break;
     case GP_DESCRIBE_RECIPES:
-        describe_recipes(command->model, request->subject, request->directory);
+        describe_recipes(command->model, job->subject, job->directory);
         break;
     case GP_DESCRIBE_BUILD:
         describe_build(command->model);
         break;
     case GP_DESCRIBE_FILE:
-        describe_file(command->model, request->subject);
+        describe_file(command->model, job->subject);
         break;
     case GP_DESCRIBE_SCHEMA:
         describe_schema(command->model);
@@ -167,23 +167,23 @@ static void dispatch(Command *command, const gp_catalog *catalog) {
     }
 }
 
-static gp_status execute(Arena *arena, const gp_catalog *catalog, const gp_job *request, const gp_listener *listener,
+static gp_status execute(Arena *arena, const gp_catalog *catalog, const gp_job *job, const gp_listener *listener,
                          RankGroup *rank_group) {
     const double began = clock_seconds();
-    const bool runs = request->command == GP_RUN || request->command == GP_RERUN || request->command == GP_SWEEP;
-    const char *why = rank_group_join(arena, rank_group, listener, runs && request->joins_ranks);
+    const bool runs = job->command == GP_RUN || job->command == GP_RERUN || job->command == GP_SWEEP;
+    const char *why = rank_group_join(arena, rank_group, listener, runs && job->joins_ranks);
     Context context = {arena,
                        diagnostics_create(arena, &rank_group->listener),
                        debug_from_environment(),
                        rank_group,
                        .warnings = {.arena = arena},
-                       .charged_until = began};
+                       .phase_began = began};
     context.diagnostics->warnings = &context.warnings;
-    const bool resumes = request->resume || (request->command == GP_SWEEP && !request->force);
+    const bool resumes = job->resume || (job->command == GP_SWEEP && !job->force);
     if (why)
         report_mistake(context.diagnostics, NOWHERE, "several ranks were started, but %s", why);
     else
-        dispatch(&(Command){&context, NEW(arena, Model), request, resumes}, catalog);
+        dispatch(&(Command){&context, NEW(arena, Model), job, resumes}, catalog);
     return context.diagnostics->status;
 }
 
@@ -192,10 +192,12 @@ static gp_status execute_in_arena(const gp_catalog *catalog, const gp_job *job, 
     Arena *const arena = arena_create_root(&exhausted);
     volatile gp_status status = GP_FAILED;
     RankGroup *volatile rank_group = NULL;
-    if (arena && setjmp(exhausted) == 0)
-        status = execute(arena, catalog, job, listener, rank_group = NEW(arena, RankGroup));
-    else if (listener->message)
+    if (arena && setjmp(exhausted) == 0) {
+        rank_group = NEW(arena, RankGroup);
+        status = execute(arena, catalog, job, listener, rank_group);
+    } else if (listener->message) {
         listener->message(listener->context, GP_ERROR, "gradpipe: error: out of memory on the host\n");
+    }
     if (rank_group)
         rank_group_leave(rank_group, status);
     arena_destroy(arena);

@@ -164,12 +164,12 @@ void describe_file(Model *model, const char *subject) {
         report_mistake(model->diagnostics, NOWHERE, "name a file to inspect");
         return;
     }
-    const gp_job request = {.assignments = (const char *[]){text_format(model->arena, "path=%s", subject), NULL}};
+    const gp_job job = {.assignments = (const char *[]){text_format(model->arena, "path=%s", subject), NULL}};
     model->diagnostics->placeless = true;
     sources_restore(model->sources, "./inspect.yaml", RECIPE);
     model->recipe = recipe_load(model->sources, "./inspect.yaml");
     Session *session = session_create(model->arena, model->graph, device_open_cpu(model->arena), (Debug){0});
-    Inspection in = {lowering_create(model->arena, model, session, params_read(model, &request).items),
+    Inspection in = {lowering_create(model->arena, model, session, params_read(model, &job).items),
                      subject,
                      "data",
                      {.arena = model->arena}};

@@ -1,4 +1,4 @@
-/* The catalog that a job uses: its caller's, the engine's own format, and what its plugins add. */
+/* The catalog that a job uses: its caller's, the engine's own formats, and what its plugins add. */
 #ifndef COMMANDS_PLUGINS_H
 #define COMMANDS_PLUGINS_H
 

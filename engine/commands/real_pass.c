@@ -14,12 +14,11 @@ static bool real_pass(const Driver *d, Session *session, const Ranks *ranks, int
     lowering->shapes = NEW_ARRAY(arena, const char *, lowering->root.names->all.count);
     d->diagnostics->warnings = &d->warnings[index];
     d->diagnostics->notes = &d->notes[index];
-    session->timing = d->request->profile;
+    session->timing = d->job->profile;
     session->timings.count = 0;
-    bool ok = driver_writes_results(d) ? run_or_resume(run_dir, d->used[index])
-              : d->request->command == GP_RUN
-                  ? run_in_memory(run_dir, d->used[index])
-                  : first_values_define(lowering, d->used[index]) && gradcheck(run_dir->solver);
+    bool ok = driver_writes_results(d)    ? run_or_resume(run_dir, d->used[index])
+              : d->job->command == GP_RUN ? run_in_memory(run_dir, d->used[index])
+                                          : first_values_define(lowering, d->used[index]) && gradcheck(run_dir->solver);
     session_forget_derived(session);
     session_forget_from(session, d->shared_values);
     arena_destroy(arena);
@@ -78,8 +77,8 @@ static void run_points(Driver *d, Session *session) {
     for (int i = d->first; d->refusal != GP_DONE && i < d->end; i++)
         if (d->points.items[i].failed && !d->used[i])
             report_note(diagnostics, "%s was refused; the others have run", d->points.items[i].name);
-    if (d->request->command == GP_SWEEP && world->rank == 0 &&
-        !sweep_write_table(d->model, d->directory, &d->points, !d->request->point))
+    if (d->job->command == GP_SWEEP && world->rank == 0 &&
+        !sweep_write_table(d->model, d->directory, &d->points, !d->job->point))
         return;
     d->rank_group->agreed = diagnostics->errors == 0;
     diagnostics->status = diagnostics->errors ? diagnostics->status : status;
@@ -122,6 +121,6 @@ void real_passes(Driver *d, DeviceChoice choice) {
                        text_of_bytes(d->arena, device->capacity));
         return;
     }
-    device->stream.unordered = d->request->unordered;
+    device->stream.unordered = d->job->unordered;
     run_points(d, session_create(d->arena, d->model->graph, device, d->command->context->debug));
 }

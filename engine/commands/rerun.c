@@ -31,22 +31,22 @@ static const char *given_or(const char *given, const char *otherwise) {
     return given ? given : otherwise;
 }
 
-static void restore_request(Command *command) {
+static void restore_job(Command *command) {
     Arena *arena = command->context->arena;
     const Provenance *original = command->original;
-    gp_job *request = arena_copy(arena, command->request, sizeof *request);
+    gp_job *job = arena_copy(arena, command->job, sizeof *job);
     const char *device = provenance_fact(original, FACTS_PLATFORM, "device");
-    request->command = GP_RUN;
-    request->subject = provenance_fact(original, FACTS_COMMAND, "recipe");
-    request->params_file = given_or(request->params_file, provenance_fact(original, FACTS_COMMAND, "params_file"));
-    request->precision = given_or(request->precision, provenance_fact(original, FACTS_SETTINGS, "precision"));
-    request->seed = given_or(request->seed, provenance_fact(original, FACTS_SETTINGS, "seed"));
-    request->device = given_or(request->device, device && text_equal(device, "cpu") ? "cpu" : "auto");
+    job->command = GP_RUN;
+    job->subject = provenance_fact(original, FACTS_COMMAND, "recipe");
+    job->params_file = given_or(job->params_file, provenance_fact(original, FACTS_COMMAND, "params_file"));
+    job->precision = given_or(job->precision, provenance_fact(original, FACTS_SETTINGS, "precision"));
+    job->seed = given_or(job->seed, provenance_fact(original, FACTS_SETTINGS, "seed"));
+    job->device = given_or(job->device, device && text_equal(device, "cpu") ? "cpu" : "auto");
     const char *unordered = provenance_fact(original, FACTS_SETTINGS, "unordered");
-    request->unordered |= unordered && text_equal(unordered, "true");
-    request->assignments = assignments_of(command, "--set", request->assignments);
-    request->sweeps = assignments_of(command, "--over", NULL);
-    command->request = request;
+    job->unordered |= unordered && text_equal(unordered, "true");
+    job->assignments = assignments_of(command, "--set", job->assignments);
+    job->sweeps = assignments_of(command, "--over", NULL);
+    command->job = job;
     command->guesses = provenance_guessed(original);
     Table *environment = NEW_WITH(arena, Table, .arena = arena);
     const Facts *recorded = &original->facts[FACTS_ENVIRONMENT];
@@ -61,13 +61,13 @@ static void restore_request(Command *command) {
 bool rerun_begin(Command *command) {
     Arena *arena = command->context->arena;
     Diagnostics *diagnostics = command->context->diagnostics;
-    const gp_job *request = command->request;
-    if (!request->subject || !request->directory) {
+    const gp_job *job = command->job;
+    if (!job->subject || !job->directory) {
         report_mistake(diagnostics, NOWHERE, "name the run to repeat and a new directory: rerun DIR -o DIR2");
         return false;
     }
     const char *why;
-    const char *path = result_in(arena, request->subject);
+    const char *path = result_in(arena, job->subject);
     if (!(command->original_result = hdf5_open(arena, path, &why))) {
         report_mistake(diagnostics, NOWHERE, "cannot open '%s': %s", path, why);
         return false;
@@ -75,18 +75,17 @@ bool rerun_begin(Command *command) {
     Provenance original = provenance_read(arena, command->original_result);
     command->original = arena_copy(arena, &original, sizeof original);
     const char *plugins = provenance_fact(&original, FACTS_PLATFORM, "plugins");
-    why =
-        !provenance_fact(&original, FACTS_COMMAND, "recipe") || original.facts[FACTS_SOURCES].count == 0
-            ? "it is not a result that gradpipe wrote"
-        : path_is_same_file(path, path_join(arena, command_directory(command), RESULT_NAME))
-            ? "the rerun would replace it; choose another directory with -o"
-        : plugins && !(request->plugins && *request->plugins) /* a result must not choose what native code is loaded */
-            ? text_format(arena, "it needs --plugin for each of these: %s", plugins)
-            : NULL;
+    why = !provenance_fact(&original, FACTS_COMMAND, "recipe") || original.facts[FACTS_SOURCES].count == 0
+              ? "it is not a result that gradpipe wrote"
+          : path_is_same_file(path, path_join(arena, command_directory(command), RESULT_NAME))
+              ? "the rerun would replace it; choose another directory with -o"
+          : plugins && !(job->plugins && *job->plugins) /* a result must not choose what native code is loaded */
+              ? text_format(arena, "it needs --plugin for each of these: %s", plugins)
+              : NULL;
     if (why)
         report_mistake(diagnostics, NOWHERE, "cannot repeat '%s': %s", path, why);
     else
-        restore_request(command);
+        restore_job(command);
     return !why;
 }
 

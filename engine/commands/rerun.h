@@ -4,7 +4,7 @@
 
 #include "store/command.h"
 
-bool rerun_begin(Command *command); /* turns the request into the recorded one; false after reporting an error */
+bool rerun_begin(Command *command); /* turns the job into the recorded one; false after reporting an error */
 void rerun_compare(Command *command);
 
 #endif

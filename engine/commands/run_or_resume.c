@@ -49,8 +49,8 @@ static Start choose_start(RunDirectory *run_dir) {
     const Start start = result && !changes[0] && directory_has_outputs(arena, directory, result) ? FINISHED
                         : run_dir->command->resumes && path_is_file(path_join(arena, directory, CHECKPOINT_NAME))
                             ? FROM_CHECKPOINT
-                        : changes[0] && !run_dir->command->request->force ? REFUSED
-                                                                          : AFRESH;
+                        : changes[0] && !run_dir->command->job->force ? REFUSED
+                                                                      : AFRESH;
     if (start == REFUSED)
         report_mistake(run_dir->diagnostics, NOWHERE,
                        "'%s' holds a finished run, which differs from this one:\n%s\n"
@@ -77,14 +77,14 @@ static void drop_checkpoint(RunDirectory *run_dir) {
 
 static bool work(RunDirectory *run_dir, const bool *used) {
     Outputs outputs;
-    solver_charge(run_dir->solver, "starting and checking");
+    solver_end_phase(run_dir->solver, "starting and checking");
     if (!first_values_define(run_dir->solver->lowering, used) || !resume_variables(run_dir->checkpoints))
         return false;
-    solver_charge(run_dir->solver, "first values");
+    solver_end_phase(run_dir->solver, "first values");
     if (!stages_run(run_dir->solver, &run_dir->model->recipe->stages, stage_optimise) ||
         !outputs_lower(run_dir->solver->lowering, &outputs) || !outputs_compute(run_dir, &outputs))
         return false;
-    solver_charge(run_dir->solver, "outputs");
+    solver_end_phase(run_dir->solver, "outputs");
     if (!(run_dir->lock ? directory_write(run_dir, &outputs) : contents_follow(run_dir, &outputs)))
         return false;
     outputs_print(run_dir, outputs_scalars(run_dir, &outputs));

@@ -1,4 +1,4 @@
-/* The table of a sweep: a row for each point, with its params and its scalar outputs. Rows of earlier sweeps stay. */
+/* Gathers a sweep's rows: one for each point, with its params and its scalar outputs. Rows of earlier sweeps stay. */
 #ifndef COMMANDS_SWEEP_H
 #define COMMANDS_SWEEP_H
 

@@ -1,4 +1,4 @@
-/* sweep.csv: the columns of the params, "status", those of the scalar outputs, and "directory". */
+/* The file sweep.csv: the columns of the params, "status", those of the scalar outputs, and "directory". */
 #ifndef COMMANDS_SWEEP_TABLE_H
 #define COMMANDS_SWEEP_TABLE_H
 

@@ -1,3 +1,4 @@
+/* The time. */
 #ifndef CORE_CLOCK_H
 #define CORE_CLOCK_H
 

@@ -13,7 +13,7 @@ typedef struct {
     const char *plugins;    /* their names and hashes, or NULL */
     const char *cpu_plugin; /* the path of one whose kernels cannot run on a GPU, or NULL */
     Text warnings;          /* those that belong to no one run */
-    double charged_until;   /* by clock_seconds: the time up to here is among some run's phase times */
+    double phase_began;     /* by clock_seconds: the time up to here is among some run's phase times */
 } Context;
 
 #endif

@@ -72,7 +72,8 @@ struct gp_device {
     const DeviceOps *ops;
     void *state; /* the back end's own */
     Arena *arena;
-    const char *name, *versions; /* of the GPU's driver and toolkit, or NULL */
+    const char *name;
+    const char *versions; /* of the GPU's driver and toolkit, or NULL */
     gp_stream stream;
     void *aside; /* the second queue's cudaStream_t */
     bool dry;

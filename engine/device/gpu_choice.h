@@ -1,3 +1,4 @@
+/* Which GPU a rank takes. */
 #ifndef DEVICE_GPU_CHOICE_H
 #define DEVICE_GPU_CHOICE_H
 

@@ -31,8 +31,10 @@ const PartialResult *partials_find(const PartialResults *partials, const Node *n
 PartialResult *partials_begin(PartialResults *partials, const Node *node, int64_t file) {
     const uint64_t signature = node_signature(partials->arena, node);
     PartialResult *entry = find(partials, signature, file != 0);
-    if (!entry)
-        PUSH(partials->arena, partials->entries, entry = NEW(partials->arena, PartialResult));
+    if (!entry) {
+        entry = NEW(partials->arena, PartialResult);
+        PUSH(partials->arena, partials->entries, entry);
+    }
     arena_destroy(entry->arena);
     *entry =
         (PartialResult){arena_create(partials->arena), signature, node->outputs->depends ? partials->era : -1, file};

@@ -229,7 +229,7 @@ static bool begin_next_load(Prefetch *p) {
     if (first_step >= p->steps || first_step >= p->kept_from)
         return true;
     Load *load = &p->loads[p->begun++ % 2];
-    if (load->sent) /* its half of the staging must have left */
+    if (load->sent) /* timing the event waits for it: its half of the staging must have left */
         device->ops->seconds_between(device, load->sent, load->sent);
     arena_destroy(load->arena);
     *load = (Load){arena_create(p->arena), p, number, first_step, .failed = -1};
@@ -245,7 +245,8 @@ static bool begin_next_load(Prefetch *p) {
         load->requests[i] = gather_request(load->arena, stream->gather, indices, load->rows);
         load->requests[i].out = stream->staging + number % 2 * load_rows(p) * stream->row_bytes;
         load->requests[i].packed = true;
-        load->requests[i].threads -= device->ops->send && load->requests[i].threads > 3; /* one feeds the GPU */
+        if (device->ops->send && load->requests[i].threads > 3)
+            load->requests[i].threads--; /* one feeds the GPU */
     }
     arena_defer(load->arena, wait_for_reader, p->worker);
     worker_start(p->worker, read_load, load);

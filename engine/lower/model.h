@@ -22,7 +22,7 @@ typedef struct {
     /* What checking and lowering have found. */
     bool uses_at_start;     /* so a stage must keep a copy of its variables */
     Table bare_words;       /* that settings were given as text, and that might have been meant as names */
-    Table used_environment; /* the definitions of the params that the run has taken from there */
+    Table used_environment; /* the definitions of the params that took their values from environment variables */
 } Model;
 
 #endif

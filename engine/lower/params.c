@@ -55,8 +55,8 @@ static void add_value(Model *model, const Definition *definition, Docs *values, 
         PUSH(model->arena, *values, several ? doc->items[i] : doc);
 }
 
-static void read_assignments(Model *model, const gp_job *request, Docs *given) {
-    for (const char *const *assignment = request->assignments; assignment && *assignment; assignment++) {
+static void read_assignments(Model *model, const gp_job *job, Docs *given) {
+    for (const char *const *assignment = job->assignments; assignment && *assignment; assignment++) {
         size_t length = strcspn(*assignment, "=");
         Location where = {source_of_text(model->arena, "--set", *assignment), 0, (int)length};
         const Definition *definition =
@@ -93,8 +93,8 @@ static void read_sweep(Model *model, const Definition *definition, const char *v
     }
 }
 
-static void read_sweeps(Model *model, const gp_job *request, Docs *given, bool *swept) {
-    for (const char *const *sweep = request->sweeps; sweep && *sweep; sweep++) {
+static void read_sweeps(Model *model, const gp_job *job, Docs *given, bool *swept) {
+    for (const char *const *sweep = job->sweeps; sweep && *sweep; sweep++) {
         const size_t length = strcspn(*sweep, "=");
         const Location where = {source_of_text(model->arena, "--over", *sweep), 0, (int)length};
         const Definition *definition =
@@ -221,14 +221,14 @@ const char *params_recorded_text(const Model *model, const Definition *definitio
     return counts ? param->text : param->preset;
 }
 
-SweepPoints params_read(Model *model, const gp_job *request) {
+SweepPoints params_read(Model *model, const gp_job *job) {
     const Namespace *names = &model->recipe->names;
     Docs *given = NEW_ARRAY(model->arena, Docs, names->all.count);
     bool *swept = NEW_ARRAY(model->arena, bool, names->all.count);
-    read_assignments(model, request, given);
-    read_sweeps(model, request, given, swept);
-    if (request->params_file)
-        read_params_file(model, request->params_file, given);
+    read_assignments(model, job, given);
+    read_sweeps(model, job, given, swept);
+    if (job->params_file)
+        read_params_file(model, job->params_file, given);
 
     SweepPoints points = {0};
     PUSH(model->arena, points, (SweepPoint){NEW_ARRAY(model->arena, Param, names->all.count)});
@@ -248,7 +248,7 @@ SweepPoints params_read(Model *model, const gp_job *request) {
         for (int k = 0; given[i].count == 0 && k < points.count; k++)
             points.items[k].params[i].missing = true;
         /* One from an included recipe, or one that may name a replaced input, is needed only if it is used. */
-        if (given[i].count == 0 && definition->where.source == model->recipe->source && !request->inputs)
+        if (given[i].count == 0 && definition->where.source == model->recipe->source && !job->inputs)
             params_report_missing(model, definition);
     }
     assert(points.count >= 1);

@@ -13,7 +13,7 @@ typedef struct {
 
 typedef VECTOR(SweepPoint) SweepPoints;
 
-SweepPoints params_read(Model *model, const gp_job *request); /* always at least one */
+SweepPoints params_read(Model *model, const gp_job *job); /* always at least one */
 void params_note_use(Model *model, const Definition *definition, const Param *param);
 const char *params_recorded_text(const Model *model, const Definition *definition, const Param *param); /* or NULL */
 void params_report_missing(Model *model, const Definition *definition);

@@ -48,8 +48,10 @@ static gp_value *resolve(const RoleFinder *c, gp_value *value) {
 static gp_value *use(RoleFinder *c, gp_value *value) {
     value = resolve(c, value);
     int *count = value_map_get(&c->uses, value);
-    if (!count)
-        value_map_set(&c->uses, value, count = NEW(c->planner->arena, int));
+    if (!count) {
+        count = NEW(c->planner->arena, int);
+        value_map_set(&c->uses, value, count);
+    }
     ++*count;
     return value;
 }
@@ -194,7 +196,8 @@ static Item *add_computed(RoleFinder *c, gp_value *value) {
         inputs[i] = node->inputs[i] ? value_map_get(&c->items, resolve(c, node->inputs[i])) : NULL;
 
     if (node_is_kernel(node)) {
-        table_set_pointer(&c->kernels, node, kernel = add_kernel(planner, node, inputs));
+        kernel = add_kernel(planner, node, inputs);
+        table_set_pointer(&c->kernels, node, kernel);
         return kernel->results[value - node->outputs];
     }
     if (node->kind == NODE_VIEW || node->kind == NODE_IOTA)

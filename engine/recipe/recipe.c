@@ -198,7 +198,8 @@ static void read_arguments(Reader *reader, Block *block, const Doc *args) {
 static void read_block(Reader *reader, const Doc *name, const Doc *doc) {
     Block *block = table_get_text(&reader->recipe->blocks_by_name, name->text);
     if (!block) {
-        table_set_text(&reader->recipe->blocks_by_name, name->text, block = NEW(reader->arena, Block));
+        block = NEW(reader->arena, Block);
+        table_set_text(&reader->recipe->blocks_by_name, name->text, block);
         PUSH(reader->arena, reader->recipe->blocks, block);
     }
     *block =

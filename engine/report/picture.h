@@ -23,7 +23,7 @@ typedef struct {
 Rgb colour_at(Colours colours, double fraction);
 const double *panel_reals(Arena *arena, const Thumbnails *thumbnails, const Panel *panel); /* amplitudes, if complex */
 
-/* portrait_picture_count of them. The limits leave out the lowest and the highest 0.5% of the samples. */
+/* thumbnails_picture_count of them. The limits leave out the lowest and the highest 0.5% of the samples. */
 Picture *thumbnails_pictures(Arena *arena, const Thumbnails *thumbnails);
 
 #endif

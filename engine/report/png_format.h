@@ -1,3 +1,4 @@
+/* The writer of outputs to PNG files. */
 #ifndef REPORT_PNG_FORMAT_H
 #define REPORT_PNG_FORMAT_H
 

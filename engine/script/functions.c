@@ -125,7 +125,8 @@ static void add_settings(Invocation *call, int table) {
         if (!name)
             return;
         lua_getfield(lua, table, name);
-        add_argument(call, last = name, lua_gettop(lua));
+        add_argument(call, name, lua_gettop(lua));
+        last = name;
         lua_pop(lua, 1);
     }
 }

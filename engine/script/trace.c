@@ -135,7 +135,8 @@ void trace_flush(lua_State *lua) {
     for (int i = 1; i <= script->pending_count; i++) {
         if (lua_rawgeti(lua, -1, i) != LUA_TNIL && !thorough && storage_is_short(script, lua_touserdata(lua, -1))) {
             lua_pop(lua, 1);
-            storage_release_dead(lua, thorough = true);
+            thorough = true;
+            storage_release_dead(lua, thorough);
             lua_rawgeti(lua, -1, i);
         }
         Tensor *tensor = lua_touserdata(lua, -1);

@@ -26,7 +26,7 @@ typedef struct {
     Logbook *book;
     const Batches *batches;
     Feed *feed;                             /* NULL without batches */
-    Shards *shards;                         /* NULL without those */
+    Shards *shards;                         /* NULL unless the stage has shards */
     Workload workloads[BATCH_KINDS], *work; /* that of this step */
     VECTOR(void *) outputs;                 /* by target */
     VECTOR(gp_type) merged;                 /* their types */

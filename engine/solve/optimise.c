@@ -34,7 +34,9 @@ static Outcome update(Loop *loop) {
     if (outcome == BUILT && !evaluation->recorded)
         outcome = host_evaluate(loop, false, &(Stored){0});
     Launch *assign = loop->batch_graphs[loop->kind].assign;
-    if (outcome == BUILT && assign && (outcome = script_flush(loop->script, NO_CLAMP)) == BUILT) {
+    if (outcome == BUILT && assign)
+        outcome = script_flush(loop->script, NO_CLAMP);
+    if (outcome == BUILT && assign) {
         state_upload_step(solver->state);
         host_changed(loop, true);
         outcome = outcome_of(launch_run(assign, loop->assigned.items));
@@ -97,25 +99,31 @@ static Outcome run_steps(Loop *loop) {
     Solver *solver = loop->solver;
     bool dry = session_is_dry(solver->session);
     bool profiling = solver->profiles && !dry;
-    double fetched = loop->began = clock_seconds();
-    for (int64_t step = loop->first_step, rows = 1;
-         step < (dry && loop->steps > DRY_STEPS ? DRY_STEPS : loop->steps) && !loop->stopped; step++) {
+    const int64_t end = dry ? MIN(loop->steps, DRY_STEPS) : loop->steps;
+    int64_t rows_per_fetch = 1;
+    loop->began = clock_seconds();
+    double fetched = loop->began;
+    for (int64_t step = loop->first_step; step < end && !loop->stopped; step++) {
         if (profiling)
             profile_step(loop, step);
         if (!begin_step(loop, step))
             return BUILD_FAILED;
         Outcome outcome = loop->stage->until ? test_until(loop) : BUILT;
-        if (outcome != BUILT || (!loop->stopped && (outcome = update(loop)) != BUILT))
+        if (outcome == BUILT && !loop->stopped)
+            outcome = update(loop);
+        if (outcome != BUILT)
             return outcome;
         const bool goes_on = !dry && !loop->stopped && step < loop->steps - 1;
         const CheckpointAction action = goes_on ? checkpoint_action_agreed(solver->partials) : CARRY_ON;
-        if ((++loop->book.rows < rows && action == CARRY_ON) || !goes_on)
+        loop->book.rows++;
+        if ((loop->book.rows < rows_per_fetch && action == CARRY_ON) || !goes_on)
             continue;
         if (!fetch_history(loop, false) ||
             (action != CARRY_ON && !solver->hooks.save_loop(solver->hooks.context, loop, action)))
             return BUILD_FAILED;
         double now = clock_seconds();
-        rows *= rows < LOG_ROWS && action == CARRY_ON && now - fetched < SECONDS_BETWEEN_FETCHES ? 2 : 1;
+        if (rows_per_fetch < LOG_ROWS && action == CARRY_ON && now - fetched < SECONDS_BETWEEN_FETCHES)
+            rows_per_fetch *= 2;
         fetched = now;
     }
     if (profiling)
@@ -137,7 +145,7 @@ bool stage_optimise(Solver *solver, const Stage *stage) {
     solver->state->steps = NULL;
     solver->session->substitutions = &loop.substitutions;
     Outcome outcome = loop_prepare(&loop);
-    solver_charge(solver, text_format(arena, "%s: constants and plans", stage->name));
+    solver_end_phase(solver, text_format(arena, "%s: constants and plans", stage->name));
     PartialResults *partials = solver->session->partials;
     solver->session->partials = NULL; /* within a step, nothing can be saved */
     if (outcome == BUILT)
@@ -155,7 +163,7 @@ bool stage_optimise(Solver *solver, const Stage *stage) {
         outcome = lowering_try(solver->lowering, stage->where, loop_check_result, &loop);
     }
     solver->session->partials = partials;
-    solver_charge(solver, text_format(arena, "%s: steps", stage->name));
+    solver_end_phase(solver, text_format(arena, "%s: steps", stage->name));
     arena_destroy(arena);
     return outcome != BUILD_FAILED;
 }

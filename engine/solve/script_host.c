@@ -120,8 +120,18 @@ void loop_load_script(void *context) {
     const char **blocks = NEW_ARRAY(loop->arena, const char *, library->blocks.count + 1);
     for (int i = 0; i < library->blocks.count; i++)
         blocks[i] = library->blocks.items[i]->name;
-    loop->host = (ScriptHost){loop,      host_evaluate, host_value,      host_log, host_stop,        host_changed,
-                              host_wait, host_carry_on, host_call_block, blocks,   host_find_module, solver->resumable};
+    loop->host = (ScriptHost){.context = loop,
+                              .evaluate = host_evaluate,
+                              .value = host_value,
+                              .log = host_log,
+                              .stop = host_stop,
+                              .changed = host_changed,
+                              .wait = host_wait,
+                              .carry_on = host_carry_on,
+                              .call_block = host_call_block,
+                              .block_names = blocks,
+                              .find_module = host_find_module,
+                              .resumable = solver->resumable};
     loop->source = optimiser_source(solver->lowering, loop->stage);
     uint64_t key =
         hash_number(hash_text(solver->lowering->model->seed, loop->stage->name), (uint64_t)solver->state->stages_run++);

@@ -7,7 +7,7 @@ Solver *solver_create(Lowering *lowering, Context *context, const Ranks *ranks) 
                     lowering->state, ranks);
 }
 
-void solver_charge(Solver *solver, const char *phase) {
+void solver_end_phase(Solver *solver, const char *phase) {
     if (session_is_dry(solver->session))
         return;
     int i = 0;
@@ -16,6 +16,6 @@ void solver_charge(Solver *solver, const char *phase) {
     if (i == solver->phase_times.count)
         PUSH(solver->arena, solver->phase_times, (PhaseTime){text_format(solver->arena, "%s", phase)});
     const double now = clock_seconds();
-    solver->phase_times.items[i].seconds += now - solver->context->charged_until;
-    solver->context->charged_until = now;
+    solver->phase_times.items[i].seconds += now - solver->context->phase_began;
+    solver->context->phase_began = now;
 }

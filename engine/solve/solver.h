@@ -71,6 +71,6 @@ typedef struct {
 } Solver;
 
 Solver *solver_create(Lowering *lowering, Context *context, const Ranks *ranks);
-void solver_charge(Solver *solver, const char *phase); /* with the time since the last charge */
+void solver_end_phase(Solver *solver, const char *phase); /* gives it the time since the last one ended */
 
 #endif

@@ -87,7 +87,7 @@ static bool run_stage(Solver *solver, const Stage *stage, StageAction optimise) 
     StageEntry entry = {solver, stage};
     Outcome outcome = lowering_try(solver->lowering, stage->where, enter, &entry);
     if (entry.enabled && stage->kind == STAGE_ASSIGN)
-        solver_charge(solver, stage->name);
+        solver_end_phase(solver, stage->name);
     if (session_is_dry(solver->session) &&
         (outcome != BUILT || !entry.enabled || (stage->kind == STAGE_REPEAT && entry.repeats == 0)))
         options_check_unrun(solver->lowering, stage);

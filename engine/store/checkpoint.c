@@ -36,7 +36,7 @@ Checkpoints *checkpoints_create(RunDirectory *run_dir) {
     Checkpoints *c = NEW_WITH(run_dir->arena, Checkpoints, run_dir->arena, run_dir, .result_number = 1);
     c->partials = (PartialResults){run_dir->arena,
                                    run_dir->ranks,
-                                   .stop = command->request->stop,
+                                   .stop = command->job->stop,
                                    .last_chance = command->context->debug.stop,
                                    .save = save_within_computation,
                                    .owner = c,

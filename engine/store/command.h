@@ -9,7 +9,7 @@
 typedef struct {
     Context *context;
     Model *model;
-    const gp_job *request;
+    const gp_job *job;
     bool resumes;
     bool guesses;              /* it repeats a stored run that guessed where data were ambiguous */
     double checkpoint_seconds; /* negative for the default */

@@ -267,7 +267,7 @@ static const char *complete_result(Contents *c, const Outputs *outputs) {
     contents_write_record(run_dir, run_dir->arena, c->result);
     write_files_and_memory(run_dir, c->result, outputs);
     nexus_describe(run_dir, c->result, outputs);
-    if (run_dir->command->request->profile)
+    if (run_dir->command->job->profile)
         profile_write(run_dir, c->result);
     return why;
 }

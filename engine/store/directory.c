@@ -49,7 +49,7 @@ static const char *const *run_files(Arena *arena, const Manifest *manifest) {
 }
 
 bool directory_is_free(const Command *command, const char *directory, bool locked_by_us) {
-    const bool allowed = command->request->force || command->resumes;
+    const bool allowed = command->job->force || command->resumes;
     const char *why = path_is_file(directory) ? "is a file, so it cannot be the run's directory"
                       : !locked_by_us && lock_is_held(command->context->arena, directory)
                           ? "is in use by another run; choose another directory with -o"
@@ -103,7 +103,7 @@ bool directory_has_room(RunDirectory *run_dir, const Outputs *outputs) {
         why = text_format(arena, "'%s' is in the way, and is not part of an earlier run; move it", checkpoint);
     for (const char *const *name = all_file_names(run_dir, arena, outputs); *name && !why; name++)
         why = obstacle(run_dir, arena, manifest, directory, *name);
-    if (!why && !run_dir->command->request->force && !run_dir->command->resumes)
+    if (!why && !run_dir->command->job->force && !run_dir->command->resumes)
         why = leftover(arena, manifest, directory);
     if (why)
         report_mistake(run_dir->diagnostics, NOWHERE, "%s, or choose another directory with -o", why);
@@ -201,7 +201,7 @@ static const char *clear_the_way(Arena *arena, RunDirectory *run_dir, const Outp
     if (!manifest_write(run_dir->manifest, true))
         return strerror(errno);
     remove_own(run_dir, arena, RESULT_NAME);
-    if (!run_dir->command->request->force && leftover(arena, run_dir->manifest, run_dir->path))
+    if (!run_dir->command->job->force && leftover(arena, run_dir->manifest, run_dir->path))
         report_note(run_dir->diagnostics, "removing the files that an earlier run left in '%s'", run_dir->path);
     for (; *earlier; earlier++)
         if (!(run_dir->has_preview && text_equal(*earlier, PREVIEW_NAME)) && !remove_own(run_dir, arena, *earlier))
@@ -225,7 +225,10 @@ bool directory_write(RunDirectory *run_dir, const Outputs *outputs) {
     const char *why = make_room(arena, run_dir, outputs, &b, &failed);
     if (!why && (why = contents_write(run_dir, outputs, b.partials, b.partials[count - 1], &failed)))
         failed += failed == report;
-    why = why ? why : report_write(run_dir, outputs, b.partials[failed = report]);
+    if (!why) {
+        failed = report;
+        why = report_write(run_dir, outputs, b.partials[report]);
+    }
     if (!why && !(inputs_are_unchanged(run_dir->model->inputs, run_dir->point) && directory_has_room(run_dir, outputs)))
         why = "it has been reported";
     why = why ? why : clear_the_way(arena, run_dir, outputs, &b);

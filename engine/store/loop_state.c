@@ -29,6 +29,7 @@ static void write_loop(void *context, Hdf5Writer *writer) {
     const gp_type integer = {GP_INT64};
     hdf5_write(writer, "/loop/step", &integer, &(int64_t){run_dir->solver->state->step_now + 1});
     hdf5_write(writer, "/loop/evaluations", &integer, &e->count);
+    /* 0 for neither, 1 for the loss, 2 for the gradients too */
     hdf5_write(writer, "/loop/still_valid", &integer, &(int64_t){e->has_loss + e->has_gradients});
     for (int i = 0; i < e->outputs.count; i++)
         checkpoint_write_tensor(run_dir, writer, numbered(arena, "evaluation", i), output_type(e, i),
@@ -62,21 +63,24 @@ static void build_finite_check(void *context) {
 }
 
 /* No evaluation has yet vouched for the last update. If it was bad, the next step says why. */
-static Outcome check_update(Loop *loop) {
+static bool check_update(Loop *loop, bool *finite) {
     uint8_t bad = 0;
     if ((!loop->finite_check &&
          lowering_try(loop->solver->lowering, loop->stage->where, build_finite_check, loop) != BUILT) ||
         !launch_run(loop->finite_check, &loop->finite_flag))
-        return BUILD_FAILED;
+        return false;
     device_download(loop->solver->session->device, &bad, loop->finite_flag, sizeof bad);
-    return bad ? BUILD_UNKNOWN : BUILT;
+    *finite = !bad;
+    return true;
 }
 
 bool loop_save(void *context, Loop *loop, CheckpointAction action) {
     RunDirectory *run_dir = context;
-    const Outcome update = check_update(loop);
-    if (update != BUILT)
-        return update == BUILD_UNKNOWN;
+    bool finite = false;
+    if (!check_update(loop, &finite))
+        return false;
+    if (!finite)
+        return true;
     SavedLoop s = {run_dir, loop, {arena_create(loop->arena)}};
     bool ok = script_save(loop->script, &s.script);
     if (ok && s.script.obstacle) {

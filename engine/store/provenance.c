@@ -56,16 +56,16 @@ static void gather_params(Arena *arena, const Model *model, const SweepPoint *po
 }
 
 static void gather_command(Arena *arena, const Command *command, const SweepPoint *point, Facts *facts) {
-    const gp_job *request = command->request;
-    add(arena, &facts[FACTS_COMMAND], "recipe", request->subject);
-    add(arena, &facts[FACTS_COMMAND], "params_file", request->params_file);
+    const gp_job *job = command->job;
+    add(arena, &facts[FACTS_COMMAND], "recipe", job->subject);
+    add(arena, &facts[FACTS_COMMAND], "params_file", job->params_file);
     add(arena, &facts[FACTS_COMMAND], "variant", point->name);
     const char *began = command->model->inputs->began_in;
     add(arena, &facts[FACTS_COMMAND], "working_directory",
         began && access(began, X_OK) == 0 ? began : getcwd(arena_alloc(arena, PATH_MAX), PATH_MAX));
-    for (const char *const *assignment = request->assignments; assignment && *assignment; assignment++)
+    for (const char *const *assignment = job->assignments; assignment && *assignment; assignment++)
         add(arena, &facts[FACTS_ASSIGNMENTS], "--set", *assignment);
-    for (const char *const *assignment = request->sweeps; assignment && *assignment; assignment++)
+    for (const char *const *assignment = job->sweeps; assignment && *assignment; assignment++)
         add(arena, &facts[FACTS_ASSIGNMENTS], "--over", *assignment);
     add(arena, &facts[FACTS_COMMAND], CHECKS, command->guesses ? "lenient" : STRICT);
 }
@@ -82,7 +82,7 @@ static Provenance gather(Arena *arena, const Command *command, const SweepPoint 
     add(arena, &facts[FACTS_PLATFORM], "cuda", device->versions);
     add(arena, &facts[FACTS_PLATFORM], "plugins", command->context->plugins);
     add(arena, &facts[FACTS_SETTINGS], "precision", DTYPE_NAMES[model->graph->precision]);
-    add(arena, &facts[FACTS_SETTINGS], "unordered", command->request->unordered ? "true" : "false");
+    add(arena, &facts[FACTS_SETTINGS], "unordered", command->job->unordered ? "true" : "false");
     add(arena, &facts[FACTS_SETTINGS], "seed", text_format(arena, "%lld", (long long)model->seed));
     gather_params(arena, model, point, facts);
     FOR_EACH_ADDRESS (const NamedSource *named, model->sources->all)

@@ -16,14 +16,14 @@ typedef struct {
 typedef VECTOR(Fact) Facts;
 
 typedef enum {
-    FACTS_PLATFORM, /* version, commit, libraries, device */
-    FACTS_SETTINGS, /* precision, seed */
-    FACTS_PARAMS,   /* the values that they ended up with */
-    FACTS_SOURCES,  /* the texts of recipes and scripts, by path */
-    FACTS_INPUTS,   /* the fingerprints of data files, by path */
-    FACTS_COMMAND,  /* the rest of what was asked for, and where */
-    FACTS_ASSIGNMENTS,
-    FACTS_ENVIRONMENT,
+    FACTS_PLATFORM,    /* version, commit, libraries, device, CUDA's versions, plugins */
+    FACTS_SETTINGS,    /* precision, unordered, seed */
+    FACTS_PARAMS,      /* the values that they ended up with */
+    FACTS_SOURCES,     /* the texts of recipes and scripts, by path */
+    FACTS_INPUTS,      /* the fingerprints of data files, by path */
+    FACTS_COMMAND,     /* the rest of what was asked for, and where */
+    FACTS_ASSIGNMENTS, /* --set and --over, as given */
+    FACTS_ENVIRONMENT, /* the environment variables that gave params their values */
     FACT_KINDS
 } FactKind;
 

@@ -198,7 +198,7 @@ static void add_provenance(RunDirectory *run_dir, Text *page) {
 static void add_heading(RunDirectory *run_dir, Text *page) {
     const Command *command = run_dir->command;
     const char *point = run_dir->point->name;
-    const char *title = text_format(page->arena, "%s%s%s", path_stem(page->arena, command->request->subject),
+    const char *title = text_format(page->arena, "%s%s%s", path_stem(page->arena, command->job->subject),
                                     point ? ": " : "", point ? point : "");
     double seconds = 0;
     FOR_EACH_ADDRESS (const PhaseTime *phase, run_dir->solver->phase_times)
@@ -216,7 +216,7 @@ static void add_heading(RunDirectory *run_dir, Text *page) {
 
 const char *report_write(RunDirectory *run_dir, const Outputs *outputs, const char *path) {
     Text page = {.arena = arena_create(run_dir->arena)};
-    solver_charge(run_dir->solver, "writing");
+    solver_end_phase(run_dir->solver, "writing");
     add_heading(run_dir, &page);
     if (outputs)
         add_results(run_dir, &page, outputs);

@@ -13,7 +13,7 @@
 static void adopt_from(Command *command, const char *directory) {
     Arena *arena = arena_create(command->context->arena);
     const Hdf5File *file = open_own_file(arena, directory, CHECKPOINT_NAME);
-    if (!file && !command->request->force)
+    if (!file && !command->job->force)
         file = open_own_file(arena, directory, RESULT_NAME);
     const Provenance earlier = file ? provenance_read(arena, file) : (Provenance){0};
     const Facts sources = earlier.facts[FACTS_SOURCES];

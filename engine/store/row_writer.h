@@ -22,7 +22,7 @@ typedef struct {
 /* Of any value that hdf5_suits_rows. NULL after reporting an error. */
 RowWriter *row_writer_open(Arena *arena, RunDirectory *run_dir, gp_value *value, const RowDestinations *files);
 /* Rows must not go back. NULL if computing or writing failed. */
-const void *row_writer_row(RowWriter *row_writer, int64_t row);
-const char *row_writer_finish(RowWriter *row_writer); /* the fingerprint of all the rows; NULL likewise */
+const void *row_writer_row(RowWriter *w, int64_t row);
+const char *row_writer_finish(RowWriter *w); /* the fingerprint of all the rows; NULL likewise */
 
 #endif

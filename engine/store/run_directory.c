@@ -8,16 +8,16 @@ RunDirectory *run_directory_create(const Command *command, Solver *solver, const
     RunDirectory *run_dir =
         NEW_WITH(solver->arena, RunDirectory, solver->arena, command, solver, path, solver->graph->diagnostics,
                  command->model, solver->graph, solver->session, solver->ranks, solver->lowering->point);
-    solver->hooks = (SolverHooks){run_dir,
-                                  checkpoint_before_stage,
-                                  checkpoint_before_outputs,
-                                  loop_restore,
-                                  loop_save,
-                                  checkpoint_keep_last_good,
-                                  preview_create,
-                                  preview_refresh};
-    solver->stop = command->request->stop;
-    solver->profiles = command->request->profile;
+    solver->hooks = (SolverHooks){.context = run_dir,
+                                  .before_stage = checkpoint_before_stage,
+                                  .after_stages = checkpoint_before_outputs,
+                                  .restore_loop = loop_restore,
+                                  .save_loop = loop_save,
+                                  .keep_last_good = checkpoint_keep_last_good,
+                                  .create_preview = preview_create,
+                                  .refresh_preview = preview_refresh};
+    solver->stop = command->job->stop;
+    solver->profiles = command->job->profile;
     return run_dir;
 }
 

@@ -51,6 +51,6 @@ void outputs_print(RunDirectory *run_dir, Scalars scalars) {
         if (listener->scalar)
             listener->scalar(listener->context, name, scalar->text);
     }
-    if (!listener->scalar && (run_dir->command->request->command != GP_SWEEP || run_dir->command->request->point))
+    if (!listener->scalar && (run_dir->command->job->command != GP_SWEEP || run_dir->command->job->point))
         report_output(run_dir->diagnostics, text_string(&text));
 }
