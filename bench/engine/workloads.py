@@ -1,5 +1,7 @@
-"""What the engine itself costs: optimisers, fused arithmetic, a step, and starting."""
+"""What the engine itself costs: optimisers, fused arithmetic, a step, starting, and checking a recipe."""
 
+import json
+import subprocess
 from collections.abc import Callable
 from functools import partial
 from statistics import median
@@ -63,6 +65,28 @@ def start_up(engine: Engine) -> Figures:
     return {"ms": round(median(times[1:]))}
 
 
+def check(engine: Engine, recipe: dict[str, object]) -> Figures:
+    path = engine.folder / "checked.yaml"
+    path.write_text(json.dumps({"gradpipe": 1} | recipe, indent=1))
+    command = [str(engine.program), "check", str(path), "--device", "cpu"]
+    times = [host_milliseconds(lambda: subprocess.run(command, check=True, stdout=subprocess.PIPE)) for _ in range(3)]
+    return {"ms": round(median(times))}
+
+
+def check_chain(engine: Engine, count: int) -> Figures:
+    """Lowering, differentiating and planning, whose time should be in proportion to the number of nodes."""
+    graph = {f"n{i}": f"sin(n{i - 1}) - mean(n{i - 1})" for i in range(1, count + 1)} | {"loss": f"sum(n{count}^2)"}
+    stage = {"name": "fit", "minimize": "loss", "optimizer": "adam", "steps": 2}
+    variables = {"n0": {"init": 0.5, "shape": [64]}}
+    return check(engine, {"variables": variables, "graph": graph, "stages": [stage], "outputs": {"loss": "loss"}})
+
+
+def check_disco_table(engine: Engine) -> Figures:
+    """Checking builds the filter's table, here for a grid of a quarter degree."""
+    settings = "out_shape=[360, 720], basis='harmonic', kernel_shape=[3, 3], theta_cutoff=0.0277"
+    return check(engine, {"outputs": {"y": f"disco_conv(ones([1, 1, 721, 1440]), ones([1, 1, 9]), {settings})"}})
+
+
 WORKLOADS = {
     "adam_512": Workload(partial(update, optimiser="adam"), torch_update),
     "user_adam_512": Workload(partial(update, optimiser=BENCH / "engine" / "user_adam.lua")),
@@ -70,4 +94,7 @@ WORKLOADS = {
     "tiny_step": Workload(tiny_step),
     "lbfgs_step": Workload(lbfgs_step, largest_error=1e-3),
     "start_up": Workload(start_up),
+    "check_10k": Workload(partial(check_chain, count=10_000), slow=True),
+    "check_100k": Workload(partial(check_chain, count=100_000), slow=True),
+    "check_disco": Workload(check_disco_table, slow=True),
 }

@@ -1,9 +1,7 @@
 """A mistake gives file, line, column and cause, once, and writes nothing."""
 
 import json
-import os
 import re
-import time
 
 import numpy as np
 import pytest
@@ -204,10 +202,8 @@ LIMITS = {
 @pytest.mark.parametrize("name", [pytest.param(n, marks=[pytest.mark.heavy] * (n == "calls")) for n in LIMITS])
 def test_limits_are_refused_quickly(gp, name):
     make, cause = LIMITS[name]
-    start = time.monotonic()
-    caps = ["prlimit", "--cpu=30", *([] if gp.is_sanitized else [f"--data={2 << 30}"])]
+    caps = ["prlimit", "--cpu=10", *([] if gp.is_sanitized else [f"--data={2 << 30}"])]
     done = gp.check(f"gradpipe: 1\n{make()}\n", status=2, prefix=caps)
-    assert time.monotonic() - start < 10
     assert re.search(f"error: .*limit of .*{re.escape(cause)}", done.stderr) and len(done.stderr) < 2000, done.stderr
 
 
@@ -220,12 +216,8 @@ def test_includes_are_limited_to_32_deep(gp):
 
 
 @pytest.mark.heavy
-def test_a_long_chain_of_nodes_is_checked_in_linear_time(gp):
-    seconds = []
-    for count in (10_000, 100_000):
-        graph = {f"n{i}": f"sin(n{i - 1})" for i in range(count, 0, -1)}
-        recipe = gp.recipe({"variables": {"n0": {"init": "ones(3)"}}, "graph": graph, "outputs": {"y": f"n{count}"}})
-        start = os.times().children_user
-        gp.check(recipe)
-        seconds.append(os.times().children_user - start)
-    assert seconds[0] < 1 and seconds[1] < 10
+def test_a_long_chain_of_nodes_may_be_written_last_node_first(gp):
+    count = 100_000
+    graph = {f"n{i}": f"n{i - 1} + 1" for i in range(count, 0, -1)}
+    recipe = {"variables": {"n0": {"init": "zeros(3)"}}, "graph": graph, "outputs": {"y": f"n{count}"}}
+    assert gp.run(recipe).outputs["y"].tolist() == [count] * 3

@@ -1,5 +1,4 @@
 import itertools
-import time
 
 import numpy as np
 import pytest
@@ -64,18 +63,6 @@ def test_layers_with_equal_settings_share_a_table(gp):
         return gp.on_recipe("graph", recipe).stdout.count("disco_table")
 
     assert (tables(0.5), tables(0.6)) == (1, 2)
-
-
-@pytest.mark.heavy
-def test_a_table_for_a_quarter_degree_takes_under_a_second(gp):
-    settings = {"out_shape": [360, 720], "basis": "harmonic", "kernel_shape": [3, 3], "theta_cutoff": 0.0277}
-    recipe = {"outputs": {"y": call("disco_conv", "ones([1, 1, 721, 1440])", "ones([1, 1, 9])", **settings)}}
-    seconds = []
-    for _ in range(3):
-        start = time.perf_counter()
-        gp.check(recipe)
-        seconds.append(time.perf_counter() - start)
-    assert min(seconds) < 1
 
 
 X, ENTRIES = "ones([1, 2, 9, 16])", "ker_idx=[0, 1], row_idx=[0, 8], col_idx=[5, 143], vals=[1, 2], kernel_size=2"
