@@ -52,6 +52,16 @@ static void test_until(void *context) {
     entry->enabled = !lower_condition(entry->solver->lowering, entry->stage->until);
 }
 
+static Outcome try_until(StageEntry *entry) {
+    Solver *solver = entry->solver;
+    PartialResults *partials = solver->session->partials;
+    solver->session->partials = NULL; /* a checkpoint here would lead back into the stage that has just ended */
+    lowering_begin_stage(solver->lowering);
+    const Outcome outcome = lowering_try(solver->lowering, entry->stage->where, test_until, entry);
+    solver->session->partials = partials;
+    return outcome;
+}
+
 static bool repeat(Solver *solver, const Stage *stage, int64_t first, int64_t repeats, StageAction optimise) {
     for (int64_t round = first; round < repeats; round++) {
         LAST(solver->levels).round = round;
@@ -60,11 +70,8 @@ static bool repeat(Solver *solver, const Stage *stage, int64_t first, int64_t re
         if (!stages_run(solver, &stage->stages, optimise))
             return false;
         StageEntry next = {solver, stage, true};
-        if (stage->until) {
-            lowering_begin_stage(solver->lowering);
-            if (lowering_try(solver->lowering, stage->where, test_until, &next) == BUILD_FAILED)
-                return false;
-        }
+        if (stage->until && try_until(&next) == BUILD_FAILED)
+            return false;
         if (!next.enabled)
             break;
         /* A round that changes no shape shows all there is to check. */

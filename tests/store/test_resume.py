@@ -259,3 +259,11 @@ def test_files_of_format_1_still_open(gp):
     resumed = gp.command("run", "recipe.yaml", "-o", "stopped", "--resume", "--device", "cpu")
     assert "resuming" in resumed.stderr
     assert_same(contents(gp.folder / "stopped"), contents(gp.folder / "finished"))
+
+
+def test_a_collect_in_until_does_not_repeat_the_last_stage(gp):
+    until = "collect(sum(at_start(x) + 0 * item), arange(4), 1, 'sum') > 20"
+    stage = {"repeat": 9, "until": until, "stages": [{"assign": {"x": "x + 1"}}]}
+    recipe = {"variables": {"x": {"init": 0}}, "stages": [stage], "outputs": {"x": "x"}}
+    found, stops = in_pieces(gp, recipe, ALWAYS)
+    assert found["outputs"]["x"] == 6 and stops >= 5
