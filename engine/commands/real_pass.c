@@ -49,6 +49,11 @@ static bool can_go_on(const Driver *d, Session *session, const Ranks *ranks) {
     return true;
 }
 
+static void share_failures(Driver *d) {
+    for (int i = d->first; i < d->end; i++)
+        d->points.items[i].failed = ranks_max(&d->rank_group->world, d->points.items[i].failed);
+}
+
 /* Ranks split into as many groups as there are runs to give them, and each group shares its runs' work. */
 static void run_points(Driver *d, Session *session) {
     Diagnostics *diagnostics = d->diagnostics;
@@ -57,6 +62,7 @@ static void run_points(Driver *d, Session *session) {
     const Ranks ranks = ranks_split(d->arena, world, world->rank % groups);
     gp_status status = d->refusal;
     d->rank_group->speaks = ranks.rank == 0;
+    share_failures(d); /* only rank 0 has looked at the directories */
     for (int i = d->first + world->rank % groups; i < d->end && status != GP_STOPPED; i += groups) {
         if (d->points.items[i].failed || real_pass(d, session, &ranks, i))
             continue;
@@ -72,11 +78,11 @@ static void run_points(Driver *d, Session *session) {
         diagnostics->muted = false;
     }
     status = (gp_status)ranks_max(world, status);
-    for (int i = d->first; status != GP_DONE && i < d->end; i++)
-        d->points.items[i].failed = ranks_max(world, d->points.items[i].failed);
-    for (int i = d->first; d->refusal != GP_DONE && i < d->end; i++)
-        if (d->points.items[i].failed && !d->used[i])
-            report_note(diagnostics, "%s was refused; the others have run", d->points.items[i].name);
+    if (status != GP_DONE)
+        share_failures(d);
+    for (int i = d->first; i < d->end; i++)
+        if (!d->used[i])
+            report_note(diagnostics, "%s was refused", d->points.items[i].name);
     if (d->job->command == GP_SWEEP && world->rank == 0 &&
         !sweep_write_table(d->model, d->directory, &d->points, !d->job->point))
         return;

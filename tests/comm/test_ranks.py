@@ -105,3 +105,22 @@ def test_independent_ranks_do_their_own_runs(gp):
     own = ["sh", "-c", 'exec "$@" --set a=$OMPI_COMM_WORLD_RANK -o task$OMPI_COMM_WORLD_RANK', "sh"]
     gp.on_recipe("run", recipe, "--independent", prefix=[*mpirun(2), *own])
     assert [contents(gp.folder / f"task{rank}")["outputs"]["x"] for rank in (0, 1)] == [0, 10]
+
+
+@pytest.mark.parametrize("ranks", [2, 4])
+@pytest.mark.parametrize("taken", ["a", "b"])
+def test_all_ranks_pass_over_a_file_whose_directory_is_refused(gp, ranks, taken):
+    gp.save("a.h5", x=1)
+    gp.save("b.h5", x=2)
+    recipe = {
+        "params": {"scan": {"type": "path", "each": True}},
+        "inputs": {"x": {"file": "${scan}", "dataset": "x"}},
+        "outputs": {"x": "x"},
+    }
+    (gp.folder / "elsewhere").mkdir()
+    (gp.folder / "out").mkdir()
+    (gp.folder / "out" / f"scan={taken}").symlink_to(gp.folder / "elsewhere")
+    prefix = ["timeout", "60", *mpirun(ranks)]
+    done = gp.run(recipe, "--set=scan=a.h5,b.h5", "--force", prefix=prefix, directory="out", status=2)
+    assert done.stdout.splitlines() == [{"a": "scan=b/x: 2", "b": "scan=a/x: 1"}[taken]]
+    assert not any((gp.folder / "elsewhere").iterdir())
