@@ -31,16 +31,17 @@ struct Header {
     }
 };
 
-void read_remark(Group &group, const string &line) {
+void read_remark(Group &group, const string &remark) {
+    const string line = gemmi::to_upper(remark);
     const size_t colon = line.find(':');
-    const string value = gemmi::trim_str(line.substr(colon + 1));
+    const string value = gemmi::trim_str(remark.substr(colon + 1)); /* chains a and A differ */
     const std::vector<string> words = gemmi::split_str_multi(value);
     const auto has = [&](const char *key) { return line.find(key) < colon; };
     if (has("RESIDUE RANGE") && (words.size() == 4 || words.size() == 2))
         group.ranges.push_back({words.size() == 4 ? words[0] : "",
                                 gemmi::string_to_int(words[words.size() / 2 - 1], false),
                                 gemmi::string_to_int(words.back(), false)});
-    group.holds_all |= has("SELECTION") && value == "ALL";
+    group.holds_all |= has("SELECTION") && gemmi::to_upper(value) == "ALL";
     char *next = const_cast<char *>(value.c_str());
     for (int axis = 0; has("ORIGIN") && axis < 3; axis++)
         group.origin.at(axis) = std::strtod(next, &next);
@@ -61,7 +62,7 @@ Header header_of(const std::vector<string> &remarks) {
         if (line.find("TLS GROUP :") != string::npos)
             header.groups.emplace_back();
         else if (!header.groups.empty() && line.find(':') != string::npos)
-            read_remark(header.groups.back(), line);
+            read_remark(header.groups.back(), remark);
     }
     return header;
 }

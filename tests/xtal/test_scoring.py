@@ -231,6 +231,13 @@ def test_tls_is_added_to_residual_b_alone(gp, is_residual):
     assert total == pytest.approx(want[:, [0, 1, 2, 0, 0, 1], [0, 1, 2, 1, 2, 2]], abs=1e-3)
 
 
+def test_tls_tells_chains_apart_by_their_case(gp):
+    header = "REMARK   3   ATOM RECORD CONTAINS RESIDUAL B FACTORS ONLY\n" + TLS.replace("  A   ", "  a   ")
+    model = helix(helix(), (45, 13, 16), "a")
+    u = gp.read(gp.write("model.pdb", header + model.make_pdb_string()), "f.u")
+    assert u.any(axis=1).tolist() == [at.chain.name == "a" and at.residue.seqid.num <= 9 for at in model[0].all()]
+
+
 def test_residual_b_with_groups_that_cannot_be_read_is_refused(gp):
     header = "REMARK   3   ATOM RECORD CONTAINS RESIDUAL B FACTORS ONLY\n" + TLS.replace("RESIDUE RANGE", "SELECTION")
     gp.refuses(reading(gp.write("model.pdb", header + helix().make_pdb_string()), "f.b"), "TLSANL, or set tls=false")
