@@ -53,7 +53,10 @@ void add_ions(gemmi::MonLib &library, const gemmi::Model &member) {
         const string &name = at.residue->name;
         const bool is_alone = std::all_of(at.residue->atoms.begin(), at.residue->atoms.end(),
                                           [&](const gemmi::Atom &atom) { return atom.name == at.atom->name; });
-        if (!is_alone || library.monomers.count(name))
+        if (!is_alone)
+            continue;
+        gemmi::Residue respelt = *at.residue; /* SOL, for one, is a water */
+        if (respell(respelt, library))
             continue;
         ChemComp &ion = library.monomers[name];
         ion.name = name;

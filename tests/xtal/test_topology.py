@@ -113,6 +113,14 @@ def test_a_ligand_without_a_dictionary_is_refused(gp):
     gp.refuses(recipe_for(gp, model, {"t": "t"}, ligands=files[:1]), r"no dictionary for residue LG2 \(B 51\).*ligands")
 
 
+@pytest.mark.parametrize(("residue", "atom"), [("HOH", "O"), ("SOL", "OW"), ("TIP", "OH2")])
+def test_a_water_is_linked_to_no_ligand_however_it_is_spelt(gp, residue, atom):
+    model, files = with_ligands(gp)
+    dry = bonds_of(gp, model, ligands=files)
+    add_residue(model, residue, 61, {atom: (0.5, 2.4, 1)}, "W")
+    assert bonds_of(gp, model, ligands=files) == dry
+
+
 def test_a_metal_gets_ideal_distances_and_a_near_water_gets_no_bond(gp):
     model = helix()
     path = [place_of(model, 7, name) for name in ("CA", "CB", "SG")]
