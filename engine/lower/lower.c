@@ -201,11 +201,11 @@ int64_t lower_integer(Lowering *lowering, const Expr *expr, const char *key, int
     return value;
 }
 
-bool lower_condition(Lowering *lowering, const Expr *when) {
-    if (!when)
+bool lower_condition(Lowering *lowering, const Expr *expr, const char *key) {
+    if (!expr)
         return true;
-    Term term = lower(lowering, when, "when");
-    return truth(lowering->graph, &term, "'when'");
+    Term term = lower(lowering, expr, "when"); /* the label keys the random numbers, which stored runs repeat */
+    return truth(lowering->graph, &term, gp_printf(lowering->graph, "'%s'", key));
 }
 
 static Term lower_words(Lowering *lowering, const gp_parameter *setting, const Expr *list, const char *label) {

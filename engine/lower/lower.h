@@ -10,8 +10,8 @@ Term lower(Lowering *lowering, const Expr *expr, const char *label);
 Term lower_name(Lowering *lowering, const char *name);
 gp_value *lower_tensor(Lowering *lowering, const Expr *expr, const char *label);
 int64_t lower_integer(Lowering *lowering, const Expr *expr, const char *key, int64_t least);
-bool lower_condition(Lowering *lowering, const Expr *when);              /* true if there is none */
-bool lower_dtype(Lowering *lowering, const Expr *expr, gp_dtype *dtype); /* false if there is none */
+bool lower_condition(Lowering *lowering, const Expr *expr, const char *key); /* true if there is none */
+bool lower_dtype(Lowering *lowering, const Expr *expr, gp_dtype *dtype);     /* false if there is none */
 /* These take a choice or a text as a bare word. `spare` more arguments will fit. */
 Term lower_setting(Lowering *lowering, const gp_parameter *setting, const Expr *value, const char *label);
 Argument *lower_bindings(Lowering *lowering, const gp_op *op, const Bindings *bindings, int spare);

@@ -116,7 +116,7 @@ static void check_divergence(const Loop *loop) {
     Solver *solver = loop->solver;
     const int sign = direction(loop);
     if (sign == 0 || loop->book.first_step == 0 || loop->book.history->steps.count == 0 || solver->graph->guesses ||
-        (loop->stage->may_rise && lower_condition(solver->lowering, loop->stage->may_rise)))
+        (loop->stage->may_rise && lower_condition(solver->lowering, loop->stage->may_rise, "may_rise")))
         return;
     const LossTrend trend = trend_of(loop, sign);
     if (!is_far_worse(&trend, trend.end))

@@ -5,7 +5,7 @@
 #include "lower/variables.h"
 
 static void add_listed(Lowering *lowering, Arena *arena, Objective *objective, const Trained *listing) {
-    if (!lower_condition(lowering, listing->when))
+    if (!lower_condition(lowering, listing->when, "when"))
         return;
     lowering->graph->where = listing->name->where;
     Leaves leaves = variables_named(lowering, listing->name->text ? listing->name->text : "");

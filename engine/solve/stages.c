@@ -19,7 +19,7 @@ typedef struct {
 static void enter(void *context) {
     StageEntry *entry = context;
     const Stage *stage = entry->stage;
-    entry->enabled = lower_condition(entry->solver->lowering, stage->when);
+    entry->enabled = lower_condition(entry->solver->lowering, stage->when, "when");
     if (entry->enabled && stage->kind == STAGE_REPEAT)
         entry->repeats = lower_integer(entry->solver->lowering, stage->repeat, "repeat", 0);
     if (entry->enabled && stage->kind == STAGE_ASSIGN) {
@@ -49,7 +49,7 @@ static void lose_shapes(Solver *solver, const Stage *stage, Outcome outcome) {
 
 static void test_until(void *context) {
     StageEntry *entry = context;
-    entry->enabled = !lower_condition(entry->solver->lowering, entry->stage->until);
+    entry->enabled = !lower_condition(entry->solver->lowering, entry->stage->until, "until");
 }
 
 static Outcome try_until(StageEntry *entry) {

@@ -139,12 +139,11 @@ static void add_files(const OutputLowering *l, const char *name, const OutputTen
 }
 
 /* A list of texts, or a vector of numbers. The result ends with NULL. */
-static const char *const *lower_headings(Lowering *lowering, const Expr *expr) {
+static const char *const *texts_of(Lowering *lowering, Term term, const char *what) {
     Graph *graph = lowering->graph;
-    const Term term = lower(lowering, expr, "headings");
     int count;
-    const double *numbers = term.tensor ? term_reals(graph, &term, "'headings'", &count) : NULL;
-    const char *const *texts = term.tensor ? NULL : term_texts(graph, &term, "'headings'", &count);
+    const double *numbers = term.tensor ? term_reals(graph, &term, what, &count) : NULL;
+    const char *const *texts = term.tensor ? NULL : term_texts(graph, &term, what, &count);
     const char **headings = NEW_ARRAY(lowering->arena, const char *, count + 1);
     for (int i = 0; i < count; i++)
         headings[i] = texts ? texts[i] : text_format(lowering->arena, "%.7g", numbers[i]);
@@ -155,7 +154,7 @@ static const char *const *lower_headings(Lowering *lowering, const Expr *expr) {
 static const char *const *lower_captions(Lowering *lowering, const Expr *expr) {
     const Term term = lower(lowering, expr, "captions");
     if (!term.tensor || term.tensor->type.rank != 2)
-        return lower_headings(lowering, expr);
+        return texts_of(lowering, term, "'captions'");
     const int64_t *shape = term.tensor->type.shape;
     const int64_t *codes = gp_known(gp_cast(term.tensor, GP_INT64));
     const char **captions = NEW_ARRAY(lowering->arena, const char *, shape[0] + 1);
@@ -172,7 +171,7 @@ static void choose_look(Lowering *lowering, OutputTensor *tensor) {
     Graph *graph = lowering->graph;
     const Output *output = tensor->output;
     if (output->headings)
-        tensor->headings = lower_headings(lowering, output->headings);
+        tensor->headings = texts_of(lowering, lower(lowering, output->headings, "headings"), "'headings'");
     if (output->captions)
         tensor->captions = lower_captions(lowering, output->captions);
     if (!output->show)
@@ -193,7 +192,7 @@ static void lower_output(void *context) {
     Lowering *lowering = l->lowering;
     const Output *output = l->output;
     Outputs *outputs = l->outputs;
-    if (!lower_condition(lowering, output->when))
+    if (!lower_condition(lowering, output->when, "when"))
         return;
     Term lowered = lower(lowering, output->value, output->name);
     Term term = term_expanded(lowering->graph, lowering->graph->scratch, &lowered);
@@ -204,7 +203,8 @@ static void lower_output(void *context) {
             continue;
         OutputTensor tensor = {text_format(lowering->arena, "%s%s", output->name, leaf->path),
                                gp_settle(term_tensor(lowering->graph, leaf->term, "an output")),
-                               output->compressed && lower_condition(lowering, output->compressed), .output = output};
+                               output->compressed && lower_condition(lowering, output->compressed, "compressed"),
+                               .output = output};
         choose_look(lowering, &tensor);
         tensor.thumbnails = thumbnails_create(lowering->arena, &tensor.value->type, tensor.show, tensor.headings);
         PUSH(lowering->arena, outputs->tensors, tensor);

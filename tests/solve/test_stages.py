@@ -185,3 +185,8 @@ def test_an_ops_warning_is_given_once_although_an_output_shares_the_node(gp):
 def test_a_repeat_ends_after_the_round_that_meets_its_condition(gp):
     stage = {"repeat": 9, "until": "at_start(x) > 5", "stages": [{"assign": {"x": "2 * x"}}]}
     assert gp.run({"variables": {"x": {"init": 1}}, "stages": [stage], "outputs": {"x": "x"}}).outputs["x"] == 8
+
+
+def test_a_mistake_in_a_condition_names_its_key(gp):
+    stage = {"repeat": 2, "until": "[1, 2]", "stages": [{"assign": {"x": "2 * x"}}]}
+    gp.refuses({"variables": {"x": {"init": 1}}, "stages": [stage], "outputs": {"x": "x"}}, "'until' must be one")
