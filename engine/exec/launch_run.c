@@ -100,7 +100,7 @@ static bool run_collect(const Launch *launch, int index) {
     if (!loop)
         loop = batch_loop_create(arena, launch->session, launch->plan->steps.items[index]->nodes.items[0],
                                  partials_of(launch));
-    bool ok = loop && (launch->session->device->dry || batch_loop_run(loop, launch->arguments));
+    bool ok = loop && (session_is_dry(launch->session) || batch_loop_run(loop, launch->arguments));
     arena_destroy(arena);
     return ok;
 }
@@ -212,7 +212,7 @@ static bool can_replay(const Launch *launch) {
 
 bool launch_run(Launch *launch, void *const *outputs) {
     Session *session = launch->session;
-    if (session->device->dry || launch->plan->steps.count == 0)
+    if (session_is_dry(session) || launch->plan->steps.count == 0)
         return rehearse(launch);
     /* The first run loads what the kernels and libraries need, which cannot be recorded or fairly timed. */
     bool warm = launch->runs++ > 0;

@@ -1,4 +1,4 @@
-/* Runs a launch: step by step, or as a replay of its CUDA graph. It allocates nothing on the device. */
+/* Runs a launch: step by step, or as a replay of its CUDA graph. */
 #ifndef EXEC_LAUNCH_RUN_H
 #define EXEC_LAUNCH_RUN_H
 

@@ -319,7 +319,7 @@ void prefetch_rewind(Prefetch *p) {
 }
 
 bool prefetch_advance(Prefetch *p, int64_t step) {
-    if (p->session->device->dry)
+    if (session_is_dry(p->session))
         return true;
     if (!p->started && !start(p, step))
         return false;

@@ -61,7 +61,7 @@ bool session_is_live(Session *session, const gp_value *value) {
 }
 
 bool session_owns(const Session *session, const gp_value *value) {
-    return session->is_host ? value->on_host || session->peer->device->dry : !value->on_host;
+    return session->is_host ? value->on_host || session_is_dry(session->peer) : !value->on_host;
 }
 
 void session_bind(Session *session, gp_value *slot, void *data, bool live) {
@@ -310,9 +310,9 @@ Outcome session_fetch(Session *session, gp_value *value, const void **host) {
     value = value->actual;
     if ((*host = literal_data(value)))
         return BUILT;
-    if (session->device->dry && (value->depends || !cheap_enough(session->peer, value)))
+    if (session_is_dry(session) && (value->depends || !cheap_enough(session->peer, value)))
         return BUILD_UNKNOWN;
-    if (session->device->dry || !session_owns(session, value))
+    if (session_is_dry(session) || !session_owns(session, value))
         return session_fetch(session->peer, value, host);
     if (!session_compute(session, &value, 1))
         return BUILD_FAILED;

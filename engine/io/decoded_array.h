@@ -5,6 +5,6 @@
 #include "core/readable.h"
 #include "gradpipe_op.h"
 
-const Readable *decoded_array(Arena *arena, const char *name, const gp_planes *planes); /* in decoded_array.c */
+const Readable *decoded_array(Arena *arena, const char *name, const gp_planes *planes);
 
 #endif

@@ -16,13 +16,9 @@ const void *hdf5_read_whole(const Hdf5File *file, Arena *arena, const char *path
     const Readable *dataset = hdf5_dataset(&borrowed, path, stored_precision(file, scratch, path), NULL, 0, &why);
     void *data = NULL;
     if (dataset) {
-        Window window = {0};
+        const Window window = window_of_all(&dataset->type);
         *type = dataset->type;
         data = arena_alloc(arena, (size_t)type_bytes(type));
-        for (int axis = 0; axis < type->rank; axis++) {
-            window.step[axis] = 1;
-            window.count[axis] = type->shape[axis];
-        }
         why = gp_size(type) > 0 ? readable_read(scratch, dataset, &window, data) : NULL;
     }
     arena_destroy(scratch);

@@ -118,8 +118,7 @@ static Term param_term(Lowering *lowering, const Definition *definition) {
     params_note_use(lowering->model, definition, param);
     if (param->missing && lowering->graph->diagnostics->errors == 0)
         params_report_missing(lowering->model, definition);
-    if (param->missing)
-        graph_escape(lowering->graph, BUILD_FAILED);
+    graph_require(lowering->graph, !param->missing);
     return param->term;
 }
 

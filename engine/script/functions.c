@@ -416,7 +416,7 @@ static int refuse_comparison(lua_State *lua) {
 }
 
 static void push_op(lua_State *lua, const gp_op *op) {
-    lua_pushlightuserdata(lua, arena_copy(script_of(lua)->arena, &(Function){op, plain_ports(op)}, sizeof(Function)));
+    lua_pushlightuserdata(lua, NEW_WITH(script_of(lua)->arena, Function, op, plain_ports(op)));
 }
 
 static void set_op(lua_State *lua, const char *key, const gp_op *op, lua_CFunction function) {

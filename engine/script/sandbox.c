@@ -147,7 +147,7 @@ static int find_module(lua_State *lua) {
 
 static int print(lua_State *lua) {
     const Script *script = script_of(lua);
-    if (!script->session->device->dry)
+    if (!session_is_dry(script->session))
         report_note(script->graph->diagnostics, "%s", luaL_checkstring(lua, 1));
     return 0;
 }

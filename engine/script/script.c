@@ -310,7 +310,7 @@ static int finish_step(lua_State *lua) {
     const Bounding *bounding = lua_touserdata(lua, 1);
     Script *script = script_of(lua);
     lua_rawgeti(lua, LUA_REGISTRYINDEX, script->stash);
-    bool check = *bounding == CLAMP_IF_OUTSIDE && !script->session->device->dry;
+    bool check = *bounding == CLAMP_IF_OUTSIDE && !session_is_dry(script->session);
     for (int i = 0; check && i < script->variable_count; i++) {
         lua_rawgeti(lua, -1, 2 * i + 1);
         check = !tensor_test(lua, -1)->value; /* a pending write makes the evaluation stale anyway */

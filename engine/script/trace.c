@@ -49,7 +49,7 @@ Tensor *tensor_push(lua_State *lua, gp_value *value) {
 
 Tensor *tensor_push_lent(lua_State *lua, Stored stored, int kind) {
     Tensor *tensor = tensor_push_blank(lua);
-    tensor->storage = arena_copy(script_of(lua)->arena, &(Storage){stored, .kind = kind}, sizeof(Storage));
+    tensor->storage = NEW_WITH(script_of(lua)->arena, Storage, stored, .kind = kind);
     return tensor;
 }
 
@@ -148,7 +148,7 @@ void trace_flush(lua_State *lua) {
     for (int i = 0; i < script->logs.count; i++)
         add_target(script, script->logs.items[i].value, NULL, script->logs.items[i].cell);
 
-    script_check(lua, run_targets(script) ? BUILT : BUILD_FAILED);
+    script_check(lua, outcome_of(run_targets(script)));
     script->trace++;
     script->pending_count = script->argument_count = script->number_count = script->operations = script->logs.count = 0;
 }
@@ -167,7 +167,7 @@ void tensor_download(lua_State *lua, int index, void *host) {
     const Slot *slot = tensor->value ? slot_of(tensor->value->actual) : NULL;
     if (tensor->value && !(slot && slot->kind == SLOT_ARGUMENT))
         trace_flush(lua);
-    script_check(lua, session->device->dry ? BUILD_UNKNOWN : script->host->wait(script->host->context));
+    script_check(lua, session_is_dry(session) ? BUILD_UNKNOWN : script->host->wait(script->host->context));
     if (tensor->value)
         device_download(session->device, host, session_state(session, tensor->value->actual)->data, (int64_t)bytes);
     else

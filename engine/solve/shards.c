@@ -55,7 +55,7 @@ void shards_build(Evaluation *e) {
     graph->label = "shards";
     Target *targets = NEW_ARRAY(e->arena, Target, count);
     for (int i = 0; i < count; i++) {
-        s->parts[i] = session->device->dry ? s->record : s->record + offsets[i];
+        s->parts[i] = session_is_dry(session) ? s->record : s->record + offsets[i];
         gp_value *total = session_new_slot(session, &e->merged.items[i], e->outputs.items[i]);
         targets[i] = (Target){joined(e, i, total, session_new_slot(session, &made[i].value->type, s->parts[i])), total};
     }

@@ -120,15 +120,15 @@ static Hdf5Writer *begin_file(const Checkpoints *c, Arena *arena, const char *pa
 void checkpoint_keep_last_good(void *context) {
     const RunDirectory *run_dir = context;
     const Checkpoints *c = run_dir->checkpoints;
-    if (c->run_dir->ranks->rank > 0 || !c->run_dir->path)
+    if (run_dir->ranks->rank > 0 || !run_dir->path)
         return;
     Arena *arena = arena_create(c->arena);
-    const char *path = path_join(arena, c->run_dir->path, LAST_GOOD_NAME);
+    const char *path = path_join(arena, run_dir->path, LAST_GOOD_NAME);
     const char *partial = partial_until_freed(arena, path);
     lock_library(arena);
-    if (!hdf5_finish(begin_file(c, arena, partial)) && !input_log_includes(c->run_dir->model->inputs, path) &&
-        !manifest_publish(c->run_dir->manifest, LAST_GOOD_NAME, partial, true))
-        report_context(c->run_dir->diagnostics, NOWHERE, "the variables as that step found them are in '%s'", path);
+    if (!hdf5_finish(begin_file(c, arena, partial)) && !input_log_includes(run_dir->model->inputs, path) &&
+        !manifest_publish(run_dir->manifest, LAST_GOOD_NAME, partial, true))
+        report_context(run_dir->diagnostics, NOWHERE, "the variables as that step found them are in '%s'", path);
     arena_destroy(arena);
 }
 
@@ -139,7 +139,7 @@ static bool write_file(Checkpoints *c, const LoopRecord *loop, bool required) {
     if (!inputs_are_unchanged(run_dir->model->inputs, run_dir->point))
         return false;
     Arena *arena = arena_create(c->arena);
-    const char *path = path_join(arena, c->run_dir->path, CHECKPOINT_NAME);
+    const char *path = path_join(arena, run_dir->path, CHECKPOINT_NAME);
     const char *partial = partial_until_freed(arena, path);
     Arena *locked = lock_library(arena);
     Hdf5Writer *writer = begin_file(c, arena, partial);
@@ -165,15 +165,14 @@ bool checkpoint_save(Checkpoints *c, CheckpointAction action, const LoopRecord *
     RunDirectory *run_dir = c->run_dir;
     const double began = clock_seconds();
     if (!session_finish(run_dir->session, NULL) ||
-        (c->run_dir->path && !c->file && run_dir->ranks->rank == 0 && !write_file(c, loop, true)))
+        (run_dir->path && !c->file && run_dir->ranks->rank == 0 && !write_file(c, loop, true)))
         return false;
     ranks_max(run_dir->ranks, 0); /* the others start their clocks when it is written */
     checkpoint_put_off(c, clock_seconds() - began);
-    if (action == SAVE_AND_STOP && !c->run_dir->path)
+    if (action == SAVE_AND_STOP && !run_dir->path)
         report_stop(run_dir->diagnostics, "stopped");
     else if (action == SAVE_AND_STOP)
-        report_stop(run_dir->diagnostics, "stopped at the checkpoint in '%s'; add --resume to carry on",
-                    c->run_dir->path);
+        report_stop(run_dir->diagnostics, "stopped at the checkpoint in '%s'; add --resume to carry on", run_dir->path);
     return action != SAVE_AND_STOP;
 }
 

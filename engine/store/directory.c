@@ -133,21 +133,21 @@ void directory_tidy(const RunDirectory *run_dir) {
     assert(run_dir->lock);
     static const char prefix[] = "." RESULT_NAME ".";
     const Checkpoints *c = run_dir->checkpoints;
-    DIR *listing = opendir(c->run_dir->path);
+    DIR *listing = opendir(run_dir->path);
     for (const struct dirent *entry; listing && (entry = readdir(listing));) {
-        if (strncmp(entry->d_name, prefix, strlen(prefix)) != 0)
+        if (!text_starts_with(entry->d_name, prefix))
             continue;
         const int64_t number = strtoll(entry->d_name + strlen(prefix), NULL, 10);
         bool needed = false;
         for (int i = 0; i < c->partials.entries.count; i++)
             needed |= c->partials.entries.items[i]->file == number;
         if (!needed)
-            remove(unfinished_result(run_dir->arena, c->run_dir->path, number));
+            remove(unfinished_result(run_dir->arena, run_dir->path, number));
     }
     if (listing)
         closedir(listing);
     Arena *arena = arena_create(run_dir->arena);
-    partial_until_freed(arena, path_join(arena, c->run_dir->path, CHECKPOINT_NAME));
+    partial_until_freed(arena, path_join(arena, run_dir->path, CHECKPOINT_NAME));
     remove_own(run_dir, arena, LAST_GOOD_NAME);
     remove_own(run_dir, arena, FAILURE_REPORT_NAME);
     arena_destroy(arena);

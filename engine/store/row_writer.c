@@ -122,7 +122,7 @@ static bool begin_batch_loop(RowWriter *w) {
     if (!session_compute(session, node->inputs, node->input_count) ||
         !(w->batch_loop = batch_loop_create(w->arena, session, node, session->partials)))
         return false;
-    if (session->device->dry)
+    if (session_is_dry(session))
         return true;
     Scalar *inputs = NEW_ARRAY(w->arena, Scalar, node->input_count);
     for (int i = 0; i < node->input_count; i++)

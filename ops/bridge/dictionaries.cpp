@@ -65,10 +65,6 @@ void add_ions(gemmi::MonLib &library, const gemmi::Model &member) {
     }
 }
 
-bool has_atom(const ChemComp &compound, const string &name) {
-    return compound.find_atom(name) != compound.atoms.end();
-}
-
 string spelling_in(const ChemComp &compound, const gemmi::Atom &atom) {
     string name = atom.name;
     if (!has_atom(compound, name))
@@ -128,6 +124,10 @@ void set_group(gemmi::MonLib & /* library */, ChemComp &compound, const string &
     compound.set_group(group);
 }
 #endif
+
+bool has_atom(const ChemComp &compound, const string &name) {
+    return compound.find_atom(name) != compound.atoms.end();
+}
 
 void add_atom(ChemComp &compound, const string &name, gemmi::Element element) {
 #ifdef GEMMI_HEADERS_ONLY

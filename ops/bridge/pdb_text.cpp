@@ -31,7 +31,7 @@ using Lines = std::vector<string>;
 enum { NAME = 12, RESIDUE = 17, CHAIN = 21, SEGMENT = 72, ELEMENT = 76 }; /* columns, from 0 */
 
 bool is_atom(const string &line) {
-    return gemmi::starts_with(line, "ATOM") || gemmi::starts_with(line, "HETATM");
+    return is_record(line, {"ATOM", "HETATM"});
 }
 
 void mend_atom_line(string &line, const string &place) {

@@ -31,7 +31,7 @@ string refusal_of(const gemmi::Chain &chain, const Residue &residue, const gemmi
         return "there is no dictionary for residue " + describe(chain, residue) +
                "; give one in 'ligands', or the monomer library in 'monomers'";
     for (const gemmi::Atom &atom : residue.atoms)
-        if (!atom.is_hydrogen() && compound->find_atom(atom.name) == compound->atoms.end())
+        if (!atom.is_hydrogen() && !has_atom(*compound, atom.name))
             return "atom " + atom.name + " of residue " + describe(chain, residue) +
                    " is not in that residue's dictionary; rename it, or give another dictionary in 'ligands'";
     return "";

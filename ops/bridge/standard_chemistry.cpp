@@ -74,7 +74,7 @@ Restraints restraints_of(const Words &items) {
 void add_bonded_atoms(gemmi::ChemComp &compound) {
     for (const Restraints::Bond &bond : compound.rt.bonds)
         for (const string &name : {bond.id1.atom, bond.id2.atom})
-            if (compound.find_atom(name) == compound.atoms.end())
+            if (!has_atom(compound, name))
                 add_atom(compound, name, gemmi::Element(name == "SE" ? name : name.substr(0, 1)));
 }
 
@@ -119,7 +119,7 @@ void complete_amino_acid(gemmi::MonLib &library, gemmi::ChemComp &compound, cons
     Restraints &rt = compound.rt;
     if (rt.are_bonded(string("N"), string("CD")))
         set_group(library, compound, "P-peptide");
-    if (compound.find_atom("OXT") != compound.atoms.end() || !rt.are_bonded(string("C"), string("O")))
+    if (has_atom(compound, "OXT") || !rt.are_bonded(string("C"), string("O")))
         return;
     rt.bonds.erase(rt.find_bond(string("C"), string("O")));
     gemmi::vector_remove_if(rt.angles, [](const Restraints::Angle &angle) { return angle.id2 == "C"; });

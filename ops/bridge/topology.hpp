@@ -16,6 +16,7 @@ void add_standard_chemistry(gemmi::MonLib &library);
 gemmi::MonLib read_dictionaries(Dictionaries dictionaries, const OwnedModel &model);
 std::string group_of(const gemmi::ChemComp &compound);
 void set_group(gemmi::MonLib &library, gemmi::ChemComp &compound, const std::string &group);
+bool has_atom(const gemmi::ChemComp &compound, const std::string &name);
 void add_atom(gemmi::ChemComp &compound, const std::string &name, gemmi::Element element);
 /* Renames the residue and its atoms as the dictionary has them. Returns that, or NULL if there is none. */
 const gemmi::ChemComp *respell(gemmi::Residue &residue, const gemmi::MonLib &library);

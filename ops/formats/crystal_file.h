@@ -44,4 +44,12 @@ gp_value *radiation_flags(gp_graph *graph, unsigned radiations);
 
 gp_value *miller_indices(gp_graph *graph, const ReflectionTable *table);
 
+static inline bool is_in_conformer(const AtomicModel *model, int32_t atom, int32_t conformer) {
+    return !model->conformer[atom] || !conformer || model->conformer[atom] == conformer;
+}
+
+static inline bool coexist(const AtomicModel *model, int32_t a, int32_t b) {
+    return is_in_conformer(model, a, model->conformer[b]);
+}
+
 #endif

@@ -131,7 +131,7 @@ const gp_format MMCIF_READER = {
 const AtomicModel *model_setting(const gp_call *call, int parameter) {
     gp_file *file = gp_input_setting(call, parameter);
     if (file && gp_file_format(file) != &PDB_READER && gp_file_format(file) != &MMCIF_READER)
-        gp_fail(gp_graph_of(call), "'%s' must be a PDB or mmCIF model, and '%s' is not",
-                gp_op_of(call)->parameters[parameter].name, gp_file_name(file));
+        gp_fail(gp_graph_of(call), "'%s' must be a PDB or mmCIF model, and '%s' is not", port_name(call, parameter),
+                gp_file_name(file));
     return file ? gp_file_kept(file) : NULL;
 }

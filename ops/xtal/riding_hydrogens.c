@@ -29,10 +29,6 @@ typedef struct {
     TableBuilder frames, mixes, arms, offsets, order, parents, sources, elements, starts, pairs;
 } Riding;
 
-static bool is_in_conformer(const AtomicModel *model, int32_t atom, int32_t conformer) {
-    return !model->conformer[atom] || !conformer || model->conformer[atom] == conformer;
-}
-
 /* Up to `most` of them but for `except`, in one conformer. Returns how many there are. */
 static int neighbours_of(const Riding *r, int32_t atom, int32_t except, int32_t *conformer, int32_t *found, int most) {
     int count = 0;
@@ -131,8 +127,7 @@ static int32_t parent_of(const AtomicModel *model, int32_t hydrogen) {
         other--;
     for (; other < model->atoms && model->residue[other] == model->residue[hydrogen]; other++) {
         difference3(model->xyz + 3 * (int64_t)other, model->xyz + 3 * (int64_t)hydrogen, step);
-        if (model->element[other] != HYDROGEN && is_in_conformer(model, other, model->conformer[hydrogen]) &&
-            dot3(step, step) < least) {
+        if (model->element[other] != HYDROGEN && coexist(model, other, hydrogen) && dot3(step, step) < least) {
             least = dot3(step, step);
             parent = other;
         }
@@ -152,7 +147,7 @@ static void add_given_hydrogen(Riding *r, int32_t hydrogen) {
     }
     int best = -1;
     for (int i = 0; i < sites->count; i++)
-        if (!(sites->takers[i] && is_in_conformer(model, sites->takers[i] - 1, model->conformer[hydrogen])) &&
+        if (!(sites->takers[i] && coexist(model, sites->takers[i] - 1, hydrogen)) &&
             (best < 0 || dot3(sites->arms[i], arm) > dot3(sites->arms[best], arm)))
             best = i;
     if (best >= 0)

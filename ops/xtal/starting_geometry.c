@@ -13,10 +13,6 @@ typedef struct {
     Adjacency bonds;
 } Reading;
 
-static bool coexist(const AtomicModel *model, int32_t a, int32_t b) {
-    return !model->conformer[a] || !model->conformer[b] || model->conformer[a] == model->conformer[b];
-}
-
 static void arm(const AtomicModel *model, int64_t from, int64_t to, double out[3]) {
     difference3(model->xyz + 3 * to, model->xyz + 3 * from, out);
 }
