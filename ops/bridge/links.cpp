@@ -1,6 +1,7 @@
 /* The bonds between residues that no polymer accounts for: those that the file lists, and those that it leaves out. */
 #include "bridge/topology.hpp"
 
+#include <gemmi/calculate.hpp>
 #include <gemmi/resinfo.hpp>
 
 #include <set>
