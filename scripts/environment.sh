@@ -94,11 +94,12 @@ install_with_apt() {
         "${wanted[@]}" >/dev/null
 }
 
+conda_program() { type -P micromamba || type -P mamba || type -P conda || type -P "${CONDA_EXE:-}"; }
+
 # Libraries from conda-forge need its compilers, so the environment gets everything, not only what is missing.
 install_with_conda() {
     local tool wanted action=create
-    tool=$(type -P micromamba || type -P mamba || type -P conda || echo "${CONDA_EXE:-}")
-    [[ -n $tool ]] || return 1
+    tool=$(conda_program) || return 1
     [[ ! -d $root/.env/conda-meta ]] || action=install
     read -ra wanted <<<"$(packages conda all "$@")"
     echo "Installing into $root/.env from conda-forge: ${wanted[*]}" >&2
