@@ -95,7 +95,7 @@ def model_in_a_map(engine: Engine, times: int) -> Params:
 
 def ensemble(engine: Engine, times: int) -> Params:
     files = {"model": engine.data_file("xtal/1cbs.cif"), "data": engine.data_file("xtal/1cbs.mtz")}
-    return files | {"members": 8 * times, "cycles": 2}
+    return files | {"monomers": engine.data_file("xtal/monomers"), "members": 8 * times, "cycles": 2}
 
 
 def fields(engine: Engine, times: int) -> Params:
