@@ -64,7 +64,7 @@ def contents(directory):
 
 def assert_same(got, want, path=""):
     if isinstance(want, dict):
-        assert got.keys() == want.keys(), path
+        assert got.keys() == want.keys(), (path, got.keys() ^ want.keys())
         for name in want:
             assert_same(got[name], want[name], f"{path}/{name}")
     else:

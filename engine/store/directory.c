@@ -129,6 +129,14 @@ static bool remove_own(const RunDirectory *run_dir, Arena *arena, const char *na
     return ownership == FILE_ABSENT;
 }
 
+/* A kill may leave these, and the run that follows need not write them again. */
+static void remove_half_written(Arena *arena, const char *directory) {
+    partial_until_freed(arena, path_join(arena, directory, CHECKPOINT_NAME));
+    partial_until_freed(arena, path_join(arena, directory, MANIFEST_NAME));
+    for (const char *const *name = BY_PRODUCTS; *name; name++)
+        partial_until_freed(arena, path_join(arena, directory, *name));
+}
+
 void directory_tidy(const RunDirectory *run_dir) {
     assert(run_dir->lock);
     static const char prefix[] = "." RESULT_NAME ".";
@@ -147,7 +155,7 @@ void directory_tidy(const RunDirectory *run_dir) {
     if (listing)
         closedir(listing);
     Arena *arena = arena_create(run_dir->arena);
-    partial_until_freed(arena, path_join(arena, run_dir->path, CHECKPOINT_NAME));
+    remove_half_written(arena, run_dir->path);
     remove_own(run_dir, arena, LAST_GOOD_NAME);
     remove_own(run_dir, arena, FAILURE_REPORT_NAME);
     arena_destroy(arena);

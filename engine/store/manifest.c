@@ -10,9 +10,6 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-/* Each line is a fingerprint, a space and a name, and ends with a NUL. A name may have several lines. */
-static const char MANIFEST_NAME[] = ".gradpipe.files";
-
 enum { MOST_HASHED_BYTES = 256 << 20 }; /* further files are known by their size and time */
 
 typedef struct {

@@ -5,6 +5,9 @@
 
 #include "io/hdf5_file.h"
 
+/* Each line is a fingerprint, a space and a name, and ends with a NUL. A name may have several lines. */
+#define MANIFEST_NAME ".gradpipe.files"
+
 typedef struct Manifest Manifest;
 
 typedef enum { FILE_ABSENT, FILE_OWN, FILE_CHANGED, FILE_FOREIGN } Ownership;

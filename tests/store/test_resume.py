@@ -215,6 +215,16 @@ def test_resuming_a_finished_run_changes_nothing(gp):
     assert (first.directory / "result.h5").stat().st_mtime_ns == written
 
 
+@pytest.mark.parametrize("name", [".gradpipe.files", "checkpoint.h5", "preview.png", "last_good.h5", "report.html"])
+def test_resuming_a_finished_run_removes_what_a_kill_left_half_written(gp, name):
+    recipe = {"outputs": {"one": "1"}}
+    directory = gp.run(recipe, directory="out").directory
+    whole = sorted(directory.iterdir())
+    (directory / f".{name}.partial").write_text("cut short")
+    gp.run(recipe, "--resume", directory="out")
+    assert sorted(directory.iterdir()) == whole
+
+
 def test_a_full_disk_leaves_the_last_checkpoint(gp):
     recipe = minibatches(gp)
     checkpoint = gp.run(recipe, debug="stop=4", status=STOPPED, directory="out").directory / "checkpoint.h5"
