@@ -26,8 +26,25 @@ static gp_value *zero_where(gp_value *condition, gp_value *x) {
     return gp_where(condition, gp_integer(gp_owner(x), 0), x);
 }
 
+/* What is not selected must be finite too, since the next derivative multiplies it by 0. */
+static gp_value *one_where(gp_value *condition, gp_value *x) {
+    return gp_where(condition, gp_integer(gp_owner(x), 1), x);
+}
+
 static gp_value *divide_or_zero(gp_value *a, gp_value *b) {
-    return zero_where(gp_with_integer(GP_EQUAL, b, 0), gp_divide(a, b));
+    gp_value *at_zero = gp_with_integer(GP_EQUAL, b, 0);
+    return zero_where(at_zero, gp_divide(a, one_where(at_zero, b)));
+}
+
+/* The slope of r = a^b. It is 0 by the base where b is 0, and by the exponent where a is. */
+static gp_value *power_slope(gp_value *a, gp_value *b, int input, gp_value *r) {
+    if (input == 1) {
+        gp_value *at_zero = gp_with_integer(GP_EQUAL, a, 0);
+        return gp_multiply(zero_where(at_zero, r), gp_unary(GP_LOG, one_where(at_zero, a)));
+    }
+    gp_value *has_pole = gp_unary(GP_NOT, gp_unary(GP_ISFINITE, gp_divide(gp_integer(gp_owner(a), 1), a)));
+    gp_value *base = one_where(gp_binary(GP_AND, gp_with_integer(GP_EQUAL, b, 0), has_pole), a);
+    return gp_multiply(b, gp_binary(GP_POWER, base, gp_with_integer(GP_SUBTRACT, b, 1)));
 }
 
 /* g times the derivative of r = function(x). */
@@ -87,11 +104,8 @@ static gp_value *of_binary(gp_function function, gp_value *const *inputs, int in
         return input == 0 ? gp_divide(g, b) : negative(gp_multiply(gp_divide(g, b), r));
     case GP_MOD:
         return input == 0 ? g : negative(gp_multiply(g, gp_binary(GP_FLOOR_DIVIDE, a, b)));
-    case GP_POWER: {
-        gp_value *slope = input == 0 ? gp_multiply(b, gp_binary(GP_POWER, a, gp_with_integer(GP_SUBTRACT, b, 1)))
-                                     : gp_multiply(r, gp_unary(GP_LOG, a));
-        return zero_where(gp_with_integer(GP_EQUAL, other, 0), gp_multiply(g, slope));
-    }
+    case GP_POWER:
+        return gp_multiply(g, power_slope(a, b, input, r));
     case GP_ARCTAN2:
         return gp_multiply(g,
                            divide_or_zero(input == 0 ? b : negative(a), gp_add(gp_multiply(a, a), gp_multiply(b, b))));
@@ -179,11 +193,10 @@ gp_value *derivative(const Node *primitive, int input, gp_value *cotangent) {
         return gp_reshape(cotangent, x->type.rank, x->type.shape);
     case NODE_REDUCE:
         return of_reduction(primitive, cotangent);
-    case NODE_CAST:
-    case NODE_NOTICE:
-    case NODE_IDENTITY:
-        return cotangent;
+    case NODE_EMBED:
+        return graph_view(cotangent, x->type.rank, x->type.shape, primitive->detail);
     default:
-        gp_fail(primitive->graph, "an op uses '%s' without stating its own gradient", node_operation(primitive));
+        assert(primitive->kind == NODE_CAST || primitive->kind == NODE_NOTICE || primitive->kind == NODE_IDENTITY);
+        return cotangent;
     }
 }

@@ -130,11 +130,28 @@ static inline gp_value *gp_port(const gp_call *call, int parameter) {
 void gp_set_result(gp_call *call, int output, gp_value *value);
 void gp_set_type(gp_call *call, int output, const gp_type *type);
 
+/* In the `build` of an op with a `backward` kernel: how that is differentiated. Without one of the first two, second
+ * derivatives are refused. Each callback gives gp_set_result a value for every output that is not hidden. */
+/* The outputs themselves, made of other ops. */
+void gp_set_decomposition(gp_call *call, void (*decompose)(gp_call *call));
+/* Their derivatives along gp_direction. These need gradients by the call's inputs, but none by the directions. Where
+ * only `linear` ports move, they must have every derivative that the call has. */
+void gp_set_tangent(gp_call *call, void (*tangent)(gp_call *call));
+/* With a tangent: their second derivatives along gp_direction and gp_second_direction. These need no gradients. Only a
+ * jvp of a jvp asks for them, and the engine finds them itself if the output is one real number. */
+void gp_set_second_tangent(gp_call *call, void (*second_tangent)(gp_call *call));
+/* In a tangent. NULL for a tensor that does not move. */
+gp_value *gp_direction(const gp_call *call, int parameter, int index);
+gp_value *gp_second_direction(const gp_call *call, int parameter, int index);
+void gp_tangent_of_linear(gp_call *call); /* a tangent, for an op that is linear in each tensor that moves */
+
 /* In `rewrite`: the call of `op` whose first output is `value`, or NULL. It sees through names and expansions. */
 const gp_call *gp_producer(gp_call *call, gp_value *value, const gp_op *op);
 
 /* In `gradient`. */
 gp_value *gp_result(const gp_call *call, int output); /* in `rewrite` too */
+/* That of a hidden output is NULL, unless a gradient that read it is being differentiated. An op that does not ask for
+ * it is then refused. */
 gp_value *gp_cotangent(const gp_call *call, int output);
 void gp_set_gradient(gp_call *call, int parameter, int index, gp_value *value);
 
@@ -246,6 +263,8 @@ gp_value *gp_conj(gp_value *z);
 gp_value *gp_inexact(gp_value *x); /* integers become floats */
 gp_value *gp_detach(gp_value *x);
 gp_value *gp_gradient(gp_value *y, gp_value *x);          /* of the real scalar y */
+gp_value *gp_vjp(gp_value *y, gp_value *x, gp_value *v);  /* the adjoint of dy/dx, times v */
+gp_value *gp_jvp(gp_value *y, gp_value *x, gp_value *v);  /* dy/dx times v */
 void gp_promote(gp_value **values, int count);            /* in place, to their common dtype */
 void gp_broadcast_together(gp_value **values, int count); /* in place, to their common shape */
 
@@ -285,6 +304,8 @@ gp_value *gp_reshape(gp_value *x, int rank, const int64_t *shape);
 gp_value *gp_broadcast(gp_value *x, int rank, const int64_t *shape);
 gp_value *gp_transpose(gp_value *x, const int *order);
 gp_value *gp_slice(gp_value *x, int axis, int64_t start, int64_t step, int64_t count);
+/* Zeros of `shape`, with x[i] at start + i step on every axis. */
+gp_value *gp_embed(gp_value *x, const int64_t *shape, const int64_t *start, const int64_t *step);
 
 /* These are for ops that state their own `gradient`. */
 /* Element `index` of the flattened x, or 0 where the index is negative. It must be less than x's size. */
@@ -293,8 +314,6 @@ gp_value *gp_take(gp_value *x, gp_value *index);
 gp_value *gp_take_from_file(gp_value *x, gp_value *indices, int axis);
 /* Counts a negative index from the end. One that is out of range fails the run. */
 gp_value *gp_checked_index(gp_value *index, int64_t length);
-/* Zeros of `shape`, with x[i] at start + i step on every axis. */
-gp_value *gp_embed(gp_value *x, const int64_t *shape, const int64_t *start, const int64_t *step);
 
 /* Calls an op with its parameters in order: settings as constants, NULL for what is omitted, and the members of
  * a list last. Returns its first output. */

@@ -265,6 +265,36 @@ gp_call call_bind(Graph *graph, const gp_op *op, const Argument *arguments, int 
                      .results = NEW_ARRAY(graph->scratch, Result, outputs)};
 }
 
+/* `is_nested` if another op is being built, which then has this one's warnings too. */
+static Node *build_call(gp_call *call, bool is_nested) {
+    Graph *graph = call->graph;
+    NodeKey key = {NODE_CALL, 0, call->bound, call->op, call->inputs, call->input_count};
+    Node *node = graph_find(graph, key);
+    for (int i = 0; node && i < node->warning_count; i++) /* it may have been built while messages were muted */
+        graph_warn(graph, graph->warnings.items[node->first_warning + i], is_nested);
+    if (node)
+        return node;
+    const int first_warning = graph->warnings.count;
+    call->op->build(call);
+    node = graph_add(graph, key, call->results, call->output_count);
+    node->first_warning = first_warning;
+    node->warning_count = graph->warnings.count - first_warning;
+    if (call->second_order.decompose || call->second_order.tangent)
+        node->second_order = arena_copy(graph->arena, &call->second_order, sizeof call->second_order);
+    return node;
+}
+
+Node *call_with_inputs(const gp_call *like, gp_value **inputs) {
+    gp_call call = {like->graph,
+                    like->op,
+                    like->bound,
+                    inputs,
+                    like->input_count,
+                    like->output_count,
+                    NEW_ARRAY(like->graph->scratch, Result, like->output_count)};
+    return build_call(&call, like->graph->op_name != NULL);
+}
+
 Node *call_op(Graph *graph, const gp_op *op, const Argument *arguments, int count, gp_value *random_key) {
     const char *caller = graph->op_name;
     if (!caller) {
@@ -272,18 +302,7 @@ Node *call_op(Graph *graph, const gp_op *op, const Argument *arguments, int coun
         graph->knows_variables = false;
     }
     gp_call call = call_bind(graph, op, arguments, count, random_key);
-    NodeKey key = {NODE_CALL, 0, call.bound, op, call.inputs, call.input_count};
-    Node *node = graph_find(graph, key);
-    for (int i = 0; node && i < node->warning_count; i++) /* it may have been built while messages were muted */
-        graph_warn(graph, graph->warnings.items[node->first_warning + i], caller != NULL);
-    if (!node) {
-        const int first_warning = graph->warnings.count;
-        op->build(&call);
-        node = graph_add(graph, key, call.results, call.output_count);
-        node->first_warning = first_warning;
-        node->warning_count = graph->warnings.count - first_warning;
-    }
-    node = call_rewritten(node);
+    Node *node = call_rewritten(build_call(&call, caller != NULL));
     graph->op_name = caller;
     graph->knows_variables &= caller != NULL;
     return node;

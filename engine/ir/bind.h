@@ -16,5 +16,6 @@ _Noreturn void op_refuse_name(Graph *graph, const gp_op *op, const char *name);
 /* Checks and converts the arguments. The call lives in the graph's scratch memory. */
 gp_call call_bind(Graph *graph, const gp_op *op, const Argument *arguments, int count, gp_value *random_key);
 Node *call_op(Graph *graph, const gp_op *op, const Argument *arguments, int count, gp_value *random_key);
+Node *call_with_inputs(const gp_call *like, gp_value **inputs); /* which have the types of its own */
 
 #endif

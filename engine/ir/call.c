@@ -32,6 +32,18 @@ int call_parameter_of(const Node *call, int input) {
     return -1;
 }
 
+const gp_parameter *call_port_of(const Node *call, int input) {
+    return &call->op->parameters[call_parameter_of(call, input)];
+}
+
+const Backward *call_backward_detail(const Node *call, const bool *wanted, int count) {
+    const size_t bytes = sizeof(Backward) + (size_t)count;
+    Backward *backward = arena_alloc(call->graph->scratch, bytes);
+    backward->forward = call;
+    memcpy(backward->wanted, wanted, (size_t)count);
+    return graph_intern(call->graph, backward, bytes);
+}
+
 gp_call call_of_node(const Node *node) {
     assert(node->kind == NODE_CALL || node->kind == NODE_BACKWARD);
     const Backward *backward = node->kind == NODE_BACKWARD ? node->detail : NULL;
@@ -122,7 +134,28 @@ gp_value *gp_result(const gp_call *call, int output) {
 }
 
 gp_value *gp_cotangent(const gp_call *call, int output) {
+    call->heeded[output] = true;
     return call->cotangents[output];
+}
+
+void gp_set_decomposition(gp_call *call, void (*decompose)(gp_call *call)) {
+    call->second_order.decompose = decompose;
+}
+
+void gp_set_tangent(gp_call *call, void (*tangent)(gp_call *call)) {
+    call->second_order.tangent = tangent;
+}
+
+void gp_set_second_tangent(gp_call *call, void (*second_tangent)(gp_call *call)) {
+    call->second_order.second_tangent = second_tangent;
+}
+
+gp_value *gp_direction(const gp_call *call, int parameter, int index) {
+    return index < gp_count(call, parameter) ? call->directions[0][call->bound[parameter].first + index] : NULL;
+}
+
+gp_value *gp_second_direction(const gp_call *call, int parameter, int index) {
+    return index < gp_count(call, parameter) ? call->directions[1][call->bound[parameter].first + index] : NULL;
 }
 
 void gp_set_gradient(gp_call *call, int parameter, int index, gp_value *value) {

@@ -32,13 +32,16 @@ struct gp_call {
     const Bound *bound;
     gp_value **inputs;
     int input_count, output_count;
-    Result *results;       /* while building */
-    gp_value *outputs;     /* once it is built */
-    Values bypassed;       /* while rewriting: what gp_producer has looked through */
-    const bool *wanted;    /* by input; NULL unless differentiating */
-    gp_value **cotangents; /* by output */
-    gp_value **gradients;  /* by input */
-    const Node *backward;  /* in a backward pass */
+    Result *results;                /* while building */
+    gp_value *outputs;              /* once it is built */
+    Values bypassed;                /* while rewriting: what gp_producer has looked through */
+    SecondOrder second_order;       /* while building */
+    gp_value *const *directions[2]; /* by input, in a tangent */
+    const bool *wanted;             /* by input; NULL unless differentiating */
+    gp_value **cotangents;          /* by output */
+    bool *heeded;                   /* by output: `gradient` has asked for its cotangent */
+    gp_value **gradients;           /* by input */
+    const Node *backward;           /* in a backward pass */
     const gp_stream *stream;
     void *const *data; /* the running node's inputs, then its outputs */
     void *workspace;
@@ -51,10 +54,17 @@ int op_output_count(const gp_op *op);
 const char *op_output_name(const gp_op *op, int output);
 int call_parameter_of(const Node *call, int input); /* the port that an input belongs to; -1 for the random key */
 
+const gp_parameter *call_port_of(const Node *call, int input);
+
+static inline bool op_output_is_hidden(const gp_op *op, int output) {
+    return op->outputs && op->outputs[output].hidden;
+}
+
 static inline bool parameter_is_port(const gp_parameter *parameter) {
     return parameter->kind <= GP_PORT_NUMBERED;
 }
 
-gp_call call_of_node(const Node *node); /* a call or a backward node */
+const Backward *call_backward_detail(const Node *call, const bool *wanted, int count); /* interned */
+gp_call call_of_node(const Node *node);                                                /* a call or a backward node */
 
 #endif

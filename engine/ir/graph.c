@@ -33,13 +33,22 @@ const gp_op *gp_find_op(gp_graph *graph, const char *name) {
     return op;
 }
 
+Attribution graph_attribution(const Graph *graph) {
+    return (Attribution){graph->where, graph->label, graph->op_name, graph->origin, graph->backward};
+}
+
+void graph_attribute(Graph *graph, const Attribution *attribution) {
+    graph->where = attribution->where;
+    graph->label = attribution->label;
+    graph->op_name = attribution->op_name;
+    graph->origin = attribution->origin;
+    graph->backward = attribution->backward;
+}
+
 Outcome graph_try(Graph *graph, void (*build)(void *context), void *context) {
     jmp_buf escape;
     jmp_buf *const outer = graph->escape;
-    const Location where = graph->where;
-    const char *const label = graph->label;
-    const char *const op_name = graph->op_name;
-    const bool backward = graph->backward;
+    const Attribution attribution = graph_attribution(graph);
     if (!outer)
         graph->scratch = arena_create(graph->arena);
     graph->escape = &escape;
@@ -59,10 +68,7 @@ Outcome graph_try(Graph *graph, void (*build)(void *context), void *context) {
     }
 
     graph->escape = outer;
-    graph->where = where;
-    graph->label = label;
-    graph->op_name = op_name;
-    graph->backward = backward;
+    graph_attribute(graph, &attribution);
     if (!outer)
         arena_destroy(graph->scratch);
     return outcome;
@@ -235,12 +241,12 @@ static Node *create_node(Graph *graph, NodeKey key, const Result *results, int c
         if (!type_within_limits(&results[i].type))
             gp_fail(graph, "a tensor of shape %s is beyond the limit of 2^40 elements, or has a negative length",
                     type_shape_text(graph->scratch, &results[i].type));
-    Node *node =
-        NEW_WITH(graph->arena, Node, .kind = key.kind, .id = graph->nodes.count, .input_count = key.input_count,
-                 .output_count = count, .code = key.code, .detail = key.detail, .op = key.op,
-                 .inputs = arena_copy(graph->arena, key.inputs, (size_t)key.input_count * sizeof(void *)),
-                 .outputs = NEW_ARRAY(graph->arena, gp_value, count), .graph = graph, .where = graph->where,
-                 .label = graph->label, .backward = graph->backward);
+    Node *node = NEW_WITH(
+        graph->arena, Node, .kind = key.kind, .id = graph->nodes.count, .input_count = key.input_count,
+        .output_count = count, .code = key.code, .detail = key.detail, .op = key.op,
+        .inputs = arena_copy(graph->arena, key.inputs, (size_t)key.input_count * sizeof(void *)),
+        .outputs = NEW_ARRAY(graph->arena, gp_value, count), .graph = graph, .where = graph->where,
+        .label = graph->label, .origin = graph->origin ? graph->origin : graph->op_name, .backward = graph->backward);
     PUSH(graph->arena, graph->nodes, node);
     for (int i = 0; i < count; i++) {
         gp_value *value = &node->outputs[i];
@@ -289,7 +295,7 @@ const char *node_operation(const Node *node) {
                                         [NODE_COMPLEX] = "complex",  [NODE_TAKE] = "take",
                                         [NODE_VIEW] = "view",        [NODE_RESHAPE] = "reshape",
                                         [NODE_NOTICE] = "notice",    [NODE_COLLECT] = "collect",
-                                        [NODE_IDENTITY] = "same"};
+                                        [NODE_IDENTITY] = "same",    [NODE_EMBED] = "embed"};
     static const char *const reductions[] = {[GP_SUM] = "sum", [GP_MIN] = "min", [GP_MAX] = "max"};
     switch (node->kind) {
     case NODE_FUNCTION:
@@ -300,6 +306,7 @@ const char *node_operation(const Node *node) {
         return reductions[(Reduce){.code = node->code}.reduction];
     case NODE_CALL:
     case NODE_BACKWARD:
+    case NODE_DERIVATIVE:
         return node->op->name;
     default:
         return kinds[node->kind];

@@ -33,13 +33,17 @@ typedef enum {
     NODE_IDENTITY, /* equals its input; code: an IdentityKind; detail: a name */
     NODE_COLLECT,  /* code: a Joining; see collect.h */
     NODE_CALL,     /* detail: a Bound for each parameter of `op`; code: 1 if it is rewritten */
-    NODE_BACKWARD  /* detail: a Backward */
+    NODE_BACKWARD, /* detail: a Backward */
+
+    /* These only give a gradient to the values that they equal. */
+    NODE_EMBED,     /* detail: the AxisMaps of the view that gives the input back */
+    NODE_DERIVATIVE /* detail: a Backward; see autodiff/second_order.h */
 } NodeKind;
 
 typedef enum {
     IDENTITY_NAMED,    /* keeps `grad(y, name)` apart from equal values */
     IDENTITY_DETACHED, /* has no gradient */
-    IDENTITY_GRADIENT  /* a result of `grad`: differentiating it is an error */
+    IDENTITY_ARGUMENT  /* of a block that differentiates */
 } IdentityKind;
 
 /* A slot is a placeholder, to which a session gives memory or a number. */
@@ -102,6 +106,13 @@ typedef struct {
     gp_value **bypassed; /* intermediates, which the replacement gives no gradient */
 } Rewrite;
 
+/* How an op's `backward` is differentiated; see gp_set_tangent. */
+typedef struct {
+    void (*decompose)(gp_call *call);
+    void (*tangent)(gp_call *call);
+    void (*second_tangent)(gp_call *call);
+} SecondOrder;
+
 struct Node {
     NodeKind kind;
     int id, input_count, output_count;
@@ -109,11 +120,14 @@ struct Node {
     const void *detail; /* interned, so equal details are equal pointers */
     const gp_op *op;
     const Rewrite *rewrite;
-    gp_value **inputs; /* only a backward node has NULLs among them */
+    const Rewrite *replaces;         /* of a kernel that a rule put in place of a chain */
+    const SecondOrder *second_order; /* NULL if it has none */
+    gp_value **inputs;               /* only backward and derivative nodes have NULLs among them */
     gp_value *outputs;
     Graph *graph;
     Location where;
     const char *label;                /* the recipe's name for what it is part of */
+    const char *origin;               /* the op, as the user called it, whose value or gradient it is part of */
     bool backward;                    /* it was made for a gradient */
     int first_warning, warning_count; /* among the graph's: what building this call gave */
 };
@@ -138,6 +152,7 @@ struct gp_graph {
     /* What new nodes and errors are attributed to. */
     Location where;
     const char *label, *op_name;
+    const char *origin; /* in a reverse pass */
     bool backward;
     bool knows_variables; /* the op that is being built has read variables, so its literals are stage_local */
 
@@ -151,6 +166,16 @@ Graph *graph_create(Arena *arena, Diagnostics *diagnostics, const gp_catalog *ca
 const gp_op *graph_find_op(const Graph *graph, const char *name); /* or NULL */
 
 void graph_offer_ops(const Graph *graph, Guess *guess);
+
+/* To put back what new nodes and errors are attributed to. */
+typedef struct {
+    Location where;
+    const char *label, *op_name, *origin;
+    bool backward;
+} Attribution;
+
+Attribution graph_attribution(const Graph *graph);
+void graph_attribute(Graph *graph, const Attribution *attribution);
 
 /* Building functions raise errors, and may be called only inside this. BUILD_FAILED has been reported;
  * BUILD_UNKNOWN means that a dry pass needed a constant that it will not compute. */

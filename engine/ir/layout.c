@@ -176,8 +176,10 @@ gp_value *gp_embed(gp_value *x, const int64_t *shape, const int64_t *start, cons
         space.dtype = GP_INT32;
     gp_value *index = gp_cast(gp_integer(graph, 0), space.dtype);
     gp_value *inside = NULL;
+    AxisMap back[GP_MAX_RANK];
     int64_t stride = 1;
     for (int axis = space.rank - 1; axis >= 0; stride *= x->type.shape[axis--]) {
+        back[axis] = (AxisMap){axis, start[axis], step[axis]};
         int64_t count = x->type.shape[axis];
         gp_value *place = gp_positions(graph, &space, axis);
         if (count != shape[axis] || step[axis] != 1) {
@@ -192,7 +194,11 @@ gp_value *gp_embed(gp_value *x, const int64_t *shape, const int64_t *start, cons
         }
         index = axis == space.rank - 1 ? place : gp_add(index, gp_with_integer(GP_MULTIPLY, place, stride));
     }
-    return inside ? gp_take(x, gp_where(inside, index, gp_integer(graph, -1))) : x;
+    if (!inside)
+        return x;
+    gp_value *taken = gp_take(x, gp_where(inside, index, gp_integer(graph, -1)));
+    NodeKey key = {NODE_EMBED, 0, graph_intern(graph, back, (size_t)space.rank * sizeof *back), NULL, &x, 1};
+    return graph_primitive(graph, key, &(Result){taken->type, taken->weak, taken});
 }
 
 gp_value *gp_reduce(gp_reduction reduction, gp_value *x, uint32_t axes, bool keepdims) {

@@ -12,7 +12,8 @@ bool node_is_transparent(const Node *node) {
 /* Whether same_as has the value's gradient as well as its elements. */
 static bool only_passes_on(const gp_value *value) {
     const Node *node = value->node;
-    return value->same_as && (node->kind == NODE_IDENTITY ? node->code == IDENTITY_NAMED : node_is_transparent(node));
+    return value->same_as &&
+           (node->kind == NODE_IDENTITY ? node->code != IDENTITY_DETACHED : node_is_transparent(node));
 }
 
 const gp_call *gp_producer(gp_call *call, gp_value *value, const gp_op *op) {
@@ -67,5 +68,8 @@ Node *call_rewritten(Node *last) {
     node->rewrite =
         NEW_WITH(graph->arena, Rewrite, last, call.bypassed.count,
                  arena_copy(graph->arena, call.bypassed.items, (size_t)call.bypassed.count * sizeof(void *)));
+    for (int i = 0; i < node->output_count; i++)
+        if (node->outputs[i].actual != last->outputs[i].actual)
+            node->outputs[i].actual->node->replaces = node->rewrite;
     return node;
 }

@@ -36,6 +36,19 @@ void follow_actual_inputs(void *context, gp_value *value, Arena *arena, Values *
             PUSH(arena, *next, value->node->inputs[i]->actual);
 }
 
+static void follow_newer(void *oldest, gp_value *value, Arena *arena, Values *next) {
+    for (int i = 0; value->id > *(const int *)oldest && i < value->node->input_count; i++)
+        if (value->node->inputs[i])
+            PUSH(arena, *next, value->node->inputs[i]);
+}
+
+bool graph_leads_to(gp_value *y, const gp_value *x) {
+    Arena *arena = arena_create(gp_owner(y)->scratch);
+    graph_walk(arena, &y, 1, follow_newer, &(int){x->id});
+    arena_destroy(arena);
+    return x->visit == gp_owner(y)->visits;
+}
+
 static void follow_varying(void *context, gp_value *value, Arena *arena, Values *next) {
     if (value->depends & (ON_VARIABLE | ON_STEP))
         follow_actual_inputs(context, value, arena, next);

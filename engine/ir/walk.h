@@ -9,6 +9,8 @@ typedef void (*Follow)(void *context, gp_value *value, Arena *arena, Values *nex
 Values graph_walk(Arena *arena, gp_value *const *roots, int count, Follow follow, void *context);
 void follow_actual_inputs(void *context, gp_value *value, Arena *arena, Values *next);
 
+bool graph_leads_to(gp_value *y, const gp_value *x); /* y is x or was made from it, with or without a gradient */
+
 /* x with each variable replaced by its SLOT_START, and the step by 0. `item` stays as it is. */
 gp_value *graph_at_start(gp_value *x);
 

@@ -2,10 +2,14 @@
 
 #include "core/hash.h"
 #include "ir/index.h"
+#include "ir/leaves.h"
 #include "lower/forms.h"
 #include "lower/lower.h"
 #include "lower/names.h"
 #include "lower/records.h"
+#include "lower/uses.h"
+
+#include <inttypes.h>
 
 enum { MOST_CALLS = 1000000, DEEPEST_BLOCK = 32, CALLS_SHOWN = 3 };
 
@@ -51,6 +55,37 @@ static void bind_block(Lowering *lowering, const Block *block, Scope *scope, con
             gp_fail(graph, "block '%s' needs '%s'", block->name, block->names.all.items[place]->name);
 }
 
+static uint64_t hash_term(uint64_t hash, const Term *term) {
+    for (int i = 0; i < term->count; i++)
+        hash = hash_term(hash, &term->items[i]);
+    return hash_number(hash_text(hash, term->text ? term->text : ""), term->tensor ? term->tensor->id + 1U : 0);
+}
+
+/* Each tensor takes the next `name`. */
+static Term own_nodes(Lowering *lowering, Term term, uint64_t *name) {
+    const bool is_first_field = term.kind == TERM_RECORD && term.count > 0 && term.tensor == term.items[0].tensor;
+    term.items = arena_copy(lowering->terms, term.items, (size_t)term.count * sizeof(Term));
+    for (int i = 0; i < term.count; i++)
+        term.items[i] = own_nodes(lowering, term.items[i], name);
+    if (is_first_field)
+        term.tensor = term.items[0].tensor;
+    else if (term.tensor)
+        term.tensor = graph_identity(term.tensor, IDENTITY_ARGUMENT, gp_printf(lowering->graph, "%" PRIx64, (*name)++));
+    return term;
+}
+
+/* So that a derivative by an argument leaves out the other ways by which the block may read the same value. Other
+ * blocks do without, as their nodes are then shared with their callers'. */
+static void set_arguments_apart(Lowering *lowering, const Block *block, Scope *scope) {
+    if (gp_repeats_guesses(lowering->graph) || !uses_derivative(lowering->model, block))
+        return;
+    uint64_t name = hash_text(0, block->name);
+    for (int i = 0; i < block->argument_count; i++)
+        name = hash_term(name, &scope->lowered[i].term);
+    for (int i = 0; i < block->argument_count; i++)
+        scope->lowered[i].term = own_nodes(lowering, scope->lowered[i].term, &name);
+}
+
 typedef struct {
     Frame frame;
     const Expr *result;
@@ -77,6 +112,7 @@ static Term apply_block(Frame *frame, const Block *block, const Argument *argume
                    frame->scope->depth + 1,
                    .shipped = block->shipped};
     bind_block(lowering, block, &scope, arguments, count);
+    set_arguments_apart(lowering, block, &scope);
     BlockBody body = {{lowering, &scope, frame->label, scope.random_key}, block->result};
     const int errors = lowering->graph->diagnostics->errors;
     Outcome outcome = lowering_try(lowering, lowering->graph->where, lower_body, &body);

@@ -12,6 +12,7 @@ typedef struct {
     VECTOR(Mention) pending;
     Table *seen;
     Definitions *found;
+    bool differentiates;
 } UseSearch;
 
 static bool is_new(UseSearch *search, const void *thing) {
@@ -34,23 +35,43 @@ static void add_block(UseSearch *search, const Block *block) {
             PUSH(search->arena, search->pending, (Mention){definition->value, block});
 }
 
-void uses_find(const Recipe *recipe, const Expr *expr, Table *seen, Definitions *found) {
-    UseSearch search = {seen->arena, .seen = seen, .found = found};
+static void follow_mentions(const Recipe *recipe, UseSearch *search) {
+    static const char *const derivatives[] = {"grad", "vjp", "jvp", NULL};
     Scope root = {&recipe->names};
-    PUSH(search.arena, search.pending, (Mention){expr});
-    while (search.pending.count > 0) {
-        const Mention at = search.pending.items[--search.pending.count];
+    while (search->pending.count > 0) {
+        const Mention at = search->pending.items[--search->pending.count];
         for (int i = 0; at.expr && i < at.expr->items.count; i++)
-            PUSH(search.arena, search.pending, (Mention){expr_item(at.expr, i), at.within});
+            PUSH(search->arena, search->pending, (Mention){expr_item(at.expr, i), at.within});
         if (!at.expr || (at.expr->kind != EXPR_NAME && at.expr->kind != EXPR_CALL))
             continue;
+        search->differentiates |= at.expr->kind == EXPR_CALL && text_find(derivatives, at.expr->text) >= 0;
         const Block *block = table_get_text(&recipe->blocks_by_name, at.expr->text); /* fold names one too */
-        if (block && is_new(&search, block))
-            add_block(&search, block);
+        if (block && is_new(search, block))
+            add_block(search, block);
         const Scope scope = at.within ? (Scope){&at.within->names, .outer = &root} : root;
         Resolved resolved;
         if (at.expr->kind == EXPR_NAME && name_lookup(&scope, at.expr->text, &resolved) &&
             (!at.within || resolved.levels_up))
-            add_definition(&search, resolved.definition);
+            add_definition(search, resolved.definition);
     }
+}
+
+void uses_find(const Recipe *recipe, const Expr *expr, Table *seen, Definitions *found) {
+    UseSearch search = {seen->arena, .seen = seen, .found = found};
+    PUSH(search.arena, search.pending, (Mention){expr});
+    follow_mentions(recipe, &search);
+}
+
+bool uses_derivative(Model *model, const Block *block) {
+    model->differentiating.arena = model->arena;
+    TableEntry *known = table_entry(&model->differentiating, &block, sizeof(void *));
+    if (!known->value) {
+        Arena *arena = arena_create(model->arena);
+        UseSearch search = {arena, .seen = &(Table){.arena = arena}, .found = &(Definitions){0}};
+        add_block(&search, block);
+        follow_mentions(block->shipped ? model->library : model->recipe, &search);
+        known->value = arena_copy(model->arena, &search.differentiates, sizeof(bool));
+        arena_destroy(arena);
+    }
+    return *(const bool *)known->value;
 }

@@ -2,9 +2,11 @@
 #ifndef LOWER_USES_H
 #define LOWER_USES_H
 
-#include "recipe/recipe.h"
+#include "lower/model.h"
 
 /* Adds the definitions that `expr` names, itself or through blocks, unless they are in `seen`. */
 void uses_find(const Recipe *recipe, const Expr *expr, Table *seen, Definitions *found);
+/* Whether a block calls grad, vjp or jvp, itself or through others. */
+bool uses_derivative(Model *model, const Block *block);
 
 #endif

@@ -22,7 +22,7 @@ extern const gp_op *const FOURIER_OPS[];
 extern const gp_op *const MATRIX_OPS[];
 extern const gp_op *const GRADIENT_OPS[];
 
-extern const gp_op ARGSORT, CUMSUM, EIGH, MATMUL, SEARCHSORTED, TAKE, EMBED;
+extern const gp_op ARGSORT, CUMSUM, EIGH, MATMUL, SEARCHSORTED, TAKE;
 
 #define PARAMETERS(...) .parameters = ((const gp_parameter[]){__VA_ARGS__, {0}})
 #define TENSOR(name, help)                                                                                             \
@@ -53,7 +53,8 @@ gp_value *array_flatten(gp_value *x);
 gp_value *array_move_axis(gp_value *x, int from, int to);
 gp_value *array_swap_last_axes(gp_value *x);
 gp_value *array_flip(gp_value *x, int axis);
-gp_value *array_concatenate(gp_value *const *pieces, int count, int axis); /* all of one dtype */
+gp_value *array_concatenate(gp_value *const *pieces, int count, int axis);      /* all of one dtype */
+gp_value *array_embed(gp_value *x, const int64_t *shape, const int64_t *start); /* in zeros of that shape */
 gp_value *array_abs2(gp_value *x);
 
 #endif

@@ -22,8 +22,16 @@ static gp_value *sigmoid(gp_value *x) {
 
 /* The chain rule would multiply 0 by an exponential that has overflowed. */
 static void sigmoid_gradient(gp_call *call) {
-    gp_value *slope = gp_multiply(gp_result(call, 0), sigmoid(gp_unary(GP_NEGATIVE, gp_port(call, 0))));
+    gp_value *mirrored = GP_APPLY(gp_graph_of(call), gp_op_of(call), gp_unary(GP_NEGATIVE, gp_port(call, 0)));
+    gp_value *slope = gp_multiply(gp_result(call, 0), mirrored);
     gp_set_gradient(call, 0, 0, gp_multiply(gp_cotangent(call, 0), gp_conj(slope)));
+}
+
+/* The two kinks of its formula cancel at 0, where the chain rule would find no curvature. */
+static void softplus_gradient(gp_call *call) {
+    gp_graph *graph = gp_graph_of(call);
+    gp_value *slope = GP_APPLY(graph, gp_find_op(graph, "sigmoid"), gp_port(call, 0));
+    gp_set_gradient(call, 0, 0, gp_multiply(gp_cotangent(call, 0), slope));
 }
 
 static gp_value *angle(gp_value *z) {
@@ -97,7 +105,7 @@ static const gp_parameter ONE[] = {X_PORT, {0}};
 const gp_op *const ELEMENTWISE_OPS[] = {
     OF_ONE("relu", RELU, "maximum(x, 0). Its gradient at 0 is 0.", REAL_SAMPLE, ),
     OF_ONE("gelu", GELU, "x (1 + erf(x / sqrt(2))) / 2.", REAL_SAMPLE, ),
-    OF_ONE("softplus", SOFTPLUS, "log(1 + exp(x)), without overflow.", REAL_SAMPLE, ),
+    OF_ONE("softplus", SOFTPLUS, "log(1 + exp(x)), without overflow.", REAL_SAMPLE, .gradient = softplus_gradient),
     OF_ONE("sigmoid", SIGMOID, "1 / (1 + exp(-x)).", REAL_SAMPLE, .gradient = sigmoid_gradient),
     OF_ONE("abs2", ABS2, "abs(x)^2, without the root.", COMPLEX_SAMPLE, ),
     OF_ONE("real", REAL, "The real part.", COMPLEX_SAMPLE, ),

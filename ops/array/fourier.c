@@ -110,7 +110,6 @@ static Request read_request(const gp_call *call) {
 
 /* Crops, or pads with zeros, at the high end of each axis. */
 static gp_value *fit(gp_value *x, const Request *request, bool halved) {
-    gp_graph *graph = gp_owner(x);
     gp_type type = *gp_type_of(x);
     for (int i = 0; i < request->count; i++) {
         int axis = request->axes[i];
@@ -119,8 +118,7 @@ static gp_value *fit(gp_value *x, const Request *request, bool halved) {
             x = gp_slice(x, axis, 0, 1, length);
         type.shape[axis] = length;
     }
-    return GP_APPLY(graph, &EMBED, x, gp_integers(graph, type.shape, type.rank),
-                    gp_integers(graph, (int64_t[GP_MAX_RANK]){0}, type.rank));
+    return array_embed(x, type.shape, (int64_t[GP_MAX_RANK]){0});
 }
 
 /* The last of `axes` is the one that a real transform halves. The others keep their order in memory. */

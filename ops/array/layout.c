@@ -62,6 +62,8 @@ static gp_value *rolled(gp_value *x, const int64_t *shifts) {
     return moves ? gp_take(x, index) : x;
 }
 
+static gp_value *rotate(gp_value *x, const int64_t *shifts);
+
 static void build_rotation(gp_call *call) {
     gp_set_result(call, 0, rolled(gp_port(call, X), gp_integers_setting(call, SETTING_1)));
 }
@@ -71,7 +73,7 @@ static void rotation_gradient(gp_call *call) {
     int64_t back[GP_MAX_RANK] = {0};
     for (int axis = 0; axis < type->rank; axis++)
         back[axis] = type->shape[axis] - gp_integers_setting(call, SETTING_1)[axis];
-    gp_set_gradient(call, X, 0, rolled(gp_cotangent(call, 0), back));
+    gp_set_gradient(call, X, 0, rotate(gp_cotangent(call, 0), back));
 }
 
 static const gp_op ROTATION = {"roll", PARAMETERS(X_PORT, {"shifts", "", GP_INTEGERS}), .build = build_rotation,

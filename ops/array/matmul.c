@@ -40,13 +40,16 @@ static gp_value *product(gp_value *a, gp_value *b, bool transpose_a, bool transp
     return GP_APPLY(graph, &GEMM, a, b, gp_integer(graph, transpose_a), gp_integer(graph, transpose_b));
 }
 
-/* Only untransposed products are ever differentiated. */
 static void gradient(gp_call *call) {
+    const bool transposed[] = {gp_integer_setting(call, TRANSPOSE_A), gp_integer_setting(call, TRANSPOSE_B)};
     for (int port = A; port <= B; port++) {
         if (!gp_wanted(call, port))
             continue;
-        gp_value *g = gp_cotangent(call, 0), *other = gp_conj(gp_port(call, A + B - port));
-        g = port == A ? product(g, other, false, true) : product(other, g, true, false);
+        gp_value *g = gp_cotangent(call, 0);
+        gp_value *other = gp_conj(gp_port(call, A + B - port));
+        const bool flips_other = transposed[A + B - port] == transposed[port];
+        g = (port == A) != transposed[port] ? product(g, other, transposed[port], flips_other)
+                                            : product(other, g, flips_other, transposed[port]);
         gp_set_gradient(call, port, 0, gp_reduce(GP_SUM, g, gp_type_of(gp_port(call, port))->shape[0] == 1, true));
     }
 }

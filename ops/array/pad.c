@@ -2,27 +2,13 @@
 
 enum { X, WIDTH, MODE, VALUE };
 enum { CONSTANT, EDGE, REFLECT, SYMMETRIC, WRAP };
-enum { EMBED_X, EMBED_SHAPE, EMBED_START };
 
-static void build_embed(gp_call *call) {
+gp_value *array_embed(gp_value *x, const int64_t *shape, const int64_t *start) {
     int64_t steps[GP_MAX_RANK];
     for (int axis = 0; axis < GP_MAX_RANK; axis++)
         steps[axis] = 1;
-    gp_set_result(call, 0,
-                  gp_embed(gp_port(call, EMBED_X), gp_integers_setting(call, EMBED_SHAPE),
-                           gp_integers_setting(call, EMBED_START), steps));
+    return gp_embed(x, shape, start, steps);
 }
-
-static void embed_gradient(gp_call *call) {
-    const gp_type *type = gp_type_of(gp_port(call, EMBED_X));
-    gp_value *inside = gp_cotangent(call, 0);
-    for (int axis = 0; axis < type->rank; axis++)
-        inside = gp_slice(inside, axis, gp_integers_setting(call, EMBED_START)[axis], 1, type->shape[axis]);
-    gp_set_gradient(call, EMBED_X, 0, inside);
-}
-
-const gp_op EMBED = {"pad", PARAMETERS(X_PORT, {"shape", "", GP_INTEGERS}, {"start", "", GP_INTEGERS}),
-                     .build = build_embed, .gradient = embed_gradient};
 
 /* Which element of an axis of `length` lands at each place of the padded one. */
 static gp_value *source_places(gp_graph *graph, int mode, int64_t before, int64_t length, int64_t padded) {
@@ -36,17 +22,16 @@ static gp_value *source_places(gp_graph *graph, int mode, int64_t before, int64_
                : gp_binary(GP_MINIMUM, place, gp_subtract(gp_integer(graph, period - (mode == SYMMETRIC)), place));
 }
 
-static gp_value *pad_with_constant(gp_value *x, gp_value *shape, gp_value *start, gp_value *value) {
+static gp_value *pad_with_constant(gp_value *x, const int64_t *shape, const int64_t *start, gp_value *value) {
     gp_graph *graph = gp_owner(x);
-    gp_value *padded = GP_APPLY(graph, &EMBED, x, shape, start);
+    gp_value *padded = array_embed(x, shape, start);
     if (!value)
         return padded;
     if (gp_type_of(value)->rank > 0)
         gp_fail(graph, "'constant_values' must be one number, not of shape %s", gp_shape_text(value));
     gp_type marks = *gp_type_of(x);
     marks.dtype = GP_BOOL;
-    return gp_where(GP_APPLY(graph, &EMBED, gp_full(graph, &marks, 1), shape, start), padded,
-                    gp_cast(value, gp_type_of(x)->dtype));
+    return gp_where(array_embed(gp_full(graph, &marks, 1), shape, start), padded, gp_cast(value, gp_type_of(x)->dtype));
 }
 
 static void build(gp_call *call) {
@@ -69,8 +54,7 @@ static void build(gp_call *call) {
                      gp_integer(graph, axis));
     }
     if (mode == CONSTANT)
-        x = pad_with_constant(x, gp_integers(graph, shape, type.rank), gp_integers(graph, start, type.rank),
-                              gp_port(call, VALUE));
+        x = pad_with_constant(x, shape, start, gp_port(call, VALUE));
     gp_set_result(call, 0, x);
 }
 

@@ -38,8 +38,7 @@ static void build_mean(gp_call *call) {
 static void build_std(gp_call *call) {
     gp_value *x = gp_inexact(gp_port(call, X));
     gp_value *mean = gp_with_number(GP_DIVIDE, gp_reduce(GP_SUM, x, axes_of(call), true), reduced_count(call));
-    /* The deviations sum to 0, so no gradient passes through the mean. */
-    gp_value *squares = reduce(call, GP_SUM, array_abs2(gp_subtract(x, gp_detach(mean))));
+    gp_value *squares = reduce(call, GP_SUM, array_abs2(gp_subtract(x, mean)));
     double freedom = fmax(reduced_count(call) - gp_real_setting(call, DDOF), 0);
     gp_set_result(call, 0, safe_root(gp_with_number(GP_DIVIDE, squares, freedom)));
 }

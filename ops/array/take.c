@@ -2,7 +2,7 @@
 #include "array/array.h"
 #include "array/scatter.h"
 
-enum { X, INDICES, AXIS };
+enum { X, INDICES, AXIS, LENGTH = AXIS };
 enum { VALUES, ORDER, STARTS };
 
 static void build_scatter(gp_call *call) {
@@ -62,6 +62,25 @@ static void build_take(gp_call *call) {
 }
 
 /* Constant indices are sorted once, not at every step. */
+static void build_add_at(gp_call *call) {
+    gp_graph *graph = gp_graph_of(call);
+    gp_value *indices = gp_port(call, INDICES);
+    gp_value *order = GP_APPLY(graph, &ARGSORT, indices);
+    gp_value *places = gp_positions(graph, &(gp_type){GP_INT64, 1, {gp_integer_setting(call, LENGTH) + 1}}, 0);
+    gp_value *starts = GP_APPLY(graph, &SEARCHSORTED, gp_take(indices, order), places);
+    gp_set_result(call, 0, GP_APPLY(graph, &SCATTER, gp_port(call, X), order, starts));
+}
+
+static void add_at_gradient(gp_call *call) {
+    gp_graph *graph = gp_graph_of(call);
+    gp_set_gradient(call, X, 0,
+                    GP_APPLY(graph, &TAKE, gp_cotangent(call, 0), gp_port(call, INDICES), gp_integer(graph, 1)));
+}
+
+/* The transpose of take along axis 1 of three, with a vector of indices that are in range. */
+static const gp_op ADD_AT = {"take", PARAMETERS(X_PORT, {"indices", ""}, {"length", "", GP_INTEGER}),
+                             .build = build_add_at, .gradient = add_at_gradient};
+
 static void take_gradient(gp_call *call) {
     gp_graph *graph = gp_graph_of(call);
     gp_value *x = gp_port(call, X);
@@ -71,11 +90,9 @@ static void take_gradient(gp_call *call) {
     if (gp_size(gp_type_of(gp_result(call, 0))) == 0)
         return;
     gp_value *indices = array_flatten(gp_checked_index(gp_port(call, INDICES), source->shape[axis]));
-    gp_value *order = GP_APPLY(graph, &ARGSORT, indices);
-    gp_value *places = gp_positions(graph, &(gp_type){GP_INT64, 1, {source->shape[axis] + 1}}, 0);
-    gp_value *starts = GP_APPLY(graph, &SEARCHSORTED, gp_take(indices, order), places);
     int64_t shape[] = {array_outer(source, axis), gp_size(gp_type_of(indices)), array_inner(source, axis)};
-    gp_value *sums = GP_APPLY(graph, &SCATTER, gp_reshape(gp_cotangent(call, 0), 3, shape), order, starts);
+    gp_value *sums = GP_APPLY(graph, &ADD_AT, gp_reshape(gp_cotangent(call, 0), 3, shape), indices,
+                              gp_integer(graph, source->shape[axis]));
     gp_set_gradient(call, X, 0, gp_reshape(sums, original->rank, original->shape));
 }
 

@@ -44,6 +44,7 @@ static void build_project(gp_call *call) {
     stack_shape(call, DATA, "[Z, Y, X]");
     ProjectArgs p = checked_sizes(call);
     gp_set_type(call, 0, &(gp_type){dtype_of(call), 3, {p.views, p.slices, p.detector}});
+    gp_set_tangent(call, gp_tangent_of_linear);
 }
 
 static void build_backproject(gp_call *call) {
@@ -51,6 +52,7 @@ static void build_backproject(gp_call *call) {
     require_angle_for_each_view(call, ANGLES, DATA);
     ProjectArgs p = checked_sizes(call);
     gp_set_type(call, 0, &(gp_type){dtype_of(call), 3, {p.slices, p.height, p.width}});
+    gp_set_tangent(call, gp_tangent_of_linear);
 }
 
 static bool wants_pose(const gp_call *call) {

@@ -73,7 +73,7 @@ def weighted_sum(result):
 
 def test_every_differentiable_port_has_an_example(ops):
     assert {"add", "fft", "project", "tv", "huber"} <= {op.name for op in ops if op.differentiable}
-    for op in ops:
+    for op in (op for op in ops if op.name not in ("grad", "vjp", "jvp")):  # their y is made from their x
         named = {argument.arg for example in op.examples for argument in named_arguments(example)}
         assert set(op.differentiable) <= named | {re.sub(r"_\d+$", "", name) for name in named}, op.name
 

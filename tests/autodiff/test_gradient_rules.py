@@ -52,10 +52,6 @@ def test_the_complex_gradient_points_uphill(gp):
     ("graph", "words"),
     [
         (
-            {"inner": "sum(v^3)", "force": "grad(inner, v)", "loss": "sum(force^2)"},
-            "grad(...) cannot be differentiated again; the path is force <- inner",
-        ),
-        (
             {"turned": "2 * v", "scan": "backproject(ones([3, 2, 4]), turned)", "loss": "sum(scan)"},
             "port 'angles' of 'backproject' has no gradient; the path is scan <- turned",
         ),
