@@ -90,12 +90,11 @@ static gp_value **tangents_by_decomposition(Operands o, gp_value **inputs) {
     return tangents;
 }
 
-/* Whether the tangent is made of ops that can be differentiated as often as the call itself. */
-static bool is_closed(Operands o) {
+static bool only_linear_ports_move(Operands o) {
     bool linear = true;
     for (int i = 0; i < o.call->input_count; i++)
         linear &= !o.h[i] || call_port_of(o.call, i)->linear;
-    return linear || !o.call->second_order->tangent;
+    return linear;
 }
 
 /* Replaces the values, which are by output or by input as `opening` says, by those of a derivative node. */
@@ -135,15 +134,18 @@ static void along(Operands o, const bool *wanted, gp_value **tangents, gp_value 
     const int outs = call->output_count;
     const int newest = newest_of(o.g, outs, newest_of(o.h, ins, call->outputs->id));
     gp_value **apart = set_apart(call, call->inputs, wanted, newest);
-    gp_value **moved = call->second_order->tangent ? results_of(call->second_order->tangent, o, apart)
-                                                   : tangents_by_decomposition(o, apart);
+    const SecondOrder *rules = call->second_order;
+    const bool is_linear = rules->tangent && only_linear_ports_move(o);
+    const bool is_kernel = !is_linear && !rules->decompose; /* the others can be differentiated as they stand */
+    gp_value **moved =
+        is_linear || is_kernel ? results_of(rules->tangent, o, apart) : tangents_by_decomposition(o, apart);
     if (curvatures)
         graph_vjp(moved, o.g, outs, only(call, apart, wanted), ins, curvatures);
     if (tangents)
         memcpy(tangents, moved, (size_t)outs * sizeof(void *));
-    if (curvatures && !is_closed(o))
+    if (curvatures && is_kernel)
         enclose(o, CURVATURE, curvatures);
-    if (tangents && !is_closed(o))
+    if (tangents && is_kernel)
         enclose(o, TANGENT, tangents);
 }
 

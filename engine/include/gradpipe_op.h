@@ -135,7 +135,8 @@ void gp_set_type(gp_call *call, int output, const gp_type *type);
 /* The outputs themselves, made of other ops. */
 void gp_set_decomposition(gp_call *call, void (*decompose)(gp_call *call));
 /* Their derivatives along gp_direction. These need gradients by the call's inputs, but none by the directions. Where
- * only `linear` ports move, they must have every derivative that the call has. */
+ * only `linear` ports move, they must have every derivative that the call has. An op that has a decomposition too is
+ * asked for its tangent only there. */
 void gp_set_tangent(gp_call *call, void (*tangent)(gp_call *call));
 /* With a tangent: their second derivatives along gp_direction and gp_second_direction. These need no gradients. Only a
  * jvp of a jvp asks for them, and the engine finds them itself if the output is one real number. */

@@ -8,5 +8,7 @@ extern const gp_op KPLANES, DECODE, RAYS, RAY_SUM;
 
 /* features @ transpose(weight), [B, O], for the features of a call of `kplanes`, which are then not stored. */
 gp_value *kplanes_times(const gp_call *kplanes, gp_value *weight);
+/* The features, in other ops. `planes` is the call's port for them. */
+gp_value *kplanes_formula(const gp_call *call, gp_value *points, gp_value *rotations, int planes);
 
 #endif

@@ -38,7 +38,15 @@ static void check_planes(const gp_call *call, int scale, int64_t rotations) {
                 gp_shape_text(planes));
 }
 
+static void decompose(gp_call *call) {
+    gp_value *result = kplanes_formula(call, gp_port(call, POINTS), gp_port(call, ROTATIONS), planes_port(call));
+    if (is_weighted(call))
+        result = gp_reduce(GP_SUM, gp_multiply(result, gp_port(call, WEIGHTS)), 1U << 1, true);
+    gp_set_result(call, 0, result);
+}
+
 static void declare_result(gp_call *call, int64_t columns) {
+    gp_set_decomposition(call, decompose);
     gp_type type = {dtype_of(call), 2, {length_of(call, POINTS), columns}};
     if (gp_size(&type) == 0)
         gp_set_result(call, 0, gp_full(gp_graph_of(call), &type, 0));

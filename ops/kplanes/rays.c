@@ -1,4 +1,5 @@
 #include "kplanes/rays.h"
+#include "common/formulas.h"
 #include "kplanes/family.h"
 
 enum { PIXELS, TILT, Z1, Z3, SHIFTS, SIZE, SAMPLES };
@@ -10,6 +11,40 @@ static RaysArgs sizes(const gp_call *call) {
 
 static gp_dtype dtype_of(const gp_call *call) {
     return port_type(call, TILT)->dtype;
+}
+
+/* Turns (a, b) by each ray's angle of this port, forwards or back as `sense` is 1 or -1. */
+static void turn(const gp_call *call, int port, int sense, gp_value **a, gp_value **b) {
+    gp_value *degrees = take_along(gp_port(call, port), slice_at(gp_port(call, PIXELS), 1, 0), 0);
+    gp_value *angle = gp_with_number(GP_MULTIPLY, degrees, sense * M_PI / 180);
+    gp_value *cosine = gp_unary(GP_COS, angle);
+    gp_value *sine = gp_unary(GP_SIN, angle);
+    gp_value *turned = gp_subtract(gp_multiply(*a, cosine), gp_multiply(*b, sine));
+    *b = gp_add(gp_multiply(*a, sine), gp_multiply(*b, cosine));
+    *a = turned;
+}
+
+/* `count` places span -1 to 1. */
+static gp_value *coordinate_of(gp_value *place, int64_t count) {
+    return gp_with_integer(GP_SUBTRACT, gp_with_number(GP_MULTIPLY, place, 2 / (double)(count - 1)), 1);
+}
+
+static void decompose(gp_call *call) {
+    gp_graph *graph = gp_graph_of(call);
+    const RaysArgs r = sizes(call);
+    gp_value *pixels = gp_port(call, PIXELS);
+    gp_value *shifts = take_along(gp_port(call, SHIFTS), RESHAPED(slice_at(pixels, 1, 0), r.count), 0);
+    gp_value *point[] = {coordinate_of(gp_subtract(slice_at(pixels, 1, 2), slice_at(shifts, 1, 0)), r.size),
+                         coordinate_of(gp_subtract(slice_at(pixels, 1, 1), slice_at(shifts, 1, 1)), r.size),
+                         coordinate_of(arange_of(graph, dtype_of(call), r.samples), r.samples)};
+    turn(call, Z3, -1, &point[0], &point[1]);
+    turn(call, TILT, 1, &point[1], &point[2]);
+    turn(call, Z1, -1, &point[0], &point[1]);
+    gp_value *axes = arange_of(graph, GP_INT32, 3);
+    gp_value *points = RESHAPED(point[0], r.count * r.samples, 1);
+    for (int axis = 1; axis < 3; axis++)
+        points = gp_where(gp_with_integer(GP_EQUAL, axes, axis), RESHAPED(point[axis], r.count * r.samples, 1), points);
+    gp_set_result(call, 0, points);
 }
 
 static void build(gp_call *call) {
@@ -29,6 +64,7 @@ static void build(gp_call *call) {
         gp_set_result(call, 0, gp_full(graph, &points, 0));
     else
         gp_set_type(call, 0, &points);
+    gp_set_decomposition(call, decompose);
 }
 
 static int64_t workspace(gp_call *call) {

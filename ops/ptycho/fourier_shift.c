@@ -1,3 +1,4 @@
+#include "common/formulas.h"
 #include "ptycho/ptycho.h"
 #include "ptycho/ramp.h"
 
@@ -8,9 +9,29 @@ static RampArgs sizes(const gp_call *call) {
     return (RampArgs){port_type(call, SHIFTS)->shape[0], shape[0], shape[1], shape[2]};
 }
 
+/* Shift times frequency, in cycles, along axis 0 or 1 of the window: [B, length]. */
+static gp_value *cycles_along(const gp_call *call, int axis, int64_t length) {
+    gp_value *k = arange_of(gp_graph_of(call), GP_FLOAT64, length);
+    k = gp_where(gp_with_number(GP_LESS, k, (double)length / 2), k, gp_with_integer(GP_SUBTRACT, k, length));
+    return gp_multiply(slice_at(gp_port(call, SHIFTS), 1, axis), gp_with_integer(GP_DIVIDE, k, length));
+}
+
+static void decompose_ramps(gp_call *call) {
+    const RampArgs r = sizes(call);
+    gp_value *ramped = gp_port(call, PROBE);
+    for (int axis = 0; axis < 2; axis++) {
+        gp_value *angle = gp_with_number(GP_MULTIPLY, cycles_along(call, axis, axis ? r.width : r.height), -2 * M_PI);
+        gp_value *factor = gp_complex(gp_unary(GP_COS, angle), gp_unary(GP_SIN, angle));
+        factor = RESHAPED(factor, r.batch, 1, axis ? 1 : r.height, axis ? r.width : 1);
+        ramped = gp_multiply(ramped, gp_cast(factor, port_type(call, PROBE)->dtype));
+    }
+    gp_set_result(call, 0, ramped);
+}
+
 static void build_ramps(gp_call *call) {
     RampArgs r = sizes(call);
     gp_set_type(call, 0, &(gp_type){port_type(call, PROBE)->dtype, 4, {r.batch, r.modes, r.height, r.width}});
+    gp_set_decomposition(call, decompose_ramps);
 }
 
 static int64_t workspace(gp_call *call) {
@@ -53,11 +74,18 @@ gp_value *probe_spectrum(gp_value *probe) {
     return transform("fft", probe);
 }
 
+gp_value *probe_of_spectrum(gp_value *spectrum) {
+    return transform("ifft", spectrum);
+}
+
+gp_value *shifted_probes(gp_value *spectrum, gp_value *shifts) {
+    return probe_of_spectrum(GP_APPLY(gp_owner(spectrum), &RAMPS, spectrum, shifts));
+}
+
 static void build(gp_call *call) {
     port_shape(call, PROBE, 3, "[M, H, W]");
     pair_count(call, SHIFTS);
-    gp_value *spectrum = probe_spectrum(gp_port(call, PROBE));
-    gp_set_result(call, 0, transform("ifft", GP_APPLY(gp_graph_of(call), &RAMPS, spectrum, gp_port(call, SHIFTS))));
+    gp_set_result(call, 0, shifted_probes(probe_spectrum(gp_port(call, PROBE)), gp_port(call, SHIFTS)));
 }
 
 const gp_op FOURIER_SHIFT = {

@@ -1,13 +1,9 @@
 /* `multislice` checks its ports and calls a private kernel, which can also do the work of `patches` and
  * `fourier_shift`: then neither the patches nor the shifted probes are ever stored. */
 #include "ptycho/multislice_memory.h"
-#include "ptycho/ptycho.h"
+#include "ptycho/multislice_ports.h"
 
 #include <string.h>
-
-/* CORNERS and SHIFTS are the kernel's alone. */
-enum { AMPLITUDE, PHASE, PROBES, PROPAGATOR, OCCUPANCY, EPS, CORNERS, SHIFTS };
-enum { INTENSITY, WAVES };
 
 /* ---- The kernel ---- */
 
@@ -15,7 +11,7 @@ static gp_dtype precision_of(const gp_call *call) {
     return port_type(call, PHASE)->dtype;
 }
 
-static MultisliceArgs sizes(const gp_call *call) {
+MultisliceArgs multislice_sizes(const gp_call *call) {
     const gp_type *object = port_type(call, PHASE), *probes = port_type(call, PROBES);
     const int64_t *planes = object->shape + object->rank - 4, *window = probes->shape + probes->rank - 3;
     int64_t batch = port_type(call, gp_given(call, CORNERS) ? CORNERS : PHASE)->shape[0];
@@ -31,29 +27,30 @@ static MultisliceArgs sizes(const gp_call *call) {
 }
 
 static void build_kernel(gp_call *call) {
-    MultisliceArgs m = sizes(call);
+    MultisliceArgs m = multislice_sizes(call);
     gp_set_type(call, INTENSITY, &(gp_type){precision_of(call), 3, {m.batch, m.height, m.width}});
     gp_set_type(call, WAVES,
                 &(gp_type){port_type(call, PROBES)->dtype,
                            5,
                            {m.slices + m.shifted, view_count(&m), m.modes, m.height, m.width}});
+    gp_set_decomposition(call, multislice_decompose);
 }
 
 /* A whole object's gradient is first written as patches, at the start of the workspace. */
 static int64_t patch_gradient_bytes(const gp_call *call, int port) {
-    MultisliceArgs m = sizes(call);
+    MultisliceArgs m = multislice_sizes(call);
     int64_t bytes = view_count(&m) * m.slices * m.height * m.width * gp_dtype_size(precision_of(call));
     return gp_given(call, CORNERS) && gp_wanted(call, port) ? round_up(bytes, 256) : 0;
 }
 
 static int64_t workspace(gp_call *call) {
-    MultisliceArgs m = sizes(call);
+    MultisliceArgs m = multislice_sizes(call);
     return patch_gradient_bytes(call, AMPLITUDE) + patch_gradient_bytes(call, PHASE) +
            multislice_prepare(gp_stream_of(call), precision_of(call), &m, gp_is_backward(call));
 }
 
 static MultisliceArgs arguments(const gp_call *call) {
-    MultisliceArgs m = sizes(call);
+    MultisliceArgs m = multislice_sizes(call);
     m.windows.corners = gp_port_data(call, CORNERS, 0);
     m.windows.reporter = gp_stream_of(call)->reporter;
     m.amplitude = gp_port_data(call, AMPLITUDE, 0);

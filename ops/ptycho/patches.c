@@ -29,6 +29,7 @@ static void build(gp_call *call) {
     gp_set_type(
         call, 0,
         &(gp_type){gp_type_of(object)->dtype, 5, {pair_count(call, CORNERS), shape[0], shape[1], height, width}});
+    gp_set_tangent(call, gp_tangent_of_linear);
 }
 
 const gp_op PATCHES = {

@@ -10,6 +10,8 @@ enum { SHIFT_PROBE, SHIFT_SHIFTS };
 
 /* The transform of a probe [M, H, W], divided by H W. */
 gp_value *probe_spectrum(gp_value *probe);
+gp_value *probe_of_spectrum(gp_value *spectrum);                /* its inverse */
+gp_value *shifted_probes(gp_value *spectrum, gp_value *shifts); /* [B, M, H, W] */
 
 /* A window's pixels are counted in 32 bits. */
 enum { LONGEST_WINDOW = 32768, LONGEST_OBJECT = 1 << 19 };

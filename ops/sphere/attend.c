@@ -1,7 +1,7 @@
 /* sphere_attention, and the private op that it becomes once it has its neighbourhoods. */
 #include "sphere/attend.h"
 
-#include "sphere/attention.h"
+#include "sphere/attention_formula.h"
 
 /* The private op's first ports are QUERY, KEY and VALUE. */
 enum { TABLE = VALUE + 1, HEAD_COUNT = TABLE + NEIGHBOUR_PARTS, LOGIT_SCALE };
@@ -27,7 +27,17 @@ static int64_t packed_length(const gp_call *call, int operand) {
     return packed_size(&a, operand, dtype_of(call) == GP_FLOAT32 && suits_tiles(&a));
 }
 
+static void decompose(gp_call *call) {
+    AttentionArgs a = sizes_of(call);
+    a.queries.first = gp_known(gp_port(call, TABLE + QUERY_FIRSTS));
+    a.queries.arcs = gp_known(gp_port(call, TABLE + QUERY_ARCS));
+    gp_value *fields[] = {gp_port(call, QUERY), gp_port(call, KEY), gp_port(call, VALUE)};
+    gp_value *y = attention_formula(&a, fields, gp_port(call, TABLE + LOG_WEIGHTS), gp_result(call, LOG_SUMS));
+    gp_set_result(call, RESULT, gp_reshape(y, 4, gp_type_of(gp_result(call, RESULT))->shape));
+}
+
 static void declare_outputs(gp_call *call) {
+    gp_set_decomposition(call, decompose);
     const AttentionArgs a = sizes_of(call);
     gp_type result = *port_type(call, QUERY);
     result.shape[1] = port_type(call, VALUE)->shape[1];

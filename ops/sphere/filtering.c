@@ -56,6 +56,26 @@ static bool is_transposed(const gp_call *call) {
     return gp_integer_setting(call, TRANSPOSED);
 }
 
+static gp_value *convolved(const gp_call *call, gp_value *x, gp_value *weight, gp_value *bias) {
+    gp_value *arguments[BIAS + 1] = {
+        [SIZES] = setting_value(call, SIZES), x, setting_value(call, TRANSPOSED), weight, bias};
+    for (int port = 0; port < SIZES; port++)
+        arguments[port] = gp_port(call, port);
+    return gp_apply(gp_graph_of(call), gp_op_of(call), arguments, BIAS + 1);
+}
+
+/* The bias is added to a product, so its direction joins just one of the product's two terms. */
+static void weighted_tangent(gp_call *call) {
+    gp_value *x = gp_direction(call, X, 0);
+    gp_value *weight = gp_direction(call, WEIGHT, 0);
+    gp_value *bias = gp_direction(call, BIAS, 0);
+    if (!x && !weight)
+        x = gp_full(gp_graph_of(call), port_type(call, X), 0);
+    gp_value *by_x = x ? convolved(call, x, gp_port(call, WEIGHT), bias) : NULL;
+    gp_value *by_weight = weight ? convolved(call, gp_port(call, X), weight, x ? NULL : bias) : NULL;
+    gp_set_result(call, 0, by_x && by_weight ? gp_add(by_x, by_weight) : by_x ? by_x : by_weight);
+}
+
 static void build(gp_call *call) {
     const Filters filters = filter_sizes(call);
     const Rings target = is_transposed(call) ? filters.fine : filters.centre;
@@ -67,6 +87,7 @@ static void build(gp_call *call) {
     type.shape[type.rank++] = target.rows;
     type.shape[type.rank++] = row_width(&filters, target);
     gp_set_type(call, 0, &type);
+    gp_set_tangent(call, weighted ? weighted_tangent : gp_tangent_of_linear);
 }
 
 /* Without a weight: from the fine grid's planes to K times as many on the centre grid, or back. */

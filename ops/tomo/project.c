@@ -1,19 +1,16 @@
 /* `project` and its transpose `backproject`: each is the other's backward pass. */
-#include "tomo/project.h"
+#include "tomo/project_ports.h"
 #include "tomo/scan.h"
 
-enum { DATA, ANGLES, SHIFTS, CENTRE, DETECTOR, HEIGHT = DETECTOR, WIDTH };
 enum { LONGEST_SIDE = 16000, MOST_VIEWS = 1 << 20 };
-
-extern const gp_op PROJECT;
 
 static int64_t setting_or(const gp_call *call, int setting, int64_t otherwise) {
     return gp_given(call, setting) ? gp_integer_setting(call, setting) : otherwise;
 }
 
-static ProjectArgs sizes(const gp_call *call) {
+ProjectArgs project_sizes(const gp_call *call) {
     const int64_t *shape = gp_type_of(gp_port(call, DATA))->shape;
-    if (gp_op_of(call) == &PROJECT)
+    if (gp_op_of(call) != &BACKPROJECT)
         return (ProjectArgs){shape[0], shape[1], shape[2], gp_size(gp_type_of(gp_port(call, ANGLES))),
                              setting_or(call, DETECTOR, shape[2])};
     return (ProjectArgs){shape[1], setting_or(call, HEIGHT, shape[2]), setting_or(call, WIDTH, shape[2]), shape[0],
@@ -26,7 +23,7 @@ static gp_dtype dtype_of(const gp_call *call) {
 
 static ProjectArgs checked_sizes(const gp_call *call) {
     gp_graph *graph = gp_graph_of(call);
-    ProjectArgs p = sizes(call);
+    ProjectArgs p = project_sizes(call);
     gp_value *angles = gp_port(call, ANGLES), *shifts = gp_port(call, SHIFTS), *centre = gp_port(call, CENTRE);
     if (gp_type_of(angles)->rank != 1 || p.views == 0 || p.views > MOST_VIEWS)
         gp_fail(graph, "'angles' must be a vector of 1 to 2^20 angles, not of shape %s", gp_shape_text(angles));
@@ -45,6 +42,7 @@ static void build_project(gp_call *call) {
     ProjectArgs p = checked_sizes(call);
     gp_set_type(call, 0, &(gp_type){dtype_of(call), 3, {p.views, p.slices, p.detector}});
     gp_set_tangent(call, gp_tangent_of_linear);
+    gp_set_decomposition(call, project_decompose);
 }
 
 static void build_backproject(gp_call *call) {
@@ -60,7 +58,7 @@ static bool wants_pose(const gp_call *call) {
 }
 
 static int64_t workspace(gp_call *call) {
-    ProjectArgs p = sizes(call);
+    ProjectArgs p = project_sizes(call);
     bool needed[] = {[PASS_PROJECT] = false, [PASS_BACKPROJECT] = false, [PASS_POSE] = wants_pose(call)};
     needed[(gp_op_of(call) == &PROJECT) != gp_is_backward(call) ? PASS_PROJECT : PASS_BACKPROJECT] =
         !gp_is_backward(call) || gp_wanted(call, DATA);
@@ -73,8 +71,8 @@ static int64_t workspace(gp_call *call) {
     return bytes;
 }
 
-static ProjectArgs arguments(const gp_call *call, const void *volume, const void *projections) {
-    ProjectArgs p = sizes(call);
+ProjectArgs project_arguments(const gp_call *call, const void *volume, const void *projections) {
+    ProjectArgs p = project_sizes(call);
     p.angles = gp_port_data(call, ANGLES, 0);
     p.shifts = gp_port_data(call, SHIFTS, 0);
     p.centre = gp_port_data(call, CENTRE, 0);
@@ -85,12 +83,12 @@ static ProjectArgs arguments(const gp_call *call, const void *volume, const void
 }
 
 static void project_forward(gp_call *call) {
-    ProjectArgs p = arguments(call, gp_port_data(call, DATA, 0), gp_output_data(call, 0));
+    ProjectArgs p = project_arguments(call, gp_port_data(call, DATA, 0), gp_output_data(call, 0));
     project(gp_stream_of(call), dtype_of(call), &p);
 }
 
 static void project_backward(gp_call *call) {
-    ProjectArgs p = arguments(call, gp_gradient_data(call, DATA, 0), gp_cotangent_data(call, 0));
+    ProjectArgs p = project_arguments(call, gp_gradient_data(call, DATA, 0), gp_cotangent_data(call, 0));
     p.accumulate = gp_accumulating(call, DATA);
     if (gp_wanted(call, DATA))
         backproject(gp_stream_of(call), dtype_of(call), &p);
@@ -103,12 +101,12 @@ static void project_backward(gp_call *call) {
 }
 
 static void backproject_forward(gp_call *call) {
-    ProjectArgs p = arguments(call, gp_output_data(call, 0), gp_port_data(call, DATA, 0));
+    ProjectArgs p = project_arguments(call, gp_output_data(call, 0), gp_port_data(call, DATA, 0));
     backproject(gp_stream_of(call), dtype_of(call), &p);
 }
 
 static void backproject_backward(gp_call *call) {
-    ProjectArgs p = arguments(call, gp_cotangent_data(call, 0), gp_gradient_data(call, DATA, 0));
+    ProjectArgs p = project_arguments(call, gp_cotangent_data(call, 0), gp_gradient_data(call, DATA, 0));
     project(gp_stream_of(call), dtype_of(call), &p);
 }
 
@@ -120,8 +118,6 @@ static void backproject_backward(gp_call *call) {
                 .accepts = GP_FLOATS, .differentiable = (with_gradients)}
 #define LENGTH(name, help)                                                                                             \
     { name, help, GP_INTEGER, .optional = true, .min = 1, .max = INFINITY }
-
-static const char BAD_VIEW[] = "the angle, shift or centre of view {} is not finite, or is beyond 1e8";
 
 const gp_op PROJECT = {
     .name = "project",
