@@ -22,6 +22,16 @@ static void build_full(gp_call *call) {
     gp_set_result(call, 0, gp_broadcast(gp_cast(value, type.dtype), type.rank, type.shape));
 }
 
+static void build_eye(gp_call *call) {
+    enum { ROWS, COLUMNS, DIAGONAL, DTYPE };
+    gp_graph *graph = gp_graph_of(call);
+    const int64_t columns = gp_integer_setting(call, gp_given(call, COLUMNS) ? COLUMNS : ROWS);
+    const gp_type places = {GP_INT64, 2, {gp_integer_setting(call, ROWS), columns}};
+    gp_value *diagonals = gp_subtract(gp_positions(graph, &places, 1), gp_positions(graph, &places, 0));
+    gp_value *chosen = gp_with_integer(GP_EQUAL, diagonals, gp_integer_setting(call, DIAGONAL));
+    gp_set_result(call, 0, gp_cast(chosen, array_dtype_setting(call, DTYPE, gp_precision(graph))));
+}
+
 static void build_arange(gp_call *call) {
     enum { START, STOP, STEP, DTYPE };
     gp_graph *graph = gp_graph_of(call);
@@ -106,6 +116,15 @@ const gp_op *const CREATION_OPS[] = {
                    PARAMETERS(SHAPE_SETTING, TENSOR("fill_value", "broadcast to the shape"),
                               DTYPE_SETTING("the value's by default")),
                    .build = build_full},
+    &(const gp_op){
+        "eye",
+        "A matrix with ones on a diagonal, and zeros elsewhere.",
+        {"eye(N=3)", "eye(N=2, M=4, k=1)"},
+        PARAMETERS(SETTING(GP_INTEGER, "N", "the number of rows", .max = 0x1p40),
+                   SETTING(GP_INTEGER, "M", "the number of columns; N by default", .optional = true, .max = 0x1p40),
+                   SETTING(GP_INTEGER, "k", "how far the diagonal is above the main one", .preset = "0"),
+                   DTYPE_SETTING("the run's precision by default")),
+        .build = build_eye},
     &(const gp_op){"arange",
                    "Evenly spaced numbers up to, but not including, a stop. With one argument, that is the stop.",
                    {"arange(start=2, stop=11, step=3)"},
