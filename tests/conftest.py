@@ -5,6 +5,7 @@ import pytest
 
 from harness import ROOT, Gradpipe
 from install.prefixes import shell
+from op_examples import listed_ops
 
 
 def pytest_addoption(parser):
@@ -52,3 +53,8 @@ def pytest_collection_modifyitems(items):
     for item in items:
         if "shared" in item.fixturenames:
             item.add_marker("reference")
+
+
+@pytest.fixture(scope="session")
+def ops(program, tmp_path_factory):
+    return listed_ops(Gradpipe(program, "cpu", tmp_path_factory.mktemp("ops")))
