@@ -1,5 +1,6 @@
 #include "cli/console.h"
 
+#include <math.h>
 #include <stdio.h>
 #include <sys/ioctl.h>
 #include <unistd.h>
@@ -58,8 +59,8 @@ static void progress(void *context, const gp_progress *now) {
                     now->finished || rate == 0 ? now->seconds : (double)(now->steps - now->step) / rate);
     if (now->units)
         snprintf(count, sizeof count, "%lld/%lld %s", (long long)now->step, (long long)now->steps, now->units);
-    else if (now->step == 0) /* so there is no loss yet */
-        snprintf(count, sizeof count, "step 0/%lld", (long long)now->steps);
+    else if (isnan(now->loss)) /* it has none, or none yet */
+        snprintf(count, sizeof count, "step %lld/%lld", (long long)now->step, (long long)now->steps);
     else
         snprintf(count, sizeof count, "step %lld/%lld, loss %.6g", (long long)now->step, (long long)now->steps,
                  now->loss);

@@ -41,6 +41,7 @@ static void keep_recorded_point(Driver *d) {
             points->items[0] = points->items[i];
             points->count = 1;
         }
+    points->items[0].seed = d->model->seed; /* as recorded, unless --seed changes it */
     if (points->count > 1)
         report_mistake(d->diagnostics, NOWHERE, "a rerun makes one run, but these params make %d", points->count);
 }
@@ -51,6 +52,8 @@ static void choose_points(Driver *d) {
     d->end = d->points.count;
     if (job->command == GP_SWEEP && !d->points.items[0].name && d->diagnostics->errors == 0)
         report_mistake(d->diagnostics, NOWHERE, "say what to sweep: --over name=a,b,c");
+    else if (job->seed && d->points.items[0].seed_varies && !d->command->original)
+        report_mistake(d->diagnostics, NOWHERE, "give --seed or --over seed=..., not both");
     else if (job->point && (!scalar_to_integer(job->point, &chosen) || chosen < 0 || chosen >= d->points.count))
         report_mistake(d->diagnostics, NOWHERE, "--point must be from 0 to %d, not '%s'", d->points.count - 1,
                        job->point);

@@ -114,11 +114,18 @@ static bool run_in(RunDirectory *run_dir, const bool *used) {
     return true;
 }
 
+static bool has_taken_steps(const Solver *solver) {
+    FOR_EACH (const History *history, solver->histories)
+        if (history->steps.count > 0)
+            return true;
+    return false;
+}
+
 /* A mistake that shows before any step has been taken leaves nothing to report. */
 static bool deserves_report(const RunDirectory *run_dir) {
     const gp_status status = run_dir->diagnostics->status;
-    return status == GP_FAILED || (status == GP_MISTAKE && run_dir->solver->histories.count > 0 &&
-                                   run_dir->solver->histories.items[0]->steps.count > 0 && !run_dir->checkpoints->file);
+    return status == GP_FAILED ||
+           (status == GP_MISTAKE && has_taken_steps(run_dir->solver) && !run_dir->checkpoints->file);
 }
 
 /* The directory is made before the work, to fail early, and is removed again if it stays empty. */

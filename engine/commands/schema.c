@@ -99,6 +99,7 @@ void describe_schema(Model *model) {
                  {"argument", ARGUMENT_KEYS},
                  {"output", OUTPUT_KEYS},
                  {"optimise", OPTIMISE_KEYS},
+                 {"iterate", ITERATE_KEYS},
                  {"assign", ASSIGN_KEYS},
                  {"repeat", REPEAT_KEYS},
                  {"type", .words = PARAM_TYPE_NAMES},

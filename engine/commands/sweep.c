@@ -9,7 +9,16 @@
 #include <dirent.h>
 #include <errno.h>
 
+static const char SEED[] = "seed";
+
+static const char *seed_text(Arena *arena, const SweepPoint *point) {
+    return text_format(arena, "%lld", (long long)point->seed);
+}
+
 static bool is_of_point(Model *model, const Provenance *recorded, const SweepPoint *point) {
+    const char *seed = provenance_fact(recorded, FACTS_SETTINGS, SEED);
+    if (seed && !text_equal(seed, seed_text(model->arena, point)))
+        return false;
     for (int i = 0; i < model->recipe->names.all.count; i++) {
         const Param *param = &point->params[i];
         const char *was = provenance_fact(recorded, FACTS_PARAMS, model->recipe->names.all.items[i]->name);
@@ -20,8 +29,11 @@ static bool is_of_point(Model *model, const Provenance *recorded, const SweepPoi
 }
 
 static void set_params(Model *model, SweepTable *table, SweepRow *row, const SweepPoint *point) {
+    table_set_text(&row->params, SEED, seed_text(table->arena, point)); /* a param of that name replaces it */
     for (int i = 0; i < model->recipe->names.all.count; i++) {
         const Definition *definition = model->recipe->names.all.items[i];
+        if (definition->kind != DEFINES_PARAM)
+            continue;
         const Param *param = &point->params[i];
         const char *text = params_recorded_text(model, definition, param);
         const bool is_number = param->term.kind == TERM_TENSOR;
@@ -62,6 +74,8 @@ static void fill_params(SweepTable *table, SweepRow *row, const char *own_direct
     const Provenance recorded = result ? provenance_read(handles, result) : (Provenance){0};
     FOR_EACH (const char *name, table->params) {
         const char *text = provenance_fact(&recorded, FACTS_PARAMS, name);
+        if (!text && text_equal(name, SEED))
+            text = provenance_fact(&recorded, FACTS_SETTINGS, SEED);
         if (!text || table_get_text(&row->params, name))
             continue;
         const bool is_number = scalar_to_real(text, &(double){0}) || scalar_to_flag(text, &(bool){0});
@@ -90,6 +104,8 @@ static const char *compose(Model *model, Arena *arena, const char *directory, co
     for (int i = 0; i < model->recipe->names.all.count; i++)
         if (points->items[0].params[i].varies)
             sweep_table_add_column(&table, &table.params, model->recipe->names.all.items[i]->name);
+    if (points->items[0].seed_varies)
+        sweep_table_add_column(&table, &table.params, SEED);
     if (table.params.count > earlier_params)
         fill_earlier_rows(&table, directory);
     FOR_EACH_ADDRESS (const SweepPoint *point, *points)

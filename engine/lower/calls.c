@@ -7,6 +7,7 @@
 #include "lower/lower.h"
 #include "lower/names.h"
 #include "lower/records.h"
+#include "lower/repetition.h"
 #include "lower/uses.h"
 
 #include <inttypes.h>
@@ -27,6 +28,8 @@ Term apply_op(Frame *frame, const gp_op *op, const Argument *arguments, int coun
     Lowering *lowering = frame->lowering;
     count_call(lowering);
     lowering->graph->label = frame->label;
+    if (op->random)
+        repetition_check_draw(lowering, op, arguments, count);
     gp_value *key =
         op->random ? gp_integer(lowering->graph, (int64_t)hash_number(frame->random_key, frame->draws++)) : NULL;
     return term_of_call(lowering->terms, call_op(lowering->graph, op, arguments, count, key));

@@ -7,6 +7,7 @@
 #include "lower/calls.h"
 #include "lower/names.h"
 #include "lower/records.h"
+#include "lower/repetition.h"
 
 #include <assert.h>
 #include <math.h>
@@ -19,13 +20,15 @@ static Term flag_term(Graph *graph, bool value) {
 
 static Term built_in(Lowering *lowering, const char *name) {
     Graph *graph = lowering->graph;
+    if (name_is_counter(lowering->model, name))
+        return term_of(repetition_counter(lowering, name));
     if (text_equal(name, "item"))
         return batching_item(lowering);
     if (text_equal(name, "steps") && !lowering->state->steps &&
         lowering->incomplete) /* it may have passed over such a stage */
         graph_escape(graph, BUILD_UNKNOWN);
     if (text_equal(name, "steps") && !lowering->state->steps)
-        gp_fail(graph, "'steps' has a value only once an optimise stage has begun");
+        gp_fail(graph, "'steps' has a value only once a stage that takes steps has begun");
     if (name[0] == 's')
         return term_of(text_equal(name, "step") ? lowering->state->step : lowering->state->steps);
     if (text_equal(name, "epoch"))
@@ -63,6 +66,19 @@ static Term evaluate_items(Frame *frame, const Expr *expr, TermKind kind) {
     return term;
 }
 
+static bool are_alike(const Term *a, const Term *b) {
+    if (a->tensor && b->tensor)
+        return type_same_shape(&a->tensor->type, &b->tensor->type);
+    return a->kind == TERM_LIST && b->kind == TERM_LIST && a->count == b->count;
+}
+
+static bool is_rectangular(const Term *list) {
+    for (int i = 0; i < list->count; i++)
+        if (!are_alike(&list->items[i], &list->items[0]))
+            return false;
+    return true;
+}
+
 /* A list may hold anything, so one constant index picks from it without making it a tensor. */
 static Term evaluate_index(Frame *frame, const Expr *expr) {
     Graph *graph = frame->lowering->graph;
@@ -70,7 +86,7 @@ static Term evaluate_index(Frame *frame, const Expr *expr) {
     Term *list = parts.items;
     const gp_value *index = parts.count == 2 ? parts.items[1].tensor : NULL;
     if (list->kind == TERM_LIST && index && index->type.rank == 0 && index->type.dtype == GP_INT64 &&
-        index->actual->on_host) {
+        (index->actual->on_host || (!(index->depends & VARYING) && !is_rectangular(list)))) {
         int64_t place = term_integer(graph, &parts.items[1], "an index");
         if (place < -list->count || place >= list->count)
             gp_fail(graph, "index %lld is out of range for a list of length %d", (long long)place, list->count);
@@ -191,6 +207,14 @@ Term lower_name(Lowering *lowering, const char *name) {
 gp_value *lower_tensor(Lowering *lowering, const Expr *expr, const char *label) {
     Term term = lower(lowering, expr, label);
     return term_tensor(lowering->graph, &term, gp_printf(lowering->graph, "'%s'", label));
+}
+
+gp_value *lower_scalar(Lowering *lowering, const Expr *expr, const char *label) {
+    gp_value *value = gp_settle(lower_tensor(lowering, expr, label));
+    if (gp_size(&value->type) != 1 || gp_is_complex(value->type.dtype))
+        gp_fail(lowering->graph, "'%s' must be one real number, not %s", label,
+                type_text(lowering->graph->scratch, &value->type));
+    return gp_reshape(value, 0, NULL);
 }
 
 int64_t lower_integer(Lowering *lowering, const Expr *expr, const char *key, int64_t least) {

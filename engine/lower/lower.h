@@ -9,6 +9,7 @@
 Term lower(Lowering *lowering, const Expr *expr, const char *label);
 Term lower_name(Lowering *lowering, const char *name);
 gp_value *lower_tensor(Lowering *lowering, const Expr *expr, const char *label);
+gp_value *lower_scalar(Lowering *lowering, const Expr *expr, const char *label);
 int64_t lower_integer(Lowering *lowering, const Expr *expr, const char *key, int64_t least);
 bool lower_condition(Lowering *lowering, const Expr *expr, const char *key); /* true if there is none */
 bool lower_dtype(Lowering *lowering, const Expr *expr, gp_dtype *dtype);     /* false if there is none */

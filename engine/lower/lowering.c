@@ -4,7 +4,8 @@ Lowering *lowering_create(Arena *arena, Model *model, Session *session, const Sw
     const Namespace *names = &model->recipe->names;
     Lowering *lowering =
         NEW_WITH(arena, Lowering, arena, model, model->graph, session, point, state_create(arena, session),
-                 .root = {names, NEW_ARRAY(arena, Lowered, names->all.count), .random_key = model->seed});
+                 .root = {names, NEW_ARRAY(arena, Lowered, names->all.count), .random_key = point->seed});
+    model->seed = point->seed;
     model->graph->evaluator = session;
     session->phase = "constants";
     lowering_begin_stage(lowering);
@@ -14,10 +15,12 @@ Lowering *lowering_create(Arena *arena, Model *model, Session *session, const Sw
 Outcome lowering_try(Lowering *lowering, Location where, void (*build)(void *context), void *context) {
     const Location outer = lowering->graph->where;
     const int depth = lowering->depth;
+    const bool assigns_again = lowering->assigns_again;
     lowering->graph->where = where;
     Outcome outcome = graph_try(lowering->graph, build, context);
     lowering->graph->where = outer;
     lowering->depth = depth;
+    lowering->assigns_again = assigns_again;
     lowering->incomplete |= outcome == BUILD_UNKNOWN;
     return outcome;
 }

@@ -41,6 +41,7 @@ typedef struct {
     int64_t calls;          /* since the stage began, against the limit of nodes */
     int depth;              /* of expressions, against the limit of the C stack */
     const char *stage_name; /* NULL outside the stages */
+    bool assigns_again;     /* the expression in hand is of an `assign` that runs more than once */
     gp_value *item;         /* NULL outside a batch */
     int64_t item_uses;      /* a count, by which a definition can tell that it has used `item` */
 

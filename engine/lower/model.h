@@ -13,7 +13,7 @@ typedef struct {
     const Recipe *recipe;
     Graph *graph;
     InputLog *inputs;
-    uint64_t seed;
+    uint64_t seed; /* of the point in hand */
 
     bool double_variables;             /* for gradcheck: variables are float64, whatever they declare */
     bool real_pass_follows;            /* so the dry pass leaves all work on data to it */

@@ -26,11 +26,19 @@ bool name_lookup(const Scope *scope, const char *name, Resolved *resolved) {
     return false;
 }
 
+bool name_is_counter(const Model *model, const char *name) {
+    FOR_EACH (const Doc *counter, model->recipe->counters)
+        if (text_equal(counter->text, name))
+            return true;
+    return false;
+}
+
 Resolved name_resolve(Model *model, const Scope *scope, const char *name) {
     Graph *graph = model->graph;
     Resolved resolved = {0};
     bool found = name_lookup(scope, name, &resolved);
-    if (found ? !resolved.fields || resolved.definition->kind != DEFINES_PREFIX : text_find(BUILT_IN, name) >= 0)
+    if (found ? !resolved.fields || resolved.definition->kind != DEFINES_PREFIX
+              : text_find(BUILT_IN, name) >= 0 || name_is_counter(model, name))
         return resolved;
     Guess guess = {.typed = found ? name : text_copy(graph->scratch, name, strcspn(name, "."))};
     for (; scope && model->diagnostics->errors < 100; scope = scope->outer)
@@ -38,6 +46,8 @@ Resolved name_resolve(Model *model, const Scope *scope, const char *name) {
             guess_offer(&guess, definition->name);
     for (int i = 0; BUILT_IN[i]; i++)
         guess_offer(&guess, BUILT_IN[i]);
+    FOR_EACH (const Doc *counter, model->recipe->counters)
+        guess_offer(&guess, counter->text);
     gp_fail(graph, "'%s' is not defined%s", guess.typed, guess_text(graph->scratch, &guess));
 }
 

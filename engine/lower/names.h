@@ -6,7 +6,7 @@
 
 /* A name's definition, and the fields that follow it in a dotted name. */
 typedef struct {
-    const Definition *definition; /* NULL for a built-in name */
+    const Definition *definition; /* NULL for a built-in name, or a repeat's counter */
     int levels_up;
     const char *fields; /* or NULL */
 } Resolved;
@@ -18,6 +18,7 @@ typedef struct {
 } Callee;
 
 bool name_lookup(const Scope *scope, const char *name, Resolved *resolved);
+bool name_is_counter(const Model *model, const char *name);            /* of any repeat */
 bool name_is_shipped(const Model *model, const char *name);            /* as a block, or a form such as collect */
 const gp_parameter *name_parameter(const gp_op *op, const char *name); /* or NULL */
 

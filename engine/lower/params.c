@@ -1,6 +1,7 @@
 #include "lower/params.h"
 
 #include "core/path.h"
+#include "recipe/scalar.h"
 #include "recipe/source.h"
 
 #include <assert.h>
@@ -93,12 +94,18 @@ static void read_sweep(Model *model, const Definition *definition, const char *v
     }
 }
 
-static void read_sweeps(Model *model, const gp_job *job, Docs *given, bool *swept) {
+/* The run's seed is swept like one more param, unless the recipe has a param of that name. */
+static const Definition *find_swept(Model *model, const Definition *seed, const char *name, Location where) {
+    const Definition *own = table_get_text(&model->recipe->names.by_name, name);
+    return text_equal(name, seed->name) && !(own && own->kind == DEFINES_PARAM) ? seed : find_param(model, name, where);
+}
+
+static void read_sweeps(Model *model, const gp_job *job, const Definition *seed, Docs *given, bool *swept) {
     for (const char *const *sweep = job->sweeps; sweep && *sweep; sweep++) {
         const size_t length = strcspn(*sweep, "=");
         const Location where = {source_of_text(model->arena, "--over", *sweep), 0, (int)length};
         const Definition *definition =
-            (*sweep)[length] ? find_param(model, text_copy(model->arena, *sweep, length), where) : NULL;
+            (*sweep)[length] ? find_swept(model, seed, text_copy(model->arena, *sweep, length), where) : NULL;
         if (definition)
             read_sweep(model, definition, *sweep + length + 1, &given[definition->index]);
         if (!(*sweep)[length] || (definition && given[definition->index].count == 0))
@@ -157,7 +164,7 @@ static void branch(Model *model, SweepPoints *points, const Definition *definiti
         SweepPoint point = points->items[i / values->count];
         if (params->varies) {
             point.params =
-                arena_copy(model->arena, point.params, (size_t)model->recipe->names.all.count * sizeof(Param));
+                arena_copy(model->arena, point.params, (size_t)(model->recipe->names.all.count + 1) * sizeof(Param));
             point.name = subdirectory(model, &taken, point.name, definition, &params[i % values->count]);
         }
         point.params[definition->index] = params[i % values->count];
@@ -221,17 +228,31 @@ const char *params_recorded_text(const Model *model, const Definition *definitio
     return counts ? param->text : param->preset;
 }
 
+static void branch_on_seeds(Model *model, SweepPoints *points, const Definition *seed, const Docs *values) {
+    branch(model, points, seed, values, true);
+    FOR_EACH_ADDRESS (SweepPoint *point, *points) {
+        const char *text = point->params[seed->index].text;
+        int64_t number = 0;
+        if (!(text && scalar_to_integer(text, &number)) && model->diagnostics->errors == 0)
+            report_mistake(model->diagnostics, NOWHERE, "--over seed takes whole numbers, not '%s'",
+                           text ? text : "null");
+        point->seed = (uint64_t)number;
+        point->seed_varies = true;
+    }
+}
+
 SweepPoints params_read(Model *model, const gp_job *job) {
     const Namespace *names = &model->recipe->names;
-    Docs *given = NEW_ARRAY(model->arena, Docs, names->all.count);
-    bool *swept = NEW_ARRAY(model->arena, bool, names->all.count);
+    const Definition seed = {DEFINES_PARAM, "seed", .index = names->all.count, .param = {PARAM_INT}};
+    Docs *given = NEW_ARRAY(model->arena, Docs, names->all.count + 1);
+    bool *swept = NEW_ARRAY(model->arena, bool, names->all.count + 1);
     read_assignments(model, job, given);
-    read_sweeps(model, job, given, swept);
+    read_sweeps(model, job, &seed, given, swept);
     if (job->params_file)
         read_params_file(model, job->params_file, given);
 
     SweepPoints points = {0};
-    PUSH(model->arena, points, (SweepPoint){NEW_ARRAY(model->arena, Param, names->all.count)});
+    PUSH(model->arena, points, (SweepPoint){NEW_ARRAY(model->arena, Param, names->all.count + 1), .seed = model->seed});
     for (int i = 0; i < names->all.count; i++) {
         const Definition *definition = names->all.items[i];
         if (definition->kind != DEFINES_PARAM)
@@ -251,6 +272,8 @@ SweepPoints params_read(Model *model, const gp_job *job) {
         if (given[i].count == 0 && definition->where.source == model->recipe->source && !job->inputs)
             params_report_missing(model, definition);
     }
+    if (given[seed.index].count > 0)
+        branch_on_seeds(model, &points, &seed, &given[seed.index]);
     assert(points.count >= 1);
     return points;
 }

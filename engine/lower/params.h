@@ -6,8 +6,10 @@
 
 /* The params of one run. There are several in a sweep, and where a param with `each` has several values. */
 typedef struct {
-    Param *params;    /* by definition */
+    Param *params;    /* by definition, and then one for a swept seed */
     const char *name; /* of its subdirectory; NULL if it is the only one */
+    uint64_t seed;
+    bool seed_varies; /* from run to run */
     bool failed;
 } SweepPoint;
 

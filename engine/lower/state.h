@@ -21,18 +21,27 @@ typedef struct {
 
 typedef VECTOR(Variable *) Variables;
 
+/* The counter of a repeat that is under way. */
+typedef struct {
+    const char *name;
+    gp_value *slot;
+} RoundCounter;
+
 typedef struct {
     Session *session;
     Variables variables; /* in the order of first use; a slot's index is the place here */
     int reshapes;        /* how often an assignment has changed a variable's shape */
 
     gp_value *step;  /* the slot that `step` names */
-    gp_value *steps; /* NULL before the first optimise stage */
+    gp_value *steps; /* NULL before the first stage that takes steps */
     int64_t steps_per_epoch;
     int64_t step_now;       /* on the host */
     int64_t step_on_device; /* what `step_cell` holds */
     void *step_cell;
-    int64_t stages_run; /* optimise stages alone; it keys their random numbers */
+    int64_t stages_run; /* of those that take steps; it keys their random numbers */
+
+    VECTOR(RoundCounter) counters; /* outermost first */
+    bool repeats;                  /* some repeat that is under way has several rounds */
 } State;
 
 State *state_create(Arena *arena, Session *session);

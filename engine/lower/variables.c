@@ -4,6 +4,7 @@
 #include "ir/walk.h"
 #include "lower/finite.h"
 #include "lower/lower.h"
+#include "lower/repetition.h"
 
 #include <assert.h>
 
@@ -148,22 +149,26 @@ static gp_value *assigned_value(const Variable *variable, gp_value *value, bool 
     return variable->max ? gp_binary(GP_MINIMUM, value, fitted(variable->max, &type, variable->name)) : value;
 }
 
-Assignments assignments_lower(Lowering *lowering, Arena *arena, const Bindings *bindings, bool may_resize) {
+Assignments assignments_lower(Lowering *lowering, Arena *arena, const Stage *stage, int64_t steps) {
+    const bool is_one_off = stage->kind == STAGE_ASSIGN;
     Assignments assignments = {0};
-    FOR_EACH_ADDRESS (const ExprItem *item, *bindings) {
+    FOR_EACH_ADDRESS (const ExprItem *item, stage->assignments) {
         lowering->graph->where = item->name_at;
         Leaves targets = variables_named(lowering, item->name);
+        lowering->assigns_again = steps > 1 || lowering->state->repeats;
         Term value = lower(lowering, item->value, item->name);
+        lowering->assigns_again = false;
         for (int i = 0; i < targets.count; i++) {
             Variable *variable = variable_of(lowering, targets.items[i].term);
             Term leaf = matching_leaf(lowering, value, targets.items[i].path);
             FOR_EACH_ADDRESS (const Assignment *assignment, assignments)
                 if (assignment->variable == variable)
                     gp_fail(lowering->graph, "'%s' is assigned twice", variable->name);
-            PUSH(
-                arena, assignments,
-                (Assignment){variable, assigned_value(variable, term_tensor(lowering->graph, &leaf, "what is assigned"),
-                                                      may_resize)});
+            gp_value *tensor = term_tensor(lowering->graph, &leaf, "what is assigned");
+            if (is_one_off)
+                repetition_refuse_step(lowering, tensor,
+                                       gp_printf(lowering->graph, "the value for '%s'", variable->name));
+            PUSH(arena, assignments, (Assignment){variable, assigned_value(variable, tensor, is_one_off)});
         }
     }
     return assignments;
@@ -186,6 +191,7 @@ void assignments_run(Lowering *lowering, const Assignments *assignments) {
     gp_value **values = NEW_ARRAY(scratch, gp_value *, assignments->count);
     for (int i = 0; i < assignments->count; i++)
         values[i] = assignments->items[i].value;
+    repetition_keep_constants(lowering, values, assignments->count);
     bool ok = session_compute(lowering->session, values, assignments->count);
     for (int i = 0; ok && i < assignments->count; i++) {
         refuse_non_finite(lowering, &assignments->items[i]);

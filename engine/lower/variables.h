@@ -21,7 +21,8 @@ Leaves variables_named(Lowering *lowering, const char *name);
 bool variable_restore(Lowering *lowering, Variable *variable, const gp_type *type, const void *data);
 /* Lets it change between the runs of a plan, until the stage ends. False after reporting an error. */
 bool variable_make_live(Lowering *lowering, Arena *stage, Variable *variable);
-Assignments assignments_lower(Lowering *lowering, Arena *arena, const Bindings *bindings, bool may_resize);
+/* Of a stage's `assign`. Only a one-off may change a variable's shape. */
+Assignments assignments_lower(Lowering *lowering, Arena *arena, const Stage *stage, int64_t steps);
 void assignments_run(Lowering *lowering, const Assignments *assignments);
 
 #endif

@@ -1,5 +1,7 @@
 #include "recipe/keys.h"
 
+#include "core/text.h"
+
 const Key RECIPE_KEYS[] = {{"gradpipe", "version", "The version of the format: 1."},
                            {"description", "scalar", "Shown by `gradpipe recipes`, and in the report."},
                            {"seed", "scalar", "The root of every random stream; 0 by default."},
@@ -59,37 +61,57 @@ const Key OUTPUT_KEYS[] = {
     {"captions", "expression", "The names of a table's rows: texts, or a row of character codes for each."},
     {0}};
 
-#define STAGE_KEYS                                                                                                     \
-    {"name", "scalar", "Its history is stored under this."}, {                                                         \
-        "when", "expression", "A constant condition."                                                                  \
-    }
+/* clang-format off */
+#define STAGE_KEYS \
+    {"name", "scalar", "Its history is stored under this."}, \
+    {"when", "expression", "A constant condition."}
+
+#define HISTORY_KEYS \
+    {"log", "logs", "Numbers to record in the history."}, \
+    {"log_every", "expression", "Steps, or rounds of a repeat, between the rows of the history."}
+
+#define LOOP_KEYS \
+    {"steps", "expression", "How many."}, \
+    {"epochs", "expression", "How many times each of the items is seen."}, \
+    {"items", "expression", "A constant vector of integers, of which `item` holds a batch."}, \
+    {"batch", "expression", "The items of one step."}, \
+    {"shuffle", "expression", "If true, each epoch has another order."}, \
+    {"until", "expression", "A condition that ends the stage early."}, \
+    {"preview", "expression", "An image or a volume, drawn to preview.png while the stage runs."}, \
+    {"preview_seconds", "expression", "Between previews; 2 by default."}
+/* clang-format on */
 
 const Key OPTIMISE_KEYS[] = {
     STAGE_KEYS,
-    {"minimize", "expression", "The loss: one real number."},
+    {"minimize", "expression", "The loss: one real number. A script that needs none takes `variables` instead."},
     {"optimizer", "optimizer", "A shipped optimiser, or the path of a Lua script."},
     {"options", "bindings", "The optimiser's. They may depend on `step` and `steps`."},
     {"variables", "trained", "A list, or a mapping to each one's options. By default, all that the loss depends on."},
-    {"steps", "expression", "How many."},
-    {"epochs", "expression", "How many times each of the items is seen."},
-    {"items", "expression", "A constant vector of integers, of which `item` holds a batch."},
-    {"batch", "expression", "The items of one step."},
-    {"shuffle", "expression", "If true, each epoch has another order."},
     {"shards", "expression", "Parts of a batch, for ranks to share."},
     {"assign", "bindings", "{variable: expression}, applied after each update."},
-    {"until", "expression", "A condition that ends the stage early."},
     {"may_rise", "expression", "If true, a loss that ends far above its start is not taken for divergence."},
-    {"log", "logs", "Numbers to record beside the loss."},
-    {"log_every", "expression", "Steps between the rows of the history."},
-    {"preview", "expression", "An image or a volume, drawn to preview.png while the stage runs."},
-    {"preview_seconds", "expression", "Between previews; 2 by default."},
+    LOOP_KEYS,
+    HISTORY_KEYS,
     {0}};
+
+const Key ITERATE_KEYS[] = {STAGE_KEYS,
+                            {"assign", "bindings", "{variable: expression}, at each step; all are computed first."},
+                            LOOP_KEYS,
+                            HISTORY_KEYS,
+                            {0}};
 
 const Key ASSIGN_KEYS[] = {STAGE_KEYS, {"assign", "bindings", "{variable: expression}; all are computed first."}, {0}};
 
-const Key REPEAT_KEYS[] = {
-    STAGE_KEYS,
-    {"repeat", "expression", "How many times."},
-    {"stages", "stages", "What to repeat."},
-    {"until", "expression", "A constant condition that ends it early. It is checked after each round."},
-    {0}};
+const Key REPEAT_KEYS[] = {STAGE_KEYS,
+                           {"repeat", "expression", "How many times."},
+                           {"stages", "stages", "What to repeat."},
+                           {"counter", "scalar", "A name for the number of the round, from 0."},
+                           {"until", "expression", "A condition that ends it early. It is checked after each round."},
+                           HISTORY_KEYS,
+                           {0}};
+
+bool keys_include(const Key *keys, const char *name) {
+    while (keys->name && !text_equal(keys->name, name))
+        keys++;
+    return keys->name;
+}

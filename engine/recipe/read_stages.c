@@ -31,12 +31,12 @@ static void read_logs(Reader *reader, Stage *stage, const Doc *doc) {
                            "this cannot name a history; give it a name, as in log: {ratio: a / b}");
             continue;
         }
-        bool built_in =
-            text_equal(name->text, "step") || (text_equal(name->text, "loss") && minimize &&
-                                               minimize->kind == EXPR_NAME && text_equal(minimize->text, "loss"));
+        const bool is_loss = minimize && text_equal(name->text, "loss");
+        const bool built_in = text_equal(name->text, "step") ||
+                              (is_loss && minimize->kind == EXPR_NAME && text_equal(minimize->text, "loss"));
         if (built_in && name == value)
             continue;
-        if (built_in || text_equal(name->text, "loss") || table_get_text(&seen, name->text))
+        if (built_in || is_loss || table_get_text(&seen, name->text))
             report_mistake(reader->diagnostics, name->where,
                            "the history already has '%s'; give this another name, as in log: {other: %s}", name->text,
                            name->text);
@@ -59,48 +59,87 @@ static void read_batching(Reader *reader, Stage *stage, const Doc *doc) {
                        stage->batch     ? "batch"
                        : stage->shuffle ? "shuffle"
                                         : "shards");
+    else if (stage->shards && !stage->minimize && stage->optimizer)
+        report_mistake(reader->diagnostics, stage->shards->where, "'shards' divides a loss, and this stage has none");
+}
+
+static void read_until_and_logs(Reader *reader, Stage *stage, const Doc *doc) {
+    stage->until = read_expression(reader, doc, "until");
+    stage->log_every = read_expression(reader, doc, "log_every");
+    read_logs(reader, stage, doc_get(doc, "log"));
+}
+
+/* What all stages that take steps have. */
+static void read_loop(Reader *reader, Stage *stage, const Doc *doc) {
+    stage->steps = read_expression(reader, doc, "steps");
+    read_batching(reader, stage, doc);
+    stage->preview = read_expression(reader, doc, "preview");
+    stage->preview_seconds = read_expression(reader, doc, "preview_seconds");
+    read_until_and_logs(reader, stage, doc);
 }
 
 static bool read_optimise(Reader *reader, Stage *stage, const Doc *doc) {
     bool sound = read_check_keys(reader, doc, "a stage", OPTIMISE_KEYS);
     stage->minimize = read_expression(reader, doc, "minimize");
     stage->optimizer = read_scalar(reader, doc, "optimizer");
-    stage->steps = read_expression(reader, doc, "steps");
-    read_batching(reader, stage, doc);
-    stage->until = read_expression(reader, doc, "until");
+    read_loop(reader, stage, doc);
     stage->may_rise = read_expression(reader, doc, "may_rise");
-    stage->log_every = read_expression(reader, doc, "log_every");
-    stage->preview = read_expression(reader, doc, "preview");
-    stage->preview_seconds = read_expression(reader, doc, "preview_seconds");
     if (read_is_map(reader, doc_get(doc, "options"), "'options'"))
         stage->options = read_bindings(reader, doc_get(doc, "options"), NULL);
     read_trained(reader, stage, doc_get(doc, "variables"));
-    read_logs(reader, stage, doc_get(doc, "log"));
-    const char *missing = !stage->minimize                  ? "minimize"
-                          : !stage->optimizer               ? "optimizer"
-                          : !stage->steps && !stage->epochs ? "steps' or 'epochs"
+    const char *missing = !stage->minimize && !stage->optimizer ? "'minimize' and 'optimizer', or 'assign'"
+                          : !stage->minimize && !stage->lists_variables
+                              ? "'minimize', or 'variables' if its script needs no loss"
+                          : !stage->optimizer               ? "'optimizer'"
+                          : !stage->steps && !stage->epochs ? "'steps' or 'epochs'"
                                                             : NULL;
     if (missing && sound)
-        report_mistake(reader->diagnostics, stage->where, "this stage needs '%s'", missing);
+        report_mistake(reader->diagnostics, stage->where, "this stage needs %s", missing);
     return !missing;
+}
+
+static bool read_iterate(Reader *reader, Stage *stage, const Doc *doc) {
+    bool sound = read_check_keys(reader, doc, "an assign stage", ITERATE_KEYS);
+    read_loop(reader, stage, doc);
+    if (sound && !stage->steps && !stage->epochs)
+        report_mistake(reader->diagnostics, stage->where, "this stage needs 'steps' or 'epochs'");
+    return stage->steps || stage->epochs;
+}
+
+static bool read_assign(Reader *reader, Stage *stage, const Doc *doc) {
+    read_check_keys(reader, doc, "an assign stage", ITERATE_KEYS); /* so that a misspelt 'steps' is guessed */
+    return true;
 }
 
 static bool read_repeat(Reader *reader, Stage *stage, const Doc *doc) {
     bool sound = read_check_keys(reader, doc, "a repeat stage", REPEAT_KEYS);
     stage->repeat = read_expression(reader, doc, "repeat");
-    stage->until = read_expression(reader, doc, "until");
+    const Doc *counter = read_scalar(reader, doc, "counter");
+    if (counter && read_check_name(reader, counter, false)) {
+        stage->counter = counter;
+        PUSH(reader->arena, reader->recipe->counters, counter);
+    }
+    read_until_and_logs(reader, stage, doc);
     stage->stages = read_stages(reader, doc_get(doc, "stages"), stage->name);
     if (sound && (!stage->repeat || !doc_get(doc, "stages")))
         report_mistake(reader->diagnostics, stage->where, "this stage needs both 'repeat' and 'stages'");
     return stage->repeat;
 }
 
+static bool (*const READERS[])(Reader *reader, Stage *stage, const Doc *doc) = {[STAGE_OPTIMISE] = read_optimise,
+                                                                                [STAGE_ITERATE] = read_iterate,
+                                                                                [STAGE_ASSIGN] = read_assign,
+                                                                                [STAGE_REPEAT] = read_repeat};
+
 static StageKind kind_of(const Doc *doc) {
     if (doc_get(doc, "repeat") || doc_get(doc, "stages"))
         return STAGE_REPEAT;
-    bool optimises =
-        doc_get(doc, "minimize") || doc_get(doc, "optimizer") || doc_get(doc, "steps") || doc_get(doc, "epochs");
-    return optimises || !doc_get(doc, "assign") ? STAGE_OPTIMISE : STAGE_ASSIGN;
+    if (doc_get(doc, "minimize") || doc_get(doc, "optimizer") || !doc_get(doc, "assign"))
+        return STAGE_OPTIMISE;
+    for (const Key *key = ITERATE_KEYS; key->name; key++)
+        if (doc_get(doc, key->name) && !keys_include(ASSIGN_KEYS, key->name))
+            return STAGE_ITERATE;
+    return STAGE_ASSIGN;
 }
 
 static void read_name(Reader *reader, Stage *stage, const Doc *doc) {
@@ -129,10 +168,7 @@ Stages read_stages(Reader *reader, const Doc *list, const char *prefix) {
         read_name(reader, stage, doc);
         if (read_is_map(reader, doc_get(doc, "assign"), "'assign'"))
             stage->assignments = read_bindings(reader, doc_get(doc, "assign"), NULL);
-        if (stage->kind == STAGE_ASSIGN)
-            read_check_keys(reader, doc, "an assign stage", ASSIGN_KEYS);
-        if (stage->kind == STAGE_ASSIGN ||
-            (stage->kind == STAGE_REPEAT ? read_repeat : read_optimise)(reader, stage, doc))
+        if (READERS[stage->kind](reader, stage, doc))
             PUSH(reader->arena, stages, stage);
     }
     return stages;

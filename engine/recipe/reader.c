@@ -15,12 +15,6 @@ bool read_is_list(Reader *reader, const Doc *doc, const char *what) {
     return doc && doc->kind == DOC_LIST;
 }
 
-static bool is_among(const Key *keys, const char *name) {
-    while (keys->name && !text_equal(keys->name, name))
-        keys++;
-    return keys->name;
-}
-
 static const char *guess_key(Arena *arena, const char *typed, const Key *keys) {
     VECTOR(const char *) names = {0};
     do
@@ -33,7 +27,7 @@ bool read_check_keys(Reader *reader, const Doc *map, const char *what, const Key
     bool known = true;
     for (int i = 0; i < map->count; i++) {
         const char *key = map->keys[i]->text;
-        if (is_among(keys, key))
+        if (keys_include(keys, key))
             continue;
         report_mistake(reader->diagnostics, map->keys[i]->where, "%s has no key '%s'%s", what, key,
                        strchr(key, ':') ? "; put a space after the colon" : guess_key(reader->arena, key, keys));
@@ -73,7 +67,7 @@ const Expr *read_expression(Reader *reader, const Doc *map, const char *key) {
 Bindings read_bindings(Reader *reader, const Doc *map, const Key *except) {
     Bindings bindings = {0};
     for (int i = 0; i < map->count; i++)
-        if (!except || !is_among(except, map->keys[i]->text))
+        if (!except || !keys_include(except, map->keys[i]->text))
             PUSH(reader->arena, bindings,
                  (ExprItem){expression_parse(reader->arena, map->items[i]), map->keys[i]->text, map->keys[i]->where});
     return bindings;

@@ -14,14 +14,17 @@ enum { DEEPEST_INCLUDE = 32, MOST_FILES = 1024 };
 static const char *const RESERVED[] = {"step", "steps", "epoch", "item", "pi", "true", "false", "null",
                                        "None", "and",   "or",    "not",  "if", "else", NULL};
 
+static bool refuse_reserved(Reader *reader, const Doc *name) {
+    const bool is_reserved = text_find(RESERVED, text_copy(reader->arena, name->text, strcspn(name->text, "."))) >= 0;
+    if (is_reserved)
+        report_mistake(reader->diagnostics, name->where, "'%s' is reserved; choose another name", name->text);
+    return is_reserved;
+}
+
 /* Takes the place of a definition from an earlier file. NULL if the name cannot be used. */
 static Definition *define(Reader *reader, Namespace *names, DefinitionKind kind, const Doc *name) {
-    if (!read_check_name(reader, name, kind != DEFINES_ARGUMENT))
+    if (!read_check_name(reader, name, kind != DEFINES_ARGUMENT) || refuse_reserved(reader, name))
         return NULL;
-    if (text_find(RESERVED, text_copy(reader->arena, name->text, strcspn(name->text, "."))) >= 0) {
-        report_mistake(reader->diagnostics, name->where, "'%s' is reserved; choose another name", name->text);
-        return NULL;
-    }
     Definition *definition = table_get_text(&names->by_name, name->text);
     if (definition && definition->where.source == name->where.source) {
         report_mistake(reader->diagnostics, name->where, "'%s' is already defined on line %d", name->text,
@@ -339,6 +342,7 @@ static bool read_file(Reader *reader, const Source *source) {
     read_graph(reader, &recipe->names, doc_get(root, "graph"));
     if (doc_get(root, "stages")) {
         reader->stage_names = (Table){.arena = reader->arena};
+        recipe->counters.count = 0;
         recipe->stages = read_stages(reader, doc_get(root, "stages"), "stage");
     }
     read_named(reader, root, "outputs", read_output);
@@ -351,6 +355,16 @@ static Reader begin(Arena *arena, Diagnostics *diagnostics) {
     return reader;
 }
 
+static void check_counters(Reader *reader) {
+    FOR_EACH (const Doc *counter, reader->recipe->counters) {
+        const Definition *other = table_get_text(&reader->recipe->names.by_name, counter->text);
+        if (!refuse_reserved(reader, counter) && other)
+            report_mistake(reader->diagnostics, counter->where,
+                           "'%s' is already defined on line %d of %s; give the counter another name", counter->text,
+                           location_line(other->where), other->where.source->name);
+    }
+}
+
 Recipe *recipe_load(Sources *sources, const char *name) {
     Reader reader = begin(sources->arena, sources->diagnostics);
     reader.sources = sources;
@@ -358,6 +372,7 @@ Recipe *recipe_load(Sources *sources, const char *name) {
     if (!reader.recipe->source || !read_file(&reader, reader.recipe->source))
         return NULL;
     finish_namespace(&reader, &reader.recipe->names);
+    check_counters(&reader);
     return reader.recipe;
 }
 

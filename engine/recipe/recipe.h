@@ -87,7 +87,7 @@ typedef struct {
     Bindings options;
 } Trained;
 
-typedef enum { STAGE_OPTIMISE, STAGE_ASSIGN, STAGE_REPEAT } StageKind;
+typedef enum { STAGE_OPTIMISE, STAGE_ITERATE, STAGE_ASSIGN, STAGE_REPEAT } StageKind;
 typedef VECTOR(struct Stage *) Stages;
 
 typedef struct Stage {
@@ -96,7 +96,7 @@ typedef struct Stage {
     Location where;
     const Expr *when, *minimize, *steps, *until, *may_rise, *log_every, *repeat;
     const Expr *epochs, *items, *batch, *shuffle, *shards, *preview, *preview_seconds;
-    const Doc *optimizer;
+    const Doc *optimizer, *counter;
     Bindings options, assignments, logs;
     bool lists_variables;
     VECTOR(Trained) variables;
@@ -119,6 +119,7 @@ typedef struct {
     Table blocks_by_name;
     VECTOR(Block *) blocks;
     Stages stages;
+    VECTOR(const Doc *) counters; /* the names that its repeats give them */
     VECTOR(Output) outputs;
 } Recipe;
 

@@ -63,7 +63,9 @@ bool evaluation_explain(const Evaluation *evaluation, const Stage *stage, int64_
     const char *name = node && node->label ? node->label : "the loss";
     const char *cause = "the loss or a gradient is not finite";
     if (node && node->kind == NODE_SLOT)
-        cause = text_format(solver->arena, "variable '%s' is not finite; is the learning rate too high?", name);
+        cause = text_format(solver->arena, "variable '%s' is not finite; %s", name,
+                            stage->minimize ? "is the learning rate too high?"
+                                            : "guard the divisions and logarithms that make it");
     else if (node)
         cause = text_format(solver->arena, "%s'%s' is not finite (NaN or infinite); that begins at its '%s'",
                             node->backward ? "the gradient through " : "", name, node_operation(node));

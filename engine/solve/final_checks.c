@@ -15,7 +15,8 @@ enum { FEWEST_STEPS_FOR_TREND = 10 };
 void loop_choose_watched(Loop *loop) {
     const Assignments *assignments = &loop->batch_graphs[FULL_BATCH].assignments;
     FOR_EACH (Variable *variable, *loop->trained)
-        PUSH(loop->arena, loop->watched, variable);
+        if (loop->stage->minimize || is_finite_now(loop->solver->session, variable->slot))
+            PUSH(loop->arena, loop->watched, variable);
     FOR_EACH_ADDRESS (const Assignment *assignment, *assignments)
         if (is_finite_now(loop->solver->session, assignment->variable->slot))
             PUSH(loop->arena, loop->watched, assignment->variable);
@@ -35,8 +36,9 @@ static void check_variables(const Loop *loop) {
         report_failure(solver->graph->diagnostics, loop->stage->where,
                        "after step %lld of stage '%s', variable '%s' is not finite; %s",
                        (long long)solver->state->step_now, loop->stage->name, loop->watched.items[i]->name,
-                       i < loop->trained->count ? "is the learning rate too high?"
-                                                : "guard the divisions and logarithms of its 'assign'");
+                       !loop->stage->minimize     ? "guard the divisions and logarithms that make it"
+                       : i < loop->trained->count ? "is the learning rate too high?"
+                                                  : "guard the divisions and logarithms of its 'assign'");
         graph_escape(solver->graph, BUILD_FAILED);
     }
 }
@@ -131,7 +133,10 @@ static void check_divergence(const Loop *loop) {
     graph_escape(solver->graph, BUILD_FAILED);
 }
 
-void loop_check_result(void *loop) {
-    check_variables(loop);
-    check_divergence(loop);
+void loop_check_result(void *context) {
+    const Loop *loop = context;
+    if (!loop->iteration) /* it has checked every step */
+        check_variables(loop);
+    if (loop->stage->minimize)
+        check_divergence(loop);
 }

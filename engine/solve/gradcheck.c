@@ -104,6 +104,8 @@ static void check_stage(void *context) {
     batching_begin_stage(solver->lowering, stage, &batches);
     if (batches.items)
         feed_hold(check->arena, solver->session, &batches, 0, batches_shard(&batches, 0, 0));
+    if (!stage->minimize)
+        return;
     const Objective objective = objective_lower(solver->lowering, check->arena, stage);
     VariableProbe *probes = NEW_ARRAY(check->arena, VariableProbe, objective.variables.count);
     graph_require(solver->graph,
@@ -137,7 +139,7 @@ static bool check_instead_of_optimising(Solver *solver, const Stage *stage) {
     GradientCheck check = {arena_create(solver->arena), solver, stage};
     Outcome outcome = lowering_try(solver->lowering, stage->where, check_stage, &check);
     arena_destroy(check.arena);
-    solver->state->stages_run++;
+    solver->state->stages_run += stage->minimize != NULL;
     return outcome == BUILT;
 }
 
@@ -150,7 +152,7 @@ bool gradcheck(Solver *solver) {
     const Definition *loss = table_get_text(&solver->lowering->root.names->by_name, "loss");
     if (!loss) {
         report_mistake(solver->graph->diagnostics, NOWHERE,
-                       "there is no gradient to check: the recipe has no optimise stage, and no node 'loss'");
+                       "there is no gradient to check: the recipe has no stage with 'minimize', and no node 'loss'");
         return false;
     }
     lowering_begin_stage(solver->lowering);

@@ -1,37 +1,56 @@
 #include "solve/logbook.h"
 
+#include "lower/lower.h"
+
 #include <assert.h>
 #include <math.h>
 
-Logbook logbook_open(Arena *arena, Solver *solver, const char *stage, int64_t every) {
-    Logbook book = {arena, solver, .every = every, .last_loss = NAN};
+static History *history_of(Solver *solver, const char *stage) {
     FOR_EACH (History *history, solver->histories)
         if (text_equal(history->stage, stage))
-            book.history = history;
-    if (!book.history) {
-        book.history = NEW_WITH(solver->arena, History, stage);
-        PUSH(solver->arena, solver->histories, book.history);
-    }
-    logbook_column(&book, "loss");
+            return history;
+    PUSH(solver->arena, solver->histories, NEW_WITH(solver->arena, History, stage));
+    return LAST(solver->histories);
+}
+
+int history_find_series(const History *history, const char *name) {
+    for (int i = 0; i < history->series.count; i++)
+        if (text_equal(history->series.items[i].name, name))
+            return i;
+    return -1;
+}
+
+static int add_series(Arena *arena, History *history, const char *name) {
+    PUSH(arena, history->series, (Series){text_format(arena, "%s", name)});
+    while (LAST(history->series).values.count < history->steps.count)
+        PUSH(arena, LAST(history->series).values, NAN);
+    return history->series.count - 1;
+}
+
+static int add_column(Logbook *book, int series) {
+    double *cells = device_allocate(book->solver->session->device, book->arena, LOG_ROWS * sizeof(double));
+    PUSH(book->arena, book->columns, NEW_WITH(book->arena, LogColumn, series, cells));
+    return book->columns.count - 1;
+}
+
+Logbook logbook_open(Arena *arena, Solver *solver, const Stage *stage) {
+    const int64_t every = stage->log_every ? lower_integer(solver->lowering, stage->log_every, "log_every", 1) : 1;
+    Logbook book = {arena, solver, history_of(solver, stage->name), .every = every, .last_loss = NAN};
+    if (stage->minimize)
+        logbook_column(&book, "loss");
+    else if (stage->kind == STAGE_OPTIMISE)
+        add_column(&book, -1);
+    FOR_EACH_ADDRESS (const ExprItem *log, stage->logs)
+        logbook_column(&book, log->name);
     return book;
 }
 
 int logbook_column(Logbook *book, const char *name) {
-    History *history = book->history;
-    for (int i = 0; i < book->columns.count; i++)
-        if (text_equal(history->series.items[book->columns.items[i]->series].name, name))
+    const int series = history_find_series(book->history, name);
+    for (int i = 0; series >= 0 && i < book->columns.count; i++)
+        if (book->columns.items[i]->series == series)
             return i;
-    LogColumn *column = NEW(book->arena, LogColumn);
-    while (column->series < history->series.count && !text_equal(history->series.items[column->series].name, name))
-        column->series++;
-    if (column->series == history->series.count) {
-        PUSH(book->solver->arena, history->series, (Series){text_format(book->solver->arena, "%s", name)});
-        while (LAST(history->series).values.count < history->steps.count)
-            PUSH(book->solver->arena, LAST(history->series).values, NAN);
-    }
-    column->cells = device_allocate(book->solver->session->device, book->arena, LOG_ROWS * sizeof(double));
-    PUSH(book->arena, book->columns, column);
-    return book->columns.count - 1;
+    return add_column(book, series >= 0 ? series : add_series(book->solver->arena, book->history, name));
 }
 
 void *logbook_cell(Logbook *book, int column, const double *number) {
@@ -57,15 +76,19 @@ void logbook_fetch(Logbook *book) {
             column->where[row] = UNLOGGED;
         }
     }
+    const int loss = history_find_series(history, "loss");
     for (int row = 0; row < book->rows; row++) {
-        book->last_loss = book->columns.items[0]->numbers[row];
+        FOR_EACH (const LogColumn *column, book->columns)
+            if (loss >= 0 && column->series == loss && !isnan(column->numbers[row]))
+                book->last_loss = column->numbers[row];
         if ((book->first_step + row) % book->every != 0)
             continue;
         PUSH(arena, history->steps, book->first_step + row);
         FOR_EACH_ADDRESS (Series *series, history->series)
             PUSH(arena, series->values, NAN);
-        for (int i = 0; i < book->columns.count; i++)
-            LAST(history->series.items[book->columns.items[i]->series].values) = book->columns.items[i]->numbers[row];
+        FOR_EACH (const LogColumn *column, book->columns)
+            if (column->series >= 0)
+                LAST(history->series.items[column->series].values) = column->numbers[row];
     }
     book->first_step += book->rows;
     book->rows = 0;

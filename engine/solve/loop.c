@@ -1,6 +1,7 @@
 #include "solve/loop.h"
 
 #include "solve/explain.h"
+#include "solve/iteration.h"
 
 void loop_refuse_item_in_shards(const Loop *loop, const gp_value *value, const char *name) {
     if (loop->batches.shards && (value->depends & ON_ITEM))
@@ -11,6 +12,8 @@ void loop_refuse_item_in_shards(const Loop *loop, const gp_value *value, const c
 }
 
 bool loop_wait(Loop *loop) {
+    if (loop->iteration)
+        return iteration_wait(loop);
     int32_t halt;
     if (!session_finish(loop->solver->session, &halt))
         return false;

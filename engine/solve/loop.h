@@ -1,11 +1,13 @@
-/* One run of an optimise stage. loop_prepare.c fills it in, optimise.c takes its steps, and script_host.c serves its
- * script. */
+/* One run of a stage that takes steps. loop_prepare.c fills it in, and optimise.c takes the steps: by a script, which
+ * script_host.c serves, or by an assignment alone, in iteration.c. */
 #ifndef SOLVE_LOOP_H
 #define SOLVE_LOOP_H
 
 #include "lower/variables.h"
 #include "solve/evaluation.h"
 #include "solve/options.h"
+
+#define UNTIL_HOLDS "its 'until' condition holds"
 
 /* What problem:value computes. */
 typedef struct {
@@ -16,7 +18,7 @@ typedef struct {
 /* What is lowered for each kind of batch. */
 typedef struct {
     Objective objective;
-    Values scalars; /* the loss, the logs, and `until` */
+    Values scalars; /* an optimiser's loss, the logs, and `until` */
     Assignments assignments;
     Launch *assign;
     Table probes;
@@ -34,6 +36,9 @@ struct Loop {
     BatchKind kind; /* of this step */
     const Variables *trained;
     Logbook book;
+    Feed *feed; /* NULL without batches */
+    struct Iteration
+        *iteration; /* NULL if there is a script; otherwise there is no evaluation, and nothing is trained */
     Evaluation evaluation;
     VECTOR(void *) assigned;
 
@@ -43,7 +48,7 @@ struct Loop {
     Options options;
     void *preview; /* or NULL */
 
-    Variables watched;    /* those that must stay finite: the trained ones, and the assigned ones that began so */
+    Variables watched;    /* those that must stay finite: those trained on a loss, and the others that began so */
     Launch *finite_check; /* of the variables, before a checkpoint */
     void *finite_flag;
 

@@ -1,5 +1,4 @@
-/* Makes an optimise stage ready for its first step: loads the script, lowers and differentiates, and makes the plans.
- */
+/* Makes a stage ready for its first step: loads any script, lowers and differentiates, and makes the plans. */
 #ifndef SOLVE_LOOP_PREPARE_H
 #define SOLVE_LOOP_PREPARE_H
 

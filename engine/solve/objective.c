@@ -39,9 +39,13 @@ static void add_all(Lowering *lowering, Arena *arena, Objective *objective) {
 
 Objective objective_lower(Lowering *lowering, Arena *arena, const Stage *stage) {
     Graph *graph = lowering->graph;
-    Objective objective = {gp_settle(gp_inexact(lower_tensor(lowering, stage->minimize, "loss")))};
+    Objective objective = {0};
+    if (stage->minimize)
+        objective.loss = gp_settle(gp_inexact(lower_tensor(lowering, stage->minimize, "loss")));
     FOR_EACH_ADDRESS (const Trained *listing, stage->variables)
         add_listed(lowering, arena, &objective, listing);
+    if (!stage->minimize)
+        return objective;
     if (!stage->lists_variables)
         add_all(lowering, arena, &objective);
 

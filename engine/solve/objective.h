@@ -5,7 +5,7 @@
 #include "lower/lowering.h"
 
 typedef struct {
-    gp_value *loss;
+    gp_value *loss; /* NULL if the stage has no `minimize`; there are then no gradients */
     Variables variables;
     VECTOR(const Trained *) listings; /* by variable; NULL where the stage lists none */
     Values gradients;                 /* by variable */

@@ -3,6 +3,7 @@
 #include "core/clock.h"
 #include "exec/launch_run.h"
 #include "solve/final_checks.h"
+#include "solve/iteration.h"
 #include "solve/loop_prepare.h"
 #include "solve/script_host.h"
 
@@ -20,14 +21,16 @@ static Outcome test_until(Loop *loop) {
     device_download(loop->solver->session->device, &reached,
                     evaluation_scalar(&loop->evaluation, loop->evaluation.scalars - 1).data, sizeof reached);
     if (reached)
-        loop->stopped = "its 'until' condition holds";
+        loop->stopped = UNTIL_HOLDS;
     return BUILT;
 }
 
 static Outcome update(Loop *loop) {
     Solver *solver = loop->solver;
     Evaluation *evaluation = &loop->evaluation;
-    if (!options_update(&loop->options))
+    /* A script with no loss never asks for the evaluation that takes the logs. */
+    if (!options_update(&loop->options) ||
+        (!loop->stage->minimize && host_evaluate(loop, false, &(Stored){0}) != BUILT))
         return BUILD_FAILED;
     Outcome outcome = script_step(loop->script, solver->state->step_now, loop->options.values.items,
                                   solver->state->step_now ? loop->options.changing : loop->options.values.count);
@@ -47,6 +50,8 @@ static Outcome update(Loop *loop) {
 }
 
 static bool report_notices(const Loop *loop) {
+    if (loop->iteration)
+        return iteration_report_notices(loop);
     for (int kind = 0; kind < BATCH_KINDS; kind++) {
         const Workload *work = &loop->evaluation.workloads[kind];
         Launch *launches[] = {work->full, work->forward, loop->batch_graphs[kind].assign};
@@ -88,11 +93,16 @@ static void finish_profile(Loop *loop) {
     session->timing = true;
 }
 
-static bool begin_step(Loop *loop, int64_t step) {
+static Outcome take_step(Loop *loop, int64_t step) {
     loop->solver->state->step_now = step;
     loop->waited = false;
     loop->kind = loop->batches.items ? batches_shard(&loop->batches, step, 0).kind : FULL_BATCH;
-    return evaluation_begin_step(&loop->evaluation);
+    if (loop->iteration)
+        return outcome_of(iteration_step(loop));
+    if (!evaluation_begin_step(&loop->evaluation))
+        return BUILD_FAILED;
+    const Outcome outcome = loop->stage->until ? test_until(loop) : BUILT;
+    return outcome == BUILT && !loop->stopped ? update(loop) : outcome;
 }
 
 static Outcome run_steps(Loop *loop) {
@@ -106,11 +116,7 @@ static Outcome run_steps(Loop *loop) {
     for (int64_t step = loop->first_step; step < end && !loop->stopped; step++) {
         if (profiling)
             profile_step(loop, step);
-        if (!begin_step(loop, step))
-            return BUILD_FAILED;
-        Outcome outcome = loop->stage->until ? test_until(loop) : BUILT;
-        if (outcome == BUILT && !loop->stopped)
-            outcome = update(loop);
+        const Outcome outcome = take_step(loop, step);
         if (outcome != BUILT)
             return outcome;
         const bool goes_on = !dry && !loop->stopped && step < loop->steps - 1;
@@ -119,10 +125,12 @@ static Outcome run_steps(Loop *loop) {
         if ((loop->book.rows < rows_per_fetch && action == CARRY_ON) || !goes_on)
             continue;
         if (!fetch_history(loop, false) ||
-            (action != CARRY_ON && !solver->hooks.save_loop(solver->hooks.context, loop, action)))
+            (action != CARRY_ON && !loop->stopped && !solver->hooks.save_loop(solver->hooks.context, loop, action)))
             return BUILD_FAILED;
         double now = clock_seconds();
-        if (rows_per_fetch < LOG_ROWS && action == CARRY_ON && now - fetched < SECONDS_BETWEEN_FETCHES)
+        /* A fetch may find that the stage has ended, so all ranks make theirs at the same steps. */
+        if (rows_per_fetch < LOG_ROWS && action == CARRY_ON &&
+            !ranks_max(solver->ranks, now - fetched >= SECONDS_BETWEEN_FETCHES))
             rows_per_fetch *= 2;
         fetched = now;
     }
@@ -132,7 +140,7 @@ static Outcome run_steps(Loop *loop) {
 }
 
 bool stage_optimise(Solver *solver, const Stage *stage) {
-    assert(stage->kind == STAGE_OPTIMISE && !solver->session->substitutions);
+    assert((stage->kind == STAGE_OPTIMISE || stage->kind == STAGE_ITERATE) && !solver->session->substitutions);
     Arena *arena = arena_create(solver->arena);
     Loop loop = {arena,
                  solver,
@@ -158,7 +166,7 @@ bool stage_optimise(Solver *solver, const Stage *stage) {
         if (loop.stopped)
             report_note(solver->graph->diagnostics, "%s: stopped at step %lld: %s", stage->name,
                         (long long)solver->state->step_now, loop.stopped);
-        loop.book.history->evaluations += loop.evaluation.count;
+        loop.book.history->evaluations += stage->minimize ? loop.evaluation.count : 0;
         lowering_begin_stage(solver->lowering);
         outcome = lowering_try(solver->lowering, stage->where, loop_check_result, &loop);
     }

@@ -1,4 +1,4 @@
-/* The steps of an optimise stage. */
+/* The steps of an optimise stage, or of an iteration. */
 #ifndef SOLVE_OPTIMISE_H
 #define SOLVE_OPTIMISE_H
 

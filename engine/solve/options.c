@@ -132,6 +132,17 @@ static bool overrides(const Trained *listing, const char *name) {
     return false;
 }
 
+/* The host computes the options that change. A value from the stage's start, such as a counter, is on the device. */
+static void lend_start_values(Session *session, Arena *arena, const Plan *plan) {
+    FOR_EACH (gp_value *input, plan->inputs) {
+        if (!slot_of(input) || slot_of(input)->kind != SLOT_START)
+            continue;
+        const void *data;
+        graph_require(session->graph, session_fetch(session, input, &data) == BUILT);
+        session_bind(session->peer, input, arena_copy(arena, data, (size_t)type_bytes(&input->type)), false);
+    }
+}
+
 void options_lower(Options *options, Lowering *lowering, Arena *arena, const Stage *stage, const Script *script,
                    const Objective *objective) {
     OptionLowering l = {lowering, arena, stage, script};
@@ -153,9 +164,10 @@ void options_lower(Options *options, Lowering *lowering, Arena *arena, const Sta
     for (int i = 0; i < l.changing.count; i++)
         options->outputs[i] = (void *)l.changing.items[i].numbers;
     session_bind(lowering->session->peer, lowering->state->step, &lowering->state->step_now, true);
-    if (l.changing.count > 0)
-        options->launch =
-            launch_require(arena, lowering->session->peer, l.targets.items, l.targets.count, PLAN_REPEATED);
+    if (l.changing.count == 0)
+        return;
+    options->launch = launch_require(arena, lowering->session->peer, l.targets.items, l.targets.count, PLAN_REPEATED);
+    lend_start_values(lowering->session, arena, options->launch->plan);
 }
 
 bool options_update(Options *options) {

@@ -11,11 +11,11 @@ typedef struct {
     VECTOR(double) values; /* by row; NaN where nothing was logged */
 } Series;
 
-/* Of one optimise stage, through all the rounds of any repeat. */
+/* Of one stage, through all the rounds of any repeat. */
 typedef struct {
     const char *stage;
     VECTOR(int64_t) steps; /* by row */
-    VECTOR(Series) series; /* the loss first */
+    VECTOR(Series) series; /* any loss first */
     int64_t evaluations;
     VECTOR(double) step_seconds; /* only in a profile */
 } History;

@@ -4,6 +4,7 @@
 #include "lower/variables.h"
 #include "solve/optimise.h"
 #include "solve/options.h"
+#include "solve/rounds.h"
 
 #include <assert.h>
 
@@ -23,8 +24,7 @@ static void enter(void *context) {
     if (entry->enabled && stage->kind == STAGE_REPEAT)
         entry->repeats = lower_integer(entry->solver->lowering, stage->repeat, "repeat", 0);
     if (entry->enabled && stage->kind == STAGE_ASSIGN) {
-        Assignments assignments =
-            assignments_lower(entry->solver->lowering, entry->solver->graph->scratch, &stage->assignments, true);
+        Assignments assignments = assignments_lower(entry->solver->lowering, entry->solver->graph->scratch, stage, 1);
         assignments_run(entry->solver->lowering, &assignments);
     }
 }
@@ -47,42 +47,36 @@ static void lose_shapes(Solver *solver, const Stage *stage, Outcome outcome) {
     }
 }
 
-static void test_until(void *context) {
-    StageEntry *entry = context;
-    entry->enabled = !lower_condition(entry->solver->lowering, entry->stage->until, "until");
-}
-
-static Outcome try_until(StageEntry *entry) {
-    Solver *solver = entry->solver;
-    PartialResults *partials = solver->session->partials;
-    solver->session->partials = NULL; /* a checkpoint here would lead back into the stage that has just ended */
-    lowering_begin_stage(solver->lowering);
-    const Outcome outcome = lowering_try(solver->lowering, entry->stage->where, test_until, entry);
-    solver->session->partials = partials;
-    return outcome;
-}
-
-static bool repeat(Solver *solver, const Stage *stage, int64_t first, int64_t repeats, StageAction optimise) {
-    for (int64_t round = first; round < repeats; round++) {
-        LAST(solver->levels).round = round;
-        LAST(solver->levels).rounds = repeats;
+static bool run_rounds(Solver *solver, const Stage *stage, Rounds *rounds, Level place, StageAction optimise) {
+    for (; place.round < place.rounds; place.round++) {
+        LAST(solver->levels) = place;
         int reshapes = solver->state->reshapes;
-        if (!stages_run(solver, &stage->stages, optimise))
+        bool reached;
+        rounds_enter(rounds, place.round);
+        if (!stages_run(solver, &stage->stages, optimise) || !rounds_leave(rounds, &reached))
             return false;
-        StageEntry next = {solver, stage, true};
-        if (stage->until && try_until(&next) == BUILD_FAILED)
-            return false;
-        if (!next.enabled)
+        if (reached)
             break;
         /* A round that changes no shape shows all there is to check. */
         if ((session_is_dry(solver->session) || optimise != stage_optimise) && solver->state->reshapes == reshapes)
             break;
-        if (session_is_dry(solver->session) && round == MOST_DRY_REPEATS) {
+        if (session_is_dry(solver->session) && place.round == MOST_DRY_REPEATS) {
             lose_shapes(solver, stage, BUILD_UNKNOWN);
             break;
         }
     }
     return true;
+}
+
+static bool repeat(Solver *solver, const Stage *stage, int64_t first, int64_t repeats, StageAction optimise) {
+    Rounds *rounds = rounds_begin(solver, stage, first, repeats);
+    if (!rounds) {
+        lose_shapes(solver, stage, BUILD_UNKNOWN);
+        return false;
+    }
+    const bool ok = run_rounds(solver, stage, rounds, (Level){LAST(solver->levels).stage, first, repeats}, optimise);
+    rounds_end(rounds);
+    return ok;
 }
 
 static bool run_stage(Solver *solver, const Stage *stage, StageAction optimise) {
@@ -102,7 +96,7 @@ static bool run_stage(Solver *solver, const Stage *stage, StageAction optimise) 
         lose_shapes(solver, stage, outcome);
     else if (entry.enabled && stage->kind == STAGE_REPEAT)
         return repeat(solver, stage, 0, entry.repeats, optimise);
-    else if (entry.enabled && stage->kind == STAGE_OPTIMISE)
+    else if (entry.enabled && stage->kind != STAGE_ASSIGN)
         return optimise(solver, stage);
     return outcome != BUILD_FAILED;
 }

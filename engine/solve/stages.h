@@ -4,7 +4,7 @@
 
 #include "solve/solver.h"
 
-/* What is done with each optimise stage: stage_optimise, or a check in its place. */
+/* What is done with each stage that takes steps: stage_optimise, or a check in its place. */
 typedef bool (*StageAction)(Solver *solver, const Stage *stage);
 
 bool stages_run(Solver *solver, const Stages *stages, StageAction optimise); /* false if the run must end */

@@ -21,25 +21,17 @@ static const gp_type *output_type(const Evaluation *evaluation, int output) {
     return &evaluation->merged.items[output];
 }
 
-static void write_loop(void *context, Hdf5Writer *writer) {
-    SavedLoop *s = context;
+static void write_optimiser(const SavedLoop *s, Hdf5Writer *writer) {
     RunDirectory *run_dir = s->run_dir;
     Arena *arena = s->script.arena;
     const Evaluation *e = &s->loop->evaluation;
     const gp_type integer = {GP_INT64};
-    hdf5_write(writer, "/loop/step", &integer, &(int64_t){run_dir->solver->state->step_now + 1});
     hdf5_write(writer, "/loop/evaluations", &integer, &e->count);
     /* 0 for neither, 1 for the loss, 2 for the gradients too */
     hdf5_write(writer, "/loop/still_valid", &integer, &(int64_t){e->has_loss + e->has_gradients});
     for (int i = 0; i < e->outputs.count; i++)
         checkpoint_write_tensor(run_dir, writer, numbered(arena, "evaluation", i), output_type(e, i),
                                 e->outputs.items[i]);
-    FOR_EACH (const Variable *variable, run_dir->solver->state->variables) {
-        const void *start = session_state(run_dir->session, variable->start)->data;
-        if (start != variable->data)
-            checkpoint_write_tensor(run_dir, writer, text_format(arena, "/loop/start/%s", variable->name),
-                                    &variable->slot->type, start);
-    }
     hdf5_write_bytes(writer, "/loop/script", s->script.text);
     hdf5_write(writer, "/loop/random", &(gp_type){GP_INT64, 1, {COUNT_OF(s->script.random)}}, s->script.random);
     for (int i = 0; i < s->script.tensors.count; i++) {
@@ -49,6 +41,20 @@ static void write_loop(void *context, Hdf5Writer *writer) {
         else
             hdf5_write(writer, numbered(arena, "tensors", i), &tensor->type, tensor->data);
     }
+}
+
+static void write_loop(void *context, Hdf5Writer *writer) {
+    const SavedLoop *s = context;
+    RunDirectory *run_dir = s->run_dir;
+    hdf5_write(writer, "/loop/step", &(gp_type){GP_INT64}, &(int64_t){run_dir->solver->state->step_now + 1});
+    FOR_EACH (const Variable *variable, run_dir->solver->state->variables) {
+        const void *start = session_state(run_dir->session, variable->start)->data;
+        if (start != variable->data)
+            checkpoint_write_tensor(run_dir, writer, text_format(s->script.arena, "/loop/start/%s", variable->name),
+                                    &variable->slot->type, start);
+    }
+    if (s->loop->script)
+        write_optimiser(s, writer);
 }
 
 static void build_finite_check(void *context) {
@@ -76,13 +82,13 @@ static bool check_update(Loop *loop, bool *finite) {
 
 bool loop_save(void *context, Loop *loop, CheckpointAction action) {
     RunDirectory *run_dir = context;
-    bool finite = false;
-    if (!check_update(loop, &finite))
+    bool finite = true;
+    if (loop->script && !check_update(loop, &finite))
         return false;
     if (!finite)
         return true;
     SavedLoop s = {run_dir, loop, {arena_create(loop->arena)}};
-    bool ok = script_save(loop->script, &s.script);
+    bool ok = !loop->script || script_save(loop->script, &s.script);
     if (ok && s.script.obstacle) {
         (action == SAVE ? report_warning : report_mistake)(
             run_dir->diagnostics, loop->stage->optimizer->where,
@@ -95,6 +101,15 @@ bool loop_save(void *context, Loop *loop, CheckpointAction action) {
     }
     arena_destroy(s.script.arena);
     return ok;
+}
+
+static void restore_evaluation(const Checkpoints *c, Evaluation *e) {
+    const int64_t valid = resume_integer(c, "/loop/still_valid");
+    e->count = resume_integer(c, "/loop/evaluations");
+    e->has_loss = valid > 0;
+    e->has_gradients = valid > 1;
+    for (int i = 0; i < e->outputs.count; i++)
+        resume_upload(c, numbered(c->run_dir->graph->scratch, "evaluation", i), output_type(e, i), e->outputs.items[i]);
 }
 
 static void restore_script(const Checkpoints *c, Loop *loop) {
@@ -116,23 +131,19 @@ static void restore(void *context) {
     Loop *loop = s->loop;
     RunDirectory *run_dir = s->run_dir;
     Checkpoints *c = run_dir->checkpoints;
-    Evaluation *e = &loop->evaluation;
     Arena *arena = run_dir->graph->scratch;
-    const int64_t valid = resume_integer(c, "/loop/still_valid");
     loop->first_step = loop->book.first_step = resume_integer(c, "/loop/step");
     if (loop->first_step < 1 || loop->first_step >= loop->steps)
         resume_refuse(c, "/loop/step");
-    e->count = resume_integer(c, "/loop/evaluations");
-    e->has_loss = valid > 0;
-    e->has_gradients = valid > 1;
-    for (int i = 0; i < e->outputs.count; i++)
-        resume_upload(c, numbered(arena, "evaluation", i), output_type(e, i), e->outputs.items[i]);
     FOR_EACH (const Variable *variable, run_dir->solver->state->variables) {
         if (hdf5_entry(c->file, text_format(arena, "/loop/start/%s", variable->name)) == GP_DATASET)
             resume_upload(c, text_format(arena, "/variables/%s", variable->name), &variable->slot->type,
                           variable->data);
     }
-    restore_script(c, loop);
+    if (loop->script) {
+        restore_evaluation(c, &loop->evaluation);
+        restore_script(c, loop);
+    }
     resume_arrive(c);
 }
 

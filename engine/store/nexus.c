@@ -1,5 +1,7 @@
 #include "store/nexus.h"
 
+#include "solve/logbook.h"
+
 enum { MOST_PLOTS = 200 };
 
 static void mark_plot(Hdf5Writer *writer, const char *group, const char *signal) {
@@ -21,6 +23,22 @@ static const char *add_plot(Arena *arena, Hdf5Writer *writer, const OutputTensor
     return name;
 }
 
+/* Returns the group of the last one that has a curve, or NULL. */
+static const char *mark_histories(RunDirectory *run_dir, Hdf5Writer *writer) {
+    const char *last = NULL;
+    FOR_EACH (const History *history, run_dir->solver->histories) {
+        const char *group = text_format(run_dir->arena, "/history/%s", history->stage);
+        if (history->series.count == 0) {
+            hdf5_attribute(writer, group, "NX_class", "NXcollection");
+            continue;
+        }
+        mark_plot(writer, group, history_find_series(history, "loss") >= 0 ? "loss" : history->series.items[0].name);
+        hdf5_attribute(writer, group, "axes", "step");
+        last = group;
+    }
+    return last;
+}
+
 void nexus_describe(RunDirectory *run_dir, Hdf5Writer *writer, const Outputs *outputs) {
     const char *const collections[] = {"/outputs", "/history", "/provenance"};
     const char *best = NULL;
@@ -30,11 +48,7 @@ void nexus_describe(RunDirectory *run_dir, Hdf5Writer *writer, const Outputs *ou
     hdf5_attribute(writer, "/", "NX_class", "NXroot");
     hdf5_attribute(writer, "/", "default", "entry");
     hdf5_attribute(writer, "/entry", "NX_class", "NXentry");
-    FOR_EACH (History *history, run_dir->solver->histories) {
-        const char *group = text_format(run_dir->arena, "/history/%s", history->stage);
-        mark_plot(writer, group, "loss");
-        hdf5_attribute(writer, group, "axes", "step");
-    }
+    const char *last_curve = mark_histories(run_dir, writer);
     for (int i = 0, plots = 0, best_rank = 0; i < outputs->tensors.count && plots < MOST_PLOTS; i++) {
         const OutputTensor *tensor = &outputs->tensors.items[i];
         if (gp_size(&tensor->value->type) <= 1 || tensor->show == SHOW_NOTHING)
@@ -46,9 +60,8 @@ void nexus_describe(RunDirectory *run_dir, Hdf5Writer *writer, const Outputs *ou
             best_rank = rank;
         }
     }
-    if (!best && run_dir->solver->histories.count > 0)
-        hdf5_link(writer, "/entry/history",
-                  text_format(run_dir->arena, "/history/%s", LAST(run_dir->solver->histories)->stage));
-    if (best || run_dir->solver->histories.count > 0)
+    if (!best && last_curve)
+        hdf5_link(writer, "/entry/history", last_curve);
+    if (best || last_curve)
         hdf5_attribute(writer, "/entry", "default", best ? best : "history");
 }

@@ -83,7 +83,7 @@ static Provenance gather(Arena *arena, const Command *command, const SweepPoint 
     add(arena, &facts[FACTS_PLATFORM], "plugins", command->context->plugins);
     add(arena, &facts[FACTS_SETTINGS], "precision", DTYPE_NAMES[model->graph->precision]);
     add(arena, &facts[FACTS_SETTINGS], "unordered", command->job->unordered ? "true" : "false");
-    add(arena, &facts[FACTS_SETTINGS], "seed", text_format(arena, "%lld", (long long)model->seed));
+    add(arena, &facts[FACTS_SETTINGS], "seed", text_format(arena, "%lld", (long long)point->seed));
     gather_params(arena, model, point, facts);
     FOR_EACH_ADDRESS (const NamedSource *named, model->sources->all)
         add(arena, &facts[FACTS_SOURCES], named->key, named->source->text);

@@ -118,11 +118,12 @@ static void add_history(Text *page, const History *history, int *curves) {
 static void add_histories(const RunDirectory *run_dir, Text *page) {
     int curves = 0;
     for (int i = 0; i < run_dir->solver->histories.count && curves <= MOST_CURVES; i++) {
-        if (run_dir->solver->histories.items[i]->steps.count == 0)
+        const History *history = run_dir->solver->histories.items[i];
+        if (history->steps.count == 0 || history->series.count == 0)
             continue;
         if (curves == 0)
             text_add(page, "<h2>Stages</h2><div class=\"flow\">\n");
-        add_history(page, run_dir->solver->histories.items[i], &curves);
+        add_history(page, history, &curves);
     }
     if (curves > 0)
         text_add(page, "</div>\n");

@@ -53,9 +53,11 @@ static void add_end(Drawing *d, const char *kind, const char *name, const Expr *
 static void add_stages(Drawing *d, const Stages *stages) {
     FOR_EACH (const Stage *stage, *stages) {
         add_stages(d, &stage->stages);
+        const Bindings *assigned = &stage->assignments;
+        const Expr assignments = {EXPR_LIST, stage->where, .items = {assigned->items, assigned->count}};
         FOR_EACH (History *history, d->run_dir->solver->histories)
             if (text_equal(history->stage, stage->name))
-                add_end(d, "stage", stage->name, stage->minimize);
+                add_end(d, "stage", stage->name, stage->minimize ? stage->minimize : &assignments);
     }
 }
 
@@ -88,6 +90,6 @@ void report_add_graph(RunDirectory *run_dir, Text *page, const Outputs *outputs)
         return;
     }
     text_add(page, "<p class=\"key\"><span class=\"input\">input</span> <span class=\"variable\">variable</span> "
-                   "<span class=\"stage\">a stage's loss</span> <span class=\"output\">output</span></p>\n");
+                   "<span class=\"stage\">stage</span> <span class=\"output\">output</span></p>\n");
     html_diagram(page, d.boxes.items, d.boxes.count);
 }

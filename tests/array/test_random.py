@@ -68,3 +68,19 @@ def test_parameters_broadcast(gp):
 
 def test_a_negative_rate_is_a_mistake(gp):
     assert "2 of the rates are negative" in gp.run({"outputs": {"a": "poisson([1, -1, -2])"}}, status=2).stderr
+
+
+@pytest.mark.gpu
+@pytest.mark.parametrize("op", ["normal", "uniform", "poisson"])
+def test_each_key_gives_an_independent_stream(gp, op):
+    rows = f"stack([{op}(size={COUNT}, key=item[0])])"
+    keys = [0, 1, 2, -1, 2**32, 1]
+    got = draw(gp, {"a": f"collect({rows}, {keys}, 1)", "b": f"collect({rows}, [0], 1)"})
+    np.testing.assert_array_equal(got["a"][1], got["a"][-1])
+    streams = [*got["a"][:-1], *got["b"], np.roll(got["a"][0], 1), np.roll(got["a"][0], -1)]
+    assert np.abs(np.corrcoef(streams) - np.eye(len(streams))).max() < SIGMAS / math.sqrt(COUNT)
+
+
+@pytest.mark.parametrize(("key", "cause"), [("0.5", "must hold integers"), ("[1, 2]", "must be one integer")])
+def test_a_key_is_one_integer(gp, key, cause):
+    gp.refuses({"outputs": {"a": f"normal(size=[2], key={key})"}}, cause)

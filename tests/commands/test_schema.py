@@ -22,6 +22,12 @@ def test_the_schema_accepts_every_recipe_in_the_repository(schema):
         jsonschema.Draft7Validator(schema).validate(yaml.safe_load(path.read_text()))
 
 
+def test_the_schema_accepts_stages_with_no_loss(schema):
+    inner = [{"assign": {"x": "x"}, "steps": 2, "log": ["x"]}, {"optimizer": "./a.lua", "variables": ["x"], "steps": 2}]
+    rounds = {"repeat": 2, "counter": "k", "log": ["k"], "log_every": 2, "stages": inner}
+    jsonschema.Draft7Validator(schema).validate({"gradpipe": 1, "stages": [rounds]})
+
+
 @pytest.mark.parametrize(
     "mistake",
     [
@@ -31,6 +37,7 @@ def test_the_schema_accepts_every_recipe_in_the_repository(schema):
         "graph: {a: {volume: v}}",
         "variables: {x: {int: 0}}",
         "stages: [{minimise: loss}]",
+        "stages: [{repeat: 2, stages: [], count: k}]",
         "outputs: {a: {value: a, flie: a.mrc}}",
         "inputs: {a: {dataset: a}}",
     ],

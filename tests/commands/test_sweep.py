@@ -112,3 +112,53 @@ def test_the_tasks_of_a_job_array_share_more_points_than_slurm_has_indices(gp):
     task = f'srun() {{ "$@"; }}; SLURM_ARRAY_TASK_ID=1\n{script}'
     subprocess.run(["bash", "-c", task], check=True, capture_output=True)
     assert listing(gp.folder / "out") == ["rate=0.0001", "rate=0.1001", "sweep.csv"]
+
+
+def seeded(gp, *flags, **options):
+    """The seed reaches a first value, the order of the batches, and a script's draws."""
+    gp.write("kick.lua", "return { defaults = {}, step = function(p) p.variables[1].value:set(math.random()) end }\n")
+    recipe = {
+        "params": {"gain": 1},
+        "variables": {"x": {"init": "normal()"}, "y": {"init": 0}},
+        "stages": [
+            {"assign": {"x": "x / 2 + gain * item[0]"}, "items": "arange(9)", "batch": 1, "shuffle": True, "epochs": 1},
+            {"optimizer": "./kick.lua", "variables": ["y"], "steps": 1},
+        ],
+        "outputs": {"x": "x", "y": "y"},
+    }
+    return gp.on_recipe("sweep" if "--over" in flags else "run", recipe, *flags, **options)
+
+
+def test_a_swept_seed_gives_the_runs_of_those_seeds(gp):
+    seeded(gp, "-o", "out", "--over", "gain=1", "--seed", 7)
+    seeded(gp, "-o", "out", "--over", "seed=1,-2", "--over", "gain=1", "--point", 1)
+    rows = list(csv.DictReader(io.StringIO(seeded(gp, "-o", "out", "--over", "seed=1,-2", "--over", "gain=1").stdout)))
+    assert [(row["seed"], row["directory"]) for row in rows] == [
+        ("7", "gain=1"),
+        ("1", "gain=1,seed=1"),
+        ("-2", "gain=1,seed=-2"),
+    ]
+    assert len({row["y"] for row in rows}) == 3
+    for row in rows:
+        alone = seeded(gp, "-o", "alone", "--force", "--seed", row["seed"]).stdout
+        assert row["x"] in alone and row["y"] in alone
+    assert "identical" in gp.command("rerun", "out/gain=1,seed=-2", "-o", "again").stderr
+    assert "'x' differs" in gp.command("rerun", "out/gain=1,seed=-2", "-o", "other", "--seed", 3, status=1).stderr
+
+
+@pytest.mark.parametrize(
+    "flags", [["seed=1,0.5"], ["seed=null"], ["seed="], ["seed=1", "--seed", 2], ["seed=1", "--over", "seed=2"]]
+)
+def test_a_bad_sweep_of_the_seed_is_refused(gp, flags):
+    assert "seed" in seeded(gp, "-o", "out", "--over", *flags, status=2).stderr
+
+
+def test_a_param_named_seed_is_swept_instead(gp):
+    recipe = {"params": {"seed": 0}, "outputs": {"given": "seed", "drawn": "normal()"}}
+    rows = list(csv.DictReader(io.StringIO(gp.on_recipe("sweep", recipe, "-o", "out", "--over", "seed=4,5").stdout)))
+    assert [row["given"] for row in rows] == ["4", "5"] and rows[0]["drawn"] == rows[1]["drawn"]
+
+
+def test_a_sweep_of_the_seed_is_a_job_array(gp):
+    script = gp.command("submit", gp.recipe(RECIPE), "--over", "seed=1,2,3", "--dry-run").stdout
+    assert "--array=0-2" in script and "--over seed=1,2,3" in script

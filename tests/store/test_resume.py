@@ -56,7 +56,7 @@ def test_each_shipped_optimiser(gp, optimizer):
 def test_nested_stages_that_resize_and_look_back(gp):
     fit = {"name": "fit", "minimize": "sum((x - at_start(x) - arange(size(x)))^2) + sum(late^2)", "optimizer": "adam"}
     fit |= {"options": {"lr": 0.3}, "steps": 3, "assign": {"mean": "(mean + x[0]) / 2"}, "when": "at_start(mean) < 9"}
-    grow = {"assign": {"x": "concatenate([x, [step + steps]])"}}
+    grow = {"assign": {"x": "concatenate([x, [2 * steps - 1]])"}}
     inner = {"repeat": "4 - size(at_start(x))", "when": "size(at_start(x)) < 4", "stages": [fit, grow]}
     shuffled = {
         "minimize": "sum(x[item]^2)",
