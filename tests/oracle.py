@@ -28,6 +28,10 @@ def reduction(function):
     return lambda x, axis=None, **rest: function(x, tuple(axis) if isinstance(axis, list) else axis, **rest)
 
 
+def differences(x, axes=None):
+    return np.stack([np.diff(x, axis=axis, append=np.take(x, [-1], axis)) for axis in axes or range(np.ndim(x))])
+
+
 erf = np.vectorize(math.erf, otypes=[float])
 SAME_NAMES = """abs sign floor ceil round real imag conj minimum maximum clip where isfinite argmax cumsum shape size
 reshape transpose concatenate stack pad roll flip compress sort searchsorted take zeros ones full zeros_like arange
@@ -40,6 +44,7 @@ NUMPY = {
     **{name: fourier(getattr(np.fft, name + "n")) for name in ["fft", "ifft", "rfft", "irfft"]},
     **{name: getattr(np.fft, name) for name in ["fftshift", "ifftshift", "fftfreq", "rfftfreq"]},
     "abs2": lambda x: np.real(x * np.conj(x)),
+    "differences": differences,
     "erf": erf,
     "relu": lambda x: np.maximum(x, 0),
     "gelu": lambda x: x * (1 + erf(x / math.sqrt(2))) / 2,

@@ -1,5 +1,7 @@
 #include "plan/emit.h"
 
+#include "plan/components.h"
+
 #include <assert.h>
 
 typedef struct {
@@ -18,11 +20,39 @@ typedef struct {
     AxisMap map[GP_MAX_RANK];
 } Access;
 
-static Access at_own_point(Item *item, int part) {
+static Access at_own_point(const Emitter *e, Item *item, int64_t component, int64_t part) {
+    const gp_type *type = &item->value->type;
+    const int leading = e->group->by_components ? MAX(type->rank - e->group->space->rank, 0) : 0;
     Access access = {item, part};
-    for (int axis = 0; axis < item->value->type.rank; axis++)
-        access.map[axis] = item->value->type.shape[axis] == 1 ? (AxisMap){-1, 0, 0} : (AxisMap){axis, 0, 1};
+    for (int axis = 0; axis < type->rank; axis++)
+        access.map[axis] = type->shape[axis] == 1 ? (AxisMap){-1, 0, 0}
+                           : axis < leading       ? (AxisMap){-1, component, 0}
+                                                  : (AxisMap){axis - leading, 0, 1};
     return access;
+}
+
+static int64_t components_of(const Emitter *e, const Item *item) {
+    return e->group->by_components ? MAX(gp_size(&item->value->type) / gp_size(e->group->space), 1) : 1;
+}
+
+static const Scalar *literal_in(const Emitter *e, int source) {
+    return source >= 0 && e->code.items[source].code == FUSED_LITERAL ? &e->code.items[source].literal : NULL;
+}
+
+/* What depends only on the component is known now, so each component has just its own branch of a select. */
+static FusedInstruction folded(const Emitter *e, FusedInstruction instruction) {
+    FusedInstruction literal = {FUSED_LITERAL, instruction.dtype, .a = -1, .b = -1, .c = -1, .uniform = true};
+    const Scalar *a = literal_in(e, instruction.a);
+    const Scalar *b = instruction.b < 0 ? a : literal_in(e, instruction.b);
+    if (gp_is_inexact(instruction.dtype))
+        return instruction;
+    if (instruction.code == FUSED_POSITION && instruction.uniform)
+        scalar_cast(GP_INT64, instruction.dtype, 1, &instruction.offset, &literal.literal);
+    else if (instruction.code == FUSED_FUNCTION && a && b)
+        scalar_apply((gp_function)instruction.function, e->code.items[instruction.a].dtype, 1, a, b, &literal.literal);
+    else
+        return instruction;
+    return literal;
 }
 
 static int add(Emitter *e, FusedInstruction instruction) {
@@ -33,7 +63,7 @@ static int add(Emitter *e, FusedInstruction instruction) {
     for (int axis = 0; axis < GP_MAX_RANK && fused_has_place(&instruction); axis++)
         instruction.uniform &= instruction.stride[axis] == 0;
     assert(instruction.a < e->code.count && instruction.b < e->code.count && instruction.c < e->code.count);
-    PUSH(e->arena, e->code, instruction);
+    PUSH(e->arena, e->code, e->group->by_components ? folded(e, instruction) : instruction);
     return e->code.count - 1;
 }
 
@@ -72,8 +102,10 @@ static int load(Emitter *e, const Access *access) {
     assert(access->item->role != ITEM_POINT || access->item->stored); /* fusion stores what another kernel reads */
     FusedInstruction instruction = placed(FUSED_LOAD, access);
     instruction.argument = buffer_argument(e, access->item, false);
-    Access own = at_own_point(access->item, (int)access->part);
-    if (gp_size(&access->item->value->type) != gp_size(e->group->space) || memcmp(access, &own, sizeof own) != 0)
+    const int64_t components = components_of(e, access->item);
+    const Access own = at_own_point(e, access->item, components > 1 ? access->map[0].start : 0, access->part);
+    if (gp_size(&access->item->value->type) != components * gp_size(e->group->space) ||
+        memcmp(access, &own, sizeof own) != 0)
         planner_buffer(e->planner, access->item)->crossed_at = e->planner->plan->steps.count;
     return add(e, instruction);
 }
@@ -119,6 +151,38 @@ static int emit_view(Emitter *e, const Access *access) {
     return emit(e, &source);
 }
 
+/* The same point of the input of an item that changes the components. */
+static int emit_component(Emitter *e, const Access *access, int64_t component) {
+    Access source = {access->item->inputs[0], access->part};
+    const gp_type *type = &source.item->value->type;
+    const int points = components_points(type).rank;
+    const int shift = access->item->value->type.rank - type->rank;
+    for (int axis = 0; axis < type->rank; axis++)
+        source.map[axis] =
+            axis >= type->rank - points ? access->map[axis + shift] : (AxisMap){-1, axis == 0 ? component : 0, 0};
+    return emit(e, &source);
+}
+
+static int converted(Emitter *e, int source, gp_dtype dtype) {
+    const FusedInstruction cast = {FUSED_CAST, dtype, .a = source, .b = -1, .c = -1};
+    return e->code.items[source].dtype == dtype ? source : add(e, cast);
+}
+
+/* In the precision and the order of any other reduction. */
+static int emit_over_components(Emitter *e, const Access *access) {
+    const Item *item = access->item;
+    FusedInstruction reduce = instruction_for(FUSED_REDUCE, item);
+    reduce.function = (int32_t)(Reduce){.code = item->node->code}.reduction;
+    const gp_dtype wide = fused_accumulator(&reduce);
+    int result =
+        add(e, (FusedInstruction){FUSED_LITERAL, wide, .a = -1, .b = -1, .c = -1, .literal = fused_identity(&reduce)});
+    for (int64_t component = 0; component < item->inputs[0]->value->type.shape[0]; component++) {
+        const int term = converted(e, emit_component(e, access, component), wide);
+        result = add(e, (FusedInstruction){FUSED_FUNCTION, wide, fused_combiner(&reduce), .a = result, term, -1});
+    }
+    return converted(e, result, reduce.dtype);
+}
+
 static int emit_take(Emitter *e, const Access *access) {
     Item *source = access->item->inputs[0];
     FusedInstruction instruction = instruction_for(FUSED_TAKE, source);
@@ -133,6 +197,8 @@ static int emit_take(Emitter *e, const Access *access) {
 static int emit_node(Emitter *e, const Access *access) {
     const Node *node = access->item->node;
     FusedInstruction instruction = instruction_for(FUSED_FUNCTION, access->item);
+    if (item_changes_components(access->item))
+        return node->kind == NODE_REDUCE ? emit_over_components(e, access) : emit_component(e, access, 0);
     switch (node->kind) {
     case NODE_IOTA:
         return add(e, placed(FUSED_POSITION, access));
@@ -147,9 +213,13 @@ static int emit_node(Emitter *e, const Access *access) {
     case NODE_CAST:
         instruction.code = FUSED_CAST;
         break;
-    case NODE_SELECT:
+    case NODE_SELECT: {
+        const Scalar *condition = literal_in(e, emit_input(e, access, 0, 0));
+        if (condition && e->group->by_components)
+            return emit_input(e, access, element_as_integer(GP_BOOL, condition, 0) ? 1 : 2, 0);
         instruction.code = FUSED_SELECT;
         break;
+    }
     case NODE_CHECK_INDEX: {
         int site = add_argument(e, node, (StepOperand){.constant.i32 = node->id + 1});
         instruction.b = add(e, (FusedInstruction){FUSED_NUMBER, GP_INT32, .argument = site, .a = -1, .b = -1, .c = -1});
@@ -188,8 +258,10 @@ static int emit(Emitter *e, const Access *access) {
 static void emit_item(Emitter *e, Item *item, bool closing) {
     if (item->role != ITEM_REDUCE && !item->stored)
         return;
-    for (int part = 0; part <= gp_is_complex(item->value->type.dtype); part++) {
-        Access access = at_own_point(item->role == ITEM_REDUCE ? item->inputs[0] : item, part);
+    Item *taken = item->role == ITEM_REDUCE ? item->inputs[0] : item;
+    const int parts = gp_is_complex(item->value->type.dtype) ? 2 : 1;
+    for (int64_t i = 0; i < components_of(e, taken) * parts; i++) {
+        Access access = at_own_point(e, taken, i / parts, i % parts);
         FusedInstruction instruction =
             item->role == ITEM_REDUCE ? instruction_for(FUSED_REDUCE, item) : placed(FUSED_STORE, &access);
         instruction.a = emit(e, &access);

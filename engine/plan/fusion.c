@@ -1,5 +1,7 @@
 #include "plan/fusion.h"
 
+#include "plan/components.h"
+
 #include <assert.h>
 #include <limits.h>
 
@@ -63,6 +65,15 @@ static void connect(Planner *planner) {
     }
 }
 
+static void find_fields(Planner *planner) {
+    FOR_EACH (Item *item, planner->items) {
+        if (!item_changes_components(item))
+            continue;
+        const gp_type points = components_points(&item->value->type);
+        leader_of(item)->points = arena_copy(planner->arena, &points, sizeof points);
+    }
+}
+
 static int operations_of(const Item *item) {
     int operations = 1 + (item->input_count > 2); /* which also keeps a kernel's arguments within 4 KiB */
     for (int k = 0; k < item->input_count; k++)
@@ -70,22 +81,35 @@ static int operations_of(const Item *item) {
     return operations;
 }
 
-/* A kernel has one set of reduced axes; a reduction over others goes in a kernel to the side. */
+/* Among the axes of `space`, which are the last of the item's own. */
+static uint32_t reduced_axes(const Item *item, const gp_type *space) {
+    return item->role == ITEM_REDUCE ? (Reduce){.code = item->node->code}.axes >> (space_of(item)->rank - space->rank)
+                                     : 0;
+}
+
+/* A kernel has one set of reduced axes, and reduces one value at each point. Another reduction goes in a kernel to the
+ * side. */
+static bool goes_aside(const Item *item, const Item *leader) {
+    if (item->role != ITEM_REDUCE)
+        return false;
+    const FusionGroup *open = leader->open_group;
+    return (leader->points && gp_size(leader->points) != gp_size(space_of(item))) ||
+           (open && open->reduced_axes && open->reduced_axes != reduced_axes(item, open->space));
+}
+
 static void join_group(Planner *planner, Item *item) {
     assert(!item->group);
     Item *leader = leader_of(item);
-    uint32_t axes = item->role == ITEM_REDUCE ? (Reduce){.code = item->node->code}.axes : 0;
-    FusionGroup **group = &leader->open_group;
-    if (axes && *group && (*group)->reduced_axes && (*group)->reduced_axes != axes) {
-        group = &leader->side_group;
-        if (*group && (*group)->reduced_axes != axes)
-            *group = NULL;
-    }
+    const bool aside = goes_aside(item, leader);
+    const bool by_components = leader->points && !aside;
+    const gp_type *space = by_components ? leader->points : item_is_fused(item) ? space_of(item) : NULL;
+    const uint32_t axes = reduced_axes(item, space);
+    FusionGroup **group = aside ? &leader->side_group : &leader->open_group;
+    if (aside && *group && ((*group)->reduced_axes != axes || !type_same_shape((*group)->space, space)))
+        *group = NULL;
     int operations = item_is_fused(item) ? operations_of(item) : 0;
-    if (!*group || (*group)->operations + operations > MOST_OPERATIONS) {
-        *group = NEW(planner->arena, FusionGroup);
-        (*group)->space = item_is_fused(item) ? space_of(item) : NULL;
-    }
+    if (!*group || (*group)->operations + operations > MOST_OPERATIONS)
+        *group = NEW_WITH(planner->arena, FusionGroup, .space = space, .by_components = by_components);
     item->group = *group;
     item->group->operations += operations;
     item->group->reduced_axes |= axes;
@@ -132,6 +156,7 @@ void planner_fuse(Planner *planner) {
     if (!planner->environment->unfused) {
         sink(planner);
         connect(planner);
+        find_fields(planner);
     }
     for (int i = 0; i < planner->items.count; i++)
         if (item_is_fused(planner->items.items[i]) || planner->items.items[i]->role == ITEM_KERNEL)

@@ -1,6 +1,7 @@
 #include "plan/plan.h"
 
 #include "ir/call.h"
+#include "plan/components.h"
 #include "plan/emit.h"
 #include "plan/fusion.h"
 #include "plan/placement.h"
@@ -43,12 +44,13 @@ static void add_step(Planner *planner, const FusionGroup *group) {
         planner_emit_fused(planner, group, step);
     else
         describe_kernel(planner, group->items.items[0], step);
+    const int components = group->by_components ? MOST_COMPONENTS : 1;
     FOR_EACH_ADDRESS (const StepOperand *operand, step->operands) {
         Buffer *buffer = operand->buffer;
         if (!buffer)
             continue;
-        int64_t touched =
-            group->space ? gp_size(group->space) * gp_dtype_size(buffer->value->type.dtype) : buffer->bytes;
+        int64_t touched = group->space ? gp_size(group->space) * components * gp_dtype_size(buffer->value->type.dtype)
+                                       : buffer->bytes;
         step->bytes += MIN(touched, buffer->bytes);
         buffer->last_step = plan->steps.count;
         if (operand->written)

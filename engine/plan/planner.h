@@ -31,12 +31,14 @@ struct Item {
     int cost;  /* of an inline item, in operations */
     int uses;
     bool stored;    /* of a point: it must be in memory */
+    bool in_field;  /* of a point: it reduces over components, or is made from one that does; see components.h */
     Item *holder;   /* whose memory it is in: itself, but for aliases and results made in place */
     Item *copy;     /* of an inline item or a number: the one that puts it in memory, if that is needed */
     Item **results; /* of a kernel */
     Item *leader;   /* union-find, for grouping */
     FusionGroup *group;
     FusionGroup *open_group, *side_group; /* of a leader: those that still take items */
+    const gp_type *points; /* of a leader whose kernels take components in turn: what they iterate over */
     Buffer *buffer;
     bool visited;
 };
@@ -45,6 +47,7 @@ struct Item {
 struct FusionGroup {
     Items items;
     const gp_type *space; /* the shape it iterates over; NULL for a kernel */
+    bool by_components;   /* its items may have an axis of components before those of `space` */
     uint32_t reduced_axes;
     int operations;
 };
@@ -69,6 +72,11 @@ Buffer *planner_buffer(Planner *planner, Item *item);
 
 static inline bool item_is_fused(const Item *item) {
     return item->role == ITEM_POINT || item->role == ITEM_COPY || item->role == ITEM_REDUCE;
+}
+
+/* Whether it is a point that reduces over components, or repeats a value for each. */
+static inline bool item_changes_components(const Item *item) {
+    return item->role == ITEM_POINT && !node_is_elementwise(item->node);
 }
 
 /* Whether a fused item takes this input at its own point, so that they may share a kernel. */

@@ -4,15 +4,17 @@
 #include "ir/leaves.h"
 #include "ir/value_map.h"
 #include "ir/walk.h"
+#include "plan/components.h"
 
 #include <assert.h>
 
 typedef struct {
     Planner *planner;
     ValueMap items;
-    ValueMap uses; /* an int: by the targets, and by what the plan computes */
-    Table kernels; /* by node */
-    Table merged;  /* a forward node -> the backward node that gives its outputs */
+    ValueMap repeated; /* of a value that only repeats a point for each component: that point */
+    ValueMap uses;     /* an int: by the targets, and by what the plan computes */
+    Table kernels;     /* by node */
+    Table merged;      /* a forward node -> the backward node that gives its outputs */
 } RoleFinder;
 
 /* Whether the plan takes a value as given, rather than computing it. */
@@ -185,6 +187,66 @@ static Item *add_alias(Planner *planner, gp_value *value, Item **inputs) {
     return item;
 }
 
+static Item *add_computed(RoleFinder *c, gp_value *value);
+
+static Item *add_item(RoleFinder *c, gp_value *value) {
+    Planner *planner = c->planner;
+    Role role;
+    Item *item =
+        is_given(planner, value, &role) ? planner_add_item(planner, role, value, NULL) : add_computed(c, value);
+    item->uses = *(int *)value_map_get(&c->uses, value);
+    value_map_set(&c->items, value, item);
+    if (item->role == ITEM_INPUT)
+        PUSH(planner->lasting, planner->plan->inputs, value);
+    return item;
+}
+
+/* The point that a value repeats, or NULL. A view may repeat a reshape; longer chains would recurse in item_of. */
+static Item *point_repeated(const RoleFinder *c, const gp_value *value) {
+    Role role;
+    if (!components_are_repeated(value->node) || is_given(c->planner, value, &role))
+        return NULL;
+    const gp_value *source = resolve(c, value->node->inputs[0]);
+    Item *point = value_map_get(&c->repeated, source);
+    if (point)
+        return value->node->kind == NODE_VIEW && source->node->kind == NODE_RESHAPE ? point : NULL;
+    point = value_map_get(&c->items, source);
+    return point->in_field ? point : NULL;
+}
+
+/* A repeat has its point stored only if something needs it as a view or in memory. */
+static Item *item_of(RoleFinder *c, gp_value *value) {
+    Item *item = value_map_get(&c->items, value);
+    return item ? item : add_item(c, value);
+}
+
+/* Each user that takes a repeat at its own point has one of its own, which goes into that user's kernel. */
+static Item *input_of(RoleFinder *c, const Node *node, int input) {
+    gp_value *value = resolve(c, node->inputs[input]);
+    Item *point = value_map_get(&c->repeated, value);
+    const bool at_own_point =
+        node_is_elementwise(node) ? node->kind != NODE_TAKE || input > 0 : components_are_reduced(node);
+    if (!point || !at_own_point)
+        return item_of(c, value);
+    Item *repeat = planner_add_item(c->planner, ITEM_POINT, value, point);
+    repeat->level = point->level;
+    repeat->in_field = true;
+    return repeat;
+}
+
+static Item *add_arithmetic(Planner *planner, gp_value *value, Item **inputs) {
+    const Node *node = value->node;
+    const bool in_registers = components_are_reduced(node) && !planner->environment->unfused;
+    const int cost = cost_inline(planner, value, inputs);
+    const Role role = node->kind == NODE_REDUCE && !in_registers ? ITEM_REDUCE : cost < 0 ? ITEM_POINT : ITEM_INLINE;
+    Item *item = finish_item(planner, role, value, node, inputs);
+    item->cost = MAX(0, cost);
+    item->in_field = in_registers;
+    for (int i = 0; role == ITEM_POINT && i < item->input_count; i++)
+        item->in_field |= inputs[i]->in_field && item_follows(item, i);
+    return item;
+}
+
 static Item *add_computed(RoleFinder *c, gp_value *value) {
     Planner *planner = c->planner;
     const Node *node = value->node;
@@ -193,7 +255,7 @@ static Item *add_computed(RoleFinder *c, gp_value *value) {
         return kernel->results[value - node->outputs];
     Item **inputs = NEW_ARRAY(planner->arena, Item *, node->input_count);
     for (int i = 0; i < node->input_count; i++)
-        inputs[i] = node->inputs[i] ? value_map_get(&c->items, resolve(c, node->inputs[i])) : NULL;
+        inputs[i] = node->inputs[i] ? input_of(c, node, i) : NULL;
 
     if (node_is_kernel(node)) {
         kernel = add_kernel(planner, node, inputs);
@@ -206,14 +268,7 @@ static Item *add_computed(RoleFinder *c, gp_value *value) {
         return add_alias(planner, value, inputs);
     if (node->kind == NODE_TAKE)
         inputs[0] = in_memory(planner, inputs[0]);
-    int cost = cost_inline(planner, value, inputs);
-    Item *item = finish_item(planner,
-                             node->kind == NODE_REDUCE ? ITEM_REDUCE
-                             : cost < 0                ? ITEM_POINT
-                                                       : ITEM_INLINE,
-                             value, node, inputs);
-    item->cost = MAX(0, cost);
-    return item;
+    return add_arithmetic(planner, value, inputs);
 }
 
 /* An output needs memory that nothing else claims. Only a fused kernel can be trusted to overwrite a slot. */
@@ -231,17 +286,13 @@ static void claim_output(Planner *planner, Item *item, int output) {
 
 void planner_assign_roles(Planner *planner) {
     RoleFinder c = {.planner = planner};
-    c.items.arena = c.kernels.arena = c.merged.arena = planner->arena;
+    c.items.arena = c.repeated.arena = c.kernels.arena = c.merged.arena = planner->arena;
     Values order = find_values(&c);
     FOR_EACH (gp_value *value, order) {
-        Role role;
-        Item *item =
-            is_given(planner, value, &role) ? planner_add_item(planner, role, value, NULL) : add_computed(&c, value);
-        item->uses = *(int *)value_map_get(&c.uses, value);
-        value_map_set(&c.items, value, item);
-        if (item->role == ITEM_INPUT)
-            PUSH(planner->lasting, planner->plan->inputs, value);
+        value_map_set(&c.repeated, value, point_repeated(&c, value));
+        if (!value_map_get(&c.repeated, value))
+            add_item(&c, value);
     }
     for (int i = 0; i < planner->targets.count; i++)
-        claim_output(planner, value_map_get(&c.items, resolve(&c, planner->targets.items[i].value)), i);
+        claim_output(planner, item_of(&c, resolve(&c, planner->targets.items[i].value)), i);
 }

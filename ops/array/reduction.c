@@ -94,4 +94,5 @@ const gp_op *const REDUCTION_OPS[] = {
                               KEEPDIMS_SETTING),
                    .build = build_argmax},
     &CUMSUM,
+    &DIFFERENCES,
     NULL};

@@ -16,6 +16,10 @@ where(a, b, c); where(a > 0, b, c); clip(a, -0.5, b); 2 * a; a + 0.25; 1.5j * a;
 astype(a, 'int32'); a * 1.0; a + 0j; astype(a, 'bool'); stack([a, b], axis=-1);
 concatenate([a, b, a]); sort(a); argsort(a, axis=0); cumsum(a, axis=0); cumsum(a, axis=-1); fft(a); irfft(a);
 rfft(a, axes=[0]); argmax(a, axis=-1); pad(a, 1); pad(a, [2, 0], mode='edge'); roll(a, 1, axis=-1); fftshift(a)"""
+OF_FIELDS = """a + b; a * b; a - b * c; a / (1 + abs2(b)); sin(a); where(a > 0, b, c); sum(a, axis=0);
+sum(a * b, axis=0); max(a, axis=0); min(a, axis=0, keepdims=true); a / (1 + norm(a, axis=0));
+a - mean(b, axis=0, keepdims=true); a[None]; a[0]; a[::-1]; sum(a); sum(a, axis=-1, keepdims=true);
+differences(a, axes=[-1]); differences(a, axes=[-2, -1])"""
 JITTER = 2e-7  # about float32's rounding
 
 
@@ -77,7 +81,7 @@ class RandomGraph:
         """Here complex numbers have no order and scalars no axis. NumPy's versions differ on rounding booleans."""
         operands = [self.values[name] for name in compile(expression, "", "eval").co_names if name in self.values]
         kinds = {operand.dtype.kind for operand in operands}
-        if operands[0].ndim == 0 and re.search(r"axis=-?\d|fft", expression):
+        if any(operand.ndim == 0 for operand in operands) and re.search(r"axis=-?\d|fft", expression):
             return False
         ordering = re.search(r"<|>|min|max|clip|sort|relu|erf|gelu|complex\(", expression)
         return not ("c" in kinds and ordering) and not ("b" in kinds and re.search("floor|ceil", expression))
@@ -117,3 +121,21 @@ class RandomGraph:
         for name, expression in self.nodes.items():
             values[name] = numpy_value(expression, values)
         return values["loss"]
+
+
+class RandomField(RandomGraph):
+    """Most of its nodes have the same points, with or without a short first axis of components."""
+
+    def __init__(self, seed, size):
+        super().__init__(seed, 0)
+        self.points = self.random.choice([(5, 7), (40,), (1, 6, 8), (6, 2, 3)])
+        leading = [(), (), (1,), (2,), (3,), (3,)]
+        self.inputs = {f"in{i}": sample(self.rng, first + self.points) for i, first in enumerate(leading)}
+        self.inputs["wave"] = sample(self.rng, (3, *self.points), "complex128")
+        self.values, self.jittered = dict(self.inputs), dict(self.inputs)
+        while len(self.nodes) < size:
+            self.try_adding(self.random.choice([self.of_fields] * 12 + [self.view, self.reduction, self.several])())
+
+    def of_fields(self):
+        form = self.random.choice(OF_FIELDS.split(";")).strip()
+        return re.sub(r"\b[abc]\b", lambda _: self.pick(), form)
