@@ -1,5 +1,5 @@
-/* Compares each variable's gradient with central differences of the loss, along the gradient itself and along a
- * few random directions. Optimise stages are checked where they would start, on their first batch, and are not run. */
+/* Checks the derivatives that a recipe's stages use. Those that take steps are checked where they would start, on their
+ * first batch, and are not run. */
 #ifndef SOLVE_GRADCHECK_H
 #define SOLVE_GRADCHECK_H
 
