@@ -10,7 +10,7 @@ extern const gp_format MRC_READER, MRC_WRITER, POWERFIT_WRITER;
 extern const gp_format DATA_EXCHANGE, NXTOMO, CXI, DECTRIS, TILT_SERIES, ANGLE_LIST, TIFF_READER, TIFF_WRITER,
     NPY_READER;
 
-static const gp_op *const LINEAR_OPS[] = {&DIFF, &SOLVE, NULL};
+static const gp_op *const LINEAR_OPS[] = {&CONV, &DIFF, &SOLVE, NULL};
 static const gp_op *const COMMON_OPS[] = {&QUATERNION, &REQUIRE, &TALLY, &UNIT_LENGTH, NULL};
 
 static const gp_op *const *const FAMILIES[] = {

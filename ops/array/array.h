@@ -22,7 +22,7 @@ extern const gp_op *const FOURIER_OPS[];
 extern const gp_op *const MATRIX_OPS[];
 extern const gp_op *const GRADIENT_OPS[];
 
-extern const gp_op ARGSORT, CUMSUM, DIFFERENCES, DIFF, EIGH, MATMUL, SEARCHSORTED, SOLVE, TAKE;
+extern const gp_op ARGSORT, CONV, CUMSUM, DIFFERENCES, DIFF, EIGH, MATMUL, SEARCHSORTED, SOLVE, TAKE;
 
 #define PARAMETERS(...) .parameters = ((const gp_parameter[]){__VA_ARGS__, {0}})
 #define TENSOR(name, help)                                                                                             \
