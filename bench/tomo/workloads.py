@@ -14,6 +14,13 @@ def tv(engine: Engine, kind: str, sides: tuple[int, ...]) -> Figures:
     return figures(result, seconds) | floor(8 * prod(sides))
 
 
+def tv_product(engine: Engine, kind: str, side: int) -> Figures:
+    """The floor is reading the volume and the direction, and writing the product."""
+    result = engine.run("tomo/tv_product", "--profile", kind=kind, sides=f"{side},{side},{side}")
+    seconds = sum(seconds for seconds, _ in kernels(result, "evaluation", "variation: tv"))
+    return figures(result, seconds) | floor(12 * side**3)
+
+
 def step(engine: Engine, rows: int, side: int, views: int) -> Figures:
     """The floor is two multiply-adds for each voxel, view and direction, and Adam's bytes."""
     result = engine.run("tomo/tomo", "--profile", rows=rows, side=side, views=views)
@@ -42,6 +49,7 @@ def of_step(rows: int, side: int, views: int, like: str = "") -> Workload:
 
 
 WORKLOADS = {f"tv_{kind}_512": of_tv(kind, 512, 512, 512) for kind in ("iso", "sq", "l1")} | {
+    "tv_hvp_512": Workload(partial(tv_product, kind="iso", side=512)),
     "tomo_256": of_step(256, 256, 180),
     "tomo_512": of_step(512, 512, 180),
     "stripes_sorting": Workload(partial(correction, task="sorting")),

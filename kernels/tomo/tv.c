@@ -13,26 +13,43 @@ GP_SHARED void set_entry(Row *row, int64_t i, TvTriple value) {
     row->w[i] = value.w;
 }
 
-GP_SHARED void flux_row(TvKind kind, const TvArgs *tv, TvCorner at, int64_t columns, Row *restrict flux,
+/* A row and the two that it has differences with. One that is beyond the volume is the row itself. */
+typedef struct {
+    const real *here, *deeper, *lower;
+} Stencil;
+
+GP_SHARED Stencil stencil_at(const TvArgs *tv, const void *volume, TvCorner at) {
+    const real *here = (const real *)volume + at.volume + (at.z * tv->height + at.y) * tv->width + at.x;
+    return (Stencil){here, at.z + 1 < tv->depth ? here + tv->height * tv->width : here,
+                     at.y + 1 < tv->height ? here + tv->width : here};
+}
+
+GP_SHARED TvTriple step_at(Stencil rows, int64_t i, bool has_next) {
+    const real value = rows.here[i];
+    return (TvTriple){rows.deeper[i] - value, rows.lower[i] - value, has_next ? rows.here[i + 1] - value : 0};
+}
+
+GP_SHARED void flux_row(TvKind kind, bool moving, const TvArgs *tv, TvCorner at, int64_t columns, Row *restrict flux,
                         Row *restrict terms) {
-    const real *here = (const real *)tv->volume + at.volume + (at.z * tv->height + at.y) * tv->width + at.x;
-    bool has_deeper = at.z + 1 < tv->depth, has_lower = at.y + 1 < tv->height;
-    const real *deeper = has_deeper ? here + tv->height * tv->width : here;
-    const real *lower = has_lower ? here + tv->width : here;
+    const Stencil rows = stencil_at(tv, tv->volume, at), moves = moving ? stencil_at(tv, tv->direction, at) : rows;
     TvTriple weight = tv_weights(tv), term, none = {0, 0, 0};
     real eps = (real)tv->eps;
-    bool whole = has_deeper && has_lower;
+    bool whole = at.z + 1 < tv->depth && at.y + 1 < tv->height;
     int64_t with_next = lesser(columns, tv->width - 1 - at.x);
 
     set_entry(flux, 0, none);
     for (int64_t i = at.x > 0 ? -1 : 0; i < with_next; i++) {
-        TvTriple step = {deeper[i] - here[i], lower[i] - here[i], here[i + 1] - here[i]};
-        set_entry(flux, i + 1, tv_flux(kind, step, whole, eps, weight, &term));
+        TvTriple step = step_at(rows, i, true);
+        set_entry(flux, i + 1,
+                  moving ? tv_flux_change(kind, step, step_at(moves, i, true), whole, eps, weight, &term)
+                         : tv_flux(kind, step, whole, eps, weight, &term));
         set_entry(terms, i + 1, term);
     }
     if (with_next < columns) {
-        TvTriple step = {deeper[with_next] - here[with_next], lower[with_next] - here[with_next], 0};
-        set_entry(flux, columns, tv_flux(kind, step, false, eps, weight, &term));
+        TvTriple step = step_at(rows, with_next, false);
+        set_entry(flux, columns,
+                  moving ? tv_flux_change(kind, step, step_at(moves, with_next, false), false, eps, weight, &term)
+                         : tv_flux(kind, step, false, eps, weight, &term));
         set_entry(terms, columns, term);
     }
 }
@@ -53,7 +70,10 @@ GP_SHARED void march(TvKind kind, const TvArgs *tv, TvCorner corner, double part
     for (at.z = greater(corner.z - halo, 0); at.z < lesser(corner.z + TV_CPU_PLANES, tv->depth); at.z++) {
         memset(from_row, 0, sizeof from_row);
         for (at.y = greater(corner.y - halo, 0); at.y < lesser(corner.y + TV_CPU_ROWS, tv->height); at.y++) {
-            flux_row(kind, tv, at, columns, &flux, &terms);
+            if (tv->direction)
+                flux_row(kind, true, tv, at, columns, &flux, &terms);
+            else
+                flux_row(kind, false, tv, at, columns, &flux, &terms);
             bool owned = at.z >= corner.z && at.y >= corner.y;
             if (owned)
                 add_terms(sums[0], terms.d, columns);

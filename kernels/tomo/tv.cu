@@ -1,6 +1,6 @@
 /* Each thread marches a small patch along the depth with two planes of it in registers, so the volume is read
  * from device memory once. It recomputes the flux of the row and column before its patch, which costs less than
- * waiting for its neighbours. */
+ * waiting for its neighbours. If the volume is MOVING, two planes of its direction go along. */
 #include "common/launch.cuh"
 #include "tomo/tv.h"
 
@@ -50,12 +50,18 @@ __device__ __forceinline__ void store_quad(real *out, const Quad &quad, int room
     }
 }
 
-template <TvKind KIND, bool GRADIENT, bool ALIGNED>
+__device__ __forceinline__ TvTriple step_at(const Patch &here, const Patch &deeper, int r, int c) {
+    const real value = here.at[r][c];
+    return {deeper.at[r][c] - value, here.at[r + 1][c] - value, here.at[r][c + 1] - value};
+}
+
+template <TvKind KIND, bool MOVING, bool GRADIENT, bool ALIGNED>
 __device__ __forceinline__ void march(const TvArgs &tv, TvCorner corner, double sums[3]) {
     const int depth = int(tv.depth), height = int(tv.height), width = int(tv.width);
     const int top = int(corner.y), left = int(corner.x), first = int(corner.z);
     const int64_t plane = tv.height * tv.width;
     const real *volume = static_cast<const real *>(tv.volume) + corner.volume;
+    const real *direction = MOVING ? static_cast<const real *>(tv.direction) + corner.volume : volume;
     const TvTriple weight = tv_weights(&tv);
     Offsets offsets;
 #pragma unroll
@@ -68,10 +74,16 @@ __device__ __forceinline__ void march(const TvArgs &tv, TvCorner corner, double 
     real from_plane[ROWS][COLUMNS] = {};
     int z = max(first - GRADIENT, 0);
     Patch here = load_patch<ALIGNED>(volume + z * plane, offsets);
+    Patch move_here = MOVING ? load_patch<ALIGNED>(direction + z * plane, offsets) : Patch{};
     for (; z < min(first + TV_CUDA_PLANES, depth); z++) {
         const Patch deeper = load_patch<ALIGNED>(volume + min(z + 1, depth - 1) * plane, offsets);
-        for (int r = 1; r <= ROWS && z + 2 <= min(first + TV_CUDA_PLANES, depth - 1); r++)
+        const Patch move_deeper =
+            MOVING ? load_patch<ALIGNED>(direction + min(z + 1, depth - 1) * plane, offsets) : Patch{};
+        for (int r = 1; r <= ROWS && z + 2 <= min(first + TV_CUDA_PLANES, depth - 1); r++) {
             asm volatile("prefetch.global.L2 [%0];" ::"l"(volume + (z + 2) * plane + offsets.row[r] + left));
+            if (MOVING)
+                asm volatile("prefetch.global.L2 [%0];" ::"l"(direction + (z + 2) * plane + offsets.row[r] + left));
+        }
         real from_row[COLUMNS];
         TvTriple sum = {0, 0, 0};
 #pragma unroll
@@ -82,11 +94,12 @@ __device__ __forceinline__ void march(const TvArgs &tv, TvCorner corner, double 
 #pragma unroll
             for (int c = 0; c <= COLUMNS; c++) {
                 const int x = left + c - 1;
-                const real value = here.at[r][c];
-                TvTriple step = {deeper.at[r][c] - value, here.at[r + 1][c] - value, here.at[r][c + 1] - value};
+                TvTriple step = step_at(here, deeper, r, c);
                 TvTriple term;
                 bool whole = z + 1 < depth && y + 1 < height && x + 1 < width;
-                TvTriple flux = tv_flux(KIND, step, whole, real(tv.eps), weight, &term);
+                TvTriple flux = MOVING ? tv_flux_change(KIND, step, step_at(move_here, move_deeper, r, c), whole,
+                                                        real(tv.eps), weight, &term)
+                                       : tv_flux(KIND, step, whole, real(tv.eps), weight, &term);
                 if (r > 0 && c > 0) {
                     out.at[c - 1] =
                         (from_plane[r - 1][c - 1] - flux.d) + (from_row[c - 1] - flux.h) + (from_column - flux.w);
@@ -112,14 +125,15 @@ __device__ __forceinline__ void march(const TvArgs &tv, TvCorner corner, double 
             sums[2] += sum.w;
         }
         here = deeper;
+        move_here = move_deeper;
     }
 }
 
-template <TvKind KIND, bool GRADIENT, bool ALIGNED>
+template <TvKind KIND, bool MOVING, bool GRADIENT, bool ALIGNED>
 __global__ void __launch_bounds__(TV_CUDA_BLOCK) march_patches(TvArgs tv) {
     double sums[3] = {};
     if (thread_index() < tv_boxes(&tv, TV_CUDA_PLANES, ROWS, COLUMNS))
-        march<KIND, GRADIENT, ALIGNED>(tv, tv_corner(&tv, thread_index(), TV_CUDA_PLANES, ROWS, COLUMNS), sums);
+        march<KIND, MOVING, GRADIENT, ALIGNED>(tv, tv_corner(&tv, thread_index(), TV_CUDA_PLANES, ROWS, COLUMNS), sums);
 #pragma unroll
     for (int k = 0; k < tv_terms(KIND); k++) {
         double sum = block_sum(sums[k]);
@@ -138,11 +152,16 @@ __global__ void sum_parts(TvArgs tv, int64_t parts) {
         static_cast<real *>(tv.loss)[blockIdx.x] = real(sum * tv_scale(&tv));
 }
 
+template <TvKind KIND, bool MOVING>
+auto choose_pass(const TvArgs *tv) {
+    if (tv->width % COLUMNS == 0)
+        return tv->gradient ? march_patches<KIND, MOVING, true, true> : march_patches<KIND, MOVING, false, true>;
+    return tv->gradient ? march_patches<KIND, MOVING, true, false> : march_patches<KIND, MOVING, false, false>;
+}
+
 template <TvKind KIND>
 auto choose_kernel(const TvArgs *tv) {
-    if (tv->width % COLUMNS == 0)
-        return tv->gradient ? march_patches<KIND, true, true> : march_patches<KIND, false, true>;
-    return tv->gradient ? march_patches<KIND, true, false> : march_patches<KIND, false, false>;
+    return tv->direction ? choose_pass<KIND, true>(tv) : choose_pass<KIND, false>(tv);
 }
 
 } // namespace

@@ -1,7 +1,10 @@
 /* Total variation: the value, and optionally its gradient, in one pass over the volume.
  *
  * Each voxel has a flux: the derivative of its term by its three forward differences. A voxel's gradient is
- * the flux that enters it from its three predecessors, less its own. */
+ * the flux that enters it from its three predecessors, less its own.
+ *
+ * Given a direction, the same pass takes the derivatives along it of every term and flux. They add up to the
+ * derivative of the loss, and to the Hessian's product with the direction. */
 #ifndef KERNELS_TV_H
 #define KERNELS_TV_H
 
@@ -13,11 +16,12 @@ typedef struct {
     TvKind kind;
     double eps;
     int64_t batch, depth, height, width;
-    const void *volume; /* [batch, depth, height, width] */
-    void *loss;         /* [tv_terms] */
-    const void *weight; /* [tv_terms]: the cotangent of the loss; NULL for the value alone */
-    void *gradient;     /* like the volume; NULL for the value alone */
-    void *workspace;    /* tv_workspace bytes */
+    const void *volume;    /* [batch, depth, height, width] */
+    void *loss;            /* [tv_terms] */
+    const void *weight;    /* [tv_terms]: the cotangent of the loss; NULL for the value alone */
+    void *gradient;        /* like the volume; NULL for the value alone */
+    void *workspace;       /* tv_workspace bytes */
+    const void *direction; /* like the volume, or NULL */
 } TvArgs;
 
 DECLARE_KERNEL(tv, TvArgs)
@@ -122,6 +126,37 @@ GP_SHARED TvTriple tv_flux(TvKind kind, TvTriple step, bool whole, real eps, TvT
     flux.d = factor * step.d;
     flux.h = factor * step.h;
     flux.w = factor * step.w;
+    return flux;
+}
+
+/* The derivatives of that flux and term, as `step` changes at the rate `change`. */
+GP_SHARED TvTriple tv_flux_change(TvKind kind, TvTriple step, TvTriple change, bool whole, real eps, TvTriple weight,
+                                  TvTriple *term) {
+    TvTriple flux = {0, 0, 0};
+    if (kind == TV_L1) {
+        term->d = tv_signed(change.d, step.d);
+        term->h = tv_signed(change.h, step.h);
+        term->w = tv_signed(change.w, step.w);
+        return flux;
+    }
+    const real overlap = step.d * change.d + step.h * change.h + step.w * change.w;
+    real factor = 1;
+    term->d = 2 * overlap;
+    term->h = term->w = 0;
+    if (kind == TV_ISO) {
+        const real square = step.d * step.d + step.h * step.h + step.w * step.w + eps;
+        const real inverse = tv_inverse_root(square);
+        factor = (whole & (square != 0)) ? inverse : 0;
+        term->d = overlap * factor;
+        /* What only lengthens the step does not turn the flux. */
+        change.d -= step.d * factor * term->d;
+        change.h -= step.h * factor * term->d;
+        change.w -= step.w * factor * term->d;
+    }
+    factor *= weight.d;
+    flux.d = factor * change.d;
+    flux.h = factor * change.h;
+    flux.w = factor * change.w;
     return flux;
 }
 

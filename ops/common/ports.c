@@ -56,9 +56,26 @@ gp_value *setting_value(const gp_call *call, int setting) {
         return gp_number(graph, gp_real_setting(call, setting));
     case GP_INTEGERS:
         return gp_integers(graph, gp_integers_setting(call, setting), gp_count(call, setting));
+    case GP_REALS:
+        return reals_literal(graph, GP_FLOAT64, gp_reals_setting(call, setting), gp_count(call, setting), 0);
     default:
         return gp_integer(graph, gp_integer_setting(call, setting));
     }
+}
+
+gp_value *apply_along(const gp_call *call, const gp_op *op, int order, gp_value *saved) {
+    const gp_parameter *own = gp_op_of(call)->parameters;
+    TableBuilder arguments = {gp_graph_of(call)};
+    for (int p = 0; own[p].name; p++)
+        APPEND(&arguments, gp_value *, own[p].kind == GP_PORT ? gp_port(call, p) : setting_value(call, p));
+    if (saved)
+        APPEND(&arguments, gp_value *, saved);
+    for (int round = 0; round < order; round++)
+        for (int p = 0; own[p].name; p++)
+            if (own[p].differentiable)
+                APPEND(&arguments, gp_value *,
+                       gp_given(call, p) ? (round ? gp_second_direction : gp_direction)(call, p, 0) : NULL);
+    return gp_apply(arguments.graph, op, arguments.data, (int)(arguments.used / sizeof(void *)));
 }
 
 const double *port_reals(const gp_call *call, int port) {

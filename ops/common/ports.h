@@ -11,6 +11,9 @@ enum { ANY_LENGTH = -1 };
 
 /* For a gp_parameter. */
 #define DIFFERENTIABLE_FLOATS .accepts = GP_FLOATS, .differentiable = true
+/* A whole one, of a private op. */
+#define OPTIONAL_FLOATS(name)                                                                                          \
+    { name, "", .optional = true, .accepts = GP_FLOATS }
 
 static inline const gp_type *port_type(const gp_call *call, int port) {
     return gp_type_of(gp_port(call, port));
@@ -29,8 +32,12 @@ const int64_t *expect_indices(const gp_call *call, int port, int64_t limit);
 /* The constant port's elements, which must be finite. NULL if it was omitted. */
 const double *expect_finite(const gp_call *call, int port);
 
-/* A number, flag, choice or list of integers, to pass on with gp_apply. NULL if it was omitted. */
+/* A number, flag, choice or list of numbers, to pass on with gp_apply. NULL if it was omitted. */
 gp_value *setting_value(const gp_call *call, int setting);
+
+/* In a tangent of this order, 1 or 2: calls `op` with the call's own arguments; then `saved`, unless that is NULL; then
+ * the direction of each port that has a gradient; then, for the second order, their second directions. */
+gp_value *apply_along(const gp_call *call, const gp_op *op, int order, gp_value *saved);
 
 /* In a writer: a port's elements, complex ones as pairs. NULL if it was omitted. */
 const double *port_reals(const gp_call *call, int port);

@@ -1,9 +1,10 @@
 #include "tomo/tv.h"
-#include "gradpipe_op.h"
+#include "common/ports.h"
 
-#include <math.h>
+enum { VOLUME, KIND, EPS, DIRECTION };
+enum { VALUE, TANGENT };
 
-enum { VOLUME, KIND, EPS };
+static const gp_op TV_TANGENT;
 
 static TvArgs arguments(const gp_call *call) {
     const gp_type *type = gp_type_of(gp_port(call, VOLUME));
@@ -12,6 +13,20 @@ static TvArgs arguments(const gp_call *call) {
     for (int axis = 0; axis < type->rank - 3; axis++)
         args.batch *= type->shape[axis];
     return args;
+}
+
+static gp_type loss_type(const gp_call *call) {
+    return (gp_type){port_type(call, VOLUME)->dtype, gp_integer_setting(call, KIND) == TV_L1, {3}};
+}
+
+static void tangent(gp_call *call) {
+    gp_set_result(call, 0, apply_along(call, &TV_TANGENT, 1, NULL));
+}
+
+/* Of 'l1', which is linear between its kinks. */
+static void second_tangent(gp_call *call) {
+    const gp_type loss = loss_type(call);
+    gp_set_result(call, 0, gp_full(gp_graph_of(call), &loss, 0));
 }
 
 static void build(gp_call *call) {
@@ -27,11 +42,20 @@ static void build(gp_call *call) {
     if (args.kind == TV_ISO && (args.depth == 1 || args.height == 1 || args.width == 1))
         gp_warn(graph, "kind 'iso' is always 0 for shape %s, which has an axis of length 1; use 'l1' or 'sq'",
                 gp_shape_text(volume));
-    gp_type loss = {gp_type_of(volume)->dtype, args.kind == TV_L1, {3}};
-    if (gp_size(gp_type_of(volume)) == 0)
+    const gp_type loss = loss_type(call);
+    if (gp_size(gp_type_of(volume)) == 0) {
         gp_set_result(call, 0, gp_full(graph, &loss, 0));
-    else
-        gp_set_type(call, 0, &loss);
+        return;
+    }
+    gp_set_type(call, 0, &loss);
+    gp_set_tangent(call, tangent);
+    if (args.kind == TV_L1)
+        gp_set_second_tangent(call, second_tangent);
+}
+
+static void build_tangent(gp_call *call) {
+    const gp_type loss = loss_type(call);
+    gp_set_type(call, 0, &loss);
 }
 
 static int64_t workspace(gp_call *call) {
@@ -43,12 +67,28 @@ static int64_t workspace(gp_call *call) {
 static void run(gp_call *call) {
     TvArgs args = arguments(call);
     args.volume = gp_port_data(call, VOLUME, 0);
+    args.direction = gp_op_of(call)->variant == TANGENT ? gp_port_data(call, DIRECTION, 0) : NULL;
     args.loss = gp_output_data(call, 0);
     args.weight = gp_cotangent_data(call, 0);
     args.gradient = gp_gradient_data(call, VOLUME, 0);
     args.workspace = gp_workspace(call);
     tv(gp_stream_of(call), gp_type_of(gp_port(call, VOLUME))->dtype, &args);
 }
+
+static const gp_op TV_TANGENT = {
+    .name = "tv",
+    .parameters = (const gp_parameter[]){{"volume", "", DIFFERENTIABLE_FLOATS},
+                                         {"kind", "", GP_INTEGER},
+                                         {"eps", "", GP_REAL},
+                                         OPTIONAL_FLOATS("direction"),
+                                         {0}},
+    .variant = TANGENT,
+    .build = build_tangent,
+    .workspace = workspace,
+    .forward = run,
+    .backward = run,
+    .backward_gives_outputs = true,
+};
 
 const gp_op TV = {
     .name = "tv",
