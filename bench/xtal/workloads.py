@@ -4,7 +4,7 @@ from functools import partial
 
 import h5py
 
-from timing import Engine, Figures, Workload, floor, kernels, whole_step
+from timing import Engine, Figures, Workload, figures, floor, kernels, whole_step
 from xtal import peers
 
 MODEL = "xtal/1cbs.cif"
@@ -29,6 +29,13 @@ OTHER_SIZES: dict[str, tuple[dict[str, object], str]] = {
     "xtal_101_members": ({"members": 101, "spread": 0.5, "d_min": 2.2}, "ensemble_64"),
 }
 
+# The params of products.yaml.
+DERIVATIVES: dict[str, dict[str, object]] = {
+    "1cbs": {"cutoff": 4.5, "sampled": 500},
+    "anisotropic": {"cutoff": 4.5, "sampled": 500, "anisotropy": 0.03},
+    "91k": PROBLEMS["large_91k"][0] | {"cutoff": 4.5, "sampled": 30},
+}
+
 LIKE_GEMMI: dict[str, object] = {"cutoff": 4.5}
 
 
@@ -43,6 +50,12 @@ def step(engine: Engine, params: dict[str, object], limits: tuple[float, ...] = 
     if not all(error <= limit for error, limit in zip(errors.values(), limits, strict=False)):
         raise ArithmeticError(f"it is less accurate than its peer: {errors}")
     return whole_step(result) | errors | floor(16 * float(result["outputs/voxels"][()]))
+
+
+def splat_derivative(engine: Engine, derivative: str, params: dict[str, object]) -> Figures:
+    """Only the kernels of splat count, which for a product are four."""
+    result = engine.run("xtal/products", "--profile", model=engine.data_file(MODEL), derivative=derivative, **params)
+    return figures(result, sum(seconds for seconds, _ in kernels(result, "evaluation", "splat")))
 
 
 def problem_for_peer(engine: Engine, params: dict[str, object]) -> h5py.Group:
@@ -71,4 +84,9 @@ def peer_on_one_thread(engine: Engine) -> Figures:
 
 WORKLOADS = {name: workload(*problem) for name, problem in PROBLEMS.items()}
 WORKLOADS |= {name: workload(params, like=like) for name, (params, like) in OTHER_SIZES.items()}
+WORKLOADS |= {
+    f"splat_{derivative}_{name}": Workload(partial(splat_derivative, derivative=derivative, params=params), None, 2e-3)
+    for name, params in DERIVATIVES.items()
+    for derivative in ("gradient", "hvp")
+}
 WORKLOADS |= {"cpu_1cbs": Workload(on_one_thread, peer_on_one_thread, largest_error=2e-4)}

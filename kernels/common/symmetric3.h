@@ -24,6 +24,12 @@ GP_SHARED void difference3(const double a[3], const double b[3], double out[3]) 
         out[i] = a[i] - b[i];
 }
 
+/* out = s v */
+GP_SHARED void symmetric_apply(const double s[6], const double v[3], double out[3]) {
+    for (int i = 0; i < 3; i++)
+        out[i] = s[symmetric_place(i, 0)] * v[0] + s[symmetric_place(i, 1)] * v[1] + s[symmetric_place(i, 2)] * v[2];
+}
+
 /* out = a s a^T */
 GP_SHARED void symmetric_transform(const double a[3][3], const double s[6], double out[6]) {
     for (int i = 0; i < 3; i++) {

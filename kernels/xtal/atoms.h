@@ -8,7 +8,7 @@
 enum { TERMS = 5 }; /* Gaussians in a form factor */
 
 typedef struct {
-    void *xyz, *b, *u, *occ; /* [count, 3], [count], [count, 6], [count]; any may be NULL among gradients, u always */
+    void *xyz, *b, *u, *occ; /* [count, 3], [count], [count, 6], [count]; only values must have all but u */
 } AtomParameters;
 
 typedef struct {
@@ -51,12 +51,33 @@ GP_SHARED void atom_position(const void *xyz, int64_t atom, double position[3]) 
         position[i] = ((const real *)xyz)[3 * atom + i];
 }
 
+/* The rates at which an atom's occupancy, position and U change along a direction. */
+typedef struct {
+    double occ, xyz[3], u[6];
+} AtomRates;
+
+GP_SHARED double element_or_zero(const void *array, int64_t index) {
+    return array ? (double)((const real *)array)[index] : 0;
+}
+
+GP_SHARED AtomRates atom_rates(const AtomParameters *direction, int64_t atom) {
+    AtomRates rates;
+    rates.occ = element_or_zero(direction->occ, atom);
+    for (int i = 0; i < 3; i++)
+        rates.xyz[i] = element_or_zero(direction->xyz, 3 * atom + i);
+    for (int i = 0; i < 6; i++)
+        rates.u[i] =
+            element_or_zero(direction->u, 6 * atom + i) + (i < 3 ? element_or_zero(direction->b, atom) * U_PER_B : 0);
+    return rates;
+}
+
 /* An atom's gradients at unit occupancy: by its occupancy, its position, and the six elements of U. */
 enum { BY_OCC, BY_XYZ, BY_U = BY_XYZ + 3, SLOPES = BY_U + 6 };
 
-GP_SHARED void atom_store_gradients(const Atoms *atoms, int64_t atom, const double slopes[SLOPES]) {
+/* Along a direction, the slopes are the changes of the gradients, with the occupancy already in them. */
+GP_SHARED void atom_store_gradients(const Atoms *atoms, int64_t atom, bool moving, const double slopes[SLOPES]) {
     const AtomParameters *out = &atoms->gradients;
-    const double occ = ((const real *)atoms->values.occ)[atom];
+    const double occ = moving ? 1 : ((const real *)atoms->values.occ)[atom];
     for (int i = 0; out->xyz && i < 3; i++)
         ((real *)out->xyz)[3 * atom + i] = (real)(occ * slopes[BY_XYZ + i]);
     for (int i = 0; out->u && i < 6; i++)

@@ -17,5 +17,6 @@ typedef struct {
 } BesselArgs;
 
 DECLARE_KERNEL(bessel, BesselArgs)
+DECLARE_KERNEL(bessel_ratio_curvature, BesselArgs) /* as the value: the ratio's second derivative */
 
 #endif

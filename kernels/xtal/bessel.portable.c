@@ -41,6 +41,40 @@ GP_SHARED void evaluate(const BesselArgs *args, int64_t i) {
     ((real *)args->slope)[i] = (real)(ratio ? p.shortfall * (2 - p.shortfall) - p.ratio_over_x : -sign * p.shortfall);
 }
 
+/* With r the ratio, r' = 1 - r / x - r^2, and I0 - I2 = 2 I1 / x. So r'' = (r^2 - I2 / I0) / x - 2 r r'. */
+GP_SHARED double power_series_curvature(double x) {
+    double term = 1, zeroth = 1, first = 0.5, second = 0.125; /* I0; I1 / x; I2 / x^2 */
+    for (int k = 1; term > 1e-17 * zeroth; k++) {
+        term *= x * x / (4 * k * k);
+        zeroth += term;
+        first += term / (2 * k + 2);
+        second += term / ((2 * k + 2) * (2 * k + 4));
+    }
+    const double over_x = first / zeroth, ratio = x * over_x;
+    return x * (over_x * over_x - second / zeroth) - 2 * ratio * (1 - over_x - ratio * ratio);
+}
+
+/* There that formula cancels. But 1 - r is a sum of c_k / x^k, whose c_k follow from the same equation for r'. */
+GP_SHARED double asymptotic_curvature(double x) {
+    enum { COUNT = 24 };
+    double c[COUNT] = {0, 0.5}, power = 1 / (x * x * x), sum = -power;
+    for (int k = 2; k < COUNT; k++) {
+        c[k] = (k - 2) * c[k - 1] / 2;
+        for (int j = 1; j < k; j++)
+            c[k] += c[j] * c[k - j] / 2;
+        power /= x;
+        sum -= k * (k + 1) * c[k] * power;
+    }
+    return sum;
+}
+
+GP_SHARED void bessel_ratio_curvature_item(const BesselArgs *args, int64_t i) {
+    const double x = ((const real *)args->x)[i];
+    ((real *)args->value)[i] =
+        (real)(fabs(x) < 20 ? power_series_curvature(x) : copysign(asymptotic_curvature(fabs(x)), -x));
+}
+
+ITEM_KERNEL(bessel_ratio_curvature, BesselArgs, args->count)
 DEFINE_PASS(evaluate, BesselArgs)
 
 PORTABLE_KERNEL(bessel, BesselArgs) {

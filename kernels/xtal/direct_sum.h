@@ -11,9 +11,14 @@ typedef struct {
     int64_t reflections, operators;
     const int64_t *hkl, *symops;
     void *f; /* [members, reflections], complex; going backward, its cotangent */
+    AtomParameters direction, second_direction;
 } DirectSumArgs;
 
 DECLARE_KERNEL(direct_sum, DirectSumArgs)
 DECLARE_KERNEL(direct_sum_gradients, DirectSumArgs)
+/* The derivatives of those two along the direction. */
+DECLARE_KERNEL(direct_sum_tangent, DirectSumArgs)
+DECLARE_KERNEL(direct_sum_curvature, DirectSumArgs)
+DECLARE_KERNEL(direct_sum_second_tangent, DirectSumArgs) /* of f, along both directions */
 
 #endif

@@ -37,32 +37,65 @@ GP_SHARED void copy_wave(const DirectSumArgs *args, const Meeting *m, int64_t op
     wave[1] = m->scattering[0] * sine + m->scattering[1] * cosine;
 }
 
-GP_SHARED void sum_atoms(const DirectSumArgs *args, int64_t item) {
+/* The rate of a wave, or of any multiple of it, as the atom moves and its U changes. */
+GP_SHARED void wave_change(const AtomRates *rates, const double p[3], const double wave[2], double change[2]) {
+    double pulled[3];
+    symmetric_apply(rates->u, p, pulled);
+    const double growth = -2 * PI * PI * dot3(p, pulled), turn = 2 * PI * dot3(p, rates->xyz);
+    change[0] = growth * wave[0] - turn * wave[1];
+    change[1] = growth * wave[1] + turn * wave[0];
+}
+
+/* Sets `change` so, and turns the wave into the rate of occ times itself. */
+GP_SHARED void move_wave(const AtomRates *rates, double occ, const double p[3], double wave[2], double change[2]) {
+    wave_change(rates, p, wave, change);
+    for (int i = 0; i < 2; i++)
+        wave[i] = rates->occ * wave[i] + occ * change[i];
+}
+
+/* Turns what move_wave has left into its rate along a second direction. */
+GP_SHARED void move_wave_again(const AtomRates *second, const double p[3], double wave[2], const double change[2]) {
+    double again[2];
+    wave_change(second, p, wave, again);
+    for (int i = 0; i < 2; i++)
+        wave[i] = second->occ * change[i] + again[i];
+}
+
+/* Gives f, or its derivative of this order. */
+GP_SHARED void sum_atoms(const DirectSumArgs *args, int64_t item, int order) {
     const int64_t member = item / args->reflections;
-    double sum[2] = {0, 0}, wave[2], p[3];
+    double sum[2] = {0, 0}, wave[2], change[2], p[3];
     for (int64_t atom = atoms_first(&args->atoms, member); atom < atoms_first(&args->atoms, member + 1); atom++) {
         const Meeting m = meet(args, atom, item % args->reflections);
         const double occ = ((const real *)args->atoms.values.occ)[atom];
+        const AtomRates rates = atom_rates(&args->direction, atom), second = atom_rates(&args->second_direction, atom);
         for (int64_t op = 0; op < args->operators; op++) {
             copy_wave(args, &m, op, wave, p);
-            sum[0] += occ * wave[0];
-            sum[1] += occ * wave[1];
+            if (order > 0)
+                move_wave(&rates, occ, p, wave, change);
+            if (order > 1)
+                move_wave_again(&second, p, wave, change);
+            sum[0] += (order > 0 ? 1 : occ) * wave[0];
+            sum[1] += (order > 0 ? 1 : occ) * wave[1];
         }
     }
     ((real *)args->f)[2 * item] = (real)sum[0];
     ((real *)args->f)[2 * item + 1] = (real)sum[1];
 }
 
-GP_SHARED void sum_reflections(const DirectSumArgs *args, int64_t atom) {
+GP_SHARED void sum_reflections(const DirectSumArgs *args, int64_t atom, bool moving) {
     const real *cotangent = (const real *)args->f + 2 * atoms_member(&args->atoms, atom) * args->reflections;
-    double slopes[SLOPES] = {0}, wave[2], p[3];
+    const AtomRates rates = atom_rates(&args->direction, atom);
+    double slopes[SLOPES] = {0}, wave[2], change[2], p[3];
     for (int64_t reflection = 0; reflection < args->reflections; reflection++, cotangent += 2) {
         const Meeting m = meet(args, atom, reflection);
         for (int64_t op = 0; op < args->operators; op++) {
             copy_wave(args, &m, op, wave, p);
+            if (moving)
+                move_wave(&rates, ((const real *)args->atoms.values.occ)[atom], p, wave, change);
             const double along = cotangent[0] * wave[0] + cotangent[1] * wave[1];
             const double across = cotangent[1] * wave[0] - cotangent[0] * wave[1];
-            slopes[BY_OCC] += along;
+            slopes[BY_OCC] += moving ? cotangent[0] * change[0] + cotangent[1] * change[1] : along;
             for (int i = 0; i < 3; i++) {
                 slopes[BY_XYZ + i] += 2 * PI * p[i] * across;
                 for (int j = i; j < 3; j++)
@@ -70,16 +103,31 @@ GP_SHARED void sum_reflections(const DirectSumArgs *args, int64_t atom) {
             }
         }
     }
-    atom_store_gradients(&args->atoms, atom, slopes);
+    atom_store_gradients(&args->atoms, atom, moving, slopes);
 }
 
-DEFINE_PASS(sum_atoms, DirectSumArgs)
-DEFINE_PASS(sum_reflections, DirectSumArgs)
-
-PORTABLE_KERNEL(direct_sum, DirectSumArgs) {
-    sum_atoms_pass(stream, args, args->atoms.members * args->reflections);
+GP_SHARED void direct_sum_item(const DirectSumArgs *args, int64_t item) {
+    sum_atoms(args, item, 0);
 }
 
-PORTABLE_KERNEL(direct_sum_gradients, DirectSumArgs) {
-    sum_reflections_pass(stream, args, args->atoms.count);
+GP_SHARED void direct_sum_tangent_item(const DirectSumArgs *args, int64_t item) {
+    sum_atoms(args, item, 1);
 }
+
+GP_SHARED void direct_sum_second_tangent_item(const DirectSumArgs *args, int64_t item) {
+    sum_atoms(args, item, 2);
+}
+
+GP_SHARED void direct_sum_gradients_item(const DirectSumArgs *args, int64_t atom) {
+    sum_reflections(args, atom, false);
+}
+
+GP_SHARED void direct_sum_curvature_item(const DirectSumArgs *args, int64_t atom) {
+    sum_reflections(args, atom, true);
+}
+
+ITEM_KERNEL(direct_sum, DirectSumArgs, args->atoms.members * args->reflections)
+ITEM_KERNEL(direct_sum_tangent, DirectSumArgs, args->atoms.members * args->reflections)
+ITEM_KERNEL(direct_sum_second_tangent, DirectSumArgs, args->atoms.members * args->reflections)
+ITEM_KERNEL(direct_sum_gradients, DirectSumArgs, args->atoms.count)
+ITEM_KERNEL(direct_sum_curvature, DirectSumArgs, args->atoms.count)

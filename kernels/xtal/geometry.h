@@ -18,8 +18,11 @@ typedef struct {
     const void *contact_xform;               /* [count, 3, 4], or NULL */
     const void *positions;                   /* [slots, 3] */
     void *energies, *slopes;                 /* [restraints], [slots, 3] */
+    const void *direction;                   /* [slots, 3] */
 } GeometryArgs;
 
 DECLARE_KERNEL(geometry, GeometryArgs)
+DECLARE_KERNEL(geometry_curvature,
+               GeometryArgs) /* gives only the slopes' derivatives along the direction, as `slopes` */
 
 #endif

@@ -1,154 +1,35 @@
-/* Each measure returns its value, and sets d[a] to its derivative by atom a. Where there is none, as for atoms that
- * coincide, that is 0. */
-#include "xtal/geometry.h"
 #include "common/portable.h"
-#include "xtal/atoms.h"
-
-#define DEGREES (180 / PI)
-
-typedef double Points[4][3];
-
-GP_SHARED double inverse_or_zero(double x) {
-    return x > 1e-30 ? 1 / x : 0;
-}
-
-GP_SHARED double measure_distance(Points x, Points d) {
-    double u[3];
-    difference3(x[1], x[0], u);
-    const double length = sqrt(dot3(u, u));
-    for (int i = 0; i < 3; i++) {
-        d[1][i] = u[i] * inverse_or_zero(length);
-        d[0][i] = -d[1][i];
-    }
-    return length;
-}
-
-GP_SHARED double measure_angle(Points x, Points d) {
-    double u[3], v[3], normal[3];
-    difference3(x[0], x[1], u);
-    difference3(x[2], x[1], v);
-    cross3(u, v, normal);
-    cross3(u, normal, d[0]);
-    cross3(normal, v, d[2]);
-    const double area = sqrt(dot3(normal, normal));
-    for (int i = 0; i < 3; i++) {
-        d[0][i] *= DEGREES * inverse_or_zero(area * dot3(u, u));
-        d[2][i] *= DEGREES * inverse_or_zero(area * dot3(v, v));
-        d[1][i] = -d[0][i] - d[2][i];
-    }
-    return DEGREES * atan2(area, dot3(u, v));
-}
-
-/* The derivatives are those of Blondel and Karplus, J. Comput. Chem. 17, 1132 (1996). */
-GP_SHARED double measure_torsion(Points x, Points d) {
-    double u[3], v[3], w[3], near[3], far[3];
-    difference3(x[1], x[0], u);
-    difference3(x[2], x[1], v);
-    difference3(x[3], x[2], w);
-    cross3(u, v, near);
-    cross3(v, w, far);
-    const double length = sqrt(dot3(v, v));
-    const double before = dot3(u, v) * inverse_or_zero(dot3(v, v)), after = dot3(w, v) * inverse_or_zero(dot3(v, v));
-    for (int i = 0; i < 3; i++) {
-        d[0][i] = -DEGREES * length * near[i] * inverse_or_zero(dot3(near, near));
-        d[3][i] = DEGREES * length * far[i] * inverse_or_zero(dot3(far, far));
-        d[1][i] = after * d[3][i] - (1 + before) * d[0][i];
-        d[2][i] = before * d[0][i] - (1 + after) * d[3][i];
-    }
-    return DEGREES * atan2(length * dot3(u, far), dot3(near, far));
-}
-
-GP_SHARED double measure_volume(Points x, Points d) {
-    double arms[3][3];
-    for (int a = 0; a < 3; a++)
-        difference3(x[a + 1], x[0], arms[a]);
-    for (int a = 0; a < 3; a++)
-        cross3(arms[(a + 1) % 3], arms[(a + 2) % 3], d[a + 1]);
-    for (int i = 0; i < 3; i++)
-        d[0][i] = -d[1][i] - d[2][i] - d[3][i];
-    return dot3(arms[0], d[1]);
-}
-
-GP_SHARED double measure_contact(const real *xform, Points x, Points d) {
-    if (!xform)
-        return measure_distance(x, d);
-    const double own[3] = {x[1][0], x[1][1], x[1][2]};
-    for (int64_t i = 0; i < 3; i++)
-        x[1][i] = xform[4 * i] * own[0] + xform[4 * i + 1] * own[1] + xform[4 * i + 2] * own[2] + xform[4 * i + 3];
-    const double distance = measure_distance(x, d);
-    for (int i = 0; i < 3; i++)
-        d[1][i] = -(xform[i] * d[0][0] + xform[4 + i] * d[0][1] + xform[8 + i] * d[0][2]);
-    return distance;
-}
-
-/* `*sign` is set to -1 where the deviation falls as the measure rises. */
-GP_SHARED double deviation(const GeometryArgs *args, int kind, int64_t row, const real *parameters, Points x, Points d,
-                           double *sign) {
-    const double ideal = parameters[0];
-    if (kind == BOND)
-        return measure_distance(x, d) - ideal;
-    if (kind == ANGLE)
-        return measure_angle(x, d) - ideal;
-    if (kind == TORSION)
-        return remainder(measure_torsion(x, d) - ideal, 360 / fmax((double)parameters[2], 1.0));
-    if (kind == CHIRAL) {
-        const double volume = measure_volume(x, d);
-        *sign = parameters[2] == 1 && volume < 0 ? -1 : 1;
-        return *sign * volume - ideal;
-    }
-    const double gap =
-        measure_contact(args->contact_xform ? (const real *)args->contact_xform + 12 * row : NULL, x, d) - fabs(ideal);
-    return gap > 0 && ideal >= 0 ? 0 : gap;
-}
+#include "xtal/measures.h"
 
 /* The plane is a minimum of the energy, so its own movement adds nothing to the slopes. */
-GP_SHARED double plane_energy(const GeometryArgs *args, int64_t begin, int64_t end, double sigma) {
-    double centre[3] = {0, 0, 0}, scatter[6] = {0, 0, 0, 0, 0, 0}, x[3], normal[3], energy = 0;
-    for (int64_t slot = begin; slot < end; slot++) {
-        atom_position(args->positions, slot, x);
+GP_SHARED double plane_energy(const GeometryArgs *args, Restraint r) {
+    const Plane plane = best_plane(args, r);
+    const double sigma = r.parameters[0];
+    double x[3], energy = 0;
+    for (int64_t slot = r.begin; slot < r.end; slot++) {
+        slot_offset(args->positions, slot, plane.centre, x);
+        const double z = dot3(x, plane.normal) / sigma;
         for (int i = 0; i < 3; i++)
-            centre[i] += x[i] / (double)(end - begin);
-    }
-    for (int64_t slot = begin; slot < end; slot++) {
-        atom_position(args->positions, slot, x);
-        difference3(x, centre, x);
-        for (int i = 0; i < 3; i++)
-            for (int j = i; j < 3; j++)
-                scatter[symmetric_place(i, j)] += x[i] * x[j];
-    }
-    symmetric_least_axis(scatter, normal);
-    for (int64_t slot = begin; slot < end; slot++) {
-        atom_position(args->positions, slot, x);
-        difference3(x, centre, x);
-        const double z = dot3(x, normal) / sigma;
-        for (int i = 0; i < 3; i++)
-            ((real *)args->slopes)[3 * slot + i] = (real)(z * normal[i] / sigma);
+            ((real *)args->slopes)[3 * slot + i] = (real)(z * plane.normal[i] / sigma);
         energy += z * z / 2;
     }
     return energy;
 }
 
 GP_SHARED void restrain(const GeometryArgs *args, int64_t restraint) {
-    int kind = BOND;
-    while (restraint >= args->first[kind + 1])
-        kind++;
-    const int64_t row = restraint - args->first[kind];
-    const int64_t begin = args->slot_starts[restraint], end = args->slot_starts[restraint + 1];
-    const real *parameters = (const real *)args->parameters[kind] + row * restraint_parameters(kind);
-    if (kind == PLANE) {
-        ((real *)args->energies)[restraint] = (real)plane_energy(args, begin, end, parameters[0]);
+    const Restraint r = restraint_at(args, restraint);
+    if (r.kind == PLANE) {
+        ((real *)args->energies)[restraint] = (real)plane_energy(args, r);
         return;
     }
     Points x = {{0}}, d = {{0}};
-    for (int a = 0; a < 4; a++)
-        if (begin + a < end)
-            atom_position(args->positions, begin + a, x[a]);
+    load_points(args->positions, r, x);
     double sign = 1;
-    const double z = deviation(args, kind, row, parameters, x, d, &sign) / parameters[1];
+    const double z = deviation(args, r.kind, r.row, r.parameters, x, d, &sign) / r.parameters[1];
     ((real *)args->energies)[restraint] = (real)(z * z / 2);
     for (int i = 0; i < 12; i++)
-        if (begin + i / 3 < end)
-            ((real *)args->slopes)[3 * begin + i] = (real)(sign * z / parameters[1] * d[i / 3][i % 3]);
+        if (r.begin + i / 3 < r.end)
+            ((real *)args->slopes)[3 * r.begin + i] = (real)(sign * z / r.parameters[1] * d[i / 3][i % 3]);
 }
 
 DEFINE_PASS(restrain, GeometryArgs)

@@ -1,7 +1,10 @@
 /* Gaussian atoms on a periodic grid. Everything is worked in voxels, so that any cell is the same problem.
  *
  * Forward, atoms are filed under the tile that they lie in. Each tile then finds the atoms that reach it, adds them
- * up in a fixed order, and is stored once. Backward, each Gaussian gathers the moments of the cotangent about it. */
+ * up in a fixed order, and is stored once. Backward, each Gaussian gathers the moments of the cotangent about it.
+ *
+ * Along a direction, each Gaussian changes by itself times a quadratic, its growth. The same two passes, with that
+ * factor, give the derivatives of the density and of the gradients. */
 #ifndef KERNELS_SPLAT_H
 #define KERNELS_SPLAT_H
 
@@ -37,11 +40,25 @@ typedef struct {
     Bin *bins;           /* [members, tiles] */
     Extent *extents;     /* [count] */
     int32_t *next;       /* [count]: links, through each bin in ascending order */
+
+    AtomParameters direction;
+    void
+        *motions; /* [count], of motion_bytes each. If there are any, the passes give derivatives along the direction */
 } SplatArgs;
 
 DECLARE_KERNEL(splat_file_atoms, SplatArgs)
+DECLARE_KERNEL(splat_motions, SplatArgs) /* from the blobs and the direction */
 DECLARE_KERNEL(splat_tiles, SplatArgs)
 DECLARE_KERNEL(splat_gradients, SplatArgs)
+
+/* The density's second derivative, along the direction of `first` and another. */
+typedef struct {
+    SplatArgs first;
+    void *motions; /* along the other */
+    void *mixed;   /* a workspace of that size */
+} SplatSecondArgs;
+
+DECLARE_KERNEL(splat_second_tangent, SplatSecondArgs)
 
 GP_SHARED int64_t splat_tile_count(const SplatArgs *splat) {
     return splat->atoms.members * splat->tiles[0] * splat->tiles[1] * splat->tiles[2];
@@ -62,10 +79,14 @@ static inline int64_t splat_lay_out(SplatArgs *splat, char *memory) {
     return used;
 }
 
-enum { BLOB_REALS = 4 + 12 * TERMS };
+enum { BLOB_REALS = 4 + 12 * TERMS, MOTION_REALS = 6 + 10 * TERMS };
 
 static inline int64_t blob_bytes(gp_dtype dtype) {
     return 16 + BLOB_REALS * gp_dtype_size(dtype);
+}
+
+static inline int64_t motion_bytes(gp_dtype dtype) {
+    return MOTION_REALS * gp_dtype_size(dtype);
 }
 
 #ifdef REAL_BITS
@@ -86,6 +107,23 @@ typedef struct __attribute__((aligned(16))) {
     real offset[3], occ;
     Gaussian terms[TERMS];
 } Blob;
+
+/* Whether a Cartesian U is the same in all directions of the xy plane, and has z for an axis. */
+GP_SHARED bool is_round_across(const double u[6]) {
+    return u[0] == u[1] && u[3] == 0 && u[4] == 0 && u[5] == 0;
+}
+
+/* constant + linear . d + d^T square d, at d voxels from the atom. */
+typedef struct {
+    real constant, linear[3], square[6];
+} Quadratic;
+
+/* How an atom changes along the direction. */
+typedef struct __attribute__((aligned(16))) {
+    real occ, xyz[3], variance; /* rates, in angstroms; the last is that of an atom with no U */
+    real separable;             /* 1 if the blob is so, and stays so */
+    Quadratic growth[TERMS];    /* the rate of the logarithm of each Gaussian, at unit occupancy */
+} Motion;
 
 #endif
 #endif

@@ -34,7 +34,7 @@ GP_SHARED bool shape_blob(const SplatArgs *splat, int64_t atom, Blob *blob, Exte
     atom_displacement(atoms, atom, u);
     symmetric_transform(splat->to_voxels, u, own);
     symmetric_transform(splat->to_voxels, identity, metric);
-    blob->separable = metric[4] == 0 && metric[5] == 0 && u[0] == u[1] && u[3] == 0 && u[4] == 0 && u[5] == 0;
+    blob->separable = metric[4] == 0 && metric[5] == 0 && is_round_across(u);
     bool valid = true;
     for (int k = 0; k < TERMS; k++) {
         const int64_t row = atom % atoms->kinds * TERMS + k;

@@ -1,5 +1,7 @@
 #include "xtal/splat_gradients.h"
 
+#include <string.h>
+
 enum { LANES = 16 };
 
 typedef struct {
@@ -8,9 +10,9 @@ typedef struct {
     int32_t place[LANES];
 } Lines;
 
-GP_SHARED void add_lines(const SplatArgs *splat, const real *cotangent, const Box *box, real curvature,
-                         const Lines *lines, real moments[MOMENTS][LANES]) {
-    real s0[LANES] = {0}, s1[LANES] = {0}, s2[LANES] = {0};
+GP_SHARED void add_lines(bool moving, const SplatArgs *splat, const real *cotangent, const Box *box, real curvature,
+                         const Quadratic *growth, const Lines *lines, real moments[][LANES]) {
+    real s0[LANES] = {0}, s1[LANES] = {0}, s2[LANES] = {0}, s3[LANES] = {0}, s4[LANES] = {0};
     for (int32_t i = 0, x = box->start[0]; i < box->size[0]; i++, x = x + 1 == splat->grid[0] ? 0 : x + 1) {
         const real *plane = cotangent + (int64_t)x * splat->grid[1] * splat->grid[2];
         const real dx = box->from_atom[0] + (real)i, square = dx * dx * curvature;
@@ -22,19 +24,28 @@ GP_SHARED void add_lines(const SplatArgs *splat, const real *cotangent, const Bo
             s0[l] += value;
             s1[l] += value * dx;
             s2[l] += value * (dx * dx);
+            if (moving) {
+                s3[l] += value * (dx * dx * dx);
+                s4[l] += value * (dx * dx * dx * dx);
+            }
         }
     }
     FOR_LANES (l, LANES) {
         const real w = lines->weight[l];
         add_line(&moments[0][l], LANES, lines->dy[l], lines->dz[l], w * s0[l], w * s1[l], w * s2[l]);
+        if (moving)
+            add_grown_line(&moments[0][l], LANES, growth, lines->dy[l], lines->dz[l], w * s0[l], w * s1[l], w * s2[l],
+                           w * s3[l], w * s4[l]);
     }
 }
 
-GP_VECTORISED static void gather_moments(const SplatArgs *splat, const real *cotangent, const Blob *blob,
-                                         const Gaussian *term, real totals[MOMENTS]) {
+GP_SHARED void gather_moments(bool moving, const SplatArgs *splat, const real *cotangent, const Blob *blob,
+                              const Gaussian *term, const Quadratic *growth, real *totals) {
     const Box box = term_box(splat, blob, term);
     const real curvature = term->exponent[0];
-    real moments[MOMENTS][LANES] = {0};
+    const int kept = moving ? 2 * MOMENTS : MOMENTS;
+    real moments[2 * MOMENTS][LANES];
+    memset(moments, 0, (size_t)kept * sizeof *moments);
     Lines lines = {0};
     int count = 0;
     for (int32_t y = 0; y < box.size[1]; y++) {
@@ -47,7 +58,7 @@ GP_VECTORISED static void gather_moments(const SplatArgs *splat, const real *cot
             lines.place[count] = line.place;
             lines.weight[count] = 1;
             if (++count == LANES) {
-                add_lines(splat, cotangent, &box, curvature, &lines, moments);
+                add_lines(moving, splat, cotangent, &box, curvature, growth, &lines, moments);
                 count = 0;
             }
         }
@@ -55,17 +66,25 @@ GP_VECTORISED static void gather_moments(const SplatArgs *splat, const real *cot
     for (int l = count; l < LANES; l++)
         lines.weight[l] = 0;
     if (count > 0)
-        add_lines(splat, cotangent, &box, curvature, &lines, moments);
-    for (int m = 0; m < MOMENTS; m++)
+        add_lines(moving, splat, cotangent, &box, curvature, growth, &lines, moments);
+    for (int m = 0; m < kept; m++)
         for (int l = 0; l < LANES; l++)
             totals[m] += moments[m][l];
 }
 
-static void gather(const SplatArgs *splat, const real *cotangent, const Blob *blob, double sums[SLOPES]) {
-    for (const Gaussian *term = blob->terms; term < blob->terms + TERMS; term++) {
-        real moments[MOMENTS] = {0}, slopes[SLOPES];
-        gather_moments(splat, cotangent, blob, term, moments);
-        term_slopes(splat, term, moments, slopes);
+GP_VECTORISED static void gather(const SplatArgs *splat, int64_t atom, double sums[SLOPES]) {
+    const Blob *blob = (const Blob *)splat->blobs + atom;
+    const real *cotangent = member_cotangent(splat, atom);
+    for (int k = 0; k < TERMS; k++) {
+        real moments[2 * MOMENTS] = {0}, slopes[SLOPES];
+        if (splat->motions) {
+            const Motion motion = ((const Motion *)splat->motions)[atom];
+            gather_moments(true, splat, cotangent, blob, &blob->terms[k], &motion.growth[k], moments);
+            term_curvature(splat, blob, &motion, k, moments, slopes);
+        } else {
+            gather_moments(false, splat, cotangent, blob, &blob->terms[k], NULL, moments);
+            term_slopes(splat, &blob->terms[k], moments, slopes);
+        }
         for (int i = 0; i < SLOPES; i++)
             sums[i] += slopes[i];
     }
@@ -79,14 +98,21 @@ typedef struct {
     int32_t place[LANES];
 } RoundLines;
 
+/* `motion` is NULL for the gradient itself. */
 GP_SHARED void add_round_lines(const SplatArgs *splat, const real *cotangent, const Box *box, real step,
-                               const RoundTerm terms[TERMS], const RoundLines *lines,
+                               const RoundTerm terms[TERMS], const RoundMotion *motion, const RoundLines *lines,
                                real slopes[ROUND_SLOPES][LANES]) {
     for (int32_t i = 0, x = box->start[0]; i < box->size[0]; i++, x = x + 1 == splat->grid[0] ? 0 : x + 1) {
         const real *plane = cotangent + (int64_t)x * splat->grid[1] * splat->grid[2];
         real picked[LANES];
         for (int l = 0; l < LANES; l++)
             picked[l] = plane[lines->place[l]];
+        if (motion) {
+            FOR_LANES (l, LANES)
+                add_round_curvature(&slopes[0][l], LANES, terms, motion, picked[l] * lines->weight[l],
+                                    lines->rx[l] + (real)i * step, lines->ry[l], lines->rz[l]);
+            continue;
+        }
         FOR_LANES (l, LANES) {
             const real rx = lines->rx[l] + (real)i * step;
             const real square = rx * rx + lines->ry[l] * lines->ry[l] + lines->rz[l] * lines->rz[l];
@@ -108,8 +134,10 @@ GP_SHARED void add_round_lines(const SplatArgs *splat, const real *cotangent, co
     }
 }
 
-GP_VECTORISED static void gather_round(const SplatArgs *splat, const real *cotangent, const Blob *blob,
-                                       double sums[SLOPES]) {
+GP_VECTORISED static void gather_round(const SplatArgs *splat, int64_t atom, double sums[SLOPES]) {
+    const Blob *blob = (const Blob *)splat->blobs + atom;
+    const real *cotangent = member_cotangent(splat, atom);
+    const RoundMotion motion = splat->motions ? round_motion(splat, atom) : (RoundMotion){0};
     RoundTerm terms[TERMS];
     const Box box = round_terms(splat, blob, terms);
     const ToCartesian o = to_cartesian(splat->to_voxels);
@@ -127,7 +155,10 @@ GP_VECTORISED static void gather_round(const SplatArgs *splat, const real *cotan
             z = z + 1 == box.size[2] ? 0 : z + 1;
             y += z == 0;
         }
-        add_round_lines(splat, cotangent, &box, o.xx, terms, &lines, slopes);
+        if (splat->motions)
+            add_round_lines(splat, cotangent, &box, o.xx, terms, &motion, &lines, slopes);
+        else
+            add_round_lines(splat, cotangent, &box, o.xx, terms, NULL, &lines, slopes);
     }
     for (int i = 0; i < ROUND_SLOPES; i++)
         for (int l = 0; l < LANES; l++)
@@ -137,9 +168,8 @@ GP_VECTORISED static void gather_round(const SplatArgs *splat, const real *cotan
 CPU_KERNEL(splat_gradients, SplatArgs) {
 #pragma omp parallel for schedule(dynamic, 8)
     for (int64_t atom = 0; atom < args->atoms.count; atom++) {
-        const Blob *blob = (const Blob *)args->blobs + atom;
         double sums[SLOPES] = {0};
-        (args->atoms.values.u ? gather : gather_round)(args, member_cotangent(args, atom), blob, sums);
-        atom_store_gradients(&args->atoms, atom, sums);
+        (args->atoms.values.u ? gather : gather_round)(args, atom, sums);
+        atom_store_gradients(&args->atoms, atom, args->motions, sums);
     }
 }

@@ -1,14 +1,16 @@
-/* A block for each atom, and a warp for each of its Gaussians; or, if no atom has a U, a warp for each atom. */
+/* A block for each atom, and a warp for each of its Gaussians; or, if no atom has a U, a warp for each atom.
+ * If the atoms are MOVING, the kernels give the gradients' derivatives along the direction. */
 #include "common/launch.cuh"
 #include "xtal/splat_gradients.h"
 
+template <bool MOVING>
 static __device__ __forceinline__ void gather_moments(const SplatArgs &splat, const real *cotangent, const Blob *blob,
-                                                      const Gaussian &term, real moments[MOMENTS]) {
+                                                      const Gaussian &term, const Quadratic &growth, real *moments) {
     const Box box = term_box(&splat, blob, &term);
     const int64_t plane = splat.grid[1] * splat.grid[2];
     for (unsigned index = threadIdx.x % WARP; index < box.size[1] * box.size[2]; index += WARP) {
         const Line line = box_line(&splat, &box, term.exponent, index / box.size[2], index % box.size[2]);
-        real s0 = 0, s1 = 0, s2 = 0, dx = box.from_atom[0];
+        real s0 = 0, s1 = 0, s2 = 0, s3 = 0, s4 = 0, dx = box.from_atom[0];
         for (int left = box.size[0], x = box.start[0]; left > 0; x = 0) {
             const int run = min(left, splat.grid[0] - x);
             const real *voxel = cotangent + x * plane + line.place;
@@ -18,39 +20,52 @@ static __device__ __forceinline__ void gather_moments(const SplatArgs &splat, co
                 s0 += value;
                 s1 += value * dx;
                 s2 += value * dx * dx;
+                if (MOVING) {
+                    s3 += value * dx * (dx * dx);
+                    s4 += value * (dx * dx) * (dx * dx);
+                }
             }
             left -= run;
         }
         add_line(moments, 1, line.dy, line.dz, s0, s1, s2);
+        if (MOVING)
+            add_grown_line(moments, 1, &growth, line.dy, line.dz, s0, s1, s2, s3, s4);
     }
 }
 
+template <bool MOVING>
 static __global__ void __launch_bounds__(TERMS *WARP) gather(const __grid_constant__ SplatArgs splat) {
-    __shared__ real of_lane[TERMS * MOMENTS][WARP + 1], of_term[TERMS][MOMENTS];
+    constexpr int KEPT = MOVING ? 2 * MOMENTS : MOMENTS;
+    __shared__ real of_lane[TERMS * KEPT][WARP + 1], of_term[TERMS][KEPT];
     const int thread = threadIdx.x;
     const Blob *blob = static_cast<const Blob *>(splat.blobs) + blockIdx.x;
-    real moments[MOMENTS] = {};
-    gather_moments(splat, member_cotangent(&splat, blockIdx.x), blob, Gaussian(blob->terms[thread / WARP]), moments);
-    for (int m = 0; m < MOMENTS; m++)
-        of_lane[thread / WARP * MOMENTS + m][thread % WARP] = moments[m];
+    const Motion *motion = MOVING ? static_cast<const Motion *>(splat.motions) + blockIdx.x : nullptr;
+    const Quadratic growth = MOVING ? motion->growth[thread / WARP] : Quadratic{};
+    real moments[KEPT] = {};
+    gather_moments<MOVING>(splat, member_cotangent(&splat, blockIdx.x), blob, Gaussian(blob->terms[thread / WARP]),
+                           growth, moments);
+    for (int m = 0; m < KEPT; m++)
+        of_lane[thread / WARP * KEPT + m][thread % WARP] = moments[m];
     __syncthreads();
-    if (thread < TERMS * MOMENTS) {
+    if (thread < TERMS * KEPT) {
         real sum = 0;
         for (int lane = 0; lane < WARP; lane++)
             sum += of_lane[thread][lane];
-        of_term[thread / MOMENTS][thread % MOMENTS] = sum;
+        of_term[thread / KEPT][thread % KEPT] = sum;
     }
     __syncthreads();
     if (thread >= WARP)
         return;
     real slopes[SLOPES] = {};
     double sums[SLOPES];
-    if (thread < TERMS)
+    if (thread < TERMS && MOVING)
+        term_curvature(&splat, blob, motion, thread, of_term[thread], slopes);
+    else if (thread < TERMS)
         term_slopes(&splat, &blob->terms[thread], of_term[thread], slopes);
     for (int i = 0; i < SLOPES; i++)
         sums[i] = lanes_sum<8>(slopes[i]);
     if (thread == 0)
-        atom_store_gradients(&splat.atoms, blockIdx.x, sums);
+        atom_store_gradients(&splat.atoms, blockIdx.x, MOVING, sums);
 }
 
 /* ---- Round atoms ---- */
@@ -92,6 +107,19 @@ static __device__ __forceinline__ void add_round_line(const SplatArgs &splat, co
     slopes[BY_U] -= 3 * pull;
 }
 
+static __device__ __forceinline__ void add_moving_line(const SplatArgs &splat, const ToCartesian &o, const Box &box,
+                                                       const RoundTerm (&terms)[TERMS], const RoundMotion &motion,
+                                                       const real *cotangent, int y, int z,
+                                                       real (&slopes)[ROUND_SLOPES]) {
+    const RoundLine line = round_line(&splat, &o, &box, y, z);
+    const int64_t plane = splat.grid[1] * splat.grid[2];
+#pragma unroll 4
+    for (int i = 0, x = box.start[0]; i < box.size[0]; i++, x = x + 1 == splat.grid[0] ? 0 : x + 1)
+        add_round_curvature(slopes, 1, terms, &motion, __ldg(cotangent + x * plane + line.place),
+                            line.rx + real(i) * o.xx, line.ry, line.rz);
+}
+
+template <bool MOVING>
 static __global__ void __launch_bounds__(ATOMS_A_BLOCK *WARP)
     gather_round(const __grid_constant__ SplatArgs splat, const ToCartesian o) {
     const int64_t atom = thread_index() / WARP;
@@ -101,21 +129,32 @@ static __global__ void __launch_bounds__(ATOMS_A_BLOCK *WARP)
     RoundTerm terms[TERMS];
     const Box box = round_terms(&splat, blob, terms);
     const real *cotangent = member_cotangent(&splat, atom);
+    const RoundMotion motion = MOVING ? round_motion(&splat, atom) : RoundMotion{};
     real slopes[ROUND_SLOPES] = {};
-    for (unsigned index = threadIdx.x % WARP; index < box.size[1] * box.size[2]; index += WARP)
-        add_round_line(splat, o, box, terms, cotangent, index / box.size[2], index % box.size[2], slopes);
+    for (unsigned index = threadIdx.x % WARP; index < box.size[1] * box.size[2]; index += WARP) {
+        if (MOVING)
+            add_moving_line(splat, o, box, terms, motion, cotangent, index / box.size[2], index % box.size[2], slopes);
+        else
+            add_round_line(splat, o, box, terms, cotangent, index / box.size[2], index % box.size[2], slopes);
+    }
     double sums[SLOPES] = {};
     for (int i = 0; i < ROUND_SLOPES; i++)
         sums[i] = lanes_sum<WARP>(slopes[i]) * real(i == BY_U ? 0.5 : 1);
     if (threadIdx.x % WARP == 0)
-        atom_store_gradients(&splat.atoms, atom, sums);
+        atom_store_gradients(&splat.atoms, atom, MOVING, sums);
+}
+
+template <bool MOVING>
+static void launch(const gp_stream *stream, const SplatArgs *args) {
+    const int64_t count = args->atoms.count;
+    if (args->atoms.values.u)
+        gather<MOVING><<<unsigned(count), TERMS * WARP, 0, cuda_stream(stream)>>>(*args);
+    else
+        gather_round<MOVING>
+            <<<unsigned(divide_up(count, ATOMS_A_BLOCK)), ATOMS_A_BLOCK * WARP, 0, cuda_stream(stream)>>>(
+                *args, to_cartesian(args->to_voxels));
 }
 
 CUDA_KERNEL(splat_gradients, SplatArgs) {
-    const int64_t count = args->atoms.count;
-    if (args->atoms.values.u)
-        gather<<<unsigned(count), TERMS * WARP, 0, cuda_stream(stream)>>>(*args);
-    else
-        gather_round<<<unsigned(divide_up(count, ATOMS_A_BLOCK)), ATOMS_A_BLOCK * WARP, 0, cuda_stream(stream)>>>(
-            *args, to_cartesian(args->to_voxels));
+    (args->motions ? launch<true> : launch<false>)(stream, args);
 }

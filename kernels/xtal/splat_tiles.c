@@ -34,14 +34,18 @@ GP_SHARED void draw_term(const Stamp *stamp, int k, const real *dx, const real *
     }
 }
 
+GP_SHARED void column_offsets(const real from_atom[3], real *dx, real *dy) {
+    FOR_LANES (c, COLUMNS) {
+        dx[c] = from_atom[0] + (real)(c >> 3);
+        dy[c] = from_atom[1] + (real)(c & (TILE - 1));
+    }
+}
+
 GP_VECTORISED static void draw(const SplatArgs *splat, const Visitor *visitor, Sums *restrict sums) {
     Stamp stamp;
     stamp_make(splat, visitor, &stamp);
     real dx[COLUMNS], dy[COLUMNS];
-    FOR_LANES (c, COLUMNS) {
-        dx[c] = stamp.from_atom[0] + (real)(c >> 3);
-        dy[c] = stamp.from_atom[1] + (real)(c & (TILE - 1));
-    }
+    column_offsets(stamp.from_atom, dx, dy);
     if (stamp.terms < 0)
         draw_separable(&stamp, dx, dy, sums);
     for (int k = 0; k < TERMS && stamp.terms > 0; k++)
@@ -49,12 +53,54 @@ GP_VECTORISED static void draw(const SplatArgs *splat, const Visitor *visitor, S
             draw_term(&stamp, k, dx, dy, sums);
 }
 
+GP_SHARED void draw_moving_separable(const MovingStamp *stamp, const real *dx, const real *dy, Sums *sums) {
+    real plain[TERMS][COLUMNS], grown[TERMS][COLUMNS];
+    for (int k = 0; k < TERMS; k++) {
+        FOR_LANES (c, COLUMNS) {
+            const Across across = moving_across(stamp, k, dx[c], dy[c]);
+            plain[k][c] = across.plain;
+            grown[k][c] = across.grown;
+        }
+    }
+    for (int z = 0; z < TILE; z++) {
+        FOR_LANES (c, COLUMNS) {
+            real sum = 0;
+#pragma GCC unroll 5
+            for (int k = 0; k < TERMS; k++)
+                sum += grown[k][c] * stamp->separable.term[k].along_z[z] +
+                       plain[k][c] * stamp->separable.term[k].grown_z[z];
+            sums->at[z][c] += sum;
+        }
+    }
+}
+
+GP_SHARED void draw_moving_term(const MovingStamp *stamp, int k, const real *dx, const real *dy, Sums *sums) {
+    FOR_LANES (c, COLUMNS) {
+        const MovingColumn column = moving_column(stamp, k, dx[c], dy[c]);
+#pragma GCC unroll 8
+        for (int z = 0; z < TILE; z++)
+            sums->at[z][c] += moving_voxel(stamp, k, column, stamp->from_atom[2] + (real)z);
+    }
+}
+
+GP_VECTORISED static void draw_moving(const SplatArgs *splat, const Visitor *visitor, Sums *restrict sums) {
+    MovingStamp stamp;
+    moving_stamp_make(splat, visitor, &stamp);
+    real dx[COLUMNS], dy[COLUMNS];
+    column_offsets(stamp.from_atom, dx, dy);
+    if (stamp.terms < 0)
+        draw_moving_separable(&stamp, dx, dy, sums);
+    for (int k = 0; k < TERMS && stamp.terms > 0; k++)
+        if (stamp.terms >> k & 1)
+            draw_moving_term(&stamp, k, dx, dy, sums);
+}
+
 static void draw_row_of_bins(const SplatArgs *splat, const Tile *tile, Neighbour x, Neighbour y, Sums *sums) {
     for (int32_t k = 0; k < tile->span[2]; k++) {
         Visitor visitor = tile_first_visitor(splat, tile, x, y, tile_neighbour(splat, tile, 2, k));
         for (; visitor.link; visitor.link = splat->next[visitor.link - 1])
             if (visitor_reaches(splat, &visitor))
-                draw(splat, &visitor, sums);
+                (splat->motions ? draw_moving : draw)(splat, &visitor, sums);
     }
 }
 

@@ -1,14 +1,15 @@
 /* A warp keeps a whole tile in registers, two columns a thread. Its lanes walk one bin each, queue the atoms that
  * reach the tile, turn one each into a stamp, and then all draw every stamp. Where tiles are too few to fill the
- * GPU, several warps share out a tile's atoms. */
+ * GPU, several warps share out a tile's atoms. S is Stamp, or MovingStamp for the derivative along a direction. */
 #include "common/launch.cuh"
 #include "xtal/splat_tiles.h"
 
 constexpr int COLUMNS = TILE * TILE / WARP, X_STEP = TILE / COLUMNS;
 constexpr int MOST_WARPS = 16 / sizeof(real), FEW_TILES = 8192;
 
+template <class S>
 struct WarpMemory {
-    Stamp stamps[WARP];
+    S stamps[WARP];
     Visitor queue[2 * WARP];
 };
 
@@ -42,7 +43,37 @@ static __device__ __forceinline__ void draw_general(const Stamp &stamp, real dx,
     }
 }
 
-static __device__ __forceinline__ void draw(const SplatArgs &splat, WarpMemory &memory, int first, int count,
+static __device__ __forceinline__ void draw_separable(const MovingStamp &stamp, real dx, real dy, Sums &sums) {
+#pragma unroll
+    for (int k = 0; k < TERMS; k++) {
+        const auto &term = stamp.separable.term[k];
+        for (int c = 0; c < COLUMNS; c++) {
+            const Across across = moving_across(&stamp, k, dx + real(c * X_STEP), dy);
+            for (int z = 0; z < TILE; z++) {
+                sums[c][z] += across.grown * term.along_z[z];
+                sums[c][z] += across.plain * term.grown_z[z];
+            }
+        }
+    }
+}
+
+static __device__ __forceinline__ void draw_general(const MovingStamp &stamp, real dx, real dy, Sums &sums) {
+    for (int terms = stamp.terms; terms; terms &= terms - 1) {
+        const int k = __ffs(terms) - 1;
+        for (int c = 0; c < COLUMNS; c++) {
+            const MovingColumn column = moving_column(&stamp, k, dx + real(c * X_STEP), dy);
+            for (int z = 0; z < TILE; z++)
+                sums[c][z] += moving_voxel(&stamp, k, column, stamp.from_atom[2] + real(z));
+        }
+    }
+}
+
+static __device__ __forceinline__ void stamp_make(const SplatArgs *splat, const Visitor *visitor, MovingStamp *stamp) {
+    moving_stamp_make(splat, visitor, stamp);
+}
+
+template <class S>
+static __device__ __forceinline__ void draw(const SplatArgs &splat, WarpMemory<S> &memory, int first, int count,
                                             Sums &sums) {
     const int lane = threadIdx.x % WARP;
     __syncwarp();
@@ -51,7 +82,7 @@ static __device__ __forceinline__ void draw(const SplatArgs &splat, WarpMemory &
     __syncwarp();
     const real x = real(lane / TILE), y = real(lane % TILE);
     for (int i = 0; i < count; i++) {
-        const Stamp &stamp = memory.stamps[i];
+        const S &stamp = memory.stamps[i];
         if (stamp.terms < 0)
             draw_separable(stamp, stamp.from_atom[0] + x, stamp.from_atom[1] + y, sums);
         else
@@ -59,15 +90,8 @@ static __device__ __forceinline__ void draw(const SplatArgs &splat, WarpMemory &
     }
 }
 
-static __device__ __forceinline__ Visitor first_visitor(const SplatArgs &splat, const Tile &tile, unsigned neighbour) {
-    const unsigned row = neighbour / tile.span[2];
-    return tile_first_visitor(&splat, &tile, tile_neighbour(&splat, &tile, 0, row / tile.span[1]),
-                              tile_neighbour(&splat, &tile, 1, row % tile.span[1]),
-                              tile_neighbour(&splat, &tile, 2, neighbour % tile.span[2]));
-}
-
-template <int WARPS>
-static __device__ __forceinline__ void draw_visitors(const SplatArgs &splat, const Tile &tile, WarpMemory &memory,
+template <int WARPS, class S>
+static __device__ __forceinline__ void draw_visitors(const SplatArgs &splat, const Tile &tile, WarpMemory<S> &memory,
                                                      Sums &sums) {
     const int lane = threadIdx.x % WARP, warp = threadIdx.x / WARP,
               neighbours = tile.span[0] * tile.span[1] * tile.span[2];
@@ -81,7 +105,7 @@ static __device__ __forceinline__ void draw_visitors(const SplatArgs &splat, con
             return;
         } else if (!walking) {
             if (taken + lane < neighbours)
-                visitor = first_visitor(splat, tile, taken + lane);
+                visitor = neighbour_first_visitor(&splat, &tile, taken + lane);
             taken += WARP;
         } else {
             const int next = visitor.link ? splat.next[visitor.link - 1] : 0;
@@ -97,8 +121,8 @@ static __device__ __forceinline__ void draw_visitors(const SplatArgs &splat, con
 }
 
 /* Into the first warp's sums. */
-template <int WARPS>
-static __device__ __forceinline__ void add_up_warps(WarpMemory (&memory)[WARPS], Sums &sums) {
+template <int WARPS, class S>
+static __device__ __forceinline__ void add_up_warps(WarpMemory<S> (&memory)[WARPS], Sums &sums) {
     auto shared = [&](int warp, int c, int z) -> real & {
         return reinterpret_cast<real *>(memory[warp].stamps)[(c * TILE + z) * WARP + threadIdx.x % WARP];
     };
@@ -133,9 +157,9 @@ static __device__ __forceinline__ void store_column(real *column, const real (&s
             column[z] = sums[z];
 }
 
-template <int WARPS>
+template <int WARPS, class S>
 static __global__ void __launch_bounds__(WARPS *WARP) fill_tiles(const __grid_constant__ SplatArgs splat) {
-    __shared__ WarpMemory memory[WARPS];
+    __shared__ WarpMemory<S> memory[WARPS];
     const Tile tile = tile_at(&splat, blockIdx.x);
     Sums sums = {};
     draw_visitors<WARPS>(splat, tile, memory[threadIdx.x / WARP], sums);
@@ -149,10 +173,19 @@ static __global__ void __launch_bounds__(WARPS *WARP) fill_tiles(const __grid_co
     }
 }
 
-CUDA_KERNEL(splat_tiles, SplatArgs) {
+template <int WARPS, class S>
+static void launch(const gp_stream *stream, const SplatArgs *args) {
     const unsigned tiles = unsigned(splat_tile_count(args));
     if (tiles < FEW_TILES)
-        fill_tiles<MOST_WARPS><<<tiles, MOST_WARPS * WARP, 0, cuda_stream(stream)>>>(*args);
+        fill_tiles<WARPS, S><<<tiles, WARPS * WARP, 0, cuda_stream(stream)>>>(*args);
     else
-        fill_tiles<1><<<tiles, WARP, 0, cuda_stream(stream)>>>(*args);
+        fill_tiles<1, S><<<tiles, WARP, 0, cuda_stream(stream)>>>(*args);
+}
+
+/* Moving stamps are twice as large, and a block has 48 KiB of shared memory. */
+CUDA_KERNEL(splat_tiles, SplatArgs) {
+    if (args->motions)
+        launch<MOST_WARPS * 3 / 4, MovingStamp>(stream, args);
+    else
+        launch<MOST_WARPS, Stamp>(stream, args);
 }

@@ -33,13 +33,17 @@ gp_type atom_ports_check(const gp_call *call, int rank, const int64_t *shape) {
     return type;
 }
 
+AtomParameters atom_ports_parameters(const gp_call *call, int xyz) {
+    return (AtomParameters){gp_port_data(call, xyz, 0), gp_port_data(call, xyz + ATOM_B, 0),
+                            gp_port_data(call, xyz + ATOM_U, 0), gp_port_data(call, xyz + ATOM_OCC, 0)};
+}
+
 Atoms atom_ports_data(const gp_call *call) {
     Atoms atoms = atom_ports_sizes(call);
     atoms.offsets = gp_port_data(call, ATOM_OFFSETS, 0);
     atoms.ff_a = gp_port_data(call, ATOM_FF_A, 0);
     atoms.ff_b = gp_port_data(call, ATOM_FF_B, 0);
-    atoms.values = (AtomParameters){gp_port_data(call, ATOM_XYZ, 0), gp_port_data(call, ATOM_B, 0),
-                                    gp_port_data(call, ATOM_U, 0), gp_port_data(call, ATOM_OCC, 0)};
+    atoms.values = atom_ports_parameters(call, ATOM_XYZ);
     atoms.gradients = (AtomParameters){gp_gradient_data(call, ATOM_XYZ, 0), gp_gradient_data(call, ATOM_B, 0),
                                        gp_gradient_data(call, ATOM_U, 0), gp_gradient_data(call, ATOM_OCC, 0)};
     return atoms;

@@ -1,12 +1,63 @@
 /* One kernel gives every restraint's energy, and its slope at each of its atoms; `take` gathers the atoms, and its
- * gradient adds the slopes up in a fixed order. */
+ * gradient adds the slopes up in a fixed order. A second kernel gives the slopes' derivatives along a direction. */
 #include "xtal/arguments.h"
 #include "xtal/geometry.h"
 
-/* ---- The kernel ---- */
+/* ---- The kernels ---- */
 
-enum { POSITIONS, SLOT_STARTS, OWNERS, XFORM, FIRST_TABLE };
+enum { POSITIONS, SLOT_STARTS, OWNERS, XFORM, FIRST_TABLE, DIRECTION = FIRST_TABLE + RESTRAINT_KINDS };
 enum { ENERGIES, SLOPES_OF_SLOTS };
+
+static GeometryArgs tables_of(const gp_call *call) {
+    GeometryArgs args = {.slot_starts = gp_port_data(call, SLOT_STARTS, 0),
+                         .contact_xform = gp_port_data(call, XFORM, 0),
+                         .positions = gp_port_data(call, POSITIONS, 0)};
+    for (int kind = 0; kind < RESTRAINT_KINDS; kind++) {
+        args.parameters[kind] = gp_port_data(call, FIRST_TABLE + kind, 0);
+        args.first[kind + 1] =
+            args.first[kind] + (gp_given(call, FIRST_TABLE + kind) ? port_type(call, FIRST_TABLE + kind)->shape[0] : 0);
+    }
+    return args;
+}
+
+#define TABLE_PORTS                                                                                                    \
+    {"slot_starts", "", .accepts = GP_INDICES}, {"owners", ""}, OPTIONAL_FLOATS("contact_xform"),                      \
+        OPTIONAL_FLOATS("bond_param"), OPTIONAL_FLOATS("angle_param"), OPTIONAL_FLOATS("torsion_param"),               \
+        OPTIONAL_FLOATS("chiral_param"), OPTIONAL_FLOATS("plane_sigma"), OPTIONAL_FLOATS("contact_param")
+
+static const gp_op RESTRAINT_CURVATURES;
+
+static gp_value *curvatures_along(const gp_call *call, gp_value *direction) {
+    gp_value *arguments[DIRECTION + 1] = {[DIRECTION] = direction};
+    for (int port = 0; port < DIRECTION; port++)
+        arguments[port] = gp_port(call, port);
+    return gp_apply(gp_graph_of(call), &RESTRAINT_CURVATURES, arguments, DIRECTION + 1);
+}
+
+static void build_curvatures(gp_call *call) {
+    gp_set_type(call, 0, port_type(call, POSITIONS));
+}
+
+static void find_curvatures(gp_call *call) {
+    GeometryArgs args = tables_of(call);
+    args.direction = gp_port_data(call, DIRECTION, 0);
+    args.slopes = gp_output_data(call, 0);
+    geometry_curvature(gp_stream_of(call), port_type(call, POSITIONS)->dtype, &args);
+}
+
+/* A Hessian is symmetric. */
+static void gradient_of_curvatures(gp_call *call) {
+    gp_set_gradient(call, DIRECTION, 0, curvatures_along(call, gp_cotangent(call, 0)));
+}
+
+static const gp_op RESTRAINT_CURVATURES = {
+    .name = "geometry_restraints",
+    .parameters =
+        (const gp_parameter[]){{"positions", ""}, TABLE_PORTS, {"direction", "", .differentiable = true}, {0}},
+    .build = build_curvatures,
+    .gradient = gradient_of_curvatures,
+    .forward = find_curvatures,
+};
 
 static void build_energies(gp_call *call) {
     const gp_type *positions = port_type(call, POSITIONS);
@@ -14,42 +65,29 @@ static void build_energies(gp_call *call) {
     gp_set_type(call, SLOPES_OF_SLOTS, positions);
 }
 
-static void forward(gp_call *call) {
-    GeometryArgs args = {.slot_starts = gp_port_data(call, SLOT_STARTS, 0),
-                         .contact_xform = gp_port_data(call, XFORM, 0),
-                         .positions = gp_port_data(call, POSITIONS, 0),
-                         .energies = gp_output_data(call, ENERGIES),
-                         .slopes = gp_output_data(call, SLOPES_OF_SLOTS)};
-    for (int kind = 0; kind < RESTRAINT_KINDS; kind++) {
-        args.parameters[kind] = gp_port_data(call, FIRST_TABLE + kind, 0);
-        args.first[kind + 1] =
-            args.first[kind] + (gp_given(call, FIRST_TABLE + kind) ? port_type(call, FIRST_TABLE + kind)->shape[0] : 0);
-    }
+static void find_energies(gp_call *call) {
+    GeometryArgs args = tables_of(call);
+    args.energies = gp_output_data(call, ENERGIES);
+    args.slopes = gp_output_data(call, SLOPES_OF_SLOTS);
     geometry(gp_stream_of(call), port_type(call, POSITIONS)->dtype, &args);
 }
 
-static void gradient(gp_call *call) {
-    gp_value *weights = gp_take(gp_cotangent(call, ENERGIES), gp_port(call, OWNERS));
-    gp_set_gradient(call, POSITIONS, 0, gp_multiply(weights, gp_result(call, SLOPES_OF_SLOTS)));
+static void gradient_of_energies(gp_call *call) {
+    gp_value *weights = GP_APPLY(gp_graph_of(call), gp_find_op(gp_graph_of(call), "take"), gp_cotangent(call, ENERGIES),
+                                 gp_port(call, OWNERS));
+    gp_value *sum = gp_multiply(weights, gp_result(call, SLOPES_OF_SLOTS));
+    if (gp_cotangent(call, SLOPES_OF_SLOTS))
+        sum = gp_add(sum, curvatures_along(call, gp_cotangent(call, SLOPES_OF_SLOTS)));
+    gp_set_gradient(call, POSITIONS, 0, sum);
 }
 
 static const gp_op RESTRAINT_ENERGIES = {
     .name = "geometry_restraints",
-    .parameters = (const gp_parameter[]){{"positions", "", .differentiable = true},
-                                         {"slot_starts", "", .accepts = GP_INDICES},
-                                         {"owners", ""},
-                                         {"contact_xform", "", .optional = true},
-                                         {"bond_param", "", .optional = true},
-                                         {"angle_param", "", .optional = true},
-                                         {"torsion_param", "", .optional = true},
-                                         {"chiral_param", "", .optional = true},
-                                         {"plane_sigma", "", .optional = true},
-                                         {"contact_param", "", .optional = true},
-                                         {0}},
+    .parameters = (const gp_parameter[]){{"positions", "", .differentiable = true}, TABLE_PORTS, {0}},
     .outputs = (const gp_output[]){{"energies", ""}, {"slopes", "", .hidden = true}, {0}},
     .build = build_energies,
-    .gradient = gradient,
-    .forward = forward,
+    .gradient = gradient_of_energies,
+    .forward = find_energies,
 };
 
 /* ---- The op ---- */

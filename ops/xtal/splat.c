@@ -1,7 +1,15 @@
 #include "xtal/splat.h"
 #include "xtal/atom_ports.h"
 
-enum { CELL = ATOM_PORT_COUNT, GRID, BLUR, CUTOFF };
+enum {
+    CELL = ATOM_PORT_COUNT,
+    GRID,
+    BLUR,
+    CUTOFF,
+    SAVED_BLOBS,
+    DIRECTION,
+    SECOND_DIRECTION = DIRECTION + ATOM_DIRECTIONS
+};
 enum { DENSITY, BLOBS };
 
 static SplatArgs describe(const gp_call *call, Atoms atoms) {
@@ -15,6 +23,108 @@ static SplatArgs describe(const gp_call *call, Atoms atoms) {
     }
     return splat;
 }
+
+/* ---- Its derivatives along one direction, and along two. The variant is their number. ---- */
+
+static void build_tangent(gp_call *call) {
+    const gp_type density = atom_ports_check(call, 3, gp_integers_setting(call, GRID));
+    gp_set_type(call, DENSITY, &density);
+}
+
+/* Going forward the atoms are filed anew, which makes their blobs again. */
+static int64_t lay_out_tangent(const gp_call *call, SplatSecondArgs *args, char *memory) {
+    const gp_dtype dtype = port_type(call, ATOM_XYZ)->dtype;
+    const int64_t count = args->first.atoms.count;
+    int64_t used = 0;
+    if (!gp_is_backward(call)) {
+        used = splat_lay_out(&args->first, memory);
+        args->first.blobs = carve_from(memory, &used, count * blob_bytes(dtype));
+    }
+    args->first.motions = carve_from(memory, &used, count * motion_bytes(dtype));
+    if (gp_op_of(call)->variant == 2) {
+        args->motions = carve_from(memory, &used, count * motion_bytes(dtype));
+        args->mixed = carve_from(memory, &used, count * motion_bytes(dtype));
+    }
+    return used;
+}
+
+static int64_t tangent_workspace(gp_call *call) {
+    SplatSecondArgs args = {describe(call, atom_ports_sizes(call))};
+    return lay_out_tangent(call, &args, NULL);
+}
+
+static SplatSecondArgs tangent_arguments(const gp_call *call) {
+    SplatSecondArgs args = {describe(call, atom_ports_data(call))};
+    lay_out_tangent(call, &args, gp_workspace(call));
+    args.first.direction = atom_ports_parameters(call, DIRECTION);
+    args.first.reporter = gp_stream_of(call)->reporter;
+    return args;
+}
+
+static void tangent_forward(gp_call *call) {
+    const gp_stream *stream = gp_stream_of(call);
+    const gp_dtype dtype = port_type(call, ATOM_XYZ)->dtype;
+    SplatSecondArgs args = tangent_arguments(call);
+    args.first.density = gp_output_data(call, DENSITY);
+    splat_file_atoms(stream, dtype, &args.first);
+    splat_motions(stream, dtype, &args.first);
+    if (gp_op_of(call)->variant == 1) {
+        splat_tiles(stream, dtype, &args.first);
+        return;
+    }
+    SplatArgs second = args.first;
+    second.direction = atom_ports_parameters(call, SECOND_DIRECTION);
+    second.motions = args.motions;
+    splat_motions(stream, dtype, &second);
+    splat_second_tangent(stream, dtype, &args);
+}
+
+static void tangent_backward(gp_call *call) {
+    SplatArgs splat = tangent_arguments(call).first;
+    splat.density = (void *)gp_cotangent_data(call, DENSITY);
+    splat.blobs = gp_port_data(call, SAVED_BLOBS, 0);
+    splat_motions(gp_stream_of(call), port_type(call, ATOM_XYZ)->dtype, &splat);
+    splat_gradients(gp_stream_of(call), port_type(call, ATOM_XYZ)->dtype, &splat);
+}
+
+#define BAD_ATOM                                                                                                       \
+    "atom {} cannot be drawn: with its B and U, a term's covariance is not positive definite or reaches "              \
+    "beyond 512 voxels; or one of its numbers is not finite"
+
+static const gp_parameter TANGENT_PARAMETERS[] = {ATOM_PORTS,
+                                                  [CELL] = CELL_SETTING,
+                                                  [GRID] = GRID_SETTING,
+                                                  [BLUR] = {"blur", "", GP_REAL},
+                                                  [CUTOFF] = {"cutoff", "", GP_REAL},
+                                                  [SAVED_BLOBS] = {"blobs", ""},
+                                                  ATOM_DIRECTION_PORTS,
+                                                  {0}};
+
+static const gp_op TANGENT = {"splat",
+                              .parameters = TANGENT_PARAMETERS,
+                              .variant = 1,
+                              .build = build_tangent,
+                              .workspace = tangent_workspace,
+                              .forward = tangent_forward,
+                              .backward = tangent_backward,
+                              .fault = BAD_ATOM};
+static const gp_op SECOND_TANGENT = {"splat",
+                                     .parameters = TANGENT_PARAMETERS,
+                                     .variant = 2,
+                                     .build = build_tangent,
+                                     .workspace = tangent_workspace,
+                                     .forward = tangent_forward,
+                                     .fault = BAD_ATOM};
+
+static void tangent(gp_call *call) {
+    gp_set_result(call, DENSITY, apply_along(call, &TANGENT, 1, gp_result(call, BLOBS)));
+}
+
+static void second_tangent(gp_call *call) {
+    gp_set_result(call, DENSITY, apply_along(call, &SECOND_TANGENT, 2, gp_result(call, BLOBS)));
+}
+
+/* ---- The op ---- */
 
 static void build(gp_call *call) {
     gp_graph *graph = gp_graph_of(call);
@@ -31,6 +141,8 @@ static void build(gp_call *call) {
     }
     gp_set_type(call, DENSITY, &density);
     gp_set_type(call, BLOBS, &blobs);
+    gp_set_tangent(call, tangent);
+    gp_set_second_tangent(call, second_tangent);
 }
 
 static int64_t workspace(gp_call *call) {
@@ -80,6 +192,5 @@ const gp_op SPLAT = {
     .workspace = workspace,
     .forward = forward,
     .backward = backward,
-    .fault = "atom {} cannot be drawn: with its B and U, a term's covariance is not positive definite or reaches "
-             "beyond 512 voxels; or one of its numbers is not finite",
+    .fault = BAD_ATOM,
 };

@@ -24,6 +24,15 @@ static void build_least_squares(gp_call *call) {
     gp_set_result(call, 0, gp_with_number(GP_DIVIDE, sum_of(terms), 2));
 }
 
+/* Where alpha f_model is 0, its modulus has no derivatives, but the likelihood does. This is the likelihood's term of
+ * second order there, for an acentric reflection; it and its gradient are 0 everywhere. */
+static gp_value *curvature_at_zero(const gp_call *call, gp_value *observed, gp_value *expected, gp_value *variance) {
+    gp_value *f = gp_multiply(where_observed(call, ALPHA, 0), where_observed(call, F_MODEL, 0));
+    f = gp_where(gp_with_integer(GP_EQUAL, expected, 0), f, gp_number(gp_graph_of(call), 0));
+    gp_value *intensity = gp_divide(gp_add(square_of(gp_real(f)), square_of(gp_imag(f))), variance);
+    return gp_subtract(intensity, gp_divide(gp_multiply(gp_multiply(intensity, observed), observed), variance));
+}
+
 /* With x = |Fo m| / v, the growth of I0(2x) and of cosh(x) is taken into the square, so nothing overflows. */
 static void build_likelihood(gp_call *call) {
     gp_graph *graph = gp_graph_of(call);
@@ -37,6 +46,7 @@ static void build_likelihood(gp_call *call) {
     gp_value *twice_x = gp_divide(gp_multiply(gp_add(observed, observed), expected), variance);
     gp_value *normal =
         gp_add(gp_unary(GP_LOG, variance), gp_divide(square_of(gp_subtract(observed, expected)), variance));
+    normal = gp_add(normal, curvature_at_zero(call, observed, expected, variance));
     gp_value *log_scaled_cosh =
         gp_unary(GP_LOG1P, gp_with_number(GP_DIVIDE, gp_unary(GP_EXPM1, gp_unary(GP_NEGATIVE, twice_x)), 2));
     gp_value *terms = gp_where(centric, gp_subtract(gp_with_number(GP_DIVIDE, normal, 2), log_scaled_cosh),
