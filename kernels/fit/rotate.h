@@ -4,6 +4,8 @@
 
 #include "fit/grid.rtc.h"
 
+enum { MOST_TURNS = 3 }; /* trilinear interpolation is a cubic, so no higher derivative is left */
+
 typedef struct {
     Grid grid;
     int64_t count;
@@ -16,10 +18,16 @@ typedef struct {
     int64_t *sums;         /* [Z, Y, X]: rotate_back's workspace */
     void *row_slopes;      /* [count, Z Y, 3, 3]: each row's share of the rotations' gradient */
     gp_reporter reporter;
+    int turn_count;
+    const void *turns[MOST_TURNS]; /* [count, 3, 3]: directions in which the rotations change */
 } RotateArgs;
 
 DECLARE_KERNEL(rotate, RotateArgs)
 DECLARE_KERNEL(rotate_back, RotateArgs)
 DECLARE_KERNEL(rotation_slopes, RotateArgs)
+/* The derivatives of those three along all the turns, in one mixed derivative. Here `bound` is a double. */
+DECLARE_KERNEL(rotate_along, RotateArgs)
+DECLARE_KERNEL(rotate_back_along, RotateArgs)
+DECLARE_KERNEL(rotation_slopes_along, RotateArgs)
 
 #endif

@@ -12,16 +12,23 @@ typedef struct {
     double spacing, width; /* in angstroms; `width` is the Gaussians' standard deviation */
     const void *coords;    /* [atoms, 3] */
     const void *numbers;   /* [atoms]: the Gaussians' heights, or the balls' radii */
-    const void *bound;     /* of the sum of the heights' sizes */
+    const void *bound;     /* of the sum of the Gaussians' sizes, or of their derivatives' */
     void *volume;          /* [Z, Y, X]; going backward, its cotangent */
     int64_t *sums;         /* [Z, Y, X]: draw_gaussians' workspace */
     void *coords_gradient, *heights_gradient;
     gp_reporter reporter;
+    struct {
+        const void *coords, *heights; /* NULL if they stay */
+    } directions[2];
 } TemplateArgs;
 
 DECLARE_KERNEL(draw_gaussians, TemplateArgs)
 DECLARE_KERNEL(gaussian_gradients, TemplateArgs)
 DECLARE_KERNEL(draw_balls, TemplateArgs)
+/* The derivatives of the first two along a direction, and the volume's along both. */
+DECLARE_KERNEL(draw_tangent, TemplateArgs)
+DECLARE_KERNEL(gaussian_curvatures, TemplateArgs)
+DECLARE_KERNEL(draw_second_tangent, TemplateArgs)
 
 typedef struct {
     Grid grid;

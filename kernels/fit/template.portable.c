@@ -1,5 +1,6 @@
 #include "fit/template.h"
 #include "common/portable.h"
+#include "common/symmetric3.h"
 
 enum { SHARES = 4, COPIES = 8 }; /* of an atom's planes; of a voxel, among the offsets from -(n - 1) to n - 1 */
 
@@ -44,16 +45,54 @@ GP_SHARED double scale_of(const TemplateArgs *args) {
     return fixed_scale(COPIES * (double)*(const real *)args->bound);
 }
 
-GP_SHARED void add_gaussian(const TemplateArgs *args, int64_t item) {
+/* An atom's rates along a direction. At r from it, its Gaussian grows at the rate r . pull. */
+typedef struct {
+    double height, pull[3];
+} Rates;
+
+GP_SHARED Rates rates_of(const TemplateArgs *args, int direction, int64_t atom) {
+    const real *coords = (const real *)args->directions[direction].coords;
+    const real *heights = (const real *)args->directions[direction].heights;
+    Rates rates = {heights ? (double)heights[atom] : 0, {0, 0, 0}};
+    for (int i = 0; coords && i < 3; i++)
+        rates.pull[i] = coords[3 * atom + i] / (args->width * args->width);
+    return rates;
+}
+
+/* What stands for the height at r, in the derivative of this order. */
+GP_SHARED double moving_height(const TemplateArgs *args, int order, double height, const Rates rates[2],
+                               const double r[3]) {
+    const double growth = dot3(r, rates[0].pull), first = rates[0].height + height * growth;
+    if (order < 2)
+        return order == 0 ? height : first;
+    return first * dot3(r, rates[1].pull) + rates[1].height * growth -
+           height * args->width * args->width * dot3(rates[0].pull, rates[1].pull);
+}
+
+GP_SHARED void add_derivative(const TemplateArgs *args, int64_t item, int order) {
     const Ball ball = ball_about(args, item / SHARES, GAUSSIAN_REACH * args->width);
-    const double height = ((const real *)args->numbers)[item / SHARES] * scale_of(args);
+    const Rates rates[2] = {rates_of(args, 0, item / SHARES), rates_of(args, 1, item / SHARES)};
+    const double height = ((const real *)args->numbers)[item / SHARES], scale = scale_of(args);
     double r[3], square;
     Voxel u;
     FOR_BALL (u, ball, (int)(item % SHARES), SHARES) {
         const int voxel = ball_voxel(args, &ball, u, r, &square);
         if (voxel >= 0)
-            add_fixed(&args->sums[voxel], height * exp(-square / (2 * args->width * args->width)));
+            add_fixed(&args->sums[voxel], moving_height(args, order, height, rates, r) * scale *
+                                              exp(-square / (2 * args->width * args->width)));
     }
+}
+
+GP_SHARED void add_gaussian(const TemplateArgs *args, int64_t item) {
+    add_derivative(args, item, 0);
+}
+
+GP_SHARED void add_tangent(const TemplateArgs *args, int64_t item) {
+    add_derivative(args, item, 1);
+}
+
+GP_SHARED void add_second_tangent(const TemplateArgs *args, int64_t item) {
+    add_derivative(args, item, 2);
 }
 
 GP_SHARED void unscale(const TemplateArgs *args, int64_t voxel) {
@@ -79,6 +118,26 @@ GP_SHARED void gaussian_gradients_item(const TemplateArgs *args, int64_t atom) {
         ((real *)args->heights_gradient)[atom] = (real)total;
 }
 
+GP_SHARED void gaussian_curvatures_item(const TemplateArgs *args, int64_t atom) {
+    const Ball ball = ball_about(args, atom, GAUSSIAN_REACH * args->width);
+    const Rates rates = rates_of(args, 0, atom);
+    const double variance = args->width * args->width, height = ((const real *)args->numbers)[atom];
+    double r[3], square, by_height = 0, by_coords[3] = {0, 0, 0};
+    Voxel u;
+    FOR_BALL (u, ball, 0, 1) {
+        const int voxel = ball_voxel(args, &ball, u, r, &square);
+        const double value = voxel < 0 ? 0 : ((const real *)args->volume)[voxel] * exp(-square / (2 * variance));
+        const double growth = dot3(r, rates.pull);
+        by_height += value * growth;
+        for (int i = 0; i < 3; i++)
+            by_coords[i] += value * ((rates.height + height * growth) * r[i] / variance - height * rates.pull[i]);
+    }
+    for (int i = 0; args->coords_gradient && i < 3; i++)
+        ((real *)args->coords_gradient)[3 * atom + i] = (real)by_coords[i];
+    if (args->heights_gradient)
+        ((real *)args->heights_gradient)[atom] = (real)by_height;
+}
+
 /* Balls that overlap store the same number, so their order does not matter. */
 GP_SHARED void fill_ball(const TemplateArgs *args, int64_t item) {
     const Ball ball = ball_about(args, item / SHARES, ((const real *)args->numbers)[item / SHARES]);
@@ -92,14 +151,30 @@ GP_SHARED void fill_ball(const TemplateArgs *args, int64_t item) {
 }
 
 DEFINE_PASS(add_gaussian, TemplateArgs)
+DEFINE_PASS(add_tangent, TemplateArgs)
+DEFINE_PASS(add_second_tangent, TemplateArgs)
 DEFINE_PASS(unscale, TemplateArgs)
 DEFINE_PASS(fill_ball, TemplateArgs)
 ITEM_KERNEL(gaussian_gradients, TemplateArgs, args->atoms)
+ITEM_KERNEL(gaussian_curvatures, TemplateArgs, args->atoms)
+
+static void draw(const gp_stream *stream, const TemplateArgs *args,
+                 void (*add)(const gp_stream *, const TemplateArgs *, int64_t)) {
+    fill_bytes(stream, args->sums, 0, grid_voxels(args->grid) * (int64_t)sizeof *args->sums);
+    add(stream, args, args->atoms * SHARES);
+    unscale_pass(stream, args, grid_voxels(args->grid));
+}
 
 PORTABLE_KERNEL(draw_gaussians, TemplateArgs) {
-    fill_bytes(stream, args->sums, 0, grid_voxels(args->grid) * (int64_t)sizeof *args->sums);
-    add_gaussian_pass(stream, args, args->atoms * SHARES);
-    unscale_pass(stream, args, grid_voxels(args->grid));
+    draw(stream, args, add_gaussian_pass);
+}
+
+PORTABLE_KERNEL(draw_tangent, TemplateArgs) {
+    draw(stream, args, add_tangent_pass);
+}
+
+PORTABLE_KERNEL(draw_second_tangent, TemplateArgs) {
+    draw(stream, args, add_second_tangent_pass);
 }
 
 PORTABLE_KERNEL(draw_balls, TemplateArgs) {

@@ -3,11 +3,46 @@
 
 /* ---- The kernels ---- */
 
-enum { CENTRES, NUMBERS, GRID_SHAPE, GRID_SPACING, WIDTH, BOUND };
+enum { CENTRES, NUMBERS, GRID_SHAPE, GRID_SPACING, WIDTH, BOUND, DERIVATIVE_BOUND, DIRECTIONS };
+
+/* The variant of each of these ops is the order of its derivative. */
+static const gp_op DERIVATIVES[2];
+
+static gp_value *size_of(gp_value *x) {
+    return gp_unary(GP_ABS, gp_detach(x));
+}
+
+/* Sums are taken in fixed point, so they need a bound. No first or second derivative of exp(-x^2 / 2) exceeds 1. */
+static gp_value *derivative_bound(const gp_call *call, int order) {
+    gp_value *bound = size_of(gp_port(call, NUMBERS)), *of_shape = gp_number(gp_graph_of(call), 1);
+    for (int round = 0; round < order; round++) {
+        gp_value *shifts = (round ? gp_second_direction : gp_direction)(call, CENTRES, 0);
+        gp_value *gains = (round ? gp_second_direction : gp_direction)(call, NUMBERS, 0);
+        gp_value *speed = shifts ? gp_reduce(GP_SUM, size_of(shifts), 1 << 1, false) : gp_number(gp_graph_of(call), 0);
+        speed = gp_with_number(GP_DIVIDE, speed, gp_real_setting(call, WIDTH));
+        bound = gp_multiply(bound, speed);
+        if (gains)
+            bound = gp_add(bound, gp_multiply(size_of(gains), of_shape));
+        of_shape = speed;
+    }
+    return sum_of(bound);
+}
+
+static void tangent(gp_call *call) {
+    gp_set_result(call, 0, apply_along(call, &DERIVATIVES[0], 1, derivative_bound(call, 1)));
+}
+
+static void second_tangent(gp_call *call) {
+    gp_set_result(call, 0, apply_along(call, &DERIVATIVES[1], 2, derivative_bound(call, 2)));
+}
 
 static void build_volume(gp_call *call) {
     const int64_t *shape = gp_integers_setting(call, GRID_SHAPE);
     gp_set_type(call, 0, &(gp_type){port_type(call, CENTRES)->dtype, 3, {shape[0], shape[1], shape[2]}});
+    if (gp_op_of(call)->variant == 0) {
+        gp_set_tangent(call, tangent);
+        gp_set_second_tangent(call, second_tangent);
+    }
 }
 
 static int64_t workspace(gp_call *call) {
@@ -15,40 +50,57 @@ static int64_t workspace(gp_call *call) {
 }
 
 static void run(gp_call *call) {
-    const TemplateArgs args = {.grid = grid_of_shape(gp_integers_setting(call, GRID_SHAPE)),
-                               .atoms = port_type(call, CENTRES)->shape[0],
-                               .spacing = gp_real_setting(call, GRID_SPACING),
-                               .width = gp_real_setting(call, WIDTH),
-                               .coords = gp_port_data(call, CENTRES, 0),
-                               .numbers = gp_port_data(call, NUMBERS, 0),
-                               .bound = gp_port_data(call, BOUND, 0),
-                               .volume =
-                                   gp_is_backward(call) ? (void *)gp_cotangent_data(call, 0) : gp_output_data(call, 0),
-                               .sums = gp_workspace(call),
-                               .coords_gradient = gp_gradient_data(call, CENTRES, 0),
-                               .heights_gradient = gp_gradient_data(call, NUMBERS, 0),
-                               .reporter = gp_stream_of(call)->reporter};
-    (gp_is_backward(call)    ? gaussian_gradients
-     : gp_given(call, BOUND) ? draw_gaussians
-                             : draw_balls)(gp_stream_of(call), port_type(call, CENTRES)->dtype, &args);
+    const int order = gp_op_of(call)->variant;
+    TemplateArgs args = {.grid = grid_of_shape(gp_integers_setting(call, GRID_SHAPE)),
+                         .atoms = port_type(call, CENTRES)->shape[0],
+                         .spacing = gp_real_setting(call, GRID_SPACING),
+                         .width = gp_real_setting(call, WIDTH),
+                         .coords = gp_port_data(call, CENTRES, 0),
+                         .numbers = gp_port_data(call, NUMBERS, 0),
+                         .bound = gp_port_data(call, order > 0 ? DERIVATIVE_BOUND : BOUND, 0),
+                         .volume = gp_is_backward(call) ? (void *)gp_cotangent_data(call, 0) : gp_output_data(call, 0),
+                         .sums = gp_workspace(call),
+                         .coords_gradient = gp_gradient_data(call, CENTRES, 0),
+                         .heights_gradient = gp_gradient_data(call, NUMBERS, 0),
+                         .reporter = gp_stream_of(call)->reporter};
+    for (int round = 0; round < order; round++) {
+        args.directions[round].coords = gp_port_data(call, DIRECTIONS + 2 * round, 0);
+        args.directions[round].heights = gp_port_data(call, DIRECTIONS + 2 * round + 1, 0);
+    }
+    static void (*const KERNELS[][2])(const gp_stream *, gp_dtype, const TemplateArgs *) = {
+        {draw_gaussians, gaussian_gradients}, {draw_tangent, gaussian_curvatures}, {draw_second_tangent}};
+    (gp_given(call, BOUND) ? KERNELS[order][gp_is_backward(call)] : draw_balls)(gp_stream_of(call),
+                                                                                port_type(call, CENTRES)->dtype, &args);
 }
+
+#define DRAW_PARAMETERS                                                                                                \
+    {"centres", "", .differentiable = true}, {"numbers", "", .differentiable = true}, {"shape", "", GP_INTEGERS},      \
+        {"spacing", "", GP_REAL}, {"width", "", GP_REAL, .preset = "0"}, OPTIONAL_FLOATS("bound")
+#define BAD_ATOM "atom {} has a negative radius, or some coordinates are not finite"
 
 /* Gaussians, or without `bound` balls. */
 static const gp_op DRAW = {
     .name = "model_template",
-    .parameters = (const gp_parameter[]){{"centres", "", .differentiable = true},
-                                         {"numbers", "", .differentiable = true},
-                                         {"shape", "", GP_INTEGERS},
-                                         {"spacing", "", GP_REAL},
-                                         {"width", "", GP_REAL, .preset = "0"},
-                                         {"bound", "", .optional = true},
-                                         {0}},
+    .parameters = (const gp_parameter[]){DRAW_PARAMETERS, {0}},
     .build = build_volume,
     .workspace = workspace,
     .forward = run,
     .backward = run,
-    .fault = "atom {} has a negative radius, or some coordinates are not finite",
+    .fault = BAD_ATOM,
 };
+
+static const gp_parameter DERIVATIVE_PARAMETERS[] = {DRAW_PARAMETERS,
+                                                     {"derivative_bound", ""},
+                                                     OPTIONAL_FLOATS("shifts"),
+                                                     OPTIONAL_FLOATS("gains"),
+                                                     OPTIONAL_FLOATS("second_shifts"),
+                                                     OPTIONAL_FLOATS("second_gains"),
+                                                     {0}};
+static const gp_op DERIVATIVES[2] = {
+    {"model_template", .parameters = DERIVATIVE_PARAMETERS, .variant = 1, .build = build_volume, .workspace = workspace,
+     .forward = run, .backward = run, .fault = BAD_ATOM},
+    {"model_template", .parameters = DERIVATIVE_PARAMETERS, .variant = 2, .build = build_volume, .workspace = workspace,
+     .forward = run, .fault = BAD_ATOM}};
 
 /* ---- The op ---- */
 
@@ -70,8 +122,7 @@ static void build(gp_call *call) {
     gp_value *shape = gp_integers(graph, gp_integers_setting(call, SHAPE), 3), *spacing = gp_number(graph, step);
     gp_set_result(call, TEMPLATE,
                   GP_APPLY(graph, &DRAW, centres, weights, shape, spacing,
-                           gp_number(graph, resolution / (PI * sqrt(2))),
-                           sum_of(gp_unary(GP_ABS, gp_detach(weights)))));
+                           gp_number(graph, resolution / (PI * sqrt(2))), sum_of(size_of(weights))));
     gp_value *mask_radii = gp_full(graph, gp_type_of(weights), gp_real_setting(call, MASK_RADIUS));
     gp_set_result(call, MASK, GP_APPLY(graph, &DRAW, gp_detach(centres), mask_radii, shape, spacing));
     gp_value *filled =
