@@ -3,6 +3,7 @@
 #include "autodiff/backward.h"
 #include "autodiff/derivative.h"
 #include "autodiff/second_order.h"
+#include "autodiff/solution.h"
 #include "ir/call.h"
 #include "ir/rewrite.h"
 #include "ir/value_map.h"
@@ -167,6 +168,9 @@ static void apply_rule(Reverse *r, const Node *node, gp_value **cotangents, cons
                gp_printf(r->graph, "'%s' uses gp_take without stating its own gradient", node->origin));
     case NODE_CALL:
         through_call(r, node, cotangents, active, gradients);
+        break;
+    case NODE_SOLUTION:
+        solution_gradients(node, cotangents[0], active, gradients);
         break;
     case NODE_BACKWARD:
     case NODE_DERIVATIVE:

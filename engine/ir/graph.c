@@ -295,7 +295,8 @@ const char *node_operation(const Node *node) {
                                         [NODE_COMPLEX] = "complex",  [NODE_TAKE] = "take",
                                         [NODE_VIEW] = "view",        [NODE_RESHAPE] = "reshape",
                                         [NODE_NOTICE] = "notice",    [NODE_COLLECT] = "collect",
-                                        [NODE_IDENTITY] = "same",    [NODE_EMBED] = "embed"};
+                                        [NODE_IDENTITY] = "same",    [NODE_EMBED] = "embed",
+                                        [NODE_SOLUTION] = "solve"};
     static const char *const reductions[] = {[GP_SUM] = "sum", [GP_MIN] = "min", [GP_MAX] = "max"};
     switch (node->kind) {
     case NODE_FUNCTION:

@@ -36,8 +36,9 @@ typedef enum {
     NODE_BACKWARD, /* detail: a Backward */
 
     /* These only give a gradient to the values that they equal. */
-    NODE_EMBED,     /* detail: the AxisMaps of the view that gives the input back */
-    NODE_DERIVATIVE /* detail: a Backward; see autodiff/second_order.h */
+    NODE_EMBED,      /* detail: the AxisMaps of the view that gives the input back */
+    NODE_DERIVATIVE, /* detail: a Backward; see autodiff/second_order.h */
+    NODE_SOLUTION    /* detail: a LinearSystem; see linear_solve.h */
 } NodeKind;
 
 typedef enum {
@@ -122,7 +123,7 @@ struct Node {
     const Rewrite *rewrite;
     const Rewrite *replaces;         /* of a kernel that a rule put in place of a chain */
     const SecondOrder *second_order; /* NULL if it has none */
-    gp_value **inputs;               /* only backward and derivative nodes have NULLs among them */
+    gp_value **inputs; /* NULL for what a node lacks; of those that are computed, only a backward one does */
     gp_value *outputs;
     Graph *graph;
     Location where;

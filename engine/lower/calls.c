@@ -142,6 +142,10 @@ Term lower_shipped_block(Lowering *lowering, Arena *arena, const char *name, con
     return apply_block(&frame, table_get_text(&lowering->model->library->blocks_by_name, name), arguments, count);
 }
 
+Term apply_named(Frame *frame, const char *name, const Argument *arguments, int count) {
+    return apply(frame, name_callee(frame->lowering->model, frame->scope, name), arguments, count);
+}
+
 Term evaluate_fold(Frame *frame, const Expr *call) {
     Graph *graph = frame->lowering->graph;
     const Expr *parts[3];
@@ -179,7 +183,7 @@ static void spread(Frame *frame, ArgumentList *arguments, const Argument *record
 
 Term evaluate_call(Frame *frame, const Expr *call) {
     Lowering *lowering = frame->lowering;
-    Callee callee = name_callee(lowering->model, frame->scope, call->text);
+    Callee callee = name_callee_of(lowering->model, frame->scope, call);
     if (!callee.op && !callee.block)
         return form_named(call->text)->evaluate(frame, call);
 

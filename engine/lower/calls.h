@@ -6,6 +6,7 @@
 #include "lower/scope.h"
 
 Term evaluate_call(Frame *frame, const Expr *call);
+Term apply_named(Frame *frame, const char *name, const Argument *arguments, int count); /* an op or a block */
 Term evaluate_fold(Frame *frame, const Expr *call);
 Term apply_op(Frame *frame, const gp_op *op, const Argument *arguments, int count);
 /* For a script's call. Its terms go in `arena`. */

@@ -4,6 +4,7 @@
 #include "ir/leaves.h"
 #include "ir/walk.h"
 #include "lower/batching.h"
+#include "lower/block_solve.h"
 #include "lower/calls.h"
 #include "lower/lower.h"
 #include "lower/records.h"
@@ -190,6 +191,10 @@ const Form FORMS[] = {
     {"collect", evaluate_collect, "collect(x, items, batch, reduce)",
      "Evaluates x for each batch of the items. The results are joined along axis 0, or combined by the reduction "
      "'sum', 'min' or 'max'. It has no gradient."},
+    {"solve", evaluate_block_solve, "solve(block, b, start, steps=20, tolerance=1e-6)",
+     "With a block in place of the matrix: the x for which block(x) is b, by conjugate gradients from start, or from "
+     "0. The block must be linear, symmetric and positive. Its gradients, also by what the block reads, are those of "
+     "the exact solution, and take a second solve."},
     {"field", evaluate_field, "field(record, name)", "A record's field by its name, or null if it has none."},
     {"len", evaluate_len, "len(x)", "How many items a list has, of any kind, or the length of a tensor's first axis."},
     {"assume", evaluate_assume, "assume(x, otherwise)",

@@ -23,7 +23,7 @@ static void check_own(void *context) {
     if (expr->kind == EXPR_NAME)
         name_resolve(check->model, check->scope, expr->text);
     if (expr->kind == EXPR_CALL)
-        check->callee = name_callee(check->model, check->scope, expr->text);
+        check->callee = name_callee_of(check->model, check->scope, expr);
     check->model->uses_at_start |= expr->kind == EXPR_CALL && text_equal(expr->text, "at_start");
 }
 
@@ -48,6 +48,8 @@ static void check_expr(Model *model, const Scope *scope, const Expr *expr) {
     NameCheck check = {model, scope, expr};
     bool named = expr->kind == EXPR_INVALID || expr->kind == EXPR_NAME || expr->kind == EXPR_CALL;
     bool sound = !named || graph_try(model->graph, check_own, &check) == BUILT;
+    const bool takes_block = expr->kind == EXPR_CALL && !check.callee.op && !check.callee.block &&
+                             (text_equal(expr->text, "fold") || text_equal(expr->text, "solve"));
     for (int i = 0; i < expr->items.count; i++) {
         check.item = &expr->items.items[i];
         check.bare = false;
@@ -55,8 +57,7 @@ static void check_expr(Model *model, const Scope *scope, const Expr *expr) {
         bool by_name = expr->kind == EXPR_CALL && check.item->name && !text_equal(check.item->name, "**");
         bool checked = !by_name || (sound && graph_try(model->graph, check_argument, &check) == BUILT);
         const Expr callee = {EXPR_CALL, value->where, value->text};
-        if (expr->kind == EXPR_CALL && text_equal(expr->text, "fold") && value->kind == EXPR_NAME &&
-            (by_name ? text_equal(check.item->name, "block") : i == 0))
+        if (takes_block && value->kind == EXPR_NAME && (by_name ? text_equal(check.item->name, "block") : i == 0))
             value = &callee;
         /* Where the key is wrong, its value may be a bare word. */
         if (check.bare && value->kind == EXPR_NAME)

@@ -76,6 +76,21 @@ Callee name_callee(Model *model, const Scope *scope, const char *name) {
                             : "; `gradpipe ops` lists them");
 }
 
+Callee name_callee_of(Model *model, const Scope *scope, const Expr *call) {
+    const Callee callee = name_callee(model, scope, call->text);
+    for (int i = 0; callee.op && text_equal(call->text, "solve") && i < call->items.count; i++) {
+        const ExprItem *item = &call->items.items[i];
+        const char *name = item->value->kind == EXPR_NAME ? item->value->text : NULL;
+        if (!name || !(item->name ? text_equal(item->name, "block") : i == 0))
+            continue;
+        const bool is_block = table_get_text(&model->library->blocks_by_name, name) ||
+                              (!scope->shipped && table_get_text(&model->recipe->blocks_by_name, name));
+        if (is_block && (item->name || !name_lookup(scope, name, &(Resolved){0})))
+            return (Callee){0};
+    }
+    return callee;
+}
+
 int name_block_argument(Model *model, const Block *block, const char *name) {
     const char **names = NEW_ARRAY(model->graph->scratch, const char *, block->argument_count + 1);
     for (int i = 0; i < block->argument_count; i++)

@@ -25,6 +25,7 @@ const gp_parameter *name_parameter(const gp_op *op, const char *name); /* or NUL
 /* Inside graph_try. They raise where there is no such thing. */
 Resolved name_resolve(Model *model, const Scope *scope, const char *name);
 Callee name_callee(Model *model, const Scope *scope, const char *name);
+Callee name_callee_of(Model *model, const Scope *scope, const Expr *call); /* solve is a form if it is given a block */
 int name_block_argument(Model *model, const Block *block, const char *name);
 /* The text of a setting that was written as a bare word, or NULL if it is an expression. */
 const char *name_bare_word(Model *model, const Scope *scope, const gp_parameter *setting, const Expr *value);
