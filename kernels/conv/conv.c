@@ -210,12 +210,14 @@ GP_SHARED void write_channel(const Plan *plan, const Tile *tile, int64_t output,
     const int64_t width = tile_width(plan, tile);
     for (int y = 0; y < tile_height(plan, tile); y++, row += plan->row_pitch) {
         real *restrict to = (real *)conv->out + output_place(conv, tile, output, y, 0);
+        /* NOLINTBEGIN(clang-analyzer-core.UndefinedBinaryOperatorResult): add_terms has written the pixels */
         if (step == 1) /* which is vectorised */
             for (int64_t x = 0; x < width; x++)
                 to[x] = row[x] + bias;
         else
             for (int64_t x = 0; x < width; x++)
                 to[x * step] = row[x] + bias;
+        /* NOLINTEND(clang-analyzer-core.UndefinedBinaryOperatorResult) */
     }
 }
 

@@ -16,10 +16,11 @@ constexpr int ROOM = (44 << 10) / sizeof(real); /* with the table of planes, wit
 
 struct Plan {
     ConvArgs conv;
-    Tiling tiling;
+    Tiling tiling;         /* with its offsets in bytes */
     int rows, teams, slab; /* outputs of a thread; slab = rows teams */
     int width_bits;        /* a tile's sides are powers of 2 */
     int64_t slabs, parts;
+    int64_t channel_size; /* of `out` */
 };
 
 /* Read from shared memory in the widest pieces. */
@@ -54,54 +55,61 @@ struct Pixel {
     }
 };
 
-__host__ __device__ __forceinline__ int64_t channel_size(const ConvArgs &conv) {
-    return conv.axes[CONV_Z].of_out.length * conv.axes[CONV_Y].of_out.length * conv.axes[CONV_X].of_out.length;
+/* In bytes, a sum of two offsets is one addition, or none. */
+__device__ __forceinline__ const real *moved(const real *from, int bytes) {
+    return reinterpret_cast<const real *>(reinterpret_cast<const char *>(from) + bytes);
 }
 
 /* ---- Copying to shared memory ---- */
 
-/* Starts to fill [planes, plane_size] with from[start(plane) + offset(place)], or with 0 where either is negative. An
- * offset takes some work, so a thread uses it for several planes. */
-template <class Start, class Offset>
-__device__ __forceinline__ void copy_planes(real *to, int planes, int plane_size, int places, const void *from,
-                                            Start start, Offset offset) {
+/* One place in each of several planes. */
+struct Copy {
+    real *to;       /* in the first plane */
+    int64_t offset; /* from each plane's source; negative for zeros */
+};
+
+/* Starts the copy of each place. Finding one takes some work, so a thread does that place in several planes. A plane
+ * with no source gets zeros. */
+template <class Source, class Find>
+__device__ __forceinline__ void copy_planes(int planes, int plane_size, int places, Source source, Find find) {
     const bool by_warps = planes >= 4 * WARPS;
     const int threads = by_warps ? WARP : THREADS;
     const int first_plane = by_warps ? threadIdx.x / WARP : 0;
     const int plane_step = by_warps ? WARPS : 1;
     for (int place = threadIdx.x & (threads - 1); place < places; place += threads) {
-        const int64_t within = offset(place);
+        const Copy copy = find(place);
+        real *to = copy.to + first_plane * plane_size;
 #pragma unroll 4
-        for (int plane = first_plane; plane < planes; plane += plane_step) {
-            const int64_t first = start(plane);
-            real *slot = to + plane * plane_size + place;
-            if ((first | within) < 0)
-                *slot = 0;
+        for (int plane = first_plane; plane < planes; plane += plane_step, to += plane_step * plane_size) {
+            const real *from = source(plane);
+            if (from && copy.offset >= 0)
+                __pipeline_memcpy_async(to, from + copy.offset, sizeof(real));
             else
-                __pipeline_memcpy_async(slot, static_cast<const real *>(from) + first + within, sizeof(real));
+                *to = 0;
         }
     }
 }
 
 /* Waits until the block has done with the last patch, and starts to copy the next. */
 __device__ __forceinline__ void copy_patch(const Plan &plan, const Tile &tile, const Stage &stage, real *patch) {
-    __shared__ int64_t starts[MOST_TERMS];
+    __shared__ const real *sources[MOST_TERMS];
     const Tiling &tiling = plan.tiling;
     const ConvAxis *down = &plan.conv.axes[CONV_Y];
     const ConvAxis *across = &plan.conv.axes[CONV_X];
-    for (int plane = threadIdx.x; plane < stage.planes; plane += THREADS)
-        starts[plane] = plane_start(&plan.conv, &tile, stage.plane + plane);
+    for (int plane = threadIdx.x; plane < stage.planes; plane += THREADS) {
+        const int64_t start = plane_start(&plan.conv, &tile, stage.plane + plane);
+        sources[plane] = start < 0 ? nullptr : static_cast<const real *>(plan.conv.in) + start;
+    }
     __syncthreads();
-    const auto start = [&](int plane) { return starts[plane]; };
-    const auto offset = [&](unsigned place) {
+    const auto source = [&](int plane) { return sources[plane]; };
+    const auto find = [&](unsigned place) {
         const unsigned row = place / tiling.pitch;
         const unsigned comb = row / tiling.y.teeth;
         const int64_t y = input_index(down, tile.y + row % tiling.y.teeth, stage.y + comb / tiling.x.combs);
         const int64_t x = input_index(across, tile.x + place % tiling.pitch, stage.x + comb % tiling.x.combs);
-        return is_inside(down, y) && is_inside(across, x) ? y * across->in + x : -1;
+        return Copy{patch + place, is_inside(down, y) && is_inside(across, x) ? y * across->in + x : -1};
     };
-    copy_planes(patch, stage.planes, tiling.plane_size, patch_rows(&tiling) * tiling.pitch, plan.conv.in, start,
-                offset);
+    copy_planes(stage.planes, tiling.plane_size, patch_rows(&tiling) * tiling.pitch, source, find);
 }
 
 __device__ __forceinline__ void await_copies() {
@@ -156,7 +164,7 @@ __device__ __forceinline__ void write_pixels(const Plan &plan, const Tile &tile,
 #pragma unroll
         for (int r = 0; r < ROWS; r++)
             if (r < rows)
-                static_cast<real *>(conv.out)[place + r * channel_size(conv)] = sums[r][c] + biases[r];
+                static_cast<real *>(conv.out)[place + r * plan.channel_size] = sums[r][c] + biases[r];
     }
 }
 
@@ -168,10 +176,10 @@ __global__ void __launch_bounds__(THREADS, 2) correlate(const __grid_constant__ 
     const int64_t slab = blockIdx.x / tiling.tiles; /* among those of all groups */
     const Tile tile = tile_at(&plan.conv, &tiling, slab / plan.slabs, blockIdx.x % tiling.tiles);
     const real *arranged = static_cast<const real *>(plan.conv.workspace) + slab * conv_terms(&plan.conv) * plan.slab;
-    int columns[PIXELS];
+    const real *columns[PIXELS];
 #pragma unroll
     for (int c = 0; c < PIXELS; c++)
-        columns[c] = pixel_of_thread(plan, c).in_patch(plan);
+        columns[c] = patch + pixel_of_thread(plan, c).in_patch(plan);
 
     real sums[ROWS][PIXELS] = {};
     for (int64_t index = 0; index < tiling.stages; index++) {
@@ -185,7 +193,7 @@ __global__ void __launch_bounds__(THREADS, 2) correlate(const __grid_constant__ 
             const Numbers<ROWS> weight = own[term * plan.teams];
 #pragma unroll
             for (int c = 0; c < PIXELS; c++) {
-                const real input = patch[columns[c] + tiling.offsets[term]];
+                const real input = *moved(columns[c], tiling.offsets[term]);
 #pragma unroll
                 for (int r = 0; r < ROWS; r++)
                     sums[r][c] = fma(weight.at[r], input, sums[r][c]);
@@ -199,35 +207,40 @@ __global__ void __launch_bounds__(THREADS, 2) correlate(const __grid_constant__ 
 
 constexpr int RUN = 4; /* pixels of a row that are read together */
 
-/* As [slab, pixels], with zeros beyond the output. */
+/* A tile's pixels are [runs, slab + 1, RUN]. The spare output spreads a warp's copies over the banks. */
+__host__ __device__ __forceinline__ int pixels_size(const Plan &plan, int pixels) {
+    return (plan.slab + 1) * pixels;
+}
+
+/* With zeros beyond the output's edges. The last slab is filled up with its last output. */
 __device__ __forceinline__ void copy_pixels(const Plan &plan, const Tile &tile, int64_t first_output, real *pixels) {
     const ConvArgs &conv = plan.conv;
-    const int count = plan.tiling.y.outputs * plan.tiling.x.outputs;
-    const int rows = int(lesser(plan.slab, conv.outputs - first_output));
-    const int64_t corner = output_place(&conv, &tile, first_output, 0, 0);
-    const auto start = [&](int row) { return row < rows ? corner + row * channel_size(conv) : -1; };
-    const auto offset = [&](int place) {
+    const unsigned last = unsigned(lesser(plan.slab, conv.outputs - first_output)) - 1;
+    const real *corner = static_cast<const real *>(conv.out) + output_place(&conv, &tile, first_output, 0, 0);
+    const auto source = [&](unsigned row) { return corner + (row < last ? row : last) * plan.channel_size; };
+    const auto find = [&](int place) {
         const Pixel pixel(plan, place);
-        return pixel.is_output(plan, tile) ? pixel.y * conv.axes[CONV_X].out + pixel.x : -1;
+        return Copy{pixels + pixels_size(plan, place / RUN * RUN) + place % RUN,
+                    pixel.is_output(plan, tile) ? pixel.y * conv.axes[CONV_X].out + pixel.x : -1};
     };
-    copy_planes(pixels, plan.slab, count, count, conv.out, start, offset);
+    copy_planes(plan.slab, RUN, plan.tiling.y.outputs * plan.tiling.x.outputs, source, find);
 }
 
 template <int ROWS, int TERMS>
 __device__ __forceinline__ void add_slopes(const Plan &plan, const real *pixels, const real *patch,
                                            const int (&columns)[TERMS], real (&sums)[ROWS][TERMS]) {
     const int runs = plan.tiling.y.outputs * plan.tiling.x.outputs / RUN;
-    const Numbers<RUN> *own = reinterpret_cast<const Numbers<RUN> *>(pixels) + team_of_warp(plan) * ROWS * runs;
+    const Numbers<RUN> *own = reinterpret_cast<const Numbers<RUN> *>(pixels) + team_of_warp(plan) * ROWS;
     const int step = WARPS / plan.teams;
     for (int run = place_in_team(plan); run < runs; run += step) {
         const real *start = patch + Pixel(plan, run * RUN).in_patch(plan);
         real inputs[RUN][TERMS];
 #pragma unroll
         for (int i = 0; i < RUN * TERMS; i++)
-            inputs[i / TERMS][i % TERMS] = start[columns[i % TERMS] + i / TERMS];
+            inputs[i / TERMS][i % TERMS] = moved(start, columns[i % TERMS])[i / TERMS];
 #pragma unroll
         for (int r = 0; r < ROWS; r++) {
-            const Numbers<RUN> weight = own[r * runs + run];
+            const Numbers<RUN> weight = own[pixels_size(plan, run) + r];
 #pragma unroll
             for (int i = 0; i < RUN * TERMS; i++)
                 sums[r][i % TERMS] = fma(weight.at[i / TERMS], inputs[i / TERMS][i % TERMS], sums[r][i % TERMS]);
@@ -260,7 +273,7 @@ __global__ void __launch_bounds__(THREADS, 2) sum_part(const __grid_constant__ P
     const ConvArgs &conv = plan.conv;
     const Tiling &tiling = plan.tiling;
     real *pixels = shared_memory->at;
-    real *patch = pixels + plan.slab * tiling.y.outputs * tiling.x.outputs;
+    real *patch = pixels + pixels_size(plan, tiling.y.outputs * tiling.x.outputs);
     const Stage stage = stage_at(&conv, &tiling, blockIdx.x % tiling.stages);
     const int64_t group = blockIdx.x / tiling.stages / plan.slabs;
     const int64_t first_output = blockIdx.x / tiling.stages % plan.slabs * plan.slab;
@@ -313,6 +326,9 @@ Plan plan_slabs(const ConvArgs &conv) {
     plan.teams = power_of_two_from(divide_up(conv.outputs, plan.rows), WARPS);
     plan.slab = plan.rows * plan.teams;
     plan.slabs = divide_up(conv.outputs, plan.slab);
+    plan.channel_size = 1;
+    for (const ConvAxis &axis : conv.axes)
+        plan.channel_size *= axis.of_out.length;
     return plan;
 }
 
@@ -324,6 +340,8 @@ void plan_tiles(Plan &plan, int pixels, TilingLimits limits) {
     limits.most_terms = MOST_TERMS;
     plan.width_bits = __builtin_ctz(limits.width);
     plan_tiling(&plan.tiling, &plan.conv, &limits);
+    for (int &offset : plan.tiling.offsets)
+        offset *= sizeof(real);
 }
 
 size_t shared_bytes(const Plan &plan, int besides_patch) {
@@ -372,7 +390,7 @@ CUDA_KERNEL(conv_weight_gradient, ConvArgs) {
     Plan plan = plan_slabs(*args);
     const int pixels = power_of_two_from(conv_pixels(args) / args->batch / args->axes[CONV_Z].out, 1 << 20);
     const int tile_size = clamped(pixels, 2 * WARP, lesser(4 * 64 * MOST_ROWS / plan.slab, 64 * MOST_ROWS));
-    plan_tiles(plan, tile_size, {0, 0, 0, ROOM - plan.slab * tile_size, 0, skew_patch});
+    plan_tiles(plan, tile_size, {0, 0, 0, ROOM - pixels_size(plan, tile_size), 0, skew_patch});
     const int64_t blocks_of_part = args->groups * plan.slabs * plan.tiling.stages;
     plan.parts = choose_parts(plan, blocks_of_part);
     const int terms = plan.tiling.terms;
@@ -380,7 +398,7 @@ CUDA_KERNEL(conv_weight_gradient, ConvArgs) {
                           : plan.rows == 4       ? sum_part_for<4>(terms)
                                                  : sum_part_for<1>(terms);
     const dim3 blocks(unsigned(blocks_of_part), unsigned(plan.parts));
-    kernel<<<blocks, THREADS, shared_bytes(plan, plan.slab * tile_size), cuda_stream(stream)>>>(plan);
+    kernel<<<blocks, THREADS, shared_bytes(plan, pixels_size(plan, tile_size)), cuda_stream(stream)>>>(plan);
     const int64_t weights = conv_weights(args);
     add_parts<<<unsigned(divide_up(4 * weights, BLOCK)), BLOCK, 0, cuda_stream(stream)>>>(
         static_cast<const real *>(args->workspace), plan.parts, weights, static_cast<real *>(args->weight));

@@ -1,9 +1,8 @@
 /* Grouped correlations over three axes, of which the first ones may have length 1:
  *
- *     out[n, k, o] = bias[k] + sum over c in k's group and over t of weight[k, c, t] in[n, c, o stride + t dilation -
- * before]
+ *     out[n, k, o] = bias[k] + sum over c and t of weight[k, c, t] in[n, c, o stride + t dilation - before]
  *
- * `in` counts as 0 beyond its ends. */
+ * where c is an input of k's group. `in` counts as 0 beyond its ends. */
 #ifndef KERNELS_CONV_H
 #define KERNELS_CONV_H
 

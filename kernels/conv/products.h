@@ -1,6 +1,5 @@
-/* The CPU's inner loops, for one tile and one stage. There is a set for each vector level, since the sums that they
- * keep must fill its registers. All fuse each product with its addition and add in one order, so all give the same
- * bits. */
+/* The CPU's inner loops, for one stage. There is a set for each vector level, since the sums that they keep must fill
+ * its registers. All fuse each product with its addition and add in one order, so all give the same bits. */
 #ifndef KERNELS_CONV_PRODUCTS_H
 #define KERNELS_CONV_PRODUCTS_H
 

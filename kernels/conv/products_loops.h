@@ -14,7 +14,8 @@
 enum { LANES = sizeof(Vector) / sizeof(real), VECTORS_OF_RUN = RUN / LANES };
 enum { LONE_COLUMNS = 8 }; /* for a panel of 1: enough sums to hide the latency of each */
 
-#define UNROLL _Pragma("GCC unroll 8")
+/* A loop over registers. */
+#define FOR_UNROLLED(i, count) _Pragma("GCC unroll 8") for (int i = 0; i < (count); i++)
 
 TARGET GP_SHARED Vector load(const real *from) {
     Vector vector;
@@ -31,22 +32,25 @@ TARGET GP_SHARED void add_terms_at(int panel, int columns, const Product *produc
                                    real *pixels, bool is_first) {
     const real *patch[LONE_COLUMNS];
     Vector sums[PANEL][LONE_COLUMNS];
-    UNROLL for (int c = 0; c < columns; c++) {
+    FOR_UNROLLED (c, columns) {
         const int lane = (first + c) % VECTORS_OF_RUN * LANES;
         patch[c] = product->patch + product->starts[(first + c) / VECTORS_OF_RUN] + lane;
-        UNROLL for (int r = 0; r < panel; r++) sums[r][c] = (Vector){0};
+        FOR_UNROLLED (r, panel)
+            sums[r][c] = (Vector){0};
     }
     for (int64_t term = 0; term < product->terms; term++) {
         Vector inputs[LONE_COLUMNS];
-        UNROLL for (int c = 0; c < columns; c++) inputs[c] = load(patch[c] + product->offsets[term]);
-        UNROLL for (int r = 0; r < panel; r++) {
-            const Vector weight = weights[term * panel + r] - (Vector){0};
-            UNROLL for (int c = 0; c < columns; c++) sums[r][c] = multiply_add(weight, inputs[c], sums[r][c]);
+        FOR_UNROLLED (c, columns)
+            inputs[c] = load(patch[c] + product->offsets[term]);
+        FOR_UNROLLED (r, panel) {
+            const Vector weight = weights[term * panel + r] - (Vector){0}; /* in every lane */
+            FOR_UNROLLED (c, columns)
+                sums[r][c] = multiply_add(weight, inputs[c], sums[r][c]);
         }
     }
     const int64_t pitch = product->pitch;
-    UNROLL for (int r = 0; r < panel; r++) {
-        UNROLL for (int c = 0; c < columns; c++) {
+    FOR_UNROLLED (r, panel) {
+        FOR_UNROLLED (c, columns) {
             real *to = pixels + r * pitch + (int64_t)(first + c) * LANES;
             if (!is_first)
                 sums[r][c] += load(to);
@@ -81,8 +85,9 @@ TARGET GP_SHARED real sum_of_run(const real *run) {
     Quarter quarters[4];
     memcpy(quarters, run, sizeof quarters);
     const Quarter lanes = (quarters[0] + quarters[2]) + (quarters[1] + quarters[3]);
-    real sum = lanes[0];
-    UNROLL for (int lane = 1; lane < RUN / 4; lane++) sum += lanes[lane];
+    real sum = 0;
+    FOR_UNROLLED (lane, RUN / 4)
+        sum += lanes[lane];
     return sum;
 }
 
@@ -93,20 +98,24 @@ TARGET GP_SHARED void add_slopes_at(int panel, int columns, const Product *produ
     for (int lane = 0; lane < RUN; lane += LANES) {
         const real *patch[LONE_COLUMNS];
         Vector sums[PANEL][LONE_COLUMNS];
-        UNROLL for (int c = 0; c < columns; c++) {
+        FOR_UNROLLED (c, columns) {
             patch[c] = product->patch + product->offsets[first + c] + lane;
-            UNROLL for (int r = 0; r < panel; r++) sums[r][c] = (Vector){0};
+            FOR_UNROLLED (r, panel)
+                sums[r][c] = (Vector){0};
         }
         for (int64_t run = 0; run < product->runs; run++) {
             Vector inputs[LONE_COLUMNS];
-            UNROLL for (int c = 0; c < columns; c++) inputs[c] = load(patch[c] + product->starts[run]);
-            UNROLL for (int r = 0; r < panel; r++) {
+            FOR_UNROLLED (c, columns)
+                inputs[c] = load(patch[c] + product->starts[run]);
+            FOR_UNROLLED (r, panel) {
                 const Vector weight = load(pixels + r * product->pitch + run * RUN + lane);
-                UNROLL for (int c = 0; c < columns; c++) sums[r][c] = multiply_add(weight, inputs[c], sums[r][c]);
+                FOR_UNROLLED (c, columns)
+                    sums[r][c] = multiply_add(weight, inputs[c], sums[r][c]);
             }
         }
-        UNROLL for (int r = 0; r < panel; r++) {
-            UNROLL for (int c = 0; c < columns; c++) store(sums[r][c], &totals[r][c][lane]);
+        FOR_UNROLLED (r, panel) {
+            FOR_UNROLLED (c, columns)
+                store(sums[r][c], &totals[r][c][lane]);
         }
     }
     for (int r = 0; r < panel; r++)
