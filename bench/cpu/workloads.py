@@ -4,6 +4,7 @@ import os
 from collections.abc import Callable
 from dataclasses import replace
 
+import conv.workloads
 import fit.workloads
 import kplanes.workloads
 import ptycho.workloads
@@ -21,7 +22,7 @@ CHOSEN = {
     "kp_light": kplanes.workloads,
     "disco_128": sphere.workloads,
     "attn_128": sphere.workloads,
-}
+} | dict.fromkeys(conv.workloads.WORKLOADS, conv.workloads)
 SHORTER = {"lcc_search_60": ("--set=angle=20",)}
 
 
