@@ -11,11 +11,21 @@ local M = { defaults = { lr = 1, backtracking = true, restart = true, prox = "",
 
 local MOST_HALVINGS, LARGEST_SCALE = 100, 2.0 ^ 60
 
+-- The user's function sees a complex variable as complex, and a step for each element in that shape too.
+local function own_proximal(x, step, v)
+  local prox = require(v.options.prox)
+  assert(type(prox) == "function", "the module named by 'prox' must return a function(x, step, v)")
+  if v.complex then
+    step = type(step) == "number" and step or gp.take(step + gp.zeros_like(x), 0, { axis = -1 })
+    x = vectors.from_pairs(x)
+  end
+  x = assert(prox(x, step, v), "the function named by 'prox' must return a tensor")
+  return v.complex and vectors.to_pairs(x) or x
+end
+
 local function proximal(x, step, v)
   if v.options.prox ~= "" then
-    local prox = require(v.options.prox)
-    assert(type(prox) == "function", "the module named by 'prox' must return a function(x, step, v)")
-    x = assert(prox(x, step, v), "the function named by 'prox' must return a tensor")
+    x = own_proximal(x, step, v)
   end
   if v.options.l1 ~= 0 then
     local threshold = step * v.options.l1

@@ -58,7 +58,8 @@ static void bind_block(Lowering *lowering, const Block *block, Scope *scope, con
             gp_fail(graph, "block '%s' needs '%s'", block->name, block->names.all.items[place]->name);
 }
 
-static uint64_t hash_term(uint64_t hash, const Term *term) {
+uint64_t hash_term(uint64_t hash, const Term *term) {
+    hash = hash_number(hash_number(hash, term->kind), (uint64_t)term->count);
     for (int i = 0; i < term->count; i++)
         hash = hash_term(hash, &term->items[i]);
     return hash_number(hash_text(hash, term->text ? term->text : ""), term->tensor ? term->tensor->id + 1U : 0);

@@ -4,6 +4,7 @@
 #include "ir/call.h"
 #include "ir/elementwise.h"
 #include "ir/leaves.h"
+#include "script/lineage.h"
 #include "script/sandbox.h"
 #include "script/trace.h"
 
@@ -42,6 +43,10 @@ static gp_value *operand(lua_State *lua, int index, bool fixed) {
     return fixed ? graph_literal(script->graph, &(gp_type){dtype}, &number, true) : trace_number(script, dtype, number);
 }
 
+gp_value *script_operand(lua_State *lua, int index) {
+    return operand(lua, index, false);
+}
+
 /* Compiling in the usual exponents lets x^2 become a product. */
 static bool is_fixed(lua_State *lua, const gp_op *op, int parameter, int index) {
     if (parameter < 0)
@@ -59,6 +64,7 @@ typedef struct {
     Arena *arena;
     const gp_op *op;
     const char *block;
+    bool is_own;        /* the block is the recipe's */
     bool fixes_numbers; /* of a block */
     Argument arguments[MOST_ARGUMENTS];
     int count;
@@ -135,14 +141,16 @@ static void add_settings(Invocation *call, int table) {
 static void freeze(Invocation *call, const char *name, int position) {
     lua_State *lua = call->lua;
     int top = lua_gettop(lua);
-    const Tensor *tensor = tensor_test(lua, top);
+    Tensor *tensor = tensor_test(lua, top);
     if (!tensor || !is_fixed(lua, call->op, parameter_for(call, name, position), top) ||
         (tensor->value && !(tensor->value->depends & VARYING)))
         return;
     gp_type type = *tensor_type(tensor);
     void *data = arena_alloc(call->arena, (size_t)type_bytes(&type));
     tensor_download(lua, top, data);
-    tensor_push(lua, gp_literal(script_of(lua)->graph, &type, data));
+    Script *script = script_of(lua);
+    const Origin source = lineage_origin(script, tensor);
+    lineage_derive(script, tensor_push(lua, gp_literal(script->graph, &type, data))->value, source);
     lua_replace(lua, top);
 }
 
@@ -168,9 +176,24 @@ static void freeze_arguments(Invocation *call, int positional) {
     lua_replace(lua, settings);
 }
 
+/* A block of the recipe may read the variables by name. It gets them as the script has them now. */
+static void build_own_block(Invocation *call) {
+    Script *script = script_of(call->lua);
+    gp_value **variables = NEW_ARRAY(call->arena, gp_value *, script->variable_count);
+    for (int i = 0; i < script->variable_count; i++)
+        variables[i] = tensor_value(script, script->values[i]);
+    call->result =
+        script->host->call_own_block(script->host->context, call->block, call->arguments, call->count, variables);
+    lineage_check_derivatives(script, &call->result);
+}
+
 static void build_call(void *context) {
     Invocation *call = context;
     Script *script = script_of(call->lua);
+    if (call->is_own) {
+        build_own_block(call);
+        return;
+    }
     if (!call->op) {
         call->result =
             script->host->call_block(script->host->context, call->arena, call->block, call->arguments, call->count);
@@ -181,6 +204,8 @@ static void build_call(void *context) {
         key = trace_number(script, GP_INT64,
                            (Scalar){.i64 = (int64_t)hash_number(script->random_key, (uint64_t)script->draws++)});
     call->result = term_of_call(call->arena, call_op(script->graph, call->op, call->arguments, call->count, key));
+    if (lineage_is_derivative(call->op))
+        lineage_check_derivatives(script, &call->result);
 }
 
 /* Shapes and sizes come back as Lua numbers, and several outputs as a table. */
@@ -219,7 +244,7 @@ void script_push_numbers(lua_State *lua, const gp_type *type, const void *data) 
 static Invocation *begin_call(lua_State *lua, Invocation *call, const gp_op *op) {
     Script *script = script_of(lua);
     arena_destroy(script->call_arena);
-    call->fixes_numbers = false;
+    call->is_own = call->fixes_numbers = false;
     call->lua = lua;
     call->arena = script->call_arena = arena_create(script->arena);
     call->op = op;
@@ -257,6 +282,8 @@ static void call_in_full(lua_State *lua, const gp_op *op) {
 
 /* How many of an op's first parameters take any tensor, if it has one result that they alone decide. */
 static int plain_ports(const gp_op *op) {
+    if (lineage_is_derivative(op)) /* each call is checked */
+        return 0;
     int count = 0;
     while (!op->random && op_output_count(op) == 1 && count < COUNT_OF((KnownCall){0}.operands) &&
            op->parameters[count].name && op->parameters[count].kind == GP_PORT && !op->parameters[count].constant)
@@ -327,6 +354,9 @@ static int call_block(lua_State *lua) {
     Invocation call;
     int positional = count_positional(lua);
     begin_call(lua, &call, NULL)->block = lua_tostring(lua, lua_upvalueindex(1));
+    call.is_own = lua_toboolean(lua, lua_upvalueindex(2));
+    if (call.is_own && !script_of(lua)->values)
+        return luaL_error(lua, "the recipe's block '%s' can be called only within a step", call.block);
     read_arguments(&call, positional);
     bool muted = graph->diagnostics->muted;
     graph->diagnostics->muted = true;
@@ -415,6 +445,13 @@ static int refuse_comparison(lua_State *lua) {
     return luaL_error(lua, "tensors cannot be compared with < or >; use gp.less(a, b), or t:item() for a number");
 }
 
+static int refuse_index(lua_State *lua) {
+    if (lua_type(lua, 2) == LUA_TSTRING)
+        return luaL_error(lua, "a tensor has no '%s'; its methods are set, clone, item and dtype",
+                          lua_tostring(lua, 2));
+    return luaL_error(lua, "a tensor cannot be indexed with [...]; use gp.take(t, index), which counts from 0");
+}
+
 static void push_op(lua_State *lua, const gp_op *op) {
     lua_pushlightuserdata(lua, NEW_WITH(script_of(lua)->arena, Function, op, plain_ports(op)));
 }
@@ -434,23 +471,40 @@ static int weak_table(lua_State *lua) {
     return luaL_ref(lua, LUA_REGISTRYINDEX);
 }
 
-/* Makes gp.NAME when it is first used. */
+/* Makes gp.NAME when it is first used. The shipped optimisers share `gp`, so a recipe's block displaces nothing. */
 static int find_function(lua_State *lua) {
     Script *script = script_of(lua);
     Guess guess = {.typed = luaL_checkstring(lua, 2)};
     const gp_op *op = graph_find_op(script->graph, guess.typed);
+    const bool is_shipped = op || text_find(script->host->block_names, guess.typed) >= 0;
+    const bool is_own = script->host->own_block_names && text_find(script->host->own_block_names, guess.typed) >= 0;
+    if (is_shipped && is_own && script_location(lua).source->directory)
+        report_warning(script->graph->diagnostics, script_location(lua),
+                       "gp.%s is the shipped function; to call the recipe's block of that name, rename the block",
+                       guess.typed);
     if (op) {
         push_op(lua, op);
-    } else if (text_find(script->host->block_names, guess.typed) >= 0) {
+    } else if (is_shipped || is_own) {
         lua_pushvalue(lua, 2);
+        lua_pushboolean(lua, !is_shipped);
     } else {
         graph_offer_ops(script->graph, &guess);
+        for (const char *const *name = script->host->own_block_names; name && *name; name++)
+            guess_offer(&guess, *name);
         return luaL_error(lua, "there is no function gp.%s%s", guess.typed, guess_text(script->arena, &guess));
     }
-    lua_pushcclosure(lua, op ? call_function : call_block, 1);
+    lua_pushcclosure(lua, op ? call_function : call_block, op ? 1 : 2);
     lua_pushvalue(lua, -1);
     lua_setfield(lua, 1, guess.typed);
     return 1;
+}
+
+/* For the keys that the table on top of the stack lacks. */
+static void set_fallback(lua_State *lua, lua_CFunction function) {
+    lua_newtable(lua);
+    lua_pushcfunction(lua, function);
+    lua_setfield(lua, -2, "__index");
+    lua_setmetatable(lua, -2);
 }
 
 void script_install_tensors(lua_State *lua) {
@@ -471,6 +525,7 @@ void script_install_tensors(lua_State *lua) {
         set_op(lua, operators[i][0], graph_find_op(script->graph, operators[i][1]), call_function);
     set_op(lua, "__unm", graph_find_op(script->graph, "negative"), negate);
     luaL_newlib(lua, methods);
+    set_fallback(lua, refuse_index);
     lua_setfield(lua, -2, "__index");
     for (int i = 0; i < 2; i++) {
         lua_pushliteral(lua, "tensor");
@@ -479,9 +534,6 @@ void script_install_tensors(lua_State *lua) {
     script->metatable = luaL_ref(lua, LUA_REGISTRYINDEX);
 
     lua_newtable(lua);
-    lua_newtable(lua);
-    lua_pushcfunction(lua, find_function);
-    lua_setfield(lua, -2, "__index");
-    lua_setmetatable(lua, -2);
+    set_fallback(lua, find_function);
     lua_setglobal(lua, "gp");
 }

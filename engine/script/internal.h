@@ -2,6 +2,8 @@
 #ifndef SCRIPT_INTERNAL_H
 #define SCRIPT_INTERNAL_H
 
+#include "ir/graph.h"
+#include "ir/value_map.h"
 #include "script/script.h"
 
 #include <lauxlib.h>
@@ -22,17 +24,32 @@ typedef struct Storage {
     struct Storage *next_free;
 } Storage;
 
+/* A value of one trace. The same value may mean something else in another. */
+typedef struct {
+    int64_t trace;
+    gp_value *value;
+} Origin;
+
+/* A leaf of a trace, and something that it was computed from. */
+typedef struct {
+    Origin leaf, source;
+    bool same; /* it is just that, stored */
+} Link;
+
 /* A Lua tensor. Graph values are immutable, so `set` only points a tensor at another. */
 typedef struct {
     gp_value *value; /* NULL while its storage holds it */
     Storage *storage;
-    bool listed; /* among the pending */
+    bool listed;   /* among the pending */
+    Origin origin; /* where this step first had its present content */
+    int64_t trace; /* the last that it was part of */
 } Tensor;
 
+/* What the next flush puts in the stage's memory: a logged number, or a product's input. */
 typedef struct {
-    void *cell;
+    void *data;
     gp_value *value;
-} Log;
+} Write;
 
 /* A call on tensors and numbers alone, and what it built. */
 typedef struct {
@@ -66,12 +83,19 @@ struct Script {
     Table launches;
     VECTOR(Target) targets;
     VECTOR(void *) outputs;
-    VECTOR(Log) logs;
+    VECTOR(Write) lent_writes;
+
+    /* See lineage.h. */
+    int64_t first_trace; /* of this step */
+    VECTOR(Link) links;  /* in the order of their leaves' traces */
+    ValueMap equals;
+    VECTOR(Origin) sources_given; /* to the product that is being applied */
 
     VECTOR(const char *) option_names;
     VECTOR(OptionKind) option_kinds;
     const ScriptVariable *variables;
     int variable_count;
+    Tensor **values, **gradients; /* by variable */
 
     uint64_t random_key;
     int64_t draws;

@@ -93,7 +93,7 @@ static int load_tensor(lua_State *lua) {
     lua_settop(lua, 4);
     Tensor *tensor = lua_isnil(lua, 4) ? tensor_push_blank(lua) : tensor_check(lua, 4);
     luaL_argcheck(lua, !tensor->storage, 4, "the checkpoint is of another script");
-    tensor->value = r.value;
+    *tensor = (Tensor){r.value, .listed = tensor->listed, .trace = -1};
     if (r.constant)
         return 1;
     storage_acquire(lua, tensor);

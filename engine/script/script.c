@@ -1,67 +1,14 @@
-/* What an optimiser sees of its stage: the problem, its variables and its options. */
+/* Loads an optimiser, shows it its variables and options, and takes its steps. */
 #include "script/script.h"
 
 #include "script/functions.h"
+#include "script/lineage.h"
 #include "script/persist.h"
+#include "script/problem.h"
 #include "script/sandbox.h"
 #include "script/trace.h"
 
 #include <stdlib.h>
-
-static int evaluate_with(lua_State *lua, bool gradient) {
-    const ScriptHost *host = script_of(lua)->host;
-    Stored loss;
-    trace_flush(lua);
-    script_check(lua, host->evaluate(host->context, gradient, &loss));
-    tensor_push_snapshot(lua, loss);
-    return 1;
-}
-
-static int problem_evaluate(lua_State *lua) {
-    return evaluate_with(lua, true);
-}
-
-static int problem_loss(lua_State *lua) {
-    return evaluate_with(lua, false);
-}
-
-static int problem_value(lua_State *lua) {
-    const ScriptHost *host = script_of(lua)->host;
-    const char *name = luaL_checkstring(lua, 2);
-    Stored value;
-    trace_flush(lua);
-    script_check(lua, host->value(host->context, name, script_location(lua), &value));
-    tensor_push_snapshot(lua, value);
-    return 1;
-}
-
-static int problem_log(lua_State *lua) {
-    Script *script = script_of(lua);
-    const char *name = luaL_checkstring(lua, 2);
-    Tensor *tensor = tensor_test(lua, 3);
-    double number = tensor ? 0 : lua_isboolean(lua, 3) ? lua_toboolean(lua, 3) : luaL_checknumber(lua, 3);
-    if (tensor && (gp_size(tensor_type(tensor)) != 1 || gp_is_complex(tensor_type(tensor)->dtype)))
-        return luaL_error(lua, "only one real number can be logged, not a %s", luaL_tolstring(lua, 3, NULL));
-    Log log = {0};
-    if (!script->host->log(script->host->context, name, tensor ? NULL : &number, &log.cell))
-        return luaL_error(lua, "'%s' cannot be logged: the name is taken, empty or holds '/'", name);
-    if (!tensor)
-        return 0;
-    gp_type wide = *tensor_type(tensor);
-    wide.dtype = GP_FLOAT64;
-    log.value = script_convert(lua, tensor_value(script, tensor), &wide, false);
-    for (int i = 0; i < script->logs.count; i++)
-        if (script->logs.items[i].cell == log.cell)
-            script->logs.items[i] = script->logs.items[--script->logs.count];
-    PUSH(script->arena, script->logs, log);
-    return 0;
-}
-
-static int problem_stop(lua_State *lua) {
-    const ScriptHost *host = script_of(lua)->host;
-    host->stop(host->context, luaL_optstring(lua, 2, "the optimiser stopped it"));
-    return 0;
-}
 
 static int compare_names(const void *a, const void *b) {
     return strcmp(*(const char *const *)a, *(const char *const *)b);
@@ -118,6 +65,7 @@ Script *script_load(Arena *arena, Session *session, const Source *source, const 
                               .recent = NEW_ARRAY(arena, KnownCall, RECENT_CALLS), .random_key = random_key,
                               .failed_at = location_of_line(source, 1));
     script->sources.arena = script->free_storage.arena = script->results.arena = script->launches.arena = arena;
+    script->equals.arena = arena;
     return script_open_lua(script) && script_protect(script, load, (void *)source) == BUILT ? script : NULL;
 }
 
@@ -151,7 +99,8 @@ static int assign_field(lua_State *lua) {
 
 /* The engine keeps its own references in the stash: for variable i, its tensor at 2i + 1 and its options at 2i + 2. */
 static void push_variable(lua_State *lua, int stash, int i) {
-    const ScriptVariable *variable = &script_of(lua)->variables[i];
+    Script *script = script_of(lua);
+    const ScriptVariable *variable = &script->variables[i];
     lua_newtable(lua);
     lua_pushstring(lua, variable->name);
     lua_setfield(lua, -2, "name");
@@ -171,11 +120,11 @@ static void push_variable(lua_State *lua, int stash, int i) {
 
     lua_newtable(lua); /* its metatable */
     lua_newtable(lua);
-    tensor_push_lent(lua, variable->value, STORAGE_VARIABLE);
+    script->values[i] = tensor_push_lent(lua, variable->value, STORAGE_VARIABLE);
     lua_pushvalue(lua, -1);
     lua_rawseti(lua, stash, 2 * i + 1);
     lua_setfield(lua, -2, "value");
-    tensor_push_lent(lua, (Stored){variable->value.type, variable->gradient}, STORAGE_GRADIENT);
+    script->gradients[i] = tensor_push_lent(lua, (Stored){variable->value.type, variable->gradient}, STORAGE_GRADIENT);
     lua_setfield(lua, -2, "grad");
     lua_setfield(lua, -2, "__index");
     lua_pushcfunction(lua, assign_field);
@@ -184,14 +133,12 @@ static void push_variable(lua_State *lua, int stash, int i) {
 }
 
 static int begin(lua_State *lua) {
-    static const luaL_Reg methods[] = {{"evaluate", problem_evaluate}, {"loss", problem_loss}, {"value", problem_value},
-                                       {"log", problem_log},           {"stop", problem_stop}, {NULL, NULL}};
     Script *script = script_of(lua);
     lua_newtable(lua);
     int stash = lua_gettop(lua);
     push_options(lua);
     lua_rawseti(lua, stash, 0);
-    luaL_newlib(lua, methods);
+    script_push_problem(lua);
     lua_newtable(lua);
     for (int i = 0; i < script->variable_count; i++) {
         push_variable(lua, stash, i);
@@ -210,6 +157,8 @@ static int begin(lua_State *lua) {
 bool script_begin(Script *script, const ScriptVariable *variables, int count) {
     script->variables = variables;
     script->variable_count = count;
+    script->values = NEW_ARRAY(script->arena, Tensor *, count);
+    script->gradients = NEW_ARRAY(script->arena, Tensor *, count);
     return script_protect(script, begin, NULL) == BUILT;
 }
 
@@ -253,6 +202,7 @@ static int step(lua_State *lua) {
 Outcome script_step(Script *script, int64_t step_number, const OptionValue *options, int count) {
     script->instructions = 0;
     script->limit = NULL;
+    lineage_begin_step(script);
     return script_protect(script, step, &(StepRequest){step_number, options, count});
 }
 

@@ -22,11 +22,30 @@ typedef struct {
     bool is_complex;
 } ScriptVariable;
 
+static inline gp_type script_type_of_variable(gp_type type) {
+    if (gp_is_complex(type.dtype)) {
+        type.shape[type.rank++] = 2;
+        type.dtype = gp_real_dtype(type.dtype);
+    }
+    return type;
+}
+
+typedef enum { PRODUCT_JVP, PRODUCT_VJP, PRODUCT_HVP, PRODUCT_KINDS } ProductKind;
+
+/* The memory of a planned product. What goes with a complex variable is real pairs. */
+typedef struct {
+    VECTOR(Stored) inputs, results;
+} ScriptProduct;
+
 /* What a script may ask of its stage. Those that return an Outcome have reported any failure. */
 typedef struct {
     void *context;
     Outcome (*evaluate)(void *context, bool with_gradient, Stored *loss);
-    Outcome (*value)(void *context, const char *name, Location asked_at, Stored *value);
+    /* `reads` says, by variable, whether the value is computed from it. */
+    Outcome (*value)(void *context, const char *name, Location asked_at, Stored *value, const bool **reads);
+    Outcome (*find_product)(void *context, ProductKind kind, const char *name, Location asked_at,
+                            ScriptProduct **product);
+    Outcome (*run_product)(void *context, ScriptProduct *product); /* once its inputs are written */
     /* Where a logged float64 goes on the device; or with `number` given, takes that. False for a bad name. */
     bool (*log)(void *context, const char *name, const double *number, void **cell);
     void (*stop)(void *context, const char *reason);
@@ -36,6 +55,10 @@ typedef struct {
     /* A shipped block's result, inside graph_try. */
     Term (*call_block)(void *context, Arena *arena, const char *name, const Argument *arguments, int count);
     const char *const *block_names;
+    /* That of one of the recipe's own, which reads `variables` in place of the stage's. */
+    Term (*call_own_block)(void *context, const char *name, const Argument *arguments, int count,
+                           gp_value *const *variables);
+    const char *const *own_block_names;                                               /* may be NULL */
     const Source *(*find_module)(void *context, const char *name, Location asked_at); /* or NULL */
     bool resumable;
 } ScriptHost;

@@ -2,6 +2,7 @@
 
 #include "exec/launch_run.h"
 #include "ir/leaves.h"
+#include "script/lineage.h"
 #include "script/sandbox.h"
 #include "script/storage.h"
 
@@ -22,7 +23,7 @@ const gp_type *tensor_type(const Tensor *tensor) {
 
 Tensor *tensor_push_blank(lua_State *lua) {
     Tensor *tensor = lua_newuserdatauv(lua, sizeof *tensor, 0);
-    *tensor = (Tensor){0};
+    *tensor = (Tensor){.trace = -1};
     lua_rawgeti(lua, LUA_REGISTRYINDEX, script_of(lua)->metatable);
     lua_setmetatable(lua, -2);
     return tensor;
@@ -31,7 +32,9 @@ Tensor *tensor_push_blank(lua_State *lua) {
 void tensor_assign(lua_State *lua, int index, gp_value *value) {
     Script *script = script_of(lua);
     Tensor *tensor = lua_touserdata(lua, index);
-    tensor->value = value;
+    tensor->value = lineage_distinct(script, value);
+    tensor->trace = script->trace;
+    tensor->origin = (Origin){script->trace, tensor->value};
     if (tensor->listed || (!tensor->storage && !(value->depends & VARYING))) /* a constant needs no trace */
         return;
     tensor->listed = true;
@@ -50,6 +53,8 @@ Tensor *tensor_push(lua_State *lua, gp_value *value) {
 Tensor *tensor_push_lent(lua_State *lua, Stored stored, int kind) {
     Tensor *tensor = tensor_push_blank(lua);
     tensor->storage = NEW_WITH(script_of(lua)->arena, Storage, stored, .kind = kind);
+    lua_pushvalue(lua, -1);
+    luaL_ref(lua, LUA_REGISTRYINDEX); /* the engine points to it, whatever the script lets go of */
     return tensor;
 }
 
@@ -74,12 +79,21 @@ static gp_value *argument_for(Script *script, Storage *storage) {
     return storage->argument;
 }
 
-void tensor_push_snapshot(lua_State *lua, Stored stored) {
-    tensor_push(lua, argument_for(script_of(lua), &(Storage){stored}));
+gp_value *tensor_push_snapshot(lua_State *lua, Stored stored) {
+    gp_value *slot = argument_for(script_of(lua), &(Storage){stored});
+    tensor_push(lua, slot);
+    return slot;
 }
 
 gp_value *tensor_value(Script *script, Tensor *tensor) {
-    return tensor->value ? tensor->value : argument_for(script, tensor->storage);
+    const bool enters = tensor->trace != script->trace;
+    if (enters && tensor->value)
+        tensor->value = lineage_renew(script, tensor->value);
+    gp_value *value = tensor->value ? tensor->value : argument_for(script, tensor->storage);
+    if (enters)
+        lineage_enter(script, tensor, value);
+    tensor->trace = script->trace;
+    return value;
 }
 
 gp_value *trace_number(Script *script, gp_dtype dtype, Scalar number) {
@@ -88,6 +102,13 @@ gp_value *trace_number(Script *script, gp_dtype dtype, Scalar number) {
     gp_value *slot = slot_at(script, &script->numbers[which], SLOT_NUMBER, script->number_count++, &types[which], true);
     session_state(script->session, slot)->number = number;
     return slot;
+}
+
+void trace_write(Script *script, Write write) {
+    for (int i = 0; i < script->lent_writes.count; i++)
+        if (script->lent_writes.items[i].data == write.data)
+            script->lent_writes.items[i] = script->lent_writes.items[--script->lent_writes.count];
+    PUSH(script->arena, script->lent_writes, write);
 }
 
 static void add_target(Script *script, gp_value *value, gp_value *overwrites, void *data) {
@@ -145,12 +166,13 @@ void trace_flush(lua_State *lua) {
         lua_pop(lua, 1);
     }
     lua_pop(lua, 1);
-    for (int i = 0; i < script->logs.count; i++)
-        add_target(script, script->logs.items[i].value, NULL, script->logs.items[i].cell);
+    FOR_EACH (Write write, script->lent_writes)
+        add_target(script, write.value, NULL, write.data);
 
     script_check(lua, outcome_of(run_targets(script)));
     script->trace++;
-    script->pending_count = script->argument_count = script->number_count = script->operations = script->logs.count = 0;
+    script->pending_count = script->argument_count = script->number_count = script->operations = 0;
+    script->lent_writes.count = 0;
 }
 
 void tensor_download(lua_State *lua, int index, void *host) {

@@ -81,6 +81,22 @@ void evaluation_build(Evaluation *e, BatchKind kind, const Values *scalars, int 
         shards_build(e);
 }
 
+Evaluation *evaluation_of_means(const Evaluation *stage, const Values *values) {
+    Evaluation *e = NEW_WITH(stage->arena, Evaluation, stage->arena, stage->solver, NULL, stage->batches, stage->feed);
+    for (int kind = 0; kind < batches_kinds(e->batches); kind++) {
+        Workload *work = e->work = &e->workloads[kind];
+        add_target(e, gp_full(e->solver->graph, &(gp_type){GP_BOOL}, 0)); /* nothing here halts the run */
+        FOR_EACH (gp_value *value, values[kind])
+            add_target(e, value);
+        if (kind == FULL_BATCH)
+            allocate_outputs(e);
+        work->full =
+            launch_require(e->arena, e->solver->session, work->targets.items, work->targets.count, PLAN_REPLAYED);
+    }
+    shards_build(e);
+    return e;
+}
+
 bool workload_run(Evaluation *e, bool with_gradients, void *const *outputs) {
     Workload *work = e->work;
     if (with_gradients)

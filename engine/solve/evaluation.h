@@ -47,6 +47,8 @@ typedef struct {
  * The full batch comes first. */
 void evaluation_build(Evaluation *evaluation, BatchKind kind, const Values *scalars, int logged,
                       const Values *gradients);
+/* Inside graph_try. One that has only "gradients": the shards' means of these values, by the kind of batch. */
+Evaluation *evaluation_of_means(const Evaluation *stage, const Values *values);
 bool evaluation_run(Evaluation *evaluation, bool with_gradients);
 bool workload_run(Evaluation *evaluation, bool with_gradients, void *const *outputs); /* the present one */
 bool evaluation_begin_step(Evaluation *evaluation);

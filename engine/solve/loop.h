@@ -9,19 +9,13 @@
 
 #define UNTIL_HOLDS "its 'until' condition holds"
 
-/* What problem:value computes. */
-typedef struct {
-    Launch *launch;
-    Stored result;
-} Probe;
-
 /* What is lowered for each kind of batch. */
 typedef struct {
     Objective objective;
     Values scalars; /* an optimiser's loss, the logs, and `until` */
     Assignments assignments;
     Launch *assign;
-    Table probes;
+    Table probes, products[PRODUCT_KINDS]; /* by name; see products.h */
 } BatchGraph;
 
 struct Loop {
@@ -45,6 +39,8 @@ struct Loop {
     const Source *source;
     ScriptHost host;
     Script *script;
+    Table block_calls; /* that the script has made; see script_blocks.h */
+    int64_t changes;   /* how often the variables have been written */
     Options options;
     void *preview; /* or NULL */
 

@@ -91,8 +91,10 @@ static void add_option(OptionLowering *l, const ExprItem *item, int variable) {
                               item->value, item->name);
     if (term.kind == TERM_NULL)
         return;
-    if (kind == OPTION_TEXT && term.kind == TERM_TEXT) {
-        value.text = term.text;
+    /* What varies cannot be an option's value, so its name is meant, as for problem:value. */
+    const bool is_name = item->value->kind == EXPR_NAME && term.tensor && (term.tensor->depends & ON_VARIABLE);
+    if (kind == OPTION_TEXT && (term.kind == TERM_TEXT || is_name)) {
+        value.text = is_name ? item->value->text : term.text;
         PUSH(l->arena, l->fixed, value);
         return;
     }

@@ -2,17 +2,15 @@
 
 #include "core/clock.h"
 #include "core/hash.h"
-#include "exec/launch_run.h"
-#include "lower/batching.h"
 #include "lower/calls.h"
-#include "lower/lower.h"
-#include "solve/loop.h"
+#include "solve/products.h"
+#include "solve/script_blocks.h"
 
 #include <math.h>
 
 /* A checkpoint can be made only between steps. So a run that is asked to stop lets its step finish, unless that goes
  * on for much longer than the others did while the script keeps coming round. */
-static Outcome host_carry_on(void *context) {
+Outcome host_carry_on(void *context) {
     enum { MOST_CALLS = 200, GRACE_SECONDS = 5, GRACE_STEPS = 3 };
     Loop *loop = context;
     Solver *solver = loop->solver;
@@ -43,40 +41,6 @@ Outcome host_evaluate(void *context, bool with_gradient, Stored *loss) {
     return outcome_of(ok);
 }
 
-typedef struct {
-    Loop *loop;
-    const char *name;
-} ProbeRequest;
-
-static void build_probe(void *context) {
-    const ProbeRequest *request = context;
-    Loop *loop = request->loop;
-    Solver *solver = loop->solver;
-    batching_choose(solver->lowering, &loop->batches, loop->kind);
-    Term term = lower_name(solver->lowering, request->name);
-    Target target = {gp_settle(term_tensor(solver->graph, &term, gp_printf(solver->graph, "'%s'", request->name)))};
-    loop_refuse_item_in_shards(loop, target.value, request->name);
-    Probe probe = {launch_require(loop->arena, solver->session, &target, 1, PLAN_REPEATED), {target.value->type}};
-    probe.result.data = device_allocate(solver->session->device, loop->arena, type_bytes(&target.value->type));
-    graph_require(solver->graph, session_check_device(solver->session));
-    table_set_text(&loop->batch_graphs[loop->kind].probes, request->name,
-                   arena_copy(loop->arena, &probe, sizeof probe));
-}
-
-static Outcome host_value(void *context, const char *name, Location asked_at, Stored *value) {
-    Loop *loop = context;
-    const Table *probes = &loop->batch_graphs[loop->kind].probes;
-    Outcome outcome = table_get_text(probes, name)
-                          ? BUILT
-                          : lowering_try(loop->solver->lowering, asked_at, build_probe, &(ProbeRequest){loop, name});
-    if (outcome != BUILT)
-        return outcome;
-    Probe *probe = table_get_text(probes, name);
-    *value = probe->result;
-    state_upload_step(loop->solver->state);
-    return outcome_of(launch_run(probe->launch, &probe->result.data));
-}
-
 static bool host_log(void *context, const char *name, const double *number, void **cell) {
     Loop *loop = context;
     if (!name[0] || strchr(name, '/') || text_equal(name, ".") || text_equal(name, "step"))
@@ -93,7 +57,9 @@ static void host_stop(void *context, const char *reason) {
 }
 
 void host_changed(void *context, bool variables) {
-    Evaluation *evaluation = &((Loop *)context)->evaluation;
+    Loop *loop = context;
+    Evaluation *evaluation = &loop->evaluation;
+    loop->changes += variables;
     evaluation->has_gradients = false;
     evaluation->has_loss &= !variables;
     evaluation->guarded |= variables && evaluation->recorded; /* what follows in this step is only a trial */
@@ -113,28 +79,36 @@ static const Source *host_find_module(void *context, const char *name, Location 
     return optimiser_module(loop->solver->lowering, loop->source, loop->stage, name, asked_at);
 }
 
+static const char *const *block_names(Arena *arena, const Recipe *recipe) {
+    const char **names = NEW_ARRAY(arena, const char *, recipe->blocks.count + 1);
+    for (int i = 0; i < recipe->blocks.count; i++)
+        names[i] = recipe->blocks.items[i]->name;
+    return names;
+}
+
 void loop_load_script(void *context) {
     Loop *loop = context;
     Solver *solver = loop->solver;
-    const Recipe *library = solver->lowering->model->library;
-    const char **blocks = NEW_ARRAY(loop->arena, const char *, library->blocks.count + 1);
-    for (int i = 0; i < library->blocks.count; i++)
-        blocks[i] = library->blocks.items[i]->name;
+    const Model *model = solver->lowering->model;
+    loop->block_calls.arena = loop->arena;
     loop->host = (ScriptHost){.context = loop,
                               .evaluate = host_evaluate,
-                              .value = host_value,
+                              .value = loop_value,
+                              .find_product = loop_find_product,
+                              .run_product = loop_run_product,
                               .log = host_log,
                               .stop = host_stop,
                               .changed = host_changed,
                               .wait = host_wait,
                               .carry_on = host_carry_on,
                               .call_block = host_call_block,
-                              .block_names = blocks,
+                              .block_names = block_names(loop->arena, model->library),
+                              .call_own_block = loop_call_own_block,
+                              .own_block_names = block_names(loop->arena, model->recipe),
                               .find_module = host_find_module,
                               .resumable = solver->resumable};
     loop->source = optimiser_source(solver->lowering, loop->stage);
-    uint64_t key =
-        hash_number(hash_text(solver->lowering->model->seed, loop->stage->name), (uint64_t)solver->state->stages_run++);
+    uint64_t key = hash_number(hash_text(model->seed, loop->stage->name), (uint64_t)solver->state->stages_run++);
     if (!(loop->script = script_load(loop->arena, solver->session, loop->source, &loop->host, key)))
         graph_escape(solver->graph, BUILD_FAILED);
 }

@@ -33,14 +33,19 @@ function M.feasible(problem, direction)
   end))
 end
 
+-- Masks of the elements that the gradient does not hold against a bound.
+function M.free(problem)
+  return vectors.map(problem.variables, function(v) return can_move(v.value, -v.grad, v) end)
+end
+
 -- The feasible part of the negative gradient.
 function M.downhill(problem)
   return M.feasible(problem, vectors.map(problem.variables, function(v) return -v.grad end))
 end
 
-local function downhill_square(problem)
+local function downhill_norm(problem)
   local downhill = M.downhill(problem)
-  return vectors.dot(downhill, downhill)
+  return math.sqrt(vectors.total(vectors.dot(downhill, downhill)))
 end
 
 local function slope_along(problem, direction)
@@ -53,7 +58,7 @@ local function move(problem, here, step)
   end
 end
 
-local function go_back(problem, here)
+function M.go_back(problem, here)
   for i, v in ipairs(problem.variables) do
     v.value:set(here.x[i])
     v.grad:set(here.gradient[i])
@@ -77,7 +82,7 @@ local function search(problem, memory, here, options, method)
   local limits = { curvature = method.curvature, trials = options.max_trials, noise = here.noise }
   local found = first and wolfe.search(try, { step = 0.0, loss = here.loss, slope = here.slope }, first, limits)
   if not found then
-    go_back(problem, here)
+    M.go_back(problem, here)
   end
   return found and found ~= last and try(found.step) or found
 end
@@ -91,7 +96,9 @@ local function enter_bounds(problem)
   end
 end
 
-function M.step(problem, state, options, method)
+-- Evaluates the problem where a step begins, and describes that point; or stops the stage, and returns nil.
+-- `measure` gives the norm of the feasible gradient.
+function M.arrive(problem, state, options, measure)
   assert(options.max_trials >= 1, "'max_trials' must be at least 1")
   local loss = problem:evaluate()
   if #problem.variables == 0 then
@@ -99,11 +106,10 @@ function M.step(problem, state, options, method)
   elseif problem.step == 0 then
     enter_bounds(problem)
     loss = problem:evaluate()
-    state.memory = method.begin(problem, options)
   end
-  local here = { x = vectors.values(problem), gradient = vectors.gradients(problem) }
-  here.norm, here.loss = math.sqrt(vectors.total(downhill_square(problem))), loss:item()
-  here.noise = vectors.epsilon(loss) * math.abs(here.loss)
+  local here = { x = vectors.values(problem), gradient = vectors.gradients(problem), epsilon = vectors.epsilon(loss) }
+  here.norm, here.loss = measure(problem), loss:item()
+  here.noise = here.epsilon * math.abs(here.loss)
   if not (here.norm < math.huge) then -- luacheck: ignore 581
     return problem:stop("stalled: the gradient's norm is not finite; rescale the loss, or use float64")
   end
@@ -111,18 +117,33 @@ function M.step(problem, state, options, method)
   if here.norm <= options.tolerance_grad * state.first_norm then
     return problem:stop("converged: the gradient is within 'tolerance_grad'")
   end
+  return here
+end
 
+-- Given the loss that a step reached, or nil if it found no lower one, stops the stage or returns true.
+function M.goes_on(problem, here, loss, options)
+  if not loss then
+    return problem:stop("stalled: no step lowers the loss at this precision; "
+      .. "if that is too soon, scale the variables alike")
+  elseif here.loss - loss <= options.tolerance_change * math.abs(here.loss) then
+    return problem:stop("converged: the change of the loss is within 'tolerance_change'")
+  end
+  return true
+end
+
+function M.step(problem, state, options, method)
+  local here = M.arrive(problem, state, options, downhill_norm)
+  if not here then
+    return
+  end
+  state.memory = state.memory or method.begin(problem, options)
   local found = search(problem, state.memory, here, options, method)
   if not found and method.forget(state.memory) then
     found = search(problem, state.memory, here, options, method)
   end
-  if not found then
-    return problem:stop("stalled: no step lowers the loss at this precision; "
-      .. "if that is too soon, scale the variables alike")
-  elseif here.loss - found.loss <= options.tolerance_change * math.abs(here.loss) then
-    return problem:stop("converged: the change of the loss is within 'tolerance_change'")
+  if M.goes_on(problem, here, found and found.loss, options) then
+    method.learn(problem, state.memory, here, found.step, options)
   end
-  method.learn(problem, state.memory, here, found.step, options)
 end
 
 return M

@@ -34,6 +34,16 @@ function M.add(a, scale, b)
   return M.map(a, function(part, i) return part + scale * b[i] end)
 end
 
+function M.scale(a, scale)
+  return M.map(a, function(part) return scale * part end)
+end
+
+-- The Euclidean norm, as a number. The squares are in float64, where those of float32 cannot overflow.
+function M.norm(a)
+  local wide = M.map(a, function(part) return gp.astype(part, "float64") end)
+  return math.sqrt(M.total(M.dot(wide, wide)))
+end
+
 function M.subtract(a, b)
   return M.map(a, function(part, i) return part - b[i] end)
 end
@@ -61,6 +71,15 @@ end
 function M.clip(x, v)
   x = v.min and gp.maximum(x, v.min) or x
   return v.max and gp.minimum(x, v.max) or x
+end
+
+-- A complex variable's real pairs as complex numbers, and back.
+function M.from_pairs(x)
+  return gp.complex(gp.take(x, 0, { axis = -1 }), gp.take(x, 1, { axis = -1 }))
+end
+
+function M.to_pairs(z)
+  return gp.stack({ gp.real(z), gp.imag(z) }, { axis = -1 })
 end
 
 -- The relative spacing of floating-point numbers in a tensor.

@@ -74,3 +74,15 @@ def test_l1_shrinks_the_modulus_of_a_complex_variable(gp):
         "outputs": {"z": "z"},
     }
     np.testing.assert_allclose(gp.run(recipe).outputs["z"], [2.4 + 3.2j, 0], atol=1e-5)
+
+
+@pytest.mark.parametrize("lr", [1, "[[1], [0.5]]"])
+def test_a_users_proximal_step_sees_complex_numbers(gp, lr):
+    gp.write("shrink.lua", "return function(x, step) return gp.soft_threshold(x, step) end")
+    recipe = {
+        "variables": {"z": {"init": "0j", "shape": [2]}},
+        "graph": {"loss": "sum(abs2(z - [3 + 4j, 2j])) / 2"},
+        "stages": [{"minimize": "loss", "optimizer": "fista", "options": {"prox": "shrink", "lr": lr}, "steps": 60}],
+        "outputs": {"z": "z"},
+    }
+    np.testing.assert_allclose(gp.run(recipe).outputs["z"], [2.4 + 3.2j, 1j], atol=1e-5)
