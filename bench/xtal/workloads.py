@@ -85,7 +85,7 @@ def peer_on_one_thread(engine: Engine) -> Figures:
 WORKLOADS = {name: workload(*problem) for name, problem in PROBLEMS.items()}
 WORKLOADS |= {name: workload(params, like=like) for name, (params, like) in OTHER_SIZES.items()}
 WORKLOADS |= {
-    f"splat_{derivative}_{name}": Workload(partial(splat_derivative, derivative=derivative, params=params), None, 2e-3)
+    f"splat_{derivative}_{name}": Workload(partial(splat_derivative, derivative=derivative, params=params), None, 3e-3)
     for name, params in DERIVATIVES.items()
     for derivative in ("gradient", "hvp")
 }

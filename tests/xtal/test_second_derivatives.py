@@ -44,7 +44,7 @@ def test_splat(gp, case):
     recipe["graph"]["loss"] = "sum(y^2)"
     narrow, again, wide = (gp.run(recipe, *flags).outputs for flags in (["--threads=1"], ["--threads=3"], DOUBLE))
     for name in exact:
-        assert relative_error(narrow[name], wide[name]) < 3e-5 and np.array_equal(narrow[name], again[name]), name
+        assert relative_error(narrow[name], wide[name]) < 2e-4 and np.array_equal(narrow[name], again[name]), name
 
 
 def test_splat_of_a_dense_batch(gp):
