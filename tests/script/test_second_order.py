@@ -183,7 +183,7 @@ def test_ranks_change_no_bit(gp):
 
 def test_gauss_newton_takes_a_step_on_each_batch(gp):
     """The mean's constant differs in the short batch. With no noise, all batches have one minimum."""
-    recipe = ringing(gp, "gauss_newton", "mean(abs2(r))", rows="item", items="arange(40)", batch=25)
+    recipe = ringing(gp, "gauss_newton", "mean(abs2(r))", rows="item", items="arange(40)", batch=25, shuffle=True)
     recipe["inputs"] = gp.save(t=T, seen=WAVE)
     assert relative_error(gp.run(recipe).outputs["x"], [2, 1, 0.8, 5]) < 1e-5
 
