@@ -195,8 +195,11 @@ gp_value *derivative(const Node *primitive, int input, gp_value *cotangent) {
         return of_reduction(primitive, cotangent);
     case NODE_EMBED:
         return graph_view(cotangent, x->type.rank, x->type.shape, primitive->detail);
+    case NODE_NOTICE: /* one that a rule made must outlast the transpose by which a jvp is found */
+        return primitive->backward ? gp_notice(cotangent, inputs[1], (gp_severity)primitive->code, primitive->detail)
+                                   : cotangent;
     default:
-        assert(primitive->kind == NODE_CAST || primitive->kind == NODE_NOTICE || primitive->kind == NODE_IDENTITY);
+        assert(primitive->kind == NODE_CAST || primitive->kind == NODE_IDENTITY);
         return cotangent;
     }
 }

@@ -160,6 +160,7 @@ static void apply_rule(Reverse *r, const Node *node, gp_value **cotangents, cons
     gp_value *through = active_source(r, node->outputs);
     switch (node->kind) {
     case NODE_COLLECT:
+    case NODE_COLLECTED:
         refuse(r, node, through, "collect(...) has no gradient");
     case NODE_TAKE:
         if (node->backward)

@@ -1,9 +1,11 @@
 /* Jacobian products and gradients as recipes and ops ask for them. All are made of reverse passes. */
 #include "autodiff/gradient.h"
 
+#include "autodiff/derivative.h"
 #include "core/type.h"
 #include "ir/elementwise.h"
 #include "ir/leaves.h"
+#include "ir/value_map.h"
 #include "ir/walk.h"
 
 static void require_real_scalar(const gp_value *y) {
@@ -47,12 +49,47 @@ void graph_jvp(gp_value *const *ys, int y_count, gp_value *const *xs, gp_value *
     graph_vjp(transposed, directions, x_count, us, y_count, tangents);
 }
 
+static void follow_floats(void *x, gp_value *value, Arena *arena, Values *next) {
+    const Node *node = value->node;
+    if (value->id <= ((const gp_value *)x)->id || !gp_is_inexact(value->type.dtype) || derivative_is_zero(node))
+        return;
+    for (int i = 0; i < node->input_count; i++)
+        if (node->inputs[i])
+            PUSH(arena, *next, node->inputs[i]);
+    for (const FixedArgument *fixed = node->fixed; fixed; fixed = fixed->next)
+        PUSH(arena, *next, fixed->value);
+}
+
+/* A constant may reach y through an op's setting, which no reverse pass would see. */
+static void refuse_settings_made_from(gp_value *x, gp_value *y) {
+    Graph *graph = gp_owner(x);
+    ValueMap from_x = {.arena = arena_create(graph->scratch)};
+    const Values order = graph_walk(from_x.arena, &y, 1, follow_floats, x);
+    value_map_set(&from_x, x, x);
+    FOR_EACH (gp_value *value, order) {
+        const Node *node = value->node;
+        if (!gp_is_inexact(value->type.dtype) || derivative_is_zero(node))
+            continue;
+        for (int i = 0; i < node->input_count; i++)
+            if (node->inputs[i] && value_map_get(&from_x, node->inputs[i]))
+                value_map_set(&from_x, value, x);
+        for (const FixedArgument *fixed = node->fixed; fixed; fixed = fixed->next)
+            if (value_map_get(&from_x, fixed->value))
+                gp_refuse_guess(graph,
+                                "'%s' of '%s' is made from 'x', but is a constant of that op and has no gradient",
+                                fixed->name, node->op->name);
+    }
+    arena_destroy(from_x.arena);
+}
+
 /* A block's argument stands for what was passed, unless y was made from the argument itself. */
 static gp_value *independent(gp_value *y, gp_value *x) {
     if (!gp_is_inexact(x->type.dtype))
         gp_fail(gp_owner(x), "a gradient is taken with respect to floats, not %s", DTYPE_NAMES[x->type.dtype]);
     while (x->node->kind == NODE_IDENTITY && x->node->code == IDENTITY_ARGUMENT && !graph_leads_to(y, x))
         x = x->node->inputs[0];
+    if (!(x->depends & VARYING))
+        refuse_settings_made_from(x, y);
     return x;
 }
 

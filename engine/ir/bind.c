@@ -295,6 +295,26 @@ Node *call_with_inputs(const gp_call *like, gp_value **inputs) {
     return build_call(&call, like->graph->op_name != NULL);
 }
 
+static void note_fixed(Node *call, const char *name, const Term *term) {
+    for (int i = 0; term->kind == TERM_LIST && i < term->count; i++)
+        note_fixed(call, name, &term->items[i]);
+    bool is_new = term->tensor && term->tensor->named && gp_is_inexact(term->tensor->type.dtype);
+    for (const FixedArgument *fixed = call->fixed; is_new && fixed; fixed = fixed->next)
+        is_new = fixed->value != term->tensor;
+    if (is_new)
+        call->fixed = NEW_WITH(call->graph->arena, FixedArgument, term->tensor, name, call->fixed);
+}
+
+static void note_fixed_arguments(Node *call, const Argument *arguments, int count) {
+    for (int i = 0, next = 0; i < count; i++) {
+        const int place = arguments[i].name ? op_find_parameter(call->op, arguments[i].name, &(int){0}) : next;
+        const gp_parameter *parameter = &call->op->parameters[place];
+        next += !arguments[i].name && parameter->kind != GP_PORT_NUMBERED;
+        if (parameter->kind == GP_REAL || parameter->kind == GP_REALS || parameter->constant)
+            note_fixed(call, parameter->name, &arguments[i].term);
+    }
+}
+
 Node *call_op(Graph *graph, const gp_op *op, const Argument *arguments, int count, gp_value *random_key) {
     const char *caller = graph->op_name;
     if (!caller) {
@@ -303,6 +323,8 @@ Node *call_op(Graph *graph, const gp_op *op, const Argument *arguments, int coun
     }
     gp_call call = call_bind(graph, op, arguments, count, random_key);
     Node *node = call_rewritten(build_call(&call, caller != NULL));
+    if (!caller && !graph->backward)
+        note_fixed_arguments(node, arguments, count);
     graph->op_name = caller;
     graph->knows_variables &= caller != NULL;
     return node;

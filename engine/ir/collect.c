@@ -78,7 +78,11 @@ gp_value *graph_collect(const Batches *batches, gp_value *const *bodies, Joining
         gp_fail(graph, "there are no items, so there is no least or greatest value");
     gp_value *joined = batches_item_count(batches) ? add_node(batches, bodies, joining) : gp_full(graph, &type, 0);
     gp_dtype dtype = bodies[FULL_BATCH]->type.dtype;
-    return gp_is_inexact(dtype) ? gp_cast(joined, dtype) : joined;
+    if (!gp_is_inexact(dtype))
+        return joined;
+    joined = gp_cast(joined, dtype);
+    const NodeKey key = {NODE_COLLECTED, joined->id, .inputs = bodies, .input_count = 1};
+    return graph_primitive(graph, key, &(Result){joined->type, false, joined});
 }
 
 Values collect_body(Arena *arena, const Node *node) {

@@ -235,8 +235,19 @@ gp_value *gp_unary(gp_function function, gp_value *x) {
     return apply(function, &x, 1);
 }
 
+/* A simple power that keeps its gradient by the exponent. */
+static gp_value *with_exponent(gp_value *power, gp_value *base, gp_value *exponent) {
+    const gp_dtype dtype = power->type.dtype;
+    gp_value *inputs[] = {graph_cast(base, dtype, power->weak), graph_cast(exponent, dtype, power->weak)};
+    gp_broadcast_together(inputs, 2);
+    const NodeKey key = {NODE_FUNCTION, GP_POWER, graph_intern_text(gp_owner(base), "simple"), NULL, inputs, 2};
+    return graph_primitive(gp_owner(base), key, &(Result){power->type, power->weak, power});
+}
+
 gp_value *gp_binary(gp_function function, gp_value *a, gp_value *b) {
     gp_value *operands[] = {a, b};
-    gp_value *power = function == GP_POWER ? simple_power(a, b) : NULL;
-    return power ? power : apply(function, operands, 2);
+    const bool has_gradient = b->named && gp_is_inexact(b->type.dtype);
+    const bool may_simplify = function == GP_POWER && !(has_gradient && gp_is_complex(a->type.dtype));
+    gp_value *power = may_simplify ? simple_power(a, b) : NULL;
+    return !power ? apply(function, operands, 2) : has_gradient ? with_exponent(power, a, b) : power;
 }

@@ -248,6 +248,9 @@ static Node *create_node(Graph *graph, NodeKey key, const Result *results, int c
         .outputs = NEW_ARRAY(graph->arena, gp_value, count), .graph = graph, .where = graph->where,
         .label = graph->label, .origin = graph->origin ? graph->origin : graph->op_name, .backward = graph->backward);
     PUSH(graph->arena, graph->nodes, node);
+    bool named = key.kind == NODE_IDENTITY;
+    for (int i = 0; i < key.input_count; i++)
+        named |= key.inputs[i] && key.inputs[i]->named;
     for (int i = 0; i < count; i++) {
         gp_value *value = &node->outputs[i];
         gp_value *same_as = results[i].same_as;
@@ -257,7 +260,8 @@ static Node *create_node(Graph *graph, NodeKey key, const Result *results, int c
                             .same_as = same_as,
                             .actual = same_as ? same_as->actual : value,
                             .id = graph->values.count,
-                            .weak = results[i].weak};
+                            .weak = results[i].weak,
+                            .named = named};
         if (same_as)
             value->depends = same_as->depends;
         else
@@ -295,8 +299,8 @@ const char *node_operation(const Node *node) {
                                         [NODE_COMPLEX] = "complex",  [NODE_TAKE] = "take",
                                         [NODE_VIEW] = "view",        [NODE_RESHAPE] = "reshape",
                                         [NODE_NOTICE] = "notice",    [NODE_COLLECT] = "collect",
-                                        [NODE_IDENTITY] = "same",    [NODE_EMBED] = "embed",
-                                        [NODE_SOLUTION] = "solve"};
+                                        [NODE_IDENTITY] = "same",    [NODE_COLLECTED] = "collect",
+                                        [NODE_EMBED] = "embed",      [NODE_SOLUTION] = "solve"};
     static const char *const reductions[] = {[GP_SUM] = "sum", [GP_MIN] = "min", [GP_MAX] = "max"};
     switch (node->kind) {
     case NODE_FUNCTION:

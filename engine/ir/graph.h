@@ -36,6 +36,7 @@ typedef enum {
     NODE_BACKWARD, /* detail: a Backward */
 
     /* These only give a gradient to the values that they equal. */
+    NODE_COLLECTED,  /* the body as it was written; a collect has only what is really computed */
     NODE_EMBED,      /* detail: the AxisMaps of the view that gives the input back */
     NODE_DERIVATIVE, /* detail: a Backward; see autodiff/second_order.h */
     NODE_SOLUTION    /* detail: a LinearSystem; see linear_solve.h */
@@ -95,6 +96,7 @@ struct gp_value {
     float count_bound; /* if not 0, it is made from a file's narrow integers, and no element is larger; see counts.h */
     uint8_t depends;   /* ON_ flags; 0 for a constant */
     bool weak;         /* like a Python number in NumPy, it takes the dtype of what it meets */
+    bool named;        /* it is, or is made from, a value that a recipe can take a derivative by */
     bool on_host;      /* a small constant made from numbers alone */
     bool stage_local;  /* derived from the variables at the stage's start; freed when the stage ends */
     gp_type type;      /* last, as its shape is long: what walks read then stays together */
@@ -106,6 +108,13 @@ typedef struct {
     int count;
     gp_value **bypassed; /* intermediates, which the replacement gives no gradient */
 } Rewrite;
+
+/* A real constant that a call took as a setting, or as a table. No input leads back to it. */
+typedef struct FixedArgument {
+    gp_value *value;
+    const char *name;
+    const struct FixedArgument *next;
+} FixedArgument;
 
 /* How an op's `backward` is differentiated; see gp_set_tangent. */
 typedef struct {
@@ -122,6 +131,7 @@ struct Node {
     const gp_op *op;
     const Rewrite *rewrite;
     const Rewrite *replaces;         /* of a kernel that a rule put in place of a chain */
+    const FixedArgument *fixed;      /* of those that had names */
     const SecondOrder *second_order; /* NULL if it has none */
     gp_value **inputs; /* NULL for what a node lacks; of those that are computed, only a backward one does */
     gp_value *outputs;

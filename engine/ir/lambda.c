@@ -6,7 +6,7 @@
 #include "ir/walk.h"
 
 gp_value *lambda_placeholder(Graph *graph, const gp_type *type) {
-    return graph_slot(graph, SLOT_ARGUMENT, -1, type, false);
+    return graph_slot(graph, SLOT_ARGUMENT, INT32_MIN, type, false); /* no session binds this one */
 }
 
 static const Node *call_behind(const Node *node) {

@@ -3,6 +3,7 @@
 #include "ir/layout.h"
 
 #include <float.h>
+#include <math.h>
 
 enum { MOST_NODES = 4000000 }; /* that one solve may add to the graph */
 
@@ -116,6 +117,8 @@ static gp_value *iterate(const LinearSystem *system, const Lambda *a, gp_value *
     Iteration it = begin(gp_divide(b, unit), gp_divide(residual, unit), system->tolerance);
     for (int64_t step = 0; step < system->steps; step++)
         take_step(&it, step, lambda_apply(a, it.direction, a->captured.items));
+    /* An optimiser's stage reads the notices only now and then, but meets every NaN. */
+    unit = gp_where(either(it.indefinite, it.asymmetric), gp_number(gp_owner(b), NAN), unit);
     gp_value *change = gp_multiply(unit, it.x);
     return with_notices(start ? gp_add(start, change) : change, &it, system);
 }

@@ -168,19 +168,26 @@ static int converted(Emitter *e, int source, gp_dtype dtype) {
     return e->code.items[source].dtype == dtype ? source : add(e, cast);
 }
 
-/* In the precision and the order of any other reduction. */
-static int emit_over_components(Emitter *e, const Access *access) {
-    const Item *item = access->item;
+/* A reduction's terms at one point, combined in the precision and the order of any other reduction. */
+static int combine(Emitter *e, const Item *item, const int *terms, int64_t count) {
     FusedInstruction reduce = instruction_for(FUSED_REDUCE, item);
     reduce.function = (int32_t)(Reduce){.code = item->node->code}.reduction;
     const gp_dtype wide = fused_accumulator(&reduce);
     int result =
         add(e, (FusedInstruction){FUSED_LITERAL, wide, .a = -1, .b = -1, .c = -1, .literal = fused_identity(&reduce)});
-    for (int64_t component = 0; component < item->inputs[0]->value->type.shape[0]; component++) {
-        const int term = converted(e, emit_component(e, access, component), wide);
+    for (int64_t i = 0; i < count; i++) {
+        const int term = converted(e, terms[i], wide);
         result = add(e, (FusedInstruction){FUSED_FUNCTION, wide, fused_combiner(&reduce), .a = result, term, -1});
     }
     return converted(e, result, reduce.dtype);
+}
+
+static int emit_over_components(Emitter *e, const Access *access) {
+    const int64_t count = access->item->inputs[0]->value->type.shape[0];
+    int terms[MOST_COMPONENTS];
+    for (int64_t component = 0; component < count; component++)
+        terms[component] = emit_component(e, access, component);
+    return combine(e, access->item, terms, count);
 }
 
 static int emit_take(Emitter *e, const Access *access) {
@@ -254,20 +261,31 @@ static int emit(Emitter *e, const Access *access) {
     return result;
 }
 
-/* Emits what an item's stores and reductions need, and with `closing` those themselves. */
-static void emit_item(Emitter *e, Item *item, bool closing) {
-    if (item->role != ITEM_REDUCE && !item->stored)
+/* These emit what an item's reduction or stores need, and with `closing` those themselves. */
+static void emit_reduction(Emitter *e, Item *item, bool closing) {
+    const int64_t count = components_of(e, item->inputs[0]);
+    int terms[MOST_COMPONENTS] = {0};
+    for (int64_t component = 0; component < count; component++) {
+        const Access access = at_own_point(e, item->inputs[0], component, 0);
+        terms[component] = emit(e, &access);
+    }
+    if (!closing)
         return;
-    Item *taken = item->role == ITEM_REDUCE ? item->inputs[0] : item;
+    FusedInstruction instruction = instruction_for(FUSED_REDUCE, item);
+    instruction.a = count > 1 ? combine(e, item, terms, count) : terms[0];
+    instruction.function = (int32_t)(Reduce){.code = item->node->code}.reduction;
+    instruction.argument = buffer_argument(e, item, true);
+    add(e, instruction);
+}
+
+static void emit_stores(Emitter *e, Item *item, bool closing) {
     const int parts = gp_is_complex(item->value->type.dtype) ? 2 : 1;
-    for (int64_t i = 0; i < components_of(e, taken) * parts; i++) {
-        Access access = at_own_point(e, taken, i / parts, i % parts);
-        FusedInstruction instruction =
-            item->role == ITEM_REDUCE ? instruction_for(FUSED_REDUCE, item) : placed(FUSED_STORE, &access);
+    for (int64_t i = 0; item->stored && i < components_of(e, item) * parts; i++) {
+        const Access access = at_own_point(e, item, i / parts, i % parts);
+        FusedInstruction instruction = placed(FUSED_STORE, &access);
         instruction.a = emit(e, &access);
         if (!closing)
             continue;
-        instruction.function = item->role == ITEM_REDUCE ? (int32_t)(Reduce){.code = item->node->code}.reduction : 0;
         instruction.argument = buffer_argument(e, item, true);
         add(e, instruction);
     }
@@ -334,8 +352,8 @@ void planner_emit_fused(Planner *planner, const FusionGroup *group, Step *step) 
     Emitter e = {planner, group, step, arena, .registers = {.arena = arena}, .arguments = {.arena = arena}};
     RESERVE(arena, e.code, group->operations);
     for (int closing = 0; closing < 2; closing++)
-        for (int i = 0; i < group->items.count; i++)
-            emit_item(&e, group->items.items[i], closing);
+        FOR_EACH (Item *item, group->items)
+            (item->role == ITEM_REDUCE ? emit_reduction : emit_stores)(&e, item, closing);
     for (int i = 0; i < group->items.count; i++)
         PUSH(planner->lasting, step->nodes, group->items.items[i]->node);
     Device *device = planner->environment->device;

@@ -87,13 +87,20 @@ static uint32_t reduced_axes(const Item *item, const gp_type *space) {
                                      : 0;
 }
 
+/* Whether a point's components can be combined first. For floats that would change the order of the additions. */
+static bool reduces_by_points(const Item *item, const gp_type *points) {
+    return gp_size(points) == gp_size(space_of(item)) ||
+           (!gp_is_inexact(item->value->type.dtype) && ((Reduce){.code = item->node->code}.axes & 1) &&
+            reduced_axes(item, points));
+}
+
 /* A kernel has one set of reduced axes, and reduces one value at each point. Another reduction goes in a kernel to the
  * side. */
 static bool goes_aside(const Item *item, const Item *leader) {
     if (item->role != ITEM_REDUCE)
         return false;
     const FusionGroup *open = leader->open_group;
-    return (leader->points && gp_size(leader->points) != gp_size(space_of(item))) ||
+    return (leader->points && !reduces_by_points(item, leader->points)) ||
            (open && open->reduced_axes && open->reduced_axes != reduced_axes(item, open->space));
 }
 

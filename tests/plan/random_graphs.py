@@ -19,6 +19,7 @@ rfft(a, axes=[0]); argmax(a, axis=-1); pad(a, 1); pad(a, [2, 0], mode='edge'); r
 OF_FIELDS = """a + b; a * b; a - b * c; a / (1 + abs2(b)); sin(a); where(a > 0, b, c); sum(a, axis=0);
 sum(a * b, axis=0); max(a, axis=0); min(a, axis=0, keepdims=true); a / (1 + norm(a, axis=0));
 a - mean(b, axis=0, keepdims=true); a[None]; a[0]; a[::-1]; sum(a); sum(a, axis=-1, keepdims=true);
+sum(a > 0); max(a > 1, axis=[0, -1]); sum(a > 0, axis=0);
 differences(a, axes=[-1]); differences(a, axes=[-2, -1])"""
 JITTER = 2e-7  # about float32's rounding
 
@@ -84,7 +85,9 @@ class RandomGraph:
         if any(operand.ndim == 0 for operand in operands) and re.search(r"axis=-?\d|fft", expression):
             return False
         ordering = re.search(r"<|>|min|max|clip|sort|relu|erf|gelu|complex\(", expression)
-        return not ("c" in kinds and ordering) and not ("b" in kinds and re.search("floor|ceil", expression))
+        return not ("c" in kinds and ordering) and not (
+            "b" in kinds and re.search("floor|ceil|differences", expression)
+        )
 
     def try_adding(self, expression):
         try:

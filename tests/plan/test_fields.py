@@ -12,6 +12,7 @@ from oracle import (
     assert_same_bits,
     at_precision,
     compute,
+    differences,
     sample,
 )
 from plan.random_graphs import RandomField
@@ -68,3 +69,33 @@ def test_derivatives_of_total_variation_take_two_kernels(gp, value):
     variables = {name: {"init": "normal(size=[8, 9, 10])"} for name in "xy"}
     schedule = gp.on_recipe("graph", {"variables": variables, "outputs": {"d": value}}).stdout
     assert re.findall(r"backward of.* -> (.*)", schedule) == ["float32 [3, 8, 9, 10]", "float32 [8, 9, 10]"]
+
+
+PDHG = {
+    "variables": {"x": {"init": "seen"}, "ahead": {"init": "seen"}, "q": {"init": "0 * differences(seen)"}},
+    "graph": {
+        "q0": "q + 0.28 * differences(ahead)",
+        "q1": "q0 / maximum(norm(q0, axis=0) / 0.3, 1)",
+        "x1": "(x - 0.28 * vjp(differences(x), x, q1) + 0.28 * seen) / 1.28",
+    },
+    "stages": [{"name": "pdhg", "assign": {"x": "x1", "ahead": "2 * x1 - x", "q": "q1"}, "steps": 5}],
+    "outputs": {"x": "x", "q": "q"},
+}
+
+
+@pytest.mark.gpu
+@pytest.mark.parametrize("debug", ["poison", "poison compile"])
+def test_a_step_of_pdhg_is_two_kernels_that_work_in_place(gp, debug):
+    seen = sample(np.random.default_rng(0), (33, 40, 50), "float32")
+    recipe = PDHG | {"inputs": gp.save(seen=seen)}
+    step = gp.on_recipe("graph", recipe).stdout.split("pdhg: update\n")[1].split("outputs")[0]
+    assert re.findall(r"\w+ \[\d[^]]*]", step) == ["float32 [3, 33, 40, 50]", *["float32 [33, 40, 50]"] * 2]
+
+    x, ahead, q = seen, seen, 0
+    for _ in range(5):
+        q = q + 0.28 * differences(ahead.astype(float))
+        q = q / np.maximum(np.linalg.norm(q, axis=0) / 0.3, 1)
+        divergence = sum(np.diff(q[axis], axis=axis, prepend=0) for axis in range(3))
+        x, ahead = (x + 0.28 * divergence + 0.28 * seen) / 1.28, -x
+        ahead = ahead + 2 * x
+    assert_all_match(gp.run(recipe, debug=debug).outputs, {"x": x, "q": q}, "float32")
