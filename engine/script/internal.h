@@ -86,6 +86,7 @@ struct Script {
     VECTOR(Write) lent_writes;
 
     /* See lineage.h. */
+    bool has_own_code;   /* so it may take derivatives, which no shipped script does */
     int64_t first_trace; /* of this step */
     VECTOR(Link) links;  /* in the order of their leaves' traces */
     ValueMap equals;

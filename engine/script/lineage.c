@@ -19,6 +19,8 @@ void lineage_begin_step(Script *script) {
 }
 
 gp_value *lineage_distinct(Script *script, gp_value *value) {
+    if (!script->has_own_code)
+        return value;
     Equals *equals = value_map_get(&script->equals, value);
     if (!equals) {
         equals = NEW(script->arena, Equals);
@@ -35,7 +37,9 @@ gp_value *lineage_distinct(Script *script, gp_value *value) {
     return equals->nodes.items[equals->taken++];
 }
 
-gp_value *lineage_renew(Script *script, const gp_value *constant) {
+gp_value *lineage_renew(Script *script, gp_value *constant) {
+    if (!script->has_own_code)
+        return constant;
     const NodeKey key = {NODE_IDENTITY, IDENTITY_DETACHED, .inputs = &constant->actual, .input_count = 1};
     const Result same = {constant->type, constant->weak, constant->actual};
     return lineage_distinct(script, graph_primitive(script->graph, key, &same));

@@ -11,7 +11,7 @@ void lineage_begin_step(Script *script);
  */
 gp_value *lineage_distinct(Script *script, gp_value *value);
 /* The same for a constant of an earlier trace. It becomes a leaf, as its nodes may now be other tensors'. */
-gp_value *lineage_renew(Script *script, const gp_value *constant);
+gp_value *lineage_renew(Script *script, gp_value *constant);
 void lineage_enter(Script *script, Tensor *tensor, gp_value *leaf); /* the leaf stands for it in this trace */
 void lineage_derive(Script *script, gp_value *leaf, Origin source); /* the engine computed the leaf from that */
 Origin lineage_origin(Script *script, Tensor *tensor);

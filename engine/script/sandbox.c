@@ -121,6 +121,7 @@ static void push_chunk(lua_State *lua, const Source *source) {
     Script *script = script_of(lua);
     const char *name = text_format(script->arena, "@%s", source->name);
     table_set_text(&script->sources, name, source);
+    script->has_own_code |= source->directory != NULL;
     if (luaL_loadbufferx(lua, source->text, (size_t)source->length, name, "t") == LUA_OK)
         return;
     int line = 1;

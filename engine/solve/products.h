@@ -11,6 +11,6 @@
 Outcome loop_value(void *context, const char *name, Location asked_at, Stored *value, const bool **reads);
 Outcome loop_find_product(void *context, ProductKind kind, const char *name, Location asked_at,
                           ScriptProduct **product);
-Outcome loop_run_product(void *context, ScriptProduct *product);
+Outcome loop_run_product(void *context, ScriptProduct *memory);
 
 #endif

@@ -76,6 +76,12 @@ def test_l1_shrinks_the_modulus_of_a_complex_variable(gp):
     np.testing.assert_allclose(gp.run(recipe).outputs["z"], [2.4 + 3.2j, 0], atol=1e-5)
 
 
+def test_a_users_proximal_step_may_take_a_gradient(gp):
+    gp.write("ridge.lua", "return function(x, step) return gp.grad(gp.dot(x, x), x) / (2 + 4 * step) end")
+    best = np.linalg.solve(MATRIX.T @ MATRIX + 2 * np.eye(20), MATRIX.T @ DATA)
+    assert relative_error(solve(gp, 150, prox="ridge").outputs["x"], best) < 1e-6
+
+
 @pytest.mark.parametrize("lr", [1, "[[1], [0.5]]"])
 def test_a_users_proximal_step_sees_complex_numbers(gp, lr):
     gp.write("shrink.lua", "return function(x, step) return gp.soft_threshold(x, step) end")
