@@ -51,6 +51,16 @@ def chain(engine: Engine) -> Figures:
     return figures(result, seconds) | {"of_copy": round(size / seconds / result["profile/copy_bandwidth"][()], 3)}
 
 
+def hessian_product(engine: Engine) -> Figures:
+    result = engine.run("engine/hvp", "--profile")
+    return figures(result, sum(seconds for seconds, _ in kernels(result, "update", "backward"))) | floor(12 * 256**3)
+
+
+def pdhg_step(engine: Engine) -> Figures:
+    """The floor is reading six cubes and writing five."""
+    return whole_step(engine.run("engine/pdhg", "--profile")) | floor(44 * 512**3)
+
+
 def tiny_step(engine: Engine) -> Figures:
     return whole_step(engine.run("engine/tiny", "--profile"))
 
@@ -91,6 +101,8 @@ WORKLOADS = {
     "adam_512": Workload(partial(update, optimiser="adam"), torch_update),
     "user_adam_512": Workload(partial(update, optimiser=BENCH / "engine" / "user_adam.lua")),
     "chain_512": Workload(chain),
+    "hvp_256": Workload(hessian_product),
+    "pdhg_512": Workload(pdhg_step),
     "tiny_step": Workload(tiny_step),
     "lbfgs_step": Workload(lbfgs_step, largest_error=1e-3),
     "start_up": Workload(start_up),

@@ -21,6 +21,15 @@ def tv_product(engine: Engine, kind: str, side: int) -> Figures:
     return figures(result, seconds) | floor(12 * side**3)
 
 
+def project_product(engine: Engine, by: str) -> Figures:
+    """Both include the forward pass."""
+    gradient, product = (
+        sum(s for s, _ in kernels(engine.run("tomo/project_products", "--profile", by=by, hessian=h), "evaluation", ""))
+        for h in ("false", "true")
+    )
+    return {"ms": round(1e3 * product, 4), "gradients": round(product / gradient, 2)}
+
+
 def step(engine: Engine, rows: int, side: int, views: int) -> Figures:
     """The floor is two multiply-adds for each voxel, view and direction, and Adam's bytes."""
     result = engine.run("tomo/tomo", "--profile", rows=rows, side=side, views=views)
@@ -50,6 +59,8 @@ def of_step(rows: int, side: int, views: int, like: str = "") -> Workload:
 
 WORKLOADS = {f"tv_{kind}_512": of_tv(kind, 512, 512, 512) for kind in ("iso", "sq", "l1")} | {
     "tv_hvp_512": Workload(partial(tv_product, kind="iso", side=512)),
+    "project_hvp_256": Workload(partial(project_product, by="volume")),
+    "project_pose_hvp_256": Workload(partial(project_product, by="angles")),
     "tomo_256": of_step(256, 256, 180),
     "tomo_512": of_step(512, 512, 180),
     "stripes_sorting": Workload(partial(correction, task="sorting")),

@@ -1,6 +1,8 @@
 #include "autodiff/derivative.h"
 
+#include "core/type.h"
 #include "ir/layout.h"
+#include "ir/leaves.h"
 
 #include <assert.h>
 #include <math.h>
@@ -36,15 +38,22 @@ static gp_value *divide_or_zero(gp_value *a, gp_value *b) {
     return zero_where(at_zero, gp_divide(a, one_where(at_zero, b)));
 }
 
+static bool is_known_not_zero(const gp_value *x) {
+    x = x->node->kind == NODE_VIEW ? x->node->inputs[0] : x;
+    return gp_size(&x->type) == 1 && literal_data(x) && element_as_real(x->type.dtype, literal_data(x), 0) != 0;
+}
+
 /* The slope of r = a^b. It is 0 by the base where b is 0, and by the exponent where a is. */
 static gp_value *power_slope(gp_value *a, gp_value *b, int input, gp_value *r) {
     if (input == 1) {
         gp_value *at_zero = gp_with_integer(GP_EQUAL, a, 0);
         return gp_multiply(zero_where(at_zero, r), gp_unary(GP_LOG, one_where(at_zero, a)));
     }
-    gp_value *has_pole = gp_unary(GP_NOT, gp_unary(GP_ISFINITE, gp_divide(gp_integer(gp_owner(a), 1), a)));
-    gp_value *base = one_where(gp_binary(GP_AND, gp_with_integer(GP_EQUAL, b, 0), has_pole), a);
-    return gp_multiply(b, gp_binary(GP_POWER, base, gp_with_integer(GP_SUBTRACT, b, 1)));
+    if (!is_known_not_zero(b)) {
+        gp_value *has_pole = gp_unary(GP_NOT, gp_unary(GP_ISFINITE, gp_divide(gp_integer(gp_owner(a), 1), a)));
+        a = one_where(gp_binary(GP_AND, gp_with_integer(GP_EQUAL, b, 0), has_pole), a);
+    }
+    return gp_multiply(b, gp_binary(GP_POWER, a, gp_with_integer(GP_SUBTRACT, b, 1)));
 }
 
 /* g times the derivative of r = function(x). */

@@ -82,11 +82,35 @@ static void refuse_settings_made_from(gp_value *x, gp_value *y) {
     arena_destroy(from_x.arena);
 }
 
+/* As in grad(loss, x[0]): the answer would be 0, since the loss was not made from that slice. */
+static void refuse_side_branch(gp_value *x, gp_value *y) {
+    Graph *graph = gp_owner(x);
+    gp_value *first = graph->values.items[0];
+    Arena *arena = arena_create(graph->scratch);
+    const Values sources = graph_walk(arena, &x, 1, follow_floats, first);
+    graph_walk(arena, &y, 1, follow_floats, first);
+    bool shared = false;
+    FOR_EACH (const gp_value *source, sources)
+        shared |= source->visit == graph->visits && gp_is_inexact(source->type.dtype) &&
+                  (slot_of(source) || source->node->kind == NODE_IDENTITY);
+    arena_destroy(arena);
+    if (shared)
+        gp_refuse_guess(graph,
+                        "'y' is not made from 'x', but from what 'x' is made from; write 'y' in terms of 'x', or "
+                        "take the derivative by the whole that they share");
+}
+
+static bool is_argument(const gp_value *x) {
+    return x->node->kind == NODE_IDENTITY && x->node->code == IDENTITY_ARGUMENT;
+}
+
 /* A block's argument stands for what was passed, unless y was made from the argument itself. */
 static gp_value *independent(gp_value *y, gp_value *x) {
     if (!gp_is_inexact(x->type.dtype))
         gp_fail(gp_owner(x), "a gradient is taken with respect to floats, not %s", DTYPE_NAMES[x->type.dtype]);
-    while (x->node->kind == NODE_IDENTITY && x->node->code == IDENTITY_ARGUMENT && !graph_leads_to(y, x))
+    if (!is_argument(x) && !slot_of(x) && !graph_leads_to(y, x))
+        refuse_side_branch(x, y);
+    while (is_argument(x) && !graph_leads_to(y, x))
         x = x->node->inputs[0];
     if (!(x->depends & VARYING))
         refuse_settings_made_from(x, y);

@@ -117,7 +117,7 @@ static gp_value *iterate(const LinearSystem *system, const Lambda *a, gp_value *
     Iteration it = begin(gp_divide(b, unit), gp_divide(residual, unit), system->tolerance);
     for (int64_t step = 0; step < system->steps; step++)
         take_step(&it, step, lambda_apply(a, it.direction, a->captured.items));
-    /* An optimiser's stage reads the notices only now and then, but meets every NaN. */
+    /* Where no notice is read, as at a line search's trial, the failure must not pass for a solution. */
     unit = gp_where(either(it.indefinite, it.asymmetric), gp_number(gp_owner(b), NAN), unit);
     gp_value *change = gp_multiply(unit, it.x);
     return with_notices(start ? gp_add(start, change) : change, &it, system);

@@ -3,6 +3,7 @@
 #include "exec/launch_run.h"
 #include "ir/leaves.h"
 #include "lower/finite.h"
+#include "solve/requirements.h"
 #include "solve/shards.h"
 
 #include <assert.h>
@@ -65,7 +66,13 @@ void evaluation_build(Evaluation *e, BatchKind kind, const Values *scalars, int 
                           ? scalars->items[i]
                           : gp_cast(scalars->items[i], e->workloads[FULL_BATCH].targets.items[i].value->type.dtype));
     graph->label = "finite check";
-    gp_value *bad = work->loss_is_bad = is_not_finite(scalars->items[0]);
+    gp_value *bad = is_not_finite(scalars->items[0]);
+    const Values requirements = requirements_of(e->solver->session, scalars);
+    FOR_EACH (gp_value *value, requirements) {
+        PUSH(e->arena, work->requirements, value);
+        bad = gp_binary(GP_OR, bad, gp_cast(requirement_failures(value), GP_BOOL));
+    }
+    work->loss_is_bad = bad;
     FOR_EACH (gp_value *value, *gradients)
         bad = gp_binary(GP_OR, bad, is_not_finite(value));
     add_target(e, bad);

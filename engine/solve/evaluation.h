@@ -13,6 +13,7 @@
 typedef struct {
     VECTOR(Target) targets; /* the scalars (loss, logs, until), whether any is not finite, then the gradients */
     gp_value *loss_is_bad;
+    Values requirements; /* of the scalars. One that fails halts the run, as a loss that is not finite does */
     Launch *full;
     Launch *forward; /* without the gradients; made at first use */
 } Workload;

@@ -8,6 +8,7 @@ typedef struct {
     Shard shard;
     Table flags;
     const gp_value *origin;
+    bool reported; /* a requirement has failed, and said so */
 } OriginSearch;
 
 static bool is_bad(OriginSearch *search, const gp_value *value) {
@@ -35,7 +36,10 @@ static void find_origin(void *context) {
         PUSH(scratch, flags, is_not_finite(value));
         table_set_pointer(&search->flags, value, LAST(flags));
     }
-    if (!session_compute(e->solver->session, flags.items, flags.count))
+    FOR_EACH (gp_value *requirement, work->requirements)
+        PUSH(scratch, flags, requirement);
+    search->reported = !session_compute(e->solver->session, flags.items, flags.count);
+    if (search->reported)
         return;
     gp_value *const *suspects = roots.items;
     for (int i = 0, count = roots.count; i < count; i++) {
@@ -58,6 +62,8 @@ bool evaluation_explain(const Evaluation *evaluation, const Stage *stage, int64_
         lowering_begin_stage(solver->lowering);
         if (search.shard.size > 0)
             lowering_try(solver->lowering, stage->where, find_origin, &search);
+        if (search.reported)
+            return false;
     }
     const Node *node = search.origin ? search.origin->node : NULL;
     const char *name = node && node->label ? node->label : "the loss";

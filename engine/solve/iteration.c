@@ -1,8 +1,8 @@
 #include "solve/iteration.h"
 
 #include "exec/launch_run.h"
-#include "ir/walk.h"
 #include "lower/finite.h"
+#include "solve/requirements.h"
 
 /* How a stage has ended. Check i fails with FIRST_CHECK + i. */
 enum { RUNNING, REACHED, FIRST_CHECK };
@@ -59,24 +59,6 @@ static void add_check(Loop *loop, Verdict *verdict, Check check, gp_value *count
     PUSH(loop->arena, loop->iteration->checks, check);
 }
 
-static bool is_computed_by_step(const Loop *loop, const gp_value *value) {
-    return session_is_live(loop->solver->session, value) && value->node->kind != NODE_COLLECT &&
-           !table_get_pointer(&loop->substitutions, value);
-}
-
-static void follow_step(void *loop, gp_value *value, Arena *arena, Values *next) {
-    if (is_computed_by_step(loop, value))
-        follow_actual_inputs(NULL, value, arena, next);
-}
-
-/* A launch keeps only its last run's counts, and the host sees few of those. */
-static void check_notices(Loop *loop, Verdict *verdict, const Values *roots) {
-    const Values reached = graph_walk(loop->solver->graph->scratch, roots->items, roots->count, follow_step, loop);
-    FOR_EACH (gp_value *value, reached)
-        if (value->node->kind == NODE_NOTICE && value->node->code == GP_ERROR && is_computed_by_step(loop, value))
-            add_check(loop, verdict, (Check){.notice = value->node}, value->node->inputs[1]);
-}
-
 static bool is_watched(const Loop *loop, const Variable *variable) {
     FOR_EACH (const Variable *watched, loop->watched)
         if (watched == variable)
@@ -94,7 +76,7 @@ typedef struct {
 static void add_target(StepBuilder *builder, Target target, void *output) {
     Arena *arena = builder->loop->arena;
     PUSH(arena, builder->targets, target);
-    PUSH(arena, builder->roots, target.value->actual);
+    PUSH(arena, builder->roots, target.value);
     PUSH(arena, builder->plan->outputs, output);
 }
 
@@ -105,7 +87,9 @@ static void add_verdict(StepBuilder *builder, const Assignments *assignments, gp
     const State *state = loop->solver->state;
     Verdict verdict = {iteration->ending.slot, iteration->count.slot};
     loop->solver->graph->label = "finite check";
-    check_notices(loop, &verdict, &builder->roots);
+    const Values requirements = requirements_of(loop->solver->session, &builder->roots);
+    FOR_EACH (gp_value *value, requirements)
+        add_check(loop, &verdict, (Check){.notice = value->node}, requirement_failures(value));
     if (until)
         add_finding(&verdict, until, REACHED);
     for (int i = 0; i < assignments->count; i++)

@@ -25,6 +25,13 @@ static Outcome test_until(Loop *loop) {
     return BUILT;
 }
 
+static bool may_fail(const Launch *launch) {
+    FOR_EACH (const Node *notice, launch->plan->notices)
+        if (notice->code == GP_ERROR)
+            return true;
+    return false;
+}
+
 static Outcome update(Loop *loop) {
     Solver *solver = loop->solver;
     Evaluation *evaluation = &loop->evaluation;
@@ -42,7 +49,8 @@ static Outcome update(Loop *loop) {
     if (outcome == BUILT && assign) {
         state_upload_step(solver->state);
         host_changed(loop, true);
-        outcome = outcome_of(launch_run(assign, loop->assigned.items));
+        outcome = outcome_of(launch_run(assign, loop->assigned.items) &&
+                             (!may_fail(assign) || (loop_wait(loop) && launch_report_notices(assign))));
     }
     return outcome == BUILT
                ? script_flush(loop->script, evaluation->has_loss && !evaluation->uses_step ? CLAMP_IF_OUTSIDE : CLAMP)

@@ -142,6 +142,7 @@ def test_the_pose_of_project_takes_the_same_side_of_a_kink_both_ways(gp):
         ("jvp(collect(sort(x)[item], arange(3)), x, 1)", r"collect\(...\) has no gradient"),
         ("jvp(std(x, ddof=x[0]), x, 1)", "'ddof' of 'std' is made from 'x', but is a constant of that op"),
         ("grad(sum(x * grad(sum(eigh(square).eigenvalues^2), square)), square)", "eigh has no second derivative"),
+        ("grad(sum(x^2), x[0])", "'y' is not made from 'x', but from what 'x' is made from"),
         ("jvp(grad(sum(eigh(square).eigenvalues^2), square), square, 1)", "eigh has no second derivative where"),
         ("jvp(grad(sum(pattern), wave), windows, 1)", "gradient of 'multislice' was taken in one kernel"),
     ],

@@ -87,3 +87,21 @@ def test_a_step_that_never_ends_does_on_a_signal(gp):
     assert "searching" in process.stderr.readline()
     process.terminate()
     assert "does not end" in finish(process, 1).stderr
+
+
+ONE_BAD_ITEM = "require(x^2, item != 37, 'a bad frame')"
+
+
+@pytest.mark.gpu
+@pytest.mark.parametrize(
+    "stage",
+    [
+        {"loss": f"sum({ONE_BAD_ITEM})", "batch": 1},
+        {"loss": f"sum({ONE_BAD_ITEM})", "batch": 4, "shards": 4},
+        {"log": {"watched": f"sum({ONE_BAD_ITEM})"}, "batch": 1},
+        {"assign": {"x": f"sqrt({ONE_BAD_ITEM})"}, "batch": 1},
+    ],
+    ids=["loss", "shards", "log", "assign"],
+)
+def test_a_requirement_that_fails_at_one_step_ends_the_run(gp, stage):
+    gp.refuses(descent(lr=0.01, items="arange(400)", **stage), "a bad frame")
