@@ -9,7 +9,7 @@
 Graph *graph_create(Arena *arena, Diagnostics *diagnostics, const gp_catalog *catalog, gp_dtype precision) {
     Graph *graph =
         NEW_WITH(arena, Graph, .arena = arena, .diagnostics = diagnostics, .catalog = catalog, .precision = precision);
-    graph->interned.arena = graph->details.arena = graph->ops.arena = arena;
+    graph->interned.arena = graph->computed.arena = graph->details.arena = graph->ops.arena = arena;
     for (const gp_op *const *const *family = catalog->families; *family; family++)
         for (const gp_op *const *op = *family; *op; op++)
             table_set_text(&graph->ops, (*op)->name, *op);
@@ -164,7 +164,7 @@ const char *graph_intern_text(Graph *graph, const char *text) {
 }
 
 /* `typed` is the result, for nodes whose key does not imply it. */
-static TableEntry *find_entry(Graph *graph, NodeKey key, const Result *typed) {
+static TableEntry *find_entry(Graph *graph, Table *table, NodeKey key, const Result *typed) {
     uint64_t few[64];
     int rank = typed ? typed->type.rank : 0;
     int count = 0;
@@ -179,7 +179,7 @@ static TableEntry *find_entry(Graph *graph, NodeKey key, const Result *typed) {
         words[count++] = (uint64_t)typed->type.shape[axis];
     for (int i = 0; i < key.input_count; i++)
         words[count++] = (uintptr_t)key.inputs[i];
-    return table_entry(&graph->interned, words, (size_t)count * sizeof *words);
+    return table_entry(table, words, (size_t)count * sizeof *words);
 }
 
 bool node_is_simple_arithmetic(const Node *node) {
@@ -236,6 +236,26 @@ static void inherit(gp_value *value) {
     }
 }
 
+static TableEntry *computation_of(Graph *graph, const Node *node) {
+    gp_value **actuals = NEW_ARRAY(graph->scratch, gp_value *, node->input_count);
+    for (int i = 0; i < node->input_count; i++)
+        actuals[i] = node->inputs[i] ? node->inputs[i]->actual : NULL;
+    const NodeKey key = {node->kind, node->code, node->detail, node->op, actuals, node->input_count};
+    return find_entry(graph, &graph->computed, key, &(Result){node->outputs->type, node->outputs->weak});
+}
+
+/* An earlier node that computes the same as the newest, or NULL. Copies would otherwise double the work that follows
+ * them. Graphs without copies never ask, and so have no index to pay for. */
+static const Node *find_twin(Graph *graph) {
+    for (; graph->indexed < graph->nodes.count - 1; graph->indexed++) {
+        Node *node = graph->nodes.items[graph->indexed];
+        TableEntry *entry = node->outputs->actual == node->outputs ? computation_of(graph, node) : NULL;
+        if (entry && !entry->value)
+            entry->value = node;
+    }
+    return computation_of(graph, LAST(graph->nodes))->value;
+}
+
 static Node *create_node(Graph *graph, NodeKey key, const Result *results, int count) {
     for (int i = 0; i < count; i++)
         if (!type_within_limits(&results[i].type))
@@ -249,43 +269,46 @@ static Node *create_node(Graph *graph, NodeKey key, const Result *results, int c
         .label = graph->label, .origin = graph->origin ? graph->origin : graph->op_name, .backward = graph->backward);
     PUSH(graph->arena, graph->nodes, node);
     bool named = key.kind == NODE_IDENTITY;
+    graph->has_copies |= named && key.code >= IDENTITY_ARGUMENT;
     for (int i = 0; i < key.input_count; i++)
         named |= key.inputs[i] && key.inputs[i]->named;
     for (int i = 0; i < count; i++) {
-        gp_value *value = &node->outputs[i];
-        gp_value *same_as = results[i].same_as;
         const gp_type *type = &results[i].type;
-        *value = (gp_value){.type = type_make(type->dtype, type->rank, type->shape),
-                            .node = node,
-                            .same_as = same_as,
-                            .actual = same_as ? same_as->actual : value,
-                            .id = graph->values.count,
-                            .weak = results[i].weak,
-                            .named = named};
-        if (same_as)
-            value->depends = same_as->depends;
+        node->outputs[i] = (gp_value){.type = type_make(type->dtype, type->rank, type->shape),
+                                      .node = node,
+                                      .same_as = results[i].same_as,
+                                      .id = graph->values.count,
+                                      .weak = results[i].weak,
+                                      .named = named};
+        PUSH(graph->arena, graph->values, &node->outputs[i]);
+    }
+    const Node *twin = graph->has_copies && !results->same_as ? find_twin(graph) : NULL;
+    for (gp_value *value = node->outputs; value < node->outputs + count; value++) {
+        const gp_value *equal = value->same_as || !twin ? value->same_as : &twin->outputs[value - node->outputs];
+        value->actual = equal ? equal->actual : value;
+        if (equal)
+            value->depends = equal->depends;
         else
             inherit(value);
-        PUSH(graph->arena, graph->values, value);
     }
     return node;
 }
 
 gp_value *graph_primitive(Graph *graph, NodeKey key, const Result *result) {
     assert(!key.op);
-    TableEntry *entry = find_entry(graph, key, result);
+    TableEntry *entry = find_entry(graph, &graph->interned, key, result);
     if (!entry->value)
         entry->value = create_node(graph, key, result, 1);
     return ((Node *)entry->value)->outputs;
 }
 
 Node *graph_find(Graph *graph, NodeKey key) {
-    return find_entry(graph, key, NULL)->value;
+    return find_entry(graph, &graph->interned, key, NULL)->value;
 }
 
 Node *graph_add(Graph *graph, NodeKey key, const Result *results, int count) {
     assert(key.op);
-    TableEntry *entry = find_entry(graph, key, NULL);
+    TableEntry *entry = find_entry(graph, &graph->interned, key, NULL);
     if (!entry->value)
         entry->value = create_node(graph, key, results, count);
     return entry->value;

@@ -45,7 +45,8 @@ typedef enum {
 typedef enum {
     IDENTITY_NAMED,    /* keeps `grad(y, name)` apart from equal values */
     IDENTITY_DETACHED, /* has no gradient */
-    IDENTITY_ARGUMENT  /* of a block that differentiates */
+    IDENTITY_ARGUMENT, /* of a block that differentiates */
+    IDENTITY_DISTINCT  /* see graph_distinct */
 } IdentityKind;
 
 /* A slot is a placeholder, to which a session gives memory or a number. */
@@ -88,7 +89,7 @@ enum { LARGEST_ON_HOST = 4096 /* elements */, MOST_INLINE_COST = 48 /* operation
 struct gp_value {
     Node *node;
     gp_value *same_as; /* an equal value that an expansion or folding made, or NULL */
-    gp_value *actual;  /* the end of that chain, perhaps this value: what is really computed */
+    gp_value *actual;  /* what is really computed: the end of that chain, this value, or its twin */
     int id;
     int uses;          /* as an input of nodes that are really computed */
     int inline_cost;   /* if not 0, simple arithmetic on broadcasts: cheaper to redo than to load */
@@ -155,6 +156,9 @@ struct gp_graph {
     bool guesses;     /* see gp_refuse_guess */
     bool streams_all; /* for tests: the smallest inputs and outputs too, in tiny loads */
     Table interned, details, ops;
+    Table computed; /* the first `indexed` nodes that are really computed, by their inputs' actual values */
+    int indexed;
+    bool has_copies; /* of values, made only to take derivatives by */
     VECTOR(Node *) nodes;
     Values values;
     int visits;

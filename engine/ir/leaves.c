@@ -74,7 +74,7 @@ gp_value *graph_identity(gp_value *x, IdentityKind kind, const char *name) {
 }
 
 gp_value *graph_distinct(gp_value *x, int newest, int number) {
-    return graph_identity(x, IDENTITY_NAMED, gp_printf(gp_owner(x), "%d after %d", number, newest));
+    return graph_identity(x, IDENTITY_DISTINCT, gp_printf(gp_owner(x), "%d after %d", number, newest));
 }
 
 gp_value *gp_detach(gp_value *x) {

@@ -35,8 +35,8 @@ void repetition_check_draw(Lowering *lowering, const gp_op *op, const Argument *
     }
     gp_refuse_guess(
         lowering->graph,
-        "this call of '%s' is ambiguous, as its 'assign' runs more than once; for new numbers each time give "
-        "it key=step, or a repeat's counter, and for the same numbers name it under 'graph'",
+        "this call of '%s' is ambiguous, as its 'assign' or script runs more than once; for new numbers each time "
+        "give it key=step, or a repeat's counter, and for the same numbers name it under 'graph'",
         op->name);
 }
 

@@ -210,3 +210,10 @@ def test_a_plugins_second_derivative_needs_a_rule(gp, rule, declaration):
         assert gp.run(recipe, *flags).outputs == dict.fromkeys("abc", 18)
     else:
         gp.refuses(recipe, "'my_square' has no derivative of this order", *flags)
+
+
+def test_an_argument_of_its_own_costs_no_second_forward_pass(gp):
+    blocks = {"slope": {"args": ["u"], "result": "grad(sum(cumsum(sin(u))^3), u)"}}
+    recipe = {"variables": {"x": {"init": "normal(size=[9000])"}}, "blocks": blocks}
+    recipe["stages"] = [{"assign": {"x": "slope(x) + cumsum(sin(x))"}, "steps": 2}]
+    assert gp.on_recipe("graph", recipe).stdout.count(": cumsum") == 2  # forward, and back

@@ -80,7 +80,7 @@ def run_recipe(gp, text):
     whole = yaml.safe_load(SURROUNDINGS)
     whole["outputs"] = {name: name for name in [*part.get("graph", []), *part.get("variables", [])]}
     for name, block in part.get("blocks", {}).items():
-        whole["outputs"][name] = f"{name}({', '.join(['2'] * len(block['args']))})"
+        whole["outputs"][name] = f"{name}({', '.join(['2.0'] * len(block['args']))})"
     gp.run(
         whole | {key: whole.get(key, {}) | value if isinstance(value, dict) else value for key, value in part.items()}
     )
@@ -109,7 +109,10 @@ def test_what_a_page_shows_works(gp, shared, page, request):
         environment |= {"HOME": str(gp.folder)}
     for language, text in blocks(page):
         named = re.match(r"# (\w+\.yaml)\n", text)
-        if named:
+        excerpt = re.match(r"# From (\S+)\n", text)
+        if excerpt:
+            assert text[excerpt.end() :] in (ROOT / excerpt[1]).read_text()
+        elif named:
             gp.write(named[1], text)
         elif language == "yaml":
             run_recipe(gp, text)
