@@ -69,8 +69,10 @@ Outcome graph_try(Graph *graph, void (*build)(void *context), void *context) {
 
     graph->escape = outer;
     graph_attribute(graph, &attribution);
-    if (!outer)
+    if (!outer) {
         arena_destroy(graph->scratch);
+        graph->scratch = NULL;
+    }
     return outcome;
 }
 
@@ -249,7 +251,8 @@ static TableEntry *computation_of(Graph *graph, const Node *node) {
 static const Node *find_twin(Graph *graph) {
     for (; graph->indexed < graph->nodes.count - 1; graph->indexed++) {
         Node *node = graph->nodes.items[graph->indexed];
-        TableEntry *entry = node->outputs->actual == node->outputs ? computation_of(graph, node) : NULL;
+        TableEntry *entry =
+            node->input_count > 0 && node->outputs->actual == node->outputs ? computation_of(graph, node) : NULL;
         if (entry && !entry->value)
             entry->value = node;
     }
@@ -282,7 +285,7 @@ static Node *create_node(Graph *graph, NodeKey key, const Result *results, int c
                                       .named = named};
         PUSH(graph->arena, graph->values, &node->outputs[i]);
     }
-    const Node *twin = graph->has_copies && !results->same_as ? find_twin(graph) : NULL;
+    const Node *twin = graph->has_copies && key.input_count > 0 && !results->same_as ? find_twin(graph) : NULL;
     for (gp_value *value = node->outputs; value < node->outputs + count; value++) {
         const gp_value *equal = value->same_as || !twin ? value->same_as : &twin->outputs[value - node->outputs];
         value->actual = equal ? equal->actual : value;

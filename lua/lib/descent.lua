@@ -132,11 +132,11 @@ function M.goes_on(problem, here, loss, options)
 end
 
 function M.step(problem, state, options, method)
+  state.memory = state.memory or method.begin(problem, options) -- before any wait, for `check` to count it
   local here = M.arrive(problem, state, options, downhill_norm)
   if not here then
     return
   end
-  state.memory = state.memory or method.begin(problem, options)
   local found = search(problem, state.memory, here, options, method)
   if not found and method.forget(state.memory) then
     found = search(problem, state.memory, here, options, method)

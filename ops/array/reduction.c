@@ -35,12 +35,31 @@ static void build_mean(gp_call *call) {
                   gp_with_number(GP_DIVIDE, reduce(call, GP_SUM, gp_inexact(gp_port(call, X))), reduced_count(call)));
 }
 
-static void build_std(gp_call *call) {
+static gp_value *deviations_of(const gp_call *call) {
     gp_value *x = gp_inexact(gp_port(call, X));
-    gp_value *mean = gp_with_number(GP_DIVIDE, gp_reduce(GP_SUM, x, axes_of(call), true), reduced_count(call));
-    gp_value *squares = reduce(call, GP_SUM, array_abs2(gp_subtract(x, mean)));
-    double freedom = fmax(reduced_count(call) - gp_real_setting(call, DDOF), 0);
-    gp_set_result(call, 0, safe_root(gp_with_number(GP_DIVIDE, squares, freedom)));
+    return gp_subtract(x, gp_with_number(GP_DIVIDE, gp_reduce(GP_SUM, x, axes_of(call), true), reduced_count(call)));
+}
+
+static double freedom_of(const gp_call *call) {
+    return fmax(reduced_count(call) - gp_real_setting(call, DDOF), 0);
+}
+
+static void build_std(gp_call *call) {
+    gp_value *squares = reduce(call, GP_SUM, array_abs2(deviations_of(call)));
+    gp_set_result(call, 0, safe_root(gp_with_number(GP_DIVIDE, squares, freedom_of(call))));
+}
+
+/* The deviations sum to 0, which spares the pass through the mean that the chain rule would make. */
+static void std_gradient(gp_call *call) {
+    gp_graph *graph = gp_graph_of(call);
+    gp_type kept = *gp_type_of(gp_port(call, X));
+    for (int axis = 0; axis < kept.rank; axis++)
+        kept.shape[axis] = axes_of(call) >> axis & 1 ? 1 : kept.shape[axis];
+    gp_value *at_zero = gp_with_integer(GP_EQUAL, gp_result(call, 0), 0);
+    gp_value *divisor =
+        gp_with_number(GP_MULTIPLY, gp_where(at_zero, gp_integer(graph, 1), gp_result(call, 0)), freedom_of(call));
+    gp_value *factor = gp_where(at_zero, gp_integer(graph, 0), gp_divide(gp_cotangent(call, 0), divisor));
+    gp_set_gradient(call, X, 0, gp_multiply(deviations_of(call), gp_reshape(factor, kept.rank, kept.shape)));
 }
 
 static void build_norm(gp_call *call) {
@@ -82,7 +101,7 @@ const gp_op *const REDUCTION_OPS[] = {
     REDUCTION("max", "The greatest element. Equal ones share the gradient.", build_plain, .parameters = USUAL,
               .variant = GP_MAX),
     REDUCTION("mean", "The mean.", build_mean, .parameters = USUAL),
-    REDUCTION("std", "The standard deviation.", build_std,
+    REDUCTION("std", "The standard deviation.", build_std, .gradient = std_gradient,
               PARAMETERS(X_PORT, SETTING(GP_INTEGERS, "axis", AXES_HELP, .optional = true), KEEPDIMS_SETTING,
                          {"ddof", "subtracted from the count in the divisor", GP_REAL, .preset = "0"})),
     REDUCTION("norm", "The Euclidean norm. Its gradient at 0 is 0.", build_norm,

@@ -1,5 +1,6 @@
 """lbfgs and cg on standard problems (Moré, Garbow and Hillstrom, 1981), beside SciPy."""
 
+import re
 from dataclasses import dataclass
 
 import h5py
@@ -135,3 +136,12 @@ def test_a_start_at_the_minimum_costs_one_evaluation(gp):
     run = gp.run(Problem(ROSENBROCK, [1, 1]).recipe("lbfgs"))
     assert "converged" in run.stderr
     assert evaluations(run) == 1
+
+
+def test_check_counts_the_history_of_lbfgs(gp):
+    def checked_bytes(history):
+        stage = {"minimize": "sum(x^4)", "optimizer": "lbfgs", "options": {"history_size": history}, "steps": 9}
+        said = gp.check({"variables": {"x": {"init": "ones([2^18])"}}, "stages": [stage]}).stdout
+        return int(re.search(r"(\d+) bytes", said)[1])
+
+    assert checked_bytes(10) - checked_bytes(2) >= 2 * 8 * 2**20
