@@ -58,8 +58,8 @@ function method.adapt(memory, ratio)
 end
 
 function M.step(problem, state, options)
-  assert(type(options.residual) == "string" and options.residual ~= "",
-    "gauss_newton needs options: {residual: NAME}, a node that depends on the variables")
+  assert(type(options.residual) == "string" and options.residual:match("^[%w_.]+$"),
+    "gauss_newton needs options: {residual: NAME}, the name of a node that depends on the variables")
   trust.step(problem, state, options, method)
 end
 

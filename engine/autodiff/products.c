@@ -75,15 +75,16 @@ static void refuse_settings_made_from(gp_value *x, gp_value *y) {
                 value_map_set(&from_x, value, x);
         for (const FixedArgument *fixed = node->fixed; fixed; fixed = fixed->next)
             if (value_map_get(&from_x, fixed->value))
-                gp_refuse_guess(graph,
-                                "'%s' of '%s' is made from 'x', but is a constant of that op and has no gradient",
-                                fixed->name, node->op->name);
+                gp_refuse_guess(
+                    graph,
+                    "'%s' of '%s' is made from the second argument, but is a constant of that op, with no gradient",
+                    fixed->name, node->op->name);
     }
     arena_destroy(from_x.arena);
 }
 
-/* As in grad(loss, x[0]): the answer would be 0, since the loss was not made from that slice. */
-static void refuse_side_branch(gp_value *x, gp_value *y) {
+/* Where y is not made from x. If they have a source in common, as in grad(loss, x[0]), 0 cannot be what was meant. */
+static void explain_zero(gp_value *x, gp_value *y) {
     Graph *graph = gp_owner(x);
     gp_value *first = graph->values.items[0];
     Arena *arena = arena_create(graph->scratch);
@@ -95,9 +96,10 @@ static void refuse_side_branch(gp_value *x, gp_value *y) {
                   (slot_of(source) || source->node->kind == NODE_IDENTITY);
     arena_destroy(arena);
     if (shared)
-        gp_refuse_guess(graph,
-                        "'y' is not made from 'x', but from what 'x' is made from; write 'y' in terms of 'x', or "
-                        "take the derivative by the whole that they share");
+        gp_refuse_guess(graph, "the first argument is not made from the second, but from what that is made from; write "
+                               "it in terms of the second, or take the derivative by the whole that they share");
+    else
+        gp_warn(graph, "the first argument is not made from the second, so this derivative is 0");
 }
 
 static bool is_argument(const gp_value *x) {
@@ -108,8 +110,8 @@ static bool is_argument(const gp_value *x) {
 static gp_value *independent(gp_value *y, gp_value *x) {
     if (!gp_is_inexact(x->type.dtype))
         gp_fail(gp_owner(x), "a gradient is taken with respect to floats, not %s", DTYPE_NAMES[x->type.dtype]);
-    if (!is_argument(x) && !slot_of(x) && !graph_leads_to(y, x))
-        refuse_side_branch(x, y);
+    if (!gp_owner(x)->in_script && !is_argument(x) && !graph_leads_to(y, x))
+        explain_zero(x, y);
     while (is_argument(x) && !graph_leads_to(y, x))
         x = x->node->inputs[0];
     if (!(x->depends & VARYING))

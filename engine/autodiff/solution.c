@@ -6,7 +6,8 @@
 
 void solution_gradients(const Node *node, gp_value *cotangent, const bool *active, gp_value **gradients) {
     Graph *graph = node->graph;
-    const LinearSystem *system = node->detail;
+    LinearSystem *system = arena_copy(graph->scratch, node->detail, sizeof *system);
+    system->is_adjoint = true;
     const Lambda a = lambda_of(system->placeholder, system->result);
     gp_value *adjoint = gradients[SOLUTION_RIGHT_SIDE] = graph_linear_solve(system, cotangent, NULL);
     gp_value **captured = NEW_ARRAY(graph->scratch, gp_value *, a.captured.count);

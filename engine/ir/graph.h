@@ -169,6 +169,7 @@ struct gp_graph {
     const char *label, *op_name;
     const char *origin; /* in a reverse pass */
     bool backward;
+    bool in_script;       /* which knows better why a y is not made from its x */
     bool knows_variables; /* the op that is being built has read variables, so its literals are stage_local */
 
     jmp_buf *escape;

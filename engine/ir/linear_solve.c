@@ -9,17 +9,21 @@ enum { MOST_NODES = 4000000 }; /* that one solve may add to the graph */
 
 /* Below this share of |b|^2 the residual may be only rounding, which says nothing about A. */
 static const double SIGNIFICANT = 1e-6;
+static const double ROUNDING = 50; /* epsilons of |b|: as much as a block's own arithmetic may leave */
+/* With a tolerance of 0, the share of |b| that a gradient's residual may keep without a warning. */
+static const double ROUGH = 0.01;
 /* The most by which <p, A q> and <q, A p> may differ, as a share of what they can be. */
 static const double ASYMMETRY = 0.01;
 
 /* The scalars are float64. */
 typedef struct {
     gp_value *x, *residual, *direction;
-    gp_value *misfit;               /* |residual|^2 */
-    gp_value *enough, *significant; /* misfits */
-    gp_value *indefinite;           /* A has been found not to be positive */
-    gp_value *asymmetric;           /* or not to be linear and symmetric */
-    gp_value *first, *first_image;  /* the first direction, and A of it */
+    gp_value *misfit;                          /* |residual|^2 */
+    gp_value *enough, *significant, *rounding; /* misfits */
+    gp_value *at_rounding;                     /* below `rounding`, a step has failed to lower the misfit */
+    gp_value *indefinite;                      /* A has been found not to be positive */
+    gp_value *asymmetric;                      /* or not to be linear and symmetric */
+    gp_value *first, *first_image;             /* the first direction, and A of it */
 } Iteration;
 
 static gp_value *dot(gp_value *a, gp_value *b) {
@@ -56,6 +60,10 @@ static gp_value *is_asymmetric(const Iteration *it, gp_value *image, gp_value *c
     return gp_binary(GP_LESS, gp_with_number(GP_MULTIPLY, scale, ASYMMETRY), gp_unary(GP_ABS, skew));
 }
 
+static gp_value *is_done(const Iteration *it) {
+    return either(gp_binary(GP_LESS_EQUAL, it->misfit, it->enough), it->at_rounding);
+}
+
 /* Once the residual is small enough, the steps are of length 0. The tests are so written that NaN goes on. */
 static void take_step(Iteration *it, int64_t step, gp_value *image) {
     gp_value *zero = gp_integer(gp_owner(image), 0);
@@ -70,42 +78,47 @@ static void take_step(Iteration *it, int64_t step, gp_value *image) {
     }
     it->indefinite = either(it->indefinite, both(telling, flat));
     gp_value *failed = either(is_broken(it->x), either(it->indefinite, it->asymmetric));
-    gp_value *rests = either(either(gp_binary(GP_LESS_EQUAL, it->misfit, it->enough), flat), failed);
+    gp_value *rests = either(either(is_done(it), flat), failed);
 
     gp_value *length = gp_where(rests, zero, gp_divide(it->misfit, curvature));
-    it->x = plus_multiple(it->x, length, it->direction);
     it->residual = plus_multiple(it->residual, gp_unary(GP_NEGATIVE, length), image);
     gp_value *misfit = dot(it->residual, it->residual);
+    /* Where A is singular, rounding leaves a residual that it cannot reach, and chasing that diverges. */
+    gp_value *worse = either(flat, gp_binary(GP_LESS, it->misfit, misfit));
+    it->at_rounding = either(it->at_rounding, both(gp_binary(GP_LESS, it->misfit, it->rounding), worse));
+    it->x = plus_multiple(it->x, gp_where(it->at_rounding, zero, length), it->direction);
     it->direction = plus_multiple(it->residual, gp_where(rests, zero, gp_divide(misfit, it->misfit)), it->direction);
     it->misfit = misfit;
 }
 
 static Iteration begin(gp_value *b, gp_value *residual, double tolerance) {
     Graph *graph = gp_owner(b);
-    const double finest = (gp_real_dtype(b->type.dtype) == GP_FLOAT32 ? FLT_EPSILON : DBL_EPSILON) / 100;
+    const double epsilon = gp_real_dtype(b->type.dtype) == GP_FLOAT32 ? FLT_EPSILON : DBL_EPSILON;
     Iteration it = {gp_full(graph, &b->type, 0), residual, residual, dot(residual, residual)};
     gp_value *size = gp_binary(GP_MAXIMUM, dot(b, b), it.misfit);
     it.enough = gp_add(gp_with_number(GP_MULTIPLY, dot(b, b), tolerance * tolerance),
-                       gp_with_number(GP_MULTIPLY, size, finest * finest));
+                       gp_with_number(GP_MULTIPLY, size, epsilon * epsilon));
+    it.rounding = gp_with_number(GP_MULTIPLY, size, pow(ROUNDING * epsilon, 2));
     it.significant = gp_binary(GP_MAXIMUM, gp_with_number(GP_MULTIPLY, size, SIGNIFICANT), it.enough);
-    it.indefinite = it.asymmetric = gp_full(graph, &(gp_type){GP_BOOL}, 0);
+    it.indefinite = it.asymmetric = it.at_rounding = gp_full(graph, &(gp_type){GP_BOOL}, 0);
     return it;
 }
 
-static gp_value *with_notices(gp_value *x, const Iteration *it, const LinearSystem *system) {
+static gp_value *with_notices(gp_value *x, gp_value *b, const Iteration *it, const LinearSystem *system) {
     x = gp_notice(x, it->asymmetric, GP_ERROR,
                   "solve: the block is not linear and symmetric; for A(x) = b with another linear A, solve "
                   "vjp(A(x), x, A(x)) = vjp(A(x), x, b)");
     x = gp_notice(x, both(it->indefinite, gp_unary(GP_NOT, it->asymmetric)), GP_ERROR,
                   "solve: the block is not positive; add a multiple of its argument that makes it so");
-    if (system->tolerance == 0)
+    if (system->tolerance == 0 && !system->is_adjoint)
         return x;
-    gp_value *sound = gp_unary(GP_NOT, either(it->indefinite, it->asymmetric));
-    return gp_notice(x, both(sound, gp_binary(GP_LESS, it->enough, it->misfit)), GP_WARNING,
-                     gp_printf(gp_owner(x),
-                               "solve: %d steps did not reach the tolerance; raise 'steps', or give tolerance=0 to "
-                               "mean just so many",
-                               (int)system->steps));
+    gp_value *settled = either(either(it->indefinite, it->asymmetric), it->at_rounding);
+    gp_value *allowed = system->tolerance > 0 ? it->enough : gp_with_number(GP_MULTIPLY, dot(b, b), ROUGH * ROUGH);
+    const char *why = system->is_adjoint ? "were too few for a derivative, which starts from 0; raise 'steps'"
+                                         : "did not reach the tolerance; raise 'steps', or give tolerance=0 to mean "
+                                           "just so many";
+    return gp_notice(x, both(gp_unary(GP_NOT, settled), gp_binary(GP_LESS, allowed, it->misfit)), GP_WARNING,
+                     gp_printf(gp_owner(x), "solve: %d steps %s", (int)system->steps, why));
 }
 
 /* It solves for the change from the start, in units in which no square overflows or underflows. */
@@ -118,9 +131,9 @@ static gp_value *iterate(const LinearSystem *system, const Lambda *a, gp_value *
     for (int64_t step = 0; step < system->steps; step++)
         take_step(&it, step, lambda_apply(a, it.direction, a->captured.items));
     /* Where no notice is read, as at a line search's trial, the failure must not pass for a solution. */
-    unit = gp_where(either(it.indefinite, it.asymmetric), gp_number(gp_owner(b), NAN), unit);
-    gp_value *change = gp_multiply(unit, it.x);
-    return with_notices(start ? gp_add(start, change) : change, &it, system);
+    gp_value *factor = gp_where(either(it.indefinite, it.asymmetric), gp_number(gp_owner(b), NAN), unit);
+    gp_value *change = gp_multiply(factor, it.x);
+    return with_notices(start ? gp_add(start, change) : change, gp_divide(b, unit), &it, system);
 }
 
 gp_value *graph_linear_solve(const LinearSystem *system, gp_value *b, gp_value *start) {

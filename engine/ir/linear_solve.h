@@ -10,7 +10,8 @@
 typedef struct {
     gp_value *placeholder, *result; /* of A */
     int64_t steps;
-    double tolerance; /* of the residual's norm, as a share of b's */
+    int64_t is_adjoint; /* it finds a derivative of another solution */
+    double tolerance;   /* of the residual's norm, as a share of b's */
 } LinearSystem;
 
 /* The node's inputs. What A captures follows them. */

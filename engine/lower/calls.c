@@ -4,6 +4,7 @@
 #include "ir/index.h"
 #include "ir/leaves.h"
 #include "lower/forms.h"
+#include "lower/lists.h"
 #include "lower/lower.h"
 #include "lower/names.h"
 #include "lower/records.h"
@@ -65,8 +66,14 @@ uint64_t hash_term(uint64_t hash, const Term *term) {
     return hash_number(hash_text(hash, term->text ? term->text : ""), term->tensor ? term->tensor->id + 1U : 0);
 }
 
+static gp_value *own_node(gp_value *x, uint64_t *name) {
+    return graph_identity(x, IDENTITY_ARGUMENT, gp_printf(gp_owner(x), "%" PRIx64, (*name)++));
+}
+
 /* Each tensor takes the next `name`. */
 static Term own_nodes(Lowering *lowering, Term term, uint64_t *name) {
+    if (list_may_be_differentiated(lowering, &term))
+        return list_cut_from(lowering->terms, &term, own_node(term_tensor(lowering->graph, &term, "a list"), name));
     const bool is_first_field = term.kind == TERM_RECORD && term.count > 0 && term.tensor == term.items[0].tensor;
     term.items = arena_copy(lowering->terms, term.items, (size_t)term.count * sizeof(Term));
     for (int i = 0; i < term.count; i++)
@@ -74,7 +81,7 @@ static Term own_nodes(Lowering *lowering, Term term, uint64_t *name) {
     if (is_first_field)
         term.tensor = term.items[0].tensor;
     else if (term.tensor)
-        term.tensor = graph_identity(term.tensor, IDENTITY_ARGUMENT, gp_printf(lowering->graph, "%" PRIx64, (*name)++));
+        term.tensor = own_node(term.tensor, name);
     return term;
 }
 

@@ -45,8 +45,9 @@ typedef struct {
     gp_value *item;         /* NULL outside a batch */
     int64_t item_uses;      /* a count, by which a definition can tell that it has used `item` */
 
-    bool incomplete;     /* a dry pass met something that it would not compute */
-    const char **shapes; /* of the root's definitions, as first found; NULL unless they will be shown */
+    const char *keyless_draw; /* the op of one in the node that is being lowered for such an assign */
+    bool incomplete;          /* a dry pass met something that it would not compute */
+    const char **shapes;      /* of the root's definitions, as first found; NULL unless they will be shown */
 } Lowering;
 
 Lowering *lowering_create(Arena *arena, Model *model, Session *session, const SweepPoint *point);

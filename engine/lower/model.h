@@ -21,6 +21,7 @@ typedef struct {
 
     /* What checking and lowering have found. */
     bool uses_at_start;     /* so a stage must keep a copy of its variables */
+    bool differentiates;    /* it calls grad, vjp or jvp */
     Table bare_words;       /* that settings were given as text, and that might have been meant as names */
     Table differentiating;  /* by block: what uses_derivative has found */
     Table used_environment; /* the definitions of the params that took their values from environment variables */

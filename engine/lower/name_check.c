@@ -3,6 +3,7 @@
 #include "ir/bind.h"
 #include "lower/names.h"
 #include "lower/near_misses.h"
+#include "lower/uses.h"
 #include "recipe/keys.h"
 
 typedef struct {
@@ -24,6 +25,7 @@ static void check_own(void *context) {
         name_resolve(check->model, check->scope, expr->text);
     if (expr->kind == EXPR_CALL)
         check->callee = name_callee_of(check->model, check->scope, expr);
+    check->model->differentiates |= uses_is_derivative(expr);
     check->model->uses_at_start |= expr->kind == EXPR_CALL && text_equal(expr->text, "at_start");
 }
 

@@ -24,7 +24,7 @@ static bool is_within_named_node(const Lowering *lowering) {
 }
 
 void repetition_check_draw(Lowering *lowering, const gp_op *op, const Argument *arguments, int count) {
-    if (!lowering->assigns_again || is_within_named_node(lowering))
+    if (!lowering->assigns_again)
         return;
     for (int i = 0; i < count; i++) {
         const char *port = arguments[i].name            ? arguments[i].name
@@ -33,11 +33,24 @@ void repetition_check_draw(Lowering *lowering, const gp_op *op, const Argument *
         if (text_equal(port, "key") && arguments[i].term.kind != TERM_NULL)
             return;
     }
+    if (is_within_named_node(lowering)) {
+        lowering->keyless_draw = op->name;
+        return;
+    }
     gp_refuse_guess(
         lowering->graph,
         "this call of '%s' is ambiguous, as its 'assign' or script runs more than once; for new numbers each time "
         "give it key=step, or a repeat's counter, and for the same numbers name it under 'graph'",
         op->name);
+}
+
+void repetition_check_node(Lowering *lowering, const Term *term, const char *name) {
+    if (lowering->keyless_draw && term->tensor && (term->tensor->depends & VARYING))
+        gp_warn(lowering->graph,
+                "'%s' changes at each step, but its '%s' draws the same numbers each time; for new ones give it "
+                "key=step, and for the same ones give the draw a node of its own",
+                name, lowering->keyless_draw);
+    lowering->keyless_draw = NULL;
 }
 
 void repetition_refuse_step(Lowering *lowering, const gp_value *value, const char *what) {

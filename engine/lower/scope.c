@@ -3,8 +3,10 @@
 #include "core/hash.h"
 #include "ir/leaves.h"
 #include "lower/inputs.h"
+#include "lower/lists.h"
 #include "lower/lower.h"
 #include "lower/names.h"
+#include "lower/repetition.h"
 #include "lower/variables.h"
 
 #include <assert.h>
@@ -92,6 +94,10 @@ static bool add_definition_needs(Worklist *worklist, Need need) {
 }
 
 static Term term_named(Lowering *lowering, Term term, const char *label) {
+    if (list_may_be_differentiated(lowering, &term)) {
+        gp_value *whole = term_tensor(lowering->graph, &term, label);
+        return list_cut_from(lowering->terms, &term, graph_identity(whole, IDENTITY_NAMED, label));
+    }
     if (term.tensor)
         term.tensor = graph_identity(term.tensor, IDENTITY_NAMED, label);
     if (term.kind == TERM_LIST || term.kind == TERM_SLICE || term.count == 0)
@@ -152,7 +158,9 @@ static void build_definition(void *context) {
     case DEFINES_NODE:
     case DEFINES_ARGUMENT:
         graph_require(lowering->graph, definition->value);
+        lowering->keyless_draw = NULL;
         *term = term_named(lowering, evaluate(&frame, definition->value), frame.label);
+        repetition_check_node(lowering, term, frame.label);
     }
 }
 

@@ -35,8 +35,11 @@ static void add_block(UseSearch *search, const Block *block) {
             PUSH(search->arena, search->pending, (Mention){definition->value, block});
 }
 
+bool uses_is_derivative(const Expr *expr) {
+    return expr->kind == EXPR_CALL && text_find((const char *const[]){"grad", "vjp", "jvp", NULL}, expr->text) >= 0;
+}
+
 static void follow_mentions(const Recipe *recipe, UseSearch *search) {
-    static const char *const derivatives[] = {"grad", "vjp", "jvp", NULL};
     Scope root = {&recipe->names};
     while (search->pending.count > 0) {
         const Mention at = search->pending.items[--search->pending.count];
@@ -44,7 +47,7 @@ static void follow_mentions(const Recipe *recipe, UseSearch *search) {
             PUSH(search->arena, search->pending, (Mention){expr_item(at.expr, i), at.within});
         if (!at.expr || (at.expr->kind != EXPR_NAME && at.expr->kind != EXPR_CALL))
             continue;
-        search->differentiates |= at.expr->kind == EXPR_CALL && text_find(derivatives, at.expr->text) >= 0;
+        search->differentiates |= uses_is_derivative(at.expr);
         const Block *block = table_get_text(&recipe->blocks_by_name, at.expr->text); /* fold names one too */
         if (block && is_new(search, block))
             add_block(search, block);

@@ -446,6 +446,8 @@ static int refuse_comparison(lua_State *lua) {
 }
 
 static int refuse_index(lua_State *lua) {
+    if (gp_repeats_guesses(script_of(lua)->graph)) /* the stored run got nil */
+        return 0;
     if (lua_type(lua, 2) == LUA_TSTRING)
         return luaL_error(lua, "a tensor has no '%s'; its methods are set, clone, item and dtype",
                           lua_tostring(lua, 2));

@@ -154,12 +154,14 @@ static void check_derivative(Script *script, const Node *call) {
     while (!graph_leads_to(y, x) && x->node->kind == NODE_IDENTITY && x->node->code == IDENTITY_ARGUMENT)
         x = x->node->inputs[0];
     if (is_cut(script, y, x))
-        gp_fail(graph,
-                "%s: y depends on x through a tensor that is already computed, and no longer knows how. Write all of y "
-                "after the last item() or call of the problem, or use problem:vjp, problem:jvp or problem:hvp",
-                call->op->name);
+        gp_refuse_guess(
+            graph,
+            "%s: y depends on x through a tensor that is already computed, and no longer knows how. Write all of y "
+            "after the last item() or call of the problem, or use problem:vjp, problem:jvp or problem:hvp",
+            call->op->name);
     if (!graph_leads_to(y, x))
-        gp_fail(graph, "%s: y does not lead back to x; compute it in this step, from x as that is now", call->op->name);
+        gp_refuse_guess(graph, "%s: y does not lead back to x; compute it in this step, from x as that is now",
+                        call->op->name);
 }
 
 bool lineage_is_derivative(const gp_op *op) {

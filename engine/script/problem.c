@@ -8,6 +8,8 @@
 
 /* `usage` shows the call, which has `count` arguments after the problem itself. */
 static void refuse_more_arguments(lua_State *lua, int count, const char *usage) {
+    if (gp_repeats_guesses(script_of(lua)->graph))
+        return;
     if (lua_gettop(lua) > 1 + count || (lua_gettop(lua) > 0 && !lua_istable(lua, 1)))
         luaL_error(lua, "the call is problem:%s, with no other argument", usage);
 }

@@ -72,7 +72,9 @@ void script_build(lua_State *lua, void (*build)(void *), void *context) {
     Graph *graph = script_of(lua)->graph;
     const Location where = graph->where;
     graph->where = script_location(lua);
+    graph->in_script = true;
     Outcome outcome = graph_try(graph, build, context);
+    graph->in_script = false;
     graph->where = where;
     script_check(lua, outcome);
 }

@@ -7,7 +7,7 @@
 #include <float.h>
 #include <math.h>
 
-enum { DIRECTIONS = 4 };
+enum { DIRECTIONS = 4, MOST_APART = 64 };
 
 static const double RELATIVE_STEPS[] = {1e-5, 1e-7, 1e-3, 1e-9};
 
@@ -22,14 +22,15 @@ typedef struct {
 typedef struct {
     const Variable *variable;
     int64_t count;
-    double *start, *gradient, *direction;
+    double *start, *units;
+    double *gradient, *direction; /* in those units */
     double *trial;
 } VariableProbe;
 
 static double loss_at(const GradientCheck *check, const VariableProbe *probe, double distance) {
     Device *device = check->session->device;
     for (int64_t i = 0; i < probe->count; i++)
-        probe->trial[i] = probe->start[i] + distance * probe->direction[i];
+        probe->trial[i] = probe->start[i] + distance * probe->direction[i] * probe->units[i];
     device_upload(device, probe->variable->data, probe->trial, probe->count * (int64_t)sizeof(double));
     double loss = NAN;
     graph_require(check->session->graph,
@@ -50,18 +51,16 @@ static double root_mean_square(const double *values, int64_t count) {
 static double error_along(const GradientCheck *check, const VariableProbe *probe) {
     double slope = 0;
     double least = INFINITY;
-    double size = root_mean_square(probe->start, probe->count);
     for (int64_t i = 0; i < probe->count; i++)
         slope += probe->gradient[i] * probe->direction[i];
     double typical = root_mean_square(probe->gradient, probe->count) * sqrt((double)probe->count);
     for (int i = 0; i < COUNT_OF(RELATIVE_STEPS) && !(least <= GRADIENT_TOLERANCE / 100); i++) {
-        double step = RELATIVE_STEPS[i] * (size > 0 ? size : 1);
+        double step = RELATIVE_STEPS[i];
         double ahead = loss_at(check, probe, step);
         double behind = loss_at(check, probe, -step);
         double measured = (ahead - behind) / (2 * step);
         double scale = fmax(fmax(fabs(measured), fabs(slope)), typical);
-        double rounding =
-            8 * DBL_EPSILON * fmax(fabs(ahead), fabs(behind)) / (RELATIVE_STEPS[0] * (size > 0 ? size : 1));
+        double rounding = 8 * DBL_EPSILON * fmax(fabs(ahead), fabs(behind)) / RELATIVE_STEPS[0];
         double error = measured == slope ? 0 : fabs(measured - slope) / fmax(scale, rounding / GRADIENT_TOLERANCE);
         least = MIN(error, least);
     }
@@ -79,8 +78,20 @@ double random_weight(int stream, int64_t place) {
     return random + copysign(0.5, random);
 }
 
+/* A field has one unit. The elements of a short vector may each have their own, as a height and a rate do. */
+static void choose_units(Arena *arena, VariableProbe *probe) {
+    const double size = root_mean_square(probe->start, probe->count);
+    probe->units = NEW_ARRAY(arena, double, probe->count);
+    for (int64_t i = 0; i < probe->count; i++) {
+        const bool is_apart = probe->count <= MOST_APART && probe->start[i] != 0 && fabs(probe->start[i]) < size / 1000;
+        probe->units[i] = is_apart ? 100 * fabs(probe->start[i]) : size > 0 ? size : 1;
+        probe->gradient[i] *= probe->units[i];
+    }
+}
+
 static double worst_error(const GradientCheck *check, VariableProbe *probe) {
     double worst = 0;
+    choose_units(check->arena, probe);
     double steepness = root_mean_square(probe->gradient, probe->count);
     probe->direction = NEW_ARRAY(check->arena, double, probe->count);
     probe->trial = NEW_ARRAY(check->arena, double, probe->count);
@@ -102,9 +113,9 @@ const double *finite_difference_errors(Lowering *lowering, Arena *arena, const O
     graph_require(lowering->graph, session_compute(session, objective->gradients.items, count));
     for (int i = 0; i < count; i++) {
         Variable *variable = objective->variables.items[i];
-        probes[i] =
-            (VariableProbe){variable, type_bytes(&variable->slot->type) / (int64_t)sizeof(double),
-                            host_copy(&check, variable->slot), host_copy(&check, objective->gradients.items[i])};
+        probes[i] = (VariableProbe){variable, type_bytes(&variable->slot->type) / (int64_t)sizeof(double),
+                                    host_copy(&check, variable->slot),
+                                    .gradient = host_copy(&check, objective->gradients.items[i])};
     }
     for (int i = 0; i < count; i++)
         variable_make_live(lowering, arena, objective->variables.items[i]);

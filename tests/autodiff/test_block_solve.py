@@ -119,3 +119,18 @@ def test_the_memory_of_its_gradient_does_not_grow_with_the_steps(gp):
         return max(float(size) for size in re.findall(r"temporary memory: ([\d.]+) MiB", schedule))
 
     assert temporary_memory(100) < 1.1 * temporary_memory(5)
+
+
+@pytest.mark.parametrize("precision", ["float32", "float64"])
+def test_spare_steps_do_no_harm_where_the_block_is_singular(gp, precision):
+    blocks = {"kept": {"args": ["u"], "result": "ifft(mask * fft(u))"}}
+    graph = {"mask": "uniform(size=[32, 32]) < 0.4", "b": "kept(expi(normal(size=[32, 32])))"}
+    outputs = {f"after{n}": f"relative_error(solve(kept, b, steps={n}, tolerance=0), b)" for n in (5, 100)}
+    assert max(run(gp, blocks, outputs, {}, "--precision", precision, graph=graph).outputs.values()) < 1e-5
+
+
+def test_it_warns_when_a_good_start_leaves_too_few_steps_for_the_gradient(gp):
+    blocks = {"scaled": {"args": ["u"], "result": "diagonal * u"}}
+    graph = {"w": "1.0", "diagonal": "w + linspace(0, 1000, 50)"}
+    outputs = {"d": "grad(sum(solve(scaled, ones([50]), 1 / diagonal, steps=5, tolerance=0)), w)"}
+    assert "5 steps were too few for a derivative" in run(gp, blocks, outputs, {}, graph=graph).stderr

@@ -91,6 +91,26 @@ def test_a_derivative_of_what_was_passed_is_by_what_was_passed(gp):
     np.testing.assert_array_equal(got["d"], 2 * X)
 
 
+def test_a_derivative_by_a_list_sees_its_items(gp):
+    recipe = {
+        "params": {"given": [3.0, 2.0]},
+        "variables": {"w": {"init": 3.0}},
+        "blocks": {"product": {"args": ["u"], "result": "grad(u[0] * u[1], u)"}},
+        "graph": {"p": "[3.0, 2]", "mixed": "[w, 2.0]", "rows": "[[3.0, 2.0]]", "pair": "[w * ones([2]), ones([2])]"},
+        "outputs": {name: f"grad({name}[0] * {name}[-1], {name})" for name in ("given", "p", "mixed")},
+    }
+    recipe["outputs"] |= {"argument": "product([3.0, 2.0])", "rows": "grad(rows[0][0] * rows[0, 1], rows)[0]"}
+    recipe["outputs"] |= {"both_ways": "grad(sum(stack(p)) + p[0] + 2 * p[1], p)"}
+    recipe["outputs"] |= {"tensors": "grad(sum(pair[0] * (1 + pair[1])), pair)[:, 0]"}
+    for name, value in gp.run(recipe).outputs.items():
+        assert value.tolist() == [2, 3], name
+
+
+def test_a_derivative_by_something_unrelated_is_zero_with_a_warning(gp):
+    finished = gp.run({"variables": {"x": {"init": 1.0}, "ahead": {"init": "x"}}, "outputs": {"d": "vjp(ahead, x, 1)"}})
+    assert finished.outputs["d"] == 0 and "so this derivative is 0" in finished.stderr
+
+
 CHAINS = {
     "multislice": "multislice(patches(1 + t * a, at, height=4, width=5), patches(t^2 * a, at, height=4, width=5), "
     "fourier_shift(expi(t * a[0, :, :4, :5]), t * at), expi(a[0, 0, :4, :5]))",
@@ -140,9 +160,12 @@ def test_the_pose_of_project_takes_the_same_side_of_a_kink_both_ways(gp):
         ("grad(sum(vjp(backproject(views, x), views, 1)), x)", "port 'angles' of 'backproject' has no gradient"),
         ("jvp(collect(x[item], arange(3)), x, 1)", r"collect\(...\) has no gradient"),
         ("jvp(collect(sort(x)[item], arange(3)), x, 1)", r"collect\(...\) has no gradient"),
-        ("jvp(std(x, ddof=x[0]), x, 1)", "'ddof' of 'std' is made from 'x', but is a constant of that op"),
+        (
+            "jvp(std(x, ddof=x[0]), x, 1)",
+            "'ddof' of 'std' is made from the second argument, but is a constant of that op",
+        ),
         ("grad(sum(x * grad(sum(eigh(square).eigenvalues^2), square)), square)", "eigh has no second derivative"),
-        ("grad(sum(x^2), x[0])", "'y' is not made from 'x', but from what 'x' is made from"),
+        ("grad(sum(x^2), x[0])", "is not made from the second, but from what that is made from"),
         ("jvp(grad(sum(eigh(square).eigenvalues^2), square), square, 1)", "eigh has no second derivative where"),
         ("jvp(grad(sum(pattern), wave), windows, 1)", "gradient of 'multislice' was taken in one kernel"),
     ],

@@ -48,3 +48,10 @@ def test_they_are_not_checked_elsewhere(gp, stage):
 
 def test_an_iteration_with_no_derivative_has_nothing_to_check(gp):
     assert "no gradient to check" in gradcheck(gp, RIGHT, {"assign": {"x": "x / 2"}}, status=2).stderr
+
+
+@pytest.mark.parametrize(("height", "status"), [("p[0]", 0), ("detach(p[0])", 1)])
+def test_a_vector_whose_elements_differ_in_unit(gp, height, status):
+    loss = f"sum(({height} * exp(-t / p[1]) - 3e6 * exp(-t / 0.012))^2)"
+    recipe = {"variables": {"p": {"init": [1e6, 0.02]}}, "graph": {"t": "linspace(0, 0.05, 100)"}}
+    gp.on_recipe("gradcheck", recipe | {"stages": [{"minimize": loss, "optimizer": "sgd", "steps": 1}]}, status=status)
