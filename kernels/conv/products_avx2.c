@@ -17,5 +17,5 @@ enum { COLUMNS = 3 };
 
 #include "conv/products_loops.h"
 
-const Products PRODUCTS(AVX2) = {add_terms, add_slopes};
+const Products PRODUCTS(AVX2) = {conv_add_terms, conv_add_slopes};
 #endif

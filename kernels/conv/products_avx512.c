@@ -17,5 +17,5 @@ enum { COLUMNS = 6 };
 
 #include "conv/products_loops.h"
 
-const Products PRODUCTS(AVX512) = {add_terms, add_slopes};
+const Products PRODUCTS(AVX512) = {conv_add_terms, conv_add_slopes};
 #endif

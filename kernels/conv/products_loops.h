@@ -69,7 +69,7 @@ TARGET GP_SHARED int add_terms_from(int panel, int columns, const Product *produ
     return first;
 }
 
-TARGET static void add_terms(const Product *product, const real *weights, int64_t all_terms, bool is_first) {
+TARGET static void conv_add_terms(const Product *product, const real *weights, int64_t all_terms, bool is_first) {
     if (product->panel == PANEL) {
         int done = add_terms_from(PANEL, COLUMNS, product, 0, weights, all_terms, is_first);
         done = add_terms_from(PANEL, 2, product, done, weights, all_terms, is_first);
@@ -136,7 +136,7 @@ TARGET GP_SHARED void add_slopes_of(int panel, int columns, const Product *produ
     }
 }
 
-TARGET static void add_slopes(const Product *product, double (*slopes)[MOST_TERMS]) {
+TARGET static void conv_add_slopes(const Product *product, double (*slopes)[MOST_TERMS]) {
     if (product->panel == PANEL)
         add_slopes_of(PANEL, COLUMNS, product, slopes);
     else

@@ -15,4 +15,4 @@ enum { COLUMNS = 6 };
 
 #include "conv/products_loops.h"
 
-const Products PRODUCTS(PLAIN) = {add_terms, add_slopes};
+const Products PRODUCTS(PLAIN) = {conv_add_terms, conv_add_slopes};

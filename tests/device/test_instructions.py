@@ -7,6 +7,9 @@ import subprocess
 
 import pytest
 
+# These fuse at every level, the plain one too. tests/array/test_conv_levels.c compares their bits.
+FUSED_AT_EVERY_LEVEL = {"conv_add_terms", "conv_add_slopes"}
+
 
 @pytest.mark.heavy
 def test_no_kernel_fuses_a_multiplication_with_an_addition(build):
@@ -16,4 +19,5 @@ def test_no_kernel_fuses_a_multiplication_with_an_addition(build):
     code = subprocess.check_output(["objdump", "-d", "--no-show-raw-insn", build / "gradpipe"], text=True)
     functions = re.split(r"\n\n\w+ <", code)
     assert len(functions) > 100
-    assert not [text.split(">")[0] for text in functions if re.search(r"\tvfn?m(add|sub)", text)]
+    fusing = {re.split(r"[>.]", text)[0] for text in functions if re.search(r"\tvfn?m(add|sub)", text)}
+    assert fusing == FUSED_AT_EVERY_LEVEL
