@@ -60,10 +60,15 @@ def test_a_short_run_knows_a_huge_file_by_its_size_and_time(gp):
 def test_a_file_that_is_replaced_during_the_run(gp, value, status):
     np.save(gp.folder / "a.npy", np.ones(9))
     np.save(gp.folder / "b.npy", np.full(9, float(value)))
-    endless = FIT | {"steps": 10**9, "preview": "x * ones([2, 2])"}
+    endless = FIT | {"steps": 10**9, "preview": "x * ones([2, 2])", "preview_seconds": 0.5}
     recipe = reading("a.npy", "x") | {"variables": {"x": {"init": 0}}, "stages": [endless]}
     process = gp.start("run", gp.recipe(recipe), "-o", "out", "--device", gp.device)
-    wait_for((gp.folder / "out" / "preview.png").exists)
+    preview = gp.folder / "out" / "preview.png"
+    wait_for(preview.exists)
+    # The first preview can come before the thread that hashes inputs has run. A file that is replaced so early
+    # counts as changed, as nothing shows that it was equal.
+    first = preview.stat().st_mtime_ns
+    wait_for(lambda: preview.stat().st_mtime_ns != first)
     os.replace(gp.folder / "b.npy", gp.folder / "a.npy")
     process.terminate()
     assert ("'a.npy' changed during the run" in finish(process, status).stderr) == (value != 1)
