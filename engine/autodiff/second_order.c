@@ -6,6 +6,8 @@
 #include "ir/call.h"
 #include "ir/leaves.h"
 
+#include <assert.h>
+
 /* Which part of <g, J h> or <g, H[h, k]> a derivative node leaves open. */
 typedef enum { TANGENT, SECOND_TANGENT, CURVATURE } Opening;
 
@@ -135,6 +137,7 @@ static void along(Operands o, const bool *wanted, gp_value **tangents, gp_value 
     const int newest = newest_of(o.g, outs, newest_of(o.h, ins, call->outputs->id));
     gp_value **apart = set_apart(call, call->inputs, wanted, newest);
     const SecondOrder *rules = call->second_order;
+    assert(rules->tangent || rules->decompose);
     const bool is_linear = rules->tangent && only_linear_ports_move(o);
     const bool is_kernel = !is_linear && !rules->decompose; /* the others can be differentiated as they stand */
     gp_value **moved =
