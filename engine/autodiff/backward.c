@@ -4,6 +4,13 @@
 
 #include <assert.h>
 
+gp_value **backward_fill_cotangents(const Node *call, gp_value **cotangents) {
+    for (int j = 0; j < call->output_count; j++)
+        if (!cotangents[j] && gp_is_inexact(call->outputs[j].type.dtype) && !op_output_is_hidden(call->op, j))
+            cotangents[j] = gp_full(call->graph, &call->outputs[j].type, 0);
+    return cotangents;
+}
+
 void backward_schedule(const Node *call, gp_value *const *cotangents, const bool *wanted, gp_value *const *sums,
                        gp_value **gradients) {
     assert(call->op->backward);

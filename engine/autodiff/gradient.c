@@ -139,12 +139,9 @@ static void through_call(Reverse *r, const Node *node, gp_value **cotangents, co
                          gp_value **gradients) {
     gp_call call = call_of_node(node);
     call.wanted = wanted;
-    call.cotangents = cotangents;
+    call.cotangents = backward_fill_cotangents(node, cotangents);
     call.heeded = NEW_ARRAY(r->arena, bool, node->output_count);
     call.gradients = gradients;
-    for (int i = 0; i < node->output_count; i++)
-        if (!cotangents[i] && gp_is_inexact(node->outputs[i].type.dtype) && !op_output_is_hidden(node->op, i))
-            cotangents[i] = gp_full(r->graph, &node->outputs[i].type, 0);
     if (node->op->gradient)
         node->op->gradient(&call);
     else

@@ -102,18 +102,12 @@ static void explain_zero(gp_value *x, gp_value *y) {
         gp_warn(graph, "the first argument is not made from the second, so this derivative is 0");
 }
 
-static bool is_argument(const gp_value *x) {
-    return x->node->kind == NODE_IDENTITY && x->node->code == IDENTITY_ARGUMENT;
-}
-
-/* A block's argument stands for what was passed, unless y was made from the argument itself. */
 static gp_value *independent(gp_value *y, gp_value *x) {
     if (!gp_is_inexact(x->type.dtype))
         gp_fail(gp_owner(x), "a gradient is taken with respect to floats, not %s", DTYPE_NAMES[x->type.dtype]);
-    if (!gp_owner(x)->in_script && !is_argument(x) && !graph_leads_to(y, x))
+    if (!gp_owner(x)->in_script && !value_is_argument(x) && !graph_leads_to(y, x))
         explain_zero(x, y);
-    while (is_argument(x) && !graph_leads_to(y, x))
-        x = x->node->inputs[0];
+    x = graph_argument_or_passed(y, x);
     if (!(x->depends & VARYING))
         refuse_settings_made_from(x, y);
     return x;

@@ -215,13 +215,6 @@ static bool through_backward(const Node *node, gp_value *const *cotangents, cons
     return call->second_order != NULL;
 }
 
-static gp_value **zeros_where_missing(const Node *call, gp_value **cotangents) {
-    for (int j = 0; j < call->output_count; j++)
-        if (!cotangents[j] && gp_is_inexact(call->outputs[j].type.dtype) && !op_output_is_hidden(call->op, j))
-            cotangents[j] = gp_full(call->graph, &call->outputs[j].type, 0);
-    return cotangents;
-}
-
 static bool through_derivative(const Node *node, gp_value *const *cotangents, const bool *active,
                                gp_value **gradients) {
     const Node *call = ((const Backward *)node->detail)->forward;
@@ -236,7 +229,7 @@ static bool through_derivative(const Node *node, gp_value *const *cotangents, co
     if (node->code == TANGENT) {
         curvatures_along(call, o.g, o.h, active, gradients);
         if (any_of(active + at_h, ins))
-            backward_schedule(call, zeros_where_missing(call, open), active + at_h, NULL, gradients + at_h);
+            backward_schedule(call, backward_fill_cotangents(call, open), active + at_h, NULL, gradients + at_h);
         return true;
     }
     if (any_of(active, ins))

@@ -189,7 +189,7 @@ static void count_uses(Session *session, Arena *arena, const Values *work, Value
     }
     FOR_EACH (gp_value *value, *work) {
         const ValueState *state = session_state(session, value);
-        bool costly = !value->inline_cost && value->node->kind != NODE_VIEW && value->node->kind != NODE_RESHAPE;
+        const bool costly = !value_is_free_to_redo(value);
         if (!value->depends && costly && !state->pinned && state->served < value->uses && must_compute(session, value))
             PUSH(arena, *targets, value);
     }

@@ -32,6 +32,10 @@ int call_parameter_of(const Node *call, int input) {
     return -1;
 }
 
+bool op_name_is_derivative(const char *name) {
+    return text_find((const char *const[]){"grad", "vjp", "jvp", NULL}, name) >= 0;
+}
+
 const gp_parameter *call_port_of(const Node *call, int input) {
     return &call->op->parameters[call_parameter_of(call, input)];
 }

@@ -51,6 +51,7 @@ struct gp_call {
 
 int op_parameter_count(const gp_op *op);
 int op_output_count(const gp_op *op);
+bool op_name_is_derivative(const char *name); /* grad, vjp or jvp */
 const char *op_output_name(const gp_op *op, int output);
 int call_parameter_of(const Node *call, int input); /* the port that an input belongs to; -1 for the random key */
 

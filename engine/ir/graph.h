@@ -240,6 +240,15 @@ static inline const Slot *slot_of(const gp_value *value) {
     return value->node->kind == NODE_SLOT ? value->node->detail : NULL;
 }
 
+static inline bool value_is_argument(const gp_value *value) {
+    return value->node->kind == NODE_IDENTITY && value->node->code == IDENTITY_ARGUMENT;
+}
+
+/* Whether to keep it would save no work. */
+static inline bool value_is_free_to_redo(const gp_value *value) {
+    return value->inline_cost || value->node->kind == NODE_VIEW || value->node->kind == NODE_RESHAPE;
+}
+
 static inline bool node_is_elementwise(const Node *node) {
     return node->kind >= NODE_FUNCTION && node->kind <= NODE_TAKE;
 }

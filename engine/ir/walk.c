@@ -49,6 +49,12 @@ bool graph_leads_to(gp_value *y, const gp_value *x) {
     return x->visit == gp_owner(y)->visits;
 }
 
+gp_value *graph_argument_or_passed(gp_value *y, gp_value *x) {
+    while (value_is_argument(x) && !graph_leads_to(y, x))
+        x = x->node->inputs[0];
+    return x;
+}
+
 static void follow_varying(void *context, gp_value *value, Arena *arena, Values *next) {
     if (value->depends & (ON_VARIABLE | ON_STEP))
         follow_actual_inputs(context, value, arena, next);

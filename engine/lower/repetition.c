@@ -62,8 +62,7 @@ void repetition_refuse_step(Lowering *lowering, const gp_value *value, const cha
 }
 
 static bool is_worth_keeping(const gp_value *value) {
-    return !value->depends && !value->inline_cost && value->node->kind != NODE_VIEW &&
-           value->node->kind != NODE_RESHAPE;
+    return !value->depends && !value_is_free_to_redo(value);
 }
 
 /* A collect keeps what its own loop needs. */

@@ -1,5 +1,6 @@
 #include "lower/uses.h"
 
+#include "ir/call.h"
 #include "lower/names.h"
 
 typedef struct {
@@ -36,7 +37,7 @@ static void add_block(UseSearch *search, const Block *block) {
 }
 
 bool uses_is_derivative(const Expr *expr) {
-    return expr->kind == EXPR_CALL && text_find((const char *const[]){"grad", "vjp", "jvp", NULL}, expr->text) >= 0;
+    return expr->kind == EXPR_CALL && op_name_is_derivative(expr->text);
 }
 
 static void follow_mentions(const Recipe *recipe, UseSearch *search) {

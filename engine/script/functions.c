@@ -204,7 +204,7 @@ static void build_call(void *context) {
         key = trace_number(script, GP_INT64,
                            (Scalar){.i64 = (int64_t)hash_number(script->random_key, (uint64_t)script->draws++)});
     call->result = term_of_call(call->arena, call_op(script->graph, call->op, call->arguments, call->count, key));
-    if (lineage_is_derivative(call->op))
+    if (op_name_is_derivative(call->op->name))
         lineage_check_derivatives(script, &call->result);
 }
 
@@ -282,7 +282,7 @@ static void call_in_full(lua_State *lua, const gp_op *op) {
 
 /* How many of an op's first parameters take any tensor, if it has one result that they alone decide. */
 static int plain_ports(const gp_op *op) {
-    if (lineage_is_derivative(op)) /* each call is checked */
+    if (op_name_is_derivative(op->name)) /* each call is checked */
         return 0;
     int count = 0;
     while (!op->random && op_output_count(op) == 1 && count < COUNT_OF((KnownCall){0}.operands) &&

@@ -1,5 +1,6 @@
 #include "script/lineage.h"
 
+#include "ir/call.h"
 #include "ir/leaves.h"
 #include "ir/walk.h"
 #include "script/trace.h"
@@ -149,10 +150,7 @@ static bool is_cut(Script *script, gp_value *y, gp_value *x) {
 static void check_derivative(Script *script, const Node *call) {
     Graph *graph = script->graph;
     gp_value *y = call->inputs[0];
-    gp_value *x = call->inputs[1];
-    /* Where y does not lead to a block's argument, x is what was passed. */
-    while (!graph_leads_to(y, x) && x->node->kind == NODE_IDENTITY && x->node->code == IDENTITY_ARGUMENT)
-        x = x->node->inputs[0];
+    gp_value *x = graph_argument_or_passed(y, call->inputs[1]);
     if (is_cut(script, y, x))
         gp_refuse_guess(
             graph,
@@ -162,10 +160,6 @@ static void check_derivative(Script *script, const Node *call) {
     if (!graph_leads_to(y, x))
         gp_refuse_guess(graph, "%s: y does not lead back to x; compute it in this step, from x as that is now",
                         call->op->name);
-}
-
-bool lineage_is_derivative(const gp_op *op) {
-    return text_find((const char *const[]){"grad", "vjp", "jvp", NULL}, op->name) >= 0;
 }
 
 /* Stops at the script's own tensors, and at the constants of the recipe. */
@@ -180,6 +174,6 @@ void lineage_check_derivatives(Script *script, const Term *result) {
         lineage_check_derivatives(script, &result->items[i]);
     Values made = graph_walk(script->graph->scratch, &result->tensor, result->tensor != NULL, follow_within_call, NULL);
     FOR_EACH (const gp_value *value, made)
-        if (value->node->kind == NODE_CALL && lineage_is_derivative(value->node->op))
+        if (value->node->kind == NODE_CALL && op_name_is_derivative(value->node->op->name))
             check_derivative(script, value->node);
 }

@@ -16,7 +16,6 @@ void lineage_enter(Script *script, Tensor *tensor, gp_value *leaf); /* the leaf 
 void lineage_derive(Script *script, gp_value *leaf, Origin source); /* the engine computed the leaf from that */
 Origin lineage_origin(Script *script, Tensor *tensor);
 
-bool lineage_is_derivative(const gp_op *op);
 /* Inside graph_try. Refuses each grad, vjp or jvp that the latest call has made, unless it is whole. */
 void lineage_check_derivatives(Script *script, const Term *result);
 

@@ -6,7 +6,7 @@
 
 /* These are called inside graph_try. */
 void loop_choose_watched(Loop *loop); /* before the variables are live */
-void loop_check_result(
-    void *context); /* after the last step: fails if a variable is not finite, or the loss diverged */
+/* After the last step: fails if a variable is not finite, or the loss diverged. */
+void loop_check_result(void *context);
 
 #endif

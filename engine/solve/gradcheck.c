@@ -2,6 +2,7 @@
 
 #include "autodiff/gradient.h"
 #include "exec/feed.h"
+#include "ir/call.h"
 #include "ir/walk.h"
 #include "lower/batching.h"
 #include "lower/variables.h"
@@ -77,11 +78,10 @@ static void follow_written(void *context, gp_value *value, Arena *arena, Values 
 
 /* Each derivative that the roots take with respect to a variable. */
 static void compare_calls(StageCheck *check, const Values *roots) {
-    static const char *const DERIVATIVES[] = {"grad", "vjp", "jvp", NULL};
     const Values reached = graph_walk(check->arena, roots->items, roots->count, follow_written, NULL);
     FOR_EACH (const gp_value *value, reached) {
         const Node *call = value->node;
-        if (call->kind != NODE_CALL || text_find(DERIVATIVES, call->op->name) < 0)
+        if (call->kind != NODE_CALL || !op_name_is_derivative(call->op->name))
             continue;
         gp_value *y = call->inputs[0];
         const Term x = term_of(call->inputs[1]->actual);

@@ -31,8 +31,8 @@ struct Loop {
     const Variables *trained;
     Logbook book;
     Feed *feed; /* NULL without batches */
-    struct Iteration
-        *iteration; /* NULL if there is a script; otherwise there is no evaluation, and nothing is trained */
+    /* NULL if there is a script; otherwise there is no evaluation, and nothing is trained. */
+    struct Iteration *iteration;
     Evaluation evaluation;
     VECTOR(void *) assigned;
 

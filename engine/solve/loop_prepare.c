@@ -159,19 +159,15 @@ static bool begin_script(Loop *loop) {
     ScriptVariable *variables = NEW_ARRAY(loop->arena, ScriptVariable, trained->count);
     for (int i = 0; i < trained->count; i++) {
         const Variable *variable = trained->items[i];
-        gp_type type = variable->slot->type;
+        const gp_type type = variable->slot->type;
         if (gp_is_complex(type.dtype) && type.rank == GP_MAX_RANK) {
             report_mistake(loop->solver->graph->diagnostics, variable->definition->where,
                            "as real pairs, '%s' is beyond the limit of rank %d", variable->name, GP_MAX_RANK);
             return false;
         }
-        if (gp_is_complex(type.dtype)) {
-            type.shape[type.rank++] = 2;
-            type.dtype = gp_real_dtype(type.dtype);
-        }
-        variables[i] =
-            (ScriptVariable){variable->name, {type, variable->data}, gradient_of(loop, i),
-                             variable->min,  variable->max,          gp_is_complex(variable->slot->type.dtype)};
+        const Stored value = {script_type_of_variable(type), variable->data};
+        variables[i] = (ScriptVariable){variable->name, value,         gradient_of(loop, i),
+                                        variable->min,  variable->max, gp_is_complex(type.dtype)};
     }
     if (!loop->stage->minimize)
         loop->host.evaluate = refuse_loss;

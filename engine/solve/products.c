@@ -124,10 +124,6 @@ static void follow_live(void *session, gp_value *value, Arena *arena, Values *ne
         follow_actual_inputs(NULL, value, arena, next);
 }
 
-static bool is_free_to_redo(const gp_value *value) {
-    return slot_of(value) || value->inline_cost || value->node->kind == NODE_VIEW || value->node->kind == NODE_RESHAPE;
-}
-
 /* The live values that the results read, and that do not themselves depend on the inputs. */
 static Values find_kept(Session *session, const Values *inputs, const Values *results) {
     Arena *scratch = session->graph->scratch;
@@ -151,7 +147,7 @@ static Values find_kept(Session *session, const Values *inputs, const Values *re
         gp_value *value = order.items[place];
         if (!value_map_get(&read, value) || !session_is_live(session, value))
             continue;
-        if (!value_map_get(&redone, value) && !is_free_to_redo(value)) {
+        if (!value_map_get(&redone, value) && !slot_of(value) && !value_is_free_to_redo(value)) {
             PUSH(scratch, kept, value);
             continue;
         }

@@ -117,8 +117,7 @@ static void build(gp_call *call) {
 const gp_op CONV = {
     "conv",
     "PyTorch's conv1d, conv2d or conv3d, by the weight's rank. Like those, it does not flip the weight. Stride, "
-    "padding "
-    "and dilation are each one number, or one for each axis.",
+    "padding and dilation are each one number, or one for each axis.",
     {"conv(x=normal(size=[2, 4, 6, 7]), weight=normal(size=[6, 2, 3, 2]), bias=normal(size=[6]), stride=[2, 1], "
      "padding=1, groups=2)",
      "conv(x=expi(normal(size=[2, 9])), weight=expi(normal(size=[1, 2, 3])), dilation=2)"},
