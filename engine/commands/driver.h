@@ -3,13 +3,8 @@
 #define COMMANDS_DRIVER_H
 
 #include "comm/rank_group.h"
+#include "commands/setup.h"
 #include "store/run_directory.h"
-
-typedef struct {
-    gp_backend backend;
-    int ordinal;   /* negative to go by the local rank */
-    bool required; /* the user named it, so no other will do */
-} DeviceChoice;
 
 typedef struct {
     Command *command;

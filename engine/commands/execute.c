@@ -2,55 +2,18 @@
 #include "commands/describe.h"
 #include "commands/driver.h"
 #include "commands/inspect.h"
-#include "commands/plugins.h"
 #include "commands/rerun.h"
 #include "commands/schema.h"
 #include "core/clock.h"
-#include "lower/arrays.h"
+#include "core/thread_state.h"
 #include "recipe/scalar.h"
 #include "store/resume.h"
 
-#include <locale.h>
 #include <omp.h>
 #include <stdlib.h>
 #include <unistd.h>
 
 enum { MOST_THREADS = 4096 };
-
-static DeviceChoice choose_device(Command *command) {
-    const char *name = command->job->device;
-    int64_t ordinal = -1;
-    if (!name || text_equal(name, "auto"))
-        return (DeviceChoice){device_cuda_driver_present() ? GP_CUDA : GP_CPU, -1};
-    if (text_equal(name, "cuda") ||
-        (strncmp(name, "cuda:", 5) == 0 && scalar_to_integer(name + 5, &ordinal) && ordinal >= 0 && ordinal < 1024))
-        return (DeviceChoice){GP_CUDA, (int)ordinal, true};
-    if (!text_equal(name, "cpu"))
-        report_mistake(command->context->diagnostics, NOWHERE, "--device must be auto, cpu, cuda or cuda:N, not '%s'",
-                       name);
-    return (DeviceChoice){GP_CPU};
-}
-
-static DeviceChoice suit_plugins(Context *context, DeviceChoice choice) {
-    if (!context->cpu_plugin || choice.backend == GP_CPU)
-        return choice;
-    if (choice.required)
-        report_mistake(context->diagnostics, NOWHERE, "cannot use the GPU: the plugin '%s' has no CUDA kernels",
-                       context->cpu_plugin);
-    else
-        report_warning(context->diagnostics, NOWHERE, "running on the CPU, as the plugin '%s' has no CUDA kernels",
-                       context->cpu_plugin);
-    return (DeviceChoice){GP_CPU};
-}
-
-static gp_dtype choose_precision(Command *command) {
-    const char *name = command->job->precision;
-    bool is_double = name && text_equal(name, "float64");
-    if (name && !is_double && !text_equal(name, "float32"))
-        report_mistake(command->context->diagnostics, NOWHERE, "--precision must be float32 or float64, not '%s'",
-                       name);
-    return is_double || command->job->command == GP_GRADCHECK ? GP_FLOAT64 : GP_FLOAT32;
-}
 
 static void set_threads(Command *command) {
     const char *text = command->job->threads;
@@ -75,16 +38,6 @@ static void read_interval(Command *command) {
                        "--checkpoint-every must be a number of seconds, not '%s'", text);
 }
 
-static void read_seed(Model *model, const char *given) {
-    const Doc *own = model->recipe->seed;
-    int64_t seed = 0;
-    if (own && !scalar_to_integer(own->text, &seed))
-        report_mistake(model->diagnostics, own->where, "'seed' must be a whole number");
-    if (given && !scalar_to_integer(given, &seed))
-        report_mistake(model->diagnostics, NOWHERE, "--seed must be a whole number, not '%s'", given);
-    model->seed = (uint64_t)seed;
-}
-
 static void work_on_recipe(Command *command) {
     Model *model = command->model;
     const gp_job *job = command->job;
@@ -98,41 +51,12 @@ static void work_on_recipe(Command *command) {
     model->graph->guesses = command->guesses;
     model->double_variables = job->command == GP_GRADCHECK;
     model->real_pass_follows = job->command == GP_RUN || job->command == GP_SWEEP;
-    if (job->recipe_text && !command->original)
-        sources_provide(model->sources, job->subject, job->recipe_text);
-    model->recipe = recipe_load(model->sources, job->subject);
-    if (!model->recipe || !arrays_open(model))
+    if (!setup_recipe(command))
         return;
-    read_seed(model, job->seed);
-    driver_run(command, suit_plugins(command->context, choose_device(command)));
+    driver_run(command, setup_choose_device(command));
     if (command->original && command->context->diagnostics->status == GP_DONE &&
         command->context->rank_group->world.rank == 0)
         rerun_compare(command);
-}
-
-/* All of the model but its recipe. False after reporting an error. */
-static bool begin_model(Command *command, const gp_catalog *catalog) {
-    Context *context = command->context;
-    Model *model = command->model;
-    const Table empty = {.arena = context->arena};
-    *model = (Model){context->arena,
-                     context->diagnostics,
-                     sources_create(context->arena, context->diagnostics),
-                     recipe_load_library(context->arena, context->diagnostics),
-                     .bare_words = empty,
-                     .used_environment = empty};
-    if (command->job->command == GP_RERUN && !rerun_begin(command))
-        return false;
-    catalog = plugins_load(context, model, command->job->plugins, catalog);
-    if (!catalog)
-        return false;
-    model->graph = graph_create(context->arena, context->diagnostics, catalog, choose_precision(command));
-    model->graph->rewrites = !context->debug.unfused;
-    model->graph->streams_all = context->debug.stream;
-    model->inputs = input_log_create(model->graph, command->job->inputs);
-    if (command->original)
-        model->inputs->began_in = provenance_fact(command->original, FACTS_COMMAND, "working_directory");
-    return true;
 }
 
 static void dispatch(Command *command, const gp_catalog *catalog) {
@@ -142,7 +66,7 @@ static void dispatch(Command *command, const gp_catalog *catalog) {
                        "a rerun, a sweep or a resumed run needs files, so it cannot be in memory");
         return;
     }
-    if (!begin_model(command, catalog))
+    if (!setup_model(command, catalog))
         return;
     set_threads(command);
     read_interval(command);
@@ -172,6 +96,7 @@ static gp_status execute(Arena *arena, const gp_catalog *catalog, const gp_job *
     const double began = clock_seconds();
     const bool runs = job->command == GP_RUN || job->command == GP_RERUN || job->command == GP_SWEEP;
     const char *why = rank_group_join(arena, rank_group, listener, runs && job->joins_ranks);
+    hdf5_borrow(arena);
     Context context = {arena,
                        diagnostics_create(arena, &rank_group->listener),
                        debug_from_environment(),
@@ -204,15 +129,9 @@ static gp_status execute_in_arena(const gp_catalog *catalog, const gp_job *job, 
     return status;
 }
 
-/* The caller's locale may write numbers with a comma. */
 gp_status gp_execute(const gp_catalog *catalog, const gp_job *job, const gp_listener *listener) {
-    const int threads = omp_get_max_threads();
-    locale_t plain = newlocale(LC_ALL_MASK, "C", (locale_t)0);
-    locale_t callers = uselocale(plain);
+    const ThreadState callers = thread_state_borrow();
     const gp_status status = execute_in_arena(catalog, job, listener ? listener : &(gp_listener){0});
-    uselocale(callers);
-    if (plain)
-        freelocale(plain);
-    omp_set_num_threads(threads);
+    thread_state_restore(callers);
     return status;
 }

@@ -17,11 +17,18 @@ typedef struct {
 } Merging;
 
 /* A plugin finds the gp_ functions among the global symbols, which they are not if this library was itself loaded
- * with dlopen. */
-static void publish_own_symbols(void) {
+ * with dlopen. To make it global would put its HDF5 in the place of any that the host loads later. So a library that
+ * needs no other stands in for it: packaging/plugin_symbols.c. */
+static void publish_own_symbols(Arena *arena) {
     Dl_info own;
-    if (dladdr(&PNG_WRITER, &own))
-        dlopen(own.dli_fname, RTLD_LAZY | RTLD_GLOBAL | RTLD_NOLOAD);
+    if (dlsym(dlopen(NULL, RTLD_LAZY), "gp_execute") || !dladdr(&PNG_WRITER, &own))
+        return;
+    const char *path = path_join(arena, path_directory(arena, own.dli_fname), "libgradpipe_symbols.so");
+    void *symbols = dlopen(path, RTLD_NOW);
+    if (!symbols)
+        return;
+    *(void **)dlsym(symbols, "gradpipe_library") = dlopen(own.dli_fname, RTLD_LAZY | RTLD_NOLOAD);
+    dlopen(path, RTLD_NOW | RTLD_GLOBAL);
 }
 
 /* It stays loaded, as CUDA keeps pointers into it. */
@@ -91,7 +98,7 @@ static const char *add_formats(Merging *m, const gp_plugin *plugin) {
 static void add_plugin(Merging *m, const char *path) {
     Context *context = m->context;
     const char *why;
-    publish_own_symbols();
+    publish_own_symbols(context->arena);
     const gp_plugin *plugin = load(context, path, &why);
     if (plugin && table_get(&m->names, &plugin, sizeof(void *))) /* it was named twice */
         return;

@@ -25,21 +25,6 @@ static bool real_pass(const Driver *d, Session *session, const Ranks *ranks, int
     return ok;
 }
 
-static Device *open_device(const Driver *d, DeviceChoice choice) {
-    const char *why = NULL;
-    d->diagnostics->warnings = &d->command->context->warnings;
-    Device *device = choice.backend == GP_CUDA
-                         ? device_open_cuda(d->arena, choice.ordinal, d->rank_group->world.local_rank, &why)
-                         : NULL;
-    if (why && choice.required) {
-        report_mistake(d->diagnostics, NOWHERE, "cannot use the GPU: %s", why);
-        return NULL;
-    }
-    if (why)
-        report_warning(d->diagnostics, NOWHERE, "running on the CPU, as the GPU cannot be used: %s", why);
-    return device ? device : device_open_cpu(d->arena);
-}
-
 /* The other runs go on, if the failure has left nothing else broken. */
 static bool can_go_on(const Driver *d, Session *session, const Ranks *ranks) {
     Device *device = session->device;
@@ -118,7 +103,8 @@ static bool ranks_are_alike(const Driver *d, const Device *device) {
 void real_passes(Driver *d, DeviceChoice choice) {
     if (driver_writes_results(d) && d->rank_group->world.rank == 0)
         hasher_start(d->model->inputs->hasher); /* a GPU takes a while to open */
-    Device *device = open_device(d, choice);
+    d->diagnostics->warnings = &d->command->context->warnings;
+    Device *device = setup_open_device(d->command, choice, d->rank_group->world.local_rank);
     if (!device || !ranks_are_alike(d, device))
         return;
     if (device->capacity > 0 && d->peak_bytes > device->capacity) {
@@ -127,6 +113,5 @@ void real_passes(Driver *d, DeviceChoice choice) {
                        text_of_bytes(d->arena, device->capacity));
         return;
     }
-    device->stream.unordered = d->job->unordered;
     run_points(d, session_create(d->arena, d->model->graph, device, d->command->context->debug));
 }

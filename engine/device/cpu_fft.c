@@ -3,6 +3,7 @@
 #include "device/cpu.h"
 
 #include <fftw3.h>
+#include <pthread.h>
 
 /* Transforms along the middle axis of [outer, length, inner]. */
 typedef struct {
@@ -22,7 +23,6 @@ typedef struct {
 
 static void destroy_plans(void *resource) {
     FftwPlan *plan = resource;
-#pragma omp critical(fftw_planner)
     for (AxisPass *pass = plan->passes; pass < plan->passes + plan->count; pass++) {
         if (pass->is_double)
             fftw_destroy_plan(pass->plan);
@@ -73,14 +73,21 @@ static AxisPass plan_axis(Device *device, const gp_fft *fft, int axis) {
     pass.out_offset = (pass.lines * pass.in_length * pass.in_size + 63) / 64 * 64;
     cpu_reserve_thread_memory(device, pass.out_offset + pass.lines * pass.out_length * pass.out_size);
     char *memory = cpu_thread_memory(device);
-#pragma omp critical(fftw_planner)
     pass.plan = plan_lines(&pass, memory, memory + pass.out_offset);
     if (!pass.plan)
         device_fail(device, "FFTW cannot plan a transform of length %lld", (long long)pass.length);
     return pass;
 }
 
+/* FFTW's own lock, as the host's threads may plan too. */
+static void guard_planner(void) {
+    fftw_make_planner_thread_safe();
+    fftwf_make_planner_thread_safe();
+}
+
 int64_t cpu_fft_workspace(Device *device, const gp_fft *fft) {
+    static pthread_once_t guarded = PTHREAD_ONCE_INIT;
+    pthread_once(&guarded, guard_planner);
     TableEntry *entry = table_entry(&device->fft_plans, fft, sizeof *fft);
     if (entry->value)
         return 0;

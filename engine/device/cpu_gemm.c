@@ -5,8 +5,11 @@
 
 #include <cblas.h>
 #include <limits.h>
+#include <omp.h>
+#include <pthread.h>
 
-#define BLAS_FUNCTIONS(X) X(openblas_set_num_threads) X(cblas_sgemm) X(cblas_dgemm) X(cblas_cgemm) X(cblas_zgemm)
+#define BLAS_FUNCTIONS(X)                                                                                              \
+    X(openblas_get_num_threads) X(openblas_set_num_threads) X(cblas_sgemm) X(cblas_dgemm) X(cblas_cgemm) X(cblas_zgemm)
 
 struct Blas {
     BLAS_FUNCTIONS(LIBRARY_POINTER)
@@ -25,9 +28,22 @@ int64_t cpu_gemm_workspace(Device *device, const gp_gemm *gemm) {
     const char *why = library_load(device->arena, "libopenblas.so.0", OPENBLAS_DIRECTORY, names, cpu->blas);
     if (why)
         device_fail(device, "matrix products on the CPU need OpenBLAS: %s", why);
-    else
-        cpu->blas->openblas_set_num_threads(1);
     return 0;
+}
+
+/* OpenBLAS has one count of threads for the process. It is 1 while any product runs, and the host's otherwise. */
+static void count_products(const struct Blas *blas, int change) {
+    static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+    static int running;
+    static int hosts_threads;
+    const int own_threads = omp_get_max_threads(); /* which a build of it for OpenMP sets too */
+    pthread_mutex_lock(&lock);
+    if (running == 0)
+        hosts_threads = blas->openblas_get_num_threads();
+    running += change;
+    blas->openblas_set_num_threads(running > 0 ? 1 : hosts_threads);
+    pthread_mutex_unlock(&lock);
+    omp_set_num_threads(own_threads);
 }
 
 static void multiply_tile(const struct Blas *blas, const gp_gemm *gemm, int m, int n, const void *a, const void *b,
@@ -61,6 +77,7 @@ void cpu_gemm(Device *device, const gp_gemm *gemm, const void *a, const void *b,
     int64_t across = (gemm->n + TILE - 1) / TILE;
     int64_t size = gp_dtype_size(gemm->dtype);
     bool large = (double)(gemm->batch * gemm->m * gemm->n) * (double)gemm->k > 1e5;
+    count_products(cpu->blas, 1);
 #pragma omp parallel for if (large)
     for (int64_t tile = 0; tile < gemm->batch * down * across; tile++) {
         int64_t member = tile / (down * across);
@@ -72,4 +89,5 @@ void cpu_gemm(Device *device, const gp_gemm *gemm, const void *a, const void *b,
                           (member * gemm->stride_b + (gemm->transpose_b ? column * gemm->k : column)) * size,
                       (char *)c + ((member * gemm->m + row) * gemm->n + column) * size);
     }
+    count_products(cpu->blas, -1);
 }

@@ -3,6 +3,7 @@
 
 #include "device/cuda_bytecode.h"
 #include "device/cuda_compile.h"
+#include "device/cuda_context.h"
 #include "device/cuda_fft.h"
 #include "device/cuda_gemm.h"
 #include "device/cuda_record.h"
@@ -211,9 +212,9 @@ Device *device_open_cuda(Arena *arena, int ordinal, int local_rank, const char *
         return NULL;
 
     Device *device = device_create(arena, &ops, GP_CUDA, "cuda");
-    Cuda *cuda = device->state = NEW(device->arena, Cuda);
+    Cuda *cuda = device->state = NEW_WITH(device->arena, Cuda, ordinal);
     struct cudaDeviceProp properties;
-    if (cuda_check(device, cudaSetDevice(ordinal), "opening the GPU") &&
+    if (cuda_open_context(device) &&
         cuda_check(device, cudaGetDeviceProperties(&properties, ordinal), "opening the GPU")) {
         device->stream.cuda = create_stream(device);
         cuda->transfers = create_stream(device);

@@ -16,9 +16,11 @@ static inline int64_t cublas_workspace_bytes(const gp_gemm *gemm) {
 }
 
 typedef struct {
+    int ordinal;
     int architecture; /* 90 for sm_90 */
     void *transfers;  /* a stream for copies */
     void *meeting;    /* the event that orders the two queues */
+    struct Contexts *contexts;
     struct Compiler *compiler;
     struct Cufft *cufft;
     struct Cublas *cublas;

@@ -209,28 +209,36 @@ DEFINE_DECODER(decode_lz4, FILTER_LZ4)
 DEFINE_DECODER(decode_bitshuffle, FILTER_BITSHUFFLE)
 DEFINE_DECODER(decode_zstd, FILTER_ZSTD)
 
-static H5Z_func_t decoder_of(H5Z_filter_t id) {
-    switch (id) {
-    case FILTER_LZF:
-        return decode_lzf;
-    case FILTER_BLOSC:
-        return decode_blosc;
-    case FILTER_LZ4:
-        return decode_lz4;
-    case FILTER_BITSHUFFLE:
-        return decode_bitshuffle;
-    case FILTER_ZSTD:
-        return decode_zstd;
-    default:
-        return NULL;
-    }
+static struct Decoder {
+    H5Z_filter_t id;
+    H5Z_func_t decode;
+    bool registered; /* by us */
+} decoders[] = {{FILTER_LZF, decode_lzf},   {FILTER_BLOSC, decode_blosc},
+                {FILTER_LZ4, decode_lz4},   {FILTER_BITSHUFFLE, decode_bitshuffle},
+                {FILTER_ZSTD, decode_zstd}, {0}};
+
+/* The last, empty one if there is none. */
+static struct Decoder *decoder_of(H5Z_filter_t id) {
+    struct Decoder *decoder = decoders;
+    while (decoder->decode && decoder->id != id)
+        decoder++;
+    return decoder;
 }
 
 bool filter_is_known(H5Z_filter_t id) {
-    return id == H5Z_FILTER_SHUFFLE || id == H5Z_FILTER_DEFLATE || decoder_of(id);
+    return id == H5Z_FILTER_SHUFFLE || id == H5Z_FILTER_DEFLATE || decoder_of(id)->decode;
 }
 
 bool filter_make_available(H5Z_filter_t id) {
-    const H5Z_class2_t own = {H5Z_CLASS_T_VERS, id, .decoder_present = 1, .filter = decoder_of(id)};
-    return H5Zfilter_avail(id) > 0 || (own.filter && H5Zregister(&own) >= 0);
+    struct Decoder *decoder = decoder_of(id);
+    if (H5Zfilter_avail(id) > 0)
+        return true;
+    const H5Z_class2_t own = {H5Z_CLASS_T_VERS, id, .decoder_present = 1, .filter = decoder->decode};
+    decoder->registered = decoder->decode && H5Zregister(&own) >= 0;
+    return decoder->registered;
+}
+
+void filters_withdraw(void) {
+    for (struct Decoder *decoder = decoders; decoder->decode; decoder++)
+        decoder->registered = decoder->registered && H5Zunregister(decoder->id) < 0;
 }

@@ -20,5 +20,7 @@ bool filter_is_known(H5Z_filter_t id);
 size_t filter_undo(const Filter *filter, const uint8_t *in, size_t bytes, uint8_t *out, size_t room);
 /* Whether the library can read the filter: by itself, through a plugin, or because it is taught to here. */
 bool filter_make_available(H5Z_filter_t id);
+/* Takes back what no open dataset needs. These cannot compress, and would keep the host from loading ones that can. */
+void filters_withdraw(void);
 
 #endif

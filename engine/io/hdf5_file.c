@@ -4,29 +4,8 @@
 #include "io/hdf5_links.h"
 
 #include <errno.h>
-#include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
-
-void hdf5_start(void) {
-    H5dont_atexit(); /* after a failed write its clean-up can crash */
-    H5Eset_auto2(H5E_DEFAULT, NULL, NULL);
-}
-
-static pthread_mutex_t *library_lock(void) {
-    static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-    return &lock;
-}
-
-void hdf5_lock(void) {
-    pthread_mutex_lock(library_lock());
-    H5Eset_auto2(H5E_DEFAULT, NULL, NULL); /* each thread has its own */
-}
-
-void hdf5_unlock(void) {
-    H5Eclear2(H5E_DEFAULT);
-    pthread_mutex_unlock(library_lock());
-}
 
 static void close_id(void *id) {
     H5Idec_ref(*(hid_t *)id);
@@ -75,7 +54,6 @@ hid_t hdf5_memory_type(Arena *arena, gp_dtype dtype, const char *real_name, cons
 }
 
 bool hdf5_recognise(const char *name) {
-    hdf5_start();
     return path_is_file(name) && H5Fis_hdf5(name) > 0;
 }
 
@@ -95,7 +73,6 @@ hid_t hdf5_open_id(const char *name) {
 }
 
 Hdf5File *hdf5_open(Arena *arena, const char *name, const char **why) {
-    hdf5_start();
     FILE *probe = fopen(name, "rb");
     *why = !probe ? strerror(errno) : !path_is_file(name) ? "it is a directory" : NULL;
     if (probe)

@@ -4,8 +4,7 @@
 
 #include "core/arena.h"
 #include "gradpipe_op.h"
-
-#include <hdf5.h>
+#include "io/hdf5_library.h"
 
 typedef struct Hdf5File {
     Arena *arena; /* closes it */
@@ -30,16 +29,11 @@ const char *hdf5_text(const Hdf5File *file, Arena *arena, const char *path, cons
 const char *const *hdf5_texts(const Hdf5File *file, Arena *arena, const char *path, const char *attribute);
 
 /* Shared with the writer. */
-void hdf5_start(void);
 hid_t hdf5_open_id(const char *name);     /* for reading; any thread may call it */
 hid_t hdf5_owned(Arena *arena, hid_t id); /* closed with the arena; passes a failure on */
 hid_t hdf5_memory_type(Arena *arena, gp_dtype dtype, const char *real_name, const char *imag_name);
 const char *hdf5_last_error(Arena *arena);
 enum { HDF5_ERROR_BYTES = 512 };
 const char *hdf5_copy_last_error(char text[HDF5_ERROR_BYTES]); /* returns a part of `text` */
-
-/* The library may not be thread-safe. Whatever uses it while a loop over batches runs holds this lock. */
-void hdf5_lock(void);
-void hdf5_unlock(void);
 
 #endif

@@ -25,7 +25,6 @@ static hid_t untimed(Hdf5Writer *writer, hid_t kind) {
 }
 
 Hdf5Writer *hdf5_create(Arena *arena, const char *name) {
-    hdf5_start();
     Hdf5Writer *writer = NEW(arena, Hdf5Writer);
     writer->arena = arena;
     writer->handles = arena_create(arena);
@@ -152,8 +151,8 @@ bool hdf5_link(Hdf5Writer *writer, const char *path, const char *target) {
 }
 
 const char *hdf5_finish(Hdf5Writer *writer) {
-    if (writer->file >= 0)
-        hdf5_check(writer, H5Fclose(writer->file));
+    if (writer->file >= 0 && hdf5_check(writer, H5Fclose(writer->file)) < 0)
+        hdf5_forgo_clean_up();
     arena_destroy(writer->handles);
     return writer->error && writer->error[0] ? writer->error : NULL;
 }

@@ -1,4 +1,4 @@
-/* What the parts of the TIFF reader share. */
+/* What the parts of the TIFF reader and writer share. */
 #ifndef OPS_FORMATS_TIFF_H
 #define OPS_FORMATS_TIFF_H
 
@@ -6,13 +6,18 @@
 
 #include <tiffio.h>
 
-/* ---- tiff_pages.c ---- */
+/* ---- tiff_open.c ---- */
 
 /* A place in a file that is in memory. Each handle of libtiff's has its own. */
 typedef struct {
     const char *bytes;
     int64_t size, at;
 } TiffCursor;
+
+TIFF *tiff_open(TiffCursor *cursor, const char *mode);
+TIFF *tiff_create(const char *path, const char *mode);
+
+/* ---- tiff_pages.c ---- */
 
 typedef struct {
     uint32_t width, height, depth; /* a volumetric page has several planes */
@@ -30,7 +35,6 @@ typedef struct {
     bool big_endian;
 } TiffStack;
 
-TIFF *tiff_open(TiffCursor *cursor, const char *mode);
 TiffPage tiff_page(TIFF *tiff); /* the present one */
 int64_t tiff_sample_bytes(TiffPage page);
 const char *tiff_decode(const void *contents, int64_t plane, int64_t first_row, int64_t rows,

@@ -175,8 +175,6 @@ static const Survey *surveyed(gp_graph *graph, gp_file *file) {
         gp_file_keep(file, survey, release);
         survey->cursor.bytes = gp_file_bytes(file, &survey->cursor.size);
         survey->stack = (TiffStack){survey->cursor, gp_file_precision(file)};
-        TIFFSetErrorHandler(NULL);
-        TIFFSetWarningHandler(NULL);
         survey->tiff = tiff_open(&survey->cursor, "rm");
     }
     if (survey->planes.decode)

@@ -1,9 +1,9 @@
 /* Writes a stack of float32 pages, as BigTIFF if it needs to be. */
+#include "formats/tiff.h"
 #include "formats/volume_file.h"
 
 #include <errno.h>
 #include <string.h>
-#include <tiffio.h>
 
 /* Pixels to the centimetre; 0 if a TIFF rational cannot hold that. */
 static double resolution(const gp_call *call, int axis) {
@@ -56,9 +56,7 @@ static bool write_page(const gp_call *call, TIFF *file, VolumeSize size, int64_t
 static const char *write_tiff(gp_call *call, const char *path) {
     VolumeSize size = volume_size(call);
     float *row = gp_allocate(gp_graph_of(call), (size_t)size.width * sizeof *row);
-    TIFFSetErrorHandler(NULL);
-    TIFFSetWarningHandler(NULL);
-    TIFF *file = TIFFOpen(path, size.depth * (4 * size.height * size.width + 512) < INT32_MAX ? "w" : "w8");
+    TIFF *file = tiff_create(path, size.depth * (4 * size.height * size.width + 512) < INT32_MAX ? "w" : "w8");
     bool ok = file != NULL;
     for (int64_t page = 0; ok && page < size.depth; page++)
         ok = write_page(call, file, size, page, row);

@@ -91,7 +91,7 @@ static void add_array(Arena *arena, Bytes *bytes, hid_t file, const char *path, 
 void fuzz_hdf5(const uint8_t *data, size_t size) {
     jmp_buf exhausted;
     Arena *arena = arena_create_root(&exhausted);
-    hdf5_start();
+    hdf5_borrow(arena);
     const hid_t file = hdf5_owned(arena, H5Fcreate(FUZZED_FILE, H5F_ACC_TRUNC, H5P_DEFAULT, H5P_DEFAULT));
     for (Bytes bytes = {data, data + size}; bytes.next < bytes.end;) {
         const char *path = CHOOSE(&bytes, PATHS);
