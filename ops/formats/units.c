@@ -10,12 +10,14 @@ static const struct {
     {1e10, {"m", "meter", "metre"}},
     {1e8, {"cm", "centimeter", "centimetre"}},
     {1e7, {"mm", "millimeter", "millimetre"}},
-    /* The micro sign, Greek mu, and the first as ImageJ escapes it and in Latin-1. */
-    {1e4, {"um", "\u00b5m", "\u03bcm", "\\u00B5m", "\xb5m", "mum", "micron", "micrometer", "micrometre"}},
+    /* The micro sign, Greek mu, and the first as ImageJ escapes it, as tifffile escapes that, and in Latin-1. */
+    {1e4,
+     {"um", "\u00b5m", "\u03bcm", "\\u00B5m", "\\u005Cu00B5m", "\xb5m", "mum", "micron", "micrometer", "micrometre"}},
     {10, {"nm", "nanometer", "nanometre"}},
-    /* The letter, the angstrom sign, and the first as ImageJ escapes it. */
+    /* The letter, the angstrom sign, and the first in those two escapes. */
     {1,
-     {"A", "\u00c5", "\u212b", "\\u00C5", "Ang", "angstrom", "angstroem", "\u00e5ngstr\u00f6m", "\u00c5ngstr\u00f6m"}},
+     {"A", "\u00c5", "\u212b", "\\u00C5", "\\u005Cu00C5", "Ang", "angstrom", "angstroem", "\u00e5ngstr\u00f6m",
+      "\u00c5ngstr\u00f6m"}},
     {0.01, {"pm", "picometer", "picometre"}},
 };
 
