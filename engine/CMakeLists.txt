@@ -53,6 +53,7 @@ layer(lower USES exec input recipe)
 layer(solve USES lower autodiff script)
 layer(store USES solve report)
 layer(commands USES store)
+layer(api USES commands)
 
 # Recipes, scripts and what NVRTC includes are compiled in, so the program needs no file beside it.
 file(GLOB_RECURSE shipped CONFIGURE_DEPENDS RELATIVE "${PROJECT_SOURCE_DIR}" ../lua/*.lua ../pipelines/*.yaml
@@ -93,7 +94,7 @@ endif()
 
 # Only the runtime is linked, and statically: the program starts without a driver or the CUDA libraries.
 if(CMAKE_CUDA_COMPILER)
-  target_sources(engine_device PRIVATE device/cuda_interpreter.cu device/cuda_unpack.cu)
+  target_sources(engine_device PRIVATE device/cuda_interpreter.cu device/cuda_post.cu device/cuda_unpack.cu)
   set_source_files_properties(device/cuda_interpreter.cu PROPERTIES COMPILE_OPTIONS --fmad=false) # as NVRTC's
   list(JOIN CMAKE_CUDA_ARCHITECTURES " " architectures)
   target_compile_definitions(engine_device PRIVATE CUDA_ARCHITECTURES="${architectures}"

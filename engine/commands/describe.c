@@ -35,7 +35,7 @@ static void add_summary(Text *text, const char *name, const char *help) {
              help ? help : "");
 }
 
-static void add_parameter(Text *text, const gp_parameter *p) {
+const char *parameter_kind_text(Arena *arena, const gp_parameter *p) {
     static const char *const kinds[] = {[GP_PORT] = "tensor",
                                         [GP_PORT_LIST] = "list of tensors",
                                         [GP_PORT_NUMBERED] = "numbered tensors",
@@ -48,8 +48,12 @@ static void add_parameter(Text *text, const gp_parameter *p) {
                                         [GP_TEXTS] = "words",
                                         [GP_INPUT] = "an input",
                                         [GP_INPUTS] = "inputs"};
+    return p->choices ? text_join(arena, p->choices, " | ") : kinds[p->kind];
+}
+
+static void add_parameter(Text *text, const gp_parameter *p) {
     text_add(text, "  %s %s (%s", parameter_is_port(p) ? "port" : "setting", p->name,
-             p->choices ? text_join(text->arena, p->choices, " | ") : kinds[p->kind]);
+             parameter_kind_text(text->arena, p));
     if (p->min != 0 || p->max != 0)
         text_add(text, p->max >= 0x1p40 ? ", at least %g" : ", %g to %g", p->min, p->max);
     if (p->preset)

@@ -8,5 +8,6 @@
 void describe_ops(Model *model, const char *subject);
 void describe_recipes(Model *model, const char *subject, const char *copy_to); /* `copy_to` may be NULL */
 void describe_build(Model *model);
+const char *parameter_kind_text(Arena *arena, const gp_parameter *p); /* "tensor", or its choices as "a | b" */
 
 #endif

@@ -1,6 +1,7 @@
 /* The library's entry: reads a job's settings, and hands it to its command. */
 #include "commands/describe.h"
 #include "commands/driver.h"
+#include "commands/functions.h"
 #include "commands/inspect.h"
 #include "commands/rerun.h"
 #include "commands/schema.h"
@@ -86,17 +87,21 @@ static void dispatch(Command *command, const gp_catalog *catalog) {
     case GP_DESCRIBE_SCHEMA:
         describe_schema(command->model);
         break;
+    case GP_DESCRIBE_FUNCTIONS:
+        describe_functions(command);
+        break;
     default:
         work_on_recipe(command);
     }
 }
 
 static gp_status execute(Arena *arena, const gp_catalog *catalog, const gp_job *job, const gp_listener *listener,
-                         RankGroup *rank_group) {
+                         RankGroup *rank_group, RunReceiver receiver) {
     const double began = clock_seconds();
     const bool runs = job->command == GP_RUN || job->command == GP_RERUN || job->command == GP_SWEEP;
     const char *why = rank_group_join(arena, rank_group, listener, runs && job->joins_ranks);
-    hdf5_borrow(arena);
+    if (job->command != GP_DESCRIBE_FUNCTIONS)
+        hdf5_borrow(arena);
     Context context = {arena,
                        diagnostics_create(arena, &rank_group->listener),
                        debug_from_environment(),
@@ -108,20 +113,21 @@ static gp_status execute(Arena *arena, const gp_catalog *catalog, const gp_job *
     if (why)
         report_mistake(context.diagnostics, NOWHERE, "several ranks were started, but %s", why);
     else
-        dispatch(&(Command){&context, NEW(arena, Model), job, resumes}, catalog);
+        dispatch(&(Command){&context, NEW(arena, Model), job, resumes, .receiver = receiver}, catalog);
     return context.diagnostics->status;
 }
 
-static gp_status execute_in_arena(const gp_catalog *catalog, const gp_job *job, const gp_listener *listener) {
+static gp_status execute_in_arena(const gp_catalog *catalog, const gp_job *job, const gp_listener *listener,
+                                  RunReceiver receiver) {
     jmp_buf exhausted;
     Arena *const arena = arena_create_root(&exhausted);
     volatile gp_status status = GP_FAILED;
     RankGroup *volatile rank_group = NULL;
     if (arena && setjmp(exhausted) == 0) {
         rank_group = NEW(arena, RankGroup);
-        status = execute(arena, catalog, job, listener, rank_group);
-    } else if (listener->message) {
-        listener->message(listener->context, GP_ERROR, "gradpipe: error: out of memory on the host\n");
+        status = execute(arena, catalog, job, listener, rank_group, receiver);
+    } else {
+        report_exhaustion(listener);
     }
     if (rank_group)
         rank_group_leave(rank_group, status);
@@ -129,9 +135,15 @@ static gp_status execute_in_arena(const gp_catalog *catalog, const gp_job *job, 
     return status;
 }
 
-gp_status gp_execute(const gp_catalog *catalog, const gp_job *job, const gp_listener *listener) {
+gp_status gp_execute_runs(const gp_catalog *catalog, const gp_job *job, const gp_listener *listener,
+                          void (*finished)(void *context, const gp_finished_run *run)) {
     const ThreadState callers = thread_state_borrow();
-    const gp_status status = execute_in_arena(catalog, job, listener ? listener : &(gp_listener){0});
+    listener = listener ? listener : &(const gp_listener){0};
+    const gp_status status = execute_in_arena(catalog, job, listener, (RunReceiver){listener->context, finished});
     thread_state_restore(callers);
     return status;
+}
+
+gp_status gp_execute(const gp_catalog *catalog, const gp_job *job, const gp_listener *listener) {
+    return gp_execute_runs(catalog, job, listener, NULL);
 }

@@ -75,17 +75,22 @@ static void drop_checkpoint(RunDirectory *run_dir) {
     directory_tidy(run_dir);
 }
 
-static bool work(RunDirectory *run_dir, const bool *used) {
-    Outputs outputs;
+bool run_to_outputs(RunDirectory *run_dir, const bool *used, Outputs *outputs) {
     solver_end_phase(run_dir->solver, "starting and checking");
     if (!first_values_define(run_dir->solver->lowering, used) || !resume_variables(run_dir->checkpoints))
         return false;
     solver_end_phase(run_dir->solver, "first values");
     if (!stages_run(run_dir->solver, &run_dir->model->recipe->stages, stage_optimise) ||
-        !outputs_lower(run_dir->solver->lowering, &outputs) || !outputs_compute(run_dir, &outputs))
+        !outputs_lower(run_dir->solver->lowering, outputs) || !outputs_compute(run_dir, outputs))
         return false;
     solver_end_phase(run_dir->solver, "outputs");
-    if (!(run_dir->lock ? directory_write(run_dir, &outputs) : contents_follow(run_dir, &outputs)))
+    return true;
+}
+
+static bool work(RunDirectory *run_dir, const bool *used) {
+    Outputs outputs;
+    if (!run_to_outputs(run_dir, used, &outputs) ||
+        !(run_dir->lock ? directory_write(run_dir, &outputs) : contents_follow(run_dir, &outputs)))
         return false;
     outputs_print(run_dir, outputs_scalars(run_dir, &outputs));
     report_note(run_dir->diagnostics, "wrote %s (%s, peak memory %s)",
@@ -149,5 +154,8 @@ bool run_or_resume(RunDirectory *run_dir, const bool *used) {
     arena_destroy(holding);
     if (!ok && is_new)
         rmdir(run_dir->path);
+    const RunReceiver *receiver = &run_dir->command->receiver;
+    if (ok && receiver->finished)
+        receiver->finished(receiver->context, &(gp_finished_run){run_dir->point->name, run_dir->path});
     return ok;
 }

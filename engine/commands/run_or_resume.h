@@ -3,10 +3,11 @@
 #ifndef COMMANDS_RUN_OR_RESUME_H
 #define COMMANDS_RUN_OR_RESUME_H
 
-#include "store/run_directory.h"
+#include "store/outputs.h"
 
 /* `used` is as for first_values_define. False if the run failed or stopped. */
 bool run_or_resume(RunDirectory *run_dir, const bool *used);
 bool run_is_finished(RunDirectory *run_dir); /* this very run, with all its files, is there */
+bool run_to_outputs(RunDirectory *run_dir, const bool *used, Outputs *outputs); /* the work, short of writing it */
 
 #endif

@@ -5,8 +5,17 @@
 #include "recipe/keys.h"
 #include "report/thumbnails.h"
 
-#include <jansson.h>
 #include <stdlib.h>
+
+void print_json(Model *model, json_t *json) {
+    char *text = json_dumps(json, JSON_INDENT(1));
+    json_decref(json);
+    arena_defer(model->arena, free, text);
+    if (text)
+        report_output(model->diagnostics, text_format(model->arena, "%s\n", text));
+    else
+        report_failure(model->diagnostics, NOWHERE, "out of memory on the host");
+}
 
 static json_t *reference(const char *definition) {
     return json_pack("{s:s+}", "$ref", "#/definitions/", definition);
@@ -118,11 +127,5 @@ void describe_schema(Model *model) {
     for (int i = 0; i < COUNT_OF(parts); i++)
         json_object_set_new(definitions, parts[i].name,
                             parts[i].words ? suggesting(words_of(parts[i].words)) : mapping_of(catalog, parts[i].keys));
-    char *text = json_dumps(schema, JSON_INDENT(1));
-    json_decref(schema);
-    arena_defer(model->arena, free, text);
-    if (text)
-        report_output(model->diagnostics, text_format(model->arena, "%s\n", text));
-    else
-        report_failure(model->diagnostics, NOWHERE, "out of memory on the host");
+    print_json(model, schema);
 }

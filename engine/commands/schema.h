@@ -5,6 +5,9 @@
 
 #include "lower/model.h"
 
+#include <jansson.h>
+
 void describe_schema(Model *model);
+void print_json(Model *model, json_t *json); /* and releases it */
 
 #endif

@@ -157,3 +157,8 @@ void report_output(Diagnostics *diagnostics, const char *text) {
     if (diagnostics->listener->print)
         diagnostics->listener->print(diagnostics->listener->context, text);
 }
+
+void report_exhaustion(const gp_listener *listener) {
+    if (listener && listener->message)
+        listener->message(listener->context, GP_ERROR, "gradpipe: error: out of memory on the host\n");
+}

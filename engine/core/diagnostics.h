@@ -49,6 +49,7 @@ void report_finding(Diagnostics *diagnostics, const char *text);
 void report_stop(Diagnostics *diagnostics, const char *format, ...) GP_PRINTF(2, 3);
 /* The command's own output, as opposed to messages about it. */
 void report_output(Diagnostics *diagnostics, const char *text);
+void report_exhaustion(const gp_listener *listener); /* which may be NULL; it takes no memory */
 
 int location_line(Location where); /* from 1 */
 Location location_of_line(const Source *source, int line);

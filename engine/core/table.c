@@ -39,9 +39,9 @@ void *table_get(const Table *table, const void *key, size_t length) {
 }
 
 TableEntry *table_entry(Table *table, const void *key, size_t length) {
-    if (4 * table->count >= 3 * table->capacity)
-        grow(table);
     uint64_t hash = hash_bytes(0, key, length);
+    if (4 * table->count >= 3 * table->capacity && !(table->count && probe(table, hash, key, length)->entry))
+        grow(table);
     TableSlot *slot = probe(table, hash, key, length);
     if (!slot->entry) {
         *slot = (TableSlot){hash, arena_alloc(table->arena, sizeof(TableEntry) + length + 1)};

@@ -26,7 +26,7 @@ typedef struct {
 } Table;
 
 void *table_get(const Table *table, const void *key, size_t length);
-/* Adds the key, with a NULL value, if it is new. The entry never moves. */
+/* Adds the key, with a NULL value, if it is new; otherwise it changes nothing. The entry never moves. */
 TableEntry *table_entry(Table *table, const void *key, size_t length);
 
 void *table_get_text(const Table *table, const char *key);

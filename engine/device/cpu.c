@@ -62,7 +62,7 @@ void cpu_reserve_thread_memory(Device *device, int64_t bytes) {
     if (bytes <= cpu->thread_bytes)
         return;
     cpu->thread_bytes = (2 * bytes + 63) / 64 * 64;
-    char *memory = arena_alloc(device->arena, (size_t)(cpu->thread_bytes * omp_get_max_threads() + 64));
+    char *memory = arena_alloc(device->arena, (size_t)(cpu->thread_bytes * cpu->threads + 64));
     cpu->thread_memory = memory + (-(uintptr_t)memory & 63);
 }
 
@@ -100,7 +100,7 @@ Device *device_open_cpu(Arena *arena) {
     int threads = omp_get_max_threads();
     Device *device =
         device_create(arena, &ops, GP_CPU, text_format(arena, "cpu (%d thread%s)", threads, threads == 1 ? "" : "s"));
-    device->state = NEW(device->arena, Cpu);
+    device->state = NEW_WITH(device->arena, Cpu, threads);
     /* Linux grants more than it has and kills the process later, so refuse what cannot fit. */
     struct sysinfo machine;
     if (sysinfo(&machine) == 0)

@@ -5,6 +5,7 @@
 #include "device/device.h"
 
 typedef struct {
+    int threads;         /* the most that may run */
     char *thread_memory; /* thread_bytes for each thread */
     int64_t thread_bytes;
     struct Blas *blas;

@@ -6,6 +6,7 @@
 #include "device/cuda_context.h"
 #include "device/cuda_fft.h"
 #include "device/cuda_gemm.h"
+#include "device/cuda_post.h"
 #include "device/cuda_record.h"
 #include "device/cuda_unpack.h"
 #include "device/gpu_choice.h"
@@ -26,8 +27,8 @@ bool cuda_check(Device *device, int status, const char *what) {
     return status == cudaSuccess;
 }
 
-void cuda_finish_setting_up(Device *device) {
-    cuda_check(device, cudaDeviceSynchronize(), "setting up a library");
+void cuda_finish_all(Device *device) {
+    cuda_check(device, cudaDeviceSynchronize(), "a kernel");
 }
 
 static void *allocate(Device *device, int64_t bytes) {
@@ -188,6 +189,10 @@ Device *device_open_cuda(Arena *arena, int ordinal, int local_rank, const char *
                                   .pin = pin,
                                   .send = send,
                                   .borrow = borrow,
+                                  .enter = cuda_enter,
+                                  .leave = cuda_leave,
+                                  .finish_all = cuda_finish_all,
+                                  .post = cuda_post,
                                   .compile = cuda_compile,
                                   .launch = cuda_launch,
                                   .worth_interpreting = cuda_worth_interpreting,

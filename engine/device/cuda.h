@@ -27,7 +27,7 @@ typedef struct {
 } Cuda;
 
 bool cuda_check(Device *device, int status, const char *what); /* of the runtime */
-/* Libraries fill their tables in the default stream, for which ours do not wait. On a busy GPU ours can be first. */
-void cuda_finish_setting_up(Device *device);
+/* Also after setting up a library: they fill their tables in the default stream, for which ours do not wait. */
+void cuda_finish_all(Device *device);
 
 #endif

@@ -45,8 +45,7 @@ static void make_plan(Device *device, const gp_fft *fft, CufftPlan *plan) {
           cufft->cufftMakePlanMany64(plan->handle, (int)fft->rank, shape, NULL, 1, 0, NULL, 1, 0,
                                      types[fft->precision == GP_FLOAT64][fft->kind], fft->batch, &plan->workspace),
           "plan");
-    check(device, cufft->cufftSetStream(plan->handle, device->stream.cuda), "plan");
-    cuda_finish_setting_up(device);
+    cuda_finish_all(device);
 }
 
 int64_t cuda_fft_workspace(Device *device, const gp_fft *fft) {
@@ -72,6 +71,7 @@ int64_t cuda_fft_workspace(Device *device, const gp_fft *fft) {
 void cuda_fft(Device *device, const gp_fft *fft, void *in, void *out, void *workspace) {
     const CufftPlan *plan = table_get(&device->fft_plans, fft, sizeof *fft);
     bool forward = fft->kind == GP_FFT_FORWARD || fft->kind == GP_FFT_FROM_REAL;
+    check(device, plan->cufft->cufftSetStream(plan->handle, device->stream.cuda), "run");
     if (plan->workspace == 0 || check(device, plan->cufft->cufftSetWorkArea(plan->handle, workspace), "run"))
         check(device, plan->cufft->cufftXtExec(plan->handle, in, out, forward ? CUFFT_FORWARD : CUFFT_INVERSE), "run");
 }

@@ -37,8 +37,7 @@ int64_t cuda_gemm_workspace(Device *device, const gp_gemm *gemm) {
         device_fail(device, "matrix products on the GPU need cuBLAS: %s", why);
     } else if (check(device, cublas->cublasCreate(&cublas->handle))) {
         arena_defer(device->arena, destroy, cublas);
-        check(device, cublas->cublasSetStream(cublas->handle, device->stream.cuda));
-        cuda_finish_setting_up(device);
+        cuda_finish_all(device);
     }
     return cublas_workspace_bytes(gemm);
 }
@@ -55,7 +54,8 @@ void cuda_gemm(Device *device, const gp_gemm *gemm, const void *a, const void *b
     const struct Cublas *cublas = ((Cuda *)device->state)->cublas;
     cudaDataType type = types[gemm->dtype];
     bool is_double = gp_real_dtype(gemm->dtype) == GP_FLOAT64;
-    if (!check(device, cublas->cublasSetWorkspace(cublas->handle, workspace, cublas_workspace_bytes(gemm))))
+    if (!check(device, cublas->cublasSetStream(cublas->handle, device->stream.cuda)) ||
+        !check(device, cublas->cublasSetWorkspace(cublas->handle, workspace, cublas_workspace_bytes(gemm))))
         return;
     check(device, cublas->cublasGemmStridedBatchedEx_64(
                       cublas->handle, gemm->transpose_b ? CUBLAS_OP_T : CUBLAS_OP_N,

@@ -1,6 +1,7 @@
 #include "device/device.h"
 
 #include "core/clock.h"
+#include "device/cpu.h"
 
 #include <assert.h>
 #include <math.h>
@@ -20,6 +21,27 @@ void device_create_flags(Device *device) {
         return;
     device_fill(device, device->flags, 0, sizeof *device->flags);
     device->stream.reporter.record = &device->flags->fault;
+}
+
+int64_t device_run_bytes(const Device *device) {
+    const Cpu *cpu = device->state;
+    return device->stream.backend == GP_CPU ? cpu->thread_bytes * cpu->threads : 0;
+}
+
+Device *device_for_run(const Device *device, Arena *arena, void *stream, DeviceFlags *flags, void *memory,
+                       int64_t bytes) {
+    Device *copy = arena_copy(arena, device, sizeof *device);
+    copy->arena = arena;
+    copy->flags = flags;
+    copy->stream.cuda = stream;
+    copy->stream.device = copy;
+    copy->stream.reporter.record = &flags->fault;
+    if (device->stream.backend == GP_CPU) {
+        Cpu *cpu = copy->state = arena_copy(arena, device->state, sizeof(Cpu));
+        cpu->thread_memory = memory;
+        cpu->thread_bytes = bytes / cpu->threads;
+    }
+    return copy;
 }
 
 void device_fail(Device *device, const char *format, ...) {

@@ -26,6 +26,22 @@ typedef struct {
     int32_t halt; /* set by a non-finite evaluation; stops guarded kernels */
 } DeviceFlags;
 
+/* What one run of a program has found in its data. A count for each notice follows. */
+typedef struct {
+    DeviceFlags flags;
+    int64_t counts[];
+} Findings;
+
+/* Sends findings to the host without waiting, and spoils the outputs if any is an error. */
+typedef struct {
+    const Findings *found;
+    Findings *mailbox;      /* pinned; it keeps what earlier runs left there */
+    const bool *are_errors; /* by notice; on the device */
+    int notice_count, output_count;
+    void *const *outputs; /* this and the next are on the host */
+    const int64_t *output_bytes;
+} Posting;
+
 typedef struct {
     void *(*allocate)(Device *device, int64_t bytes); /* NULL if there is no room */
     void (*release)(Device *device, void *data);
@@ -40,6 +56,12 @@ typedef struct {
     /* Copies from there on a second queue, once the first has reached `after`. What is queued later waits for it. */
     Event *(*send)(Device *device, Arena *owner, void *to, const void *pinned, int64_t bytes, Event *after);
     void *(*borrow)(Device *device, Arena *owner, int64_t bytes); /* for a cache; NULL unless it leaves as much free */
+
+    /* So are these. A device is entered when it is opened, and left when its arena is destroyed. */
+    void (*enter)(Device *device);      /* makes it the calling thread's */
+    void (*leave)(Device *device);      /* gives the thread back the one that it had */
+    void (*finish_all)(Device *device); /* waits for every queue, the host's own too */
+    void (*post)(Device *device, const Posting *posting);
 
     void (*compile)(Device *device, Kernel *const *kernels, int count);
     void (*launch)(Device *device, const Kernel *kernel, const Scalar *arguments, void *workspace);
@@ -130,6 +152,12 @@ void *device_allocate(Device *device, Arena *owner, int64_t bytes);
 Kernel *device_kernel(Device *device, const FusedProgram *program); /* equal programs share one */
 DeviceFlags device_finish(Device *device);                          /* waits for the queue */
 double device_copy_bandwidth(Device *device);                       /* bytes read and written a second */
+
+/* A copy for one run, on the caller's `stream`, with errors and flags of its own. Those of a CPU can run side by side,
+ * each with `memory` of device_run_bytes, as that was when the kernels had been compiled. */
+Device *device_for_run(const Device *device, Arena *arena, void *stream, DeviceFlags *flags, void *memory,
+                       int64_t bytes);
+int64_t device_run_bytes(const Device *device);
 
 /* For back ends. */
 Device *device_create(Arena *arena, const DeviceOps *ops, gp_backend backend, const char *name);

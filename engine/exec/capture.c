@@ -26,7 +26,7 @@ static void list_accesses(Arena *arena, const Launch *launch, int index, void *c
         if (!buffer || buffer->bytes == 0)
             continue;
         const char *start = launch_address(launch, buffer, outputs);
-        const bool poisoned = launch->session->device->poison && buffer_dies_at(buffer, index);
+        const bool poisoned = launch->device->poison && buffer_dies_at(buffer, index);
         PUSH(arena, recorded->accesses,
              (MemoryRange){start, start + buffer->bytes, is_workspace || poisoned || step->operands.items[i].written});
     }
@@ -63,7 +63,7 @@ static uint64_t wait_for(Device *device, CaptureDependencies *start, const Recor
 }
 
 static bool record_stretch(const Launch *launch, int first, void *const *outputs) {
-    Device *device = launch->session->device;
+    Device *device = launch->device;
     Arena *arena = arena_create(launch->arena);
     CaptureDependencies *start = device->ops->capture_dependencies(device, arena);
     Recorded *steps = NEW_ARRAY(arena, Recorded, STRETCH);
@@ -82,7 +82,7 @@ static bool record_stretch(const Launch *launch, int first, void *const *outputs
 
 Recording *launch_capture(const Launch *launch, void *const *outputs) {
     assert(plan_is_recorded(launch->plan) && launch->runs > 1); /* the first run loads what cannot be captured */
-    Device *device = launch->session->device;
+    Device *device = launch->device;
     device->ops->begin_recording(device);
     for (int first = 0; first < launch->plan->steps.count && record_stretch(launch, first, outputs);)
         first += STRETCH;

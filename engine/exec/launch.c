@@ -29,7 +29,6 @@ static bool compile(Launch *launch) {
                                                      : session->expected_runs;
     const bool may_interpret = runs > 0 && device->ops->interpret && !session->debug.compile;
     VECTOR(Kernel *) kernels = {0};
-    int most_operands = 0;
     launch->steps = NEW_ARRAY(launch->arena, StepState, plan->steps.count);
     for (int i = 0; i < plan->steps.count; i++) {
         const Step *step = plan->steps.items[i];
@@ -37,9 +36,9 @@ static bool compile(Launch *launch) {
             step->kernel && may_interpret && device->ops->worth_interpreting(step->kernel, runs);
         if (step->kernel && !launch->steps[i].interpreted)
             PUSH(launch->arena, kernels, step->kernel);
-        most_operands = MAX(step->operands.count, most_operands);
+        launch->most_operands = MAX(step->operands.count, launch->most_operands);
     }
-    launch->arguments = NEW_ARRAY(launch->arena, Scalar, most_operands);
+    launch->arguments = NEW_ARRAY(launch->arena, Scalar, launch->most_operands);
     device->ops->compile(device, kernels.items, kernels.count);
     return session_check_device(session);
 }
@@ -61,6 +60,8 @@ static bool prepare_collects(Launch *launch) {
 static bool reserve_memory(Launch *launch) {
     const Plan *plan = launch->plan;
     Session *session = launch->session;
+    if (plan->mode == PLAN_CALLED)
+        return true;
     launch->notice_counts = NEW_ARRAY(launch->arena, void *, plan->notices.count);
     for (int i = 0; i < plan->notices.count; i++) {
         launch->notice_counts[i] = device_allocate(session->device, launch->arena, sizeof(int64_t));
@@ -86,7 +87,7 @@ Launch *launch_create(Arena *owner, Session *session, const Target *targets, int
                                          fetch};
     Arena *arena = arena_create(owner);
     const Plan *plan = plan_create(arena, &environment, targets, count, mode);
-    Launch *launch = NEW_WITH(arena, Launch, arena, session, plan);
+    Launch *launch = NEW_WITH(arena, Launch, arena, session, plan, session->device);
     const bool ready = plan && compile(launch) &&
                        session_provide(session, plan->inputs.items, plan->inputs.count, mode != PLAN_ONCE) &&
                        prepare_collects(launch) && reserve_memory(launch);

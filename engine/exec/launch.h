@@ -15,9 +15,12 @@ typedef struct {
     Arena *arena;
     Session *session;
     const Plan *plan;
+    Device *device;           /* the session's, or a copy of it for one run */
+    const void *const *given; /* unless NULL, the memory of each SLOT_ARGUMENT, by its index */
     StepState *steps;
     void **notice_counts; /* int64, on the device */
     Scalar *arguments;    /* room for any step's */
+    int most_operands;    /* that is so many */
     char *own_scratch;    /* NULL if it uses the session's */
     int64_t runs;
     Recording *recording;

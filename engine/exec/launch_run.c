@@ -16,12 +16,18 @@ static char *scratch_of(const Launch *launch) {
     return launch->own_scratch ? launch->own_scratch : launch->session->scratch;
 }
 
+static void *input_address(const Launch *launch, const gp_value *input) {
+    const Slot *slot = slot_of(input);
+    return launch->given && slot && slot->kind == SLOT_ARGUMENT ? (void *)launch->given[slot->index]
+                                                                : session_state(launch->session, input)->data;
+}
+
 void *launch_address(const Launch *launch, const Buffer *buffer, void *const *outputs) {
     assert(buffer->kind != BUFFER_SCRATCH || buffer->offset + buffer->bytes <= launch->plan->scratch_bytes);
     if (buffer->kind == BUFFER_SCRATCH)
         return scratch_of(launch) + buffer->offset;
     if (buffer->kind == BUFFER_INPUT)
-        return session_state(launch->session, buffer->value)->data;
+        return input_address(launch, buffer->value);
     return buffer->output < launch->plan->target_count
                ? outputs[buffer->output]
                : launch->notice_counts[buffer->output - launch->plan->target_count];
@@ -31,7 +37,7 @@ void *launch_address(const Launch *launch, const Buffer *buffer, void *const *ou
 static bool read_input(const Launch *launch, const Node *node, char *out) {
     const FileWindow *reading = node->detail;
     const gp_type *type = &node->outputs->type;
-    Device *device = launch->session->device;
+    Device *device = launch->device;
     bool direct = device->stream.backend == GP_CPU;
     int64_t rows = type->rank ? type->shape[0] : 1;
     int64_t row_bytes = type_bytes(type) / rows;
@@ -57,7 +63,7 @@ static bool read_input(const Launch *launch, const Node *node, char *out) {
 static bool read_gathered(const Launch *launch, const Node *node, const void *on_device, void *out) {
     const FileGather *gather = node->detail;
     const gp_type *type = &node->outputs->type;
-    Device *device = launch->session->device;
+    Device *device = launch->device;
     Arena *arena = arena_create(launch->arena);
     int64_t *indices = NEW_ARRAY(arena, int64_t, type->shape[1]);
     device_download(device, indices, on_device, type->shape[1] * (int64_t)sizeof *indices);
@@ -79,10 +85,15 @@ static PartialResults *partials_of(const Launch *launch) {
 }
 
 static bool run_op(const Launch *launch, const Node *node, void *workspace) {
-    Device *device = launch->session->device;
+    Device *device = launch->device;
     gp_stream stream = device->stream;
     stream.reporter.site = node->id + 1;
-    stream.meter = &(ProgressMeter){node->graph->diagnostics->listener, node->op->name, clock_seconds()};
+    ProgressMeter meter = {.name = node->op->name};
+    if (launch->plan->mode != PLAN_CALLED) { /* a meter waits for the device */
+        meter.listener = node->graph->diagnostics->listener;
+        meter.start = clock_seconds();
+        stream.meter = &meter;
+    }
     gp_call call = call_of_node(node);
     call.stream = &stream;
     call.data = &launch->arguments->pointer;
@@ -126,14 +137,14 @@ static void poison_dead_buffers(const Launch *launch, int index) {
     for (int i = 0; i <= step->operands.count; i++) {
         const Buffer *buffer = i < step->operands.count ? step->operands.items[i].buffer : &step->workspace;
         if (buffer && buffer_dies_at(buffer, index))
-            device_fill(launch->session->device, launch_address(launch, buffer, NULL), 0xff, buffer->bytes);
+            device_fill(launch->device, launch_address(launch, buffer, NULL), 0xff, buffer->bytes);
     }
 }
 
 bool launch_run_step(const Launch *launch, int index, void *const *outputs) {
     assert(index < launch->plan->steps.count);
     const Step *step = launch->plan->steps.items[index];
-    Device *device = launch->session->device;
+    Device *device = launch->device;
     for (int i = 0; i < step->operands.count; i++) {
         const StepOperand *operand = &step->operands.items[i];
         if (operand->buffer)
@@ -153,7 +164,7 @@ bool launch_run_step(const Launch *launch, int index, void *const *outputs) {
     return !device->error;
 }
 
-static bool run_steps(const Launch *launch, void *const *outputs) {
+bool launch_run_steps(const Launch *launch, void *const *outputs) {
     for (int i = 0; i < launch->plan->steps.count; i++)
         if (!launch_run_step(launch, i, outputs))
             return false;
@@ -173,7 +184,7 @@ static void note_time(const Launch *launch, int index, double seconds) {
 }
 
 static bool run_timed(Launch *launch, void *const *outputs) {
-    Device *device = launch->session->device;
+    Device *device = launch->device;
     Arena *arena = arena_create(launch->arena);
     Event **events = NEW_ARRAY(arena, Event *, launch->plan->steps.count + 1);
     events[0] = device->ops->record_event(device, arena);
@@ -189,7 +200,7 @@ static bool run_timed(Launch *launch, void *const *outputs) {
 }
 
 static bool replay(Launch *launch, void *const *outputs) {
-    Device *device = launch->session->device;
+    Device *device = launch->device;
     if (launch->recorded_scratch != scratch_of(launch)) {
         launch->recording = launch_capture(launch, outputs);
         launch->recorded_scratch = scratch_of(launch);
@@ -207,7 +218,7 @@ static bool rehearse(const Launch *launch) {
 }
 
 static bool can_replay(const Launch *launch) {
-    return plan_is_recorded(launch->plan) && launch->session->device->ops->replay && !launch->session->debug.eager;
+    return plan_is_recorded(launch->plan) && launch->device->ops->replay && !launch->session->debug.eager;
 }
 
 bool launch_run(Launch *launch, void *const *outputs) {
@@ -222,7 +233,7 @@ bool launch_run(Launch *launch, void *const *outputs) {
     else if (warm && can_replay(launch))
         ok = replay(launch, outputs);
     else
-        ok = run_steps(launch, outputs);
+        ok = launch_run_steps(launch, outputs);
     return session_check_device(session) && ok;
 }
 
@@ -241,7 +252,7 @@ bool launch_report_notices(Launch *launch) {
     bool ok = true;
     for (int i = 0; i < launch->plan->notices.count; i++) {
         int64_t count = 0;
-        device_download(launch->session->device, &count, launch->notice_counts[i], sizeof count);
+        device_download(launch->device, &count, launch->notice_counts[i], sizeof count);
         ok &= notice_report(arena, launch->plan->notices.items[i], count);
     }
     arena_destroy(arena);

@@ -9,8 +9,9 @@ bool launch_run(Launch *launch, void *const *outputs);
 bool launch_report_notices(Launch *launch);                          /* of the last run; waits for it */
 bool notice_report(Arena *arena, const Node *notice, int64_t count); /* false if it is an error */
 
-/* The parts of launch_run that capturing needs. */
+/* The parts of launch_run that capturing and programs need. They report no error of the device. */
 void *launch_address(const Launch *launch, const Buffer *buffer, void *const *outputs);
 bool launch_run_step(const Launch *launch, int index, void *const *outputs);
+bool launch_run_steps(const Launch *launch, void *const *outputs);
 
 #endif

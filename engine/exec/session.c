@@ -129,6 +129,17 @@ bool session_check_device(Session *session) {
     return !session->device->error;
 }
 
+void session_report_fault(Session *session, gp_fault fault) {
+    Diagnostics *diagnostics = session->graph->diagnostics;
+    const Node *node = session->graph->nodes.items[fault.site - 1];
+    if (node->kind == NODE_CHECK_INDEX)
+        report_mistake(diagnostics, node->where, "index %" PRId64 " is out of range for an axis of length %" PRId64,
+                       fault.element, node->code);
+    else
+        report_mistake(diagnostics, node->where, "%s: %s", node->op->name,
+                       text_with_number(diagnostics->arena, node->op->fault, fault.element));
+}
+
 bool session_finish(Session *session, int32_t *halt) {
     Device *device = session->device;
     DeviceFlags flags = device_finish(device);
@@ -138,14 +149,7 @@ bool session_finish(Session *session, int32_t *halt) {
         return false;
     if (!flags.fault.site)
         return true;
-    const Node *node = session->graph->nodes.items[flags.fault.site - 1];
-    if (node->kind == NODE_CHECK_INDEX)
-        report_mistake(session->graph->diagnostics, node->where,
-                       "index %" PRId64 " is out of range for an axis of length %" PRId64, flags.fault.element,
-                       node->code);
-    else
-        report_mistake(session->graph->diagnostics, node->where, "%s: %s", node->op->name,
-                       text_with_number(session->arena, node->op->fault, flags.fault.element));
+    session_report_fault(session, flags.fault);
     device_fill(device, &device->flags->fault, 0, sizeof flags.fault);
     return false;
 }

@@ -86,5 +86,6 @@ Outcome session_fetch(Session *session, gp_value *value, const void **host);
 /* Waits for the device, and reports its error or a kernel's fault. `halt` may be NULL. */
 bool session_finish(Session *session, int32_t *halt);
 bool session_check_device(Session *session); /* without waiting */
+void session_report_fault(Session *session, gp_fault fault);
 
 #endif

@@ -1,5 +1,5 @@
 /* Running recipes from C. The library never prints and never exits: all it says goes to a listener.
- * docs/embedding.md has an example. A process may execute one job at a time. */
+ * docs/embedding.md has an example. The jobs of one process take turns. */
 #ifndef GRADPIPE_H
 #define GRADPIPE_H
 
@@ -71,7 +71,8 @@ typedef enum {
     GP_DESCRIBE_RECIPES,
     GP_DESCRIBE_BUILD,
     GP_DESCRIBE_FILE,
-    GP_DESCRIBE_SCHEMA
+    GP_DESCRIBE_SCHEMA,
+    GP_DESCRIBE_FUNCTIONS /* as JSON: the blocks of the recipe `subject`, or else all that is shipped */
 } gp_command;
 
 /* Zero is every field's default. Texts are spelt as on the command line. */
@@ -100,6 +101,18 @@ typedef struct {
 } gp_job;
 
 gp_status gp_execute(const gp_catalog *catalog, const gp_job *job, const gp_listener *listener);
+
+/* A run that has ended well. A job may have several. */
+typedef struct {
+    const char *name;        /* NULL if it is the only one */
+    const char *directory;   /* that holds its results; NULL if it is `in_memory`, and then the next two are given */
+    const char *report;      /* HTML */
+    const gp_array *history; /* named "stage/series", as in result.h5. The last has no name */
+} gp_finished_run;
+
+/* gp_execute, which also shows each run to `finished`, with the listener's context. */
+gp_status gp_execute_runs(const gp_catalog *catalog, const gp_job *job, const gp_listener *listener,
+                          void (*finished)(void *context, const gp_finished_run *run));
 
 const char *gp_version(void);
 

@@ -81,6 +81,13 @@ void graph_escape(Graph *graph, Outcome outcome) {
     longjmp(*graph->escape, (int)outcome);
 }
 
+void graph_ask_for_constant(Graph *graph, gp_value *value) {
+    if (!graph->asked_for || !(value->depends & VARYING))
+        return;
+    PUSH(graph->arena, *graph->asked_for, value->actual);
+    graph_escape(graph, BUILD_UNKNOWN);
+}
+
 GP_PRINTF(2, 0) static const char *in_context(Graph *graph, const char *format, va_list arguments) {
     const char *message = text_format_list(graph->scratch, format, arguments);
     return graph->op_name ? gp_printf(graph, "%s: %s", graph->op_name, message) : message;

@@ -172,6 +172,8 @@ struct gp_graph {
     bool in_script;       /* which knows better why a y is not made from its x */
     bool knows_variables; /* the op that is being built has read variables, so its literals are stage_local */
 
+    Values *asked_for; /* unless NULL, it gets what should have been constant, and building escapes as BUILD_UNKNOWN */
+
     jmp_buf *escape;
     /* Computes a constant for gp_known. */
     Outcome (*evaluate)(void *evaluator, gp_value *constant, const void **data);
@@ -197,6 +199,9 @@ void graph_attribute(Graph *graph, const Attribution *attribution);
  * BUILD_UNKNOWN means that a dry pass needed a constant that it will not compute. */
 Outcome graph_try(Graph *graph, void (*build)(void *context), void *context);
 _Noreturn void graph_escape(Graph *graph, Outcome outcome);
+
+/* Where `value` varies and must not, before that is refused: see `asked_for`. */
+void graph_ask_for_constant(Graph *graph, gp_value *value);
 
 /* Escapes with BUILD_FAILED unless `ok`. Whatever failed has reported why. */
 static inline void graph_require(Graph *graph, bool ok) {

@@ -54,6 +54,7 @@ const void *gp_known(gp_value *constant) {
     const void *data = literal_data(constant);
     if (data)
         return data;
+    graph_ask_for_constant(graph, constant);
     if (constant->depends & ON_ITEM)
         gp_fail(graph, "a constant is needed here, but this depends on 'item'");
     if (constant->depends & VARYING)

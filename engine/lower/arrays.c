@@ -4,6 +4,17 @@
 #include "ir/leaves.h"
 #include "lower/lower.h"
 
+const char *array_type_flaw(const gp_array *array) {
+    if (array->dtype > GP_COMPLEX128 || array->rank < 0 || array->rank > GP_MAX_RANK || (array->rank && !array->shape))
+        return "has no valid dtype, rank and shape";
+    const gp_type type = type_make(array->dtype, array->rank, array->shape);
+    return type_within_limits(&type) ? NULL : "has a shape beyond the limits";
+}
+
+gp_dtype array_dtype_in(const Graph *graph, gp_dtype own) {
+    return !gp_is_inexact(own) ? own : gp_is_complex(own) ? gp_complex_dtype(graph->precision) : graph->precision;
+}
+
 static const char *flaw_of(const Model *model, const gp_array *array) {
     const Definition *input = table_get(&model->recipe->names.by_name, array->name, strlen(array->name));
     for (size_t length = strlen(array->name); !input && length > 0; length--)
@@ -11,12 +22,10 @@ static const char *flaw_of(const Model *model, const gp_array *array) {
             array->name[length - 1] == '.' ? table_get(&model->recipe->names.by_name, array->name, length - 1) : NULL;
     if (!input || input->kind != DEFINES_INPUT)
         return "names no input of the recipe";
-    if (array->dtype > GP_COMPLEX128 || array->rank < 0 || array->rank > GP_MAX_RANK || (array->rank && !array->shape))
-        return "has no valid dtype, rank and shape";
+    if (array_type_flaw(array))
+        return array_type_flaw(array);
     const gp_type type = type_make(array->dtype, array->rank, array->shape);
-    return !type_within_limits(&type)       ? "has a shape beyond the limits"
-           : gp_size(&type) && !array->data ? "has no data"
-                                            : NULL;
+    return gp_size(&type) && !array->data ? "has no data" : NULL;
 }
 
 bool arrays_open(Model *model) {
@@ -35,9 +44,8 @@ bool arrays_open(Model *model) {
 static Term term_of_array(Lowering *lowering, const InputSpec *spec, int index) {
     Graph *graph = lowering->graph;
     const Readable *array = lowering->model->inputs->arrays.items[index];
-    gp_dtype dtype = array->type.dtype;
-    if (!lower_dtype(lowering, spec->dtype, &dtype) && gp_is_inexact(dtype))
-        dtype = gp_is_complex(dtype) ? gp_complex_dtype(graph->precision) : graph->precision;
+    gp_dtype dtype = array_dtype_in(graph, array->type.dtype);
+    lower_dtype(lowering, spec->dtype, &dtype);
     if (gp_is_complex(array->type.dtype) && !gp_is_complex(dtype))
         gp_fail(graph, "the array '%s' is complex, and cannot be read as %s", array->name, DTYPE_NAMES[dtype]);
     return term_of(gp_cast(graph_read(graph, array), dtype));

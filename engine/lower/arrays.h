@@ -8,4 +8,7 @@ bool arrays_open(Model *model); /* false after reporting one that is wrong */
 /* Inside graph_try. False if no array stands for the input. */
 bool arrays_replace(Lowering *lowering, const Definition *input, Term *term);
 
+const char *array_type_flaw(const gp_array *array);        /* "has ...", or NULL */
+gp_dtype array_dtype_in(const Graph *graph, gp_dtype own); /* floats take the graph's precision */
+
 #endif

@@ -19,6 +19,7 @@ static Batches batches_of(Graph *graph, const Term *items, Location items_at, co
     if (vector->type.rank != 1 || (gp_size(&vector->type) > 0 && dtype != GP_INT32 && dtype != GP_INT64))
         gp_fail(graph, "'items' must be a vector of integers, such as arange(n) or compress(mask, arange(n)), not %s",
                 type_text(graph->scratch, &vector->type));
+    graph_ask_for_constant(graph, vector);
     if (vector->depends & VARYING)
         gp_fail(graph, "'items' must be a constant; at_start(...) gives a variable's value when the stage began");
     int64_t count = vector->type.shape[0];

@@ -104,9 +104,12 @@ Term lower_input(Lowering *lowering, const Definition *input) {
     assert(input->kind == DEFINES_INPUT);
     const InputSpec *spec = &input->input;
     Term given;
-    graph_require(lowering->graph, spec->file);
+    graph_require(lowering->graph, spec->file || spec->is_array);
     if (arrays_replace(lowering, input, &given))
         return given;
+    if (spec->is_array)
+        gp_fail(lowering->graph, "input '%s' needs the key 'file', or an array from the program that runs the recipe",
+                input->name);
     const char *directory;
     const char *name = params_substitute(lowering, spec->file, &directory);
     if (!name)

@@ -126,7 +126,9 @@ static Term evaluate_chain(Frame *frame, const Expr *chain) {
 
 /* Any number but 0 is true. */
 static bool truth(Graph *graph, const Term *term, const char *what) {
-    const gp_value *value = term->tensor;
+    gp_value *value = term->tensor;
+    if (value && gp_size(&value->type) == 1)
+        graph_ask_for_constant(graph, value);
     if (value && (gp_size(&value->type) != 1 || (value->depends & VARYING)))
         gp_fail(graph, "%s must be one constant; where(condition, a, b) chooses element by element, or at each step",
                 what);

@@ -37,6 +37,10 @@ void repetition_check_draw(Lowering *lowering, const gp_op *op, const Argument *
         lowering->keyless_draw = op->name;
         return;
     }
+    if (!lowering->stage_name)
+        gp_fail(lowering->graph,
+                "'%s' would draw the same numbers at every call; give it a key, such as a count of the calls",
+                op->name);
     gp_refuse_guess(
         lowering->graph,
         "this call of '%s' is ambiguous, as its 'assign' or script runs more than once; for new numbers each time "

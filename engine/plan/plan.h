@@ -17,6 +17,7 @@ typedef enum {
     PLAN_REPEATED, /* of live values; what is fixed is computed now, and taken as given */
     PLAN_REPLAYED, /* the same, with the same pointers on every run: one CUDA graph launch */
     PLAN_NESTED,   /* as replayed, but within a step of another plan; see launches_share_scratch */
+    PLAN_CALLED,   /* as repeated, but each run brings its own memory; see engine/api */
     PLAN_UPDATE    /* as repeated, but it overwrites nothing once the device's halt flag is set */
 } PlanMode;
 

@@ -133,6 +133,8 @@ static void read_graph(Reader *reader, Namespace *names, const Doc *graph) {
 }
 
 static InputSpec read_input(Reader *reader, const Doc *name, const Doc *doc) {
+    if (doc->kind == DOC_MAP && doc->count == (doc_get(doc, "dtype") != NULL))
+        return (InputSpec){.dtype = read_expression(reader, doc, "dtype"), .is_array = true};
     if (doc->kind != DOC_MAP || !doc_get(doc, "file")) {
         report_missing(reader, name, doc->kind == DOC_MAP ? doc : &(Doc){DOC_MAP}, "file");
         return (InputSpec){0};

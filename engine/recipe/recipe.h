@@ -33,6 +33,7 @@ typedef struct {
     const Doc *file, *dataset;
     const Expr *dtype;
     Bindings settings;
+    bool is_array; /* it has no file, so the caller must give it */
 } InputSpec;
 
 typedef struct {

@@ -215,8 +215,8 @@ static void add_heading(RunDirectory *run_dir, Text *page) {
                              text_of_bytes(page->arena, run_dir->session->device->peak_bytes)));
 }
 
-const char *report_write(RunDirectory *run_dir, const Outputs *outputs, const char *path) {
-    Text page = {.arena = arena_create(run_dir->arena)};
+const char *report_page(RunDirectory *run_dir, Arena *arena, const Outputs *outputs) {
+    Text page = {.arena = arena};
     solver_end_phase(run_dir->solver, "writing");
     add_heading(run_dir, &page);
     if (outputs)
@@ -232,7 +232,13 @@ const char *report_write(RunDirectory *run_dir, const Outputs *outputs, const ch
     add_times(run_dir, &page);
     add_provenance(run_dir, &page);
     html_end(&page);
-    const char *why = path_write(path, page.bytes.items, (size_t)page.bytes.count) ? NULL : strerror(errno);
-    arena_destroy(page.arena);
+    return text_string(&page);
+}
+
+const char *report_write(RunDirectory *run_dir, const Outputs *outputs, const char *path) {
+    Arena *arena = arena_create(run_dir->arena);
+    const char *page = report_page(run_dir, arena, outputs);
+    const char *why = path_write(path, page, strlen(page)) ? NULL : strerror(errno);
+    arena_destroy(arena);
     return why;
 }

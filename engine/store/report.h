@@ -9,6 +9,8 @@
 
 /* Makes room in the first outputs' thumbnails, which the writing of the result then feeds. */
 void report_prepare(RunDirectory *run_dir, const Outputs *outputs);
-/* `outputs` is NULL for a run that failed. Returns NULL, or why it could not. */
-const char *report_write(RunDirectory *run_dir, const Outputs *outputs, const char *path);
+/* `outputs` is NULL for a run that failed. */
+const char *report_page(RunDirectory *run_dir, Arena *arena, const Outputs *outputs);
+const char *report_write(RunDirectory *run_dir, const Outputs *outputs, const char *path); /* NULL, or why not */
+
 #endif
