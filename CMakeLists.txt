@@ -23,6 +23,9 @@ foreach(language C CXX CUDA)
   endif()
 endforeach()
 
+if(SKBUILD)
+  execute_process(COMMAND "${PROJECT_SOURCE_DIR}/scripts/dependencies" --for-pip COMMAND_ERROR_IS_FATAL ANY)
+endif()
 find_package(PkgConfig REQUIRED)
 find_package(OpenMP REQUIRED COMPONENTS C)
 find_package(HDF5 1.10.7 REQUIRED COMPONENTS C)
@@ -84,6 +87,9 @@ add_library(gradpipe_library SHARED ops/catalog.c)
 target_include_directories(gradpipe_library PRIVATE ops)
 set_target_properties(gradpipe_library PROPERTIES OUTPUT_NAME gradpipe VERSION ${PROJECT_VERSION} SOVERSION 1
                       EXCLUDE_FROM_ALL ${GRADPIPE_SANITIZE})
+# Unlike a RUNPATH, an RPATH leaves the host's own in force. So in a conda environment, the system's older libstdc++ is
+# not loaded in the place of the one that PyTorch needs.
+target_link_options(gradpipe_library PRIVATE LINKER:--disable-new-dtags)
 foreach(target gradpipe gradpipe_library)
   target_link_libraries(${target} PRIVATE gradpipe_ops gradpipe_engine)
   # Programs and plugins call functions that nothing here does.
@@ -94,6 +100,7 @@ foreach(target gradpipe gradpipe_library)
 endforeach()
 if(NOT GRADPIPE_SANITIZE)
   add_subdirectory(packaging)
+  add_subdirectory(python)
 endif()
 
 include(CTest)

@@ -30,7 +30,7 @@ build | libnetcdf-dev    | libnetcdf               | has_library netcdf
 build | libpng-dev       | libpng                  | has_library libpng
 build | gemmi-dev        | gemmi>=0.7              | has_file include/gemmi/model.hpp
 build | tao-pegtl-dev    | gemmi>=0.7              | has_file include/tao/pegtl.hpp || has_file lib/libgemmi_cpp.so
-build | libtiff-dev      | libtiff                 | has_library libtiff-4
+build | libtiff-dev      | libtiff                 | has_library "libtiff-4 >= 4.5"
 extra | libopenmpi-dev   | openmpi                 | has_program mpicc
 extra | openmpi-bin      | openmpi                 | has_program mpirun
 extra | ccache           | ccache                  | has_program ccache
@@ -112,6 +112,15 @@ use_conda_environment() {
     hash -r
 }
 
+# none_missing PURPOSE...
+none_missing() {
+    [[ -n $(packages apt missing "$@") ]] || return 0
+    echo "Some packages are missing, and could not be installed. Install one of these lists, then try again:
+  Debian or Ubuntu: $(packages apt missing "$@")
+  conda-forge:      $(packages conda missing "$@")" >&2
+    return 1
+}
+
 # require PURPOSE...
 require() {
     local purposes=("$@")
@@ -121,19 +130,17 @@ require() {
         return 0
     fi
     install_with_conda "${purposes[@]}" && use_conda_environment
-    [[ -n $(packages apt missing "$@") ]] || return 0
-    echo "Some packages are missing, and could not be installed. Install one of these lists, then try again:
-  Debian or Ubuntu: $(packages apt missing "$@")
-  conda-forge:      $(packages conda missing "$@")" >&2
-    return 1
+    none_missing "$@"
 }
 
 # require_python REQUIREMENTS_FILE...: sets $python to an environment in .venv/ that has them. It also sees the
-# machine's own packages, so that the benchmarks find PyTorch where there is one.
+# machine's own packages, so that PyTorch is found where there is one. With CI=true it gets a CPU build of that.
 require_python() {
-    local file
+    local file tool
     python=$root/.venv/bin/python
-    if [[ ! -x $python ]]; then
+    if [[ ! -x $python && ${CI:-} == true ]] && tool=$(conda_program); then # PyPI's PyTorch brings 3 GB of CUDA
+        "$tool" create -y -q -p "$root/.venv" --override-channels -c conda-forge python=3.12 pip pytorch-cpu >&2
+    elif [[ ! -x $python ]]; then
         require python
         python3 -m venv --system-site-packages "$root/.venv"
     fi

@@ -33,6 +33,9 @@ blocks:
     graph:
       density: splat(xyz, b, occ=occ, **ff, cell=cell, grid=grid, blur=blur, cutoff=cutoff)
     result: structure_factors(density, hkl=hkl, symops=atoms.symops, cell=cell, blur=blur)
+  loss_of: # for a caller that keeps the variables itself
+    args: [xyz, b, occ]
+    result: misfit(by_grid(xyz, b, occ, hkl))
   first:
     args: [x]
     result: at_start(x if members == null else x[0])

@@ -1,0 +1,26 @@
+"""What torch.compile puts in its graph for a call. It traces through that only later, on tensors without data."""
+
+from typing import Any
+
+import torch
+
+from gradpipe import _torch  # noqa: F401 (it registers the op)
+from gradpipe._function import by_key
+
+
+def call(key: str, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+    return by_key[key](*_concrete(args), **_concrete(kwargs))
+
+
+def _concrete(arguments: Any) -> Any:
+    """A plan holds for one value of each number, so the graph must too."""
+    return torch.utils._pytree.tree_map(_number, arguments)
+
+
+def _number(value: Any) -> Any:
+    return (
+        int(value) if isinstance(value, torch.SymInt) else float(value) if isinstance(value, torch.SymFloat) else value
+    )
+
+
+torch.compiler.allow_in_graph(call)

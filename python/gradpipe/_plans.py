@@ -1,0 +1,106 @@
+"""Plans each call once: for its expression, its arrays' types and the values of those that planning reads."""
+
+import threading
+from collections import OrderedDict
+from dataclasses import dataclass, field
+from types import ModuleType
+from typing import Any
+
+from numpy.typing import NDArray
+
+from gradpipe import _numpy
+from gradpipe._library import Fetch, Signature, array_list, describe_array, encode, text_list
+from gradpipe._messages import RecipeError
+from gradpipe._program import Program
+
+MOST_PLANS = 256
+
+
+@dataclass(frozen=True, eq=False)
+class Setting:
+    """All that a function's calls share."""
+
+    recipe: str | None = None
+    recipe_text: str | None = None
+    assignments: tuple[str, ...] = ()
+    plugins: tuple[str, ...] = ()
+    precision: str = "float32"
+    seed: int | None = None
+    unordered: bool = False
+    bound: dict[str, NDArray[Any]] = field(default_factory=dict)  # constant arrays, by their names in the expression
+
+
+class _Recent:
+    """A mapping that forgets what has gone unused for longest."""
+
+    def __init__(self) -> None:
+        self._items: OrderedDict[Any, Any] = OrderedDict()
+        self._lock = threading.Lock()
+
+    def get(self, key: Any) -> Any:
+        with self._lock:
+            if (value := self._items.get(key)) is not None:
+                self._items.move_to_end(key)
+            return value
+
+    def put(self, key: Any, value: Any) -> None:
+        with self._lock:
+            self._items[key] = value
+            if len(self._items) > MOST_PLANS:
+                self._items.popitem(last=False)
+
+
+# By a call: its program, or the places of the arrays that planning read. Then the program is under a longer key.
+_known = _Recent()
+
+
+def _create(
+    setting: Setting, expression: str, names: list[str], arrays: list[Any], device: str, kind: ModuleType
+) -> Program:
+    types = kind.types(arrays)
+    described = [describe_array(name, *each) for name, each in zip(names, types, strict=True)]
+    described += [describe_array(name, x.dtype.name, x.shape, _numpy.address(x)) for name, x in setting.bound.items()]
+    dtypes = [dtype for dtype, _ in types] or [x.dtype.name for x in setting.bound.values()]
+    fetched: dict[int, NDArray[Any] | None] = {}
+    raised: list[BaseException] = []
+
+    def fetch(_: Any, place: int) -> int | None:
+        try:
+            values = fetched[place] = kind.values(arrays[place])
+        except BaseException as error:  # which cannot pass through C
+            raised.append(error)
+            return None
+        return None if values is None else _numpy.address(values)
+
+    signature = Signature(encode(expression), array_list(described), Fetch(fetch), None, encode(device))
+    signature.recipe, signature.recipe_text = encode(setting.recipe), encode(setting.recipe_text)
+    signature.precision, signature.seed = encode(_numpy.precision_of(dtypes, setting.precision)), encode(setting.seed)
+    signature.assignments, signature.plugins = text_list(setting.assignments), text_list(setting.plugins)
+    signature.unordered = setting.unordered
+    try:
+        return Program.create(signature)
+    except RecipeError as error:
+        shapes = ", ".join(
+            f"{name} is {dtype} {list(shape)}" for name, (dtype, shape) in zip(names, types, strict=True)
+        )
+        unknown = [f"{names[place]}=..." for place, values in fetched.items() if values is None]
+        hint = f"\ntorch.compile cannot see them: call .bind({', '.join(unknown)}) beforehand" if unknown else ""
+        raise raised[0] if raised else RecipeError(f"{error}{hint}" + (f"\nwhere {shapes}" if shapes else "")) from None
+
+
+def program_for(
+    setting: Setting, expression: str, names: list[str], arrays: list[Any], device: str, kind: ModuleType
+) -> Program:
+    """`kind` is the module for the arrays, which it has prepared."""
+    key = setting, kind, expression, device, tuple(names), kind.types(arrays)
+    found = _known.get(key)
+    if isinstance(found, tuple):
+        found = _known.get((key, found, *(kind.fingerprint(arrays[place]) for place in found)))
+    if isinstance(found, Program):
+        return found
+    program = _create(setting, expression, names, arrays, device, kind)
+    read = tuple(place for place, operand in enumerate(program.inputs) if operand.constant)
+    _known.put(key, read or program)
+    if read:
+        _known.put((key, read, *(kind.fingerprint(arrays[place]) for place in read)), program)
+    return program

@@ -1,0 +1,56 @@
+"""Spells a recipe and its params, given as Python's objects, as the command line would."""
+
+import json
+import os
+from collections.abc import Mapping
+from typing import Any
+
+from gradpipe._messages import RecipeError
+
+Recipe = str | os.PathLike[str] | Mapping[str, Any]  # a shipped one's name, a path, or the recipe itself
+
+
+def _scalar_text(value: Any) -> str:
+    if value is None or isinstance(value, bool):
+        return json.dumps(value)
+    if isinstance(value, slice):
+        return ":".join("" if bound is None else str(bound) for bound in (value.start, value.stop, value.step))
+    if not isinstance(value, int | float | complex | str | os.PathLike):
+        raise RecipeError(f"a recipe cannot hold a {type(value).__name__}")
+    return os.fsdecode(value) if isinstance(value, os.PathLike) else str(value)
+
+
+def _plain(value: Any) -> Any:
+    return value.tolist() if hasattr(value, "tolist") else list(value) if isinstance(value, tuple | range) else value
+
+
+def _yaml(value: Any, indent: str = "") -> str:
+    """With a line for each key, so that a message's excerpt shows the one at fault."""
+    value = _plain(value)
+    if isinstance(value, Mapping):
+        entries = (f"\n{indent} {_yaml(str(key))}: {_yaml(item, indent + ' ')}" for key, item in value.items())
+        return "{" + ",".join(entries) + "}"
+    if isinstance(value, list):
+        return "[" + ", ".join(_yaml(item, indent) for item in value) + "]"
+    text = _scalar_text(value)
+    return json.dumps(text, ensure_ascii=False) if isinstance(value, str | slice | os.PathLike) else text
+
+
+def subject_and_text(recipe: Recipe) -> tuple[str, str | None]:
+    """The relative paths of a mapping start from the working directory."""
+    if isinstance(recipe, Mapping):
+        return "./recipe.yaml", _yaml(recipe)
+    if not isinstance(recipe, str | os.PathLike):
+        raise RecipeError(f"'recipe' must be a name, a path or a dict, not a {type(recipe).__name__}")
+    return os.fsdecode(recipe), None
+
+
+def assignments(params: Mapping[str, Any] | None) -> list[str]:
+    texts = []
+    for name, given in (params or {}).items():
+        value = _plain(given)
+        try:
+            texts.append(f"{name}={_yaml(value) if isinstance(value, list) else _scalar_text(value)}")
+        except RecipeError as error:
+            raise RecipeError(f"param '{name}': {error}") from None
+    return texts

@@ -1,0 +1,73 @@
+"""PyTorch's tensors. _numpy says what each function does."""
+
+from typing import Any
+
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
+from torch._subclasses.fake_tensor import is_fake
+from torch.utils.weak import WeakTensorKeyDictionary
+
+from gradpipe import _numpy
+from gradpipe._arguments import Arrays
+from gradpipe._library import DTYPES
+from gradpipe._messages import RecipeError
+from gradpipe._torch_op import apply as run
+
+__all__ = ["fingerprint", "prepare", "run", "types", "values"]
+
+_NAMES = {getattr(torch, name): name for name in DTYPES}
+_fingerprints = WeakTensorKeyDictionary()  # of tensors on a GPU, each with the state that it was taken in
+
+
+def _name_of(dtype: torch.dtype) -> str:
+    return str(dtype).removeprefix("torch.")
+
+
+def _converted(name: str, tensor: Tensor) -> Tensor:
+    if tensor.is_floating_point() and torch.is_autocast_enabled(tensor.device.type):
+        return tensor.float()
+    return tensor.to(getattr(torch, _numpy.usable_dtype(name, _name_of(tensor.dtype))))
+
+
+def prepare(arrays: Arrays) -> tuple[list[Any], str]:
+    first = next(name for name, array in arrays.items() if isinstance(array, Tensor))
+    device = arrays[first].device
+    if device.type not in ("cpu", "cuda"):
+        raise RecipeError(f"'{first}' is on the device {device}; move it to cpu or cuda")
+    prepared = []
+    for name, array in arrays.items():
+        if not isinstance(array, Tensor):
+            dtypes = [_name_of(other.dtype) for other in arrays.values() if isinstance(other, Tensor)]
+            array = torch.as_tensor(_numpy.beside(name, array, dtypes), device=device)
+        elif array.device != device:
+            raise RecipeError(f"'{name}' is on {array.device}, but '{first}' is on {device}")
+        elif array.layout is not torch.strided or array.is_nested:
+            raise RecipeError(f"'{name}' must be a dense tensor")
+        prepared.append(array if array.dtype in _NAMES else _converted(name, array))
+    return prepared, str(device)
+
+
+def types(tensors: list[Tensor]) -> tuple[tuple[str, tuple[int, ...]], ...]:
+    """Where torch.compile has left a length open, int() has it guard that length."""
+    return tuple([(_NAMES[x.dtype], x.shape if type(x) is Tensor else tuple(map(int, x.shape))) for x in tensors])
+
+
+def values(tensor: Tensor) -> NDArray[Any] | None:
+    if is_fake(tensor):
+        return None
+    with torch._C._DisableFuncTorch():
+        return _numpy.from_any("", tensor)
+
+
+def fingerprint(tensor: Tensor) -> bytes | None:
+    """To read a GPU's would wait for it. So, as in autograd, one counts as unchanged while its version is."""
+    if is_fake(tensor):
+        return None
+    if not tensor.is_cuda or tensor.is_inference():
+        return _numpy.fingerprint(values(tensor))
+    state = tensor._version, tensor.data_ptr()
+    known: tuple[Any, bytes] | None = _fingerprints.get(tensor)
+    if known is None or known[0] != state:
+        known = _fingerprints[tensor] = state, _numpy.fingerprint(values(tensor))
+    return known[1]

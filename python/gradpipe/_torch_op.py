@@ -1,0 +1,162 @@
+"""The op torch.ops.gradpipe.run(program, inputs), and its derivatives. Those are programs too, so they nest."""
+
+import hashlib
+import itertools
+import weakref
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.autograd import forward_ad
+
+from gradpipe._messages import RecipeError
+from gradpipe._program import Flags, Program, kept_for_good
+
+_programs: weakref.WeakValueDictionary[str, Program] = weakref.WeakValueDictionary()
+_numbers = itertools.count()
+
+
+class _Binding:
+    """A program in PyTorch's terms."""
+
+    def __init__(self, program: Program) -> None:
+        self.device = torch.device(program.device)
+        self.inputs = [(x.shape, getattr(torch, x.dtype), self.device) for x in program.inputs]
+        self.outputs = [(y.shape, getattr(torch, y.dtype)) for y in program.outputs]
+        self.saved = [i for i, y in enumerate(program.outputs) if y.saved]
+        self.fixed = [i for i, y in enumerate(program.outputs) if not y.differentiable]
+        # Compiled code is cached on disk under this name, so that must tell what the code assumes.
+        self.name = f"{next(_numbers)}:{hashlib.sha256(repr(self.outputs).encode()).hexdigest()[:16]}"
+        _programs[self.name] = program
+
+
+def _binding(program: Program) -> _Binding:
+    if program.binding is None:
+        program.binding = _Binding(program)
+    binding: _Binding = program.binding
+    return binding
+
+
+def _launch(name: str, inputs: list[Tensor]) -> list[Tensor]:
+    program = _programs[name]
+    binding = program.binding
+    device = binding.device
+    if [(x.shape, x.dtype, x.device) for x in inputs] != binding.inputs:
+        raise RecipeError(f"this program takes {binding.inputs}, and was given other tensors")
+    inputs = [x.contiguous() for x in inputs]
+    inputs = [x.clone() if x.data_ptr() % max(program.alignment, x.itemsize) else x for x in inputs]
+    outputs = [torch.empty(shape, dtype=dtype, device=device) for shape, dtype in binding.outputs]
+    addresses = [x.data_ptr() for x in inputs], [y.data_ptr() for y in outputs]
+    if device.index is None:
+        room = np.empty(program.workspace_bytes, np.uint8)  # which, unlike PyTorch, asks for huge pages
+        program.run(*addresses, room.ctypes.data, 0)
+        return outputs
+    if torch._C._cuda_isCurrentStreamCapturing():
+        kept_for_good.add(program)
+    workspace = (
+        torch.empty(program.workspace_bytes, dtype=torch.uint8, device=device) if program.workspace_bytes else None
+    )
+    stream = torch._C._cuda_getCurrentRawStream(device.index)
+    program.run(*addresses, 0 if workspace is None else workspace.data_ptr(), stream)
+    return outputs
+
+
+def _shapes(name: str, inputs: list[Tensor]) -> list[Tensor]:
+    program = _programs[name]
+    kept_for_good.add(program)
+    return [inputs[0].new_empty(shape, dtype=dtype) for shape, dtype in program.binding.outputs]
+
+
+def _dispatch(program: Program, inputs: Sequence[Tensor]) -> list[Tensor]:
+    with torch._C._AutoDispatchBelowAutograd():
+        outputs: list[Tensor] = _RUN(_binding(program).name, inputs)
+    return outputs
+
+
+def _spread(values: Sequence[Tensor], places: Flags) -> list[Tensor | None]:
+    remaining = iter(values)
+    return [next(remaining) if is_given else None for is_given in places]
+
+
+class _Run(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, program: Program, *inputs: Tensor) -> tuple[Tensor, ...]:
+        outputs = tuple(_dispatch(program, inputs))
+        _remember(ctx, (program, *inputs), outputs)
+        return outputs
+
+    @staticmethod
+    def backward(ctx: Any, *cotangents: Tensor | None) -> tuple[Tensor | None, ...]:
+        program, wrt = ctx.program, ctx.needs_input_grad[1:]
+        seeded = tuple([v is not None and y.differentiable for v, y in zip(cotangents, program.outputs, strict=True)])
+        if not any(seeded):
+            return (None,) * (1 + len(wrt))
+        seeds = [v for v in itertools.compress(cotangents, seeded) if v is not None]
+        return None, *_spread(apply(program.vjp(wrt, seeded), [*_recall(ctx), *seeds]), wrt)
+
+    @staticmethod
+    def jvp(ctx: Any, _: None, *directions: Tensor | None) -> tuple[Tensor | None, ...]:
+        program, saved = ctx.program, _recall(ctx)
+        wrt = tuple([v is not None and x.differentiable for v, x in zip(directions, program.inputs, strict=True)])
+        seeds = [v.to(x.dtype) for v, x, moves in zip(directions, saved, wrt, strict=False) if moves and v is not None]
+        tangents = apply(program.jvp(wrt), [*saved, *seeds])
+        return tuple(_spread(tangents, tuple(y.differentiable for y in program.outputs)))
+
+
+def _remember(ctx: Any, inputs: tuple[Any, ...], output: tuple[Tensor, ...]) -> None:
+    ctx.program = inputs[0]
+    binding = _binding(ctx.program)
+    saved = *inputs[1:], *[output[i] for i in binding.saved]
+    ctx.save_for_backward(*saved)
+    if forward_ad._current_level >= 0:
+        ctx.save_for_forward(*saved)
+    ctx.mark_non_differentiable(*[output[i] for i in binding.fixed])
+    ctx.set_materialize_grads(False)
+
+
+def _recall(ctx: Any) -> list[Tensor]:
+    """The saved outputs only spare work: derivatives of every order reach the inputs without them."""
+    saved, count = ctx.saved_tensors, len(ctx.program.inputs)
+    return [*saved[:count], *[output.detach() for output in saved[count:]]]
+
+
+class _Transformed(_Run):
+    """The form that torch.func needs. It costs more for each call."""
+
+    @staticmethod
+    def forward(program: Program, *inputs: Tensor) -> tuple[Tensor, ...]:  # type: ignore[override]
+        return tuple(_dispatch(program, inputs))
+
+    setup_context = staticmethod(_remember)
+
+    @staticmethod
+    def vmap(info: Any, axes: tuple[int | None, ...], program: Program, *inputs: Tensor) -> tuple[Any, Any]:
+        mapped = list(zip(inputs, axes[1:], strict=True))
+        calls = [
+            apply(program, [x if axis is None else x.select(axis, i) for x, axis in mapped])
+            for i in range(info.batch_size)
+        ]
+        return tuple(torch.stack(each) for each in zip(*calls, strict=True)), (0,) * len(program.outputs)
+
+
+def apply(program: Program, inputs: Sequence[Tensor]) -> Sequence[Tensor]:
+    count = len(program.outputs)
+    wrt = tuple([x.requires_grad for x in inputs]) if torch.is_grad_enabled() else ()
+    is_transformed = torch._C._are_functorch_transforms_active()
+    if any(wrt):
+        program = program.saving(wrt)
+    elif not is_transformed and forward_ad._current_level < 0:
+        return _dispatch(program, inputs)
+    outputs: Sequence[Tensor] = (_Transformed if is_transformed else _Run).apply(program, *inputs)
+    return outputs[:count]
+
+
+_library = torch.library.Library("gradpipe", "DEF")
+_library.define("run(str program, Tensor[] inputs) -> Tensor[]")
+_library.impl("run", _launch, "CPU")
+_library.impl("run", _launch, "CUDA")
+_library.impl("run", lambda name, inputs: list(apply(_programs[name], inputs)), "Autograd")
+torch.library.register_fake("gradpipe::run", _shapes, lib=_library)
+_RUN = torch.ops.gradpipe.run.default
