@@ -47,6 +47,7 @@ def small_call(engine: Engine) -> Figures:
     calls: dict[str, Work] = {
         "ms": lambda: gradpipe.ops.project(volume, angles, detector=9),
         "elementwise_ms": lambda: gradpipe.ops.exp(volume),
+        "pytorch_ms": lambda: torch.exp(volume),
         "recording_ms": lambda: gradpipe.ops.project(trained, angles, detector=9),
     }
     return {name: milliseconds(engine, work, 2000) for name, work in calls.items()}

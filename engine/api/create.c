@@ -58,7 +58,8 @@ static bool open_session(Creation *c) {
     Family *family = c->family;
     Arena *arena = family->arena;
     Context *context = NEW_WITH(arena, Context, arena, &family->diagnostics, debug_from_environment());
-    context->debug.eager = true; /* a recording would not last beyond one caller's memory */
+    family->eager = context->debug.eager;
+    context->debug.eager = true; /* a collect would be recorded anew for each call's memory */
     Command command = {context, NEW(arena, Model), job_of(arena, c->signature)};
     if (!setup_model(&command, c->catalog) || !setup_recipe(&command))
         return false;

@@ -15,6 +15,7 @@ typedef struct {
     Diagnostics diagnostics; /* made anew by each family_work */
     Session *session;        /* NULL until the device is open */
     int threads;             /* that its kernels were planned for */
+    bool eager;              /* for tests: its programs are never recorded */
     bool reads_files;
     bool broken; /* memory ran out, perhaps with the graph half built */
     VECTOR(gp_program *) programs;

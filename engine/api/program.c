@@ -67,6 +67,9 @@ static void lay_out_memory(gp_program *program) {
         program->findings_bytes = (int64_t)(sizeof(Findings) + (size_t)plan->notices.count * sizeof(int64_t));
     if (is_gpu && program->findings_bytes)
         prepare_posting(program);
+    if (is_gpu && !plan->needs_host && plan->steps.count > 0 && !program->family->eager)
+        program->placements = NEW_WITH(program->launch->arena, Placements, program->launch->arena,
+                                       program->inputs.values.count + plan->target_count + 1);
     program->device_bytes = device_run_bytes(device);
     const int64_t bytes = plan->scratch_bytes + workspace_padded(program->findings_bytes) + program->device_bytes;
     program->interface = (gp_interface){

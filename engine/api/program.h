@@ -3,6 +3,7 @@
 #define API_PROGRAM_H
 
 #include "api/family.h"
+#include "api/placements.h"
 #include "exec/launch.h"
 
 /* The inputs or the outputs. */
@@ -26,7 +27,8 @@ struct gp_program {
     /* The workspace has the plan's scratch memory, and then these, each padded to WORKSPACE_ALIGNMENT. */
     int64_t findings_bytes; /* 0 if a GPU can find nothing */
     int64_t device_bytes;
-    Posting posting; /* of a GPU that can; a run adds its own memory */
+    Posting posting;        /* of a GPU that can; a run adds its own memory */
+    Placements *placements; /* NULL unless it can be recorded */
 };
 
 enum { WORKSPACE_ALIGNMENT = 256 };

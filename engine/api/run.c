@@ -1,6 +1,7 @@
-/* Runs a program on its caller's memory, and reports what the kernels find. */
-#include "api/program.h"
+/* Runs a program on its caller's memory. */
+#include "api/findings.h"
 #include "core/type.h"
+#include "exec/capture.h"
 #include "exec/launch_run.h"
 
 #include <omp.h>
@@ -61,38 +62,63 @@ static Launch launch_for(const Call *call, Arena *arena, Device *device) {
     return launch;
 }
 
-static void queue(Call *call, Arena *arena) {
+static Device *device_for(const Call *call, Arena *arena, void *stream) {
     const gp_program *program = call->program;
     const Device *shared = program->launch->device;
     Findings *findings = program->findings_bytes ? findings_of(call) : NULL;
     char *own_memory = findings ? (char *)findings + workspace_padded(program->findings_bytes) : NULL;
-    Device *device = device_for_run(shared, arena, call->stream, findings ? &findings->flags : shared->flags,
-                                    own_memory, program->device_bytes);
+    return device_for_run(shared, arena, stream, findings ? &findings->flags : shared->flags, own_memory,
+                          program->device_bytes);
+}
+
+static void queue(const Call *call, Arena *arena, Device *device) {
     const Launch launch = launch_for(call, arena, device);
-    if (launch_run_steps(&launch, call->outputs) && program->posting.mailbox) {
-        Posting posting = program->posting;
-        posting.found = findings;
+    if (device->recording)
+        launch_capture_steps(&launch, call->outputs);
+    else
+        launch_run_steps(&launch, call->outputs);
+    if (call->program->posting.mailbox) {
+        Posting posting = call->program->posting;
+        posting.found = findings_of(call);
         posting.outputs = call->outputs;
         device->ops->post(device, &posting);
     }
+}
+
+static Placement *placement_of(const Call *call, Arena *arena) {
+    const gp_interface *interface = &call->program->interface;
+    const void **addresses = NEW_ARRAY(arena, const void *, call->program->placements->address_count);
+    for (int i = 0; i < interface->input_count; i++)
+        addresses[i] = interface->inputs[i].constant ? NULL : call->inputs[i];
+    for (int i = 0; i < interface->output_count; i++)
+        addresses[interface->input_count + i] = call->outputs[i];
+    addresses[interface->input_count + interface->output_count] = call->workspace;
+    return placements_note(call->program->placements, addresses);
+}
+
+/* On the program's own stream, as the caller's may be the default one, which cannot be captured. A failure only leaves
+ * the call to be launched step by step. */
+static void record(const Call *call, Arena *arena, Placement *placement) {
+    Device *device = device_for(call, arena, call->program->launch->device->stream.cuda);
+    arena_destroy(placement->owner);
+    placement->owner = arena_create(call->program->launch->arena);
+    device->ops->begin_recording(device);
+    queue(call, arena, device);
+    Recording *recording = device->ops->end_recording(device, placement->owner);
+    placement->recording = device->error ? NULL : recording;
+}
+
+static void queue_or_replay(Call *call, Arena *arena) {
+    Device *device = device_for(call, arena, call->stream);
+    Placement *placement =
+        call->program->placements && !device->ops->is_captured(device) ? placement_of(call, arena) : NULL;
+    if (placement && !placement->recording)
+        record(call, arena, placement);
+    if (placement && placement->recording)
+        device->ops->replay(device, placement->recording);
+    else
+        queue(call, arena, device);
     call->error = device->error;
-}
-
-static bool has_found(const gp_program *program, const Findings *findings) {
-    bool found = findings->flags.fault.site != 0;
-    for (int i = 0; i < program->launch->plan->notices.count; i++)
-        found |= findings->counts[i] != 0;
-    return found;
-}
-
-/* It clears them. A GPU may be adding more. */
-static void report_findings(const gp_program *program, Findings *findings, Arena *arena) {
-    const Plan *plan = program->launch->plan;
-    const int32_t site = __atomic_exchange_n(&findings->flags.fault.site, 0, __ATOMIC_ACQUIRE);
-    if (site)
-        session_report_fault(program->family->session, (gp_fault){site, findings->flags.fault.element});
-    for (int i = 0; i < plan->notices.count; i++)
-        notice_report(arena, plan->notices.items[i], __atomic_exchange_n(&findings->counts[i], 0, __ATOMIC_RELAXED));
 }
 
 static void report_device_error(const Call *call) {
@@ -101,21 +127,11 @@ static void report_device_error(const Call *call) {
                        call->error);
 }
 
-/* False if there was a mistake in them. */
-static bool empty_mailboxes(Family *family, Arena *arena) {
-    FOR_EACH (const gp_program *program, family->programs)
-        if (program->posting.mailbox && has_found(program, program->posting.mailbox))
-            report_findings(program, program->posting.mailbox, arena);
-    if (family->diagnostics.errors)
-        report_context(&family->diagnostics, NOWHERE, "the GPU found this in an earlier call, whose results are NaN");
-    return family->diagnostics.errors == 0;
-}
-
 /* A GPU's libraries and second queue serve one call at a time. */
 static void run_on_gpu(void *context, Arena *arena) {
     Call *call = context;
-    if (empty_mailboxes(call->program->family, arena))
-        queue(call, arena);
+    if (findings_report_posted(call->program->family, arena))
+        queue_or_replay(call, arena);
     report_device_error(call);
 }
 
@@ -136,14 +152,14 @@ static void run_in_session(void *context, Arena *arena) {
 static void report_cpu_run(void *context, Arena *arena) {
     const Call *call = context;
     report_device_error(call);
-    report_findings(call->program, findings_of(call), arena);
+    findings_report(call->program, findings_of(call), arena);
 }
 
 /* Side by side with other calls. False if memory ran out. */
 static bool queue_on_cpu(Call *call, Arena *arena, jmp_buf *exhausted) {
     if (setjmp(*exhausted) != 0)
         return false;
-    queue(call, arena);
+    queue_or_replay(call, arena);
     return true;
 }
 
@@ -160,7 +176,7 @@ static gp_status run_on_cpu(Call *call, const gp_listener *listener) {
     gp_status status = ran ? GP_DONE : GP_FAILED;
     if (!ran)
         report_exhaustion(listener);
-    else if (call->error || has_found(call->program, findings_of(call)))
+    else if (call->error || findings_exist(call->program, findings_of(call)))
         status = family_work(family, listener, report_cpu_run, call);
     arena_destroy(arena);
     return status;
@@ -177,17 +193,4 @@ gp_status gp_program_run(const gp_program *program, const void *const *inputs, v
     if (program->launch->device->stream.backend == GP_CUDA)
         return family_work(program->family, listener, run_on_gpu, &call);
     return run_on_cpu(&call, listener);
-}
-
-static void finish(void *context, Arena *arena) {
-    Family *family = context;
-    Device *device = family->session->device;
-    if (device->ops->finish_all)
-        device->ops->finish_all(device);
-    if (session_check_device(family->session))
-        empty_mailboxes(family, arena);
-}
-
-gp_status gp_program_finish(const gp_program *program, const gp_listener *listener) {
-    return family_work(program->family, listener, finish, program->family);
 }

@@ -201,6 +201,7 @@ Device *device_open_cuda(Arena *arena, int ordinal, int local_rank, const char *
                                   .launch_source = cuda_launch_source,
                                   .order_queues = order_queues,
                                   .check_launches = check_launches,
+                                  .is_captured = cuda_is_captured,
                                   .begin_recording = cuda_begin_recording,
                                   .capture_dependencies = cuda_capture_dependencies,
                                   .record_after = cuda_record_after,

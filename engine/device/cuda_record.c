@@ -16,6 +16,12 @@ struct CaptureDependencies {
     const cudaGraphNode_t *nodes;
 };
 
+bool cuda_is_captured(Device *device) {
+    enum cudaStreamCaptureStatus status = cudaStreamCaptureStatusNone;
+    cuda_check(device, cudaStreamIsCapturing(device->stream.cuda, &status), "asking about a stream");
+    return status != cudaStreamCaptureStatusNone;
+}
+
 void cuda_begin_recording(Device *device) {
     device->recording = true;
     cuda_check(device, cudaStreamBeginCapture(device->stream.cuda, cudaStreamCaptureModeThreadLocal), "graph capture");

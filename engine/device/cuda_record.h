@@ -4,6 +4,7 @@
 
 #include "device/device.h"
 
+bool cuda_is_captured(Device *device);
 void cuda_begin_recording(Device *device);
 CaptureDependencies *cuda_capture_dependencies(Device *device, Arena *owner);
 void cuda_record_after(Device *device, CaptureDependencies *const *dependencies, int count);

@@ -74,6 +74,7 @@ typedef struct {
     void (*check_launches)(Device *device, const char *what);
 
     /* NULL where replaying is no faster than launching. */
+    bool (*is_captured)(Device *device); /* whether the host is recording the queue itself */
     void (*begin_recording)(Device *device);
     CaptureDependencies *(*capture_dependencies)(Device *device, Arena *owner);
     void (*record_after)(Device *device, CaptureDependencies *const *dependencies,

@@ -80,11 +80,16 @@ static bool record_stretch(const Launch *launch, int first, void *const *outputs
     return ok;
 }
 
-Recording *launch_capture(const Launch *launch, void *const *outputs) {
-    assert(plan_is_recorded(launch->plan) && launch->runs > 1); /* the first run loads what cannot be captured */
-    Device *device = launch->device;
-    device->ops->begin_recording(device);
+void launch_capture_steps(const Launch *launch, void *const *outputs) {
+    assert(plan_is_recorded(launch->plan) && launch->device->recording);
     for (int first = 0; first < launch->plan->steps.count && record_stretch(launch, first, outputs);)
         first += STRETCH;
+}
+
+Recording *launch_capture(const Launch *launch, void *const *outputs) {
+    assert(launch->runs > 1); /* the first run loads what cannot be captured */
+    Device *device = launch->device;
+    device->ops->begin_recording(device);
+    launch_capture_steps(launch, outputs);
     return device->ops->end_recording(device, launch->arena);
 }

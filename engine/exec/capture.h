@@ -6,5 +6,6 @@
 #include "exec/launch.h"
 
 Recording *launch_capture(const Launch *launch, void *const *outputs);
+void launch_capture_steps(const Launch *launch, void *const *outputs); /* into a recording that has begun */
 
 #endif

@@ -88,7 +88,7 @@ static inline bool step_is_collect(const Step *step) {
 
 /* Whether it can be captured as one CUDA graph. */
 static inline bool plan_is_recorded(const Plan *plan) {
-    return (plan->mode == PLAN_REPLAYED || plan->mode == PLAN_NESTED) && !plan->needs_host;
+    return (plan->mode == PLAN_REPLAYED || plan->mode == PLAN_NESTED || plan->mode == PLAN_CALLED) && !plan->needs_host;
 }
 
 static inline bool buffer_dies_at(const Buffer *buffer, int step) {

@@ -1,7 +1,7 @@
 """Spells a call's arguments as an expression of the recipe's language, in which each array is a name."""
 
-import math
-from collections.abc import Mapping
+import json
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
@@ -11,11 +11,8 @@ from gradpipe._messages import RecipeError
 Arrays = dict[str, Any]  # by those names
 
 _KEYWORDS = frozenset("and or not if else null None".split())
+_NOT_ARRAYS = type, np.dtype, np.generic
 _LONGEST_LIST = 64  # of numbers. A longer one is passed as an array, so that other values need no other plan
-
-
-def _real(value: float) -> str:
-    return float.__repr__(value) if math.isfinite(value) else str(float(value))
 
 
 def _text(name: str, value: str) -> str:
@@ -44,22 +41,21 @@ def _list(name: str, items: Any, arrays: Arrays) -> str:
     return "[" + ", ".join([spell(f"{name}_{i}", item, arrays) for i, item in enumerate(items)]) + "]"
 
 
+_SCALARS: dict[type, Callable[[Any], str]] = {type(None): lambda _: "null", bool: json.dumps, int: repr, float: repr}
+
+
 def spell(name: str, value: Any, arrays: Arrays) -> str:
     """`name` is the argument's. Its arrays are added to `arrays`."""
-    if hasattr(value, "shape") and not isinstance(value, type | np.dtype):
-        return (
-            spell(name, value.item(), arrays)
-            if isinstance(value, np.generic) and value.dtype.char not in "gGV"
-            else _array(name, value, arrays)
-        )
-    if value is None or isinstance(value, bool):
-        return "null" if value is None else "true" if value else "false"
-    if isinstance(value, int):
-        return int.__repr__(value)
-    if isinstance(value, float):
-        return _real(value)
+    if spelling := _SCALARS.get(type(value)):
+        return spelling(value)
+    if hasattr(value, "ndim") and not isinstance(value, _NOT_ARRAYS):
+        return _array(name, value, arrays)
+    if isinstance(value, np.generic) and value.dtype.char not in "gGV":
+        return spell(name, value.item(), arrays)
+    if isinstance(value, int | float):  # of a subclass
+        return repr(int(value) if isinstance(value, int) else float(value))
     if isinstance(value, complex):
-        return f"complex({_real(value.real)}, {_real(value.imag)})"
+        return f"complex({value.real!r}, {value.imag!r})"
     if isinstance(value, str):
         return _text(name, value)
     if isinstance(value, Mapping) or hasattr(value, "_asdict"):

@@ -4,19 +4,21 @@ import copyreg
 import dataclasses
 import functools
 import importlib
+import operator
 import os
 import sys
 import uuid
 import weakref
 from collections import namedtuple
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from types import ModuleType
 from typing import Any
 
 from gradpipe import _description, _numpy, _recipe
 from gradpipe._arguments import Arrays, spell_call
 from gradpipe._messages import RecipeError
-from gradpipe._plans import Setting, program_for
+from gradpipe._plans import Setting, known, program_for
+from gradpipe._program import Program
 
 _SHIPPED = Setting()
 by_key: "weakref.WeakValueDictionary[str, Function]" = weakref.WeakValueDictionary()  # for compiled graphs
@@ -67,6 +69,7 @@ class Function:
         self._positional = _description.positional_names(description)
         self._setting = setting
         self._fixed = fixed  # the bound arguments, spelt
+        self._torch: ModuleType | None = None  # once it has been called on tensors
         self._key = uuid.uuid4().hex
         by_key[self._key] = self
 
@@ -76,6 +79,16 @@ class Function:
             from gradpipe._compiled import call
 
             return call(self._key, args, kwargs)
+        key, tensors = self._torch.outline(args, kwargs) if self._torch else (None, [])
+        program = known.get((self._key, key))
+        if program and self._torch:
+            return self._named(program, self._torch.run(program, tensors))
+        kind, program, arrays = self._plan(args, kwargs)
+        if key and tensors and all(map(operator.is_, tensors, arrays)) and not any(x.constant for x in program.inputs):
+            known.put((self._key, key), program)
+        return self._named(program, kind.run(program, arrays))
+
+    def _plan(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> tuple[ModuleType, Program, list[Any]]:
         arrays: Arrays = {}
         try:
             words = spell_call(self._positional, args, kwargs, arrays)
@@ -83,13 +96,15 @@ class Function:
             raise RecipeError(f"an argument of '{self.__name__}' is nested too deeply, or holds itself") from None
         expression = f"{self.__name__}({', '.join([*words, *self._fixed])})"
         kind = _kind_for(arrays)
+        if hasattr(kind, "outline"):
+            self._torch = kind
         prepared, device = kind.prepare(arrays)
-        program = program_for(self._setting, expression, list(arrays), prepared, device, kind)
-        results = kind.run(program, prepared)
-        if len(program.outputs) == 1 and not program.outputs[0].name:
+        return kind, program_for(self._setting, expression, list(arrays), prepared, device, kind), prepared
+
+    def _named(self, program: Program, results: Sequence[Any]) -> Any:
+        if len(results) == 1 and not program.outputs[0].name:
             return results[0]
-        fields = tuple(output.name for output in program.outputs)
-        return _record(f"{self.__name__}_result", fields, results[: len(fields)])
+        return _record(f"{self.__name__}_result", tuple(output.name for output in program.outputs), results)
 
     def bind(self, /, **constants: Any) -> "Function":
         """The function with these arguments fixed at their present values, which then have no gradients.

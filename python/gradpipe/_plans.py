@@ -1,7 +1,7 @@
 """Plans each call once: for its expression, its arrays' types and the values of those that planning reads."""
 
+import itertools
 import threading
-from collections import OrderedDict
 from dataclasses import dataclass, field
 from types import ModuleType
 from typing import Any
@@ -31,27 +31,29 @@ class Setting:
 
 
 class _Recent:
-    """A mapping that forgets what has gone unused for longest."""
+    """A mapping that forgets what has gone unused for longest. Looking up takes no lock."""
 
     def __init__(self) -> None:
-        self._items: OrderedDict[Any, Any] = OrderedDict()
+        self._entries: dict[Any, list[Any]] = {}  # the time of last use, and the value
+        self._clock = itertools.count()
         self._lock = threading.Lock()
 
     def get(self, key: Any) -> Any:
-        with self._lock:
-            if (value := self._items.get(key)) is not None:
-                self._items.move_to_end(key)
-            return value
+        entry = self._entries.get(key)
+        if entry is None:
+            return None
+        entry[0] = next(self._clock)
+        return entry[1]
 
     def put(self, key: Any, value: Any) -> None:
         with self._lock:
-            self._items[key] = value
-            if len(self._items) > MOST_PLANS:
-                self._items.popitem(last=False)
+            self._entries[key] = [next(self._clock), value]
+            if len(self._entries) > MOST_PLANS:
+                del self._entries[min(self._entries.items(), key=lambda item: item[1][0])[0]]
 
 
 # By a call: its program, or the places of the arrays that planning read. Then the program is under a longer key.
-_known = _Recent()
+known = _Recent()
 
 
 def _create(
@@ -93,14 +95,14 @@ def program_for(
 ) -> Program:
     """`kind` is the module for the arrays, which it has prepared."""
     key = setting, kind, expression, device, tuple(names), kind.types(arrays)
-    found = _known.get(key)
+    found = known.get(key)
     if isinstance(found, tuple):
-        found = _known.get((key, found, *(kind.fingerprint(arrays[place]) for place in found)))
+        found = known.get((key, found, *(kind.fingerprint(arrays[place]) for place in found)))
     if isinstance(found, Program):
         return found
     program = _create(setting, expression, names, arrays, device, kind)
     read = tuple(place for place, operand in enumerate(program.inputs) if operand.constant)
-    _known.put(key, read or program)
+    known.put(key, read or program)
     if read:
-        _known.put((key, read, *(kind.fingerprint(arrays[place]) for place in read)), program)
+        known.put((key, read, *(kind.fingerprint(arrays[place]) for place in read)), program)
     return program

@@ -2,7 +2,7 @@
 
 import atexit
 import weakref
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable
 from ctypes import byref, c_bool, c_void_p
 from typing import Any, NamedTuple
 
@@ -103,7 +103,7 @@ class Program:
         assert address.value and family
         return Program(address.value, family, device)
 
-    def run(self, inputs: Sequence[int], outputs: Sequence[int], workspace: int, stream: int) -> None:
+    def run(self, inputs: Iterable[int], outputs: Iterable[int], workspace: int, stream: int) -> None:
         addresses = self._input_addresses(*inputs), self._output_addresses(*outputs)
         check(library.gp_program_run(self._address, *addresses, workspace, stream, LISTENER))
 

@@ -1,5 +1,6 @@
 """PyTorch's tensors. _numpy says what each function does."""
 
+import functools
 from typing import Any
 
 import torch
@@ -12,11 +13,14 @@ from gradpipe import _numpy
 from gradpipe._arguments import Arrays
 from gradpipe._library import DTYPES
 from gradpipe._messages import RecipeError
+from gradpipe._torch_op import PLAIN
 from gradpipe._torch_op import apply as run
 
-__all__ = ["fingerprint", "prepare", "run", "types", "values"]
+__all__ = ["fingerprint", "outline", "prepare", "run", "types", "values"]
 
 _NAMES = {getattr(torch, name): name for name in DTYPES}
+_SCALARS = frozenset([type(None), bool, int, float, str])
+_LISTS = frozenset([list, tuple, torch.Size])
 _fingerprints = WeakTensorKeyDictionary()  # of tensors on a GPU, each with the state that it was taken in
 
 
@@ -30,27 +34,51 @@ def _converted(name: str, tensor: Tensor) -> Tensor:
     return tensor.to(getattr(torch, _numpy.usable_dtype(name, _name_of(tensor.dtype))))
 
 
+@functools.cache
+def _device_name(device: torch.device) -> str | None:
+    return str(device) if device.type in ("cpu", "cuda") else None
+
+
 def prepare(arrays: Arrays) -> tuple[list[Any], str]:
-    first = next(name for name, array in arrays.items() if isinstance(array, Tensor))
-    device = arrays[first].device
-    if device.type not in ("cpu", "cuda"):
-        raise RecipeError(f"'{first}' is on the device {device}; move it to cpu or cuda")
-    prepared = []
+    prepared, device, first = [], None, ""
     for name, array in arrays.items():
+        if isinstance(array, Tensor):
+            if device is None:
+                device, first = array.device, name
+            elif array.device != device:
+                raise RecipeError(f"'{name}' is on {array.device}, but '{first}' is on {device}")
+            if array.layout is not torch.strided or array.is_nested:
+                raise RecipeError(f"'{name}' must be a dense tensor")
+            prepared.append(array if array.dtype in _NAMES else _converted(name, array))
+    device_name = _device_name(device)
+    if device_name is None:
+        raise RecipeError(f"'{first}' is on the device {device}; move it to cpu or cuda")
+    for place, (name, array) in enumerate(arrays.items() if len(prepared) < len(arrays) else ()):
         if not isinstance(array, Tensor):
-            dtypes = [_name_of(other.dtype) for other in arrays.values() if isinstance(other, Tensor)]
-            array = torch.as_tensor(_numpy.beside(name, array, dtypes), device=device)
-        elif array.device != device:
-            raise RecipeError(f"'{name}' is on {array.device}, but '{first}' is on {device}")
-        elif array.layout is not torch.strided or array.is_nested:
-            raise RecipeError(f"'{name}' must be a dense tensor")
-        prepared.append(array if array.dtype in _NAMES else _converted(name, array))
-    return prepared, str(device)
+            host = _numpy.beside(name, array, [_NAMES[x.dtype] for x in prepared])
+            prepared.insert(place, torch.as_tensor(host, device=device))
+    return prepared, device_name
+
+
+def outline(args: tuple[Any, ...], kwargs: dict[str, Any]) -> tuple[Any, list[Tensor]]:
+    """A quick key for a call on plain tensors and settings, by which its repeats skip all of the above; or None."""
+    parts: list[Any] = [*kwargs]
+    tensors = []
+    for value in (*args, *kwargs.values()):
+        kind = type(value)
+        if kind in PLAIN and not value.is_nested:
+            parts.append((value.shape, value.dtype, value.device, value.layout))
+            tensors.append(value)
+        elif kind in _SCALARS or (kind in _LISTS and _SCALARS.issuperset(map(type, value))):
+            parts.append(repr(value))
+        else:
+            return None, []
+    return (len(args), *parts), tensors
 
 
 def types(tensors: list[Tensor]) -> tuple[tuple[str, tuple[int, ...]], ...]:
     """Where torch.compile has left a length open, int() has it guard that length."""
-    return tuple([(_NAMES[x.dtype], x.shape if type(x) is Tensor else tuple(map(int, x.shape))) for x in tensors])
+    return tuple([(_NAMES[x.dtype], x.shape if type(x) in PLAIN else tuple(map(int, x.shape))) for x in tensors])
 
 
 def values(tensor: Tensor) -> NDArray[Any] | None:

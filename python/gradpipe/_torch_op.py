@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 import torch
 from torch import Tensor
+from torch._C._functorch import is_functorch_wrapped_tensor
 from torch.autograd import forward_ad
 
 from gradpipe._messages import RecipeError
@@ -16,6 +17,7 @@ from gradpipe._program import Flags, Program, kept_for_good
 
 _programs: weakref.WeakValueDictionary[str, Program] = weakref.WeakValueDictionary()
 _numbers = itertools.count()
+PLAIN = frozenset([Tensor, torch.nn.Parameter])
 
 
 class _Binding:
@@ -23,6 +25,8 @@ class _Binding:
 
     def __init__(self, program: Program) -> None:
         self.device = torch.device(program.device)
+        self.gpu = self.device.index
+        self.alignments = [max(program.alignment, getattr(torch, x.dtype).itemsize) for x in program.inputs]
         self.inputs = [(x.shape, getattr(torch, x.dtype), self.device) for x in program.inputs]
         self.outputs = [(y.shape, getattr(torch, y.dtype)) for y in program.outputs]
         self.saved = [i for i, y in enumerate(program.outputs) if y.saved]
@@ -32,35 +36,37 @@ class _Binding:
         _programs[self.name] = program
 
 
-def _binding(program: Program) -> _Binding:
-    if program.binding is None:
-        program.binding = _Binding(program)
-    binding: _Binding = program.binding
+def _bind(program: Program) -> _Binding:
+    binding = program.binding = _Binding(program)
     return binding
 
 
-def _launch(name: str, inputs: list[Tensor]) -> list[Tensor]:
-    program = _programs[name]
-    binding = program.binding
-    device = binding.device
+def _dense(tensor: Tensor, alignment: int) -> Tensor:
+    tensor = tensor.contiguous()
+    return tensor.clone() if tensor.data_ptr() % alignment else tensor
+
+
+def _launch(program: Program, binding: _Binding, inputs: Sequence[Tensor]) -> list[Tensor]:
+    device, room = binding.device, program.workspace_bytes
     if [(x.shape, x.dtype, x.device) for x in inputs] != binding.inputs:
         raise RecipeError(f"this program takes {binding.inputs}, and was given other tensors")
-    inputs = [x.contiguous() for x in inputs]
-    inputs = [x.clone() if x.data_ptr() % max(program.alignment, x.itemsize) else x for x in inputs]
-    outputs = [torch.empty(shape, dtype=dtype, device=device) for shape, dtype in binding.outputs]
-    addresses = [x.data_ptr() for x in inputs], [y.data_ptr() for y in outputs]
-    if device.index is None:
-        room = np.empty(program.workspace_bytes, np.uint8)  # which, unlike PyTorch, asks for huge pages
-        program.run(*addresses, room.ctypes.data, 0)
-        return outputs
-    if torch._C._cuda_isCurrentStreamCapturing():
-        kept_for_good.add(program)
-    workspace = (
-        torch.empty(program.workspace_bytes, dtype=torch.uint8, device=device) if program.workspace_bytes else None
-    )
-    stream = torch._C._cuda_getCurrentRawStream(device.index)
-    program.run(*addresses, 0 if workspace is None else workspace.data_ptr(), stream)
+    inputs = list(map(_dense, inputs, binding.alignments))
+    outputs = [torch.empty(size=shape, dtype=dtype, device=device) for shape, dtype in binding.outputs]
+    if binding.gpu is None:
+        workspace: Any = np.empty(room, np.uint8)  # which, unlike PyTorch, asks for huge pages
+        address, stream = workspace.ctypes.data, 0
+    else:
+        workspace = torch.empty(size=(room,), dtype=torch.uint8, device=device) if room else None
+        address, stream = workspace.data_ptr() if room else 0, torch._C._cuda_getCurrentRawStream(binding.gpu)
+        if stream and torch._C._cuda_isCurrentStreamCapturing():
+            kept_for_good.add(program)
+    program.run(map(Tensor.data_ptr, inputs), map(Tensor.data_ptr, outputs), address, stream)
     return outputs
+
+
+def _kernel(name: str, inputs: list[Tensor]) -> list[Tensor]:
+    program = _programs[name]
+    return _launch(program, program.binding, inputs)
 
 
 def _shapes(name: str, inputs: list[Tensor]) -> list[Tensor]:
@@ -69,9 +75,20 @@ def _shapes(name: str, inputs: list[Tensor]) -> list[Tensor]:
     return [inputs[0].new_empty(shape, dtype=dtype) for shape, dtype in program.binding.outputs]
 
 
+def _is_watched(inputs: Sequence[Tensor]) -> bool:
+    """Whether a mode, a tracer, a subclass or a lazy view needs the dispatcher, which costs a third of a small call."""
+    for x in inputs:
+        if type(x) not in PLAIN or x.is_conj() or x.is_neg() or x._is_zerotensor() or is_functorch_wrapped_tensor(x):
+            return True
+    return bool(torch._C._len_torch_dispatch_stack() or torch._C._is_tracing() or torch.autograd._profiler_enabled())
+
+
 def _dispatch(program: Program, inputs: Sequence[Tensor]) -> list[Tensor]:
+    binding = program.binding or _bind(program)
+    if not _is_watched(inputs):
+        return _launch(program, binding, inputs)
     with torch._C._AutoDispatchBelowAutograd():
-        outputs: list[Tensor] = _RUN(_binding(program).name, inputs)
+        outputs: list[Tensor] = _RUN(binding.name, inputs)
     return outputs
 
 
@@ -107,7 +124,7 @@ class _Run(torch.autograd.Function):
 
 def _remember(ctx: Any, inputs: tuple[Any, ...], output: tuple[Tensor, ...]) -> None:
     ctx.program = inputs[0]
-    binding = _binding(ctx.program)
+    binding = ctx.program.binding
     saved = *inputs[1:], *[output[i] for i in binding.saved]
     ctx.save_for_backward(*saved)
     if forward_ad._current_level >= 0:
@@ -155,8 +172,8 @@ def apply(program: Program, inputs: Sequence[Tensor]) -> Sequence[Tensor]:
 
 _library = torch.library.Library("gradpipe", "DEF")
 _library.define("run(str program, Tensor[] inputs) -> Tensor[]")
-_library.impl("run", _launch, "CPU")
-_library.impl("run", _launch, "CUDA")
+_library.impl("run", _kernel, "CPU")
+_library.impl("run", _kernel, "CUDA")
 _library.impl("run", lambda name, inputs: list(apply(_programs[name], inputs)), "Autograd")
 torch.library.register_fake("gradpipe::run", _shapes, lib=_library)
 _RUN = torch.ops.gradpipe.run.default

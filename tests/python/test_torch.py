@@ -53,6 +53,21 @@ def test_the_transforms_of_torch_func(torch, pair, operands, transform):
     assert_close(*(getattr(torch.func, transform)(lambda x, f=f: f(x, w))(x) for f in pair), 1e-10)
 
 
+def test_a_vjp_of_torch_func_can_be_taken_later(torch, pair, operands):
+    x, w = (operand.detach() for operand in operands)
+    assert_close(*(torch.func.vjp(f, x, w)[1](w[0])[1] for f in pair), 1e-10)
+
+
+def test_a_repeated_call_is_told_from_a_like_one(gradpipe, torch):
+    x = torch.arange(6.0).reshape(2, 3)
+    for _ in range(3):
+        for axis in 0, 1, (0, 1), [1]:
+            assert torch.equal(gradpipe.ops.sum(x, axis=axis), x.sum(axis))
+        assert torch.equal(gradpipe.ops.subtract(b=x, a=2 * x), gradpipe.ops.subtract(a=2 * x, b=x))
+        assert [gradpipe.ops.add(x.int(), y).dtype for y in (1, 1.0)] == [torch.int32, torch.float32]
+        assert gradpipe.ops.sum(x.byte()).item() == 15
+
+
 def test_a_backward_pass_does_not_run_the_forward_kernels_again(gradpipe, torch):
     loss = block(gradpipe, "sum(project(x, [0, 1, 2])^2)")(torch.ones(1, 5, 5, requires_grad=True))
     assert [tuple(saved.shape) for saved in loss.grad_fn.saved_tensors] == [(1, 5, 5), (3, 1, 5)]
@@ -185,6 +200,17 @@ def test_side_streams_are_neither_waited_for_nor_raced(gradpipe, torch, cuda, pa
     assert all(map(torch.equal, got, want))
 
 
+def test_a_loop_that_is_replayed_sees_new_data_and_new_places(gradpipe, torch, cuda, pair, operands):
+    """A plan that meets the same addresses again is recorded."""
+    kept = []
+    for step in range(150):
+        operands[0].detach().normal_()
+        got, want = (torch.autograd.grad(f(*operands).sum(), operands)[1] for f in pair)
+        assert_close(got, want, 1e-10)
+        if step % 5 == 0:
+            kept.append(torch.empty(1))
+
+
 def test_a_cuda_graph_outlasts_the_plans_that_are_made_after_it(gradpipe, torch, cuda, pair, operands):
     def gradient():
         views = gradpipe.ops.project(pair[0](*operands).reshape(1, 2, 2), angles)
@@ -206,7 +232,7 @@ def test_a_cuda_graph_outlasts_the_plans_that_are_made_after_it(gradpipe, torch,
 @pytest.mark.parametrize(("result", "cause"), [("take(x, i)", "index 7"), ("require(x, i < 5, message='big')", "big")])
 def test_bad_data_on_a_gpu_gives_nan_and_then_an_error(gradpipe, torch, cuda, result, cause):
     f, x, good, bad = block(gradpipe, result, ["x", "i"]), torch.ones(2), torch.tensor([0, 1]), torch.tensor([0, 7])
-    for ask in gradpipe.synchronize, lambda: f(x, good):
+    for ask in [gradpipe.synchronize, lambda: f(x, good)] * 8:
         assert f(x, bad).isnan().all()
         with pytest.raises(gradpipe.RecipeError, match=cause):
             ask()
