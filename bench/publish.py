@@ -113,6 +113,7 @@ def main() -> None:
             ratio="ratio",
         ),
         "corrections": table(CORRECTIONS.__contains__, what="what is timed", ms="ms", floor_ms="floor", device="on"),
+        "pytorch": table(lambda name: "recipe_ms" in ROWS[name], ms="ms", recipe_ms="in a recipe", over_recipe="ratio"),
         "sizes": table(lambda name: "like" in ROWS[name], ms="ms", like="nearest", cost="cost", **against),
         "commands": table(
             lambda name: name.startswith("command_"),

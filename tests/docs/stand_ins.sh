@@ -26,3 +26,4 @@ coot() { [[ -f $2 && -f $4 ]]; }
 mpirun() { "${@:3}"; }
 srun() { "${@:2}"; }
 apptainer() { if [[ $1 == build ]]; then [[ -f $ROOT/$3 ]]; else gradpipe "${@:4}"; fi; }
+pip() { :; } # tests/install/test_pip.py does it

@@ -1,5 +1,6 @@
 """Runs the recipes, scripts and commands of each page in order, in one folder, as a reader would."""
 
+import os
 import re
 import sys
 
@@ -121,6 +122,9 @@ def test_what_a_page_shows_works(gp, shared, page, request):
         elif language == "sh":
             shell("bash", "-c", f"source {ROOT}/tests/docs/stand_ins.sh\n{text}", cwd=gp.folder, **environment)
         elif language == "python" and "export_model" not in text:  # that needs PyTorch; see tests/sphere
-            shell(sys.executable, "-c", text, cwd=gp.folder)
+            if "import torch" in text:
+                pytest.importorskip("torch")
+            package = os.pathsep.join([str(gp.program.parent / "python"), *sys.path])
+            shell(sys.executable, "-c", text, cwd=gp.folder, PYTHONPATH=package)
     if sources := [text for language, text in blocks(page) if language == "c"]:
         run_c(gp, sources)

@@ -85,6 +85,11 @@ def test_the_embedding_example_builds_with_cmake_and_with_pkg_config(prefix, bui
     assert [path.name for path in tmp_path.iterdir()] == ["denoise"]
 
 
+def test_the_example_of_a_program_gives_its_gradient(built_example, gp):
+    views = gp.run({"outputs": {"y": "project(reshape(arange(64) == 27, [1, 8, 8]), [0, 1, 2])"}}).outputs["y"]
+    assert float(shell(built_example("embed") / "gradient").split()[-1]) == pytest.approx((views**2).sum(), rel=1e-5)
+
+
 def test_the_library_offers_only_its_headers_functions_and_cannot_print_or_exit(prefix):
     (library,) = prefix.rglob("libgradpipe.so")
     headers = "".join(path.read_text() for path in (prefix / "include").iterdir())
