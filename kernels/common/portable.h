@@ -24,6 +24,17 @@
             body##_kernel<<<unsigned(divide_up(count, threads)), threads, 0, cuda_stream(stream)>>>(*args, count);     \
     }
 
+/* The same, where each `threads` items in a row read the same memory, and so should share a cache. */
+#define DEFINE_TILED_PASS(body, Args, threads)                                                                         \
+    static __global__ void __launch_bounds__(threads, 2)                                                               \
+        body##_kernel(const __grid_constant__ Args args, int64_t count) {                                              \
+        if (thread_index() < count)                                                                                    \
+            body(&args, thread_index());                                                                               \
+    }                                                                                                                  \
+    static void body##_pass(const gp_stream *stream, const Args *args, int64_t count) {                                \
+        body##_kernel<<<unsigned(divide_up(count, threads)), threads, 0, cuda_stream(stream)>>>(*args, count);         \
+    }
+
 static inline void fill_bytes(const gp_stream *stream, void *data, int byte, int64_t bytes) {
     cudaMemsetAsync(data, byte, size_t(bytes), cuda_stream(stream));
 }
@@ -34,6 +45,8 @@ static inline void fill_bytes(const gp_stream *stream, void *data, int byte, int
         const int64_t chunk = count / 256 + 1;                                                                         \
         _Pragma("omp parallel for schedule(dynamic, chunk)") for (int64_t i = 0; i < count; i++) body(args, i);        \
     }
+
+#define DEFINE_TILED_PASS(body, Args, threads) DEFINE_PASS(body, Args)
 
 static inline void fill_bytes(const gp_stream *stream, void *data, int byte, int64_t bytes) {
     const int64_t piece = 1 << 20;

@@ -1,0 +1,215 @@
+/* Voxels gather from the views, so no two items add to one. An upright view is taken by stacks of voxels, which share
+ * the work of finding their columns; one that leans, by each voxel alone. */
+#include "tomo/cone_gather.h"
+
+enum { BLOCK_ITEMS = 512, TALLEST_STACK = 16 };
+
+/* How items cover the volume. Stacks are interleaved, so that neighbouring items read neighbouring rows. */
+typedef struct {
+    int32_t voxels, lanes; /* in a stack; stacks in one place */
+    int32_t down, across;  /* places of a block */
+} Cover;
+
+typedef struct {
+    ConeArgs args;
+    bool is_fdk;
+    int64_t first, count; /* the views that are packed */
+    int32_t height;
+    ConeView *views;
+    ConeColumn *columns;
+    real *pixels;
+    int32_t *any_lean;
+    Cover stacks, singles;
+    gp_reporter reporter;
+} Gathering;
+
+GP_SHARED void find_view(const Gathering *g, int64_t index) {
+    ConeView view = cone_view(&g->args, index);
+    view.is_upright = view.is_upright && g->args.derivative == 0 && g->args.power == 0;
+    g->views[index] = view;
+    if (!view.is_valid)
+        gp_report(g->reporter, index);
+    else if (!view.is_upright)
+        atomic_raise(g->any_lean, 1);
+}
+
+GP_SHARED void find_column(const Gathering *g, int64_t item) {
+    g->columns[item] = cone_column(&g->args, &g->views[g->first + item / g->args.columns], item % g->args.columns);
+}
+
+GP_SHARED void pack_pixel(const Gathering *g, int64_t item) {
+    const ConeArgs *args = &g->args;
+    int64_t slow;
+    int64_t fast;
+    const int64_t packed = place_in_tiles(item, args->columns + 2, g->height, &slow, &fast);
+    if (slow >= args->columns + 2 || fast >= g->height)
+        return;
+    const int64_t column = slow - 1;
+    const int64_t row = fast - CONE_ROW_BORDER;
+    const int64_t index = g->first + packed;
+    real value = 0;
+    if (column >= 0 && column < args->columns && row >= 0 && row < args->rows)
+        value = ((const real *)args->projections)[(index * args->rows + row) * args->columns + column];
+    if (value != 0 && !g->is_fdk) {
+        const ConeRay ray =
+            cone_ray(&g->views[index], (real)column - middle_of(args->columns), (real)row - middle_of(args->rows));
+        value *= step_length(&ray);
+    }
+    g->pixels[(packed * (args->columns + 2) + slow) * g->height + fast] = value;
+}
+
+GP_SHARED PackedView first_view(const Gathering *g) {
+    const PackedView view = {&g->args, g->views + g->first, g->columns, g->pixels + g->height, g->height};
+    return view;
+}
+
+GP_SHARED void next_view(PackedView *v) {
+    v->view++;
+    v->columns += v->args->columns;
+    v->pixels += (v->args->columns + 2) * v->height;
+}
+
+/* Gives the index of its lowest voxel along each axis. False if that is outside the volume. */
+GP_SHARED bool find_stack(const ConeArgs *args, const Cover *cover, int64_t item, int64_t *index, Stack *stack) {
+    const int within = (int)(item % BLOCK_ITEMS);
+    const int64_t block = item / BLOCK_ITEMS;
+    const int64_t across = divide_up(args->sides[CONE_ACROSS], cover->across);
+    const int64_t down = divide_up(args->sides[CONE_DOWN], cover->down);
+    index[CONE_SLICES] = block / across / down * cover->voxels * cover->lanes + within % cover->lanes;
+    index[CONE_DOWN] = block / across % down * cover->down + within / cover->lanes / cover->across;
+    index[CONE_ACROSS] = block % across * cover->across + within / cover->lanes % cover->across;
+    for (int k = 0; k < 3; k++)
+        stack->place[k] = (real)index[k] - middle_of(args->sides[k]);
+    stack->spacing = (real)cover->lanes;
+    return index[0] < args->sides[0] && index[1] < args->sides[1] && index[2] < args->sides[2];
+}
+
+GP_SHARED real *voxel_at(const ConeArgs *args, const int64_t *index, int64_t higher) {
+    return (real *)args->volume + ((index[0] + higher) * args->sides[1] + index[1]) * args->sides[2] + index[2];
+}
+
+GP_SHARED void gather_upright(const Gathering *g, int64_t item, bool is_fdk, int voxels) {
+    int64_t index[3];
+    Stack stack;
+    if (!find_stack(&g->args, &g->stacks, item, index, &stack))
+        return;
+    real sums[TALLEST_STACK] = {0};
+    PackedView v = first_view(g);
+    for (int left = (int)g->count; left > 0; left--, next_view(&v)) {
+        if (v.view->is_upright && is_fdk)
+            add_interpolated(&v, &stack, voxels, sums);
+        else if (v.view->is_upright)
+            add_transposed(&v, &stack, voxels, sums);
+    }
+    for (int k = 0; k < voxels; k++) {
+        const int64_t higher = (int64_t)k * g->stacks.lanes;
+        real *voxel = voxel_at(&g->args, index, higher);
+        if (index[CONE_SLICES] + higher < g->args.sides[CONE_SLICES])
+            *voxel = g->first == 0 ? sums[k] : *voxel + sums[k];
+    }
+}
+
+GP_SHARED void gather_leaning(const Gathering *g, int64_t item) {
+    int64_t index[3];
+    Stack stack;
+    if (!*g->any_lean || !find_stack(&g->args, &g->singles, item, index, &stack))
+        return;
+    real sum = 0;
+    PackedView v = first_view(g);
+    for (int left = (int)g->count; left > 0; left--, next_view(&v)) {
+        if (v.view->is_upright || !v.view->is_valid)
+            continue;
+        if (g->is_fdk)
+            add_interpolated(&v, &stack, 1, &sum);
+        else
+            sum += transposed_at(&v, stack.place);
+    }
+    *voxel_at(&g->args, index, 0) += sum;
+}
+
+#define DEFINE_STACKS(name, is_fdk, voxels)                                                                            \
+    GP_SHARED void name(const Gathering *g, int64_t item) {                                                            \
+        gather_upright(g, item, is_fdk, voxels);                                                                       \
+    }                                                                                                                  \
+    DEFINE_TILED_PASS(name, Gathering, BLOCK_ITEMS)
+
+DEFINE_STACKS(transposed_1, false, 1)
+DEFINE_STACKS(transposed_4, false, 4)
+DEFINE_STACKS(transposed_16, false, 16)
+DEFINE_STACKS(interpolated_1, true, 1)
+DEFINE_STACKS(interpolated_4, true, 4)
+DEFINE_STACKS(interpolated_16, true, 16)
+DEFINE_PASS(find_view, Gathering)
+DEFINE_PASS(find_column, Gathering)
+DEFINE_PASS(pack_pixel, Gathering)
+DEFINE_TILED_PASS(gather_leaning, Gathering, BLOCK_ITEMS)
+
+static Cover cover_of(int voxels, int lanes) {
+    Cover cover = {voxels, lanes, 1, BLOCK_ITEMS / lanes};
+    for (; cover.across > 2 * cover.down; cover.across /= 2)
+        cover.down *= 2;
+    return cover;
+}
+
+/* Of those with at most so many voxels in a stack, the one with the least work. Finding a stack's columns costs as much
+ * as four voxels, and a GPU's reads cost more the fewer lanes are above each other. */
+static Cover choose_cover(const gp_stream *stream, int64_t slices, int most_voxels) {
+    Cover best = cover_of(1, 1);
+    double least = INFINITY;
+    for (int voxels = 1; voxels <= most_voxels; voxels *= 4) {
+        for (int lanes = 1; lanes <= (stream->backend == GP_CUDA ? WARP : 1); lanes *= 2) {
+            const double work = (double)round_up(slices, (int64_t)voxels * lanes) * (1 + 4.0 / voxels + 4.0 / lanes);
+            best = work < least ? cover_of(voxels, lanes) : best;
+            least = work < least ? work : least;
+        }
+    }
+    return best;
+}
+
+static int64_t items_of(const ConeArgs *args, const Cover *cover) {
+    return divide_up(args->sides[CONE_SLICES], (int64_t)cover->voxels * cover->lanes) * cover->lanes *
+           round_up(args->sides[CONE_DOWN], cover->down) * round_up(args->sides[CONE_ACROSS], cover->across);
+}
+
+static void gather_packed(const gp_stream *stream, const Gathering *g) {
+    void (*const passes[2][3])(const gp_stream *, const Gathering *,
+                               int64_t) = {{transposed_1_pass, transposed_4_pass, transposed_16_pass},
+                                           {interpolated_1_pass, interpolated_4_pass, interpolated_16_pass}};
+    if (!g->is_fdk)
+        find_column_pass(stream, g, g->count * g->args.columns);
+    pack_pixel_pass(stream, g, items_in_tiles(g->count, g->args.columns + 2, g->height));
+    passes[g->is_fdk][(g->stacks.voxels > 1) + (g->stacks.voxels > 4)](stream, g, items_of(&g->args, &g->stacks));
+    gather_leaning_pass(stream, g, items_of(&g->args, &g->singles));
+}
+
+static void gather(const gp_stream *stream, const ConeArgs *args, bool is_fdk) {
+    const ConeViewLayout layout = cone_view_layout(args, sizeof(real));
+    char *workspace = (char *)args->workspace;
+    Gathering g;
+    g.args = *args;
+    g.is_fdk = is_fdk;
+    g.first = 0;
+    g.count = 0;
+    g.height = (int32_t)layout.height;
+    g.views = (ConeView *)workspace;
+    g.columns = (ConeColumn *)(workspace + layout.columns);
+    g.pixels = (real *)(workspace + layout.pixels);
+    g.any_lean = (int32_t *)(workspace + layout.leaning);
+    g.stacks = choose_cover(stream, args->sides[CONE_SLICES], TALLEST_STACK);
+    g.singles = choose_cover(stream, args->sides[CONE_SLICES], 1);
+    g.reporter = stream->reporter;
+    fill_bytes(stream, g.any_lean, 0, sizeof *g.any_lean);
+    find_view_pass(stream, &g, args->views);
+    for (; g.first < args->views; g.first += layout.views) {
+        g.count = lesser(layout.views, args->views - g.first);
+        gather_packed(stream, &g);
+    }
+}
+
+PORTABLE_KERNEL(cone_backproject, ConeArgs) {
+    gather(stream, args, false);
+}
+
+PORTABLE_KERNEL(cone_backproject_fdk, ConeArgs) {
+    gather(stream, args, true);
+}

@@ -1,0 +1,202 @@
+/* What one view gives to a voxel, or to a stack of voxels above each other. */
+#ifndef KERNELS_TOMO_CONE_GATHER_H
+#define KERNELS_TOMO_CONE_GATHER_H
+
+#include "tomo/cone_rays.h"
+
+/* The rays of one column of an upright view. Those of row 0 of the packed view, and each next row, lie at the height
+ * `base[0] + lever * base[1]`, and higher by `rise[0] + lever * rise[1]`. */
+typedef struct __attribute__((aligned(16))) {
+    real crossing, slope;
+    real runs_down; /* 1 if that is their main axis, or 0 */
+    real unused;
+    real base[2], rise[2];
+} ConeColumn;
+
+static_assert(sizeof(ConeColumn) == CONE_COLUMN_NUMBERS * sizeof(real), "the workspace has room for a column");
+
+/* One view, as the workspace has it. */
+typedef struct {
+    const ConeArgs *args;
+    const ConeView *view;
+    const ConeColumn *columns;
+    const real *pixels; /* of column 0, from the start of its border */
+    int height;
+} PackedView;
+
+typedef struct {
+    real place[3]; /* of the lowest */
+    real spacing;  /* in slices */
+} Stack;
+
+GP_SHARED ConeColumn cone_column(const ConeArgs *args, const ConeView *view, int64_t column) {
+    const real centred = (real)column - middle_of(args->columns);
+    const ConeRay ray = cone_ray(view, centred, 0);
+    real point[3];
+    real direction[3];
+    at_pixel(view->point, centred, 0, point);
+    at_pixel(view->direction, centred, 0, direction);
+    const real rows_below = middle_of(args->rows) + CONE_ROW_BORDER;
+    ConeColumn c;
+    c.crossing = ray.crossing[0];
+    c.slope = ray.slope[0];
+    c.runs_down = (real)(ray.axes[0] == CONE_DOWN);
+    c.unused = 0;
+    c.rise[1] = view->direction[PER_ROW][CONE_SLICES] / ALONG(direction, ray.axes[0]);
+    c.rise[0] = view->point[PER_ROW][CONE_SLICES] - c.rise[1] * ALONG(point, ray.axes[0]);
+    c.base[0] = ray.crossing[1] - rows_below * c.rise[0];
+    c.base[1] = ray.slope[1] - rows_below * c.rise[1];
+    return c;
+}
+
+GP_SHARED real toward(const ConeView *view, int which, const real *place) {
+    const real *row = view->to_detector[which];
+    return row[0] * place[0] + row[1] * place[1] + row[2] * place[2] + row[3];
+}
+
+GP_SHARED real quick_inverse(real x) {
+#if defined(__CUDA_ARCH__) && REAL_BITS == 32
+    return __fdividef(1, x);
+#else
+    return 1 / x;
+#endif
+}
+
+typedef struct {
+    int first, last;
+} PixelRange;
+
+/* The columns or the rows whose rays pass within `sway` of a place, along each axis. */
+GP_SHARED PixelRange near_pixels(const ConeView *view, int which, int64_t length, const real *place, const real *sway) {
+    const real depth = toward(view, TO_DEPTH, place);
+    const real own = toward(view, which, place) * quick_inverse(depth);
+    real least_depth = depth;
+    real moved = 0;
+    for (int k = 0; k < 3; k++) {
+        least_depth -= sway[k] * fabs(view->to_detector[TO_DEPTH][k]);
+        moved += sway[k] * fabs(view->to_detector[which][k] - own * view->to_detector[TO_DEPTH][k]);
+    }
+    const real reach = moved * quick_inverse(least_depth) + (real)0.01;
+    const real index = own + middle_of(length);
+    const PixelRange range = {(int)ceil(fmin(fmax(index - reach, (real)0), (real)length)),
+                              (int)floor(fmax(fmin(index + reach, (real)(length - 1)), (real)-1))};
+    return range;
+}
+
+/* ---- The transpose of Joseph's method ---- */
+
+/* Of a voxel in a ray's sample, along one axis, as the projection rounds it. */
+GP_SHARED real share_of(real crossing, real voxel, bool differentiated) {
+    const real past = crossing - voxel;
+    if (differentiated)
+        return past >= 0 ? -(real)(past < 1) : (real)(past >= -1);
+    return within_unit(1 - fabs(past));
+}
+
+/* A sample moves only across its ray's main axis. This leaves that axis out where all near rays have the same. */
+GP_SHARED void find_sway(const ConeView *view, const real *place, real *sway) {
+    const real depth = toward(view, TO_DEPTH, place);
+    real direction[3];
+    at_pixel(view->direction, toward(view, TO_COLUMN, place) / depth, toward(view, TO_ROW, place) / depth, direction);
+    const real *normal = view->to_detector[TO_DEPTH];
+    const real doubt = (real)0.001 + 3 * (fabs(normal[0]) + fabs(normal[1]) + fabs(normal[2])) / depth;
+    for (int k = 0; k < 3; k++)
+        sway[k] = (real)(fabs(direction[k]) < fmax(fabs(direction[(k + 1) % 3]), fabs(direction[(k + 2) % 3])) + doubt);
+}
+
+GP_SHARED real transposed_at(const PackedView *v, const real *place) {
+    const ConeArgs *args = v->args;
+    real sway[3];
+    find_sway(v->view, place, sway);
+    const PixelRange columns = near_pixels(v->view, TO_COLUMN, args->columns, place, sway);
+    const PixelRange rows = near_pixels(v->view, TO_ROW, args->rows, place, sway);
+    real sum = 0;
+    for (int column = columns.first; column <= columns.last; column++) {
+        for (int row = rows.first; row <= rows.last; row++) {
+            const ConeRay ray =
+                cone_ray(v->view, (real)column - middle_of(args->columns), (real)row - middle_of(args->rows));
+            const real lever = ALONG(place, ray.axes[0]);
+            real weight = lever_power(lever, args->power);
+            for (int k = 0; k < 2; k++) {
+                const int axis = ray.axes[k + 1];
+                const real voxel = ALONG(place, axis) + (middle_of(ALONG(args->sides, axis)) + CONE_VOLUME_BORDER);
+                weight *= share_of(times_plus(lever, ray.slope[k], crossing_index(args, &ray, k)), voxel,
+                                   args->derivative >> k & 1);
+            }
+            sum += weight * v->pixels[(int64_t)column * v->height + row + CONE_ROW_BORDER];
+        }
+    }
+    return sum;
+}
+
+/* Each voxel meets at most `rows` rays of a column. `start` and `step` place the first, as shares of `top`. */
+GP_SHARED void add_column(const real *pixels, real weight, real gap, real start, real step, real top, int rows,
+                          int voxels, real *sums) {
+    FOR_LANES (k, voxels) {
+        real fraction;
+        const real *first = pixels + split_product(within_unit(start + (real)k * step), top, &fraction);
+        real sum = 0;
+        for (int row = 0; row < rows; row++)
+            sum += first[row] * within_unit(1 - fabs(((real)(row + 1) * gap - 1) - fraction * gap));
+        sums[k] += weight * sum;
+    }
+}
+
+GP_SHARED void add_transposed(const PackedView *v, const Stack *stack, int voxels, real *sums) {
+    const real level[] = {0, stack->place[CONE_DOWN], stack->place[CONE_ACROSS]};
+    const real sway[] = {0, 1, 1};
+    const PixelRange columns = near_pixels(v->view, TO_COLUMN, v->args->columns, level, sway);
+    const real top = (real)(v->args->rows + CONE_ROW_BORDER);
+    const real per_top = 1 / top;
+    for (int column = columns.first; column <= columns.last; column++) {
+        const ConeColumn c = v->columns[column];
+        const real lever = c.runs_down != 0 ? level[CONE_DOWN] : level[CONE_ACROSS];
+        const real own = c.runs_down != 0 ? level[CONE_ACROSS] : level[CONE_DOWN];
+        const real weight = 1 - fabs(c.crossing + lever * c.slope - own);
+        if (weight <= 0)
+            continue;
+        const real rise = c.rise[0] + lever * c.rise[1];
+        const real gap = fabs(rise);
+        const real per_rise = quick_inverse(rise);
+        const real row = (stack->place[CONE_SLICES] - (c.base[0] + lever * c.base[1])) * per_rise;
+        const real start = (row - fabs(per_rise) + 1) * per_top;
+        const real step = stack->spacing * per_rise * per_top;
+        const real *pixels = v->pixels + column * v->height;
+        if (gap >= 1)
+            add_column(pixels, weight, gap, start, step, top, 2, voxels, sums);
+        else if (3 * gap >= 2)
+            add_column(pixels, weight, gap, start, step, top, 3, voxels, sums);
+        else
+            add_column(pixels, weight, gap, start, step, top, 4, voxels, sums);
+    }
+}
+
+/* ---- FDK: the view's value where the voxel lands, times the square of the magnification there ---- */
+
+/* A stack of several needs an upright view. The first and the last row go on for ever. */
+GP_SHARED void add_interpolated(const PackedView *v, const Stack *stack, int voxels, real *sums) {
+    const ConeView *view = v->view;
+    const real per_depth = quick_inverse(toward(view, TO_DEPTH, stack->place));
+    const real column = toward(view, TO_COLUMN, stack->place) * per_depth + (middle_of(v->args->columns) + 1);
+    if (!(column > 0 && column < (real)(v->args->columns + 1)))
+        return;
+    real across;
+    const real *left = v->pixels + ((int)split_product(column, 1, &across) - 1) * v->height + CONE_ROW_BORDER;
+    const real *right = left + v->height;
+    const real weight = view->magnification * per_depth * view->magnification * per_depth;
+    const real right_weight = weight * across;
+    const real left_weight = weight - right_weight;
+    const real top = (real)(v->args->rows - 1);
+    const real per_top = per_depth / fmax(top, (real)1);
+    const real start = toward(view, TO_ROW, stack->place) * per_top + (real)0.5;
+    const real step = stack->spacing * view->to_detector[TO_ROW][CONE_SLICES] * per_top;
+    FOR_LANES (k, voxels) {
+        real up;
+        const uint32_t row = split_product(within_unit(start + (real)k * step), top, &up);
+        const real low = left_weight * left[row] + right_weight * right[row];
+        const real high = left_weight * (left + row)[1] + right_weight * (right + row)[1];
+        sums[k] += low + up * (high - low);
+    }
+}
+
+#endif
