@@ -100,6 +100,36 @@ static const Term *several_paths(Lowering *lowering, const Doc *file) {
     return &lowering->point->params[definition->index].term;
 }
 
+/* The list that `dataset` stands for, if all of it is one param of that type; or NULL. */
+static const Term *several_datasets(Lowering *lowering, const Doc *dataset) {
+    const char *directory;
+    if (!params_substitute(lowering, dataset, &directory))
+        return NULL;
+    const char *rest = dataset->text;
+    const Definition *definition = params_find_in_text(lowering->model, dataset, &rest);
+    if (!definition || definition->param.type != PARAM_LIST || dataset->text[0] != '$' || *rest)
+        return NULL;
+    return &lowering->point->params[definition->index].term;
+}
+
+/* Each of several datasets is read as if it had an input of its own. */
+static Term open_datasets(Lowering *lowering, const Definition *input, const char *directory, const char *name) {
+    const Term *several = several_datasets(lowering, input->input.dataset);
+    if (!several)
+        return open_path(lowering, input, directory, name);
+    Term list = {TERM_LIST};
+    const char *const *datasets = term_texts(lowering->graph, several, "'dataset'", &list.count);
+    list.items = NEW_ARRAY(lowering->terms, Term, list.count);
+    for (int i = 0; i < list.count; i++) {
+        Doc *dataset = arena_copy(lowering->terms, input->input.dataset, sizeof *dataset);
+        Definition *one = arena_copy(lowering->terms, input, sizeof *one);
+        dataset->text = datasets[i];
+        one->input.dataset = dataset;
+        list.items[i] = open_path(lowering, one, directory, name);
+    }
+    return list;
+}
+
 Term lower_input(Lowering *lowering, const Definition *input) {
     assert(input->kind == DEFINES_INPUT);
     const InputSpec *spec = &input->input;
@@ -116,9 +146,9 @@ Term lower_input(Lowering *lowering, const Definition *input) {
         return term_of(NULL);
     const Term *paths = several_paths(lowering, spec->file);
     if (!paths)
-        return open_path(lowering, input, directory, name);
+        return open_datasets(lowering, input, directory, name);
     Term list = {TERM_LIST, paths->count, .items = NEW_ARRAY(lowering->terms, Term, paths->count)};
     for (int i = 0; i < list.count; i++)
-        list.items[i] = open_path(lowering, input, directory, paths->items[i].text);
+        list.items[i] = open_datasets(lowering, input, directory, paths->items[i].text);
     return list;
 }
