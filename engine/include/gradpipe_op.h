@@ -65,6 +65,7 @@ typedef struct {
     const char *const *choices; /* ends with NULL */
     double min, max;            /* no limits if both are 0 */
     bool positional;            /* a setting that may be given by position */
+    bool numbered;              /* a choice that may be given as its place, which another op may have found */
 } gp_parameter;
 
 typedef struct {
@@ -307,6 +308,13 @@ gp_value *gp_transpose(gp_value *x, const int *order);
 gp_value *gp_slice(gp_value *x, int axis, int64_t start, int64_t step, int64_t count);
 /* Zeros of `shape`, with x[i] at start + i step on every axis. */
 gp_value *gp_embed(gp_value *x, const int64_t *shape, const int64_t *start, const int64_t *step);
+
+/* Equals x, and bears a text that tells later ops what x is, such as where its points lie. */
+gp_value *gp_mark(gp_value *x, const char *mark);
+/* Sees a value, the op whose result it is or NULL, and its mark or NULL. Returns whether to go on to its sources. */
+typedef bool gp_visitor(void *context, gp_value *value, const gp_op *op, const char *mark);
+/* Visits x and what it is made from, once each, without entering ops. A variable is made from its first value. */
+void gp_trace(gp_value *x, gp_visitor *visit, void *context);
 
 /* These are for ops that state their own `gradient`. */
 /* Element `index` of the flattened x, or 0 where the index is negative. It must be less than x's size. */

@@ -128,6 +128,12 @@ static void check_range(Graph *graph, const gp_parameter *setting, double value)
 }
 
 static int64_t read_choice(Graph *graph, const gp_parameter *setting, const Term *term) {
+    if (setting->numbered && term->kind == TERM_TENSOR && term->tensor->type.rank == 0) {
+        const int64_t place = term_integer(graph, term, gp_printf(graph, "'%s'", setting->name));
+        for (int64_t choice = 0; setting->choices[choice]; choice++)
+            if (choice == place)
+                return choice;
+    }
     if (term->kind != TERM_TEXT)
         gp_fail(graph, "'%s' must be one of: %s", setting->name, text_join(graph->scratch, setting->choices, ", "));
     int choice = text_find(setting->choices, term->text);

@@ -45,6 +45,8 @@ typedef enum {
 typedef enum {
     IDENTITY_NAMED,    /* keeps `grad(y, name)` apart from equal values */
     IDENTITY_DETACHED, /* has no gradient */
+    IDENTITY_MARKED,   /* see gp_mark */
+    IDENTITY_TRACED,   /* see value_traced_to */
     IDENTITY_ARGUMENT, /* of a block that differentiates */
     IDENTITY_DISTINCT  /* see graph_distinct */
 } IdentityKind;
@@ -62,6 +64,7 @@ typedef enum {
 
 typedef struct {
     int32_t kind, index;
+    gp_value *marked_start; /* a variable's first value, if gp_trace can find a mark by way of it */
 } Slot;
 
 typedef struct {

@@ -38,9 +38,13 @@ gp_value *gp_positions(gp_graph *graph, const gp_type *type, int axis) {
     return graph_view(iota, type->rank, type->shape, &(AxisMap){axis, 0, 1});
 }
 
-gp_value *graph_slot(Graph *graph, SlotKind kind, int index, const gp_type *type, bool weak) {
-    NodeKey key = {NODE_SLOT, .detail = graph_intern(graph, &(Slot){(int32_t)kind, index}, sizeof(Slot))};
+gp_value *graph_slot_as(Graph *graph, Slot slot, const gp_type *type, bool weak) {
+    NodeKey key = {NODE_SLOT, .detail = graph_intern(graph, &slot, sizeof slot)};
     return graph_primitive(graph, key, &(Result){*type, weak});
+}
+
+gp_value *graph_slot(Graph *graph, SlotKind kind, int index, const gp_type *type, bool weak) {
+    return graph_slot_as(graph, (Slot){(int32_t)kind, index}, type, weak);
 }
 
 gp_value *graph_read(Graph *graph, const Readable *source) {

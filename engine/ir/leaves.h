@@ -5,6 +5,7 @@
 #include "ir/graph.h"
 
 gp_value *graph_slot(Graph *graph, SlotKind kind, int index, const gp_type *type, bool weak);
+gp_value *graph_slot_as(Graph *graph, Slot slot, const gp_type *type, bool weak);
 gp_value *graph_read(Graph *graph, const Readable *source);
 gp_value *graph_identity(gp_value *x, IdentityKind kind, const char *name);
 /* An identity that no value up to the id `newest` depends on. `number` tells apart several that are made at once. */

@@ -67,7 +67,7 @@ static uint64_t with_detail(uint64_t hash, const Table *known, const gp_value *v
     case NODE_LITERAL:
         return hash_bytes(hash, node->detail, (size_t)type_bytes(&value->type));
     case NODE_SLOT:
-        return hash_bytes(hash, node->detail, sizeof(Slot));
+        return hash_bytes(hash, node->detail, offsetof(Slot, marked_start));
     case NODE_READ:
         return with_reading(hash, node->detail);
     case NODE_FILE_GATHER:

@@ -2,6 +2,7 @@
 
 #include "ir/elementwise.h"
 #include "ir/leaves.h"
+#include "ir/marks.h"
 
 Values graph_walk(Arena *arena, gp_value *const *roots, int count, Follow follow, void *context) {
     Values order = {0};
@@ -68,7 +69,8 @@ static gp_value *copy_at_start(gp_value *value, const Table *copies) {
     if (node->kind == NODE_SLOT)
         return slot_of(value)->kind == SLOT_STEP
                    ? gp_integer(graph, 0)
-                   : graph_slot(graph, SLOT_START, slot_of(value)->index, &value->type, false);
+                   : graph_slot_as(graph, (Slot){SLOT_START, slot_of(value)->index, slot_of(value)->marked_start},
+                                   &value->type, false);
 
     gp_value **inputs = NEW_ARRAY(graph->scratch, gp_value *, node->input_count);
     for (int i = 0; i < node->input_count; i++)
@@ -87,5 +89,5 @@ gp_value *graph_at_start(gp_value *x) {
     Table copies = {.arena = scratch};
     FOR_EACH (gp_value *value, order)
         table_set_pointer(&copies, value, copy_at_start(value, &copies));
-    return gp_detach(graph_cast(table_get_pointer(&copies, x->actual), x->type.dtype, x->weak));
+    return gp_detach(value_traced_to(graph_cast(table_get_pointer(&copies, x->actual), x->type.dtype, x->weak), x));
 }

@@ -1,6 +1,7 @@
 #include "lower/variables.h"
 
 #include "ir/leaves.h"
+#include "ir/marks.h"
 #include "ir/walk.h"
 #include "lower/finite.h"
 #include "lower/lower.h"
@@ -21,11 +22,12 @@ static gp_value *fitted(gp_value *value, const gp_type *type, const char *name) 
     return gp_broadcast(gp_cast(value, type->dtype), type->rank, type->shape);
 }
 
-static void give_type(Lowering *lowering, Variable *variable, int index, const gp_type *type) {
+static void give_type(Lowering *lowering, Variable *variable, Slot slot, const gp_type *type) {
     const char *label = lowering->graph->label;
     lowering->graph->label = graph_intern_text(lowering->graph, variable->name);
-    variable->slot = graph_slot(lowering->graph, SLOT_VARIABLE, index, type, false);
-    variable->start = graph_slot(lowering->graph, SLOT_START, index, type, false);
+    variable->slot = graph_slot_as(lowering->graph, slot, type, false);
+    slot.kind = SLOT_START;
+    variable->start = graph_slot_as(lowering->graph, slot, type, false);
     lowering->graph->label = label;
     *variable->term = term_of(variable->slot);
 }
@@ -104,7 +106,8 @@ static void define_leaf(Lowering *lowering, const Definition *definition, const 
     init = fitted(graph_at_start(init), &type, variable->name);
 
     graph->where = definition->where;
-    give_type(lowering, variable, lowering->state->variables.count, &type);
+    const Slot slot = {SLOT_VARIABLE, lowering->state->variables.count, value_has_marked_source(init) ? init : NULL};
+    give_type(lowering, variable, slot, &type);
     PUSH(lowering->arena, lowering->state->variables, variable);
     Arena *memory = arena_create(lowering->arena);
     give_memory(lowering, variable, memory, device_allocate(lowering->session->device, memory, type_bytes(&type)));
@@ -203,7 +206,7 @@ void assignments_run(Lowering *lowering, const Assignments *assignments) {
     for (int i = 0; i < assignments->count; i++) {
         Variable *variable = assignments->items[i].variable;
         lowering->state->reshapes += !type_same_shape(&variable->slot->type, &values[i]->type);
-        give_type(lowering, variable, slot_of(variable->slot)->index, &values[i]->type);
+        give_type(lowering, variable, *slot_of(variable->slot), &values[i]->type);
         give_memory(lowering, variable, memories[i], data[i]);
     }
 }
@@ -215,7 +218,7 @@ bool variable_restore(Lowering *lowering, Variable *variable, const gp_type *typ
         return false;
     if (!type_same_shape(type, own)) {
         Arena *memory = arena_create(lowering->arena);
-        give_type(lowering, variable, slot_of(variable->slot)->index, type);
+        give_type(lowering, variable, *slot_of(variable->slot), type);
         give_memory(lowering, variable, memory, device_allocate(device, memory, type_bytes(type)));
     }
     device_upload(device, variable->data, data, type_bytes(type));
