@@ -37,6 +37,7 @@ MAIN = {
     "attn_128": "`sphere_attention` and its gradients: 4 × 128 channels on 128 × 256",
     "attn_256": "256 channels on 256 × 512",
     "attn_down": "64 channels, from 721 × 1440 to 360 × 720",
+    "sht_721": "`sht`, `isht` and the gradient: 73 channels on 721 × 1440, to degree 360",
     "hvp_256": "a Hessian-vector product of smooth total variation on 256³",
     "pdhg_512": "a step of PDHG denoising on 512³",
     "conv_512": "`conv` and both its gradients: 3 × 3, 64 channels on 512²",

@@ -1,11 +1,12 @@
 gradpipe: 1
 description: >-
-  Train a small spherical network to fill in winds and temperature from a part of their points, or apply trained
-  weights. It trains on the even levels and is tested on the odd ones.
+  Train a small spherical network to fill in global fields from a part of their points, or apply trained weights. It
+  trains on the even levels and is tested on the odd ones.
 
 params:
-  fields: {type: path, help: "a netCDF file of global fields, [..., latitudes, longitudes]; the axes before those count levels"}
-  u: {default: U, help: the first field's name in that file}
+  fields: {type: path, help: "a netCDF file of global fields, [..., latitudes, longitudes]; any axes before those count levels"}
+  names: {type: list, default: null, help: "of any number of fields of one shape; u, v and t by default"}
+  u: {default: U, help: "without `names`, the first field's name"}
   v: {default: V, help: the second}
   t: {default: T, help: the third}
   latitude: {default: lat, help: the name of the latitudes}
@@ -20,6 +21,7 @@ params:
   reach: {default: 1.0, min: 0.01, help: "scales every neighbourhood; 1 suits 64 rows or more, and weights need the value they were trained with"}
 
 inputs:
+  stored_named: {file: "${fields}", dataset: "${names}"}
   stored_u: {file: "${fields}", dataset: "${u}"}
   stored_v: {file: "${fields}", dataset: "${v}"}
   stored_t: {file: "${fields}", dataset: "${t}"}
@@ -39,7 +41,7 @@ blocks:
   blur:
     args: [x]
     result: disco(x, kernel_shape=[1, 1], theta_cutoff=0.15 * reach, **grids)[:, :, 0]
-  # x and m are [samples, 3, H, W]; m is 1 where x is seen.
+  # x and m are [samples, fields, H, W]; m is 1 where x is seen.
   predict:
     args: [x, m]
     graph:
@@ -63,7 +65,7 @@ blocks:
     result: sum(area * valid * x, axis=[2, 3], keepdims=true) / maximum(sum(area * valid, axis=[2, 3], keepdims=true), 1.0e-30)
 
 graph:
-  drawn.enc.weight: draw([width, 7, 9])
+  drawn.enc.weight: draw([width, 2 * field_count + 1, 9])
   drawn.enc.bias: zeros([width])
   drawn.down.weight: draw([width, width, 9])
   drawn.down.bias: zeros([width])
@@ -77,16 +79,18 @@ graph:
   drawn.att.proj_bias: zeros([width])
   drawn.up.weight: draw([width, width, 5])
   drawn.up.bias: zeros([width])
-  drawn.dec.weight: draw([3, width, 5])
-  drawn.dec.bias: zeros([3])
+  drawn.dec.weight: draw([field_count, width, 5])
+  drawn.dec.bias: zeros([field_count])
 
-  stored: stack([stored_u, stored_v, stored_t], axis=-3)
-  globe: sphere_field(reshape(stored, [-1, 3, size(latitudes), shape(stored)[-1]]), latitudes, longitudes)
+  stored: stack([stored_u, stored_v, stored_t] if names == null else stored_named, axis=-3)
+  by_level: reshape(stored, [-1, shape(stored)[-3], shape(stored)[-2], shape(stored)[-1]])
+  globe: sphere_field(by_level, latitudes, longitudes)
+  field_count: shape(globe.field)[1]
   valid: 1.0 * globe.valid
   levels: shape(globe.field)[0]
   fine: shape(globe.field)[2:]
   coarse: "[(fine[0] + 1) // 2, fine[1] // 2 if fine[1] % 2 == 0 else fine[1]]"
-  grid: "'equiangular' if globe.grid == 0 else 'legendre_gauss' if globe.grid == 1 else 'lobatto' if globe.grid == 2 else 'equiangular_trapezoidal'"
+  grid: globe.grid
   area: sphere_grid(grid=grid, nlat=fine[0], nlon=fine[1]).weight[:, None]
 
   # Whatever the fields' grid, the network's coarse one is Gaussian, whose rows are evenly spread.
@@ -117,6 +121,10 @@ graph:
   guess: predict(samples[item], shown) * spread[item] + centre[item]
   filled: collect(where(shown > 0, globe.field[item], guess), arange(levels), 8)
 
+  # Named fields that have no levels are written with none, and one field has no axis that counts the fields.
+  has_levels: true if names == null else len(shape(stored)) > 3
+  by_field: transpose(filled, [1, 0, 2, 3]) if has_levels else filled[0]
+
 stages:
   - name: train
     when: length > 0
@@ -130,9 +138,9 @@ outputs:
   held_out_error: sqrt(mean(test_errors))
   weights: {value: net, show: none}
   filled:
-    value: transpose(filled, [1, 0, 2, 3])
+    value: by_field if field_count > 1 else by_field[0]
     show: map
     file: filled.nc
     like: globe
-    variables: "['U', 'V', 'T']"
-    dimensions: "['level']"
+    variables: "['U', 'V', 'T'] if names == null else names"
+    dimensions: "['level'] if has_levels else null"

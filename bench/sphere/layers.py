@@ -59,6 +59,21 @@ def larger_floor(moved: float, flops: float) -> Figures:
     return floor(moved) if moved / BYTES_A_SECOND > flops / FLOPS else floor(flops=flops)
 
 
+@dataclass
+class Harmonics:
+    channels: int
+    rows: int
+    columns: int
+    degrees: int
+
+    def floor(self) -> Figures:
+        """Four transforms. Each multiplies the triangle of complex coefficients by half of the rows."""
+        coefficients = self.channels * self.degrees * (self.degrees + 1) // 2
+        moved = 4 * self.channels * self.rows * self.columns + 8 * coefficients
+        return floor(4 * moved, 4 * 4 * coefficients * ((self.rows + 1) // 2))
+
+
+TRANSFORMS = {"sht_721": Harmonics(73, *QUARTER_DEGREE, 361)}
 LAYERS: dict[str, Convolution | Attention] = {
     "disco_128": Convolution(64, 64, (128, 256), (128, 256), WIDE, 4, 1, "piecewise_linear", (5, 4), "nodal"),
     "disco_local": Convolution(256, 256, HALF_DEGREE, HALF_DEGREE, NARROW),

@@ -2,8 +2,14 @@
 
 from typing import Any
 
-from sphere.layers import Attention, Convolution
+from sphere.layers import Attention, Convolution, Harmonics
 from timing import Engine, Figures, torch_milliseconds
+
+
+def package_name() -> str:
+    import torch_harmonics
+
+    return f"torch-harmonics {torch_harmonics.__version__.split('+')[0]}"
 
 
 def timed(engine: Engine, module: Any, inputs: list[Any], parameters: list[Any]) -> Figures:
@@ -17,7 +23,7 @@ def timed(engine: Engine, module: Any, inputs: list[Any], parameters: list[Any])
     peer_ms = torch_milliseconds(
         lambda: torch.autograd.grad(module(*inputs), inputs + parameters, cotangent), 3, engine.device
     )
-    return {"peer": f"torch-harmonics {torch_harmonics.__version__.split('+')[0]}", "peer_ms": peer_ms}
+    return {"peer": package_name(), "peer_ms": peer_ms}
 
 
 def field(engine: Engine, *shape: int) -> Any:
@@ -84,3 +90,24 @@ def attention_difference(engine: Engine) -> Figures:
         f"sphere_attention_layer(x, {', '.join(f'{name}={name}' for name in weights)}, heads=2, theta_cutoff=0.45)"
     )
     return {"peer_difference": engine.difference(module(x), expression, x=x, **weights)}
+
+
+def harmonics(engine: Engine, sizes: Harmonics) -> Figures:
+    """These modules have no compiled kernels. The difference is of one channel's coefficients."""
+    import torch
+    import torch_harmonics as th
+
+    torch.backends.cuda.matmul.allow_tf32 = False
+    arguments = sizes.rows, sizes.columns, sizes.degrees, sizes.degrees
+    there, back = (kind(*arguments).float().to(engine.device) for kind in (th.RealSHT, th.InverseRealSHT))
+    x = field(engine, sizes.channels, sizes.rows, sizes.columns)
+
+    def step() -> Any:
+        y = back(there(x))
+        return torch.autograd.grad(y, x, y.detach())
+
+    return {
+        "peer": package_name(),
+        "peer_ms": torch_milliseconds(step, 9, engine.device),
+        "peer_difference": engine.difference(there(x[:1]), f"sht(x, lmax={sizes.degrees})", x=x[:1]),
+    }

@@ -115,7 +115,8 @@ int64_t head_channels(const gp_call *call, int first, gp_value *x, const char *w
     return channels / heads;
 }
 
-gp_value *attend_over_sphere(const gp_call *call, int first, gp_value *query, gp_value *key, gp_value *value) {
+gp_value *attend_over_sphere(const gp_call *call, int first, LayerGrids grids, gp_value *query, gp_value *key,
+                             gp_value *value) {
     gp_graph *graph = gp_graph_of(call);
     const int64_t *q = gp_type_of(query)->shape, *k = gp_type_of(key)->shape, *v = gp_type_of(value)->shape;
     if (q[0] != k[0] || q[1] != k[1])
@@ -129,7 +130,7 @@ gp_value *attend_over_sphere(const gp_call *call, int first, gp_value *query, gp
     gp_value *arguments[] = {
         query, key, value, [HEAD_COUNT] = setting_value(call, first + HEADS),
         gp_number(graph, gp_given(call, first + SCALE) ? gp_real_setting(call, first + SCALE) : usual_scale)};
-    neighbours_of_call(call, first, k + 2, q + 2, arguments + TABLE);
+    neighbours_of_call(call, first, grids, k + 2, q + 2, arguments + TABLE);
     arguments[TABLE + LOG_WEIGHTS] = gp_cast(arguments[TABLE + LOG_WEIGHTS], gp_type_of(query)->dtype);
     return gp_apply(graph, &BANDED_ATTENTION, arguments, LOGIT_SCALE + 1);
 }
@@ -139,7 +140,9 @@ enum { K, V, Q, SHARED };
 static void build(gp_call *call) {
     for (int port = K; port <= Q; port++)
         expect_field(call, port, 4, "B, C, H, W");
-    gp_set_result(call, 0, attend_over_sphere(call, SHARED, gp_port(call, Q), gp_port(call, K), gp_port(call, V)));
+    const LayerGrids grids = grids_of_attention(call, SHARED, gp_port(call, Q), gp_port(call, K), gp_port(call, V));
+    gp_value *y = attend_over_sphere(call, SHARED, grids, gp_port(call, Q), gp_port(call, K), gp_port(call, V));
+    gp_set_result(call, 0, field_on_grid(y, grids.out));
 }
 
 const gp_op SPHERE_ATTENTION = {

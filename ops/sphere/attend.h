@@ -16,7 +16,8 @@ enum { HEADS = NEIGHBOUR_PARAMETER_COUNT, SCALE };
     }
 
 /* The three are [B, C, H, W] and of one dtype. `first` is the place of the parameters above. */
-gp_value *attend_over_sphere(const gp_call *call, int first, gp_value *query, gp_value *key, gp_value *value);
+gp_value *attend_over_sphere(const gp_call *call, int first, LayerGrids grids, gp_value *query, gp_value *key,
+                             gp_value *value);
 
 /* The channels of one head. `what` names the tensor. */
 int64_t head_channels(const gp_call *call, int first, gp_value *x, const char *what);

@@ -33,16 +33,19 @@ static gp_value *normalise_heads(const gp_call *call, int role, gp_value *z) {
 }
 
 static void build(gp_call *call) {
+    gp_value *fields[VALUE + 1];
     gp_value *operands[VALUE + 1];
     for (int role = QUERY; role <= VALUE; role++) {
         const int port = gp_given(call, role) ? role : QUERY;
         expect_field(call, port, 4, "B, C, H, W");
-        operands[role] = project(call, role, gp_port(call, port));
+        fields[role] = gp_port(call, port);
+        operands[role] = project(call, role, fields[role]);
         if (role != VALUE && gp_given(call, NORMS + role))
             operands[role] = normalise_heads(call, role, operands[role]);
     }
-    gp_value *attended = attend_over_sphere(call, SHARED, operands[QUERY], operands[KEY], operands[VALUE]);
-    gp_set_result(call, 0, project(call, PROJECTION, attended));
+    const LayerGrids grids = grids_of_attention(call, SHARED, fields[QUERY], fields[KEY], fields[VALUE]);
+    gp_value *attended = attend_over_sphere(call, SHARED, grids, operands[QUERY], operands[KEY], operands[VALUE]);
+    gp_set_result(call, 0, field_on_grid(project(call, PROJECTION, attended), grids.out));
 }
 
 #define NEEDED(name, help)                                                                                             \

@@ -19,11 +19,12 @@ static void expect_kernels(const gp_call *call, int port, const FilterTable *tab
 static void build_bare(gp_call *call) {
     const int rank = is_transposed(call) ? 5 : 4;
     const int64_t *shape = expect_field(call, X, rank, is_transposed(call) ? "B, C, K, H, W" : "B, C, H, W");
-    const FilterTable table = table_of_call(call, BARE_SETTINGS, BARE_IMPORT,
+    const FilterTable table = table_of_call(call, BARE_SETTINGS, BARE_IMPORT, gp_port(call, X),
                                             (Extent){shape[rank - 2], shape[rank - 1]}, is_transposed(call));
     if (is_transposed(call))
         expect_kernels(call, X, &table);
-    gp_set_result(call, 0, filter_field(&table, is_transposed(call), gp_port(call, X), NULL, NULL));
+    gp_value *y = filter_field(&table, is_transposed(call), gp_port(call, X), NULL, NULL);
+    gp_set_result(call, 0, field_on_grid(y, table.grid_out));
 }
 
 static void build_convolution(gp_call *call) {
@@ -36,11 +37,12 @@ static void build_convolution(gp_call *call) {
         gp_fail(graph, "'weight' has %" PRId64 " outputs, which do not divide into %" PRId64 " groups", outputs,
                 groups);
     expect_rows(call, BIAS, outputs, 0);
-    const FilterTable table = table_of_call(call, SETTINGS, IMPORT, (Extent){shape[2], shape[3]}, is_transposed(call));
+    const FilterTable table =
+        table_of_call(call, SETTINGS, IMPORT, gp_port(call, X), (Extent){shape[2], shape[3]}, is_transposed(call));
     expect_kernels(call, WEIGHT, &table);
-    gp_set_result(
-        call, 0,
-        filter_field(&table, is_transposed(call), gp_port(call, X), gp_port(call, WEIGHT), gp_port(call, BIAS)));
+    gp_value *y =
+        filter_field(&table, is_transposed(call), gp_port(call, X), gp_port(call, WEIGHT), gp_port(call, BIAS));
+    gp_set_result(call, 0, field_on_grid(y, table.grid_out));
 }
 
 const gp_op DISCO = {

@@ -5,7 +5,7 @@ enum { IN_SHAPE, SETTINGS, TRANSPOSE = SETTINGS + TABLE_SETTING_COUNT };
 static void build(gp_call *call) {
     gp_graph *graph = gp_graph_of(call);
     const FilterTable table =
-        table_of_call(call, SETTINGS, -1, extent_setting(call, IN_SHAPE), gp_integer_setting(call, TRANSPOSE));
+        table_of_call(call, SETTINGS, -1, NULL, extent_setting(call, IN_SHAPE), gp_integer_setting(call, TRANSPOSE));
     const int64_t shape[] = {table.kernels, table.centre.rows, table.fine.rows, table.fine.columns};
     const int64_t row_pairs = shape[1] * shape[2], size = shape[0] * row_pairs * shape[3];
     if (size > MOST_ENTRIES)

@@ -1,8 +1,19 @@
 #include "sphere/grid.h"
 
-const char *const GRID_NAMES[] = {"equiangular", "legendre_gauss", "lobatto", "equiangular_trapezoidal", NULL};
+const char *const GRID_NAMES[] = {
+    "equiangular", "legendre_gauss", "lobatto", "equiangular_trapezoidal", "equiangular_centred", NULL};
 
 enum { NEWTON_STEPS = 6 }; /* from the guesses below, four reach float64 precision */
+
+/* Fejer's first rule. */
+static void place_centred(const Grid *grid, int64_t row) {
+    const double angle = M_PI * ((double)row + 0.5) / (double)grid->rows;
+    double sum = 0;
+    for (int64_t j = 1; 2 * j <= grid->rows; j++)
+        sum += 2 * cos(2 * (double)j * angle) / (double)(4 * j * j - 1);
+    grid->colatitudes[row] = angle;
+    grid->weights[row] = 2 * (1 - sum) / (double)grid->rows;
+}
 
 /* The Clenshaw-Curtis rule. */
 static void place_equiangular(const Grid *grid, int64_t row) {
@@ -65,7 +76,7 @@ static void place_trapezoidal(const Grid *grid, int64_t row) {
 
 Grid grid_make(gp_graph *graph, GridKind kind, int64_t rows, int64_t columns) {
     static void (*const place[])(const Grid *, int64_t) = {place_equiangular, place_gauss, place_lobatto,
-                                                           place_trapezoidal};
+                                                           place_trapezoidal, place_centred};
     if (rows < 2 || rows > MOST_ROWS || columns < 1 || columns > MOST_COLUMNS)
         gp_fail(graph, "a grid needs 2 to %d rows and 1 to %d columns, not %" PRId64 " and %" PRId64, MOST_ROWS,
                 MOST_COLUMNS, rows, columns);
@@ -73,7 +84,7 @@ Grid grid_make(gp_graph *graph, GridKind kind, int64_t rows, int64_t columns) {
     const Grid grid = {rows, columns, gp_allocate(graph, bytes), gp_allocate(graph, bytes)};
     for (int64_t row = 0; row < rows; row++)
         place[kind](&grid, row);
-    if (kind != LEGENDRE_GAUSS) {
+    if (kind != LEGENDRE_GAUSS && kind != EQUIANGULAR_CENTRED) {
         grid.colatitudes[0] = 0;
         grid.colatitudes[rows - 1] = M_PI;
     }
@@ -89,6 +100,21 @@ const int64_t *expect_field(const gp_call *call, int port, int rank, const char 
         gp_fail(gp_graph_of(call), "'%s' has shape %s, but a grid may have at most %d rows and %d columns",
                 port_name(call, port), gp_shape_text(gp_port(call, port)), MOST_ROWS, MOST_COLUMNS);
     return type->shape;
+}
+
+Extent expect_planes(const gp_call *call, int port, const char *axes) {
+    const int rank = port_type(call, port)->rank < 2 ? 2 : port_type(call, port)->rank;
+    const int64_t *shape = expect_field(call, port, rank, axes);
+    return (Extent){shape[rank - 2], shape[rank - 1]};
+}
+
+Extent extent_setting(const gp_call *call, int setting) {
+    if (gp_count(call, setting) != 2)
+        gp_fail(gp_graph_of(call), "'%s' must be [rows, columns]", port_name(call, setting));
+    const int64_t *shape = gp_integers_setting(call, setting);
+    if (shape[0] > MOST_ROWS)
+        gp_fail(gp_graph_of(call), "'%s' may have at most %d rows", port_name(call, setting), MOST_ROWS);
+    return (Extent){shape[0], shape[1]};
 }
 
 enum { GRID, NLAT, NLON };
@@ -108,10 +134,11 @@ static void build(gp_call *call) {
 const gp_op SPHERE_GRID = {
     .name = "sphere_grid",
     .help = "The coordinates and quadrature weights of a grid on the sphere. equiangular has evenly spaced rows from "
-            "pole to pole; equiangular_trapezoidal has their cosines evenly spaced; legendre_gauss and lobatto have "
+            "pole to pole, and equiangular_centred the centres of equal steps; equiangular_trapezoidal has their "
+            "cosines evenly spaced; legendre_gauss and lobatto have "
             "the nodes of those rules.",
     .examples = {"sphere_grid(grid='legendre_gauss', nlat=6, nlon=12)"},
-    .parameters = (const gp_parameter[]){[GRID] = GRID_SETTING("grid", "where the rows lie"),
+    .parameters = (const gp_parameter[]){[GRID] = GRID_CHOICE("grid", "where the rows lie", .preset = "equiangular"),
                                          [NLAT] = {"nlat", "rows", GP_INTEGER},
                                          [NLON] = {"nlon", "columns", GP_INTEGER},
                                          {0}},

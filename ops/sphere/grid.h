@@ -4,14 +4,28 @@
 
 #include "common/ports.h"
 
-typedef enum { EQUIANGULAR, LEGENDRE_GAUSS, LOBATTO, EQUIANGULAR_TRAPEZOIDAL, GRID_KINDS } GridKind;
+/* Recipes see these numbers, as sphere_field's `grid`. */
+typedef enum {
+    EQUIANGULAR,
+    LEGENDRE_GAUSS,
+    LOBATTO,
+    EQUIANGULAR_TRAPEZOIDAL,
+    EQUIANGULAR_CENTRED,
+    GRID_KINDS,
+    UNKNOWN_GRID = GRID_KINDS
+} GridKind;
+
+static inline GridKind grid_or_default(GridKind kind) {
+    return kind == UNKNOWN_GRID ? EQUIANGULAR : kind;
+}
 
 extern const char *const GRID_NAMES[];
 
 enum { MOST_ROWS = 1 << 14, MOST_COLUMNS = 1 << 16 };
 
-#define GRID_SETTING(name, help)                                                                                       \
-    { name, help, GP_CHOICE, .preset = "equiangular", .choices = GRID_NAMES }
+#define GRID_CHOICE(name, help, ...)                                                                                   \
+    { name, help, GP_CHOICE, .choices = GRID_NAMES, .numbered = true, __VA_ARGS__ }
+#define GRID_SETTING(name, help) GRID_CHOICE(name, help, .optional = true)
 #define CUTOFF_SETTING                                                                                                 \
     {                                                                                                                  \
         "theta_cutoff",                                                                                                \
@@ -26,6 +40,15 @@ typedef struct {
 } Grid;
 
 Grid grid_make(gp_graph *graph, GridKind kind, int64_t rows, int64_t columns);
+
+typedef struct {
+    int64_t rows, columns;
+} Extent;
+
+Extent extent_setting(const gp_call *call, int setting);
+
+/* The last two axes of a port, which may have any before them. `axes` spells its shape. */
+Extent expect_planes(const gp_call *call, int port, const char *axes);
 
 /* A port that must be a field of this rank, whose last two axes are a grid. `axes` spells its shape. */
 const int64_t *expect_field(const gp_call *call, int port, int rank, const char *axes);

@@ -122,9 +122,13 @@ static bool reaches_a_key(const Side *queries, int row, int column, int key_step
     return false;
 }
 
+static bool is_imported(const gp_call *call, int first) {
+    return gp_given(call, first + QUAD_WEIGHTS) || gp_given(call, first + COL_IDX) || gp_given(call, first + ROW_OFF);
+}
+
 static void build(gp_call *call) {
     gp_graph *graph = gp_graph_of(call);
-    const bool imported = gp_given(call, QUAD_WEIGHTS) || gp_given(call, COL_IDX) || gp_given(call, ROW_OFF);
+    const bool imported = is_imported(call, 0);
     Discs discs = imported ? imported_discs(call) : own_discs(call);
     drop_weightless(call, &discs);
     const Side queries = side_from(graph, &discs, !samples_up(call)), keys = side_from(graph, &discs, samples_up(call));
@@ -152,7 +156,13 @@ static const gp_op NEIGHBOURS = {
     .build = build,
 };
 
-void neighbours_of_call(const gp_call *call, int first, const int64_t *keys, const int64_t *queries,
+LayerGrids grids_of_attention(const gp_call *call, int first, gp_value *query, gp_value *key, gp_value *value) {
+    if (is_imported(call, first))
+        return (LayerGrids){UNKNOWN_GRID, named_grid(call, first + GRID_OUT)};
+    return grids_of_layer(call, first + GRID_IN, key, value, query);
+}
+
+void neighbours_of_call(const gp_call *call, int first, LayerGrids grids, const int64_t *keys, const int64_t *queries,
                         gp_value *parts[NEIGHBOUR_PARTS]) {
     gp_graph *graph = gp_graph_of(call);
     if (queries[1] > keys[1])
@@ -162,6 +172,8 @@ void neighbours_of_call(const gp_call *call, int first, const int64_t *keys, con
     gp_value *arguments[] = {[KEY_SHAPE] = gp_integers(graph, keys, 2), [QUERY_SHAPE] = gp_integers(graph, queries, 2)};
     for (int i = 0; i < NEIGHBOUR_PARAMETER_COUNT; i++)
         arguments[i] = i <= ROW_OFF ? gp_port(call, first + i) : setting_value(call, first + i);
+    arguments[GRID_IN] = gp_integer(graph, grid_or_default(grids.in));
+    arguments[GRID_OUT] = gp_integer(graph, grid_or_default(grids.out));
     gp_value *table = gp_apply(graph, &NEIGHBOURS, arguments, QUERY_SHAPE + 1);
     for (int part = 0; part < NEIGHBOUR_PARTS; part++)
         parts[part] = gp_other_output(table, part);

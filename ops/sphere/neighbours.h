@@ -3,7 +3,7 @@
 #ifndef OPS_SPHERE_NEIGHBOURS_H
 #define OPS_SPHERE_NEIGHBOURS_H
 
-#include "sphere/grid.h"
+#include "sphere/carried.h"
 
 /* The parameters that define them, in this order. */
 enum { QUAD_WEIGHTS, COL_IDX, ROW_OFF, GRID_IN, GRID_OUT, THETA_CUTOFF, NEIGHBOUR_PARAMETER_COUNT };
@@ -17,13 +17,18 @@ enum { QUAD_WEIGHTS, COL_IDX, ROW_OFF, GRID_IN, GRID_OUT, THETA_CUTOFF, NEIGHBOU
          .optional = true, .accepts = GP_INDICES, .constant = true},                                                   \
         {"row_off", "[rows of that other grid + 1]: where each one's entries start", .optional = true,                 \
          .accepts = GP_INDICES, .constant = true},                                                                     \
-        GRID_SETTING("grid_in", "of the keys and values"), GRID_SETTING("grid_out", "of the queries and the result"),  \
+        GRID_SETTING("grid_in", "of the keys and values; by default the one that they carry, or else equiangular"),    \
+        GRID_SETTING("grid_out",                                                                                       \
+                     "of the queries and the result; by default the one that they carry, or else grid_in"),            \
         CUTOFF_SETTING
 
 enum { QUERY_FIRSTS, QUERY_ARCS, KEY_FIRSTS, KEY_ARCS, LOG_WEIGHTS, NEIGHBOUR_PARTS };
 
-/* `first` is the place of those parameters. The shapes are [rows, columns]. The weights come as float64. */
-void neighbours_of_call(const gp_call *call, int first, const int64_t *keys, const int64_t *queries,
+/* `first` is the place of those parameters. The fields are as the user gave them. */
+LayerGrids grids_of_attention(const gp_call *call, int first, gp_value *query, gp_value *key, gp_value *value);
+
+/* The shapes are [rows, columns]. The weights come as float64. */
+void neighbours_of_call(const gp_call *call, int first, LayerGrids grids, const int64_t *keys, const int64_t *queries,
                         gp_value *parts[NEIGHBOUR_PARTS]);
 
 #endif

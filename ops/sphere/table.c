@@ -54,13 +54,17 @@ static bool is_imported(const gp_call *call, int settings, int import) {
     return given;
 }
 
-FilterTable table_of_call(const gp_call *call, int settings, int import, Extent input, bool transposed) {
+FilterTable table_of_call(const gp_call *call, int settings, int import, gp_value *x, Extent input, bool transposed) {
     const Extent output = gp_given(call, settings + OUT_SHAPE) ? extent_setting(call, settings + OUT_SHAPE) : input;
     FilterTable table = {.centre = transposed ? input : output, .fine = transposed ? output : input};
     expect_whole_stride(gp_graph_of(call), table.centre.columns, transposed ? "the input" : "the result",
                         table.fine.columns, transposed ? "the result" : "the input");
-    gp_value *first = is_imported(call, settings, import) ? table_from_entries(call, import, table.centre, table.fine)
-                                                          : table_from_basis(call, settings, input, output, transposed);
+    const bool imported = is_imported(call, settings, import);
+    const LayerGrids grids = imported ? (LayerGrids){UNKNOWN_GRID, named_grid(call, settings + GRID_OUT)}
+                                      : grids_of_layer(call, settings + GRID_IN, x, NULL, NULL);
+    gp_value *first = imported ? table_from_entries(call, import, table.centre, table.fine)
+                               : table_from_basis(call, settings, grids, input, output, transposed);
+    table.grid_out = grids.out;
     for (int part = 0; part < TABLE_PARTS; part++)
         table.parts[part] = gp_other_output(first, part);
     table.kernels = *(const int64_t *)gp_known(gp_other_output(first, TABLE_PARTS));

@@ -4,7 +4,7 @@
 #define OPS_SPHERE_TABLE_H
 
 #include "sphere/basis.h"
-#include "sphere/grid.h"
+#include "sphere/carried.h"
 
 extern const char *const NORM_NAMES[];
 
@@ -15,7 +15,8 @@ enum { OUT_SHAPE, GRID_IN, GRID_OUT, BASIS, KERNEL_SHAPE, NORM, THETA_CUTOFF, TA
     {"out_shape", "[rows, columns] of the result; those of the input by default",                                      \
      GP_INTEGERS, .optional = true,                                                                                    \
      .min = 1,    .max = MOST_COLUMNS},                                                                                \
-        GRID_SETTING("grid_in", "of the input"), GRID_SETTING("grid_out", "of the result"),                            \
+        GRID_SETTING("grid_in", "of the input; by default the one that it carries, or else equiangular"),              \
+        GRID_SETTING("grid_out", "of the result; grid_in by default"),                                                 \
         {"basis", "the functions on a disc that filters are made of", GP_CHOICE, .preset = "piecewise_linear",         \
          .choices = BASIS_NAMES},                                                                                      \
         {"kernel_shape",                                                                                               \
@@ -41,18 +42,15 @@ enum { KER_IDX, ROW_IDX, COL_IDX, VALS, KERNEL_SIZE, IMPORT_PARAMETER_COUNT };
 enum { PAIRS, REACH, STARTS, COLUMNS, VALUES, TABLE_PARTS };
 
 typedef struct {
-    int64_t rows, columns;
-} Extent;
-
-typedef struct {
     int64_t kernels, pair_count;
     Extent centre, fine;
+    GridKind grid_out;            /* that the result carries */
     gp_value *parts[TABLE_PARTS]; /* int32, but for the values, which are float64 */
 } FilterTable;
 
 /* Filters are centred on the result's grid, or on the input's if they are `transposed`. `settings` and `import` are
- * the places of the two lists above; `import` is negative if the op has none. */
-FilterTable table_of_call(const gp_call *call, int settings, int import, Extent input, bool transposed);
+ * the places of the two lists above; `import` is negative if the op has none, and `x` is NULL if it has no input. */
+FilterTable table_of_call(const gp_call *call, int settings, int import, gp_value *x, Extent input, bool transposed);
 
 /* ---- For the two makers of tables ---- */
 
@@ -71,17 +69,9 @@ int32_t *table_without_pairs(gp_graph *graph, Extent centre, Extent fine);
 void table_publish(gp_call *call, const HostTable *table);
 
 /* These return the first of TABLE_OUTPUTS. */
-gp_value *table_from_basis(const gp_call *call, int settings, Extent input, Extent output, bool transposed);
+gp_value *table_from_basis(const gp_call *call, int settings, LayerGrids grids, Extent input, Extent output,
+                           bool transposed);
 gp_value *table_from_entries(const gp_call *call, int import, Extent centre, Extent fine);
-
-static inline Extent extent_setting(const gp_call *call, int setting) {
-    if (gp_count(call, setting) != 2)
-        gp_fail(gp_graph_of(call), "'%s' must be [rows, columns]", port_name(call, setting));
-    const int64_t *shape = gp_integers_setting(call, setting);
-    if (shape[0] > MOST_ROWS)
-        gp_fail(gp_graph_of(call), "'%s' may have at most %d rows", port_name(call, setting), MOST_ROWS);
-    return (Extent){shape[0], shape[1]};
-}
 
 static inline gp_value *extent_value(gp_graph *graph, Extent extent) {
     return gp_integers(graph, (int64_t[]){extent.rows, extent.columns}, 2);

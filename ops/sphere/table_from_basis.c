@@ -155,12 +155,15 @@ static const gp_op BASIS_TABLE = {
     .build = build,
 };
 
-gp_value *table_from_basis(const gp_call *call, int settings, Extent input, Extent output, bool transposed) {
+gp_value *table_from_basis(const gp_call *call, int settings, LayerGrids grids, Extent input, Extent output,
+                           bool transposed) {
     gp_graph *graph = gp_graph_of(call);
     gp_value *arguments[TRANSPOSED + 1] = {[OUT_SHAPE] = extent_value(graph, output),
+                                           [GRID_IN] = gp_integer(graph, grid_or_default(grids.in)),
+                                           [GRID_OUT] = gp_integer(graph, grid_or_default(grids.out)),
                                            [IN_SHAPE] = extent_value(graph, input),
                                            [TRANSPOSED] = gp_integer(graph, transposed)};
-    for (int i = GRID_IN; i < TABLE_SETTING_COUNT; i++)
+    for (int i = BASIS; i < TABLE_SETTING_COUNT; i++)
         arguments[i] = setting_value(call, settings + i);
     return gp_apply(graph, &BASIS_TABLE, arguments, TRANSPOSED + 1);
 }

@@ -15,7 +15,13 @@ from gradpipe import ops
 from gradpipe._function import function
 from gradpipe._messages import RecipeError
 
-__all__ = ["DiscreteContinuousConvS2", "DiscreteContinuousConvTransposeS2", "NeighborhoodAttentionS2"]
+__all__ = [
+    "DiscreteContinuousConvS2",
+    "DiscreteContinuousConvTransposeS2",
+    "InverseRealSHT",
+    "NeighborhoodAttentionS2",
+    "RealSHT",
+]
 
 Shape = Sequence[int]  # rows and columns
 
@@ -187,3 +193,66 @@ class NeighborhoodAttentionS2(_OnGrids):
 _ATTENTION_WEIGHTS = (
     "q_weights k_weights v_weights proj_weights q_bias k_bias v_bias proj_bias q_norm_weights k_norm_weights".split()
 )
+
+
+class _Harmonics(torch.nn.Module):
+    def __init__(
+        self,
+        nlat: int,
+        nlon: int,
+        lmax: int | None = None,
+        mmax: int | None = None,
+        grid: str = "equiangular",
+        norm: str = "ortho",
+        csphase: bool = True,
+    ) -> None:
+        super().__init__()
+        if norm not in ("ortho", "schmidt", "unnorm", "four-pi"):
+            raise RecipeError(f"'norm' must be 'ortho', 'schmidt', 'unnorm' or 'four-pi', not {norm!r}")
+        _colatitudes(_word(grid), nlat)  # refuses a grid that does not exist
+        self.nlat, self.nlon, self.grid, self.norm, self.csphase = int(nlat), int(nlon), grid, norm, csphase
+        exact = {"legendre_gauss": nlat, "lobatto": nlat - 1}.get(_word(grid), (nlat + 1) // 2)
+        self._grid: Any = _word(grid)
+        self._most_orders = self.nlon // 2 + 1
+        self.lmax = self.mmax = int(min(lmax or exact, mmax or self._most_orders))
+
+    def _rescaled(self, coefficients: Tensor, power: int) -> Tensor:
+        """From `ops.sht`'s norm and phase to the module's, or with a power of -1 back."""
+        if self.norm == "ortho" and self.csphase:
+            return coefficients
+        counts = torch.arange(self.lmax, device=coefficients.device, dtype=coefficients.real.dtype)
+        if self.norm != "ortho":
+            coefficients = coefficients * (4 * math.pi) ** (power / 2)
+        if self.norm == "schmidt":
+            coefficients = coefficients * (2 * counts[:, None] + 1) ** (-power / 2)
+        return coefficients if self.csphase else coefficients * (1 - 2 * (counts % 2))
+
+    def extra_repr(self) -> str:
+        names = "nlat", "nlon", "lmax", "mmax", "grid", "norm", "csphase"
+        return ", ".join(f"{name}={getattr(self, name)}" for name in names)
+
+
+def _require_planes(x: Tensor, rows: int, columns: int) -> None:
+    if x.shape[-2:] != (rows, columns):
+        raise RecipeError(f"'x' must be [..., {rows}, {columns}], not {list(x.shape)}")
+
+
+class RealSHT(_Harmonics):
+    """`ops.sht`. As in the package, `lmax` and `mmax` both become the lesser of the two."""
+
+    def forward(self, x: Tensor) -> Tensor:
+        _require_planes(x, self.nlat, self.nlon)
+        coefficients: Tensor = ops.sht(x, grid=self._grid, lmax=self.lmax)
+        if self.mmax > self._most_orders:
+            coefficients = torch.nn.functional.pad(coefficients, (0, self.mmax - self._most_orders))
+        return self._rescaled(coefficients, 1)
+
+
+class InverseRealSHT(_Harmonics):
+    """`ops.isht`. As in the package, orders that the columns cannot hold are left out."""
+
+    def forward(self, x: Tensor) -> Tensor:
+        _require_planes(x, self.lmax, self.mmax)
+        coefficients = self._rescaled(x, -1)[..., : self._most_orders]
+        field: Tensor = ops.isht(coefficients, shape=(self.nlat, self.nlon), grid=self._grid)
+        return field

@@ -166,23 +166,23 @@ def direct_sum(xyz: _Tensor, b: _Tensor, u: _Tensor | None = None, occ: _Tensor 
     'Structure factors by the exact sum over atoms and operators.'
 
 @_op
-def disco(x: _Tensor, ker_idx: _Tensor | None = None, row_idx: _Tensor | None = None, col_idx: _Tensor | None = None, vals: _Tensor | None = None, *, kernel_size: int | None = None, out_shape: int | Sequence[int] | _Array | None = None, grid_in: Literal['equiangular', 'legendre_gauss', 'lobatto', 'equiangular_trapezoidal'] = ..., grid_out: Literal['equiangular', 'legendre_gauss', 'lobatto', 'equiangular_trapezoidal'] = ..., basis: Literal['piecewise_linear', 'morlet', 'harmonic', 'zernike', 'fourier_bessel'] = ..., kernel_shape: int | Sequence[int] | _Array | None = None, norm: Literal['nodal', 'mean', 'support', 'geometric', 'none', 'modal'] = ..., theta_cutoff: float | None = None) -> Any:
+def disco(x: _Tensor, ker_idx: _Tensor | None = None, row_idx: _Tensor | None = None, col_idx: _Tensor | None = None, vals: _Tensor | None = None, *, kernel_size: int | None = None, out_shape: int | Sequence[int] | _Array | None = None, grid_in: Literal['equiangular', 'legendre_gauss', 'lobatto', 'equiangular_trapezoidal', 'equiangular_centred'] | None = None, grid_out: Literal['equiangular', 'legendre_gauss', 'lobatto', 'equiangular_trapezoidal', 'equiangular_centred'] | None = None, basis: Literal['piecewise_linear', 'morlet', 'harmonic', 'zernike', 'fourier_bessel'] = ..., kernel_shape: int | Sequence[int] | _Array | None = None, norm: Literal['nodal', 'mean', 'support', 'geometric', 'none', 'modal'] = ..., theta_cutoff: float | None = None) -> Any:
     "Applies K filters round each point of a grid on the sphere (discrete-continuous convolution): y[k, t, p] = sum of psi[k, t, i, j] x[i, (j + s p) mod W], where s = W / W' must be whole."
 
 @_op
-def disco_conv(x: _Tensor, weight: _Tensor, bias: _Tensor | None = None, ker_idx: _Tensor | None = None, row_idx: _Tensor | None = None, col_idx: _Tensor | None = None, vals: _Tensor | None = None, *, kernel_size: int | None = None, out_shape: int | Sequence[int] | _Array | None = None, grid_in: Literal['equiangular', 'legendre_gauss', 'lobatto', 'equiangular_trapezoidal'] = ..., grid_out: Literal['equiangular', 'legendre_gauss', 'lobatto', 'equiangular_trapezoidal'] = ..., basis: Literal['piecewise_linear', 'morlet', 'harmonic', 'zernike', 'fourier_bessel'] = ..., kernel_shape: int | Sequence[int] | _Array | None = None, norm: Literal['nodal', 'mean', 'support', 'geometric', 'none', 'modal'] = ..., theta_cutoff: float | None = None, groups: int = ...) -> Any:
+def disco_conv(x: _Tensor, weight: _Tensor, bias: _Tensor | None = None, ker_idx: _Tensor | None = None, row_idx: _Tensor | None = None, col_idx: _Tensor | None = None, vals: _Tensor | None = None, *, kernel_size: int | None = None, out_shape: int | Sequence[int] | _Array | None = None, grid_in: Literal['equiangular', 'legendre_gauss', 'lobatto', 'equiangular_trapezoidal', 'equiangular_centred'] | None = None, grid_out: Literal['equiangular', 'legendre_gauss', 'lobatto', 'equiangular_trapezoidal', 'equiangular_centred'] | None = None, basis: Literal['piecewise_linear', 'morlet', 'harmonic', 'zernike', 'fourier_bessel'] = ..., kernel_shape: int | Sequence[int] | _Array | None = None, norm: Literal['nodal', 'mean', 'support', 'geometric', 'none', 'modal'] = ..., theta_cutoff: float | None = None, groups: int = ...) -> Any:
     "A convolution layer on the sphere, as torch-harmonics' DiscreteContinuousConvS2: y[o] = sum of weight[o, c, k] disco(x)[c, k], plus bias[o]."
 
 @_op
-def disco_conv_transpose(x: _Tensor, weight: _Tensor, bias: _Tensor | None = None, ker_idx: _Tensor | None = None, row_idx: _Tensor | None = None, col_idx: _Tensor | None = None, vals: _Tensor | None = None, *, kernel_size: int | None = None, out_shape: int | Sequence[int] | _Array | None = None, grid_in: Literal['equiangular', 'legendre_gauss', 'lobatto', 'equiangular_trapezoidal'] = ..., grid_out: Literal['equiangular', 'legendre_gauss', 'lobatto', 'equiangular_trapezoidal'] = ..., basis: Literal['piecewise_linear', 'morlet', 'harmonic', 'zernike', 'fourier_bessel'] = ..., kernel_shape: int | Sequence[int] | _Array | None = None, norm: Literal['nodal', 'mean', 'support', 'geometric', 'none', 'modal'] = ..., theta_cutoff: float | None = None, groups: int = ...) -> Any:
+def disco_conv_transpose(x: _Tensor, weight: _Tensor, bias: _Tensor | None = None, ker_idx: _Tensor | None = None, row_idx: _Tensor | None = None, col_idx: _Tensor | None = None, vals: _Tensor | None = None, *, kernel_size: int | None = None, out_shape: int | Sequence[int] | _Array | None = None, grid_in: Literal['equiangular', 'legendre_gauss', 'lobatto', 'equiangular_trapezoidal', 'equiangular_centred'] | None = None, grid_out: Literal['equiangular', 'legendre_gauss', 'lobatto', 'equiangular_trapezoidal', 'equiangular_centred'] | None = None, basis: Literal['piecewise_linear', 'morlet', 'harmonic', 'zernike', 'fourier_bessel'] = ..., kernel_shape: int | Sequence[int] | _Array | None = None, norm: Literal['nodal', 'mean', 'support', 'geometric', 'none', 'modal'] = ..., theta_cutoff: float | None = None, groups: int = ...) -> Any:
     "A transposed convolution layer on the sphere, as torch-harmonics' DiscreteContinuousConvTransposeS2: y[o] = disco_transpose(sum of weight[o, c, :] x[c]), plus bias[o]."
 
 @_op
-def disco_psi(*, in_shape: int | Sequence[int] | _Array, out_shape: int | Sequence[int] | _Array | None = None, grid_in: Literal['equiangular', 'legendre_gauss', 'lobatto', 'equiangular_trapezoidal'] = ..., grid_out: Literal['equiangular', 'legendre_gauss', 'lobatto', 'equiangular_trapezoidal'] = ..., basis: Literal['piecewise_linear', 'morlet', 'harmonic', 'zernike', 'fourier_bessel'] = ..., kernel_shape: int | Sequence[int] | _Array | None = None, norm: Literal['nodal', 'mean', 'support', 'geometric', 'none', 'modal'] = ..., theta_cutoff: float | None = None, transpose: bool = ...) -> Any:
+def disco_psi(*, in_shape: int | Sequence[int] | _Array, out_shape: int | Sequence[int] | _Array | None = None, grid_in: Literal['equiangular', 'legendre_gauss', 'lobatto', 'equiangular_trapezoidal', 'equiangular_centred'] | None = None, grid_out: Literal['equiangular', 'legendre_gauss', 'lobatto', 'equiangular_trapezoidal', 'equiangular_centred'] | None = None, basis: Literal['piecewise_linear', 'morlet', 'harmonic', 'zernike', 'fourier_bessel'] = ..., kernel_shape: int | Sequence[int] | _Array | None = None, norm: Literal['nodal', 'mean', 'support', 'geometric', 'none', 'modal'] = ..., theta_cutoff: float | None = None, transpose: bool = ...) -> Any:
     'The table of filters that disco uses, as a dense tensor, for looking at on small grids.'
 
 @_op
-def disco_transpose(x: _Tensor, ker_idx: _Tensor | None = None, row_idx: _Tensor | None = None, col_idx: _Tensor | None = None, vals: _Tensor | None = None, *, kernel_size: int | None = None, out_shape: int | Sequence[int] | _Array | None = None, grid_in: Literal['equiangular', 'legendre_gauss', 'lobatto', 'equiangular_trapezoidal'] = ..., grid_out: Literal['equiangular', 'legendre_gauss', 'lobatto', 'equiangular_trapezoidal'] = ..., basis: Literal['piecewise_linear', 'morlet', 'harmonic', 'zernike', 'fourier_bessel'] = ..., kernel_shape: int | Sequence[int] | _Array | None = None, norm: Literal['nodal', 'mean', 'support', 'geometric', 'none', 'modal'] = ..., theta_cutoff: float | None = None) -> Any:
+def disco_transpose(x: _Tensor, ker_idx: _Tensor | None = None, row_idx: _Tensor | None = None, col_idx: _Tensor | None = None, vals: _Tensor | None = None, *, kernel_size: int | None = None, out_shape: int | Sequence[int] | _Array | None = None, grid_in: Literal['equiangular', 'legendre_gauss', 'lobatto', 'equiangular_trapezoidal', 'equiangular_centred'] | None = None, grid_out: Literal['equiangular', 'legendre_gauss', 'lobatto', 'equiangular_trapezoidal', 'equiangular_centred'] | None = None, basis: Literal['piecewise_linear', 'morlet', 'harmonic', 'zernike', 'fourier_bessel'] = ..., kernel_shape: int | Sequence[int] | _Array | None = None, norm: Literal['nodal', 'mean', 'support', 'geometric', 'none', 'modal'] = ..., theta_cutoff: float | None = None) -> Any:
     "Spreads K filters from each point of a grid on the sphere: y[i, (j + s p) mod W'] gathers psi[k, t, i, j] x[k, t, p], where s = W' / W must be whole."
 
 @_op
@@ -348,6 +348,10 @@ def irfft(x: _Tensor, s: int | Sequence[int] | _Array | None = None, axes: int |
 @_op
 def isfinite(x: _Tensor) -> Any:
     'Whether x is neither infinite nor NaN.'
+
+@_op
+def isht(coefficients: _Tensor, *, shape: int | Sequence[int] | _Array, grid: Literal['equiangular', 'legendre_gauss', 'lobatto', 'equiangular_trapezoidal', 'equiangular_centred'] | None = None) -> Any:
+    "The real field of spherical harmonic coefficients, as torch-harmonics' InverseRealSHT: the real part of the sum of coefficients[l, m] Y[l, m], in which each order but 0 and W / 2 counts twice."
 
 @_op
 def kplanes(points: _Tensor, rotations: _Tensor, *tensors: Any, **numbered: Any) -> Any:
@@ -546,6 +550,10 @@ def reflection_info(hkl: _Tensor, symops: _Tensor, *, cell: float | Sequence[flo
     "Each reflection's resolution, and what symmetry says of it."
 
 @_op
+def regrid(x: _Tensor, lat: _Tensor, lon: _Tensor, *, shape: int | Sequence[int] | _Array, grid: Literal['equiangular', 'legendre_gauss', 'lobatto', 'equiangular_trapezoidal', 'equiangular_centred'] = ...) -> Any:
+    'A global field on any latitudes and longitudes, averaged by area onto a grid, which conserves its integral.'
+
+@_op
 def relative_error(x: Any, reference: Any) -> Any:
     'norm(x - reference) / norm(reference).'
 
@@ -630,6 +638,10 @@ def shell_sums(x: Any, shell: Any, count: Any) -> Any:
     'The sums over shells along the last axis, as [..., count].'
 
 @_op
+def sht(x: _Tensor, *, grid: Literal['equiangular', 'legendre_gauss', 'lobatto', 'equiangular_trapezoidal', 'equiangular_centred'] | None = None, lmax: int | None = None, mmax: int | None = None) -> Any:
+    "The spherical harmonic transform of a real field, as torch-harmonics' RealSHT: the integral of x conj(Y[l, m]) by the grid's quadrature."
+
+@_op
 def sigmoid(x: _Tensor) -> Any:
     '1 / (1 + exp(-x)).'
 
@@ -670,11 +682,11 @@ def special_positions(xyz: _Tensor, symops: _Tensor, *, cell: float | Sequence[f
     'The atoms that lie on a symmetry element, as they are within reach of their own copies.'
 
 @_op
-def sphere_attention(k: _Tensor, v: _Tensor, q: _Tensor, quad_weights: _Tensor | None = None, col_idx: _Tensor | None = None, row_off: _Tensor | None = None, *, grid_in: Literal['equiangular', 'legendre_gauss', 'lobatto', 'equiangular_trapezoidal'] = ..., grid_out: Literal['equiangular', 'legendre_gauss', 'lobatto', 'equiangular_trapezoidal'] = ..., theta_cutoff: float | None = None, heads: int = ..., scale: float | None = None) -> Any:
+def sphere_attention(k: _Tensor, v: _Tensor, q: _Tensor, quad_weights: _Tensor | None = None, col_idx: _Tensor | None = None, row_off: _Tensor | None = None, *, grid_in: Literal['equiangular', 'legendre_gauss', 'lobatto', 'equiangular_trapezoidal', 'equiangular_centred'] | None = None, grid_out: Literal['equiangular', 'legendre_gauss', 'lobatto', 'equiangular_trapezoidal', 'equiangular_centred'] | None = None, theta_cutoff: float | None = None, heads: int = ..., scale: float | None = None) -> Any:
     'Neighbourhood attention on the sphere: each query takes the mean of the values within theta_cutoff of it, weighted by exp(scale q .'
 
 @_op
-def sphere_attention_layer(query: _Tensor, key: _Tensor | None = None, value: _Tensor | None = None, q_weights: _Tensor = ..., k_weights: _Tensor = ..., v_weights: _Tensor = ..., proj_weights: _Tensor = ..., q_bias: _Tensor | None = None, k_bias: _Tensor | None = None, v_bias: _Tensor | None = None, proj_bias: _Tensor | None = None, q_norm_weights: _Tensor | None = None, k_norm_weights: _Tensor | None = None, quad_weights: _Tensor | None = None, col_idx: _Tensor | None = None, row_off: _Tensor | None = None, *, grid_in: Literal['equiangular', 'legendre_gauss', 'lobatto', 'equiangular_trapezoidal'] = ..., grid_out: Literal['equiangular', 'legendre_gauss', 'lobatto', 'equiangular_trapezoidal'] = ..., theta_cutoff: float | None = None, heads: int = ..., scale: float | None = None) -> Any:
+def sphere_attention_layer(query: _Tensor, key: _Tensor | None = None, value: _Tensor | None = None, q_weights: _Tensor = ..., k_weights: _Tensor = ..., v_weights: _Tensor = ..., proj_weights: _Tensor = ..., q_bias: _Tensor | None = None, k_bias: _Tensor | None = None, v_bias: _Tensor | None = None, proj_bias: _Tensor | None = None, q_norm_weights: _Tensor | None = None, k_norm_weights: _Tensor | None = None, quad_weights: _Tensor | None = None, col_idx: _Tensor | None = None, row_off: _Tensor | None = None, *, grid_in: Literal['equiangular', 'legendre_gauss', 'lobatto', 'equiangular_trapezoidal', 'equiangular_centred'] | None = None, grid_out: Literal['equiangular', 'legendre_gauss', 'lobatto', 'equiangular_trapezoidal', 'equiangular_centred'] | None = None, theta_cutoff: float | None = None, heads: int = ..., scale: float | None = None) -> Any:
     "An attention layer, as torch-harmonics' NeighborhoodAttentionS2, with its names for the weights: a projection of each input at every point, sphere_attention, and a last projection."
 
 @_op
@@ -682,7 +694,7 @@ def sphere_field(x: _Tensor, lat: _Tensor, lon: _Tensor) -> Any:
     "A global field from a file, made ready for the sphere's ops: rows from north to south, columns eastwards without a repeated last one, and 0 for missing values, which would spread round their rings."
 
 @_op
-def sphere_grid(*, grid: Literal['equiangular', 'legendre_gauss', 'lobatto', 'equiangular_trapezoidal'] = ..., nlat: int, nlon: int) -> Any:
+def sphere_grid(*, grid: Literal['equiangular', 'legendre_gauss', 'lobatto', 'equiangular_trapezoidal', 'equiangular_centred'] = ..., nlat: int, nlon: int) -> Any:
     'The coordinates and quadrature weights of a grid on the sphere.'
 
 @_op

@@ -109,3 +109,53 @@ def test_a_network_is_copied_saved_and_compiled(gradpipe, torch):
     compiled = torch.compile(network, fullgraph=True, backend="aot_eager")
     for other in copy.deepcopy(network), torch.load(file, weights_only=False), compiled:
         assert relative_error(with_gradients(torch, other, inputs), with_gradients(torch, network, inputs)) < 1e-6
+
+
+TRANSFORMS = [
+    ((9, 16), {}),
+    ((12, 24, 7, 9), {"grid": "legendre-gauss", "norm": "schmidt"}),
+    ((10, 15), {"grid": "lobatto", "csphase": False}),
+    ((11, 20, 5), {"grid": "equiangular-trapezoidal", "norm": "unnorm"}),
+    ((12, 10, 8, 8), {"grid": "legendre-gauss"}),  # more orders than the columns hold
+    ((8, 16, 8, 8), {}),  # more degrees than are exact
+]
+
+
+@pytest.mark.parametrize(("arguments", "options"), TRANSFORMS)
+def test_the_transforms_stand_in_for_the_packages(gradpipe, torch, gp, arguments, options):
+    package = pytest.importorskip("torch_harmonics")
+
+    def results(module, x):
+        y = module(x.requires_grad_())
+        (gradient,) = torch.autograd.grad(y.sin().real.sum(), x)
+        return y.numpy(force=True), gradient.numpy(force=True)
+
+    for name in "RealSHT", "InverseRealSHT":
+        with torch.device("cpu"):
+            theirs, ours = (getattr(source, name)(*arguments, **options) for source in (package, gradpipe.nn))
+            assert (ours.lmax, ours.mmax, ours.state_dict()) == (theirs.lmax, theirs.mmax, theirs.state_dict())
+            x = torch.randn(2, 3, *arguments[:2])
+            x = x if name == "RealSHT" else torch.randn(2, 3, ours.lmax, ours.mmax, dtype=torch.complex64)
+            wanted = results(theirs, x.clone())
+        for got, want in zip(results(ours.to(gp.device), x.to(gp.device)), wanted, strict=True):
+            assert relative_error(got, want) < 2e-6, name
+
+
+def test_the_transforms_undo_each_other_and_compile(gradpipe, torch):
+    options = {"grid": "equiangular-centred", "norm": "schmidt", "csphase": False}
+    there, back = gradpipe.nn.RealSHT(12, 24, **options), gradpipe.nn.InverseRealSHT(12, 24, **options)
+    x = back(torch.randn(2, 6, 6, dtype=torch.complex64))
+    both = torch.nn.Sequential(there, back)
+    torch.testing.assert_close(both(x), x)
+    torch.testing.assert_close(torch.compile(both, fullgraph=True, backend="aot_eager")(x), x)
+    assert torch.autograd.gradgradcheck(both, x[0].double().requires_grad_(), fast_mode=True)
+    with pytest.raises(gradpipe.RecipeError, match=r"'x' must be \[..., 12, 24\]"):
+        there(x[:, 1:])
+    with pytest.raises(gradpipe.RecipeError, match="'norm' must be"):
+        gradpipe.nn.RealSHT(12, 24, norm="orthonormal")
+
+
+def test_the_grid_that_sphere_field_found_can_be_passed_on(gradpipe, torch):
+    globe = gradpipe.ops.sphere_field(torch.randn(6, 12), torch.arange(-75, 90, 30), torch.arange(0, 360, 30))
+    named = gradpipe.nn.RealSHT(6, 12, grid="equiangular-centred")(globe.field)
+    assert torch.equal(gradpipe.ops.sht(globe.field, grid=globe.grid), named)

@@ -4,12 +4,14 @@ import numpy as np
 from numpy.polynomial import legendre
 from scipy import special
 
-GRIDS = ["equiangular", "legendre_gauss", "lobatto", "equiangular_trapezoidal"]
+GRIDS = ["equiangular", "legendre_gauss", "lobatto", "equiangular_trapezoidal", "equiangular_centred"]
 
 
 def colatitudes(grid, rows):
     if grid == "equiangular":
         return np.linspace(0, np.pi, rows)
+    if grid == "equiangular_centred":
+        return (np.arange(rows) + 0.5) * np.pi / rows
     if grid == "legendre_gauss":
         return np.arccos(legendre.leggauss(rows)[0][::-1])
     if grid == "lobatto":
@@ -18,10 +20,14 @@ def colatitudes(grid, rows):
 
 
 def weights(grid, rows):
-    """Three of the rules integrate every polynomial of degree below `rows`, which decides them."""
+    """The other rules integrate every polynomial of degree below `rows`, which decides them."""
     if grid == "equiangular_trapezoidal":
         return np.array([1, *[2] * (rows - 2), 1]) / (rows - 1)
     return np.linalg.solve(legendre.legvander(np.cos(colatitudes(grid, rows)), rows - 1).T, 2 * np.eye(rows)[0])
+
+
+def latitudes(grid, rows):
+    return 90 - np.degrees(colatitudes(grid, rows))
 
 
 def polar(centre_grid, centre_rows, grid, shape):

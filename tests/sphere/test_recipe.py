@@ -2,10 +2,11 @@ import subprocess
 import sys
 
 import h5py
+import netCDF4
 import numpy as np
 import pytest
 
-from harness import ROOT, relative_error
+from harness import ROOT, relative_error, settings
 from sphere import dense
 
 SMALL = ["--set", "width=4", "--set", "reach=4"]
@@ -41,10 +42,61 @@ def test_trained_weights_fill_the_gaps_of_a_field_on_any_grid(gp):
     applying = ["--set", "fields=fields.nc", "--set", f"weights={trained.directory / 'result.h5'}", *SMALL]
     again = gp.run("sphere_inpaint", *applying)
     assert again.outputs["held_out_error"] == trained.outputs["held_out_error"] and not again.history
-    for grid, shape in zip(dense.GRIDS, [(19, 36), (20, 35), (17, 32), (25, 40)], strict=True):
+    for grid, shape in zip(dense.GRIDS, [(19, 36), (20, 35), (17, 32), (25, 40), (18, 36)], strict=True):
         whole = write_fields(gp.folder / "fields.nc", grid, shape, gaps=True)
         filled = gp.run("sphere_inpaint", *applying).outputs["filled"]
         assert relative_error(filled - 280, whole - 280) < 0.3, grid
+
+
+@pytest.mark.parametrize(("names", "levels"), [("sst", ()), ("sst", (3,)), ("a,b", ()), ("a,b,c,d", (2, 1))])
+def test_any_named_fields_are_filled_with_or_without_levels(gp, names, levels):
+    """As climate products are saved: cell centres, south first, from 180 degrees west, in packed shorts."""
+    lat, lon, axes = np.arange(-85, 90, 10), np.arange(-175, 180, 10), ["time", "depth"][: len(levels)]
+    rng, truths = np.random.default_rng(0), {}
+    with netCDF4.Dataset(gp.folder / "fields.nc", "w", format="NETCDF3_CLASSIC") as file:
+        for name, values in [*zip(axes, map(np.arange, levels), strict=True), ("lat", lat), ("lon", lon)]:
+            file.createDimension(name, len(values))
+            file.createVariable(name, "f4", name)[:] = values
+        for n, name in enumerate(names.split(",")):
+            phase = rng.uniform(0, 6, (*levels, 1, 1))
+            truth = 10 * n + np.cos(np.radians(lat[:, None])) * np.cos(np.radians(lon + lat[:, None]) + phase)
+            variable = file.createVariable(name, "i2", (*axes, "lat", "lon"), fill_value=-32767)
+            variable.scale_factor, variable.add_offset = 1e-4, 10.0 * n
+            variable[:] = np.ma.array(truth, mask=rng.random(truth.shape) < 0.2)
+            truths[name] = truth[..., ::-1, :].reshape(-1, 18, 36) if levels else truth[::-1]
+    finished = gp.run("sphere_inpaint", *settings(fields="fields.nc", names=names, iterations=20), *SMALL)
+    with netCDF4.Dataset(finished.directory / "filled.nc") as file:
+        assert list(file.variables) == ["lat", "lon", *truths]
+        assert np.array_equal(file["lat"][:], lat[::-1]) and np.array_equal(file["lon"][:], lon)
+        for name, truth in truths.items():
+            assert file[name].shape == truth.shape
+            assert np.sqrt(np.mean((file[name][:] - truth) ** 2)) < 0.1 * truth.std(), name
+
+
+def test_named_fields_may_come_from_a_file_for_each_day(gp):
+    for day in 1, 2:
+        fields = write_fields(gp.folder / f"day_{day}.nc", "lobatto", (13, 24))
+    recipe = {
+        "params": {"names": ["T", "U"]},
+        "inputs": {"fields": {"file": "day_*.nc", "dataset": "${names}"}},
+        "outputs": {"y": "reshape(stack(fields), [2, 2, 4, 13, 24])"},
+    }
+    assert relative_error(gp.run(recipe).outputs["y"], np.stack([fields[[2, 0]]] * 2, 1)) < 1e-7
+
+
+def test_regrid_can_take_the_place_of_sphere_field(gp):
+    write_fields(gp.folder / "fields.nc", "equiangular", (21, 24), stored=lambda x: x[..., 1:-1, :])
+    globe = "regrid(by_level, latitudes, longitudes, shape=[12, 24], grid='equiangular_centred')"
+    recipe = {"include": "sphere_inpaint", "graph": {"globe": globe}}
+    finished = gp.run(recipe, *settings(fields="fields.nc", iterations=2), *SMALL)
+    with netCDF4.Dataset(finished.directory / "filled.nc") as file:
+        assert np.array_equal(file["lat"][:], np.arange(82.5, -90, -15))
+        assert file["T"].shape == (4, 12, 24) and abs(file["T"][:] - 280).max() < 1.5
+
+
+def test_a_name_that_the_file_lacks_is_refused(gp):
+    write_fields(gp.folder / "fields.nc", "lobatto", (13, 24))
+    gp.refuses("sphere_inpaint", "W", *settings(fields="fields.nc", names="U,W"))
 
 
 @pytest.mark.gpu

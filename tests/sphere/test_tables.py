@@ -24,7 +24,7 @@ def test_every_basis_under_every_norm(gp):
     """No point lies on a centre or on the edge of a sector, where rounding would decide."""
     cases = {}
     for n, (basis, norm) in enumerate(itertools.product(BASES, NORMS)):
-        ends = [([6, 7], "legendre_gauss"), ([12, 14], GRIDS[n % 4])][:: 1 if n % 3 == 0 else -1]
+        ends = [([6, 7], "legendre_gauss"), ([12, 14], GRIDS[n % len(GRIDS)])][:: 1 if n % 3 == 0 else -1]
         counts_edges = basis == "piecewise_linear" and norm in ("support", "modal")
         settings = {"in_shape": ends[0][0], "out_shape": ends[1][0], "grid_in": ends[0][1], "grid_out": ends[1][1]}
         settings |= {"basis": basis, "kernel_shape": [3 + n % 2, 1 if counts_edges else 3], "norm": norm}
@@ -93,7 +93,6 @@ OWN = "quad_weights=ones([9]), col_idx=16 * arange(9), row_off=arange(10)"
         (f"sphere_attention({X}, {X}, {X}, {OWN.replace('16 *', '18 *')})", "'col_idx' holds 144"),
         (f"sphere_attention({X}, {X}, {X}, {OWN.replace('(10)', '(10) // 2')})", "'row_off' must run from 0 to 9"),
         (f"sphere_attention({X}, {X}, {X}, {OWN.replace('ones([9])', 'arange(9)')})", "row 0, column 0 has an empty"),
-        ("sphere_field(ones([180, 4]), arange(180) - 89.5, 90 * arange(4))", "fit none of the four .* equal cells"),
         ("sphere_field(ones([5, 4]), 10 * arange(5), 90 * arange(4))", "must cover the whole sphere"),
         ("sphere_field(ones([3, 4]), [90, 0, -90], 10 * arange(4))", "do not go round the sphere"),
     ],
