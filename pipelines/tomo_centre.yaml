@@ -1,5 +1,5 @@
 gradpipe: 1
-description: Reconstruct one slice of a parallel-beam X-ray scan about each of several centres, and choose the sharpest.
+description: Reconstruct one slice of an X-ray scan about each of several centres, and choose the sharpest.
 
 include: tomo_scan
 
@@ -47,13 +47,19 @@ graph:
   columns_tried: >-
     require(prep_column(tried), abs(tried - mean(prep.columns)) <= size(prep.columns) / 2,
     '{} of the centres are not among the columns')
+  middle_slice: "[prep.slices // 2]"
+  middle_rows: cone_rows(middle_slice, middle_slice, prep.side / 2)[:, 0]
+  middle: cone_views(middle_rows[0], middle_rows[1] - middle_rows[0] + 1)
   trial: >-
+    fdk(middle.views, cone_beam.angles, cone_beam.source, prep.axis, cone_size(1, prep.side), middle.row, cone_beam.tilt,
+    cone_height(prep.starts[middle_slice]), 'hann', prep.is_half_acquisition, columns_tried[item] - prep.axis)
+    if cone_beam.is_used else
     filtered_backprojection(prep.middle_sinogram, prep.angles, prep.axis, 'hann', prep.is_half_acquisition, prep.side,
     offset=columns_tried[item] - prep.axis)
   slices: collect(trial, items=arange(size(tried)), batch=1)
   sharpness: >-
-    collect(agreement_at(columns_tried[item]) if prep.is_half_acquisition else concentration_of(slices[item]),
-    items=arange(size(tried)), batch=1)
+    collect(agreement_at(columns_tried[item]) if prep.is_half_acquisition and not cone_beam.is_used
+    else concentration_of(slices[item]), items=arange(size(tried)), batch=1)
   # Noise, or a small overlap, misleads the sharpness sooner than the survey.
   sharpest: argmax(sharpness)
   nearest: argmax(-abs(tried - prep.mirror_centre))

@@ -1,5 +1,5 @@
 gradpipe: 1
-description: Reconstruct a parallel-beam X-ray scan by filtered back-projection, a few rows at a time.
+description: Reconstruct a parallel-beam, cone-beam or laminographic X-ray scan by filtered back-projection, a few rows at a time.
 
 include: tomo_scan
 
@@ -8,13 +8,42 @@ params:
   volume_file: {type: string, default: null, help: "also write the volume to this .mrc, .tif or .h5 file"}
   compressed: {default: false, help: gzip the volume in HDF5 files}
 
+memory_advice: choose a thinner slab, a larger bin or fewer columns
+
+variables:
+  slabbed.volume: {init: slabbed.slices}
+
 graph:
   axis: "[prep.axis]"
   slices: filtered_backprojection(sinogram(item), prep.angles, axis, window, prep.is_half_acquisition, prep.side)
 
+  # In a cone beam a slice needs many rows. A slab is at least half as thick, so that no row is read over three times.
+  slabbed.chosen: arange(prep.slices)
+  slabbed.reach: cone_rows(arange(prep.slices), arange(prep.slices), prep.side / 2)
+  slabbed.thickness: minimum(maximum(slab, max(slabbed.reach[1] - slabbed.reach[0]) // 2), prep.slices)
+  slabbed.starts: arange(0, prep.slices, slabbed.thickness)
+  slabbed.rows: cone_rows(slabbed.starts, minimum(slabbed.starts + slabbed.thickness, prep.slices) - 1, prep.side / 2)
+  slabbed.seen: cone_views(slabbed.rows[0, slabbed.chosen[0] // slabbed.thickness], max(slabbed.rows[1] - slabbed.rows[0]) + 1)
+  slabbed.angles: >-
+    require(cone_beam.angles, prep.is_full_turn or abs(lamino_angle) <= 1,
+    'with lamino_angle, back-projection needs a full turn; tomo_tv takes less')
+  slabbed.slices: >-
+    fdk(slabbed.seen.views, slabbed.angles, cone_beam.source, prep.axis, cone_size(size(slabbed.chosen), prep.side), slabbed.seen.row,
+    cone_beam.tilt, cone_height(prep.starts[0]) + mean(slabbed.chosen), window, prep.is_half_acquisition)
+  slabbed.whole: >-
+    slabbed.volume if shape(slabbed.volume)[0] == prep.slices else
+    require(0.0, false, 'a cone beam needs the stage of tomo_fbp, which this recipe has replaced')
+
+stages:
+  - name: slabs
+    when: cone_beam.is_used
+    split: slabbed.chosen
+    batch: slabbed.thickness if slabbed.thickness < prep.slices else null
+    keep: {slabbed.volume: slabbed.volume}
+
 outputs:
   volume:
-    value: collect(slices, items=prep.rows, batch=prep.batch)
+    value: slabbed.whole if cone_beam.is_used else collect(slices, items=prep.rows, batch=prep.batch)
     file: "${volume_file}"
     compressed: compressed
     spacing: prep.spacing

@@ -1,7 +1,7 @@
 gradpipe: 1
-description: Survey a parallel-beam scan, and find its rotation axis. Recipes include it to get their sinograms.
+description: Survey a scan, and find its rotation axis. Recipes include it to get their sinograms.
 
-include: [scan/frames, scan/angles, scan/survey, scan/axis, scan/corrections]
+include: [scan/frames, scan/angles, scan/survey, scan/axis, scan/corrections, scan/cone, scan/cone_axis]
 
 params:
   scan: {type: path, help: "a Data Exchange or NXtomo file; or a TIFF or MRC stack, a folder or a pattern"}
@@ -28,7 +28,11 @@ params:
   delta_beta: {type: float, default: null, min: 0, help: "the sample's ratio, for Paganin's phase retrieval"}
   energy: {type: float, default: null, min: 0, max: 2000, help: "in keV; by default the file's"}
   distance: {type: float, default: null, min: 0, help: "from sample to detector, in metres; by default the file's"}
-  pixel_size: {type: float, default: null, min: 0, help: "in metres, before binning; by default the file's"}
+  pixel_size: {type: float, default: null, min: 0, help: "on the detector, in metres, before binning; by default the file's"}
+  source_distance: {type: float, default: null, min: 0, help: "of a cone beam: from the source to the axis, in metres"}
+  detector_distance: {type: float, default: null, min: 0, help: "and from the axis to the detector"}
+  centre_row: {type: float, default: null, help: "the file's row that is level with the source; by default the middle"}
+  lamino_angle: {default: 0.0, min: -80, max: 80, help: "degrees by which the rays rise towards +z; 0 is tomography"}
   slab: {default: 16, min: 1, help: slices at a time; memory grows with it}
 
 inputs:

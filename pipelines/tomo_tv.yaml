@@ -1,7 +1,8 @@
 gradpipe: 1
-description: Reconstruct a parallel-beam X-ray scan, from few views if need be, under a total-variation prior.
+description: Reconstruct an X-ray scan, from few views if need be, under a total-variation prior.
 
-include: tomo_scan
+include: [tomo_scan, scan/tv_slabs, scan/tv_cone]
+memory_advice: choose a larger bin or fewer rows; or, with a parallel beam, a thinner slab
 
 params:
   kind: {default: iso, choices: [iso, sq, l1], help: "the prior's norm"}
@@ -13,19 +14,22 @@ params:
   refine_shifts: {default: false, help: "fit each view's displacement too, in rows and columns"}
   shift_lr: {default: 0.05, min: 0, help: "Adam's first step size for both, in pixels"}
   volume_file: {type: string, default: null, help: "also write the volume to this .mrc, .tif or .h5 file"}
+  slab: {type: int, default: null, min: 1, help: "slices at a time, with a parallel beam; by default by the shapes"}
   preview: {default: false, help: draw the volume to preview.png while it runs}
 
 variables:
   volume: {init: relu(setup.first_volume), min: 0}
   refined_axis: {init: first_axis}
   shifts: {init: 0, shape: "[size(setup.angles), 2]"}
+  slabbed.errors: {init: 0}
 
 graph:
-  sinogram: transpose(collect(transpose(sinogram(item), [1, 0, 2]), items=prep.rows, batch=prep.batch), [1, 0, 2])
+  sinogram: tv_cone.seen.views if cone_beam.is_used else prep_sinograms(slabbed.starts, prep.group)
+  prep.slab: 16 if slab == null else minimum(slab, 16)
   width: shape(sinogram)[2]
   # A recipe that includes this one may bring a sinogram of its own, which the survey then says nothing about.
   setup.is_surveyed: width == prep.width if prep.has_frames else false
-  setup.angles: prep.angles if setup.is_surveyed else tomo.angles
+  setup.angles: cone_beam.angles if cone_beam.is_used else prep.angles if setup.is_surveyed else tomo.angles
   first_axis: "[prep.axis] if setup.is_surveyed else find_centre(sinogram, tomo.angles) if centre == null else [centre]"
   setup.halves: prep.is_half_acquisition if setup.is_surveyed else false
   setup.side: prep.side if setup.is_surveyed else width
@@ -34,23 +38,27 @@ graph:
 
   # What lies outside the view needs voxels too, or it would brighten those inside.
   setup.margin: (width // 4 if prep.is_cut and not setup.halves else 0) if setup.is_surveyed else 0
-  setup.first_slices: >-
-    filtered_backprojection(sinogram[fitted][:, item], setup.angles[fitted], first_axis, 'hann', setup.halves,
-    setup.side + 2 * setup.margin)
-  setup.first_volume: collect(setup.first_slices, items=arange(shape(sinogram)[1]), batch=slab)
-  setup.border: setup.margin * (shape(volume)[2] == setup.side + 2 * setup.margin)
+  setup.wide_side: setup.side + 2 * setup.margin
+  setup.first_volume: tv_cone.first_volume if cone_beam.is_used else tv_first_slices(sinogram)
+  setup.border: setup.margin * (shape(volume)[2] == setup.wide_side)
+  setup.wanted: tv_cone.wanted if cone_beam.is_used else slabbed.whole
+
+  # All slabs must have the same weight, so they take it from the same few rows.
+  setup.sample: slabbed.sample if slabbed.are_used else sinogram[:, ::(shape(sinogram)[1] + 15) // 16]
+  setup.sample_volume: relu(tv_first_slices(slabbed.sample) if slabbed.are_used else setup.first_volume)
 
   # The noise is a median of second differences, which edges hardly raise.
-  setup.lines: sinogram[::(size(fitted) + 15) // 16, ::(shape(sinogram)[1] + 15) // 16]
+  setup.lines: setup.sample[::(size(fitted) + 15) // 16]
   setup.bends: setup.lines[..., 2:] - 2 * setup.lines[..., 1:-1] + setup.lines[..., :-2]
   setup.roughness: median(abs(setup.bends)) / (0.6745 * sqrt(6))
   tv_estimates.noise: maximum(setup.roughness, 0.003 * sqrt(mean(setup.lines^2))) + 1e-12
-  tv_estimates.density: sum(relu(setup.first_volume)^2) / (sum(relu(setup.first_volume)) + 1e-30) + 1e-12
+  tv_estimates.density: sum(setup.sample_volume^2) / (sum(setup.sample_volume) + 1e-30) + 1e-12
   tv_scales: assume(tv_estimates, tv_presumed)
   tv_presumed.noise: 0.01
   tv_presumed.density: 0.01
   # The misfit's gradient from noise grows as its deviation times the root of the views.
-  setup.iso_weight: 3 * tv_scales.noise * shape(setup.first_volume)[1]^2 / (width * sqrt(sum(fitted)))
+  setup.slices_per_row: shape(setup.first_volume)[0] / shape(sinogram)[1] if cone_beam.is_used else 1
+  setup.iso_weight: 3 * tv_scales.noise * setup.wide_side^2 * setup.slices_per_row / (width * sqrt(sum(fitted)))
   setup.suited_weight: setup.iso_weight * (1 if kind == 'iso' else 0.7 if kind == 'l1' else 0.5 / tv_scales.density)
   setup.weight: >-
     weight if weight != null else
@@ -58,8 +66,7 @@ graph:
     [significant(tv_scales.noise), significant(setup.suited_weight)])
   setup.lr: lr if lr != null else note(tv_scales.density / 5, 'lr is {}', [significant(tv_scales.density / 5)])
 
-  predicted: >-
-    project(volume, setup.angles[fitted], shifts[fitted] if refine_shifts else null, centre=axis, detector=width)
+  predicted: tv_views(volume, setup.angles[fitted], shifts[fitted] if refine_shifts else null)
   misfit: mean((predicted - sinogram[fitted])^2)
   # 'iso' leaves out the last slice, which has none after it to differ from; a copy of it makes up for that.
   setup.depth: shape(volume)[0]
@@ -73,10 +80,26 @@ graph:
 
   # Poses wait until there is something to align with.
   pose_lr: shift_lr * cosine_decay(step, steps) * (step >= steps // 10)
+  setup.step_size: setup.lr * cosine_decay(step, steps)
+  setup.eps: 1e-3 * setup.iso_weight / size(volume)
 
   held_out: sinogram[not fitted]
+  setup.held_out_views: tv_views(volume, setup.angles[not fitted], null)
 
 blocks:
+  tv_views:
+    args: [voxels, angles, moves]
+    result: >-
+      tv_cone_views(voxels, angles, moves) if cone_beam.is_used else project(voxels, angles, moves, centre=axis, detector=width)
+
+  tv_first_slices:
+    args: [views]
+    graph:
+      slices: >-
+        filtered_backprojection(views[fitted][:, item], setup.angles[fitted], first_axis, 'hann', setup.halves,
+        setup.wide_side)
+    result: collect(slices, items=arange(shape(views)[1]), batch=prep.slab)
+
   significant:
     args: [x]
     graph:
@@ -84,24 +107,40 @@ blocks:
     result: round(x / unit) * unit
 
 stages:
-  - name: reconstruct
+  # Slabs must share their poses, so those are fitted first, on the middle one.
+  - name: align
+    when: slabbed.are_used and (refine_centre or refine_shifts)
     minimize: loss
     optimizer: adam
-    options:
-      lr: setup.lr * cosine_decay(step, steps)
-      eps: 1e-3 * setup.iso_weight / size(volume)
+    options: {lr: setup.step_size, eps: setup.eps}
     variables:
       volume: {}
       refined_axis: {when: refine_centre, lr: pose_lr}
       shifts: {when: refine_shifts, lr: pose_lr}
     steps: iterations
-    log: [misfit, prior]
-    preview: volume if preview else null
+
+  - name: slabs
+    split: slabbed.chosen
+    batch: slabbed.thickness if slabbed.are_used else null
+    stages:
+      - name: reconstruct
+        minimize: loss
+        optimizer: adam
+        options: {lr: setup.step_size, eps: setup.eps}
+        variables:
+          volume: {}
+          refined_axis: {when: refine_centre and not slabbed.are_used, lr: pose_lr}
+          shifts: {when: refine_shifts and not slabbed.are_used, lr: pose_lr}
+        steps: iterations
+        log: [misfit, prior]
+        preview: volume if preview else null
+    keep:
+      volume: volume[slabbed.own]
+      slabbed.errors: slabbed.own_errors if every > 1 else [0.0]
 
 outputs:
   volume:
-    value: >-
-      volume[:, setup.border:-setup.border, setup.border:-setup.border] if setup.border else volume
+    value: setup.wanted[:, setup.border:-setup.border, setup.border:-setup.border] if setup.border else setup.wanted
     file: "${volume_file}"
     spacing: prep.spacing
   centre: prep.centre + (axis[0] - prep.axis) * bin if setup.is_surveyed else axis[0]
@@ -110,4 +149,4 @@ outputs:
   shifts: {when: refine_shifts, value: shifts}
   held_out_error:
     when: every > 1
-    value: relative_error(project(volume, setup.angles[not fitted], centre=axis, detector=width), held_out)
+    value: slabbed.held_out_error if slabbed.are_used else relative_error(setup.held_out_views, held_out)

@@ -108,9 +108,11 @@ void real_passes(Driver *d, DeviceChoice choice) {
     if (!device || !ranks_are_alike(d, device))
         return;
     if (device->capacity > 0 && d->peak_bytes > device->capacity) {
-        report_failure(d->diagnostics, NOWHERE, "out of memory: this run needs %s (%lld bytes), and %s has %s",
-                       text_of_bytes(d->arena, d->peak_bytes), (long long)d->peak_bytes, device->name,
-                       text_of_bytes(d->arena, device->capacity));
+        const char *advice = d->model->recipe->memory_advice;
+        (advice ? report_mistake : report_failure)(
+            d->diagnostics, NOWHERE, "out of memory: this run needs %s (%lld bytes), and %s has %s%s%s",
+            text_of_bytes(d->arena, d->peak_bytes), (long long)d->peak_bytes, device->name,
+            text_of_bytes(d->arena, device->capacity), advice ? "; " : "", advice ? advice : "");
         return;
     }
     run_points(d, session_create(d->arena, d->model->graph, device, d->command->context->debug));

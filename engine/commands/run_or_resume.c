@@ -6,6 +6,7 @@
 #include "solve/stages.h"
 #include "store/contents.h"
 #include "store/directory.h"
+#include "store/part_files.h"
 #include "store/resume.h"
 #include "store/scalars.h"
 
@@ -72,6 +73,7 @@ static Start choose_start(RunDirectory *run_dir) {
 static void drop_checkpoint(RunDirectory *run_dir) {
     remove(path_join(run_dir->arena, run_dir->path, CHECKPOINT_NAME));
     run_dir->checkpoints->partials.entries.count = 0;
+    part_files_remove(run_dir);
     directory_tidy(run_dir);
 }
 
@@ -89,8 +91,9 @@ bool run_to_outputs(RunDirectory *run_dir, const bool *used, Outputs *outputs) {
 
 static bool work(RunDirectory *run_dir, const bool *used) {
     Outputs outputs;
-    if (!run_to_outputs(run_dir, used, &outputs) ||
-        !(run_dir->lock ? directory_write(run_dir, &outputs) : contents_follow(run_dir, &outputs)))
+    if (!run_to_outputs(run_dir, used, &outputs))
+        return run_dir->solver->is_retired;
+    if (!(run_dir->lock ? directory_write(run_dir, &outputs) : contents_follow(run_dir, &outputs)))
         return false;
     outputs_print(run_dir, outputs_scalars(run_dir, &outputs));
     report_note(run_dir->diagnostics, "wrote %s (%s, peak memory %s)",

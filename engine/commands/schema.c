@@ -111,6 +111,7 @@ void describe_schema(Model *model) {
                  {"iterate", ITERATE_KEYS},
                  {"assign", ASSIGN_KEYS},
                  {"repeat", REPEAT_KEYS},
+                 {"split", SPLIT_KEYS},
                  {"type", .words = PARAM_TYPE_NAMES},
                  {"dtype", .words = DTYPE_NAMES},
                  {"show", .words = SHOW_NAMES},

@@ -40,6 +40,7 @@ typedef struct Readable {
     int64_t chunk[GP_MAX_RANK]; /* what is compressed as one; zeros if nothing is */
     uint64_t selection;         /* tells apart those that have the same name */
     int count_bits;             /* of integers that are stored narrower than their dtype; else 0 */
+    bool is_computed;           /* by the run's stages, so a dry pass knows only its type */
 } Readable;
 
 /* Fills `out` densely. Returns NULL, or why it could not. */

@@ -1,5 +1,6 @@
 #include "io/hdf5_own.h"
 
+#include "core/text.h"
 #include "core/type.h"
 #include "io/hdf5_dataset.h"
 
@@ -23,6 +24,14 @@ const void *hdf5_read_whole(const Hdf5File *file, Arena *arena, const char *path
     }
     arena_destroy(scratch);
     return why ? NULL : data;
+}
+
+const Readable *hdf5_own_dataset(const Hdf5File *file, Arena *arena, const char *path, const char **why) {
+    Hdf5File *lasting = NEW_WITH(arena, Hdf5File, arena, text_format(arena, "%s", file->name), file->id);
+    Dataset *dataset = (Dataset *)hdf5_dataset(lasting, path, stored_precision(file, file->arena, path), NULL, 0, why);
+    if (dataset)
+        dataset->file_name = lasting->name;
+    return (const Readable *)dataset;
 }
 
 const char *hdf5_read_bytes(const Hdf5File *file, Arena *arena, const char *path) {

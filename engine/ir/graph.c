@@ -225,6 +225,8 @@ static void inherit(gp_value *value) {
         [SLOT_LOOP] = ON_VARIABLE,     [SLOT_ARGUMENT] = ON_VARIABLE, [SLOT_NUMBER] = ON_VARIABLE};
     const Node *node = value->node;
     value->depends = node->kind == NODE_SLOT ? of_slot[slot_of(value)->kind] : 0;
+    if (node->kind == NODE_READ || node->kind == NODE_FILE_GATHER) /* a FileGather starts with its FileWindow */
+        value->depends = ((const FileWindow *)node->detail)->source->is_computed ? ON_START : 0;
     value->on_host = node->kind != NODE_SLOT && (node->op ? node->op->host_evaluable : !node_is_kernel(node)) &&
                      gp_size(&value->type) <= LARGEST_ON_HOST;
     value->stage_local =

@@ -1,21 +1,16 @@
 #include "lower/first_values.h"
 
 #include "lower/lower.h"
+#include "lower/parts.h"
 #include "lower/uses.h"
 
 static bool starts_from_another(const Lowering *lowering, const VariableSpec *variable) {
-    const Recipe *recipe = lowering->model->recipe;
-    Table seen = {.arena = arena_create(lowering->arena)};
-    Definitions used = {0};
-    uses_find(recipe, variable->init, &seen, &used);
-    uses_find(recipe, variable->shape, &seen, &used);
+    Arena *arena = arena_create(lowering->arena);
+    const Definitions used = uses_of_first_value(arena, lowering->model->recipe, variable);
     bool found = false;
-    for (int i = 0; !found && i < used.count; i++) {
-        found = used.items[i]->kind == DEFINES_VARIABLE;
-        if (used.items[i]->kind == DEFINES_NODE)
-            uses_find(recipe, used.items[i]->value, &seen, &used);
-    }
-    arena_destroy(seen.arena);
+    FOR_EACH (const Definition *definition, used)
+        found |= definition->kind == DEFINES_VARIABLE;
+    arena_destroy(arena);
     return found;
 }
 
@@ -47,6 +42,8 @@ bool first_values_define(Lowering *lowering, const bool *used) {
     const Namespace *names = lowering->root.names;
     for (int i = 0; i < names->all.count; i++) {
         const Definition *definition = names->all.items[i];
+        if (parts_start_variable(lowering, NULL, definition))
+            continue;
         if (used[i] && define(lowering, definition) == BUILD_FAILED)
             return false;
         if (session_is_dry(lowering->session) && definition->kind == DEFINES_VARIABLE &&

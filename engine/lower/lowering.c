@@ -31,6 +31,9 @@ void lowering_forget_nodes(Lowering *lowering) {
     for (int i = 0; i < lowering->root.names->all.count; i++)
         if (lowering->root.names->all.items[i]->kind != DEFINES_VARIABLE)
             lowering->root.lowered[i].state = WAITING;
+    if (lowering->state->split)
+        lowering->root.lowered[lowering->state->split->index] =
+            (Lowered){term_of(lowering->state->part), LOWERED, BUILT};
     arena_destroy(lowering->terms);
     lowering->terms = arena_create(lowering->arena);
     lowering->calls = 0;

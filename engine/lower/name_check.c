@@ -137,6 +137,22 @@ static void check_definitions(Model *model, const Scope *scope) {
     }
 }
 
+static bool is_defined_as(const Scope *scope, const char *name, DefinitionKind kind) {
+    const Definition *definition = table_get_text(&scope->names->by_name, name);
+    return definition && definition->kind == kind;
+}
+
+static void check_split(Model *model, const Scope *scope, const Stage *stage) {
+    if (!is_defined_as(scope, stage->split->text, DEFINES_NODE))
+        report_mistake(model->diagnostics, stage->split->where,
+                       "'split' must name a node under 'graph', and '%s' is none", stage->split->text);
+    FOR_EACH_ADDRESS (const ExprItem *kept, stage->keep)
+        if (!is_defined_as(scope, kept->name, DEFINES_VARIABLE))
+            report_mistake(model->diagnostics, kept->name_at, "'%s' is not a variable; declare it under 'variables'",
+                           kept->name);
+    check_bindings(model, scope, &stage->keep);
+}
+
 /* Options are left to the dry pass: only the script knows which of them are text. */
 static void check_stages(Model *model, const Scope *scope, const Stages *stages) {
     FOR_EACH (const Stage *stage, *stages) {
@@ -155,6 +171,8 @@ static void check_stages(Model *model, const Scope *scope, const Stages *stages)
             check_expr(model, scope, listing->name);
             check_expr(model, scope, listing->when);
         }
+        if (stage->kind == STAGE_SPLIT)
+            check_split(model, scope, stage);
         check_stages(model, scope, &stage->stages);
     }
 }

@@ -17,6 +17,7 @@ typedef struct {
     void *data;          /* on the device */
     const Definition *definition;
     bool fixed_shape; /* it declares a shape, so no assignment may change that */
+    bool is_released; /* by a split stage: it holds nothing, unless it is defined again */
 } Variable;
 
 typedef VECTOR(Variable *) Variables;
@@ -42,6 +43,8 @@ typedef struct {
 
     VECTOR(RoundCounter) counters; /* outermost first */
     bool repeats;                  /* some repeat that is under way has several rounds */
+    const Definition *split;       /* the node whose parts are under way, or NULL */
+    gp_value *part;                /* the slot that it then names */
 } State;
 
 State *state_create(Arena *arena, Session *session);

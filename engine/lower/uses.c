@@ -66,6 +66,23 @@ void uses_find(const Recipe *recipe, const Expr *expr, Table *seen, Definitions 
     follow_mentions(recipe, &search);
 }
 
+Definitions uses_of_first_value(Arena *arena, const Recipe *recipe, const VariableSpec *variable) {
+    Table seen = {.arena = arena};
+    Definitions used = {0};
+    uses_find(recipe, variable->init, &seen, &used);
+    uses_find(recipe, variable->shape, &seen, &used);
+    for (int i = 0; i < used.count; i++) {
+        const Definition *definition = used.items[i];
+        if (definition->kind == DEFINES_NODE)
+            uses_find(recipe, definition->value, &seen, &used);
+        if (definition->kind == DEFINES_VARIABLE) {
+            uses_find(recipe, definition->variable.init, &seen, &used);
+            uses_find(recipe, definition->variable.shape, &seen, &used);
+        }
+    }
+    return used;
+}
+
 bool uses_derivative(Model *model, const Block *block) {
     model->differentiating.arena = model->arena;
     TableEntry *known = table_entry(&model->differentiating, &block, sizeof(void *));

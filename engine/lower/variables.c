@@ -92,6 +92,19 @@ static gp_type declared_type(Lowering *lowering, Variable *variable, gp_value *i
     return type_make(type.dtype, type.rank, lengths);
 }
 
+/* Among the variables. One that is defined again takes its old place, so that its graph is the same. */
+static int take_place(Lowering *lowering, Variable *variable) {
+    Variables *variables = &lowering->state->variables;
+    for (int i = 0; i < variables->count; i++) {
+        if (variables->items[i]->is_released && text_equal(variables->items[i]->name, variable->name)) {
+            variables->items[i] = variable;
+            return i;
+        }
+    }
+    PUSH(lowering->arena, *variables, variable);
+    return variables->count - 1;
+}
+
 static void define_leaf(Lowering *lowering, const Definition *definition, const Leaf *leaf) {
     Graph *graph = lowering->graph;
     Variable *variable =
@@ -106,9 +119,8 @@ static void define_leaf(Lowering *lowering, const Definition *definition, const 
     init = fitted(graph_at_start(init), &type, variable->name);
 
     graph->where = definition->where;
-    const Slot slot = {SLOT_VARIABLE, lowering->state->variables.count, value_has_marked_source(init) ? init : NULL};
+    const Slot slot = {SLOT_VARIABLE, take_place(lowering, variable), value_has_marked_source(init) ? init : NULL};
     give_type(lowering, variable, slot, &type);
-    PUSH(lowering->arena, lowering->state->variables, variable);
     Arena *memory = arena_create(lowering->arena);
     give_memory(lowering, variable, memory, device_allocate(lowering->session->device, memory, type_bytes(&type)));
     lower_bounds(lowering, variable, leaf->path);
@@ -126,19 +138,33 @@ void variable_define(Lowering *lowering, const Definition *definition, Term *ter
         define_leaf(lowering, definition, leaf);
 }
 
+void variable_release(Lowering *lowering, const Definition *definition) {
+    FOR_EACH (Variable *variable, lowering->state->variables) {
+        if (variable->definition != definition)
+            continue;
+        variable->is_released = true;
+        give_memory(lowering, variable, NULL, NULL);
+    }
+    lowering->root.lowered[definition->index] = (Lowered){0};
+}
+
 Variable *variable_of(const Lowering *lowering, const Term *term) {
     const Slot *slot = term->tensor ? slot_of(term->tensor) : NULL;
     return slot && slot->kind == SLOT_VARIABLE ? lowering->state->variables.items[slot->index] : NULL;
 }
 
 Leaves variables_named(Lowering *lowering, const char *name) {
+    const Definition *definition = table_get_text(&lowering->root.names->by_name, name);
+    const bool is_kept = definition && definition->kind == DEFINES_VARIABLE; /* or it would not be refused */
     Term named = lower_name(lowering, name);
     Term *expanded = NEW(lowering->graph->scratch, Term);
     *expanded = term_expanded(lowering->graph, lowering->graph->scratch, &named);
     Leaves leaves = term_leaves(lowering->graph->scratch, expanded, '.');
     FOR_EACH_ADDRESS (const Leaf *leaf, leaves)
         if (!variable_of(lowering, leaf->term))
-            gp_fail(lowering->graph, "'%s%s' is not a variable; declare it under 'variables'", name, leaf->path);
+            gp_fail(lowering->graph, "'%s%s' is not a variable%s", name, leaf->path,
+                    is_kept ? " once a split stage has kept it; start another from it"
+                            : "; declare it under 'variables'");
     return leaves;
 }
 

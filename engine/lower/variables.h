@@ -12,6 +12,9 @@ typedef struct {
 
 typedef VECTOR(Assignment) Assignments;
 
+/* Frees its memory. If it is needed again, it is defined again. */
+void variable_release(Lowering *lowering, const Definition *definition);
+
 /* These are called inside graph_try. */
 void variable_define(Lowering *lowering, const Definition *definition,
                      Term *term);                                  /* `term` must not move afterwards */

@@ -2,18 +2,20 @@
 
 #include "core/text.h"
 
-const Key RECIPE_KEYS[] = {{"gradpipe", "version", "The version of the format: 1."},
-                           {"description", "scalar", "Shown by `gradpipe recipes`, and in the report."},
-                           {"seed", "scalar", "The root of every random stream; 0 by default."},
-                           {"include", "includes", "Recipes to build on: shipped ones by name, or paths."},
-                           {"params", "params", "Values that --set can change."},
-                           {"inputs", "inputs", "Data from files."},
-                           {"variables", "variables", "Tensors that the stages change."},
-                           {"blocks", "blocks", "Functions of your own, called like ops."},
-                           {"graph", "graph", "Named expressions, in any order."},
-                           {"stages", "stages", "What to do, in order."},
-                           {"outputs", "outputs", "What to keep."},
-                           {0}};
+const Key RECIPE_KEYS[] = {
+    {"gradpipe", "version", "The version of the format: 1."},
+    {"description", "scalar", "Shown by `gradpipe recipes`, and in the report."},
+    {"seed", "scalar", "The root of every random stream; 0 by default."},
+    {"memory_advice", "scalar", "What to change, for the error if a run would not fit in memory."},
+    {"include", "includes", "Recipes to build on: shipped ones by name, or paths."},
+    {"params", "params", "Values that --set can change."},
+    {"inputs", "inputs", "Data from files."},
+    {"variables", "variables", "Tensors that the stages change."},
+    {"blocks", "blocks", "Functions of your own, called like ops."},
+    {"graph", "graph", "Named expressions, in any order."},
+    {"stages", "stages", "What to do, in order."},
+    {"outputs", "outputs", "What to keep."},
+    {0}};
 
 const Key PARAM_KEYS[] = {{"default", "expression", "Leave it out to make the param required; null makes it optional."},
                           {"type", "type", "Taken from the default unless it is given."},
@@ -109,6 +111,14 @@ const Key REPEAT_KEYS[] = {STAGE_KEYS,
                            {"until", "expression", "A condition that ends it early. It is checked after each round."},
                            HISTORY_KEYS,
                            {0}};
+
+const Key SPLIT_KEYS[] = {
+    STAGE_KEYS,
+    {"split", "scalar", "A node that is a vector of integers. In the stages, it holds one part of itself."},
+    {"batch", "expression", "The length of a part. If null, the stages run once, and `keep` is not used."},
+    {"stages", "stages", "What to do for each part."},
+    {"keep", "bindings", "{variable: expression}; afterwards the variable is all the parts' values, joined."},
+    {0}};
 
 bool keys_include(const Key *keys, const char *name) {
     while (keys->name && !text_equal(keys->name, name))

@@ -12,7 +12,7 @@ typedef struct {
 
 /* Each ends with {0}. Inputs and outputs also take the keys of their file's format. */
 extern const Key RECIPE_KEYS[], PARAM_KEYS[], INPUT_KEYS[], VARIABLE_KEYS[], BLOCK_KEYS[], ARGUMENT_KEYS[],
-    OUTPUT_KEYS[], OPTIMISE_KEYS[], ITERATE_KEYS[], ASSIGN_KEYS[], REPEAT_KEYS[];
+    OUTPUT_KEYS[], OPTIMISE_KEYS[], ITERATE_KEYS[], ASSIGN_KEYS[], REPEAT_KEYS[], SPLIT_KEYS[];
 
 bool keys_include(const Key *keys, const char *name);
 

@@ -111,6 +111,31 @@ static bool read_assign(Reader *reader, Stage *stage, const Doc *doc) {
     return true;
 }
 
+static Stages read_inner_stages(Reader *reader, const Stage *outer, const Doc *doc) {
+    Stages stages = read_stages(reader, doc_get(doc, "stages"), outer->name);
+    FOR_EACH (const Stage *stage, stages) {
+        if (stage->kind != STAGE_SPLIT)
+            continue;
+        report_mistake(reader->diagnostics, stage->where, "a split stage cannot be inside another stage");
+        return (Stages){0};
+    }
+    return stages;
+}
+
+static bool read_split(Reader *reader, Stage *stage, const Doc *doc) {
+    const bool sound = read_check_keys(reader, doc, "a split stage", SPLIT_KEYS);
+    const Doc *name = read_scalar(reader, doc, "split");
+    stage->split = name ? name_expression(reader, name) : NULL;
+    stage->batch = read_expression(reader, doc, "batch");
+    stage->stages = read_inner_stages(reader, stage, doc);
+    if (read_is_map(reader, doc_get(doc, "keep"), "'keep'"))
+        stage->keep = read_bindings(reader, doc_get(doc, "keep"), NULL);
+    const bool is_whole = name && doc_get(doc, "batch") && stage->keep.count > 0;
+    if (sound && !is_whole)
+        report_mistake(reader->diagnostics, stage->where, "this stage needs 'split', 'batch' and 'keep'");
+    return is_whole && stage->split && stage->split->kind == EXPR_NAME;
+}
+
 static bool read_repeat(Reader *reader, Stage *stage, const Doc *doc) {
     bool sound = read_check_keys(reader, doc, "a repeat stage", REPEAT_KEYS);
     stage->repeat = read_expression(reader, doc, "repeat");
@@ -120,7 +145,7 @@ static bool read_repeat(Reader *reader, Stage *stage, const Doc *doc) {
         PUSH(reader->arena, reader->recipe->counters, counter);
     }
     read_until_and_logs(reader, stage, doc);
-    stage->stages = read_stages(reader, doc_get(doc, "stages"), stage->name);
+    stage->stages = read_inner_stages(reader, stage, doc);
     if (sound && (!stage->repeat || !doc_get(doc, "stages")))
         report_mistake(reader->diagnostics, stage->where, "this stage needs both 'repeat' and 'stages'");
     return stage->repeat;
@@ -129,9 +154,12 @@ static bool read_repeat(Reader *reader, Stage *stage, const Doc *doc) {
 static bool (*const READERS[])(Reader *reader, Stage *stage, const Doc *doc) = {[STAGE_OPTIMISE] = read_optimise,
                                                                                 [STAGE_ITERATE] = read_iterate,
                                                                                 [STAGE_ASSIGN] = read_assign,
-                                                                                [STAGE_REPEAT] = read_repeat};
+                                                                                [STAGE_REPEAT] = read_repeat,
+                                                                                [STAGE_SPLIT] = read_split};
 
 static StageKind kind_of(const Doc *doc) {
+    if (doc_get(doc, "split") || doc_get(doc, "keep"))
+        return STAGE_SPLIT;
     if (doc_get(doc, "repeat") || doc_get(doc, "stages"))
         return STAGE_REPEAT;
     if (doc_get(doc, "minimize") || doc_get(doc, "optimizer") || !doc_get(doc, "assign"))

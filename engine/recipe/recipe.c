@@ -336,6 +336,8 @@ static bool read_file(Reader *reader, const Source *source) {
     const char *description = read_text(reader, root, "description");
     const Doc *seed = read_scalar(reader, root, "seed");
     recipe->description = description ? description : recipe->description;
+    const char *advice = read_text(reader, root, "memory_advice");
+    recipe->memory_advice = advice ? advice : recipe->memory_advice;
     recipe->seed = seed ? seed : recipe->seed;
     read_declarations(reader, root, "params", DEFINES_PARAM);
     read_declarations(reader, root, "inputs", DEFINES_INPUT);

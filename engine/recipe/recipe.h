@@ -88,17 +88,17 @@ typedef struct {
     Bindings options;
 } Trained;
 
-typedef enum { STAGE_OPTIMISE, STAGE_ITERATE, STAGE_ASSIGN, STAGE_REPEAT } StageKind;
+typedef enum { STAGE_OPTIMISE, STAGE_ITERATE, STAGE_ASSIGN, STAGE_REPEAT, STAGE_SPLIT } StageKind;
 typedef VECTOR(struct Stage *) Stages;
 
 typedef struct Stage {
     StageKind kind;
     const char *name;
     Location where;
-    const Expr *when, *minimize, *steps, *until, *may_rise, *log_every, *repeat;
+    const Expr *when, *minimize, *steps, *until, *may_rise, *log_every, *repeat, *split;
     const Expr *epochs, *items, *batch, *shuffle, *shards, *preview, *preview_seconds;
     const Doc *optimizer, *counter;
-    Bindings options, assignments, logs;
+    Bindings options, assignments, logs, keep;
     bool lists_variables;
     VECTOR(Trained) variables;
     Stages stages;
@@ -115,6 +115,7 @@ typedef struct {
 typedef struct {
     const Source *source;
     const char *description;
+    const char *memory_advice; /* what to change if it does not fit; may be NULL */
     const Doc *seed;
     Namespace names;
     Table blocks_by_name;

@@ -5,7 +5,7 @@
 #include <assert.h>
 #include <math.h>
 
-static History *history_of(Solver *solver, const char *stage) {
+History *history_of(Solver *solver, const char *stage) {
     FOR_EACH (History *history, solver->histories)
         if (text_equal(history->stage, stage))
             return history;
@@ -20,7 +20,10 @@ int history_find_series(const History *history, const char *name) {
     return -1;
 }
 
-static int add_series(Arena *arena, History *history, const char *name) {
+int history_series(Arena *arena, History *history, const char *name) {
+    const int found = history_find_series(history, name);
+    if (found >= 0)
+        return found;
     PUSH(arena, history->series, (Series){text_format(arena, "%s", name)});
     while (LAST(history->series).values.count < history->steps.count)
         PUSH(arena, LAST(history->series).values, NAN);
@@ -46,11 +49,11 @@ Logbook logbook_open(Arena *arena, Solver *solver, const Stage *stage) {
 }
 
 int logbook_column(Logbook *book, const char *name) {
-    const int series = history_find_series(book->history, name);
-    for (int i = 0; series >= 0 && i < book->columns.count; i++)
+    const int series = history_series(book->solver->arena, book->history, name);
+    for (int i = 0; i < book->columns.count; i++)
         if (book->columns.items[i]->series == series)
             return i;
-    return add_column(book, series >= 0 ? series : add_series(book->solver->arena, book->history, name));
+    return add_column(book, series);
 }
 
 void *logbook_cell(Logbook *book, int column, const double *number) {

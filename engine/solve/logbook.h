@@ -33,5 +33,8 @@ void *logbook_cell(Logbook *book, int column, const double *number);
 void logbook_fetch(Logbook *book); /* waits for the device */
 
 int history_find_series(const History *history, const char *name); /* or -1 */
+/* These add one if there is none of that name. */
+History *history_of(Solver *solver, const char *stage);
+int history_series(Arena *arena, History *history, const char *name);
 
 #endif

@@ -20,6 +20,8 @@ typedef struct {
     VECTOR(double) step_seconds; /* only in a profile */
 } History;
 
+typedef VECTOR(History *) Histories;
+
 /* The place in one list of stages. The rounds count only if that stage is a repeat, and the run is inside it. */
 typedef struct {
     int64_t stage, round, rounds;
@@ -34,6 +36,11 @@ typedef struct {
 
 typedef VECTOR(PhaseTime) PhaseTimes;
 
+/* A finished split stage whose parts are in files. */
+typedef struct {
+    int64_t stage, parts;
+} JoinedSplit;
+
 typedef struct Loop Loop;
 
 /* Where `store` takes its checkpoints and previews. Those that return bool return false if the run must end. */
@@ -46,6 +53,11 @@ typedef struct {
     void (*keep_last_good)(void *context);                                 /* after a step that was not finite */
     void *(*create_preview)(void *context, Arena *arena, const Stage *stage); /* inside graph_try; NULL for none */
     bool (*refresh_preview)(void *preview, bool finished);
+    /* The files of a split stage's parts, in a run that is resumable. `kept` follows the stage's `keep`. */
+    bool (*has_part)(void *context, const Stage *stage, int64_t part);
+    bool (*save_part)(void *context, const Stage *stage, int64_t part, const HostTensor *kept);
+    bool (*load_part)(void *context, const Stage *stage, int64_t part, const Readable **kept, bool with_histories);
+    void (*leave_ranks)(void *context); /* after the solver has */
 } SolverHooks;
 
 typedef struct {
@@ -65,8 +77,11 @@ typedef struct {
     bool resumable;           /* scripts must be able to save their state */
     Levels resume_at;         /* the place that a resumed run goes straight to; empty once it has arrived */
 
-    Levels levels; /* the present place, outermost first */
-    VECTOR(History *) histories;
+    Levels levels;   /* the present place, outermost first */
+    bool in_part;    /* of a split stage */
+    bool is_retired; /* this rank has done its share of the run */
+    VECTOR(JoinedSplit) joined;
+    Histories histories;
     PhaseTimes phase_times;
 } Solver;
 

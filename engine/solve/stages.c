@@ -1,10 +1,12 @@
 #include "solve/stages.h"
 
 #include "lower/lower.h"
+#include "lower/parts.h"
 #include "lower/variables.h"
 #include "solve/optimise.h"
 #include "solve/options.h"
 #include "solve/rounds.h"
+#include "solve/split.h"
 
 #include <assert.h>
 
@@ -15,7 +17,18 @@ typedef struct {
     const Stage *stage;
     bool enabled;
     int64_t repeats;
+    int64_t batch; /* of a split stage; 0 if it runs its stages once */
 } StageEntry;
+
+static void enter_split(StageEntry *entry) {
+    Lowering *lowering = entry->solver->lowering;
+    const Stage *stage = entry->stage;
+    entry->repeats = 1;
+    if (stage->batch && lower(lowering, stage->batch, "batch").kind != TERM_NULL)
+        entry->batch = lower_integer(lowering, stage->batch, "batch", 1);
+    else
+        parts_define_variables(lowering, stage);
+}
 
 static void enter(void *context) {
     StageEntry *entry = context;
@@ -23,6 +36,8 @@ static void enter(void *context) {
     entry->enabled = lower_condition(entry->solver->lowering, stage->when, "when");
     if (entry->enabled && stage->kind == STAGE_REPEAT)
         entry->repeats = lower_integer(entry->solver->lowering, stage->repeat, "repeat", 0);
+    if (entry->enabled && stage->kind == STAGE_SPLIT)
+        enter_split(entry);
     if (entry->enabled && stage->kind == STAGE_ASSIGN) {
         Assignments assignments = assignments_lower(entry->solver->lowering, entry->solver->graph->scratch, stage, 1);
         assignments_run(entry->solver->lowering, &assignments);
@@ -33,6 +48,8 @@ static void enter(void *context) {
 static void lose_shapes(Solver *solver, const Stage *stage, Outcome outcome) {
     for (int i = 0; i < stage->stages.count; i++)
         lose_shapes(solver, stage->stages.items[i], outcome);
+    FOR_EACH_ADDRESS (const ExprItem *kept, stage->keep)
+        parts_give_whole(solver->lowering, kept, NULL);
     for (int i = 0; stage->kind == STAGE_ASSIGN && i < stage->assignments.count; i++) {
         const char *name = stage->assignments.items[i].name;
         for (int k = 0; k < solver->lowering->root.names->all.count; k++) {
@@ -94,7 +111,9 @@ static bool run_stage(Solver *solver, const Stage *stage, StageAction optimise) 
         options_check_unrun(solver->lowering, stage);
     if (outcome != BUILT)
         lose_shapes(solver, stage, outcome);
-    else if (entry.enabled && stage->kind == STAGE_REPEAT)
+    else if (entry.batch > 0)
+        return split_run(solver, stage, entry.batch, optimise);
+    else if (entry.enabled && (stage->kind == STAGE_REPEAT || stage->kind == STAGE_SPLIT))
         return repeat(solver, stage, 0, entry.repeats, optimise);
     else if (entry.enabled && stage->kind != STAGE_ASSIGN)
         return optimise(solver, stage);

@@ -63,6 +63,9 @@ void checkpoint_write_tensor(RunDirectory *run_dir, Hdf5Writer *writer, const ch
 static void write_place(const Checkpoints *c, Arena *arena, Hdf5Writer *writer) {
     hdf5_write(writer, "/place/levels", &(gp_type){GP_INT64, 2, {c->place.count, sizeof(Level) / sizeof(int64_t)}},
                c->place.items);
+    const Solver *solver = c->run_dir->solver;
+    if (solver->joined.count > 0)
+        hdf5_write(writer, "/place/splits", &(gp_type){GP_INT64, 2, {solver->joined.count, 2}}, solver->joined.items);
     for (Counter counter = 0; counter < COUNTERS; counter++)
         hdf5_write(writer, path_join(arena, "/place", COUNTER_NAMES[counter]), &(gp_type){GP_INT64},
                    &c->counters[counter]);
@@ -74,7 +77,8 @@ static void write_variables(const Checkpoints *c, Arena *arena, Hdf5Writer *writ
     VECTOR(const char *) definitions = {0};
     for (int i = 0; c->place.count > 0 && i < run_dir->solver->state->variables.count; i++) {
         const Variable *variable = run_dir->solver->state->variables.items[i];
-        if (run_dir->solver->lowering->root.lowered[variable->definition->index].state != LOWERED)
+        if (variable->is_released ||
+            run_dir->solver->lowering->root.lowered[variable->definition->index].state != LOWERED)
             continue;
         PUSH(arena, definitions, variable->definition->name);
         checkpoint_write_tensor(run_dir, writer, text_format(arena, "/variables/%s", variable->name),
@@ -179,7 +183,7 @@ bool checkpoint_save(Checkpoints *c, CheckpointAction action, const LoopRecord *
 bool checkpoint_before_stage(void *context) {
     RunDirectory *run_dir = context;
     Checkpoints *c = run_dir->checkpoints;
-    if (!c)
+    if (!c || run_dir->solver->in_part)
         return true;
     if (c->file && c->place.count > 0) {
         if (hdf5_entry(c->file, "/loop") == GP_NOTHING)
@@ -210,7 +214,8 @@ bool checkpoint_before_outputs(void *context) {
     const int written = c->written;
     if (!checkpoint_before_stage(run_dir))
         return false;
-    const bool has_work = run_dir->model->recipe->stages.count > 0 && run_dir->solver->state->variables.count > 0;
+    const bool has_work = run_dir->model->recipe->stages.count > 0 &&
+                          run_dir->solver->state->variables.count + run_dir->solver->joined.count > 0;
     if (!has_work || resumes_here || c->written > written || !run_dir->lock)
         return true;
     return session_finish(run_dir->session, NULL) && write_file(c, NULL, false);

@@ -1,6 +1,7 @@
 #include "store/contents.h"
 
 #include "ir/call.h"
+#include "store/histories.h"
 #include "store/nexus.h"
 #include "store/profile.h"
 #include "store/row_writer.h"
@@ -230,24 +231,11 @@ static const char *write_numbered(Contents *c, const Outputs *outputs, const cha
 
 /* ---- The result ---- */
 
-static void write_history(Arena *arena, Hdf5Writer *writer, const History *history) {
-    gp_type column = {GP_INT64, 1, {history->steps.count}};
-    hdf5_write(writer, text_format(arena, "/history/%s/step", history->stage), &column, history->steps.items);
-    column.dtype = GP_FLOAT64;
-    FOR_EACH_ADDRESS (const Series *series, history->series)
-        hdf5_write(writer, text_format(arena, "/history/%s/%s", history->stage, series->name), &column,
-                   series->values.items);
-    hdf5_write(writer, text_format(arena, "/provenance/evaluations/%s", history->stage), &(gp_type){GP_INT64},
-               &history->evaluations);
-}
-
 void contents_write_record(RunDirectory *run_dir, Arena *arena, Hdf5Writer *writer) {
-    hdf5_write_group(writer, "/history");
-    FOR_EACH (History *history, run_dir->solver->histories)
-        write_history(arena, writer, history);
+    histories_write(run_dir->solver, arena, writer);
     const Provenance provenance = run_directory_provenance(run_dir, arena);
     provenance_write(&provenance, arena, writer);
-    hdf5_write(writer, "/provenance/ranks", &(gp_type){GP_INT32}, &run_dir->ranks->count);
+    hdf5_write(writer, "/provenance/ranks", &(gp_type){GP_INT32}, &run_dir->rank_count);
 }
 
 static void write_files_and_memory(RunDirectory *run_dir, Hdf5Writer *writer, const Outputs *outputs) {

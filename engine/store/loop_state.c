@@ -83,6 +83,8 @@ static bool check_update(Loop *loop, bool *finite) {
 bool loop_save(void *context, Loop *loop, CheckpointAction action) {
     RunDirectory *run_dir = context;
     bool finite = true;
+    if (loop->solver->in_part) /* the run is to stop, and will begin this part again */
+        return false;
     if (loop->script && !check_update(loop, &finite))
         return false;
     if (!finite)

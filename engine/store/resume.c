@@ -4,6 +4,8 @@
 #include "io/hdf5_own.h"
 #include "lower/lower.h"
 #include "lower/variables.h"
+#include "solve/split.h"
+#include "store/histories.h"
 #include "store/input_facts.h"
 #include "store/outputs.h"
 
@@ -185,24 +187,19 @@ bool resume_open(Checkpoints *c) {
     return lowering_try(c->run_dir->solver->lowering, NOWHERE, read_head, c) == BUILT;
 }
 
-static void read_history(Checkpoints *c, const char *group) {
-    RunDirectory *run_dir = c->run_dir;
-    Arena *scratch = run_dir->graph->scratch;
-    const char *stage = text_format(run_dir->arena, "%s", strrchr(group, '/') + 1);
-    const char *steps = path_join(scratch, group, "step");
-    const int64_t rows = resume_tensor(c, scratch, steps).type.shape[0];
-    History history = {stage,
-                       .evaluations = resume_integer(c, text_format(scratch, "/provenance/evaluations/%s", stage))};
-    history.steps.items = (int64_t *)tensor_of_type(c, run_dir->arena, steps, &(gp_type){GP_INT64, 1, {rows}});
-    history.steps.count = history.steps.capacity = (int)rows;
-    for (const char *const *path = hdf5_members(c->file, scratch, group); *path; path++) {
-        if (text_equal(*path, steps))
-            continue;
-        double *values = (double *)tensor_of_type(c, run_dir->arena, *path, &(gp_type){GP_FLOAT64, 1, {rows}});
-        PUSH(run_dir->arena, history.series,
-             (Series){text_format(run_dir->arena, "%s", strrchr(*path, '/') + 1), {values, (int)rows, (int)rows}});
+static void read_splits(Checkpoints *c) {
+    const char *path = "/place/splits";
+    Solver *solver = c->run_dir->solver;
+    const Stages *stages = &c->run_dir->model->recipe->stages;
+    if (hdf5_entry(c->file, path) == GP_NOTHING)
+        return;
+    const int64_t count = resume_tensor(c, solver->graph->scratch, path).type.shape[0];
+    const JoinedSplit *splits = tensor_of_type(c, c->arena, path, &(gp_type){GP_INT64, 2, {count, 2}});
+    for (const JoinedSplit *split = splits; split < splits + count; split++) {
+        if (split->stage < 0 || split->stage >= stages->count || split->parts < 1 || split->parts > INT32_MAX)
+            resume_refuse(c, path);
+        graph_require(solver->graph, split_join(solver, *split, false));
     }
-    PUSH(run_dir->arena, run_dir->solver->histories, arena_copy(run_dir->arena, &history, sizeof history));
 }
 
 /* Within a stage, a variable first gets the value that it began the stage with, if at_start may ask for that. */
@@ -220,14 +217,16 @@ static void read_variable(Checkpoints *c, Variable *variable) {
 static void read_variables(void *context) {
     Checkpoints *c = context;
     RunDirectory *run_dir = c->run_dir;
+    read_splits(c);
     const char *const *defined = hdf5_texts(c->file, run_dir->graph->scratch, "/place/defined", NULL);
     for (int i = 0; defined && defined[i]; i++)
         lower_name(run_dir->solver->lowering, defined[i]);
     FOR_EACH (Variable *variable, run_dir->solver->state->variables)
-        if (!defined || text_find(defined, variable->definition->name) >= 0)
+        if (!variable->is_released && (!defined || text_find(defined, variable->definition->name) >= 0))
             read_variable(c, variable);
-    for (const char *const *group = hdf5_members(c->file, run_dir->graph->scratch, "/history"); *group; group++)
-        read_history(c, *group);
+    const char *faulty = histories_append(run_dir->solver, c->file);
+    if (faulty)
+        resume_refuse(c, faulty);
     run_dir->solver->state->stages_run = c->counters[STAGES_RUN];
     run_dir->solver->state->step_now = c->counters[LAST_STEP];
     run_dir->solver->state->steps =

@@ -20,6 +20,7 @@ typedef struct {
     Session *session;
     const Ranks *ranks;
     const SweepPoint *point;
+    int rank_count; /* when the run began */
 
     struct Checkpoints *checkpoints; /* NULL in a dry pass, and in gradcheck */
     Lock *lock;                      /* NULL unless this rank writes there */

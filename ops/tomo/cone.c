@@ -202,7 +202,7 @@ const gp_op BACKPROJECT_CONE = {
 
 const gp_op BACKPROJECT_FDK = {
     .name = "backproject_fdk",
-    .help = "The back-projection of Feldkamp, Davis and Kress (1984), for views from fdk_filter. Each voxel sums the "
+    .help = "The back-projection of Feldkamp, Davis and Kress (1984), as the block fdk uses it. Each voxel sums the "
             "views where it lands, interpolated bilinearly, times the square of its magnification. The first and the "
             "last row also stand for what lies beyond them.",
     .examples = {"backproject_fdk(projections=normal(size=[3, 5, 7]), " EXAMPLE_GEOMETRY ", shape=[4, 5, 6])"},

@@ -107,6 +107,37 @@ blocks:
       lower: views[:, bottom, left] + (views[:, bottom, right] - views[:, bottom, left]) * (column - floor(column))
     result: upper + (lower - upper) * (rise - floor(rise))
 
+  is_full_turn:
+    help: Whether angles go all the way round, with no gap wider than three even steps, or 10 to 90 degrees.
+    example: 1.0 * is_full_turn(angles=linspace(0, 6, 20))
+    args:
+      angles: {help: "[A], in radians", differentiable: false}
+    graph:
+      directions: sort(angles % (2 * pi))
+      widest_gap: max(concatenate([directions[1:], directions[:1] + 2 * pi]) - directions)
+    result: widest_gap < clip(6 * pi / size(angles), pi / 18, pi / 2)
+
+  blend_halves:
+    help: >-
+      Fades out the near edge of a half acquisition, and pads it to be as far from the axis as the other. It gives the
+      record {views, centre}.
+    example: blend_halves(views=normal(size=[5, 2, 9]), centre=2.2).views
+    args:
+      views: {help: "[A, Z, U] attenuation, over a full turn"}
+      centre: {help: "the axis's column, a constant", differentiable: false}
+      when: {default: true, help: "if false, the views stay as they are"}
+      offset: {default: 0, help: "added to the centre; it may depend on `item`", differentiable: false}
+    graph:
+      last: shape(views)[2] - 1
+      to_edges: stack([sum(centre), last - sum(centre)])
+      lacking: astype(ceil(max(to_edges) - to_edges), 'int64') if when else [0, 0]
+      outward: (arange(last + 1) - centre - offset) * sign(to_edges[1] - to_edges[0])
+      overlap: maximum(min(to_edges + sum(offset) * [1, -1]), 0.5)
+      blend: 1 + sin(pi / 2 * clip(outward / overlap, -1, 1))
+      blended.views: pad(views * blend, [[0, 0], [0, 0], lacking]) if when else views
+      blended.centre: centre + offset + lacking[0]
+    result: blended
+
   filtered_backprojection:
     help: >-
       Slices from a sinogram at any angles. Each view is weighted by its gap, and the edges are repeated for a quarter
@@ -121,15 +152,8 @@ blocks:
       side: {default: null, help: "of a slice; by default U, or in a half acquisition twice the way to the far edge"}
       offset: {default: 0, help: "added to the centre; it may depend on `item`"}
     graph:
-      last: shape(sinogram)[2] - 1
-      to_edges: stack([sum(centre), last - sum(centre)])
-      # What each edge lacks to be as far from the axis as the other.
-      lacking: astype(ceil(max(to_edges) - to_edges), 'int64') if half_acquisition else [0, 0]
-      outward: (arange(last + 1) - centre - offset) * sign(to_edges[1] - to_edges[0])
-      overlap: maximum(min(to_edges + sum(offset) * [1, -1]), 0.5)
-      blend: 1 + sin(pi / 2 * clip(outward / overlap, -1, 1))
       weighted: sinogram * view_weights(angles, full_turn=half_acquisition)[:, None, None]
-      whole: pad(weighted * blend, [[0, 0], [0, 0], lacking]) if half_acquisition else weighted
-      filtered: ramp_filter(whole, window=window, padding=shape(whole)[2] // 4)
-      length: shape(whole)[2] if side == null else side
-    result: backproject(filtered, angles, centre=centre + offset + lacking[0], height=length, width=length)
+      whole: blend_halves(weighted, centre, half_acquisition, offset)
+      filtered: ramp_filter(whole.views, window=window, padding=shape(whole.views)[2] // 4)
+      length: shape(whole.views)[2] if side == null else side
+    result: backproject(filtered, angles, centre=whole.centre, height=length, width=length)

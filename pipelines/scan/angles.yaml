@@ -25,10 +25,11 @@ graph:
     require(prep.any_angles, prep.widest_gap < 347 * pi / 180,
     'the angles span under 13 degrees. If the file has radians, set angle_units=radians;
     else give degrees in angle_range or angles_file')
-  prep.is_full_turn: prep.widest_gap < clip(6 * pi / prep.views, pi / 18, pi / 2)
+  prep.is_full_turn: is_full_turn(prep.any_angles[:prep.angle_count])
 
   # The last view must be the first again or its mirror image, or be one step short of that.
-  ends.views: survey_attenuation(sampled.frames[clip([0, 1, prep.views - 2, prep.views - 1], 0, prep.views - 1)])
+  ends.frames: sampled.frames[clip([0, 1, prep.views - 2, prep.views - 1], 0, prep.views - 1)]
+  ends.views: survey_attenuation(ends.frames, sampled.flat, sampled.dark)
   ends.first: ends.views[:2]
   ends.last: ends.views[2:]
   # [half or full turn, included or one step short]

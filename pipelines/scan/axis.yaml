@@ -8,7 +8,7 @@ graph:
   prep.mirror_is_sure: survey.confidence >= 6 and sampled.has_opposites
 
   # Centres of mass need no opposite views and bear more noise, but need air on both sides.
-  prep.uses_mass: min(survey.is_air) and prep.found_tilt == 0 and not prep.mirror_is_sure
+  prep.uses_mass: min(survey.is_air) and prep.found_tilt == 0 and not prep.mirror_is_sure and not cone_beam.is_used
   prep.mass_centre: >-
     assume(find_centre(sampled.attenuation - prep.air_line - survey.drift[:, None, None], sampled.angles,
     method='mass')[0], presumed.centre)

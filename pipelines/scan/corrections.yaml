@@ -85,6 +85,14 @@ blocks:
       count: (size(starts) + 2 * prep.halo * shape(windows)[0]) * bin
     result: clip(reshape(windows, [-1])[:count], 0, prep.shape[1] - 1)
 
+  # [A, Z, U], for any slices.
+  prep_sinograms:
+    args: [starts, group]
+    graph:
+      rows: prep_rows(starts, group)
+      slabs: collect(transpose(sinogram(item), [1, 0, 2]), items=rows, batch=(group + 2 * prep.halo) * bin)
+    result: transpose(slabs, [1, 0, 2])
+
 graph:
   # The attenuation that air reads: a line between the edges that see it.
   prep.air_ends: where(survey.is_air, survey.level, where(flip(survey.is_air), flip(survey.level), 0))
@@ -115,7 +123,10 @@ graph:
   optics.any_energy: prep_either(energy, prep_either(field(tomo, 'energy'), 0.0))
   optics.energy: >-
     require(optics.any_energy, optics.any_energy > 0, 'phase retrieval needs energy, in keV, as the file gives none')
-  optics.any_distance: prep_either(distance, prep_either(field(tomo, 'distance'), -1.0))
+  # A cone beam acts like a parallel one whose distance and pixels are both divided by the magnification.
+  optics.any_distance: >-
+    prep_either(distance, prep_either(detector_distance, prep_either(field(tomo, 'distance'), -1.0)))
+    / cone_beam.magnification
   optics.distance: >-
     require(optics.any_distance, optics.any_distance >= 0,
     'phase retrieval needs distance, in metres, as the file gives none')
@@ -133,9 +144,10 @@ graph:
   # The slices on each side of a slab that its corrections read.
   prep.tilt_reach: astype(ceil(abs(sin(prep.tilt)) * maximum(prep.axis, prep.width - prep.axis)), 'int64')
   prep.halo: optics.reach + prep.tilt_reach + 1 * zingers + 3 * survey.dead_rows
-  prep.group: minimum(maximum(slab, prep.halo), prep.slices) if prep_adjoin(prep.starts, bin) else 1
+  prep.slab: slab
+  prep.group: minimum(maximum(prep.slab, prep.halo), prep.slices) if prep_adjoin(prep.starts, bin) else 1
   prep.rows: prep_rows(prep.starts, prep.group)
-  prep.batch: (minimum(slab, prep.slices) if prep.halo == 0 else prep.group + 2 * prep.halo) * bin
+  prep.batch: (minimum(prep.slab, prep.slices) if prep.halo == 0 else prep.group + 2 * prep.halo) * bin
 
   prep.middle_rows: prep_rows(prep.starts[prep.slices // 2:][:1], 1)
   prep.middle_sinogram: sinogram(prep.middle_rows)

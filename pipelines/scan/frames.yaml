@@ -62,4 +62,4 @@ graph:
   prep.stored_size: reshape(prep_either(field(tomo, 'pixel_size'), prep.stack_spacing), [-1])[0]
   prep.angstroms: prep.stored_size if pixel_size == null else pixel_size * 1e10
   prep.has_pixel_size: prep.angstroms > 0 and (pixel_size != null or prep.angstroms != 1)
-  prep.spacing: prep.angstroms * bin if prep.has_pixel_size else 1.0
+  prep.spacing: prep.angstroms * bin / cone_beam.magnification if prep.has_pixel_size else 1.0

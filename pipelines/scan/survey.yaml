@@ -2,12 +2,12 @@ gradpipe: 1
 description: "Part of tomo_scan: measurements on a sample of the views, which the record `survey` holds."
 
 blocks:
-  # [V, S, U]: the attenuation of some views, in S rows that are spread over the detector.
+  # [V, S, U]: the attenuation of some views, in a few rows.
   survey_attenuation:
-    args: [raw]
+    args: [raw, flat, dark]
     graph:
-      dead: prep_dead_pixels(raw, sampled.flat, sampled.dark, surveyed.beam)
-      attenuation: -log(maximum(prep_transmission(raw, sampled.flat, sampled.dark, dead, false), 1e-4))
+      dead: prep_dead_pixels(raw, flat, dark, surveyed.beam)
+      attenuation: -log(maximum(prep_transmission(raw, flat, dark, dead, false), 1e-4))
       # A flat among the views, often the first or the last, shows far less than the views beside it.
       detail: std(mean(attenuation, axis=1), axis=1)
       beside: pad(detail, 1, mode='reflect')
@@ -60,15 +60,15 @@ graph:
   sampled.choice: >-
     survey_views(prep.angles, spread=maximum(256 // sampled.rows, 16), rows=sampled.rows, columns=prep.shape[2])
   sampled.angles: prep.angles[sampled.choice.views]
-  sampled.attenuation: survey_attenuation(sampled.frames[sampled.choice.views])
+  sampled.attenuation: survey_attenuation(sampled.frames[sampled.choice.views], sampled.flat, sampled.dark)
   sampled.air: survey_air(sampled.attenuation, maximum(prep.shape[2] // 40, 2))
   sampled.tight_air: survey_air(sampled.attenuation, maximum(prep.shape[2] // 200, 2))
   # A sample that fills the view can be as even as air, but is seldom as clear.
   sampled.is_roomy: sampled.air.is_air and sampled.air.level < (1.5 if prep.flats == null else 0.7)
   sampled.is_tight: sampled.tight_air.is_air and sampled.tight_air.level < 0.35
-  sampled.axis: find_axis(sampled.attenuation, sampled.angles, row_spacing=sampled.step)
+  sampled.axis: cone_beam.axis if cone_beam.is_used else find_axis(sampled.attenuation, sampled.angles, row_spacing=sampled.step)
   # Across a wide gap, a poor match may be one of the wrong features.
-  sampled.has_opposites: sampled.choice.gap <= pi / 35
+  sampled.has_opposites: sampled.choice.gap <= pi / 35 or (cone_beam.is_used and prep.is_full_turn)
   sampled.least_match: 0.15 if sampled.has_opposites else 0.85 if sampled.choice.gap < pi / 9 else inf
 
   sampled.row_beams: >-
@@ -86,6 +86,7 @@ graph:
   surveyed.tilt: sampled.axis.tilt
   surveyed.confidence: sampled.axis.confidence * (sampled.axis.match > sampled.least_match)
   surveyed.match: sampled.axis.match
+  surveyed.turn: cone_beam.turn
   surveyed.is_air: sampled.is_roomy or sampled.is_tight if air == 'auto' else [air == 'edges', air == 'edges']
   surveyed.level: where(sampled.is_roomy, sampled.air.level, sampled.tight_air.level)
   surveyed.drift: where(min(sampled.is_roomy), sampled.air.drift, sampled.tight_air.drift) * min(surveyed.is_air)
@@ -101,5 +102,6 @@ graph:
   presumed.centre: mean(prep.columns)
   presumed.confidence: 10
   presumed.match: 1
+  presumed.turn: 1
   presumed.is_air: true
   presumed.contrast: 1

@@ -1,0 +1,76 @@
+gradpipe: 1
+description: Blocks for cone-beam scans and laminography on a circular orbit.
+
+blocks:
+  circular_orbit:
+    help: >-
+      The [A, 12] geometry of a turning sample, for project_cone. Its detector passes through the axis, so a pixel is a
+      voxel wide. At angle a the source is at d (sin a, -cos a, 0); if that is far, the views are those of `project`.
+    example: circular_orbit(angles=[0.0, 0.5, 2.0], source=40.0, column=0.3, row=[0.1, 0.0, 0.2], tilt=0.2, height=1.5)
+    args:
+      angles: {help: "[A], in radians"}
+      source: {help: "its distance from the axis, in voxels"}
+      column: {default: 0.0, help: "how far the detector's middle is past the axis; one number, or [A]"}
+      row: {default: 0.0, help: "how far it is above the ray that the orbit is centred on; likewise"}
+      tilt: {default: 0.0, help: "in radians: lifts the rays towards +z, for laminography"}
+      height: {default: 0.0, help: "of the volume's middle, above where that ray meets the axis; likewise"}
+    graph:
+      across: stack([cos(angles), sin(angles), 0 * angles], axis=1)
+      level: stack([-sin(angles), cos(angles), 0 * angles], axis=1)
+      ray: cos(tilt) * level + sin(tilt) * [0, 0, 1]
+      up: cos(tilt) * [0, 0, 1] - sin(tilt) * level
+      middle: reshape(column, [-1, 1]) * across + reshape(row, [-1, 1]) * up
+      lift: reshape(height, [-1, 1]) * [0, 0, 1]
+    result: concatenate([-source * ray - lift, middle - lift, across, up], axis=1)
+
+  short_scan_weights:
+    help: >-
+      Parker's (1982) weights for a fan beam over less than a full turn, as [A, U]. The two views of a ray that is seen
+      twice sum to 1. They are scaled for ramp_filter, and go with view_weights(angles, full_turn=true).
+    example: short_scan_weights(angles=linspace(0, 4, 9), fan=linspace(-0.2, 0.2, 5))
+    args:
+      angles: {help: "[A], in radians", differentiable: false}
+      fan: {help: "[U]: each column's angle from the ray through the axis, in radians", differentiable: false}
+    graph:
+      directions: sort(angles % (2 * pi))
+      gaps: directions - roll(directions, 1) + 2 * pi * (arange(size(angles)) == 0)
+      half_step: (2 * pi - max(gaps)) / maximum(size(angles) - 1, 1) / 2
+      span: 2 * pi - max(gaps) + 2 * half_step
+      turned: ((angles - directions[argmax(gaps)] + half_step) % (2 * pi))[:, None]
+      spare: span - pi
+      rise: minimum(turned / maximum(spare + 2 * fan, 1e-6), 1)
+      fall: minimum((span - turned) / maximum(spare - 2 * fan, 1e-6), 1)
+    result: (sin(pi / 2 * rise) * sin(pi / 2 * fall))^2 * span / pi
+
+  fdk:
+    help: >-
+      A volume from the views of a circular_orbit, by Feldkamp, Davis and Kress (1984). Less than a full turn takes
+      short_scan_weights. Voxels outside the cylinder that fits the slices are 0.
+    example: >-
+      fdk(projections=normal(size=[7, 3, 9]), angles=linspace(0, 4, 7), source=30.0, centre=3.8, size=[2, 9, 9])
+    args:
+      projections: {help: "[A, V, U] attenuation", differentiable: false}
+      angles: {help: "[A], in radians", differentiable: false}
+      source: {help: as for circular_orbit, differentiable: false}
+      centre: {help: "the axis's column; a constant in a half acquisition", differentiable: false}
+      size: {help: "[Z, Y, X] of the volume", differentiable: false}
+      row: {default: 0.0, help: as for circular_orbit, differentiable: false}
+      tilt: {default: 0.0, help: likewise, differentiable: false}
+      height: {default: 0.0, help: likewise, differentiable: false}
+      window: {default: "'none'", help: as for ramp_filter}
+      half_acquisition: {default: false, help: as for filtered_backprojection}
+      offset: {default: 0, help: likewise, differentiable: false}
+    graph:
+      across: arange(shape(projections)[2]) - centre - offset
+      up: arange(shape(projections)[1])[:, None] - (shape(projections)[1] - 1) / 2 + row
+      slant: cos(tilt) / sqrt(1 + (across / source)^2 + (up / source)^2)
+      redundancy: >-
+        where(is_full_turn(angles), 1, short_scan_weights(angles, arctan2(across, source)))
+        * view_weights(angles, full_turn=true)[:, None]
+      weighted: blend_halves(projections * slant * redundancy[:, None], centre, half_acquisition, offset)
+      columns: shape(weighted.views)[2]
+      filtered: ramp_filter(weighted.views, window=window, padding=columns // 4)
+      orbit: circular_orbit(angles, source, (columns - 1) / 2 - sum(weighted.centre), row, tilt, height)
+      down: arange(size[1])[:, None] - (size[1] - 1) / 2
+      inside: down^2 + (arange(size[2]) - (size[2] - 1) / 2)^2 <= (max(size[1:]) / 2)^2
+    result: where(inside, backproject_fdk(filtered, orbit, shape=size), 0)
