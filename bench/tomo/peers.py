@@ -99,3 +99,52 @@ def step(engine: Engine, rows: int, side: int, views: int, sparse: bool = True) 
     )
     timed = fastest(engine, {name: partial(iterate, *pair) for name, pair in projectors.items()}, 6)
     return timed | {"peer_difference": difference}
+
+
+def astra_cone(task: str, side: int, views: int) -> tuple[Linear, Any]:
+    """The task, on views as [rows, views, columns], and its geometry. ASTRA's y runs the other way."""
+    import astra
+    import astra.experimental
+    import numpy as np
+
+    angles = 2 * np.pi * np.arange(views) / views
+    scan = astra.create_proj_geom("cone", 1.5, 1.5, side, side, angles, 1000, 500)
+    projector = astra.create_projector("cuda3d", scan, astra.create_vol_geom(side, side, side))
+    vectors = astra.geom_2vec(scan)["Vectors"]
+    if task == "forward":
+        return lambda x: astra.projector3d.direct_FP(projector, x, out=x.new_empty(side, views, side)), vectors
+    if task == "back":
+        return lambda y: astra.projector3d.direct_BP(projector, y, out=y.new_empty(side, side, side)), vectors
+
+    def fdk(y: Any) -> Any:
+        volume = y.new_zeros(side, side, side)
+        astra.experimental.accumulate_FDK(projector, volume, y.clone())  # it filters in place
+        return volume
+
+    return fdk, vectors
+
+
+def cone(engine: Engine, task: str, side: int, views: int) -> Figures:
+    """On tensors that are on the GPU already. The two are compared on a small, smooth problem."""
+    import torch
+
+    if engine.device == "cpu":
+        raise ImportError("ASTRA projects volumes only on a GPU")
+    along = torch.linspace(-1, 1, 64, device="cuda")
+    blob = torch.exp(-30 * ((along - 0.2) ** 2 + (along[:, None] + 0.1) ** 2 + along[:, None, None] ** 2))
+    project, vectors = astra_cone("forward", 64, 90)
+    seen = project(blob.flip(1).contiguous())
+    ours = {
+        "back": "backproject_cone(p, g, shape=[64, 64, 64])",
+        "fdk": "fdk(p, arange(90) * pi / 45, 1000, 31.5, [64, 64, 64])",
+    }
+    if task == "forward":
+        difference = engine.difference(
+            seen.transpose(0, 1), "project_cone(x, g, rows=64, columns=64)", x=blob, g=vectors
+        )
+    else:
+        volume = astra_cone(task, 64, 90)[0](seen).flip(1)
+        difference = engine.difference(volume, ours[task], p=seen.transpose(0, 1), g=vectors)
+    given = torch.rand(side, side if task == "forward" else views, side, device="cuda")
+    timed = fastest(engine, {"astra-toolbox in PyTorch": partial(astra_cone(task, side, views)[0], given)}, 4)
+    return timed | {"peer_difference": difference}

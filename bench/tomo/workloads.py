@@ -7,6 +7,8 @@ from typing import Any
 from timing import Engine, Figures, Workload, figures, floor, kernels, whole_step
 from tomo import peers
 
+CONE_TASKS = ("forward", "back", "fdk")
+
 
 def tv(engine: Engine, kind: str, sides: tuple[int, ...]) -> Figures:
     result = engine.run("tomo/tv", "--profile", kind=kind, sides=",".join(map(str, sides)))
@@ -48,6 +50,21 @@ def correction(engine: Engine, task: str, views: int = 1500, rows: int = 64) -> 
     return figures(result, seconds) | {"miss": miss} | floor(4 * views * rows * 2048)
 
 
+def cone(engine: Engine, task: str, side: int, views: int, lamino_angle: float) -> Figures:
+    """The floor is two multiply-adds for each voxel and view. FDK must give back the blobs that were projected."""
+    result = engine.run("tomo/cone", "--profile", task=task, side=side, views=views, lamino_angle=lamino_angle)
+    seconds = sum(seconds for seconds, _ in kernels(result, "update", "treated"))
+    if task == "fdk" and not lamino_angle and result["outputs/miss"][()] > 0.02:
+        raise ArithmeticError(f"FDK is {result['outputs/miss'][()]} off")
+    return figures(result, seconds) | floor(flops=4 * side**3 * views)
+
+
+def of_cone(task: str, side: int = 512, views: int = 720, lamino_angle: float = 0, like: str = "") -> Workload:
+    sizes: dict[str, Any] = {"task": task, "side": side, "views": views}
+    peer = None if like else partial(peers.cone, **sizes)
+    return Workload(partial(cone, **sizes, lamino_angle=lamino_angle), peer, largest_difference=0.02, like=like)
+
+
 def of_tv(kind: str, *sides: int, like: str = "") -> Workload:
     return Workload(partial(tv, kind=kind, sides=sides), partial(peers.tv, kind=kind, sides=sides), like=like)
 
@@ -63,6 +80,9 @@ WORKLOADS = {f"tv_{kind}_512": of_tv(kind, 512, 512, 512) for kind in ("iso", "s
     "project_pose_hvp_256": Workload(partial(project_product, by="angles")),
     "tomo_256": of_step(256, 256, 180),
     "tomo_512": of_step(512, 512, 180),
+    **{f"cone_{task}": of_cone(task) for task in CONE_TASKS},
+    **{f"cone_{task}_333": of_cone(task, 333, 401, like=f"cone_{task}") for task in CONE_TASKS},
+    **{f"lamino_{task}": of_cone(task, 256, 360, 30, like=f"cone_{task}") for task in CONE_TASKS},
     "stripes_sorting": Workload(partial(correction, task="sorting")),
     "stripes_all": Workload(partial(correction, task="all")),
     "zingers": Workload(partial(correction, task="zingers")),

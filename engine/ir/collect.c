@@ -57,13 +57,18 @@ static gp_value *add_node(const Batches *batches, gp_value *const *bodies, Joini
     for (int kind = 0; kind < batches_kinds(batches); kind++)
         roots[kind] = bodies[kind]->actual;
     Values used = graph_walk(graph->scratch, roots, batches_kinds(batches), follow_body, NULL);
-    CollectLoop *loop = arena_alloc(graph->scratch, sizeof(CollectLoop) + (size_t)used.count * sizeof(void *));
+    CollectLoop *loop = arena_alloc(graph->scratch, sizeof(CollectLoop) + (size_t)(used.count + 1) * sizeof(void *));
     *loop = (CollectLoop){*batches, {roots[FULL_BATCH], roots[SHORT_BATCH]}};
     loop->batches.items = batches->items->actual;
     int count = 0;
     FOR_EACH (gp_value *value, used)
         if (!is_in_body(value) && !is_number(value))
             loop->captured[count++] = value;
+    bool needs_items = batches->items->depends; /* the result is then no constant either */
+    for (int i = 0; i < count; i++)
+        needs_items &= loop->captured[i] != loop->batches.items;
+    if (needs_items)
+        loop->captured[count++] = loop->batches.items;
     const void *detail = graph_intern(graph, loop, sizeof(CollectLoop) + (size_t)count * sizeof(void *));
     return graph_primitive(graph, (NodeKey){NODE_COLLECT, joining, detail, NULL, loop->captured, count},
                            &(Result){joined_type(batches, bodies, joining)});

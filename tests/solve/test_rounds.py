@@ -28,6 +28,7 @@ def adding(value, **keys):
         (adding("k^2"), 14),
         (adding("10", when="k % 2 == 1"), 20),
         (adding("size(zeros([k]))"), 6),
+        (adding("sum(collect(1.0 * item, arange(5) + k, 2))"), 70),
         (adding("1", steps="2 * k"), 12),
         (adding("sum([ones([2]), ones([3]), 7, 8][k])"), 20),
         (adding("(5 if ['a', 'b', 'a', 'c'][k] == 'a' else 0)"), 10),

@@ -66,6 +66,15 @@ def save_scan(gp, scan, degrees=DEGREES, extra=None):
                 file[path].attrs["units"] = value[1]
 
 
+def empty_scan(gp, views, rows, columns):
+    """Its frames take no room on disk."""
+    with h5py.File(gp.folder / "scan.h5", "w") as file:
+        for name, count, level in ("data", views, 900), ("data_white", 2, 1000), ("data_dark", 2, 10):
+            shape = count, rows, columns
+            file.create_dataset(f"exchange/{name}", shape, "u2", chunks=(1, 16, columns), fillvalue=level)
+        file.create_dataset("exchange/theta", data=np.arange(views) * 360 / views).attrs["units"] = "degrees"
+
+
 def run(gp, recipe, scan, degrees=DEGREES, extra=None, **params):
     save_scan(gp, scan, degrees, extra)
     return gp.run(recipe, *settings(scan="scan.h5", **params))

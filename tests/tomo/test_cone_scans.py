@@ -1,0 +1,145 @@
+"""Cone beams and laminography in the recipes, on exact scans of Gaussian blobs."""
+
+import h5py
+import numpy as np
+import pytest
+
+from harness import relative_error, settings
+from tomo.scans import empty_scan, fbp, run, save_scan, with_noise
+
+TURN = np.arange(0, 360, 4.0)
+# x, y, z, the deviation, and the attenuation at the middle.
+BLOBS = np.array([(1, -2, 0, 4, 0.03), (11, 6, 1, 1.8, 0.08), (-9, -10, -4, 1.8, 0.1), (-12, 7, 4, 2, 0.06)])
+SOURCE, ROWS, COLUMNS = 70, 28, 48
+# A voxel is 0.1 mm, and the magnification 2.5.
+SCANNER = {"source_distance": SOURCE * 1e-4, "detector_distance": SOURCE * 1.5e-4, "pixel_size": 2.5e-4}
+
+
+def scan(degrees=TURN, centre=23.5, columns=COLUMNS, source=SOURCE, lamino=0.0, centre_row=(ROWS - 1) / 2, lean=0.0):
+    turn, tilt = np.radians(degrees)[:, None, None], np.radians(lamino)
+    pixel = (np.arange(columns) - centre + 1j * (np.arange(ROWS)[:, None] - centre_row)) * np.exp(1j * np.radians(lean))
+    ray = np.stack([pixel.real, np.full(pixel.shape, source), pixel.imag])
+    ray /= np.linalg.norm(ray, axis=0)
+    views = 0
+    for x, y, z, deviation, peak in BLOBS:
+        level = y * np.cos(turn) - x * np.sin(turn)
+        across = x * np.cos(turn) + y * np.sin(turn)
+        deep, up = source + level * np.cos(tilt) + z * np.sin(tilt), z * np.cos(tilt) - level * np.sin(tilt)
+        missed = across**2 + deep**2 + up**2 - (across * ray[0] + deep * ray[1] + up * ray[2]) ** 2
+        views = views + peak * np.sqrt(2 * np.pi) * deviation * np.exp(-missed / deviation**2 / 2)
+    return views
+
+
+def truth(side=COLUMNS, centre_row=(ROWS - 1) / 2):
+    x = np.arange(side) - (side - 1) / 2
+    z = np.arange(ROWS)[:, None, None] - centre_row
+    return sum(p * np.exp(-((x - a) ** 2 + (x[:, None] + b) ** 2 + (z - c) ** 2) / d**2 / 2) for a, b, c, d, p in BLOBS)
+
+
+@pytest.mark.gpu
+@pytest.mark.parametrize(
+    ("degrees", "geometry", "bound"),
+    [
+        (TURN, {"centre": 25.2}, 0.08),
+        (TURN[::-1] + 17, {"centre_row": 11.0}, 0.08),
+        (np.concatenate([np.arange(0, 100, 2.0), np.arange(100, 360, 5.0)]), {"centre": 22.4}, 0.08),
+        (np.arange(300, 524, 2.0), {"centre": 24.6}, 0.11),
+        (np.arange(40, -260, -3.0), {"centre": 22.7}, 0.11),
+        (np.arange(0, 360, 2.0), {"centre": 8.3, "columns": 34}, 0.1),
+        (TURN, {"centre": 24.4, "lean": 2.5}, 0.1),
+    ],
+    ids=["off centre", "low source", "uneven", "short", "short and backwards", "half acquisition", "leaning"],
+)
+def test_fdk_finds_the_axis_and_gives_the_blobs(gp, degrees, geometry, bound):
+    row = {key: value for key, value in geometry.items() if key == "centre_row"}
+    out = run(gp, "tomo_fbp", scan(degrees, **geometry), degrees, **SCANNER, **row).outputs
+    assert out["centre"] == pytest.approx(geometry.get("centre", 23.5), abs=0.15)
+    assert relative_error(out["volume"], truth(out["volume"].shape[1], **row)) < bound
+
+
+def test_a_sample_that_turned_the_other_way_is_only_mirrored(gp):
+    done = run(gp, "tomo_fbp", scan(-TURN), TURN, **SCANNER)
+    assert "turned the other way" in done.stderr and relative_error(done.outputs["volume"], truth()) < 0.08
+
+
+@pytest.mark.gpu
+def test_rows_and_slabs_only_choose_slices(gp):
+    whole = fbp(gp, scan(), TURN, centre=23.5, slab=ROWS, **SCANNER)
+    assert relative_error(fbp(gp, scan(), TURN, centre=23.5, slab=1, **SCANNER), whole) < 1e-5
+    assert relative_error(fbp(gp, scan(), TURN, centre=23.5, rows="17:20", **SCANNER), whole[17:20]) < 1e-4
+
+
+def test_binned_voxels_are_the_pixels_at_the_axis(gp):
+    done = run(gp, "tomo_fbp", scan(), TURN, bin=2, rows="5:25", volume_file="volume.h5", **SCANNER)
+    want = 2 * truth()[5:25].reshape(10, 2, 24, 2, 24, 2).mean((1, 3, 5))
+    assert relative_error(done.outputs["volume"], want) < 0.17
+    with h5py.File(done.directory / "volume.h5") as file:
+        assert file["volume"].attrs["spacing"] == pytest.approx(2e6)
+
+
+@pytest.mark.gpu
+@pytest.mark.parametrize("scanner", [{}, SCANNER], ids=["parallel", "cone"])
+def test_laminography_lacks_only_its_missing_cone(gp, scanner):
+    views = scan(centre=24.8, source=SOURCE if scanner else 1e6, lamino=15)
+    out = run(gp, "tomo_fbp", views, TURN, lamino_angle=15, **scanner).outputs
+    assert out["centre"] == pytest.approx(24.8, abs=0.15) and relative_error(out["volume"], truth()) < 0.25
+    assert relative_error(fbp(gp, views, TURN, lamino_angle=-15, **scanner), truth()) > 0.5
+
+
+@pytest.mark.gpu
+@pytest.mark.parametrize(("lamino", "rows"), [(0, slice(0, ROWS)), (0, slice(16, 19)), (15, slice(0, ROWS))])
+def test_tv_beats_fdk_on_few_noisy_views(gp, lamino, rows):
+    params = SCANNER | {"centre": 23.5, "lamino_angle": lamino, "rows": f"{rows.start}:{rows.stop}"}
+    views = with_noise(scan(TURN[::5], lamino=lamino), 0.02)
+    by_tv = run(gp, "tomo_tv", views, TURN[::5], iterations=60, **params).outputs["volume"]
+    by_fdk = fbp(gp, views, TURN[::5], **params)
+    assert relative_error(by_tv, truth()[rows]) < 0.5 * relative_error(by_fdk, truth()[rows])
+
+
+def test_tv_refines_the_centre_and_the_shifts_as_in_a_parallel_beam(gp):
+    degrees = TURN[::5]
+    views = np.concatenate(
+        [scan([angle], 23.5 + (angle == 100), centre_row=13.5 + (angle == 200)) for angle in degrees]
+    )
+    params = SCANNER | {"centre": 23.5, "iterations": 120, "rows": "8:20"}
+    shifts = run(gp, "tomo_tv", views, degrees, refine_shifts="true", **params).outputs["shifts"]
+    assert shifts[5, 1] > 0.4 and shifts[10, 0] > 0.4
+    out = run(gp, "tomo_tv", scan(degrees, 24.2), degrees, refine_centre="true", **params).outputs
+    assert out["centre"] == pytest.approx(24.2, abs=0.2)
+
+
+def test_centres_are_tried_in_the_cone_beam(gp):
+    out = run(gp, "tomo_centre", scan(centre=25), TURN, centres="22:28:1", **SCANNER).outputs
+    assert out["centre"] == 25 and relative_error(out["slices"][3], truth()[ROWS // 2]) < 0.15
+
+
+@pytest.mark.parametrize("recipe", ["tomo_fbp", "tomo_tv"])
+@pytest.mark.parametrize(
+    ("changes", "cause"),
+    [
+        ({"source_distance": 2e-4}, "source would be inside the volume"),
+        ({"pixel_size": 250}, "source would be inside the volume"),
+        ({"pixel_size": None}, "need pixel_size"),
+        ({"source_distance": None}, "needs both source_distance"),
+        ({"source_distance": 0}, "needs both source_distance"),
+        ({"detector_distance": None}, "detector_distance"),
+        ({"rows": "0:20:2"}, "rows must have no step"),
+        ({"centre_row": 1e5}, "centre_row is far off"),
+    ],
+)
+def test_a_geometry_that_makes_no_sense_is_refused_by_name(gp, recipe, changes, cause):
+    save_scan(gp, scan(), TURN)
+    params = {name: value for name, value in (SCANNER | changes).items() if value is not None}
+    gp.refuses(recipe, cause, *settings(scan="scan.h5", **params))
+
+
+def test_back_projection_refuses_half_a_turn_of_laminography(gp):
+    save_scan(gp, scan(TURN[:46], lamino=20), TURN[:46])
+    gp.refuses("tomo_fbp", "needs a full turn", *settings(scan="scan.h5", centre=23.5, lamino_angle=20))
+
+
+@pytest.mark.parametrize(("views", "side"), [(40000, 1200), (500, 2048)], ids=["memory", "voxels"])
+def test_a_cone_beam_too_large_for_tv_is_refused_beforehand(gp, views, side):
+    empty_scan(gp, views, side, side)
+    params = settings(scan="scan.h5", centre=side / 2, source_distance=1, detector_distance=1, pixel_size=1e-4)
+    gp.refuses("tomo_tv", "larger bin or fewer rows", *params)
