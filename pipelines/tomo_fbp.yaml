@@ -6,6 +6,7 @@ include: tomo_scan
 params:
   window: {default: none, choices: [none, shepp_logan, hann], help: on the ramp filter}
   volume_file: {type: string, default: null, help: "also write the volume to this .mrc, .tif or .h5 file"}
+  slab: {type: int, default: null, min: 1, help: "slices at a time; by default 16, or more in a cone beam"}
   compressed: {default: false, help: gzip the volume in HDF5 files}
 
 memory_advice: choose a thinner slab, a larger bin or fewer columns
@@ -17,10 +18,11 @@ graph:
   axis: "[prep.axis]"
   slices: filtered_backprojection(sinogram(item), prep.angles, axis, window, prep.is_half_acquisition, prep.side)
 
-  # In a cone beam a slice needs many rows. A slab is at least half as thick, so that no row is read over three times.
+  # In a cone beam a slice needs many rows. By default a slab is a third as thick, so a row is read at most four times.
   slabbed.chosen: arange(prep.slices)
   slabbed.reach: cone_rows(arange(prep.slices), arange(prep.slices), prep.side / 2)
-  slabbed.thickness: minimum(maximum(slab, max(slabbed.reach[1] - slabbed.reach[0]) // 2), prep.slices)
+  slabbed.thickness: >-
+    minimum(prep_either(slab, maximum(max(slabbed.reach[1] - slabbed.reach[0]) // 3, 16)), prep.slices)
   slabbed.starts: arange(0, prep.slices, slabbed.thickness)
   slabbed.rows: cone_rows(slabbed.starts, minimum(slabbed.starts + slabbed.thickness, prep.slices) - 1, prep.side / 2)
   slabbed.seen: cone_views(slabbed.rows[0, slabbed.chosen[0] // slabbed.thickness], max(slabbed.rows[1] - slabbed.rows[0]) + 1)
@@ -29,7 +31,7 @@ graph:
     'with lamino_angle, back-projection needs a full turn; tomo_tv takes less')
   slabbed.slices: >-
     fdk(slabbed.seen.views, slabbed.angles, cone_beam.source, prep.axis, cone_size(size(slabbed.chosen), prep.side), slabbed.seen.row,
-    cone_beam.tilt, cone_height(prep.starts[0]) + mean(slabbed.chosen), window, prep.is_half_acquisition)
+    cone_beam.tilt, cone_height(prep.starts[0]) + mean(slabbed.chosen), window, prep.is_half_acquisition, batch=prep.slab)
   slabbed.whole: >-
     slabbed.volume if shape(slabbed.volume)[0] == prep.slices else
     require(0.0, false, 'a cone beam needs the stage of tomo_fbp, which this recipe has replaced')

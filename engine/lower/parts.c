@@ -84,10 +84,17 @@ void parts_give_whole(Lowering *lowering, const ExprItem *kept, const Readable *
     lowered->term = term_of(graph_read(lowering->graph, whole));
 }
 
+static bool is_kept(const Stage *stage, const Definition *variable) {
+    FOR_EACH_ADDRESS (const ExprItem *kept, stage->keep)
+        if (text_equal(kept->name, variable->name))
+            return true;
+    return false;
+}
+
 PartStart *part_start_save(Lowering *lowering, Arena *arena, const Stage *stage) {
     PartStart *start = NEW_WITH(arena, PartStart, *lowering->state);
     FOR_EACH (Variable *variable, lowering->state->variables) {
-        if (parts_start_variable(lowering, stage, variable->definition))
+        if (is_kept(stage, variable->definition) && parts_start_variable(lowering, stage, variable->definition))
             variable_release(lowering, variable->definition);
         if (variable->is_released)
             continue;

@@ -42,6 +42,29 @@ blocks:
       fall: minimum((span - turned) / maximum(spare - 2 * fan, 1e-6), 1)
     result: (sin(pi / 2 * rise) * sin(pi / 2 * fall))^2 * span / pi
 
+  fdk_filter:
+    help: The weights and the filter of `fdk`. It gives the record of blend_halves.
+    example: >-
+      fdk_filter(projections=normal(size=[7, 2, 9]), angles=linspace(0, 4, 7), source=30.0, centre=3.8, rows=[4, 5])
+    args:
+      projections: {help: "[A, V, U] attenuation"}
+      angles: {help: "[A], in radians", differentiable: false}
+      source: {help: as for circular_orbit, differentiable: false}
+      centre: {help: "the axis's column; a constant in a half acquisition", differentiable: false}
+      rows: {help: "[V]: how far each is above the ray that the orbit is centred on", differentiable: false}
+      window: {default: "'none'", help: as for ramp_filter}
+      half_acquisition: {default: false, help: as for filtered_backprojection}
+      offset: {default: 0, help: likewise, differentiable: false}
+    graph:
+      across: arange(shape(projections)[2]) - centre - offset
+      slant: 1 / sqrt(1 + (across / source)^2 + (rows[:, None] / source)^2)
+      redundancy: where(is_full_turn(angles), 1, short_scan_weights(angles, arctan2(across, source)))
+      weights: redundancy * view_weights(angles, full_turn=true)[:, None]
+      weighted: blend_halves(projections * slant * weights[:, None], centre, half_acquisition, offset)
+      filtered.views: ramp_filter(weighted.views, window=window, padding=shape(weighted.views)[2] // 4)
+      filtered.centre: weighted.centre
+    result: filtered
+
   fdk:
     help: >-
       A volume from the views of a circular_orbit, by Feldkamp, Davis and Kress (1984). Less than a full turn takes
@@ -52,7 +75,7 @@ blocks:
       projections: {help: "[A, V, U] attenuation", differentiable: false}
       angles: {help: "[A], in radians", differentiable: false}
       source: {help: as for circular_orbit, differentiable: false}
-      centre: {help: "the axis's column; a constant in a half acquisition", differentiable: false}
+      centre: {help: as for fdk_filter, differentiable: false}
       size: {help: "[Z, Y, X] of the volume", differentiable: false}
       row: {default: 0.0, help: as for circular_orbit, differentiable: false}
       tilt: {default: 0.0, help: likewise, differentiable: false}
@@ -60,17 +83,15 @@ blocks:
       window: {default: "'none'", help: as for ramp_filter}
       half_acquisition: {default: false, help: as for filtered_backprojection}
       offset: {default: 0, help: likewise, differentiable: false}
+      batch: {default: null, help: "rows to filter at a time, which saves memory; by default all"}
     graph:
-      across: arange(shape(projections)[2]) - centre - offset
-      up: arange(shape(projections)[1])[:, None] - (shape(projections)[1] - 1) / 2 + row
-      slant: cos(tilt) / sqrt(1 + (across / source)^2 + (up / source)^2)
-      redundancy: >-
-        where(is_full_turn(angles), 1, short_scan_weights(angles, arctan2(across, source)))
-        * view_weights(angles, full_turn=true)[:, None]
-      weighted: blend_halves(projections * slant * redundancy[:, None], centre, half_acquisition, offset)
-      columns: shape(weighted.views)[2]
-      filtered: ramp_filter(weighted.views, window=window, padding=columns // 4)
-      orbit: circular_orbit(angles, source, (columns - 1) / 2 - sum(weighted.centre), row, tilt, height)
+      every: arange(shape(projections)[1])
+      rows: every - (shape(projections)[1] - 1) / 2 + row
+      whole: fdk_filter(projections, angles, source, centre, rows, window, half_acquisition, offset)
+      some: fdk_filter(projections[:, item], angles, source, centre, rows[item], window, half_acquisition, offset)
+      by_rows: collect(transpose(some.views, [1, 0, 2]), every, batch)
+      filtered: whole.views if batch == null else transpose(by_rows, [1, 0, 2])
+      orbit: circular_orbit(angles, source, (shape(filtered)[2] - 1) / 2 - sum(whole.centre), row, tilt, height)
       down: arange(size[1])[:, None] - (size[1] - 1) / 2
       inside: down^2 + (arange(size[2]) - (size[2] - 1) / 2)^2 <= (max(size[1:]) / 2)^2
-    result: where(inside, backproject_fdk(filtered, orbit, shape=size), 0)
+    result: where(inside, cos(tilt) * backproject_fdk(filtered, orbit, shape=size), 0)

@@ -109,7 +109,7 @@ blocks:
 
   is_full_turn:
     help: Whether angles go all the way round, with no gap wider than three even steps, or 10 to 90 degrees.
-    example: 1.0 * is_full_turn(angles=linspace(0, 6, 20))
+    example: is_full_turn(angles=linspace(0, 6, 20))
     args:
       angles: {help: "[A], in radians", differentiable: false}
     graph:
@@ -121,7 +121,7 @@ blocks:
     help: >-
       Fades out the near edge of a half acquisition, and pads it to be as far from the axis as the other. It gives the
       record {views, centre}.
-    example: blend_halves(views=normal(size=[5, 2, 9]), centre=2.2).views
+    example: blend_halves(views=normal(size=[5, 2, 9]), centre=2.2)
     args:
       views: {help: "[A, Z, U] attenuation, over a full turn"}
       centre: {help: "the axis's column, a constant", differentiable: false}

@@ -144,7 +144,7 @@ graph:
   # The slices on each side of a slab that its corrections read.
   prep.tilt_reach: astype(ceil(abs(sin(prep.tilt)) * maximum(prep.axis, prep.width - prep.axis)), 'int64')
   prep.halo: optics.reach + prep.tilt_reach + 1 * zingers + 3 * survey.dead_rows
-  prep.slab: slab
+  prep.slab: prep_either(slab, 16)
   prep.group: minimum(maximum(prep.slab, prep.halo), prep.slices) if prep_adjoin(prep.starts, bin) else 1
   prep.rows: prep_rows(prep.starts, prep.group)
   prep.batch: (minimum(prep.slab, prep.slices) if prep.halo == 0 else prep.group + 2 * prep.halo) * bin

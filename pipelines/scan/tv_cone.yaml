@@ -29,5 +29,5 @@ graph:
 
   tv_cone.first_volume: >-
     fdk(sinogram[fitted], setup.angles[fitted], cone_beam.source, first_axis, tv_cone.size, tv_cone.seen.row, cone_beam.tilt,
-    tv_cone.height, 'hann', setup.halves)
+    tv_cone.height, 'hann', setup.halves, batch=prep.slab)
   tv_cone.wanted: volume[tv_cone.below:tv_cone.below + prep.slices]

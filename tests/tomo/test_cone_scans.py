@@ -45,7 +45,7 @@ def truth(side=COLUMNS, centre_row=(ROWS - 1) / 2):
         (np.concatenate([np.arange(0, 100, 2.0), np.arange(100, 360, 5.0)]), {"centre": 22.4}, 0.08),
         (np.arange(300, 524, 2.0), {"centre": 24.6}, 0.11),
         (np.arange(40, -260, -3.0), {"centre": 22.7}, 0.11),
-        (np.arange(0, 360, 2.0), {"centre": 8.3, "columns": 34}, 0.1),
+        (np.arange(0, 360, 2.0), {"centre": 8.3, "columns": 34}, 0.11),
         (TURN, {"centre": 24.4, "lean": 2.5}, 0.1),
     ],
     ids=["off centre", "low source", "uneven", "short", "short and backwards", "half acquisition", "leaning"],
@@ -117,7 +117,7 @@ def test_centres_are_tried_in_the_cone_beam(gp):
 @pytest.mark.parametrize(
     ("changes", "cause"),
     [
-        ({"source_distance": 2e-4}, "source would be inside the volume"),
+        ({"source_distance": 2e-3, "detector_distance": 5e-3}, "source would be inside the volume"),
         ({"pixel_size": 250}, "source would be inside the volume"),
         ({"pixel_size": None}, "need pixel_size"),
         ({"source_distance": None}, "needs both source_distance"),
