@@ -8,6 +8,7 @@ from collections.abc import Iterable
 from ctypes import byref
 from typing import Any
 
+from gradpipe._forks import call
 from gradpipe._library import (
     CATALOG,
     DESCRIBE_FUNCTIONS,
@@ -38,7 +39,7 @@ def describe(
     )
     job = Job(DESCRIBE_FUNCTIONS, encode(recipe), recipe_text=encode(text), inputs=array_list([]))
     job.assignments, job.plugins = text_list(assignments), text_list(plugins)
-    deliver(library.gp_execute_runs(CATALOG, byref(job), byref(listener), None), messages)
+    deliver(call(library.gp_execute_runs, CATALOG, byref(job), byref(listener), None), messages)
     described = json.loads(b"".join(printed))
     return {each["name"]: each for each in described["functions"]}, described["text"]
 

@@ -115,9 +115,6 @@ for name, result, pointers in [
     getattr(library, name).argtypes = [c_void_p] * pointers
 CATALOG = library.gp_shipped_catalog()
 
-# A child would wait for ever for OpenMP's threads, which fork does not copy. 2 is omp_pause_hard.
-os.register_at_fork(before=lambda: library.omp_pause_resource_all(2))
-
 
 def version() -> str:
     return decode(library.gp_version())

@@ -1,7 +1,6 @@
 """Plans each call once: for its expression, its arrays' types and the values of those that planning reads."""
 
 import itertools
-import threading
 from dataclasses import dataclass, field
 from types import ModuleType
 from typing import Any
@@ -31,12 +30,11 @@ class Setting:
 
 
 class _Recent:
-    """A mapping that forgets what has gone unused for longest. Looking up takes no lock."""
+    """A mapping that forgets what has gone unused for longest. It takes no lock, which a fork could copy held."""
 
     def __init__(self) -> None:
         self._entries: dict[Any, list[Any]] = {}  # the time of last use, and the value
         self._clock = itertools.count()
-        self._lock = threading.Lock()
 
     def get(self, key: Any) -> Any:
         entry = self._entries.get(key)
@@ -46,10 +44,9 @@ class _Recent:
         return entry[1]
 
     def put(self, key: Any, value: Any) -> None:
-        with self._lock:
-            self._entries[key] = [next(self._clock), value]
-            if len(self._entries) > MOST_PLANS:
-                del self._entries[min(self._entries.items(), key=lambda item: item[1][0])[0]]
+        self._entries[key] = [next(self._clock), value]
+        while len(entries := self._entries.copy()) > MOST_PLANS:
+            self._entries.pop(min(entries.items(), key=lambda item: item[1][0])[0], None)
 
 
 # By a call: its program, or the places of the arrays that planning read. Then the program is under a longer key.

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable
 from ctypes import byref, c_bool, c_void_p
 from typing import Any, NamedTuple
 
+from gradpipe._forks import call
 from gradpipe._library import CATALOG, DTYPES, Signature, decode, library
 from gradpipe._messages import LISTENER, RecipeError, RunError, check, warn
 
@@ -50,7 +51,7 @@ kept_for_good: set["Program"] = set()
 
 def _finish_with_warning(address: int) -> None:
     try:
-        check(library.gp_program_finish(address, LISTENER))
+        check(call(library.gp_program_finish, address, LISTENER))
     except (RecipeError, RunError) as error:
         warn(str(error))
 
@@ -62,13 +63,13 @@ def _destroy_abandoned() -> None:
         except IndexError:
             return
         _finish_with_warning(address)
-        library.gp_program_destroy(address)
+        call(library.gp_program_destroy, address)
 
 
 def synchronize() -> None:
     """Waits for the GPUs, and raises the RecipeError of any call whose data they have found wrong."""
     for family in list(_on_gpu):
-        check(library.gp_program_finish(family.address, LISTENER))
+        check(call(library.gp_program_finish, family.address, LISTENER))
 
 
 @atexit.register
@@ -96,7 +97,7 @@ class Program:
     def create(signature: Signature) -> "Program":
         _destroy_abandoned()
         address = c_void_p()
-        status = library.gp_program_create(CATALOG, byref(signature), LISTENER, byref(address))
+        status = call(library.gp_program_create, CATALOG, byref(signature), LISTENER, byref(address))
         device = decode(signature.device)
         family = _Family(address.value, device != "cpu") if address.value else None  # before a warning can raise
         check(status)
@@ -105,13 +106,14 @@ class Program:
 
     def run(self, inputs: Iterable[int], outputs: Iterable[int], workspace: int, stream: int) -> None:
         addresses = self._input_addresses(*inputs), self._output_addresses(*outputs)
-        check(library.gp_program_run(self._address, *addresses, workspace, stream, LISTENER))
+        check(call(library.gp_program_run, self._address, *addresses, workspace, stream, LISTENER))
 
     def _derive(self, derive: Callable[..., int], *flags: Flags) -> "Program":
         key = derive.__name__, *flags
         if key not in self._derived:
             address = c_void_p()
-            check(derive(self._address, *((c_bool * len(each))(*each) for each in flags), LISTENER, byref(address)))
+            arrays = [(c_bool * len(each))(*each) for each in flags]
+            check(call(derive, self._address, *arrays, LISTENER, byref(address)))
             assert address.value
             self._derived[key] = Program(address.value, self._family, self.device)
         return self._derived[key]

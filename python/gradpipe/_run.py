@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from gradpipe import _library, _numpy, _recipe
+from gradpipe import _forks, _library, _numpy, _recipe
 from gradpipe._console import Console, progress_line
 from gradpipe._library import decode, encode, text_list
 from gradpipe._messages import Messages, deliver, tidy, warn
@@ -174,4 +174,5 @@ def run(
         job.inputs = _library.array_list(
             [_library.describe_array(name, x.dtype.name, x.shape, _numpy.address(x)) for name, x in arrays.items()]
         )
-    return _Job(job, arrays, quiet).see_through()
+    with _forks.job():
+        return _Job(job, arrays, quiet).see_through()
