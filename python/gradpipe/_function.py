@@ -72,6 +72,7 @@ class Function:
         self._torch: ModuleType | None = None  # once it has been called on tensors
         self._key = uuid.uuid4().hex
         by_key[self._key] = self
+        weakref.finalize(self, known.forget, self._key).atexit = False
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
         torch = sys.modules.get("torch")
@@ -99,7 +100,8 @@ class Function:
         if hasattr(kind, "outline"):
             self._torch = kind
         prepared, device = kind.prepare(arrays)
-        return kind, program_for(self._setting, expression, list(arrays), prepared, device, kind), prepared
+        program = program_for(self._key, self._setting, expression, list(arrays), prepared, device, kind)
+        return kind, program, prepared
 
     def _named(self, program: Program, results: Sequence[Any]) -> Any:
         if len(results) == 1 and not program.outputs[0].name:

@@ -48,8 +48,15 @@ class _Recent:
         while len(entries := self._entries.copy()) > MOST_PLANS:
             self._entries.pop(min(entries.items(), key=lambda item: item[1][0])[0], None)
 
+    def forget(self, owner: str) -> None:
+        """The keys that begin with it."""
+        for key in self._entries.copy():
+            if key[0] == owner:
+                self._entries.pop(key, None)
 
-# By a call: its program, or the places of the arrays that planning read. Then the program is under a longer key.
+
+# By a function's key and a call: its program, or the places of the arrays that planning read.
+# Then the program is under a longer key.
 known = _Recent()
 
 
@@ -88,18 +95,18 @@ def _create(
 
 
 def program_for(
-    setting: Setting, expression: str, names: list[str], arrays: list[Any], device: str, kind: ModuleType
+    owner: str, setting: Setting, expression: str, names: list[str], arrays: list[Any], device: str, kind: ModuleType
 ) -> Program:
     """`kind` is the module for the arrays, which it has prepared."""
-    key = setting, kind, expression, device, tuple(names), kind.types(arrays)
+    key = owner, kind, expression, device, tuple(names), kind.types(arrays)
     found = known.get(key)
     if isinstance(found, tuple):
-        found = known.get((key, found, *(kind.fingerprint(arrays[place]) for place in found)))
+        found = known.get((*key, found, *(kind.fingerprint(arrays[place]) for place in found)))
     if isinstance(found, Program):
         return found
     program = _create(setting, expression, names, arrays, device, kind)
     read = tuple(place for place, operand in enumerate(program.inputs) if operand.constant)
     known.put(key, read or program)
     if read:
-        known.put((key, read, *(kind.fingerprint(arrays[place]) for place in read)), program)
+        known.put((*key, read, *(kind.fingerprint(arrays[place]) for place in read)), program)
     return program

@@ -92,6 +92,7 @@ class Program:
         self._input_addresses = c_void_p * len(self.inputs)
         self._output_addresses = c_void_p * len(self.outputs)
         self._derived: dict[tuple[Any, ...], Program] = {}
+        self._without_vjp: set[Flags] = set()
 
     @staticmethod
     def create(signature: Signature) -> "Program":
@@ -120,11 +121,10 @@ class Program:
 
     def saving(self, wrt: Flags) -> "Program":
         """Where there is no vjp to save for, this program itself: that is a mistake only once it is asked for."""
-        key = "without vjp", wrt
         try:
-            return self if key in self._derived else self._derive(library.gp_program_saving, wrt)
+            return self if wrt in self._without_vjp else self._derive(library.gp_program_saving, wrt)
         except RecipeError:
-            self._derived[key] = self
+            self._without_vjp.add(wrt)
             return self
 
     def vjp(self, wrt: Flags, seeded: Flags) -> "Program":
