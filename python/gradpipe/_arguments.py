@@ -48,7 +48,7 @@ def spell(name: str, value: Any, arrays: Arrays) -> str:
     """`name` is the argument's. Its arrays are added to `arrays`."""
     if spelling := _SCALARS.get(type(value)):
         return spelling(value)
-    if hasattr(value, "ndim") and not isinstance(value, _NOT_ARRAYS):
+    if (hasattr(value, "ndim") or hasattr(value, "__array__")) and not isinstance(value, _NOT_ARRAYS):
         return _array(name, value, arrays)
     if isinstance(value, np.generic) and value.dtype.char not in "gGV":
         return spell(name, value.item(), arrays)
