@@ -1,6 +1,7 @@
 """Spells a call's arguments as an expression of the recipe's language, in which each array is a name."""
 
 import json
+import sys
 from collections.abc import Callable, Mapping
 from typing import Any
 
@@ -13,6 +14,18 @@ Arrays = dict[str, Any]  # by those names
 _KEYWORDS = frozenset("and or not if else null None".split())
 _NOT_ARRAYS = type, np.dtype, np.generic
 _LONGEST_LIST = 64  # of numbers. A longer one is passed as an array, so that other values need no other plan
+
+
+def require_no_derivative(what: str, value: Any) -> None:
+    """Of a value that is about to become a constant."""
+    torch = sys.modules.get("torch")
+    if not torch or not isinstance(value, torch.Tensor):
+        return
+    if value.requires_grad or torch.autograd.forward_ad.unpack_dual(value).tangent is not None:
+        raise RecipeError(
+            f"{what} is fixed at its present value, so its derivative would be lost; "
+            "pass the tensor as an argument of each call, or detach() it"
+        )
 
 
 def _text(name: str, value: str) -> str:

@@ -15,7 +15,7 @@ from types import ModuleType
 from typing import Any
 
 from gradpipe import _description, _numpy, _recipe
-from gradpipe._arguments import Arrays, spell_call
+from gradpipe._arguments import Arrays, require_no_derivative, spell_call
 from gradpipe._messages import RecipeError
 from gradpipe._plans import Setting, known, program_for
 from gradpipe._program import Program
@@ -109,12 +109,14 @@ class Function:
         return _record(f"{self.__name__}_result", tuple(output.name for output in program.outputs), results)
 
     def bind(self, /, **constants: Any) -> "Function":
-        """The function with these arguments fixed at their present values, which then have no gradients.
+        """The function with these arguments fixed at their present values. A tensor with a derivative is refused.
 
         What depends only on them is computed once for each signature. The others keep their places and names.
         """
         arrays: Arrays = {}
         words = spell_call((), (), constants, arrays)
+        for name, array in arrays.items():
+            require_no_derivative(f"the bound '{name}'", array)
         bound = {name: _numpy.from_any(name, array).copy() for name, array in arrays.items()}
         setting = dataclasses.replace(self._setting, bound=self._setting.bound | bound)
         return Function(self._description, setting, (*self._fixed, *words))

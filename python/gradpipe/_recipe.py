@@ -5,6 +5,7 @@ import os
 from collections.abc import Mapping
 from typing import Any
 
+from gradpipe._arguments import require_no_derivative
 from gradpipe._messages import RecipeError
 
 Recipe = str | os.PathLike[str] | Mapping[str, Any]  # a shipped one's name, a path, or the recipe itself
@@ -21,6 +22,7 @@ def _scalar_text(value: Any) -> str:
 
 
 def _plain(value: Any) -> Any:
+    require_no_derivative("a tensor in a recipe", value)
     return value.tolist() if hasattr(value, "tolist") else list(value) if isinstance(value, tuple | range) else value
 
 
@@ -48,8 +50,8 @@ def subject_and_text(recipe: Recipe) -> tuple[str, str | None]:
 def assignments(params: Mapping[str, Any] | None) -> list[str]:
     texts = []
     for name, given in (params or {}).items():
-        value = _plain(given)
         try:
+            value = _plain(given)
             texts.append(f"{name}={_yaml(value) if isinstance(value, list) else _scalar_text(value)}")
         except RecipeError as error:
             raise RecipeError(f"param '{name}': {error}") from None
