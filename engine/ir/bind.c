@@ -95,7 +95,9 @@ static void add_input(Binder *b, const gp_parameter *port, const Term *term) {
     if (port->accepts == GP_FLOATS && gp_is_complex(dtype))
         gp_fail(b->graph, "'%s' must be real, not %s", port->name, DTYPE_NAMES[dtype]);
     if (port->accepts == GP_INDICES && gp_is_inexact(dtype))
-        gp_fail(b->graph, "'%s' must hold integers, not %s; use astype(..., 'int64')", port->name, DTYPE_NAMES[dtype]);
+        gp_fail(b->graph, "'%s' must hold integers, not %s; use astype(..., 'int64') only if they are whole numbers%s",
+                port->name, DTYPE_NAMES[dtype],
+                port->help && port->help[0] ? gp_printf(b->graph, " (%s: %s)", port->name, port->help) : "");
     /* As a literal, so that a node built from one content is never found for another. */
     if (port->constant && !literal_data(value))
         value = graph_literal(b->graph, &value->type, gp_known(value), value->weak);

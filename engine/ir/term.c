@@ -34,6 +34,15 @@ static gp_value *list_of_numbers(Graph *graph, const Term *list) {
     return graph_literal(graph, &type, numbers, true);
 }
 
+/* Ahead of `stack`, which would blame its own port. */
+static void check_items(Graph *graph, const Term *list, const char *what) {
+    for (int i = 0; i < list->count; i++)
+        if (list->items[i].kind == TERM_LIST)
+            check_items(graph, &list->items[i], what);
+        else if (!list->items[i].tensor)
+            term_tensor(graph, &list->items[i], gp_printf(graph, "each item of %s", what));
+}
+
 gp_value *term_tensor(Graph *graph, const Term *term, const char *what) {
     if (term->tensor)
         return term->tensor;
@@ -41,6 +50,7 @@ gp_value *term_tensor(Graph *graph, const Term *term, const char *what) {
         gp_fail(graph, "%s must be a number or a tensor, not the text '%s'", what, term->text);
     if (term->kind != TERM_LIST)
         gp_fail(graph, "%s must be a number or a tensor, not %s", what, term_description(term));
+    check_items(graph, term, what);
     gp_value *numbers = list_of_numbers(graph, term);
     return numbers ? numbers : call_op(graph, gp_find_op(graph, "stack"), &(Argument){.term = *term}, 1, NULL)->outputs;
 }
