@@ -5,6 +5,7 @@
 #include "commands/sweep.h"
 #include "core/path.h"
 #include "lower/name_check.h"
+#include "lower/unused.h"
 #include "recipe/scalar.h"
 
 bool driver_writes_results(const Driver *d) {
@@ -65,6 +66,15 @@ static void choose_points(Driver *d) {
         sweep_has_room(d->model, d->directory);
 }
 
+/* gp_execute's callers are free to give more than a recipe uses. */
+static bool is_all_used(const Driver *d) {
+    const bool strict = d->command->receiver.finished;
+    unused_refuse_arrays(d->model, strict);
+    if (strict)
+        unused_refuse_params(d->model, d->job, d->points.items);
+    return d->diagnostics->errors == 0;
+}
+
 void driver_run(Command *command, DeviceChoice choice) {
     const gp_job *job = command->job;
     Context *context = command->context;
@@ -78,6 +88,8 @@ void driver_run(Command *command, DeviceChoice choice) {
     if (job->command == GP_LIST_POINTS)
         text_add(&d.printed, "%s\n", d.directory);
     names_check(d.model);
+    if (d.diagnostics->errors == 0 && !is_all_used(&d))
+        return;
     dry_passes(&d, choice.backend);
     if (d.diagnostics->errors > 0)
         return;

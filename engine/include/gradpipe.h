@@ -110,7 +110,8 @@ typedef struct {
     const gp_array *history; /* named "stage/series", as in result.h5. The last has no name */
 } gp_finished_run;
 
-/* gp_execute, which also shows each run to `finished`, with the listener's context. */
+/* gp_execute, which also shows each run to `finished`, with the listener's context. Given that, it refuses
+ * an array that the recipe never uses, and a param that only names a file which is neither read nor written. */
 gp_status gp_execute_runs(const gp_catalog *catalog, const gp_job *job, const gp_listener *listener,
                           void (*finished)(void *context, const gp_finished_run *run));
 

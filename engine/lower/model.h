@@ -6,6 +6,11 @@
 #include "recipe/recipe.h"
 
 typedef struct {
+    const Namespace *names; /* the recipe's, or a block's */
+    const Expr *expr;
+} ScopedExpr;
+
+typedef struct {
     Arena *arena;
     Diagnostics *diagnostics;
     Sources *sources;
@@ -25,6 +30,8 @@ typedef struct {
     Table bare_words;       /* that settings were given as text, and that might have been meant as names */
     Table differentiating;  /* by block: what uses_derivative has found */
     Table used_environment; /* the definitions of the params that took their values from environment variables */
+
+    VECTOR(ScopedExpr) expressions; /* all of the recipe's, and all their parts */
 } Model;
 
 #endif

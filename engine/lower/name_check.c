@@ -44,9 +44,24 @@ static void check_argument(void *context) {
         (text_equal(check->expr->text, "collect") && text_equal(item->name, "reduce") && item->value->written);
 }
 
+/* For one that may be a text, and so is not checked. */
+static void list_expr(Model *model, const Scope *scope, const Expr *expr) {
+    if (!expr)
+        return;
+    PUSH(model->arena, model->expressions, (ScopedExpr){scope->names, expr});
+    FOR_EACH_ADDRESS (const ExprItem *item, expr->items)
+        list_expr(model, scope, item->value);
+}
+
+static void list_bindings(Model *model, const Scope *scope, const Bindings *bindings) {
+    FOR_EACH_ADDRESS (const ExprItem *item, *bindings)
+        list_expr(model, scope, item->value);
+}
+
 static void check_expr(Model *model, const Scope *scope, const Expr *expr) {
     if (!expr)
         return;
+    PUSH(model->arena, model->expressions, (ScopedExpr){scope->names, expr});
     NameCheck check = {model, scope, expr};
     bool named = expr->kind == EXPR_INVALID || expr->kind == EXPR_NAME || expr->kind == EXPR_CALL;
     bool sound = !named || graph_try(model->graph, check_own, &check) == BUILT;
@@ -58,9 +73,8 @@ static void check_expr(Model *model, const Scope *scope, const Expr *expr) {
         const Expr *value = check.item->value;
         bool by_name = expr->kind == EXPR_CALL && check.item->name && !text_equal(check.item->name, "**");
         bool checked = !by_name || (sound && graph_try(model->graph, check_argument, &check) == BUILT);
-        const Expr callee = {EXPR_CALL, value->where, value->text};
         if (takes_block && value->kind == EXPR_NAME && (by_name ? text_equal(check.item->name, "block") : i == 0))
-            value = &callee;
+            value = NEW_WITH(model->arena, Expr, EXPR_CALL, value->where, value->text);
         /* Where the key is wrong, its value may be a bare word. */
         if (check.bare && value->kind == EXPR_NAME)
             table_set_text(&model->bare_words, value->text, model);
@@ -102,6 +116,7 @@ static bool is_port_of_a_writer(const Model *model, const char *key) {
 /* Which format a file has is known only once it is opened or named, so here any reader's or writer's keys pass. */
 static void check_format_keys(Model *model, const Scope *scope, const Bindings *bindings, bool reading) {
     VECTOR(const char *) keys = {0};
+    list_bindings(model, scope, bindings);
     for (const Key *key = reading ? INPUT_KEYS : OUTPUT_KEYS; bindings->count > 0 && key->name; key++)
         PUSH(model->arena, keys, key->name);
     for (const gp_format *const *format = model->graph->catalog->formats; bindings->count > 0 && *format; format++)
@@ -148,12 +163,13 @@ static void check_stages(Model *model, const Scope *scope, const Stages *stages)
             check_expr(model, scope, parts[k]);
         check_bindings(model, scope, &stage->assignments);
         check_bindings(model, scope, &stage->logs);
-        for (int k = 0; k < stage->assignments.count; k++)
-            check_expr(model, scope,
-                       &(Expr){EXPR_NAME, stage->assignments.items[k].name_at, stage->assignments.items[k].name});
+        list_bindings(model, scope, &stage->options);
+        FOR_EACH_ADDRESS (const ExprItem *item, stage->assignments)
+            check_expr(model, scope, NEW_WITH(model->arena, Expr, EXPR_NAME, item->name_at, item->name));
         FOR_EACH_ADDRESS (const Trained *listing, stage->variables) {
             check_expr(model, scope, listing->name);
             check_expr(model, scope, listing->when);
+            list_bindings(model, scope, &listing->options);
         }
         check_stages(model, scope, &stage->stages);
     }

@@ -9,11 +9,11 @@ blocks:
 
 graph:
   prep.range: >-
-    require(angle_range, size(angle_range) == 2 and angles_file == null,
+    require(angle_range, size(angle_range) == 2 and angles_input == null,
     'angle_range is [first, last] in degrees, and does not go with angles_file')
   prep.any_angles: >-
     linspace(prep.range[0], prep.range[-1], prep.views) * pi / 180 if angle_range != null
-    else angles_input.angles if angles_file != null
+    else angles_input.angles if angles_input != null
     else field(tomo, 'angles') if field(tomo, 'angles') != null
     else ends.angles
   prep.angle_count: >-
