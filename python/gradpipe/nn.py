@@ -64,6 +64,8 @@ class _OnGrids(torch.nn.Module):
         widths = [("the input's width", self.nlon_in), ("the output's width", self.nlon_out)]
         wide, narrow = reversed(widths) if centred_on_input else widths
         _require_multiple(*wide, *narrow)
+        for grid, rows in (grid_in, self.nlat_in), (grid_out, self.nlat_out):
+            _colatitudes(_word(grid), rows)  # which refuses an unknown grid now, not at the first call
         centres = (grid_in, self.nlat_in) if centred_on_input else (grid_out, self.nlat_out)
         self.theta_cutoff = _cutoff(theta_cutoff, *centres)
         self._settings: dict[str, Any] = {
@@ -116,6 +118,8 @@ class DiscreteContinuousConvS2(_OnGrids):
 
     def forward(self, x: Tensor) -> Tensor:
         _require_grid("x", x, self.nlat_in, self.nlon_in)
+        if x.shape[1] != self.groups * self.groupsize:
+            raise RecipeError(f"'x' has {x.shape[1]} channels, but in_channels is {self.groups * self.groupsize}")
         layer = ops.disco_conv_transpose if self._transposed else ops.disco_conv
         y: Tensor = layer(x, self.weight, self.bias, **self._settings)
         return y

@@ -109,3 +109,10 @@ def test_a_network_is_copied_saved_and_compiled(gradpipe, torch):
     compiled = torch.compile(network, fullgraph=True, backend="aot_eager")
     for other in copy.deepcopy(network), torch.load(file, weights_only=False), compiled:
         assert relative_error(with_gradients(torch, other, inputs), with_gradients(torch, network, inputs)) < 1e-6
+
+
+def test_a_layer_names_its_own_arguments(gradpipe, torch):
+    with pytest.raises(gradpipe.RecipeError, match="'gauss'"):
+        gradpipe.nn.DiscreteContinuousConvS2(4, 6, (9, 16), (9, 16), 3, grid_in="gauss")
+    with pytest.raises(gradpipe.RecipeError, match="3 channels, but in_channels is 4"):
+        gradpipe.nn.DiscreteContinuousConvS2(4, 6, (9, 16), (9, 16), 3)(torch.ones(1, 3, 9, 16))
