@@ -80,7 +80,8 @@ def _is_watched(inputs: Sequence[Tensor]) -> bool:
     for x in inputs:
         if type(x) not in PLAIN or x.is_conj() or x.is_neg() or x._is_zerotensor() or is_functorch_wrapped_tensor(x):
             return True
-    return bool(torch._C._len_torch_dispatch_stack() or torch._C._is_tracing() or torch.autograd._profiler_enabled())
+    is_profiled = torch._C._autograd._profiler_enabled()
+    return bool(torch._C._len_torch_dispatch_stack() or torch._C._is_tracing() or is_profiled)
 
 
 def _dispatch(program: Program, inputs: Sequence[Tensor]) -> list[Tensor]:
@@ -166,7 +167,8 @@ def apply(program: Program, inputs: Sequence[Tensor]) -> Sequence[Tensor]:
         program = program.saving(wrt)
     elif not is_transformed and forward_ad._current_level < 0:
         return _dispatch(program, inputs)
-    outputs: Sequence[Tensor] = (_Transformed if is_transformed else _Run).apply(program, *inputs)
+    function: Any = _Transformed if is_transformed else _Run
+    outputs: Sequence[Tensor] = function.apply(program, *inputs)
     return outputs[:count]
 
 
