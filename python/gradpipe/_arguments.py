@@ -69,23 +69,24 @@ def spell(name: str, value: Any, arrays: Arrays) -> str:
         return repr(int(value) if isinstance(value, int) else float(value))
     if isinstance(value, complex):
         return f"complex({value.real!r}, {value.imag!r})"
-    if isinstance(value, str):
-        return _text(name, value)
     if isinstance(value, Mapping) or hasattr(value, "_asdict"):
         return _record(name, value if isinstance(value, Mapping) else value._asdict(), arrays)
     if isinstance(value, list | tuple | range):
         return _list(name, value, arrays)
-    return _text(name, _dtype_name(name, value))
+    return _text(name, dtype_name(name, value, "an array, a number, a text or a list of them"))
 
 
-def _dtype_name(name: str, value: Any) -> str:
+def dtype_name(name: str, value: Any, wanted: str = "a dtype") -> str:
+    """A text stays as it is."""
+    if isinstance(value, str):
+        return value
     if isinstance(value, np.dtype) or (
         isinstance(value, type) and issubclass(value, np.generic | int | float | complex)
     ):
         return np.dtype(value).name
     if type(value).__name__ == "dtype":
         return str(value).removeprefix("torch.")
-    raise RecipeError(f"'{name}' must be an array, a number, a text or a list of them, not a {type(value).__name__}")
+    raise RecipeError(f"'{name}' must be {wanted}, not a {type(value).__name__}")
 
 
 def spell_call(names: tuple[str, ...], args: Any, kwargs: Mapping[str, Any], arrays: Arrays) -> list[str]:

@@ -14,8 +14,10 @@ from collections.abc import Iterable, Mapping, Sequence
 from types import ModuleType
 from typing import Any
 
+from numpy.typing import DTypeLike
+
 from gradpipe import _description, _numpy, _recipe
-from gradpipe._arguments import Arrays, require_no_derivative, spell_call
+from gradpipe._arguments import Arrays, dtype_name, require_no_derivative, spell_call
 from gradpipe._messages import RecipeError
 from gradpipe._plans import Setting, known, program_for
 from gradpipe._program import Program
@@ -133,7 +135,7 @@ def function(
     block: str,
     params: Mapping[str, Any] | None = None,
     *,
-    precision: str = "float32",
+    precision: DTypeLike = "float32",
     seed: int | None = None,
     unordered: bool = False,
     plugins: Iterable[str | os.PathLike[str]] = (),
@@ -150,4 +152,5 @@ def function(
     if block not in blocks:
         raise RecipeError(f"{subject} has no block {block!r}; it has {', '.join(blocks) or 'none'}")
     subject = subject if text is None else os.path.abspath(subject)  # it is read again for each new signature
-    return Function(blocks[block], Setting(subject, text, assignments, paths, precision, seed, unordered))
+    setting = Setting(subject, text, assignments, paths, dtype_name("precision", precision), seed, unordered)
+    return Function(blocks[block], setting)

@@ -1,6 +1,7 @@
 """Turns the library's statuses and messages into exceptions, warnings and log records."""
 
 import logging
+import re
 import sys
 import threading
 import warnings
@@ -54,8 +55,26 @@ _listener = Listener(message=OnMessage(lambda _, severity, text: _heard.messages
 LISTENER = addressof(_listener)
 
 
+_IN_PYTHON = [
+    (re.compile(pattern), replacement)
+    for pattern, replacement in [
+        (r"^--set:\d+:\d+", "params"),
+        (r"--set (\S+)=\.\.\.", r"params={'\1': ...}"),
+        (r"(?<=another directory) with -o\b", ""),
+        (r"(?<!\S)--(force|resume)(?![\w/-])", r"\1=True"),
+        (r"(?<!\S)--checkpoint-every(?= must)", "checkpoint_every"),
+        (r"(?<!\S)--(device|precision|seed|threads)(?= must)", r"\1"),
+        (r"(?m)^(.{600}).{100,}(.{200})", r"\1 ... \2"),  # a line that quotes a long value
+    ]
+]
+
+
 def tidy(message: bytes) -> str:
-    return decode(message).removeprefix("gradpipe: ").rstrip("\n")
+    """With Python's arguments in place of the command's options."""
+    text = decode(message).removeprefix("gradpipe: ").rstrip("\n")
+    for pattern, replacement in _IN_PYTHON:
+        text = pattern.sub(replacement, text)
+    return text
 
 
 def check(status: int) -> None:

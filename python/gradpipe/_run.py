@@ -11,12 +11,13 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import DTypeLike, NDArray
 
 from gradpipe import _forks, _library, _numpy, _recipe
+from gradpipe._arguments import dtype_name
 from gradpipe._console import Console, progress_line
 from gradpipe._library import decode, encode, text_list
-from gradpipe._messages import Messages, deliver, tidy, warn
+from gradpipe._messages import Messages, RecipeError, deliver, tidy, warn
 from gradpipe._result import Result, StoredOutputs, datasets_in
 
 
@@ -140,7 +141,7 @@ def run(
     inputs: Mapping[str, Any] | None = None,
     *,
     device: str = "auto",
-    precision: str = "float32",
+    precision: DTypeLike = "float32",
     seed: int | None = None,
     directory: str | os.PathLike[str] | None = None,
     force: bool = False,
@@ -167,12 +168,15 @@ def run(
     arrays = _input_arrays(inputs or {})
     job = _library.Job(_library.RUN, encode(subject), encode(directory), text_list(_recipe.assignments(params)))
     job.recipe_text, job.plugins, job.in_memory = encode(text), text_list(plugins), directory is None
-    job.device, job.precision, job.seed = encode(device), encode(precision), encode(seed)
+    job.device, job.precision, job.seed = encode(device), encode(dtype_name("precision", precision)), encode(seed)
     job.threads, job.checkpoint_every = encode(threads), encode(checkpoint_every)
     job.force, job.resume, job.unordered = force, resume, unordered
     if arrays:
         job.inputs = _library.array_list(
             [_library.describe_array(name, x.dtype.name, x.shape, _numpy.address(x)) for name, x in arrays.items()]
         )
-    with _forks.job():
-        return _Job(job, arrays, quiet).see_through()
+    try:
+        with _forks.job():
+            return _Job(job, arrays, quiet).see_through()
+    except RecipeError as error:
+        raise _recipe.explain_arrays(error, params) from None
