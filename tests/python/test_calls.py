@@ -3,6 +3,7 @@
 import copy
 import inspect
 import pickle
+import weakref
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -90,6 +91,31 @@ def test_values_that_planning_reads_are_never_stale(gradpipe):
     bound = choose.bind(keep=keep, twice=False)
     keep[:] = False
     assert bound(x + 1).tolist() == [1, 2, 3]
+
+
+def test_plans_die_with_their_function(gradpipe):
+    bound = gradpipe.ops.compress.bind(x=np.arange(2.0))
+    bound(np.array([True, False]))
+    program = weakref.ref(bound._plan((np.array([True, False]),), {})[1])
+    constant = weakref.ref(bound._setting.bound["x"])
+    assert program() is not None
+    del bound
+    assert program() is None and constant() is None
+
+
+def test_any_object_with_an_array_is_one(gradpipe):
+    class Column:
+        def __array__(self, dtype=None, copy=None):
+            return ANGLES
+
+    assert np.array_equal(gradpipe.ops.add.bind(b=Column())(Column()), 2 * ANGLES)
+
+
+def test_a_wrong_table_is_blamed_by_its_own_name(gradpipe):
+    with pytest.raises(gradpipe.RecipeError, match="each item of 'element' must be a number"):
+        gradpipe.ops.form_factors(["C", "N"])
+    with pytest.raises(gradpipe.RecipeError, match="only if they are whole.*24 t"):
+        gradpipe.ops.structure_factors(X, hkl=[[1, 0, 0]], symops=np.eye(3, 4)[None], cell=[9, 9, 9, 90, 90, 90])
 
 
 def test_a_draw_needs_a_key(gradpipe):

@@ -112,6 +112,59 @@ with multiprocessing.get_context("fork").Pool(1) as pool:
     )
 
 
+@pytest.mark.parametrize("imports", ["gradpipe, torch", "torch, gradpipe"])
+def test_loaders_fork_while_a_thread_plans_and_calls(torch, in_new_process, imports):
+    """The order of import chooses the OpenMP runtime, where PyTorch brings its own."""
+    in_new_process(
+        f"import {imports}"
+        + """
+import itertools, threading, numpy as np
+ops, x, angles = gradpipe.ops, np.ones((8, 32, 32)), np.linspace(0, 3, 20)
+want, stop = ops.project(x, angles), threading.Event()
+
+def work():
+    for length in itertools.takewhile(lambda _: not stop.is_set(), itertools.count(2)):
+        ops.project(x, angles), ops.fft(np.ones(length), axes=[0]), ops.matmul(x, x)
+
+def load(batch):
+    volume = torch.from_numpy(x).requires_grad_()
+    ops.fft(np.ones(7 + batch[0]), axes=[0]), ops.matmul(x, x), ops.project(volume, angles).sum().backward()
+    return ops.project(x, angles)
+
+thread = threading.Thread(target=work)
+thread.start()
+try:
+    for _ in range(8):
+        for got in torch.utils.data.DataLoader(range(2), num_workers=2, collate_fn=load, timeout=60):
+            assert np.array_equal(got, want) and torch.ones(10**5).sum() == 10**5
+finally:
+    stop.set()
+"""
+    )
+
+
+def test_a_child_that_is_forked_during_a_run_is_refused(in_new_process):
+    in_new_process(
+        """
+import os, warnings, gradpipe, pytest
+
+def fork(*_):
+    if not os.fork():
+        with pytest.raises(gradpipe.RunError, match="spawn"):
+            gradpipe.run(recipe)
+        os._exit(7)
+    statuses.append(os.waitstatus_to_exitcode(os.wait()[1]))
+
+recipe, statuses = {"gradpipe": 1, "graph": {"a": 1.0, "b": 2.0}, "outputs": {"y": "grad(a, b)"}}, []
+warnings.simplefilter("ignore", DeprecationWarning)
+warnings.showwarning = fork
+gradpipe.run(recipe)
+assert statuses == [7]
+""",
+        timeout=60,
+    )
+
+
 @pytest.mark.gpu
 def test_a_hundred_thousand_calls_leak_nothing(gp, torch, in_new_process):
     """Most repeat one plan. Others are mistakes, or each need a plan of their own."""

@@ -2,6 +2,7 @@
 
 import pickle
 from concurrent.futures import ThreadPoolExecutor
+from ctypes import byref, c_void_p
 from pathlib import Path
 
 import h5py
@@ -56,7 +57,7 @@ def test_in_memory_and_in_a_directory_it_gives_the_same(gradpipe, gp):
 
 def test_a_finished_run_is_kept_unless_forced_and_knows_its_arrays(gradpipe):
     first = gradpipe.run(RIDGE, inputs={"data": DATA}, directory="kept")
-    with pytest.raises(gradpipe.RecipeError, match="force"):
+    with pytest.raises(gradpipe.RecipeError, match="another directory, or replace it with force=True"):
         gradpipe.run(RIDGE, inputs={"data": DATA}, directory="kept")
     with pytest.raises(gradpipe.RecipeError, match="array:data"):
         gradpipe.run(RIDGE, inputs={"data": DATA + 1}, directory="kept", resume=True)
@@ -114,11 +115,14 @@ def test_an_input_of_any_dtype_has_its_values(gradpipe, gp, dtype):
     ("arguments", "cause"),
     [
         ({"inputs": {}}, "input 'data' needs"),
-        ({"inputs": {"date": DATA}}, "'date' names no input"),
+        ({"inputs": {"date": DATA}}, "'date' names no input of the recipe, which has data"),
         ({"inputs": {"data": "scan.h5"}}, "'data' has the dtype str"),
         ({"inputs": {"data": np.ma.masked_less(DATA, 0)}}, "'data' has masked elements"),
         ({"inputs": {"data": [[1], [1, 2]]}}, "'data' is not an array"),
-        ({"params": {"wieght": 1}}, "did you mean 'weight'"),
+        ({"params": {"wieght": 1}}, "^params: .*did you mean 'weight'"),
+        ({"params": {"weight": np.ones((300, 300))}}, "too large.*`inputs`"),
+        ({"recipe": RIDGE | {"params": {"weight": {"type": "float"}}}}, "params={'weight': ...}"),
+        ({"precision": np.int32}, "^error: precision must be"),
         ({"params": {"weight": object()}}, "param 'weight'"),
         ({"device": "tpu"}, "device must be"),
         ({"recipe": 3}, "'recipe' must be"),
@@ -129,6 +133,90 @@ def test_an_input_of_any_dtype_has_its_values(gradpipe, gp, dtype):
 def test_a_mistake_is_named(gradpipe, arguments, cause):
     with pytest.raises(gradpipe.RecipeError, match=cause):
         gradpipe.run(**{"recipe": RIDGE, "inputs": {"data": DATA}} | arguments)
+
+
+def test_precision_may_be_a_dtype(gradpipe):
+    assert gradpipe.run(RIDGE, inputs={"data": DATA}, precision=np.float64).outputs["x"].dtype == np.float64
+
+
+PICK = {"args": ["record", "name"], "result": "field(record, name)"}
+
+
+@pytest.mark.parametrize(
+    "use",
+    [
+        {"outputs": {"y": "s.a if true else s.b"}},
+        {"graph": {"t": "s if s != null else null"}, "outputs": {"y": "t.a + (t if true else s).b"}},
+        {"blocks": {"pick": PICK}, "outputs": {"y": "pick(s, 'a') + pick(name='b', record=s)"}},
+        {
+            "variables": {"x": {"init": "s.a"}},
+            "stages": [{"minimize": "x^2", "optimizer": "sgd", "steps": 1, "options": {"lr": "s.b"}}],
+            "outputs": {"y": "x"},
+        },
+    ],
+)
+def test_a_field_that_no_branch_names_is_refused(gradpipe, use):
+    recipe = {"gradpipe": 1, "inputs": {"s": {}, "idle": {}}} | use
+    gradpipe.run(recipe, inputs={"s": {"a": 1.0, "b": 2.0}})
+    with pytest.raises(gradpipe.RecipeError, match="'s.c'; the fields of 's' are a, b$"):
+        gradpipe.run(recipe, inputs={"s": {"a": 1.0, "b": 2.0, "c": 3.0}})
+    with pytest.raises(gradpipe.RecipeError, match="does not use the array 'idle'"):
+        gradpipe.run(recipe, inputs={"s": {"a": 1.0, "b": 2.0}, "idle": 3.0})
+
+
+@pytest.mark.parametrize("whole", ["s", "add(**s)", "same(s)"])
+def test_a_record_that_is_used_whole_may_have_any_fields(gradpipe, whole):
+    recipe = {"gradpipe": 1, "inputs": {"s": {}}, "blocks": {"same": {"args": ["x"], "result": "x"}}}
+    assert gradpipe.run(recipe | {"outputs": {"y": whole}}, inputs={"s": {"a": 1.0, "b": 2.0}}).outputs
+
+
+SCAN = {"data": np.full((12, 2, 16), 50.0), "flats": np.full((1, 2, 16), 99.0), "darks": np.ones((1, 2, 16))}
+DEGREES = np.arange(0, 180, 15)
+
+
+def angles_of(gradpipe, inputs, **params):
+    recipe = {"gradpipe": 1, "include": "tomo_scan", "outputs": {"y": "prep.angles", "centre": "0", "axis_tilt": "0"}}
+    return gradpipe.run(recipe, params, inputs).outputs["y"]
+
+
+@pytest.mark.parametrize(
+    ("inputs", "params", "degrees"),
+    [
+        ({"tomo.angles": np.radians(DEGREES)}, {}, DEGREES),
+        ({"tomo.angles": DEGREES}, {}, DEGREES),
+        ({"angles_input.angles": DEGREES - 90.0}, {}, DEGREES - 90),
+        ({"tomo.angles": DEGREES / 3}, {"angle_units": "degrees"}, DEGREES / 3),
+        ({"tomo.angles": DEGREES}, {"angle_units": "radians"}, np.degrees(DEGREES)),
+    ],
+)
+def test_an_array_of_angles_has_its_unit_decided(gradpipe, inputs, params, degrees):
+    assert relative_error(angles_of(gradpipe, {"tomo": SCAN} | inputs, **params), np.radians(degrees)) < 1e-6
+
+
+@pytest.mark.parametrize(
+    ("params", "inputs", "cause"),
+    [
+        ({}, {"tomo.theta": DEGREES}, "'tomo.theta'; the fields of 'tomo' are .*angles"),
+        ({}, {"tomo.dark": SCAN["darks"]}, "'tomo.dark'; the fields of 'tomo' are .*darks"),
+        ({}, {"tomo": SCAN["data"]}, "'tomo'; the fields of 'tomo' are .*data"),
+        ({}, {"tomo.angles": DEGREES / 3}, "may be degrees or several turns.*angle_units"),
+        ({"volume_file": "v.tif"}, {}, "'volume_file'.*give 'directory'"),
+        ({"scan": "scan.h5"}, {"tomo": {"angles": DEGREES}}, "'scan' would not be read.*'tomo'"),
+        ({"scan": SCAN["data"]}, {"tomo": {}}, "^param 'scan' must be a path.*`inputs`"),
+    ],
+)
+def test_what_a_reconstruction_would_ignore_or_misread_is_refused(gradpipe, params, inputs, cause):
+    with pytest.raises(gradpipe.RecipeError, match=cause):
+        gradpipe.run("tomo_fbp", params, {"tomo": SCAN} | inputs)
+
+
+def test_gp_execute_allows_spare_arrays_unless_fields_are_optional(gradpipe):
+    c = gradpipe._library
+    arrays = c.array_list([c.describe_array(name, "float64", (), DATA.ctypes.data) for name in ("s.a", "s.spare")])
+    for use, status in ("s.a", c.DONE), ("field(s, 'a')", c.MISTAKE):
+        text = f'{{gradpipe: 1, inputs: {{s: {{}}}}, outputs: {{y: "{use}"}}}}'
+        job = c.Job(c.RUN, b"./a.yaml", device=b"cpu", recipe_text=text.encode(), inputs=arrays, in_memory=True)
+        assert c.library.gp_execute(c_void_p(c.CATALOG), byref(job), None) == status
 
 
 def test_progress_is_shown_and_warnings_are_pythons(gradpipe, capsys):

@@ -174,6 +174,42 @@ def test_torch_compile_says_to_bind_a_table(gradpipe, torch):
         compiled(torch.tensor([True, False]), torch.ones(2))
 
 
+def test_torch_compile_breaks_its_graph_at_a_table(gradpipe, torch):
+    torch.compiler.reset()
+    compiled = torch.compile(lambda keep, x: gradpipe.ops.compress(keep, x * 2).sum(), backend="aot_eager")
+    for keep in [True, False], [False, True]:
+        x = torch.ones(2, requires_grad=True)
+        compiled(torch.tensor(keep), x).backward()
+        assert x.grad.tolist() == [2 * each for each in keep]
+
+
+FIXERS = {
+    "bind": lambda gradpipe, w: gradpipe.ops.multiply.bind(b=w)(w),
+    "bind a list": lambda gradpipe, w: gradpipe.ops.multiply.bind(b=[w, w])(w).sum(),
+    "param": lambda gradpipe, w: gradpipe.function(SCALING, "scale", {"weight": w})(w),
+    "recipe": lambda gradpipe, w: gradpipe.function(SCALING | {"params": {"weight": w}}, "scale")(w),
+}
+SCALING = {"gradpipe": 1, "params": {"weight": 1.0}, "blocks": {"scale": {"args": ["x"], "result": "weight * x"}}}
+
+
+@pytest.mark.parametrize("how", FIXERS)
+def test_a_tensor_with_a_derivative_cannot_be_fixed(gradpipe, torch, how):
+    def f(w):
+        return FIXERS[how](gradpipe, w)
+
+    w = torch.tensor(2.0)
+    assert f(w) > 0
+    for derive in (
+        lambda: f(w.clone().requires_grad_()),
+        lambda: torch.func.grad(f)(w),
+        lambda: torch.func.jvp(f, (w,), (w,)),
+    ):
+        with pytest.raises(gradpipe.RecipeError, match="derivative would be lost"):
+            derive()
+    with torch.autograd.forward_ad.dual_level(), pytest.raises(gradpipe.RecipeError, match="derivative would be lost"):
+        f(torch.autograd.forward_ad.make_dual(w, w))
+
+
 def test_threads_train_through_one_function(torch, gp, pair):
     def gradient(f, seed):
         x = torch.full((5, 4), 0.1 * seed, dtype=torch.float64, device=gp.device).cumsum(1).requires_grad_()
