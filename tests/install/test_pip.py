@@ -28,7 +28,8 @@ def test_pip_installs_from(source, tmp_path):
     if not (ROOT / ".git").exists():
         pytest.skip("needs a git checkout")
     clone, pip = tmp_path / "clone", tmp_path / "venv/bin/pip"
-    shell("git", "clone", "--depth", "1", ROOT.as_uri(), clone)
+    # Not shallow: the partial clone that pip makes of such a one can fetch recursively, without end.
+    shell("git", "clone", ROOT.as_uri(), clone)
     shell(sys.executable, "-m", "venv", tmp_path / "venv")
     quickly = {"SKBUILD_CMAKE_DEFINE": "GRADPIPE_CUDA=OFF", "SKBUILD_CMAKE_BUILD_TYPE": "None"}
     if source == "wheel":
