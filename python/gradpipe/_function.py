@@ -14,8 +14,10 @@ from collections.abc import Iterable, Mapping, Sequence
 from types import ModuleType
 from typing import Any
 
+from numpy.typing import DTypeLike
+
 from gradpipe import _description, _numpy, _recipe
-from gradpipe._arguments import Arrays, spell_call
+from gradpipe._arguments import Arrays, dtype_name, require_no_derivative, spell_call
 from gradpipe._messages import RecipeError
 from gradpipe._plans import Setting, known, program_for
 from gradpipe._program import Program
@@ -72,6 +74,7 @@ class Function:
         self._torch: ModuleType | None = None  # once it has been called on tensors
         self._key = uuid.uuid4().hex
         by_key[self._key] = self
+        weakref.finalize(self, known.forget, self._key).atexit = False
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
         torch = sys.modules.get("torch")
@@ -99,7 +102,8 @@ class Function:
         if hasattr(kind, "outline"):
             self._torch = kind
         prepared, device = kind.prepare(arrays)
-        return kind, program_for(self._setting, expression, list(arrays), prepared, device, kind), prepared
+        program = program_for(self._key, self._setting, expression, list(arrays), prepared, device, kind)
+        return kind, program, prepared
 
     def _named(self, program: Program, results: Sequence[Any]) -> Any:
         if len(results) == 1 and not program.outputs[0].name:
@@ -107,12 +111,14 @@ class Function:
         return _record(f"{self.__name__}_result", tuple(output.name for output in program.outputs), results)
 
     def bind(self, /, **constants: Any) -> "Function":
-        """The function with these arguments fixed at their present values, which then have no gradients.
+        """The function with these arguments fixed at their present values. A tensor with a derivative is refused.
 
         What depends only on them is computed once for each signature. The others keep their places and names.
         """
         arrays: Arrays = {}
         words = spell_call((), (), constants, arrays)
+        for name, array in arrays.items():
+            require_no_derivative(f"the bound '{name}'", array)
         bound = {name: _numpy.from_any(name, array).copy() for name, array in arrays.items()}
         setting = dataclasses.replace(self._setting, bound=self._setting.bound | bound)
         return Function(self._description, setting, (*self._fixed, *words))
@@ -129,7 +135,7 @@ def function(
     block: str,
     params: Mapping[str, Any] | None = None,
     *,
-    precision: str = "float32",
+    precision: DTypeLike = "float32",
     seed: int | None = None,
     unordered: bool = False,
     plugins: Iterable[str | os.PathLike[str]] = (),
@@ -146,4 +152,5 @@ def function(
     if block not in blocks:
         raise RecipeError(f"{subject} has no block {block!r}; it has {', '.join(blocks) or 'none'}")
     subject = subject if text is None else os.path.abspath(subject)  # it is read again for each new signature
-    return Function(blocks[block], Setting(subject, text, assignments, paths, precision, seed, unordered))
+    setting = Setting(subject, text, assignments, paths, dtype_name("precision", precision), seed, unordered)
+    return Function(blocks[block], setting)
