@@ -109,7 +109,7 @@ graph:
   feature_count: 3 * rotations * channels
 
   degrees: >-
-    listed.angles * (180 / pi) if angles_file != null
+    listed.angles * (180 / pi) if listed != null
     else stored_angles if angles_dataset != null else images.angles * (180 / pi)
   tilt: >-
     require(require(degrees[minimum(view, size(degrees) - 1)], size(degrees) == views,

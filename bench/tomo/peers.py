@@ -109,7 +109,8 @@ def astra_cone(task: str, side: int, views: int) -> tuple[Linear, Any]:
 
     angles = 2 * np.pi * np.arange(views) / views
     scan = astra.create_proj_geom("cone", 1.5, 1.5, side, side, angles, 1000, 500)
-    projector = astra.create_projector("cuda3d", scan, astra.create_vol_geom(side, side, side))
+    grid = astra.create_vol_geom(side, side, side)
+    projector = astra.create_projector("cuda3d", scan, grid)
     vectors = astra.geom_2vec(scan)["Vectors"]
     if task == "forward":
         return lambda x: astra.projector3d.direct_FP(projector, x, out=x.new_empty(side, views, side)), vectors
@@ -118,7 +119,9 @@ def astra_cone(task: str, side: int, views: int) -> tuple[Linear, Any]:
 
     def fdk(y: Any) -> Any:
         volume = y.new_zeros(side, side, side)
-        astra.experimental.accumulate_FDK(projector, volume, y.clone())  # it filters in place
+        linked = astra.data3d.link("-vol", grid, volume), astra.data3d.link("-sino", scan, y.clone())  # it is filtered
+        astra.experimental.accumulate_FDK(projector, *linked)
+        astra.data3d.delete(list(linked))
         return volume
 
     return fdk, vectors

@@ -12,6 +12,7 @@ typedef struct {
 
 typedef struct {
     ConeArgs args;
+    Detector detector;
     bool is_fdk;
     int64_t first, count; /* the views that are packed */
     int32_t height;
@@ -59,7 +60,7 @@ GP_SHARED void pack_pixel(const Gathering *g, int64_t item) {
 }
 
 GP_SHARED PackedView first_view(const Gathering *g) {
-    const PackedView view = {&g->args, g->views + g->first, g->columns, g->pixels + g->height, g->height};
+    const PackedView view = {&g->args, &g->detector, g->views + g->first, g->columns, g->pixels + g->height, g->height};
     return view;
 }
 
@@ -187,6 +188,10 @@ static void gather(const gp_stream *stream, const ConeArgs *args, bool is_fdk) {
     char *workspace = (char *)args->workspace;
     Gathering g;
     g.args = *args;
+    g.detector.columns = (real)args->columns;
+    g.detector.rows = (real)args->rows;
+    g.detector.top = (real)(is_fdk ? args->rows - 1 : args->rows + CONE_ROW_BORDER);
+    g.detector.per_top = 1 / fmax(g.detector.top, (real)1);
     g.is_fdk = is_fdk;
     g.first = 0;
     g.count = 0;

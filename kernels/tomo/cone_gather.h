@@ -15,9 +15,16 @@ typedef struct __attribute__((aligned(16))) {
 
 static_assert(sizeof(ConeColumn) == CONE_COLUMN_NUMBERS * sizeof(real), "the workspace has room for a column");
 
+/* Its sizes as floats, which a GPU is slow to make for each view. */
+typedef struct {
+    real columns, rows;
+    real top, per_top; /* the highest row at which a voxel's reads may start, and its inverse */
+} Detector;
+
 /* One view, as the workspace has it. */
 typedef struct {
     const ConeArgs *args;
+    const Detector *detector;
     const ConeView *view;
     const ConeColumn *columns;
     const real *pixels; /* of column 0, from the start of its border */
@@ -50,13 +57,49 @@ GP_SHARED ConeColumn cone_column(const ConeArgs *args, const ConeView *view, int
 }
 
 GP_SHARED real toward(const ConeView *view, int which, const real *place) {
+#if defined(__CUDA_ARCH__) && REAL_BITS == 32
+    const float4 quad = __ldg((const float4 *)view->to_detector[which]);
+    const real row[] = {quad.x, quad.y, quad.z, quad.w};
+#else
     const real *row = view->to_detector[which];
+#endif
     return row[0] * place[0] + row[1] * place[1] + row[2] * place[2] + row[3];
 }
 
+/* A column of pixels, from which one instruction finds any row. */
+typedef struct {
+    uintptr_t base;
+} Line;
+
+#if defined(__CUDA_ARCH__) && REAL_BITS == 32
+/* A row is counted by the bits of a float from 2^23 on. The compiler must not merge its sum with those before. */
+enum { ROW_BIAS = 0x4b000000 };
+
+GP_SHARED Line line_of(const real *pixels) {
+    Line line = {(uintptr_t)pixels - ROW_BIAS * sizeof(real)};
+    asm("" : "+l"(line.base));
+    return line;
+}
+
+GP_SHARED real line_pixel(Line line, uint32_t row, int higher) {
+    return __ldg((const real *)line.base + (row + ROW_BIAS) + higher);
+}
+#else
+GP_SHARED Line line_of(const real *pixels) {
+    const Line line = {(uintptr_t)pixels};
+    return line;
+}
+
+GP_SHARED real line_pixel(Line line, uint32_t row, int higher) {
+    return ((const real *)line.base)[(int32_t)row + higher];
+}
+#endif
+
 GP_SHARED real quick_inverse(real x) {
 #if defined(__CUDA_ARCH__) && REAL_BITS == 32
-    return __fdividef(1, x);
+    real inverse;
+    asm("rcp.approx.ftz.f32 %0, %1;" : "=f"(inverse) : "f"(x));
+    return inverse;
 #else
     return 1 / x;
 #endif
@@ -67,7 +110,7 @@ typedef struct {
 } PixelRange;
 
 /* The columns or the rows whose rays pass within `sway` of a place, along each axis. */
-GP_SHARED PixelRange near_pixels(const ConeView *view, int which, int64_t length, const real *place, const real *sway) {
+GP_SHARED PixelRange near_pixels(const ConeView *view, int which, real length, const real *place, const real *sway) {
     const real depth = toward(view, TO_DEPTH, place);
     const real own = toward(view, which, place) * quick_inverse(depth);
     real least_depth = depth;
@@ -77,9 +120,9 @@ GP_SHARED PixelRange near_pixels(const ConeView *view, int which, int64_t length
         moved += sway[k] * fabs(view->to_detector[which][k] - own * view->to_detector[TO_DEPTH][k]);
     }
     const real reach = moved * quick_inverse(least_depth) + (real)0.01;
-    const real index = own + middle_of(length);
-    const PixelRange range = {(int)ceil(fmin(fmax(index - reach, (real)0), (real)length)),
-                              (int)floor(fmax(fmin(index + reach, (real)(length - 1)), (real)-1))};
+    const real index = own + (length - 1) / 2;
+    const PixelRange range = {(int)ceil(fmin(fmax(index - reach, (real)0), length)),
+                              (int)floor(fmax(fmin(index + reach, length - 1), (real)-1))};
     return range;
 }
 
@@ -108,8 +151,8 @@ GP_SHARED real transposed_at(const PackedView *v, const real *place) {
     const ConeArgs *args = v->args;
     real sway[3];
     find_sway(v->view, place, sway);
-    const PixelRange columns = near_pixels(v->view, TO_COLUMN, args->columns, place, sway);
-    const PixelRange rows = near_pixels(v->view, TO_ROW, args->rows, place, sway);
+    const PixelRange columns = near_pixels(v->view, TO_COLUMN, v->detector->columns, place, sway);
+    const PixelRange rows = near_pixels(v->view, TO_ROW, v->detector->rows, place, sway);
     real sum = 0;
     for (int column = columns.first; column <= columns.last; column++) {
         for (int row = rows.first; row <= rows.last; row++) {
@@ -129,15 +172,25 @@ GP_SHARED real transposed_at(const PackedView *v, const real *place) {
     return sum;
 }
 
+/* Of a voxel in one of the rays of a column, which are `gap` apart. Of three or more the first is below it, and the
+ * last is always above. */
+GP_SHARED real row_share(int row, int rows, real gap, real fraction) {
+    if (row == 0 && rows > 2)
+        return gap - fraction * gap;
+    if (row == rows - 1)
+        return within_unit((2 - (real)rows * gap) + fraction * gap);
+    return within_unit(1 - fabs(((real)(row + 1) * gap - 1) - fraction * gap));
+}
+
 /* Each voxel meets at most `rows` rays of a column. `start` and `step` place the first, as shares of `top`. */
-GP_SHARED void add_column(const real *pixels, real weight, real gap, real start, real step, real top, int rows,
-                          int voxels, real *sums) {
+GP_SHARED void add_column(Line pixels, real weight, real gap, real start, real step, real top, int rows, int voxels,
+                          real *sums) {
     FOR_LANES (k, voxels) {
         real fraction;
-        const real *first = pixels + split_product(within_unit(start + (real)k * step), top, &fraction);
+        const uint32_t first = split_product(within_unit(start + (real)k * step), top, &fraction);
         real sum = 0;
         for (int row = 0; row < rows; row++)
-            sum += first[row] * within_unit(1 - fabs(((real)(row + 1) * gap - 1) - fraction * gap));
+            sum += line_pixel(pixels, first, row) * row_share(row, rows, gap, fraction);
         sums[k] += weight * sum;
     }
 }
@@ -145,9 +198,9 @@ GP_SHARED void add_column(const real *pixels, real weight, real gap, real start,
 GP_SHARED void add_transposed(const PackedView *v, const Stack *stack, int voxels, real *sums) {
     const real level[] = {0, stack->place[CONE_DOWN], stack->place[CONE_ACROSS]};
     const real sway[] = {0, 1, 1};
-    const PixelRange columns = near_pixels(v->view, TO_COLUMN, v->args->columns, level, sway);
-    const real top = (real)(v->args->rows + CONE_ROW_BORDER);
-    const real per_top = 1 / top;
+    const PixelRange columns = near_pixels(v->view, TO_COLUMN, v->detector->columns, level, sway);
+    const real top = v->detector->top;
+    const real per_top = v->detector->per_top;
     for (int column = columns.first; column <= columns.last; column++) {
         const ConeColumn c = v->columns[column];
         const real lever = c.runs_down != 0 ? level[CONE_DOWN] : level[CONE_ACROSS];
@@ -161,7 +214,7 @@ GP_SHARED void add_transposed(const PackedView *v, const Stack *stack, int voxel
         const real row = (stack->place[CONE_SLICES] - (c.base[0] + lever * c.base[1])) * per_rise;
         const real start = (row - fabs(per_rise) + 1) * per_top;
         const real step = stack->spacing * per_rise * per_top;
-        const real *pixels = v->pixels + column * v->height;
+        const Line pixels = line_of(v->pixels + column * v->height);
         if (gap >= 1)
             add_column(pixels, weight, gap, start, step, top, 2, voxels, sums);
         else if (3 * gap >= 2)
@@ -173,29 +226,34 @@ GP_SHARED void add_transposed(const PackedView *v, const Stack *stack, int voxel
 
 /* ---- FDK: the view's value where the voxel lands, times the square of the magnification there ---- */
 
+GP_SHARED real between_rows(Line line, uint32_t row, real up) {
+    const real low = line_pixel(line, row, 0);
+    return low + up * (line_pixel(line, row, 1) - low);
+}
+
 /* A stack of several needs an upright view. The first and the last row go on for ever. */
 GP_SHARED void add_interpolated(const PackedView *v, const Stack *stack, int voxels, real *sums) {
     const ConeView *view = v->view;
     const real per_depth = quick_inverse(toward(view, TO_DEPTH, stack->place));
-    const real column = toward(view, TO_COLUMN, stack->place) * per_depth + (middle_of(v->args->columns) + 1);
-    if (!(column > 0 && column < (real)(v->args->columns + 1)))
+    const real column = toward(view, TO_COLUMN, stack->place) * per_depth + (v->detector->columns + 1) / 2;
+    if (!(column > 0 && column < v->detector->columns + 1))
         return;
     real across;
-    const real *left = v->pixels + ((int)split_product(column, 1, &across) - 1) * v->height + CONE_ROW_BORDER;
-    const real *right = left + v->height;
+    const real *pixels = v->pixels + ((int)split_product(column, 1, &across) - 1) * v->height + CONE_ROW_BORDER;
+    const Line left = line_of(pixels);
+    const Line right = line_of(pixels + v->height);
     const real weight = view->magnification * per_depth * view->magnification * per_depth;
     const real right_weight = weight * across;
     const real left_weight = weight - right_weight;
-    const real top = (real)(v->args->rows - 1);
-    const real per_top = per_depth / fmax(top, (real)1);
+    const real top = v->detector->top;
+    const real per_top = per_depth * v->detector->per_top;
     const real start = toward(view, TO_ROW, stack->place) * per_top + (real)0.5;
     const real step = stack->spacing * view->to_detector[TO_ROW][CONE_SLICES] * per_top;
     FOR_LANES (k, voxels) {
         real up;
         const uint32_t row = split_product(within_unit(start + (real)k * step), top, &up);
-        const real low = left_weight * left[row] + right_weight * right[row];
-        const real high = left_weight * (left + row)[1] + right_weight * (right + row)[1];
-        sums[k] += low + up * (high - low);
+        sums[k] += left_weight * between_rows(left, row, up);
+        sums[k] += right_weight * between_rows(right, row, up);
     }
 }
 

@@ -92,7 +92,7 @@ def fingerprint(tensor: Tensor) -> bytes | None:
     """To read a GPU's would wait for it. So, as in autograd, one counts as unchanged while its version is."""
     if is_fake(tensor):
         return None
-    if not tensor.is_cuda or tensor.is_inference():
+    if not tensor.is_cuda or tensor.is_inference() or torch._C._functorch.is_functorch_wrapped_tensor(tensor):
         return _numpy.fingerprint(values(tensor))
     state = tensor._version, tensor.data_ptr()
     known: tuple[Any, bytes] | None = _fingerprints.get(tensor)

@@ -82,8 +82,20 @@ def backproject(projections: _Tensor, angles: _Tensor, shifts: _Tensor | None = 
     'The exact transpose of project.'
 
 @_op
+def backproject_cone(projections: _Tensor, geometry: _Tensor, *, shape: int | Sequence[int] | _Array) -> Any:
+    'The exact transpose of project_cone.'
+
+@_op
+def backproject_fdk(projections: _Tensor, geometry: _Tensor, *, shape: int | Sequence[int] | _Array) -> Any:
+    'The back-projection of Feldkamp, Davis and Kress (1984), as the block fdk uses it.'
+
+@_op
 def bessel_ratio(x: _Tensor) -> Any:
     'I1(x) / I0(x), of the modified Bessel functions: the figure of merit of an acentric reflection.'
+
+@_op
+def blend_halves(views: Any, centre: Any, when: Any = ..., offset: Any = ...) -> Any:
+    'Fades out the near edge of a half acquisition, and pads it to be as far from the axis as the other.'
 
 @_op
 def bond_angles(points: Any) -> Any:
@@ -92,6 +104,10 @@ def bond_angles(points: Any) -> Any:
 @_op
 def ceil(x: _Tensor) -> Any:
     'The least whole number not below x.'
+
+@_op
+def circular_orbit(angles: Any, source: Any, column: Any = ..., row: Any = ..., tilt: Any = ..., height: Any = ...) -> Any:
+    'The [A, 12] geometry of a turning sample, for project_cone.'
 
 @_op
 def clip(x: _Tensor, min: _Tensor | None = None, max: _Tensor | None = None) -> Any:
@@ -230,6 +246,14 @@ def fast_length(n: Any) -> Any:
     'A length of at least n, and under a quarter more, at which FFTs are quick.'
 
 @_op
+def fdk(projections: Any, angles: Any, source: Any, centre: Any, size: Any, row: Any = ..., tilt: Any = ..., height: Any = ..., window: Any = ..., half_acquisition: Any = ..., offset: Any = ..., batch: Any = None) -> Any:
+    'A volume from the views of a circular_orbit, by Feldkamp, Davis and Kress (1984).'
+
+@_op
+def fdk_filter(projections: Any, angles: Any, source: Any, centre: Any, rows: Any, window: Any = ..., half_acquisition: Any = ..., offset: Any = ...) -> Any:
+    'The weights and the filter of `fdk`.'
+
+@_op
 def fft(x: _Tensor, s: int | Sequence[int] | _Array | None = None, axes: int | Sequence[int] | _Array | None = None, norm: Literal['backward', 'ortho', 'forward'] = ...) -> Any:
     'The discrete Fourier transform, as numpy.fft.fftn.'
 
@@ -344,6 +368,10 @@ def interpolate(volume: Any, points: Any) -> Any:
 @_op
 def irfft(x: _Tensor, s: int | Sequence[int] | _Array | None = None, axes: int | Sequence[int] | _Array | None = None, norm: Literal['backward', 'ortho', 'forward'] = ...) -> Any:
     'The inverse of rfft, as numpy.fft.irfftn.'
+
+@_op
+def is_full_turn(angles: Any) -> Any:
+    'Whether angles go all the way round, with no gap wider than three even steps, or 10 to 90 degrees.'
 
 @_op
 def isfinite(x: _Tensor) -> Any:
@@ -518,6 +546,10 @@ def project(volume: _Tensor, angles: _Tensor, shifts: _Tensor | None = None, cen
     "Parallel-beam projections by Joseph's method, with voxels and pixels of size 1."
 
 @_op
+def project_cone(volume: _Tensor, geometry: _Tensor, *, rows: int, columns: int) -> Any:
+    "Cone-beam projections along any trajectory, by Joseph's method."
+
+@_op
 def propagator(*, height: int, width: int, pixel: float, distance: float, wavelength: float, offset: float = ...) -> Any:
     'The angular-spectrum propagator exp(2 pi i distance sqrt(1 / wavelength^2 - q^2)), where q is (fftfreq(n) + offset / n) / pixel on each axis.'
 
@@ -636,6 +668,10 @@ def shape(x: _Tensor) -> Any:
 @_op
 def shell_sums(x: Any, shell: Any, count: Any) -> Any:
     'The sums over shells along the last axis, as [..., count].'
+
+@_op
+def short_scan_weights(angles: Any, fan: Any) -> Any:
+    "Parker's (1982) weights for a fan beam over less than a full turn, as [A, U]."
 
 @_op
 def sht(x: _Tensor, *, grid: Literal['equiangular', 'legendre_gauss', 'lobatto', 'equiangular_trapezoidal', 'equiangular_centred'] | None = None, lmax: int | None = None, mmax: int | None = None) -> Any:
