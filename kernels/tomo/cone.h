@@ -11,7 +11,7 @@
 enum { CONE_SLICES, CONE_DOWN, CONE_ACROSS };
 /* Zeros round the copies that the kernels read, so that they test no bounds. */
 enum { CONE_VOLUME_BORDER = 2, CONE_ROW_BORDER = 4 };
-enum { CONE_VIEW_BYTES = 320, CONE_COLUMN_NUMBERS = 8 };
+enum { CONE_VIEW_BYTES = 320, CONE_COLUMN_NUMBERS = 8, CONE_SPARE_PIXELS = 32 };
 
 typedef struct {
     int64_t sides[3]; /* of the volume */
@@ -53,7 +53,7 @@ static inline ConeViewLayout cone_view_layout(const ConeArgs *args, int64_t real
     const int64_t view_bytes = (args->columns + 2) * layout.height * real_bytes;
     layout.views = divide_up(args->views, divide_up(args->views * view_bytes, most_bytes));
     layout.columns = carve(&layout.bytes, layout.views * args->columns * CONE_COLUMN_NUMBERS * real_bytes);
-    layout.pixels = carve(&layout.bytes, layout.views * view_bytes);
+    layout.pixels = carve(&layout.bytes, layout.views * view_bytes + CONE_SPARE_PIXELS * real_bytes);
     layout.leaning = carve(&layout.bytes, sizeof(int32_t));
     return layout;
 }

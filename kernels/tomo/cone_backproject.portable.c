@@ -1,28 +1,17 @@
 /* Voxels gather from the views, so no two items add to one. An upright view is taken by stacks of voxels, which share
  * the work of finding their columns; one that leans, by each voxel alone. */
-#include "tomo/cone_gather.h"
+#include "tomo/cone_stacks.h"
 
-enum { BLOCK_ITEMS = 512, TALLEST_STACK = 16 };
-
-/* How items cover the volume. Stacks are interleaved, so that neighbouring items read neighbouring rows. */
-typedef struct {
-    int32_t voxels, lanes; /* in a stack; stacks in one place */
-    int32_t down, across;  /* places of a block */
-} Cover;
-
-typedef struct {
-    ConeArgs args;
-    Detector detector;
-    bool is_fdk;
-    int64_t first, count; /* the views that are packed */
-    int32_t height;
-    ConeView *views;
-    ConeColumn *columns;
-    real *pixels;
-    int32_t *any_lean;
-    Cover stacks, singles;
-    gp_reporter reporter;
-} Gathering;
+#if defined(__CUDACC__) && REAL_BITS == 32
+#include "tomo/cone_staged.cuh"
+#define DEFINE_TALL_STACKS(name, is_fdk)                                                                               \
+    static void name##_pass(const gp_stream *stream, const Gathering *g, int64_t count) {                              \
+        gather_staged<is_fdk, TALLEST_STACK>                                                                           \
+            <<<unsigned(count / BLOCK_ITEMS), BLOCK_ITEMS, 0, cuda_stream(stream)>>>(*g);                              \
+    }
+#else
+#define DEFINE_TALL_STACKS(name, is_fdk) DEFINE_STACKS(name, is_fdk, TALLEST_STACK)
+#endif
 
 GP_SHARED void find_view(const Gathering *g, int64_t index) {
     ConeView view = cone_view(&g->args, index);
@@ -59,36 +48,6 @@ GP_SHARED void pack_pixel(const Gathering *g, int64_t item) {
     g->pixels[(packed * (args->columns + 2) + slow) * g->height + fast] = value;
 }
 
-GP_SHARED PackedView first_view(const Gathering *g) {
-    const PackedView view = {&g->args, &g->detector, g->views + g->first, g->columns, g->pixels + g->height, g->height};
-    return view;
-}
-
-GP_SHARED void next_view(PackedView *v) {
-    v->view++;
-    v->columns += v->args->columns;
-    v->pixels += (v->args->columns + 2) * v->height;
-}
-
-/* Gives the index of its lowest voxel along each axis. False if that is outside the volume. */
-GP_SHARED bool find_stack(const ConeArgs *args, const Cover *cover, int64_t item, int64_t *index, Stack *stack) {
-    const int within = (int)(item % BLOCK_ITEMS);
-    const int64_t block = item / BLOCK_ITEMS;
-    const int64_t across = divide_up(args->sides[CONE_ACROSS], cover->across);
-    const int64_t down = divide_up(args->sides[CONE_DOWN], cover->down);
-    index[CONE_SLICES] = block / across / down * cover->voxels * cover->lanes + within % cover->lanes;
-    index[CONE_DOWN] = block / across % down * cover->down + within / cover->lanes / cover->across;
-    index[CONE_ACROSS] = block % across * cover->across + within / cover->lanes % cover->across;
-    for (int k = 0; k < 3; k++)
-        stack->place[k] = (real)index[k] - middle_of(args->sides[k]);
-    stack->spacing = (real)cover->lanes;
-    return index[0] < args->sides[0] && index[1] < args->sides[1] && index[2] < args->sides[2];
-}
-
-GP_SHARED real *voxel_at(const ConeArgs *args, const int64_t *index, int64_t higher) {
-    return (real *)args->volume + ((index[0] + higher) * args->sides[1] + index[1]) * args->sides[2] + index[2];
-}
-
 GP_SHARED void gather_upright(const Gathering *g, int64_t item, bool is_fdk, int voxels) {
     int64_t index[3];
     Stack stack;
@@ -96,18 +55,10 @@ GP_SHARED void gather_upright(const Gathering *g, int64_t item, bool is_fdk, int
         return;
     real sums[TALLEST_STACK] = {0};
     PackedView v = first_view(g);
-    for (int left = (int)g->count; left > 0; left--, next_view(&v)) {
-        if (v.view->is_upright && is_fdk)
-            add_interpolated(&v, &stack, voxels, sums);
-        else if (v.view->is_upright)
-            add_transposed(&v, &stack, voxels, sums);
-    }
-    for (int k = 0; k < voxels; k++) {
-        const int64_t higher = (int64_t)k * g->stacks.lanes;
-        real *voxel = voxel_at(&g->args, index, higher);
-        if (index[CONE_SLICES] + higher < g->args.sides[CONE_SLICES])
-            *voxel = g->first == 0 ? sums[k] : *voxel + sums[k];
-    }
+    for (int left = (int)g->count; left > 0; left--, next_view(&v))
+        if (v.view->is_upright)
+            add_view(&v, &stack, is_fdk, voxels, sums);
+    store_stack(g, index, voxels, sums);
 }
 
 GP_SHARED void gather_leaning(const Gathering *g, int64_t item) {
@@ -136,10 +87,10 @@ GP_SHARED void gather_leaning(const Gathering *g, int64_t item) {
 
 DEFINE_STACKS(transposed_1, false, 1)
 DEFINE_STACKS(transposed_4, false, 4)
-DEFINE_STACKS(transposed_16, false, 16)
+DEFINE_TALL_STACKS(transposed_16, false)
 DEFINE_STACKS(interpolated_1, true, 1)
 DEFINE_STACKS(interpolated_4, true, 4)
-DEFINE_STACKS(interpolated_16, true, 16)
+DEFINE_TALL_STACKS(interpolated_16, true)
 DEFINE_PASS(find_view, Gathering)
 DEFINE_PASS(find_column, Gathering)
 DEFINE_PASS(pack_pixel, Gathering)
@@ -154,11 +105,11 @@ static Cover cover_of(int voxels, int lanes) {
 
 /* Of those with at most so many voxels in a stack, the one with the least work. Finding a stack's columns costs as much
  * as four voxels, and a GPU's reads cost more the fewer lanes are above each other. */
-static Cover choose_cover(const gp_stream *stream, int64_t slices, int most_voxels) {
+static Cover choose_cover(const gp_stream *stream, int64_t slices, int most_voxels, int most_lanes) {
     Cover best = cover_of(1, 1);
     double least = INFINITY;
     for (int voxels = 1; voxels <= most_voxels; voxels *= 4) {
-        for (int lanes = 1; lanes <= (stream->backend == GP_CUDA ? WARP : 1); lanes *= 2) {
+        for (int lanes = 1; lanes <= (stream->backend == GP_CUDA ? most_lanes : 1); lanes *= 2) {
             const double work = (double)round_up(slices, (int64_t)voxels * lanes) * (1 + 4.0 / voxels + 4.0 / lanes);
             best = work < least ? cover_of(voxels, lanes) : best;
             least = work < least ? work : least;
@@ -192,6 +143,7 @@ static void gather(const gp_stream *stream, const ConeArgs *args, bool is_fdk) {
     g.detector.rows = (real)args->rows;
     g.detector.top = (real)(is_fdk ? args->rows - 1 : args->rows + CONE_ROW_BORDER);
     g.detector.per_top = 1 / fmax(g.detector.top, (real)1);
+    g.detector.row_bias = BITS_OF_2_TO_23;
     g.is_fdk = is_fdk;
     g.first = 0;
     g.count = 0;
@@ -200,8 +152,9 @@ static void gather(const gp_stream *stream, const ConeArgs *args, bool is_fdk) {
     g.columns = (ConeColumn *)(workspace + layout.columns);
     g.pixels = (real *)(workspace + layout.pixels);
     g.any_lean = (int32_t *)(workspace + layout.leaning);
-    g.stacks = choose_cover(stream, args->sides[CONE_SLICES], TALLEST_STACK);
-    g.singles = choose_cover(stream, args->sides[CONE_SLICES], 1);
+    /* Stacks in two places make a smaller shadow, but in the transpose they would take different branches. */
+    g.stacks = choose_cover(stream, args->sides[CONE_SLICES], TALLEST_STACK, is_fdk ? WARP / 2 : WARP);
+    g.singles = choose_cover(stream, args->sides[CONE_SLICES], 1, WARP);
     g.reporter = stream->reporter;
     fill_bytes(stream, g.any_lean, 0, sizeof *g.any_lean);
     find_view_pass(stream, &g, args->views);

@@ -19,6 +19,7 @@ static_assert(sizeof(ConeColumn) == CONE_COLUMN_NUMBERS * sizeof(real), "the wor
 typedef struct {
     real columns, rows;
     real top, per_top; /* the highest row at which a voxel's reads may start, and its inverse */
+    uint64_t row_bias; /* BITS_OF_2_TO_23; see Line */
 } Detector;
 
 /* One view, as the workspace has it. */
@@ -26,9 +27,11 @@ typedef struct {
     const ConeArgs *args;
     const Detector *detector;
     const ConeView *view;
-    const ConeColumn *columns;
-    const real *pixels; /* of column 0, from the start of its border */
+    const ConeColumn *columns; /* from the first column on */
+    const real *pixels;        /* of the first column, from the start of its border */
     int height;
+    int first_column, last_column;
+    bool is_staged; /* in a GPU's shared memory */
 } PackedView;
 
 typedef struct {
@@ -58,7 +61,7 @@ GP_SHARED ConeColumn cone_column(const ConeArgs *args, const ConeView *view, int
 
 GP_SHARED real toward(const ConeView *view, int which, const real *place) {
 #if defined(__CUDA_ARCH__) && REAL_BITS == 32
-    const float4 quad = __ldg((const float4 *)view->to_detector[which]);
+    const float4 quad = *(const float4 *)view->to_detector[which];
     const real row[] = {quad.x, quad.y, quad.z, quad.w};
 #else
     const real *row = view->to_detector[which];
@@ -66,32 +69,43 @@ GP_SHARED real toward(const ConeView *view, int which, const real *place) {
     return row[0] * place[0] + row[1] * place[1] + row[2] * place[2] + row[3];
 }
 
-/* A column of pixels, from which one instruction finds any row. */
+#if defined(__CUDA_ARCH__) && REAL_BITS == 32
+/* A column of pixels, from which one instruction finds any row: the address is short by the bits of the float 2^23,
+ * which split_product leaves in the row. Were that a constant, the compiler would add it for each pixel. */
 typedef struct {
-    uintptr_t base;
+    uintptr_t global;
+    uint32_t shared;
+    bool is_staged;
 } Line;
 
-#if defined(__CUDA_ARCH__) && REAL_BITS == 32
-/* A row is counted by the bits of a float from 2^23 on. The compiler must not merge its sum with those before. */
-enum { ROW_BIAS = 0x4b000000 };
-
-GP_SHARED Line line_of(const real *pixels) {
-    Line line = {(uintptr_t)pixels - ROW_BIAS * sizeof(real)};
-    asm("" : "+l"(line.base));
+GP_SHARED Line line_of(const PackedView *v, int column) {
+    const real *pixels = v->pixels + (column - v->first_column) * v->height;
+    const uint64_t bias = v->detector->row_bias * sizeof(real);
+    Line line = {(uintptr_t)pixels - bias, 0, v->is_staged};
+    if (v->is_staged)
+        line.shared = (uint32_t)__cvta_generic_to_shared(pixels) - (uint32_t)bias;
+    asm("" : "+l"(line.global));
+    asm("" : "+r"(line.shared));
     return line;
 }
 
 GP_SHARED real line_pixel(Line line, uint32_t row, int higher) {
-    return __ldg((const real *)line.base + (row + ROW_BIAS) + higher);
+    const uint32_t biased = row + BITS_OF_2_TO_23;
+    if (!line.is_staged)
+        return __ldg((const real *)line.global + biased + higher);
+    real pixel;
+    asm volatile("ld.shared.f32 %0, [%1];" : "=f"(pixel) : "r"(line.shared + 4 * biased + 4 * higher));
+    return pixel;
 }
 #else
-GP_SHARED Line line_of(const real *pixels) {
-    const Line line = {(uintptr_t)pixels};
-    return line;
+typedef const real *Line;
+
+GP_SHARED Line line_of(const PackedView *v, int column) {
+    return v->pixels + (int64_t)column * v->height;
 }
 
 GP_SHARED real line_pixel(Line line, uint32_t row, int higher) {
-    return ((const real *)line.base)[(int32_t)row + higher];
+    return line[(int32_t)row + higher];
 }
 #endif
 
@@ -201,8 +215,9 @@ GP_SHARED void add_transposed(const PackedView *v, const Stack *stack, int voxel
     const PixelRange columns = near_pixels(v->view, TO_COLUMN, v->detector->columns, level, sway);
     const real top = v->detector->top;
     const real per_top = v->detector->per_top;
-    for (int column = columns.first; column <= columns.last; column++) {
-        const ConeColumn c = v->columns[column];
+    const int last = columns.last < v->last_column ? columns.last : v->last_column;
+    for (int column = columns.first > v->first_column ? columns.first : v->first_column; column <= last; column++) {
+        const ConeColumn c = v->columns[column - v->first_column];
         const real lever = c.runs_down != 0 ? level[CONE_DOWN] : level[CONE_ACROSS];
         const real own = c.runs_down != 0 ? level[CONE_ACROSS] : level[CONE_DOWN];
         const real weight = 1 - fabs(c.crossing + lever * c.slope - own);
@@ -214,7 +229,7 @@ GP_SHARED void add_transposed(const PackedView *v, const Stack *stack, int voxel
         const real row = (stack->place[CONE_SLICES] - (c.base[0] + lever * c.base[1])) * per_rise;
         const real start = (row - fabs(per_rise) + 1) * per_top;
         const real step = stack->spacing * per_rise * per_top;
-        const Line pixels = line_of(v->pixels + column * v->height);
+        const Line pixels = line_of(v, column);
         if (gap >= 1)
             add_column(pixels, weight, gap, start, step, top, 2, voxels, sums);
         else if (3 * gap >= 2)
@@ -227,8 +242,8 @@ GP_SHARED void add_transposed(const PackedView *v, const Stack *stack, int voxel
 /* ---- FDK: the view's value where the voxel lands, times the square of the magnification there ---- */
 
 GP_SHARED real between_rows(Line line, uint32_t row, real up) {
-    const real low = line_pixel(line, row, 0);
-    return low + up * (line_pixel(line, row, 1) - low);
+    const real low = line_pixel(line, row, CONE_ROW_BORDER);
+    return low + up * (line_pixel(line, row, CONE_ROW_BORDER + 1) - low);
 }
 
 /* A stack of several needs an upright view. The first and the last row go on for ever. */
@@ -239,9 +254,9 @@ GP_SHARED void add_interpolated(const PackedView *v, const Stack *stack, int vox
     if (!(column > 0 && column < v->detector->columns + 1))
         return;
     real across;
-    const real *pixels = v->pixels + ((int)split_product(column, 1, &across) - 1) * v->height + CONE_ROW_BORDER;
-    const Line left = line_of(pixels);
-    const Line right = line_of(pixels + v->height);
+    const int next = (int)split_product(column, 1, &across);
+    const Line left = line_of(v, next - 1);
+    const Line right = line_of(v, next);
     const real weight = view->magnification * per_depth * view->magnification * per_depth;
     const real right_weight = weight * across;
     const real left_weight = weight - right_weight;

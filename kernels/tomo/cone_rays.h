@@ -10,6 +10,7 @@
 
 enum { AT_MIDDLE, PER_COLUMN, PER_ROW };
 enum { TO_COLUMN, TO_ROW, TO_DEPTH };
+enum { BITS_OF_2_TO_23 = 0x4b000000 }; /* as a float */
 
 /* No number here grows with the source's distance, so a far one loses no precision. */
 typedef struct __attribute__((aligned(16))) {
@@ -53,7 +54,7 @@ GP_SHARED uint32_t split_product(real a, real b, real *fraction) {
 #if defined(__CUDA_ARCH__) && REAL_BITS == 32
     const float shifted = __fmaf_rd(a, b, 0x1p23F);
     *fraction = fmaf(a, b, 0x1p23F - shifted);
-    return __float_as_uint(shifted) - 0x4b000000U;
+    return __float_as_uint(shifted) - BITS_OF_2_TO_23;
 #else
     const int32_t whole = (int32_t)(a * b);
     *fraction = a * b - (real)whole;
