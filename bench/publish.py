@@ -70,6 +70,8 @@ def table(chosen: Callable[[str], bool], **columns: str) -> str:
     lines = [["workload", *columns.values()], ["---"] * (len(columns) + 1)]
     for name in filter(chosen, dict.fromkeys([*MAIN, *ROWS])):
         row: dict[str, Any] = {**ROWS[name], "what": (MAIN | CORRECTIONS).get(name)}
+        if name in MAIN and "device" in row:
+            row["what"] += f" ({row['device']})"
         if peer_ms := best_peer_ms(row):
             row["ratio"] = round(peer_ms / row.get("ordered_ms", row["ms"]), 1)
         if "ordered_ms" in row:

@@ -1,5 +1,5 @@
 gradpipe: 1
-description: Reconstruct a parallel-beam, cone-beam or laminographic X-ray scan by filtered back-projection, a few rows at a time.
+description: Reconstruct an X-ray scan with a parallel or a cone beam by filtered back-projection, a few rows at a time.
 
 include: tomo_scan
 
@@ -25,13 +25,12 @@ graph:
     minimum(prep_either(slab, maximum(max(slabbed.reach[1] - slabbed.reach[0]) // 3, 16)), prep.slices)
   slabbed.starts: arange(0, prep.slices, slabbed.thickness)
   slabbed.rows: cone_rows(slabbed.starts, minimum(slabbed.starts + slabbed.thickness, prep.slices) - 1, prep.side / 2)
-  slabbed.seen: cone_views(slabbed.rows[0, slabbed.chosen[0] // slabbed.thickness], max(slabbed.rows[1] - slabbed.rows[0]) + 1)
-  slabbed.angles: >-
-    require(cone_beam.angles, prep.is_full_turn or abs(lamino_angle) <= 1,
-    'with lamino_angle, back-projection needs a full turn; tomo_tv takes less')
-  slabbed.slices: >-
-    fdk(slabbed.seen.views, slabbed.angles, cone_beam.source, prep.axis, cone_size(size(slabbed.chosen), prep.side), slabbed.seen.row,
-    cone_beam.tilt, cone_height(prep.starts[0]) + mean(slabbed.chosen), window, prep.is_half_acquisition, batch=prep.slab)
+  slabbed.first_row: slabbed.rows[0, slabbed.chosen[0] // slabbed.thickness]
+  slabbed.seen: cone_window(slabbed.first_row, max(slabbed.rows[1] - slabbed.rows[0]) + 1)
+  slabbed.height: >-
+    cone_height(prep.starts[0]) + mean(slabbed.chosen) if prep.is_full_turn or abs(lamino_angle) <= 1 else
+    require(0.0, false, 'with lamino_angle, back-projection needs a full turn; tomo_tv takes less')
+  slabbed.slices: cone_fdk(slabbed.seen, 1, cone_size(size(slabbed.chosen), prep.side), slabbed.height, window)
   slabbed.whole: >-
     slabbed.volume if shape(slabbed.volume)[0] == prep.slices else
     require(0.0, false, 'a cone beam needs the stage of tomo_fbp, which this recipe has replaced')

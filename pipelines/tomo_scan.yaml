@@ -28,7 +28,7 @@ params:
   delta_beta: {type: float, default: null, min: 0, help: "the sample's ratio, for Paganin's phase retrieval"}
   energy: {type: float, default: null, min: 0, max: 2000, help: "in keV; by default the file's"}
   distance: {type: float, default: null, min: 0, help: "from sample to detector, in metres; by default the file's"}
-  pixel_size: {type: float, default: null, min: 0, help: "on the detector, in metres, before binning; by default the file's"}
+  pixel_size: {type: float, default: null, min: 0, help: "the detector's, unbinned, in metres; by default the file's"}
   source_distance: {type: float, default: null, min: 0, help: "of a cone beam: from the source to the axis, in metres"}
   detector_distance: {type: float, default: null, min: 0, help: "and from the axis to the detector"}
   centre_row: {type: float, default: null, help: "the file's row that is level with the source; by default the middle"}

@@ -24,7 +24,9 @@ variables:
   slabbed.errors: {init: 0}
 
 graph:
-  sinogram: tv_cone.seen.views if cone_beam.is_used else prep_sinograms(slabbed.starts, prep.group)
+  sinogram: >-
+    prep_sinograms(tv_cone.seen.starts, tv_cone.seen.group) if cone_beam.is_used
+    else prep_sinograms(slabbed.starts, prep.group)
   prep.slab: 16 if slab == null else minimum(slab, 16)
   width: shape(sinogram)[2]
   # A recipe that includes this one may bring a sinogram of its own, which the survey then says nothing about.
@@ -90,7 +92,8 @@ blocks:
   tv_views:
     args: [voxels, angles, moves]
     result: >-
-      tv_cone_views(voxels, angles, moves) if cone_beam.is_used else project(voxels, angles, moves, centre=axis, detector=width)
+      tv_cone_views(voxels, angles, moves) if cone_beam.is_used else project(voxels, angles, moves, centre=axis,
+      detector=width)
 
   tv_first_slices:
     args: [views]

@@ -65,10 +65,29 @@ blocks:
       filtered.centre: weighted.centre
     result: filtered
 
+  fdk_backproject:
+    help: The back-projection of `fdk`. Voxels outside the cylinder that fits the slices are 0.
+    example: >-
+      fdk_backproject(filtered=normal(size=[3, 3, 9]), angles=[0.0, 2.0, 4.0], source=30.0, centre=3.8, size=[2, 9, 9])
+    args:
+      filtered: {help: "[A, V, U], from fdk_filter", differentiable: false}
+      angles: {help: "[A], in radians", differentiable: false}
+      source: {help: as for circular_orbit, differentiable: false}
+      centre: {help: "the axis's column, from fdk_filter", differentiable: false}
+      size: {help: "[Z, Y, X] of the volume", differentiable: false}
+      row: {default: 0.0, help: as for circular_orbit, differentiable: false}
+      tilt: {default: 0.0, help: likewise, differentiable: false}
+      height: {default: 0.0, help: likewise, differentiable: false}
+    graph:
+      orbit: circular_orbit(angles, source, (shape(filtered)[2] - 1) / 2 - sum(centre), row, tilt, height)
+      down: arange(size[1])[:, None] - (size[1] - 1) / 2
+      inside: down^2 + (arange(size[2]) - (size[2] - 1) / 2)^2 <= (max(size[1:]) / 2)^2
+    result: where(inside, cos(tilt) * backproject_fdk(filtered, orbit, shape=size), 0)
+
   fdk:
     help: >-
       A volume from the views of a circular_orbit, by Feldkamp, Davis and Kress (1984). Less than a full turn takes
-      short_scan_weights. Voxels outside the cylinder that fits the slices are 0.
+      short_scan_weights.
     example: >-
       fdk(projections=normal(size=[7, 3, 9]), angles=linspace(0, 4, 7), source=30.0, centre=3.8, size=[2, 9, 9])
     args:
@@ -83,15 +102,7 @@ blocks:
       window: {default: "'none'", help: as for ramp_filter}
       half_acquisition: {default: false, help: as for filtered_backprojection}
       offset: {default: 0, help: likewise, differentiable: false}
-      batch: {default: null, help: "rows to filter at a time, which saves memory; by default all"}
     graph:
-      every: arange(shape(projections)[1])
-      rows: every - (shape(projections)[1] - 1) / 2 + row
-      whole: fdk_filter(projections, angles, source, centre, rows, window, half_acquisition, offset)
-      some: fdk_filter(projections[:, item], angles, source, centre, rows[item], window, half_acquisition, offset)
-      by_rows: collect(transpose(some.views, [1, 0, 2]), every, batch)
-      filtered: whole.views if batch == null else transpose(by_rows, [1, 0, 2])
-      orbit: circular_orbit(angles, source, (shape(filtered)[2] - 1) / 2 - sum(whole.centre), row, tilt, height)
-      down: arange(size[1])[:, None] - (size[1] - 1) / 2
-      inside: down^2 + (arange(size[2]) - (size[2] - 1) / 2)^2 <= (max(size[1:]) / 2)^2
-    result: where(inside, cos(tilt) * backproject_fdk(filtered, orbit, shape=size), 0)
+      rows: arange(shape(projections)[1]) - (shape(projections)[1] - 1) / 2 + row
+      filtered: fdk_filter(projections, angles, source, centre, rows, window, half_acquisition, offset)
+    result: fdk_backproject(filtered.views, angles, source, filtered.centre, size, row, tilt, height)

@@ -13,19 +13,37 @@ blocks:
     graph:
       z: cone_height(prep.starts[0]) + stack([low, high, low, high])
       depth: radius * [[1], [1], [-1], [-1]]
-      up: (z * cos(cone_beam.tilt) - depth * sin(cone_beam.tilt)) / (1 + (depth * cos(cone_beam.tilt) + z * sin(cone_beam.tilt)) / cone_beam.source)
+      up: >-
+        (z * cos(cone_beam.tilt) - depth * sin(cone_beam.tilt)) / (1 + (depth * cos(cone_beam.tilt) + z *
+        sin(cone_beam.tilt)) / cone_beam.source)
       row: up - cone_height(cone_beam.starts[0])
       ends: stack([floor(min(row, axis=0) + 0.001), ceil(max(row, axis=0) - 0.001)])
     result: astype(clip(ends, 0, size(cone_beam.starts) - 1), 'int64')
 
-  # The corrected views in these binned rows, and the height of their middle.
-  cone_views:
+  # So many binned rows from `first` on, or the last so many: where each starts, and the height of their middle.
+  cone_window:
     args: [first, count]
     graph:
-      starts: cone_beam.starts[minimum(first, size(cone_beam.starts) - count) + arange(count)]
-      found.views: prep_sinograms(starts, clip(maximum(prep.slab, prep.halo), 1, count))
-      found.row: cone_height(starts[0]) + (count - 1) / 2
+      found.starts: cone_beam.starts[minimum(first, size(cone_beam.starts) - count) + arange(count)]
+      found.row: cone_height(found.starts[0]) + (count - 1) / 2
+      found.group: clip(maximum(prep.slab, prep.halo), 1, count)
     result: found
+
+  # From every nth view in a cone_window. The rows are filtered as they are read, so that one copy of them is held.
+  cone_fdk:
+    args: [seen, nth, size, height, window]
+    graph:
+      angles: cone_beam.angles[::nth]
+      halo: prep.halo * bin
+      rows: cone_height(item[halo:shape(item)[0] - halo:bin])
+      some: >-
+        fdk_filter(sinogram(item)[::nth], angles, cone_beam.source, prep.axis, rows, window, prep.is_half_acquisition)
+      by_rows: >-
+        collect(transpose(some.views, [1, 0, 2]), prep_rows(seen.starts, seen.group), seen.group * bin + 2 * halo)
+      centre: blend_halves(zeros([1, 1, prep.width]), prep.axis, prep.is_half_acquisition).centre
+    result: >-
+      fdk_backproject(transpose(by_rows, [1, 0, 2]), angles, cone_beam.source, centre, size, seen.row, cone_beam.tilt,
+      height)
 
   # The size of a volume, once the source is known to be outside it.
   cone_size:

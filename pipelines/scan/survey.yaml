@@ -66,7 +66,8 @@ graph:
   # A sample that fills the view can be as even as air, but is seldom as clear.
   sampled.is_roomy: sampled.air.is_air and sampled.air.level < (1.5 if prep.flats == null else 0.7)
   sampled.is_tight: sampled.tight_air.is_air and sampled.tight_air.level < 0.35
-  sampled.axis: cone_beam.axis if cone_beam.is_used else find_axis(sampled.attenuation, sampled.angles, row_spacing=sampled.step)
+  sampled.axis: >-
+    cone_beam.axis if cone_beam.is_used else find_axis(sampled.attenuation, sampled.angles, row_spacing=sampled.step)
   # Across a wide gap, a poor match may be one of the wrong features.
   sampled.has_opposites: sampled.choice.gap <= pi / 35 or (cone_beam.is_used and prep.is_full_turn)
   sampled.least_match: 0.15 if sampled.has_opposites else 0.85 if sampled.choice.gap < pi / 9 else inf

@@ -13,7 +13,7 @@ blocks:
 graph:
   tv_cone.rows: cone_rows([0], [prep.slices - 1], prep.side / 2)[:, 0]
   tv_cone.row_count: tv_cone.rows[1] - tv_cone.rows[0] + 1
-  tv_cone.seen: cone_views(tv_cone.rows[0], tv_cone.row_count)
+  tv_cone.seen: cone_window(tv_cone.rows[0], tv_cone.row_count)
 
   # The slices at which the lowest and the highest ray enter and leave the volume's cylinder.
   tv_cone.up: cone_height(cone_beam.starts[tv_cone.rows])
@@ -27,7 +27,5 @@ graph:
     require(cone_size(tv_cone.depth, setup.wide_side), (tv_cone.depth + 4.0) * (setup.wide_side + 4.0)^2 < 4.29e9,
     'a cone beam is fitted whole, in at most 2^32 voxels; choose a larger bin or fewer rows')
 
-  tv_cone.first_volume: >-
-    fdk(sinogram[fitted], setup.angles[fitted], cone_beam.source, first_axis, tv_cone.size, tv_cone.seen.row, cone_beam.tilt,
-    tv_cone.height, 'hann', setup.halves, batch=prep.slab)
+  tv_cone.first_volume: cone_fdk(tv_cone.seen, every, tv_cone.size, tv_cone.height, 'hann')
   tv_cone.wanted: volume[tv_cone.below:tv_cone.below + prep.slices]

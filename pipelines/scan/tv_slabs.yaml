@@ -10,7 +10,8 @@ graph:
   slabbed.thickness: maximum(slabbed.fitting - 2 * slabbed.overlap, 16) if slab == null else slab
   slabbed.window: minimum(slabbed.thickness + 2 * slabbed.overlap, prep.slices)
   slabbed.are_used: >-
-    slabbed.window < prep.slices and shape(sinogram)[1] == slabbed.window if setup.is_surveyed and not cone_beam.is_used else false
+    slabbed.window < prep.slices and shape(sinogram)[1] == slabbed.window if setup.is_surveyed and not cone_beam.is_used
+    else false
 
   # All windows are of one size, so those at the ends overlap more. Outside the stage, this is the middle one.
   slabbed.chosen: arange(prep.slices)

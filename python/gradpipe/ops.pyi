@@ -246,8 +246,12 @@ def fast_length(n: Any) -> Any:
     'A length of at least n, and under a quarter more, at which FFTs are quick.'
 
 @_op
-def fdk(projections: Any, angles: Any, source: Any, centre: Any, size: Any, row: Any = ..., tilt: Any = ..., height: Any = ..., window: Any = ..., half_acquisition: Any = ..., offset: Any = ..., batch: Any = None) -> Any:
+def fdk(projections: Any, angles: Any, source: Any, centre: Any, size: Any, row: Any = ..., tilt: Any = ..., height: Any = ..., window: Any = ..., half_acquisition: Any = ..., offset: Any = ...) -> Any:
     'A volume from the views of a circular_orbit, by Feldkamp, Davis and Kress (1984).'
+
+@_op
+def fdk_backproject(filtered: Any, angles: Any, source: Any, centre: Any, size: Any, row: Any = ..., tilt: Any = ..., height: Any = ...) -> Any:
+    'The back-projection of `fdk`.'
 
 @_op
 def fdk_filter(projections: Any, angles: Any, source: Any, centre: Any, rows: Any, window: Any = ..., half_acquisition: Any = ..., offset: Any = ...) -> Any:

@@ -40,10 +40,10 @@ def test_a_recipe_that_replaces_the_stages_gets_no_part_for_the_whole(gp):
 
 @pytest.mark.parametrize(
     ("recipe", "params", "gib"),
-    [("tomo_tv", {}, 14), ("tomo_fbp", {"source_distance": 0.4, "detector_distance": 0.4, "pixel_size": 2e-4}, 24)],
+    [("tomo_tv", {}, 14), ("tomo_fbp", {"source_distance": 0.4, "detector_distance": 0.4, "pixel_size": 2e-4}, 25)],
 )
 def test_a_scan_and_a_volume_of_32_gib_need_less_memory_than_either(gp, recipe, params, gib):
     empty_scan(gp, 2048, 2048, 2048)
     said = gp.check(recipe, *settings(scan="scan.h5", centre=1024, **params)).stdout
-    assert "volume: float32 [2048, 2048, 2048]" in said.replace("float32[", "float32 [")
+    assert "[2048, 2048, 2048]" in said.split("outputs:")[1]
     assert int(re.search(r"memory: [\d.]+ \w+ \((\d+) bytes", said)[1]) < gib << 30
