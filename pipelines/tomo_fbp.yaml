@@ -27,9 +27,15 @@ graph:
   slabbed.rows: cone_rows(slabbed.starts, minimum(slabbed.starts + slabbed.thickness, prep.slices) - 1, prep.side / 2)
   slabbed.first_row: slabbed.rows[0, slabbed.chosen[0] // slabbed.thickness]
   slabbed.seen: cone_window(slabbed.first_row, max(slabbed.rows[1] - slabbed.rows[0]) + 1)
+  slabbed.middle: cone_height(prep.starts[0]) + mean(slabbed.chosen)
+  slabbed.least_span: pi + 2 * arctan2(prep.width / 2, cone_beam.source)
+  slabbed.noted_height: >-
+    slabbed.middle if prep.is_full_turn or fan_beam.span + 2 * pi / prep.views >= slabbed.least_span else
+    note(slabbed.middle, 'this fan needs {} degrees, so some rays are missing; tomo_tv makes up for part of them',
+    [ceil(slabbed.least_span * 180 / pi)])
   slabbed.height: >-
-    cone_height(prep.starts[0]) + mean(slabbed.chosen) if prep.is_full_turn or abs(lamino_angle) <= 1 else
-    require(0.0, false, 'with lamino_angle, back-projection needs a full turn; tomo_tv takes less')
+    slabbed.noted_height if prep.is_full_turn or abs(lamino_angle) <= 1 else
+    require(0.0, false, 'with lamino_angle, back-projection needs a full turn; check the angles, or use tomo_tv')
   slabbed.slices: cone_fdk(slabbed.seen, 1, cone_size(size(slabbed.chosen), prep.side), slabbed.height, window)
   slabbed.whole: >-
     slabbed.volume if shape(slabbed.volume)[0] == prep.slices else

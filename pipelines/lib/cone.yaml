@@ -43,9 +43,9 @@ blocks:
     result: (sin(pi / 2 * rise) * sin(pi / 2 * fall))^2 * span / pi
 
   fdk_filter:
-    help: The weights and the filter of `fdk`. It gives the record of blend_halves.
+    help: The weights and the filter of `fdk`. A half acquisition gains its half_padding.
     example: >-
-      fdk_filter(projections=normal(size=[7, 2, 9]), angles=linspace(0, 4, 7), source=30.0, centre=3.8, rows=[4, 5])
+      fdk_filter(projections=normal(size=[4, 2, 9]), angles=[0.0, 1.2, 2.5, 4.0], source=30.0, centre=3.8, rows=[4, 5])
     args:
       projections: {help: "[A, V, U] attenuation"}
       angles: {help: "[A], in radians", differentiable: false}
@@ -60,10 +60,9 @@ blocks:
       slant: 1 / sqrt(1 + (across / source)^2 + (rows[:, None] / source)^2)
       redundancy: where(is_full_turn(angles), 1, short_scan_weights(angles, arctan2(across, source)))
       weights: redundancy * view_weights(angles, full_turn=true)[:, None]
-      weighted: blend_halves(projections * slant * weights[:, None], centre, half_acquisition, offset)
-      filtered.views: ramp_filter(weighted.views, window=window, padding=shape(weighted.views)[2] // 4)
-      filtered.centre: weighted.centre
-    result: filtered
+      weighted: projections * slant * weights[:, None]
+      whole: blend_halves(weighted, centre, offset) if half_acquisition else weighted
+    result: ramp_filter(whole, window=window, padding=shape(whole)[2] // 4)
 
   fdk_backproject:
     help: The back-projection of `fdk`. Voxels outside the cylinder that fits the slices are 0.
@@ -73,7 +72,7 @@ blocks:
       filtered: {help: "[A, V, U], from fdk_filter", differentiable: false}
       angles: {help: "[A], in radians", differentiable: false}
       source: {help: as for circular_orbit, differentiable: false}
-      centre: {help: "the axis's column, from fdk_filter", differentiable: false}
+      centre: {help: "the axis's column in those", differentiable: false}
       size: {help: "[Z, Y, X] of the volume", differentiable: false}
       row: {default: 0.0, help: as for circular_orbit, differentiable: false}
       tilt: {default: 0.0, help: likewise, differentiable: false}
@@ -89,7 +88,7 @@ blocks:
       A volume from the views of a circular_orbit, by Feldkamp, Davis and Kress (1984). Less than a full turn takes
       short_scan_weights.
     example: >-
-      fdk(projections=normal(size=[7, 3, 9]), angles=linspace(0, 4, 7), source=30.0, centre=3.8, size=[2, 9, 9])
+      fdk(projections=normal(size=[4, 3, 9]), angles=[0.0, 1.2, 2.5, 4.0], source=30.0, centre=3.8, size=[2, 9, 9])
     args:
       projections: {help: "[A, V, U] attenuation", differentiable: false}
       angles: {help: "[A], in radians", differentiable: false}
@@ -105,4 +104,5 @@ blocks:
     graph:
       rows: arange(shape(projections)[1]) - (shape(projections)[1] - 1) / 2 + row
       filtered: fdk_filter(projections, angles, source, centre, rows, window, half_acquisition, offset)
-    result: fdk_backproject(filtered.views, angles, source, filtered.centre, size, row, tilt, height)
+      padding: half_padding(centre, shape(projections)[2])[0] if half_acquisition else 0
+    result: fdk_backproject(filtered, angles, source, centre + offset + padding, size, row, tilt, height)

@@ -117,26 +117,30 @@ blocks:
       widest_gap: max(concatenate([directions[1:], directions[:1] + 2 * pi]) - directions)
     result: widest_gap < clip(6 * pi / size(angles), pi / 18, pi / 2)
 
+  half_padding:
+    help: The columns that each edge of a half acquisition lacks, to be as far from the axis as the other.
+    example: half_padding(centre=2.2, columns=9)
+    args:
+      centre: {help: "the axis's column, a constant", differentiable: false}
+      columns: {help: of the views, differentiable: false}
+    graph:
+      to_edges: stack([sum(centre), columns - 1 - sum(centre)])
+    result: astype(ceil(max(to_edges) - to_edges), 'int64')
+
   blend_halves:
-    help: >-
-      Fades out the near edge of a half acquisition, and pads it to be as far from the axis as the other. It gives the
-      record {views, centre}.
+    help: Fades out the near edge of a half acquisition, so that opposite views sum to 2, and adds its half_padding.
     example: blend_halves(views=normal(size=[5, 2, 9]), centre=2.2)
     args:
       views: {help: "[A, Z, U] attenuation, over a full turn"}
       centre: {help: "the axis's column, a constant", differentiable: false}
-      when: {default: true, help: "if false, the views stay as they are"}
       offset: {default: 0, help: "added to the centre; it may depend on `item`", differentiable: false}
     graph:
-      last: shape(views)[2] - 1
-      to_edges: stack([sum(centre), last - sum(centre)])
-      lacking: astype(ceil(max(to_edges) - to_edges), 'int64') if when else [0, 0]
-      outward: (arange(last + 1) - centre - offset) * sign(to_edges[1] - to_edges[0])
+      columns: shape(views)[2]
+      to_edges: stack([sum(centre), columns - 1 - sum(centre)])
+      outward: (arange(columns) - centre - offset) * sign(to_edges[1] - to_edges[0])
       overlap: maximum(min(to_edges + sum(offset) * [1, -1]), 0.5)
       blend: 1 + sin(pi / 2 * clip(outward / overlap, -1, 1))
-      blended.views: pad(views * blend, [[0, 0], [0, 0], lacking]) if when else views
-      blended.centre: centre + offset + lacking[0]
-    result: blended
+    result: pad(views * blend, [[0, 0], [0, 0], half_padding(centre, columns)])
 
   filtered_backprojection:
     help: >-
@@ -153,7 +157,8 @@ blocks:
       offset: {default: 0, help: "added to the centre; it may depend on `item`"}
     graph:
       weighted: sinogram * view_weights(angles, full_turn=half_acquisition)[:, None, None]
-      whole: blend_halves(weighted, centre, half_acquisition, offset)
-      filtered: ramp_filter(whole.views, window=window, padding=shape(whole.views)[2] // 4)
-      length: shape(whole.views)[2] if side == null else side
-    result: backproject(filtered, angles, centre=whole.centre, height=length, width=length)
+      whole: blend_halves(weighted, centre, offset) if half_acquisition else weighted
+      padding: half_padding(centre, shape(sinogram)[2])[0] if half_acquisition else 0
+      filtered: ramp_filter(whole, window=window, padding=shape(whole)[2] // 4)
+      length: shape(whole)[2] if side == null else side
+    result: backproject(filtered, angles, centre=centre + offset + padding, height=length, width=length)

@@ -43,13 +43,22 @@ graph:
   ends.of_one_step: >-
     maximum(survey_mismatch(ends.views[[0, 0]], flip(ends.views[[1, 1]], 2), 0),
     survey_mismatch(ends.views[[2, 2]], flip(ends.views[[3, 3]], 2), 0))
-  ends.fit: min(ends.mismatches) < minimum(2 * ends.of_one_step + 0.03, 0.7)
+  ends.bound: minimum(2 * ends.of_one_step + 0.03, 0.7)
+  ends.fit: min(ends.mismatches) < ends.bound
   ends.differ: max(min(ends.mismatches, axis=1)) > 1.5 * min(ends.mismatches) + 0.001
   ends.half_turns: abs(prep.angles[-1] - prep.angles[0]) / pi
   ends.should_meet: assume(min(abs(ends.half_turns - [1, 2])) < 0.05, false)
   ends.contradict: ends.fit and ends.differ and argmax(-ends.mismatches) // 2 + 1 != round(ends.half_turns)
+  # A first view that is symmetric makes a full turn look like a half one. Its middle view is then a mirror image too.
+  ends.middle_frames: sampled.frames[clip(prep.views // 2 + arange(-2, 1), 0, prep.views - 1)]
+  ends.middle: survey_attenuation(ends.middle_frames, sampled.flat, sampled.dark)
+  ends.to_middle: >-
+    minimum(survey_mismatch(ends.first, ends.middle[:2], 1), survey_mismatch(ends.first, ends.middle[1:], 0))
+  ends.is_doubtful: >-
+    argmax(-ends.mismatches) < 2 and min(ends.mismatches[1]) < ends.bound
+    and (cone_beam.is_used or ends.to_middle < min(ends.mismatches) * 1.5)
   ends.choice: >-
-    assume(require(argmax(-ends.mismatches), ends.fit and ends.differ,
+    assume(require(argmax(-ends.mismatches), ends.fit and ends.differ and not ends.is_doubtful,
     'the scan has no angles, and its first and last views show neither a half turn nor a full one;
     give angle_range or angles_file'), 0)
   ends.degrees: 180 * (1 + ends.choice // 2) * (prep.views - 1) / (prep.views - 1 + ends.choice % 2)

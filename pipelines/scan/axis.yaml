@@ -19,8 +19,9 @@ graph:
     if prep.uses_mass else
     note(prep.mirror_centre, 'the axis is at column {}, by mirrored views', [round(100 * prep.mirror_centre) / 100])
     if prep.is_mirrored else
-    require(0.0, false, 'the axis cannot be found, as no views mirror each other clearly and the edges are not plain
-    air; give centre. tomo_centre helps to choose it, from centres=first:last:step')
+    require(0.0, false, 'the axis cannot be found, as no views mirror each other clearly, and centres of mass need a
+    parallel beam and air at both edges. Check the angles, or give centre.
+    tomo_centre helps to choose it, from centres=first:last:step')
   prep.given_centre: >-
     note(centre, 'centre is given as {}, but mirrored views put the axis at column {}',
     [centre, round(100 * prep.mirror_centre) / 100])

@@ -39,8 +39,8 @@ blocks:
       some: >-
         fdk_filter(sinogram(item)[::nth], angles, cone_beam.source, prep.axis, rows, window, prep.is_half_acquisition)
       by_rows: >-
-        collect(transpose(some.views, [1, 0, 2]), prep_rows(seen.starts, seen.group), seen.group * bin + 2 * halo)
-      centre: blend_halves(zeros([1, 1, prep.width]), prep.axis, prep.is_half_acquisition).centre
+        collect(transpose(some, [1, 0, 2]), prep_rows(seen.starts, seen.group), seen.group * bin + 2 * halo)
+      centre: prep.axis + (half_padding(prep.axis, prep.width)[0] if prep.is_half_acquisition else 0)
     result: >-
       fdk_backproject(transpose(by_rows, [1, 0, 2]), angles, cone_beam.source, centre, size, seen.row, cone_beam.tilt,
       height)
@@ -58,14 +58,18 @@ blocks:
 graph:
   cone_beam.has_source: source_distance != null or detector_distance != null
   cone_beam.is_used: cone_beam.has_source or lamino_angle != 0
-  cone_beam.distances: >-
+  cone_beam.given: >-
     require([prep_either(source_distance, 0.0), prep_either(detector_distance, 0.0)],
     prep_either(source_distance, 0.0) > 0 and detector_distance != null,
     'a cone beam needs both source_distance, which is above 0, and detector_distance')
+  # Only beamlines are longer, and they hardly magnify.
+  cone_beam.distances: >-
+    require(cone_beam.given, cone_beam.given[1] < maximum(10, cone_beam.given[0] / 2) and cone_beam.given[0] < 2000,
+    'source_distance and detector_distance are in metres, and these seem to be millimetres')
   cone_beam.magnification: sum(cone_beam.distances) / cone_beam.distances[0] if cone_beam.has_source else 1
   cone_beam.voxel: >-
-    require(prep.spacing * 1e-10, prep.has_pixel_size,
-    'source_distance and detector_distance need pixel_size, in metres, as the file gives none')
+    require(prep.spacing * 1e-10, prep.has_pixel_size and prep.angstroms < 1e8,
+    'source_distance and detector_distance need pixel_size, in metres, as the file gives none that is under 1 cm')
   # Parallel rays come from so far that a volume cannot tell.
   cone_beam.source: cone_beam.distances[0] / cone_beam.voxel if cone_beam.has_source else 1e8
   cone_beam.tilt: lamino_angle * pi / 180
@@ -73,7 +77,7 @@ graph:
     (prep.shape[1] - 1) / 2 if centre_row == null else
     require(centre_row, abs(centre_row - prep.shape[1] / 2) < 10 * maximum(prep.shape[1], prep.shape[2]),
     'centre_row is far off the detector; it counts the rows of the file from 0')
-  cone_beam.angles: prep.angles * survey.turn
+  cone_beam.angles: prep.angles * turning.sign
 
   # The detector's rows, binned in step with the slices.
   cone_beam.phase: >-

@@ -39,7 +39,7 @@ graph:
   fan_beam.is_usable: >-
     lamino_angle == 0 and abs(cone_beam.centre_row - fan_beam.rows[1]) < 2 and fan_beam.angles[-1] - fan_beam.margin <
     pi / 35
-  # Unlike a parallel beam, a fan shows which way the sample turned.
+  # The sets mirror each other only if the angles run the right way.
   fan_beam.is_reversed: >-
     fan_beam.is_usable and fan_beam.backward.confidence >= 6 and 1 - fan_beam.forward.match > 2 * (1 -
     fan_beam.backward.match) + 0.002
@@ -61,7 +61,3 @@ graph:
   cone_beam.axis.match: fan_beam.best.match if cone_beam.uses_fan else mean_view.axis.match
   cone_beam.axis.confidence: >-
     fan_beam.best.confidence * fan_beam.is_usable if cone_beam.uses_fan else mean_view.axis.confidence
-  cone_beam.turn: >-
-    note(-1, 'the views show that the sample turned the other way, so the angles are negated; the slices may be
-    mirrored')
-    if cone_beam.has_source and fan_beam.is_usable and assume(fan_beam.is_reversed, false) else 1

@@ -87,7 +87,6 @@ graph:
   surveyed.tilt: sampled.axis.tilt
   surveyed.confidence: sampled.axis.confidence * (sampled.axis.match > sampled.least_match)
   surveyed.match: sampled.axis.match
-  surveyed.turn: cone_beam.turn
   surveyed.is_air: sampled.is_roomy or sampled.is_tight if air == 'auto' else [air == 'edges', air == 'edges']
   surveyed.level: where(sampled.is_roomy, sampled.air.level, sampled.tight_air.level)
   surveyed.drift: where(min(sampled.is_roomy), sampled.air.drift, sampled.tight_air.drift) * min(surveyed.is_air)
@@ -103,6 +102,5 @@ graph:
   presumed.centre: mean(prep.columns)
   presumed.confidence: 10
   presumed.match: 1
-  presumed.turn: 1
   presumed.is_air: true
   presumed.contrast: 1

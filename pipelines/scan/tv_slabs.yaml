@@ -21,7 +21,7 @@ graph:
   slabbed.sample: prep_sinograms(prep.starts[::(prep.slices + 15) // 16], 1)
 
   slabbed.whole: >-
-    volume if not slabbed.are_used or shape(volume)[0] == prep.slices else
+    volume if not slabbed.are_used else volume if shape(volume)[0] == prep.slices else
     require(volume, false, 'this recipe has replaced the stages that fit the slabs; set slab to the number of rows')
   # [Z, 2]
   slabbed.own_errors: >-

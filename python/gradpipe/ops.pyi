@@ -94,8 +94,8 @@ def bessel_ratio(x: _Tensor) -> Any:
     'I1(x) / I0(x), of the modified Bessel functions: the figure of merit of an acentric reflection.'
 
 @_op
-def blend_halves(views: Any, centre: Any, when: Any = ..., offset: Any = ...) -> Any:
-    'Fades out the near edge of a half acquisition, and pads it to be as far from the axis as the other.'
+def blend_halves(views: Any, centre: Any, offset: Any = ...) -> Any:
+    'Fades out the near edge of a half acquisition, so that opposite views sum to 2, and adds its half_padding.'
 
 @_op
 def bond_angles(points: Any) -> Any:
@@ -344,6 +344,10 @@ def greater(a: _Tensor, b: _Tensor) -> Any:
 @_op
 def greater_equal(a: _Tensor, b: _Tensor) -> Any:
     'a >= b.'
+
+@_op
+def half_padding(centre: Any, columns: Any) -> Any:
+    'The columns that each edge of a half acquisition lacks, to be as far from the axis as the other.'
 
 @_op
 def huber(x: Any, delta: Any = ...) -> Any:

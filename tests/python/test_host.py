@@ -190,6 +190,8 @@ def resident_after(rounds):
     gc.collect()
     return 4096 * int(open("/proc/self/statm").read().split()[1]), torch.cuda.memory_allocated()
 
+for i in range(1000):  # until the recent plans, and the heap that they take turns in, have their full size
+    gradpipe.ops.add(np.ones(2), -i)
 before, after = resident_after(range(300)), resident_after(range(300, 1300))
 assert after[0] - before[0] < 2**21 and after[1] == before[1], (before, after)
 """,

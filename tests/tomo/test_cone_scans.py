@@ -57,9 +57,15 @@ def test_fdk_finds_the_axis_and_gives_the_blobs(gp, degrees, geometry, bound):
     assert relative_error(out["volume"], truth(out["volume"].shape[1], **row)) < bound
 
 
-def test_a_sample_that_turned_the_other_way_is_only_mirrored(gp):
-    done = run(gp, "tomo_fbp", scan(-TURN), TURN, **SCANNER)
-    assert "turned the other way" in done.stderr and relative_error(done.outputs["volume"], truth()) < 0.08
+@pytest.mark.parametrize(
+    ("degrees", "lamino", "centre_row"), [(TURN, 0, 13.5), (TURN[:58], 0, 13.5), (TURN, 20, 13.5), (TURN, 0, 5.0)]
+)
+def test_the_way_that_the_sample_turned_is_found(gp, degrees, lamino, centre_row):
+    views = with_noise(scan(-degrees, lamino=lamino, centre_row=centre_row), 0.01)
+    params = SCANNER | {"centre": 23.5, "lamino_angle": lamino, "centre_row": centre_row}
+    right, wrong = (run(gp, "tomo_fbp", views, sign * degrees, **params) for sign in (-1, 1))
+    assert "turned the other way" in wrong.stderr and "turned the other way" not in right.stderr
+    assert relative_error(wrong.outputs["volume"], right.outputs["volume"]) < 1e-4
 
 
 @pytest.mark.gpu
@@ -83,7 +89,6 @@ def test_laminography_lacks_only_its_missing_cone(gp, scanner):
     views = scan(centre=24.8, source=SOURCE if scanner else 1e6, lamino=15)
     out = run(gp, "tomo_fbp", views, TURN, lamino_angle=15, **scanner).outputs
     assert out["centre"] == pytest.approx(24.8, abs=0.15) and relative_error(out["volume"], truth()) < 0.25
-    assert relative_error(fbp(gp, views, TURN, lamino_angle=-15, **scanner), truth()) > 0.5
 
 
 @pytest.mark.gpu
@@ -118,7 +123,8 @@ def test_centres_are_tried_in_the_cone_beam(gp):
     ("changes", "cause"),
     [
         ({"source_distance": 2e-3, "detector_distance": 5e-3}, "source would be inside the volume"),
-        ({"pixel_size": 250}, "source would be inside the volume"),
+        ({"pixel_size": 0.25}, "need pixel_size, in metres"),
+        ({"source_distance": 7, "detector_distance": 10.5}, "seem to be millimetres"),
         ({"pixel_size": None}, "need pixel_size"),
         ({"source_distance": None}, "needs both source_distance"),
         ({"source_distance": 0}, "needs both source_distance"),

@@ -118,6 +118,25 @@ def test_the_end_views_give_the_missing_angles(gp, degrees):
     assert slice_error(done.outputs["volume"][0]) < 0.04
 
 
+def test_a_full_turn_whose_first_view_is_symmetric_is_not_taken_for_a_half_one(gp):
+    blobs = [(9, 12, 0, 2, 1e4, 0.1), (9, -5, 0, 4, 1e4, 0.05)]
+    save_scan(gp, project(np.arange(0, 360, 3.0), blobs=blobs), None)
+    done = gp.run("tomo_scan", *settings(scan="scan.h5"), status=None)
+    assert "from 0 to 357 degrees" in done.stderr or "give angle_range" in done.stderr
+
+
+def test_angles_in_a_plain_file_may_be_degrees(gp):
+    frames = frames_of(project())
+    np.savez(
+        gp.folder / "scan.npz",
+        data=frames["data"],
+        flats=frames["data_white"],
+        darks=frames["data_dark"],
+        angles=DEGREES,
+    )
+    assert slice_error(gp.run("tomo_fbp", *settings(scan="scan.npz")).outputs["volume"][0]) < 0.04
+
+
 def test_missing_or_wrong_angles_come_from_elsewhere(gp):
     degrees = np.arange(100) * 2.2 - 15
     gp.write("angles.txt", "\n".join(map(str, degrees)))
