@@ -29,6 +29,7 @@ inputs:
   longitudes: {file: "${fields}", dataset: "${longitude}"}
   given: {file: "${job}"}
   trained: {file: "${weights}", dataset: "${weights_group}"}
+  earlier: {file: "${weights}"}
 
 variables:
   net:
@@ -81,6 +82,9 @@ graph:
   drawn.up.bias: zeros([width])
   drawn.dec.weight: draw([field_count, width, 5])
   drawn.dec.bias: zeros([field_count])
+
+  earlier_outputs: null if weights == null else field(earlier, 'outputs')
+  trained_reach: null if earlier_outputs == null else field(earlier_outputs, 'reach')
 
   stored: stack([stored_u, stored_v, stored_t] if names == null else stored_named, axis=-3)
   by_level: reshape(stored, [-1, shape(stored)[-3], shape(stored)[-2], shape(stored)[-1]])
@@ -135,6 +139,9 @@ stages:
     steps: length
 
 outputs:
+  reach: >-
+    reach if trained_reach == null else require(reach, abs(trained_reach / reach - 1) < 1e-6,
+    'the weights were trained with another reach; set reach to the output of that name in their file')
   held_out_error: sqrt(mean(test_errors))
   weights: {value: net, show: none}
   filled:

@@ -123,6 +123,14 @@ typedef struct {
     int first, last;
 } PixelRange;
 
+/* `centred` counts from the detector's middle. */
+GP_SHARED PixelRange pixels_within(real centred, real reach, real length) {
+    const real index = centred + (length - 1) / 2;
+    const PixelRange range = {(int)ceil(fmin(fmax(index - reach, (real)0), length)),
+                              (int)floor(fmax(fmin(index + reach, length - 1), (real)-1))};
+    return range;
+}
+
 /* The columns or the rows whose rays pass within `sway` of a place, along each axis. */
 GP_SHARED PixelRange near_pixels(const ConeView *view, int which, real length, const real *place, const real *sway) {
     const real depth = toward(view, TO_DEPTH, place);
@@ -133,11 +141,7 @@ GP_SHARED PixelRange near_pixels(const ConeView *view, int which, real length, c
         least_depth -= sway[k] * fabs(view->to_detector[TO_DEPTH][k]);
         moved += sway[k] * fabs(view->to_detector[which][k] - own * view->to_detector[TO_DEPTH][k]);
     }
-    const real reach = moved * quick_inverse(least_depth) + (real)0.01;
-    const real index = own + (length - 1) / 2;
-    const PixelRange range = {(int)ceil(fmin(fmax(index - reach, (real)0), length)),
-                              (int)floor(fmax(fmin(index + reach, length - 1), (real)-1))};
-    return range;
+    return pixels_within(own, moved * quick_inverse(least_depth) + (real)0.01, length);
 }
 
 /* ---- The transpose of Joseph's method ---- */
@@ -209,24 +213,38 @@ GP_SHARED void add_column(Line pixels, real weight, real gap, real start, real s
     }
 }
 
+/* Of an upright view, whose rays reach a voxel along one of the two level axes. */
+GP_SHARED PixelRange near_columns(const PackedView *v, const real *place) {
+    const real *to_column = v->view->to_detector[TO_COLUMN];
+    const real *to_depth = v->view->to_detector[TO_DEPTH];
+    const real depth = toward(v->view, TO_DEPTH, place);
+    const real own = toward(v->view, TO_COLUMN, place) * quick_inverse(depth);
+    const real moved = fmax(fabs(to_column[CONE_DOWN] - own * to_depth[CONE_DOWN]),
+                            fabs(to_column[CONE_ACROSS] - own * to_depth[CONE_ACROSS]));
+    const real reach =
+        moved * quick_inverse(depth - fabs(to_depth[CONE_DOWN]) - fabs(to_depth[CONE_ACROSS])) + (real)0.01;
+    const PixelRange range = pixels_within(own, reach, v->detector->columns);
+    const PixelRange held = {range.first > v->first_column ? range.first : v->first_column,
+                             range.last < v->last_column ? range.last : v->last_column};
+    return held;
+}
+
 GP_SHARED void add_transposed(const PackedView *v, const Stack *stack, int voxels, real *sums) {
-    const real level[] = {0, stack->place[CONE_DOWN], stack->place[CONE_ACROSS]};
-    const real sway[] = {0, 1, 1};
-    const PixelRange columns = near_pixels(v->view, TO_COLUMN, v->detector->columns, level, sway);
+    const real *place = stack->place;
+    const PixelRange columns = near_columns(v, place);
     const real top = v->detector->top;
     const real per_top = v->detector->per_top;
-    const int last = columns.last < v->last_column ? columns.last : v->last_column;
-    for (int column = columns.first > v->first_column ? columns.first : v->first_column; column <= last; column++) {
+    for (int column = columns.first; column <= columns.last; column++) {
         const ConeColumn c = v->columns[column - v->first_column];
-        const real lever = c.runs_down != 0 ? level[CONE_DOWN] : level[CONE_ACROSS];
-        const real own = c.runs_down != 0 ? level[CONE_ACROSS] : level[CONE_DOWN];
+        const real lever = c.runs_down != 0 ? place[CONE_DOWN] : place[CONE_ACROSS];
+        const real own = c.runs_down != 0 ? place[CONE_ACROSS] : place[CONE_DOWN];
         const real weight = 1 - fabs(c.crossing + lever * c.slope - own);
         if (weight <= 0)
             continue;
         const real rise = c.rise[0] + lever * c.rise[1];
         const real gap = fabs(rise);
         const real per_rise = quick_inverse(rise);
-        const real row = (stack->place[CONE_SLICES] - (c.base[0] + lever * c.base[1])) * per_rise;
+        const real row = (place[CONE_SLICES] - (c.base[0] + lever * c.base[1])) * per_rise;
         const real start = (row - fabs(per_rise) + 1) * per_top;
         const real step = stack->spacing * per_rise * per_top;
         const Line pixels = line_of(v, column);

@@ -42,6 +42,7 @@ def test_trained_weights_fill_the_gaps_of_a_field_on_any_grid(gp):
     applying = ["--set", "fields=fields.nc", "--set", f"weights={trained.directory / 'result.h5'}", *SMALL]
     again = gp.run("sphere_inpaint", *applying)
     assert again.outputs["held_out_error"] == trained.outputs["held_out_error"] and not again.history
+    gp.refuses("sphere_inpaint", "trained with another reach", *applying, "--set", "reach=2.5")
     for grid, shape in zip(dense.GRIDS, [(19, 36), (20, 35), (17, 32), (25, 40), (18, 36)], strict=True):
         whole = write_fields(gp.folder / "fields.nc", grid, shape, gaps=True)
         filled = gp.run("sphere_inpaint", *applying).outputs["filled"]
