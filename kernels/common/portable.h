@@ -35,6 +35,15 @@
         body##_kernel<<<unsigned(divide_up(count, threads)), threads, 0, cuda_stream(stream)>>>(*args, count);         \
     }
 
+/* For long rows: body(args, row, first, stride) takes those of a row's items that it reaches from `first`. */
+#define DEFINE_ROW_PASS(body, Args)                                                                                    \
+    static __global__ void body##_kernel(const __grid_constant__ Args args) {                                          \
+        body(&args, blockIdx.x, int(threadIdx.x), 4 * WARP);                                                           \
+    }                                                                                                                  \
+    static void body##_pass(const gp_stream *stream, const Args *args, int64_t rows) {                                 \
+        body##_kernel<<<unsigned(rows), 4 * WARP, 0, cuda_stream(stream)>>>(*args);                                    \
+    }
+
 static inline void fill_bytes(const gp_stream *stream, void *data, int byte, int64_t bytes) {
     cudaMemsetAsync(data, byte, size_t(bytes), cuda_stream(stream));
 }
@@ -47,6 +56,14 @@ static inline void fill_bytes(const gp_stream *stream, void *data, int byte, int
     }
 
 #define DEFINE_TILED_PASS(body, Args, threads) DEFINE_PASS(body, Args)
+
+#define DEFINE_ROW_PASS(body, Args)                                                                                    \
+    GP_VECTORISED static void body##_row(const Args *args, int64_t row) {                                              \
+        body(args, row, 0, 1);                                                                                         \
+    }                                                                                                                  \
+    static void body##_pass(const gp_stream *stream, const Args *args, int64_t rows) {                                 \
+        _Pragma("omp parallel for") for (int64_t row = 0; row < rows; row++) body##_row(args, row);                    \
+    }
 
 static inline void fill_bytes(const gp_stream *stream, void *data, int byte, int64_t bytes) {
     const int64_t piece = 1 << 20;

@@ -1,12 +1,7 @@
 /* `project` and its transpose `backproject`: each is the other's backward pass. */
 #include "tomo/project_ports.h"
-#include "tomo/scan.h"
 
 enum { LONGEST_SIDE = 16000, MOST_VIEWS = 1 << 20 };
-
-static int64_t setting_or(const gp_call *call, int setting, int64_t otherwise) {
-    return gp_given(call, setting) ? gp_integer_setting(call, setting) : otherwise;
-}
 
 ProjectArgs project_sizes(const gp_call *call) {
     const int64_t *shape = gp_type_of(gp_port(call, DATA))->shape;
@@ -21,10 +16,8 @@ static gp_dtype dtype_of(const gp_call *call) {
     return gp_type_of(gp_port(call, DATA))->dtype;
 }
 
-static ProjectArgs checked_sizes(const gp_call *call) {
-    gp_graph *graph = gp_graph_of(call);
-    ProjectArgs p = project_sizes(call);
-    gp_value *angles = gp_port(call, ANGLES), *shifts = gp_port(call, SHIFTS), *centre = gp_port(call, CENTRE);
+ProjectArgs checked_geometry(ProjectArgs p, gp_value *angles, gp_value *shifts, gp_value *centre) {
+    gp_graph *graph = gp_owner(angles);
     if (gp_type_of(angles)->rank != 1 || p.views == 0 || p.views > MOST_VIEWS)
         gp_fail(graph, "'angles' must be a vector of 1 to 2^20 angles, not of shape %s", gp_shape_text(angles));
     if (shifts &&
@@ -35,6 +28,10 @@ static ProjectArgs checked_sizes(const gp_call *call) {
     if (p.height > LONGEST_SIDE || p.width > LONGEST_SIDE || p.detector > (int64_t)4 * LONGEST_SIDE)
         gp_fail(graph, "slices may be at most %d voxels a side, and the detector four times that", LONGEST_SIDE);
     return p;
+}
+
+static ProjectArgs checked_sizes(const gp_call *call) {
+    return checked_geometry(project_sizes(call), gp_port(call, ANGLES), gp_port(call, SHIFTS), gp_port(call, CENTRE));
 }
 
 static void build_project(gp_call *call) {
@@ -116,8 +113,6 @@ static void backproject_backward(gp_call *call) {
                 .optional = true, .accepts = GP_FLOATS, .differentiable = (with_gradients)},                           \
     [CENTRE] = {"centre", "the detector column of the rotation axis; (U - 1) / 2 by default", .optional = true,        \
                 .accepts = GP_FLOATS, .differentiable = (with_gradients)}
-#define LENGTH(name, help)                                                                                             \
-    { name, help, GP_INTEGER, .optional = true, .min = 1, .max = INFINITY }
 
 const gp_op PROJECT = {
     .name = "project",

@@ -2,14 +2,11 @@
 #ifndef OPS_TOMO_PROJECT_PORTS_H
 #define OPS_TOMO_PROJECT_PORTS_H
 
-#include "common/ports.h"
-#include "tomo/project.h"
+#include "tomo/parallel_beam.h"
 
 enum { DATA, ANGLES, SHIFTS, CENTRE, DETECTOR, HEIGHT = DETECTOR, WIDTH };
 
 extern const gp_op PROJECT, BACKPROJECT;
-
-#define BAD_VIEW "the angle, shift or centre of view {} is not finite, or is beyond 1e8"
 
 ProjectArgs project_sizes(const gp_call *call);
 ProjectArgs project_arguments(const gp_call *call, const void *volume, const void *projections);

@@ -142,6 +142,18 @@ blocks:
       blend: 1 + sin(pi / 2 * clip(outward / overlap, -1, 1))
     result: pad(views * blend, [[0, 0], [0, 0], half_padding(centre, columns)])
 
+  prefers_fourier:
+    help: Whether to use project_fourier and its transpose. 'auto' does for 400 views or more, and slices from 512 wide.
+    example: prefers_fourier(projector='auto', views=900, side=1024)
+    args:
+      projector: {help: "'auto', 'direct' or 'fourier'"}
+      views: {help: their number, differentiable: false}
+      side: {help: of a slice, differentiable: false}
+    graph:
+      is_known: projector == 'auto' or projector == 'direct' or projector == 'fourier'
+      is_chosen: projector == 'fourier' or projector == 'auto' and views >= 400 and side >= 512
+    result: require(is_chosen, is_known, "projector is 'auto', 'direct' or 'fourier'")
+
   filtered_backprojection:
     help: >-
       Slices from a sinogram at any angles. Each view is weighted by its gap, and the edges are repeated for a quarter
@@ -155,10 +167,15 @@ blocks:
       half_acquisition: {default: false, help: "a full turn about an axis near one edge, whose two halves are blended"}
       side: {default: null, help: "of a slice; by default U, or in a half acquisition twice the way to the far edge"}
       offset: {default: 0, help: "added to the centre; it may depend on `item`"}
+      projector: {default: "'auto'", help: as for prefers_fourier}
     graph:
       weighted: sinogram * view_weights(angles, full_turn=half_acquisition)[:, None, None]
       whole: blend_halves(weighted, centre, offset) if half_acquisition else weighted
       padding: half_padding(centre, shape(sinogram)[2])[0] if half_acquisition else 0
       filtered: ramp_filter(whole, window=window, padding=shape(whole)[2] // 4)
       length: shape(whole)[2] if side == null else side
-    result: backproject(filtered, angles, centre=centre + offset + padding, height=length, width=length)
+      axis: centre + offset + padding
+    result: >-
+      backproject_fourier(filtered, angles, axis, height=length, width=length)
+      if prefers_fourier(projector, size(angles), length) else
+      backproject(filtered, angles, centre=axis, height=length, width=length)
