@@ -5,6 +5,7 @@ include: tomo_scan
 
 params:
   window: {default: none, choices: [none, shepp_logan, hann], help: on the ramp filter}
+  projector: {default: auto, choices: [auto, direct, fourier], help: "of a parallel beam; Fourier is faster if large"}
   volume_file: {type: string, default: null, help: "also write the volume to this .mrc, .tif or .h5 file"}
   slab: {type: int, default: null, min: 1, help: "slices at a time; by default 16, or more in a cone beam"}
   compressed: {default: false, help: gzip the volume in HDF5 files}
@@ -16,7 +17,9 @@ variables:
 
 graph:
   axis: "[prep.axis]"
-  slices: filtered_backprojection(sinogram(item), prep.angles, axis, window, prep.is_half_acquisition, prep.side)
+  slices: >-
+    filtered_backprojection(sinogram(item), prep.angles, axis, window, prep.is_half_acquisition, prep.side,
+    projector=projector)
 
   # In a cone beam a slice needs many rows. By default a slab is a third as thick, so a row is read at most four times.
   slabbed.chosen: arange(prep.slices)

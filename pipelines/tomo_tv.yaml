@@ -13,6 +13,7 @@ params:
   refine_centre: {default: false, help: fit the axis's column too}
   refine_shifts: {default: false, help: "fit each view's displacement too, in rows and columns"}
   shift_lr: {default: 0.05, min: 0, help: "Adam's first step size for both, in pixels"}
+  projector: {default: auto, choices: [auto, direct, fourier], help: "of a parallel beam; Fourier is faster if large"}
   volume_file: {type: string, default: null, help: "also write the volume to this .mrc, .tif or .h5 file"}
   slab: {type: int, default: null, min: 1, help: "slices at a time, with a parallel beam; by default by the shapes"}
   preview: {default: false, help: draw the volume to preview.png while it runs}
@@ -68,6 +69,9 @@ graph:
     [significant(tv_scales.noise), significant(setup.suited_weight)])
   setup.lr: lr if lr != null else note(tv_scales.density / 5, 'lr is {}', [significant(tv_scales.density / 5)])
 
+  setup.is_fourier: >-
+    require(false, projector != 'fourier', 'refine_centre and refine_shifts need the direct projector')
+    if refine_centre or refine_shifts else prefers_fourier(projector, sum(fitted), setup.wide_side)
   predicted: tv_views(volume, setup.angles[fitted], shifts[fitted] if refine_shifts else null)
   misfit: mean((predicted - sinogram[fitted])^2)
   # 'iso' leaves out the last slice, which has none after it to differ from; a copy of it makes up for that.
@@ -92,15 +96,16 @@ blocks:
   tv_views:
     args: [voxels, angles, moves]
     result: >-
-      tv_cone_views(voxels, angles, moves) if cone_beam.is_used else project(voxels, angles, moves, centre=axis,
-      detector=width)
+      tv_cone_views(voxels, angles, moves) if cone_beam.is_used
+      else project_fourier(voxels, angles, axis, detector=width) if setup.is_fourier
+      else project(voxels, angles, moves, centre=axis, detector=width)
 
   tv_first_slices:
     args: [views]
     graph:
       slices: >-
         filtered_backprojection(views[fitted][:, item], setup.angles[fitted], first_axis, 'hann', setup.halves,
-        setup.wide_side)
+        setup.wide_side, projector=projector)
     result: collect(slices, items=arange(shape(views)[1]), batch=prep.slab)
 
   significant:

@@ -16,6 +16,7 @@ from timing import Engine, Figures, Workload
 CHOSEN = {
     "tv_iso_512": tomo.workloads,
     "tomo_256": tomo.workloads,
+    "fbp_16x2048": tomo.workloads,
     "large_91k": xtal.workloads,
     "lcc_search_60": fit.workloads,
     "pty_wse2": ptycho.workloads,
@@ -37,7 +38,7 @@ def one_thread_ms(engine: Engine, workload: Workload) -> float:
 def ours(engine: Engine, workload: Workload) -> Figures:
     cores, alone = len(os.sched_getaffinity(0)), one_thread_ms(engine, workload)
     row = workload.ours(on_cpu(engine, f"--threads={cores}", "--set=repeats=5"))
-    kept = {name: row[name] for name in ("ms", "error")}
+    kept = {name: row[name] for name in ("ms", "error", "miss") if name in row}
     return kept | {"cores": cores, "one_core_ms": alone, "efficiency": round(alone / cores / float(row["ms"]), 2)}
 
 

@@ -1,11 +1,15 @@
 """Total variation in PyTorch, and a tomography step there on ASTRA's projector or a sparse matrix."""
 
+import os
 from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
+from importlib.metadata import version
 from typing import Any
 
-from timing import Engine, Figures, fastest
+import numpy as np
+
+from timing import Engine, Figures, fastest, host_milliseconds
 
 Linear = Callable[[Any], Any]
 
@@ -101,11 +105,38 @@ def step(engine: Engine, rows: int, side: int, views: int, sparse: bool = True) 
     return timed | {"peer_difference": difference}
 
 
+def algotom_methods(angles: Any, side: int) -> dict[str, Linear]:
+    """From [views, rows, side] to [side, rows, side]."""
+    from algotom.rec import reconstruction
+
+    options = {"center": (side - 1) / 2, "angles": angles, "filter_name": None, "apply_log": False}
+    options["ncore"] = len(os.sched_getaffinity(0))
+    return {
+        "FBP": partial(reconstruction.fbp_reconstruction, gpu=False, **options),
+        "DFI": partial(reconstruction.dfi_reconstruction, **options),
+    }
+
+
+def fbp(engine: Engine, rows: int, side: int, views: int) -> Figures:
+    """Algotom's two methods for the CPU, once each. A small, smooth problem compiles them, and is compared with ours."""
+    if engine.device != "cpu":
+        raise ImportError("Algotom is timed only on the CPU")
+    angles = np.linspace(0, np.pi, views, endpoint=False)
+    blob = np.exp(-(((np.arange(129) - 64) / 15) ** 2)) * np.ones((views, 2, 1))
+    slices = [method(blob.astype(np.float32)).swapaxes(0, 1) for method in algotom_methods(angles, 129).values()]
+    ours = "filtered_backprojection(p, a, 64)[:, 32:96, 32:96]"
+    difference = max(engine.difference(theirs[:, 32:96, 32:96], ours, p=blob, a=angles) for theirs in slices)
+    scan = np.random.default_rng(0).random((views, rows, side), np.float32)
+    times = {name: host_milliseconds(partial(method, scan)) for name, method in algotom_methods(angles, side).items()}
+    best, other = sorted(times, key=times.__getitem__)
+    timed: Figures = {"peer": f"algotom {version('algotom')}, {best}", "peer_ms": round(times[best])}
+    return timed | {"slower_peers": f"{other}: {times[other]:.0f}", "peer_difference": difference}
+
+
 def astra_cone(task: str, side: int, views: int) -> tuple[Linear, Any]:
     """The task, on views as [rows, views, columns], and its geometry. ASTRA's y runs the other way."""
     import astra
     import astra.experimental
-    import numpy as np
 
     angles = 2 * np.pi * np.arange(views) / views
     scan = astra.create_proj_geom("cone", 1.5, 1.5, side, side, angles, 1000, 500)

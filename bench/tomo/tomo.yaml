@@ -7,6 +7,7 @@ params:
   side: 512
   rows: {type: int, default: null, help: as many as the side by default}
   views: 180
+  projector: auto
   checked: true
   repeats: 50
 
@@ -16,7 +17,9 @@ variables:
 blocks:
   objective:
     args: [x]
-    result: mean((project(x, angles) - measured)^2) + 0.1 * tv(x)
+    graph:
+      seen: project_fourier(x, angles) if prefers_fourier(projector, views, side) else project(x, angles)
+    result: mean((seen - measured)^2) + 0.1 * tv(x)
 
 graph:
   depth: side if rows == null else rows

@@ -1,7 +1,7 @@
 """Total variation, a whole tomography step, and the corrections of a scan."""
 
 from functools import partial
-from math import prod
+from math import inf, prod
 from typing import Any
 
 from timing import Engine, Figures, Workload, figures, floor, kernels, whole_step
@@ -38,6 +38,16 @@ def step(engine: Engine, rows: int, side: int, views: int) -> Figures:
     return whole_step(result) | floor(28 * rows * side**2, 8 * rows * side**2 * views)
 
 
+def fbp(engine: Engine, rows: int, side: int, views: int) -> Figures:
+    """The floor is reading the scan and writing the volume. The miss may be a tenth above the direct method's."""
+    result = engine.run("tomo/fbp", "--profile", rows=rows, side=side, views=views)
+    seconds = sum(seconds for seconds, _ in kernels(result, "update", "treated"))
+    misses = {name: float(f"{result['outputs'][name][()]:.3g}") for name in result["outputs"]}
+    if misses["miss"] > 1.1 * misses.get("direct_miss", inf):
+        raise ArithmeticError(f"the discs come back too poorly: {misses}")
+    return figures(result, seconds) | misses | floor(4 * rows * side * (views + side))
+
+
 def correction(engine: Engine, task: str, views: int = 1500, rows: int = 64) -> Figures:
     """The floor is reading and writing the scan once."""
     result = engine.run("tomo/preparation", "--profile", task=task, views=views, rows=rows)
@@ -65,6 +75,11 @@ def of_cone(task: str, side: int = 512, views: int = 720, lamino_angle: float = 
     return Workload(partial(cone, **sizes, lamino_angle=lamino_angle), peer, largest_difference=0.02, like=like)
 
 
+def of_fbp(rows: int, side: int, views: int, like: str = "") -> Workload:
+    sizes: dict[str, Any] = {"rows": rows, "side": side, "views": views}
+    return Workload(partial(fbp, **sizes), partial(peers.fbp, **sizes), largest_difference=0.05, like=like)
+
+
 def of_tv(kind: str, *sides: int, like: str = "") -> Workload:
     return Workload(partial(tv, kind=kind, sides=sides), partial(peers.tv, kind=kind, sides=sides), like=like)
 
@@ -80,6 +95,9 @@ WORKLOADS = {f"tv_{kind}_512": of_tv(kind, 512, 512, 512) for kind in ("iso", "s
     "project_pose_hvp_256": Workload(partial(project_product, by="angles")),
     "tomo_256": of_step(256, 256, 180),
     "tomo_512": of_step(512, 512, 180),
+    "tomo_2048": Workload(partial(step, rows=64, side=2048, views=1500)),
+    "fbp_2048": of_fbp(64, 2048, 1500),
+    "fbp_1024": of_fbp(256, 1024, 900),
     **{f"cone_{task}": of_cone(task) for task in CONE_TASKS},
     **{f"cone_{task}_333": of_cone(task, 333, 401, like=f"cone_{task}") for task in CONE_TASKS},
     **{f"lamino_{task}": of_cone(task, 256, 360, 30, like=f"cone_{task}") for task in CONE_TASKS},
@@ -90,6 +108,8 @@ WORKLOADS = {f"tv_{kind}_512": of_tv(kind, 512, 512, 512) for kind in ("iso", "s
     "paganin_2048": Workload(partial(correction, task="paganin", views=300, rows=2048)),
     "tv_iso_301x417x255": of_tv("iso", 301, 417, 255, like="tv_iso_512"),
     "tv_sq_97x1023x513": of_tv("sq", 97, 1023, 513, like="tv_sq_512"),
+    "fbp_37x1301": of_fbp(37, 1301, 721, like="fbp_2048"),
+    "fbp_16x2048": of_fbp(16, 2048, 1500, like="fbp_2048"),
     "tomo_101x333": of_step(101, 333, 91, like="tomo_256"),
     "tomo_37x1000": of_step(37, 1000, 361, like="tomo_512"),
     "tomo_700x129": of_step(700, 129, 180, like="tomo_256"),

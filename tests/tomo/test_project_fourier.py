@@ -1,7 +1,8 @@
 import numpy as np
 import pytest
 
-from harness import relative_error
+from harness import relative_error, settings
+from tomo.scans import project, run, save_scan, slice_error, with_noise
 
 # (slices, height, width, views, detector): part of a group of slices and several; detectors narrow and wide.
 GEOMETRIES = [(1, 1, 1, 2, 1), (3, 7, 11, 9, 10), (2, 5, 150, 4, 310), (9, 40, 33, 37, 21), (17, 96, 66, 10, 79)]
@@ -91,3 +92,23 @@ def test_discs_come_back_as_well_as_by_the_direct_method(gp, centre):
     direct, fourier = (relative_error(got[name][seen], truth[seen]) for name in ("direct", "fourier"))
     assert fourier < 1.1 * direct < 0.05
     np.testing.assert_array_equal(got["auto"], got["direct"])
+
+
+@pytest.mark.gpu
+@pytest.mark.parametrize(("recipe", "params"), [("tomo_fbp", {}), ("tomo_tv", {"iterations": 100})])
+@pytest.mark.parametrize(("last", "centre", "columns"), [(180, 41.3, 80), (360, 8.4, 44)], ids=["whole", "halves"])
+def test_the_recipes_are_as_right_with_it(gp, recipe, params, last, centre, columns):
+    degrees = np.arange(0, last, 3.0)
+    views = with_noise(project(degrees, centre, columns), 0.01)
+    direct, fourier = (
+        run(gp, recipe, views, degrees, centre=centre, projector=name, **params).outputs["volume"][0]
+        for name in ("direct", "fourier")
+    )
+    assert not np.array_equal(direct, fourier)
+    assert slice_error(fourier) < 1.1 * slice_error(direct) < 0.2
+
+
+def test_poses_are_refined_only_with_the_direct_projector(gp):
+    save_scan(gp, project())
+    flags = settings(scan="scan.h5", projector="fourier", refine_centre="true")
+    gp.refuses("tomo_tv", "need the direct projector", *flags)
