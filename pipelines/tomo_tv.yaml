@@ -97,7 +97,7 @@ blocks:
     args: [voxels, angles, moves]
     result: >-
       tv_cone_views(voxels, angles, moves) if cone_beam.is_used
-      else project_fourier(voxels, angles, axis, detector=width) if setup.is_fourier
+      else project_fourier(voxels, angles, axis, detector=width) if setup.is_fourier and moves == null
       else project(voxels, angles, moves, centre=axis, detector=width)
 
   tv_first_slices:

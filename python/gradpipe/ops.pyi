@@ -90,6 +90,10 @@ def backproject_fdk(projections: _Tensor, geometry: _Tensor, *, shape: int | Seq
     'The back-projection of Feldkamp, Davis and Kress (1984), as the block fdk uses it.'
 
 @_op
+def backproject_fourier(projections: _Tensor, angles: _Tensor, centre: _Tensor | None = None, *, height: int | None = None, width: int | None = None) -> Any:
+    'The exact transpose of project_fourier.'
+
+@_op
 def bessel_ratio(x: _Tensor) -> Any:
     'I1(x) / I0(x), of the modified Bessel functions: the figure of merit of an acentric reflection.'
 
@@ -282,7 +286,7 @@ def fill_gaps(x: _Tensor, axis: int = ..., *, widest: int | None = None) -> Any:
     'Interpolates linearly across the NaNs and infinities along an axis.'
 
 @_op
-def filtered_backprojection(sinogram: Any, angles: Any, centre: Any, window: Any = ..., half_acquisition: Any = ..., side: Any = None, offset: Any = ...) -> Any:
+def filtered_backprojection(sinogram: Any, angles: Any, centre: Any, window: Any = ..., half_acquisition: Any = ..., side: Any = None, offset: Any = ..., projector: Any = ...) -> Any:
     'Slices from a sinogram at any angles.'
 
 @_op
@@ -550,12 +554,20 @@ def power(a: _Tensor, b: _Tensor) -> Any:
     'a ^ b.'
 
 @_op
+def prefers_fourier(projector: Any, views: Any, side: Any) -> Any:
+    'Whether to use project_fourier and its transpose.'
+
+@_op
 def project(volume: _Tensor, angles: _Tensor, shifts: _Tensor | None = None, centre: _Tensor | None = None, *, detector: int | None = None) -> Any:
     "Parallel-beam projections by Joseph's method, with voxels and pixels of size 1."
 
 @_op
 def project_cone(volume: _Tensor, geometry: _Tensor, *, rows: int, columns: int) -> Any:
     "Cone-beam projections along any trajectory, by Joseph's method."
+
+@_op
+def project_fourier(volume: _Tensor, angles: _Tensor, centre: _Tensor | None = None, *, detector: int | None = None) -> Any:
+    'As project, by the Fourier slice theorem, which is faster from some 250 views.'
 
 @_op
 def propagator(*, height: int, width: int, pixel: float, distance: float, wavelength: float, offset: float = ...) -> Any:
