@@ -44,15 +44,14 @@ static void add_graticule(Text *page) {
     text_add(page, "</svg>");
 }
 
-static void add_picture(Text *page, Arena *arena, const Picture *picture, bool is_map) {
+static void add_captioned_image(Text *page, Arena *arena, const Picture *picture, bool is_map) {
     const Panel *panel = picture->panel;
     const int64_t side = MAX(panel->width, panel->height);
     const Png png = is_map ? png_of_globe(arena, picture, side / 2 + LEAST_GLOBE) : png_of_picture(arena, picture);
     const double aspect =
         fmin(fmax((double)panel->columns / (double)panel->rows, 1.0 / LONGEST_ASPECT), LONGEST_ASPECT);
     const char *caption = text_format(arena, "%s %s", picture->part, panel->title);
-    text_add(page, "<figure class=\"%s\">", is_map ? "map" : "picture");
-    html_element(page, "figcaption", caption);
+    html_element(page, "p class=\"caption\"", caption);
     text_add(page, "<div><img alt=\"");
     html_text(page, caption, LONGEST_CAPTION);
     text_add(page, "\" style=\"aspect-ratio:%.3f;width:%.0f%%\" src=\"data:image/png;base64,", is_map ? 2 : aspect,
@@ -62,7 +61,29 @@ static void add_picture(Text *page, Arena *arena, const Picture *picture, bool i
     if (is_map)
         add_graticule(page);
     text_add(page, "</div>");
+}
+
+static void add_picture(Text *page, Arena *arena, const Picture *picture, bool is_map) {
+    text_add(page, "<figure class=\"%s\">", is_map ? "map" : "picture");
+    add_captioned_image(page, arena, picture, is_map);
     add_colour_bar(page, picture);
+    text_add(page, "</figure>\n");
+}
+
+/* Its stops are radio buttons, so that the page needs no script. */
+static void add_slider(Text *page, Arena *arena, const Thumbnails *slider) {
+    const Picture *pictures = thumbnails_pictures(arena, slider);
+    const int count = slider->panels.count;
+    const int group = page->bytes.count; /* no other slider has it */
+    text_add(page, "<figure class=\"picture\"><div class=\"slider\" style=\"--stops:%d\">", count);
+    for (int i = 0; i < count; i++) {
+        text_add(page, "<input type=\"radio\" name=\"slice%d\" aria-label=\"%s\"%s><div>", group,
+                 pictures[i].panel->title, i == count / 2 ? " checked" : "");
+        add_captioned_image(page, arena, &pictures[i], false);
+        text_add(page, "</div>\n");
+    }
+    text_add(page, "</div>");
+    add_colour_bar(page, pictures);
     text_add(page, "</figure>\n");
 }
 
@@ -116,6 +137,8 @@ void html_thumbnails(Text *page, const Thumbnails *thumbnails, const char *const
         text_add(page, "<div class=\"flow\">\n");
         for (int i = 0; i < count; i++)
             add_picture(page, arena, &pictures[i], thumbnails->show == SHOW_MAP);
+        if (thumbnails->slider)
+            add_slider(page, arena, thumbnails->slider);
         for (int i = 0; thumbnails->show == SHOW_CURVE && i < thumbnails->panels.count; i++)
             add_curve(page, arena, thumbnails, &thumbnails->panels.items[i]);
         text_add(page, "</div>\n");

@@ -8,6 +8,7 @@ enum {
     MOST_IMAGES = 6,
     MOST_CAPTIONED = 100,
     MOST_CURVES = 3,
+    MOST_SLIDES = 25,
     CURVE_SAMPLES = 8192,
     TABLE_ROWS = 24,
     TABLE_COLUMNS = 16
@@ -95,15 +96,28 @@ static void add_central_slices(Arena *arena, Thumbnails *thumbnails, const int *
                   axes[cut == 0 ? 1 : 0]);
 }
 
+static void add_slider(Arena *arena, Thumbnails *thumbnails, const int *axes) {
+    const gp_type *type = &thumbnails->type;
+    const int64_t slices = type->shape[axes[2]];
+    const int64_t count = MIN(slices, MOST_SLIDES);
+    if (count < 2)
+        return;
+    thumbnails->slider = NEW_WITH(arena, Thumbnails, *type, SHOW_VOLUME);
+    for (int64_t i = 0; i < count; i++)
+        add_slice(arena, thumbnails->slider, i * (slices - 1) / (count - 1) * stride_of(type, axes[2]), axes[1],
+                  axes[0]);
+}
+
 Thumbnails *thumbnails_create(Arena *arena, const gp_type *type, Show show, const char *const *captions) {
     const Axes a = axes_longer_than(type, show == SHOW_AUTO);
     Thumbnails *thumbnails = NEW_WITH(arena, Thumbnails, *type,
                                       gp_size(type) == 0  ? SHOW_NOTHING
                                       : show == SHOW_AUTO ? guess(type, &a)
                                                           : show);
-    if (thumbnails->show == SHOW_VOLUME)
+    if (thumbnails->show == SHOW_VOLUME) {
         add_central_slices(arena, thumbnails, a.axes);
-    else if (thumbnails->show == SHOW_IMAGES || thumbnails->show == SHOW_MAP)
+        add_slider(arena, thumbnails, a.axes);
+    } else if (thumbnails->show == SHOW_IMAGES || thumbnails->show == SHOW_MAP)
         add_images(arena, thumbnails, a.axes, captions);
     else if (thumbnails->show == SHOW_CURVE)
         add_spread_slices(arena, thumbnails, MOST_CURVES, -1, a.axes[0]);
@@ -140,6 +154,8 @@ void thumbnails_feed(Thumbnails *thumbnails, int64_t first, int64_t count, const
         for (int64_t at; p->taken < p->height * p->width && (at = panel_element(p, p->taken) - first) < count;)
             memcpy((char *)p->samples + size * p->taken++, (const char *)elements + size * at, (size_t)size);
     }
+    if (thumbnails->slider)
+        thumbnails_feed(thumbnails->slider, first, count, elements);
 }
 
 int thumbnails_picture_count(const Thumbnails *thumbnails) {

@@ -18,10 +18,11 @@ typedef struct {
     void *samples;                /* in the tensor's dtype */
 } Panel;
 
-typedef struct {
+typedef struct Thumbnails {
     gp_type type;
     Show show; /* not SHOW_AUTO */
     VECTOR(Panel) panels;
+    struct Thumbnails *slider; /* of a volume of several slices: some of them, evenly spread. It is sampled apart */
 } Thumbnails;
 
 int show_least_rank(Show show);

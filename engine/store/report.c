@@ -15,23 +15,32 @@
 
 /* These keep the page under a few MB. A pixel takes at most 4/3 bytes. */
 enum { MOST_SHOWN = 40, MOST_PIXELS = 1800000, LONGEST_SIDE = 640, MOST_CURVES = 60, MOST_SOURCES = 12 };
+enum { MOST_SLIDER_PIXELS = 1200000 };
 enum { BAR_LENGTH = 12, SLOWEST_KERNELS = 15 };
 
 static bool is_shown(const OutputTensor *tensor) {
     return tensor->thumbnails->show != SHOW_NOTHING;
 }
 
+static int64_t side_for(double pixels, int pictures) {
+    return (int64_t)fmin(sqrt(pixels / pictures), LONGEST_SIDE);
+}
+
 void report_prepare(RunDirectory *run_dir, const Outputs *outputs) {
     int shown = 0;
     int pictures = 1;
+    int slides = 1;
     FOR_EACH_ADDRESS (const OutputTensor *tensor, outputs->tensors) {
         if (is_shown(tensor) && ++shown > MOST_SHOWN)
             *tensor->thumbnails = (Thumbnails){.show = SHOW_NOTHING};
         pictures += thumbnails_picture_count(tensor->thumbnails);
+        slides += tensor->thumbnails->slider ? tensor->thumbnails->slider->panels.count : 0;
     }
-    for (int i = 0; i < outputs->tensors.count; i++)
-        thumbnails_sample(run_dir->arena, outputs->tensors.items[i].thumbnails,
-                          (int64_t)fmin(sqrt((double)MOST_PIXELS / pictures), LONGEST_SIDE));
+    FOR_EACH_ADDRESS (const OutputTensor *tensor, outputs->tensors) {
+        thumbnails_sample(run_dir->arena, tensor->thumbnails, side_for(MOST_PIXELS, pictures));
+        if (tensor->thumbnails->slider)
+            thumbnails_sample(run_dir->arena, tensor->thumbnails->slider, side_for(MOST_SLIDER_PIXELS, slides));
+    }
 }
 
 static void add_results(RunDirectory *run_dir, Text *page, const Outputs *outputs) {

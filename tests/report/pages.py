@@ -12,11 +12,12 @@ class Page(HTMLParser):
     def __init__(self, finished):
         super().__init__()
         self.path = finished.directory / "report.html"
-        self.elements, self.texts = [], []
+        self.elements, self.texts, self.in_slider = [], [], False
         self.feed(self.path.read_text(encoding="utf-8"))
 
     def handle_starttag(self, tag, attributes):
-        self.elements.append((tag, dict(attributes)))
+        self.in_slider = tag == "input" or (self.in_slider and tag != "figure")
+        self.elements.append(("slide" if tag == "img" and self.in_slider else tag, dict(attributes)))
 
     def handle_data(self, data):
         if data.strip():
@@ -27,10 +28,13 @@ class Page(HTMLParser):
 
     @property
     def pictures(self):
+        return self.levels("img")
+
+    def levels(self, tag):
         """By caption: the places in the palette, from 0 to 253."""
         return {
             image["alt"].strip(): np.array(Image.open(io.BytesIO(base64.b64decode(image["src"].split(",")[1]))))
-            for image in self.all("img")
+            for image in self.all(tag)
         }
 
     def after(self, text, count=1):

@@ -34,7 +34,10 @@ EVERYTHING = {
 def test_a_volume_shows_its_central_slices_even_if_it_is_streamed(gp, debug, file):
     volume = np.random.default_rng(0).normal(size=(21, 30, 17)).astype("f4")
     recipe = {"inputs": gp.save(v=volume), "outputs": {"v": {"value": "collect(v[item], arange(21), 4)", "file": file}}}
-    pictures = Page(gp.run(recipe, debug=debug)).pictures
+    page = Page(gp.run(recipe, debug=debug))
+    pictures, slides = page.pictures, page.levels("slide")
+    assert list(slides) == [f"[{z}, :, :]" for z in range(21)]
+    assert_shows(np.array(list(slides.values())), volume)
     assert list(pictures) == ["[10, :, :]", "[:, 15, :]", "[:, :, 8]"]
     for levels, values in zip(pictures.values(), (volume[10], volume[:, 15], volume[:, :, 8]), strict=True):
         assert_shows(levels, values)
@@ -99,6 +102,7 @@ def test_a_warning_is_in_the_report_of_the_run_that_had_it(gp):
 @pytest.mark.heavy
 def test_it_stays_small_whatever_the_outputs(gp):
     outputs = {f"noise_{i}": "complex(normal(size=[6, 200, 200]), 1)" for i in range(20)}
+    outputs |= {f"volume_{i}": "normal(size=[30, 200, 200])" for i in range(3)}
     outputs |= {f"line_{i}": "uniform(size=[3, 50000])" for i in range(60)}
     outputs |= {"large": "uniform(size=[3000, 3000])"} | {f"number_{i}": i for i in range(500)}
     assert Page(gp.run({"outputs": outputs})).path.stat().st_size < 4e6
@@ -170,3 +174,24 @@ def test_a_browser_shows_it_wide_and_narrow(gp, browser):
         assert len(images) >= 6 and all(natural > 0 and 100 < shown <= width for natural, shown in images)
         assert browser.execute_script("return document.documentElement.scrollWidth") <= width
         assert browser.title in ("phantom", "recipe") and not browser.get_log("browser")
+
+
+@pytest.mark.heavy
+def test_the_slider_follows_the_pointer_and_the_keys(gp, browser):
+    from selenium.webdriver import ActionChains, Keys
+
+    done = gp.run({"outputs": {"tall": "normal(size=[97, 12, 12])", "short": "normal(size=[9, 12, 12])"}})
+    browser.get((done.directory / "report.html").as_uri())
+    tall, short = browser.find_elements("class name", "slider")
+    stops = tall.find_elements("tag name", "input")
+
+    def shown(slider):
+        on_top = "const box = arguments[0].getBoundingClientRect(); return document.elementFromPoint(box.x + 9, box.y + 40)"
+        return browser.execute_script(f"arguments[0].scrollIntoView({{block: 'nearest'}}); {on_top}", slider).get_attribute("alt").strip()
+
+    assert (shown(tall), shown(short)) == ("[48, :, :]", "[4, :, :]")
+    ActionChains(browser).move_to_element(stops[-1]).perform()
+    assert shown(tall) == "[96, :, :]"
+    ActionChains(browser).click(stops[0]).move_by_offset(0, -100).send_keys(Keys.ARROW_RIGHT).perform()
+    assert (shown(tall), shown(short)) == ("[4, :, :]", "[4, :, :]")
+    assert not browser.get_log("browser")
