@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Writes docs/ops.md from what `gradpipe ops` says, which is made from the descriptors."""
+"""Writes docs/ops.md and docs/ops/ from what `gradpipe ops` says, which is made from the descriptors."""
 
 import re
 import subprocess
@@ -8,14 +8,23 @@ import textwrap
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
-PAGE = ROOT / "docs" / "ops.md"
-HEAD = """# Ops
-
-<!-- Written by scripts/op_reference.py. Change the descriptors, not this page. -->
-
-`gradpipe ops NAME` prints the same. A port takes a tensor, by position or by name. A setting takes a constant, by name
-where the signature has `=`.
-"""
+NOTICE = "<!-- Written by scripts/op_reference.py. Change the descriptors, not this page. -->"
+INTRODUCTION = """`gradpipe ops NAME` prints an op's entry. An op's arguments are of two kinds. A *port* takes a tensor, by position or by
+name. A *setting* takes a constant, by name where the signature has `=`. A *block* is a function that is written in YAML,
+and is called like an op."""
+# A page's title, and the sources whose ops and blocks it has. The first has all the others.
+FAMILIES = {
+    "arrays": ("Arrays and the language", []),
+    "tomography": (
+        "Tomography",
+        ["ops/tomo/*.c", "ops/kplanes/*.c", "pipelines/lib/tomo.yaml", "pipelines/lib/cone.yaml"],
+    ),
+    "ptychography": ("Ptychography", ["ops/ptycho/*.c"]),
+    "crystallography": ("Crystallography", ["ops/xtal/*.c", "pipelines/lib/xtal.yaml"]),
+    "fitting": ("Fitting", ["ops/fit/*.c"]),
+    "sphere": ("The sphere", ["ops/sphere/*.c"]),
+    "formats": ("File formats", []),
+}
 ROW = re.compile(r"  (port|setting|output|field) (\w+)(?: \((.*?)\))?: (.*)")
 
 
@@ -39,20 +48,46 @@ def entry(text: str) -> str:
     return "\n\n".join(filter(None, [called, "\n".join(prose), "\n".join(table), "\n".join(examples)]))
 
 
-def reference(program: Path) -> str:
+def defined_in(patterns: list[str]) -> set[str]:
+    texts = [path.read_text() for pattern in patterns for path in ROOT.glob(pattern)]
+    return {
+        op or block for text in texts for op, block in re.findall(r'\.name = "(\w+)"|^  (\w+):$', text, re.MULTILINE)
+    }
+
+
+def names_by_family(listing: str) -> dict[str, list[str]]:
+    functions, formats = (set(re.findall(r"^  (\w+)", part, re.MULTILINE)) for part in listing.split("file formats:"))
+    families = {family: functions & defined_in(patterns) for family, (_, patterns) in FAMILIES.items()}
+    families |= {"arrays": functions.difference(*families.values()), "formats": formats}
+    return {family: sorted(names) for family, names in families.items()}
+
+
+def reference(program: Path) -> dict[Path, str]:
+    """The text of each page."""
+
     def ops(*words: str) -> str:
         return subprocess.run([program, "ops", *words], capture_output=True, text=True, check=True).stdout
 
-    parts = [HEAD]
-    for title, listing in zip(["Functions", "File formats"], ops().split("file formats:"), strict=True):
-        names = sorted({line.split()[0] for line in listing.splitlines() if line.startswith("  ")})
-        parts.append(f"## {title}\n\n{textwrap.fill(', '.join(f'[{name}](#{name})' for name in names), 120)}\n")
+    pages, index = {}, ["# Ops", NOTICE, INTRODUCTION]
+    for family, names in names_by_family(ops()).items():
+        title = FAMILIES[family][0]
+        links = ", ".join(f"[{name}](ops/{family}.md#{name})" for name in names)
+        index += [f"## [{title}](ops/{family}.md)", textwrap.fill(links, 120)]
+        parts = [
+            f"# Ops: {title[0].lower()}{title[1:]}",
+            NOTICE,
+            "[Ops](../ops.md) lists them all, and explains the terms.",
+        ]
         for name in names:
             texts = re.split(r"\n(?=\S)", ops(name).strip())  # a format may have a reader and a writer
-            own = [entry(text) for text in texts if text.startswith("format ") == (title == "File formats")]
-            parts.append(f"### {name}\n\n" + "\n\n".join(own) + "\n")
-    return "\n".join(parts)
+            parts += [
+                f"## {name}",
+                *(entry(text) for text in texts if text.startswith("format ") == (family == "formats")),
+            ]
+        pages[ROOT / "docs" / "ops" / f"{family}.md"] = "\n\n".join(parts) + "\n"
+    return pages | {ROOT / "docs" / "ops.md": "\n\n".join(index) + "\n"}
 
 
 if __name__ == "__main__":
-    PAGE.write_text(reference(Path(sys.argv[1]) if sys.argv[1:] else ROOT / "build" / "gradpipe"))
+    for page, text in reference(Path(sys.argv[1]) if sys.argv[1:] else ROOT / "build" / "gradpipe").items():
+        page.write_text(text)

@@ -12,7 +12,8 @@ from harness import ROOT
 @pytest.mark.heavy
 def test_the_op_reference_is_not_stale(program):
     script = runpy.run_path(str(ROOT / "scripts" / "op_reference.py"))
-    assert script["PAGE"].read_text() == script["reference"](program), "run scripts/op_reference.py"
+    for page, text in script["reference"](program).items():
+        assert page.read_text() == text, "run scripts/op_reference.py"
 
 
 def anchors(page):
@@ -26,7 +27,7 @@ def test_every_link_leads_somewhere_and_the_readme_has_every_page():
         for path, anchor in re.findall(r"\]\((?!http)([\w./-]*)#?([\w-]*)\)", prose):
             target = page.parent / path if path else page
             assert target.exists() and (not anchor or anchor in anchors(target)), f"{page.name}: {path}#{anchor}"
-        assert page.name == "README.md" or f"(docs/{page.name})" in (ROOT / "README.md").read_text()
+        assert page.parent != ROOT / "docs" or f"(docs/{page.name})" in (ROOT / "README.md").read_text()
 
 
 def test_the_command_line_page_has_every_command_and_option(gp):

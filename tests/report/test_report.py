@@ -186,8 +186,14 @@ def test_the_slider_follows_the_pointer_and_the_keys(gp, browser):
     stops = tall.find_elements("tag name", "input")
 
     def shown(slider):
-        on_top = "const box = arguments[0].getBoundingClientRect(); return document.elementFromPoint(box.x + 9, box.y + 40)"
-        return browser.execute_script(f"arguments[0].scrollIntoView({{block: 'nearest'}}); {on_top}", slider).get_attribute("alt").strip()
+        on_top = (
+            "const box = arguments[0].getBoundingClientRect(); return document.elementFromPoint(box.x + 9, box.y + 40)"
+        )
+        return (
+            browser.execute_script(f"arguments[0].scrollIntoView({{block: 'nearest'}}); {on_top}", slider)
+            .get_attribute("alt")
+            .strip()
+        )
 
     assert (shown(tall), shown(short)) == ("[48, :, :]", "[4, :, :]")
     ActionChains(browser).move_to_element(stops[-1]).perform()

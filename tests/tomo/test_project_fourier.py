@@ -35,7 +35,10 @@ def test_projection_and_its_exact_transpose(gp, geometry, precision, rounding):
     rng = np.random.default_rng(views)
     angles = rng.uniform(-7, 7, views)
     angles[: views // 2] = np.arange(views // 2) * np.pi / 4  # the axes and the diagonals
-    arrays = {"volume": rng.normal(size=(slices, height, width)), "measured": rng.normal(size=(views, slices, detector))}
+    arrays = {
+        "volume": rng.normal(size=(slices, height, width)),
+        "measured": rng.normal(size=(views, slices, detector)),
+    }
     arrays |= {"angles": angles, "centre": np.array([0.45 * (detector - 1)])}
     scan = {name: array.astype(precision).astype(np.float64) for name, array in arrays.items()}
     recipe = {
@@ -67,7 +70,9 @@ def test_a_slice_depends_on_no_other(gp):
         "clean": "normal(size=[11, 30, 30])",
         "spoilt": "where(arange(11)[:, None, None] == 2, nan, clean)",
     }
-    outputs = {name: f"backproject_fourier(project_fourier({name}, angles), angles)[3:]" for name in ("clean", "spoilt")}
+    outputs = {
+        name: f"backproject_fourier(project_fourier({name}, angles), angles)[3:]" for name in ("clean", "spoilt")
+    }
     got = gp.run({"graph": graph, "outputs": outputs}).outputs
     np.testing.assert_array_equal(got["spoilt"], got["clean"])
 
