@@ -8,22 +8,27 @@
 
 enum { MOST_SHARDS = 1 << 16 };
 
+gp_value *batching_indices(Graph *graph, const Term *term, const char *what) {
+    gp_value *vector = term_tensor(graph, term, what);
+    const gp_dtype dtype = vector->type.dtype;
+    if (vector->type.rank != 1 || (gp_size(&vector->type) > 0 && dtype != GP_INT32 && dtype != GP_INT64))
+        gp_fail(graph, "%s must be a vector of integers, such as arange(n) or compress(mask, arange(n)), not %s", what,
+                type_text(graph->scratch, &vector->type));
+    graph_ask_for_constant(graph, vector);
+    if (vector->depends & VARYING)
+        gp_fail(graph, "%s must be a constant; at_start(...) gives a variable's value when the stage began", what);
+    return gp_cast(vector, GP_INT64);
+}
+
 static Batches batches_of(Graph *graph, const Term *items, Location items_at, const Term *size, Location size_at) {
     graph->where = size_at;
     int64_t wanted = size->kind == TERM_NULL ? INT64_MAX : term_integer(graph, size, "'batch'");
     if (wanted < 1)
         gp_fail(graph, "'batch' must be at least 1, not %lld", (long long)wanted);
     graph->where = items_at;
-    gp_value *vector = term_tensor(graph, items, "'items'");
-    gp_dtype dtype = vector->type.dtype;
-    if (vector->type.rank != 1 || (gp_size(&vector->type) > 0 && dtype != GP_INT32 && dtype != GP_INT64))
-        gp_fail(graph, "'items' must be a vector of integers, such as arange(n) or compress(mask, arange(n)), not %s",
-                type_text(graph->scratch, &vector->type));
-    graph_ask_for_constant(graph, vector);
-    if (vector->depends & VARYING)
-        gp_fail(graph, "'items' must be a constant; at_start(...) gives a variable's value when the stage began");
+    gp_value *vector = batching_indices(graph, items, "'items'");
     int64_t count = vector->type.shape[0];
-    return (Batches){gp_cast(vector, GP_INT64), count == 0 ? 1 : MIN(wanted, count)};
+    return (Batches){vector, count == 0 ? 1 : MIN(wanted, count)};
 }
 
 typedef struct {

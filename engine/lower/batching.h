@@ -11,6 +11,8 @@
  * `batches` are NULL if the stage has none. */
 int64_t batching_begin_stage(Lowering *lowering, const Stage *stage, Batches *batches);
 void batching_choose(Lowering *lowering, const Batches *batches, BatchKind kind); /* for what is lowered next */
+/* Checks that it is a constant vector of integers, and gives it as int64. `what` names it in messages. */
+gp_value *batching_indices(Graph *graph, const Term *term, const char *what);
 Term batching_item(Lowering *lowering);
 Term evaluate_collect(Frame *frame, const Expr *call);
 

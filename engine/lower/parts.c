@@ -1,6 +1,7 @@
 #include "lower/parts.h"
 
 #include "ir/leaves.h"
+#include "lower/batching.h"
 #include "lower/lower.h"
 #include "lower/uses.h"
 #include "lower/variables.h"
@@ -36,16 +37,12 @@ bool parts_start_variable(const Lowering *lowering, const Stage *stage, const De
 }
 
 gp_value *parts_indices(Lowering *lowering, const Stage *stage) {
-    Graph *graph = lowering->graph;
-    gp_value *indices = lower_tensor(lowering, stage->split, "split");
-    const gp_dtype dtype = indices->type.dtype;
-    graph->where = stage->split->where;
-    if (indices->type.rank != 1 || gp_size(&indices->type) == 0 || (dtype != GP_INT32 && dtype != GP_INT64))
-        gp_fail(graph, "'split' must name a vector of one or more integers, such as arange(n), not %s",
-                type_text(graph->scratch, &indices->type));
-    if (indices->depends & VARYING)
-        gp_fail(graph, "'split' must name a constant; at_start(...) gives a variable's value when the stage began");
-    return gp_cast(indices, GP_INT64);
+    const Term split = lower(lowering, stage->split, "split");
+    lowering->graph->where = stage->split->where;
+    gp_value *indices = batching_indices(lowering->graph, &split, "'split'");
+    if (gp_size(&indices->type) == 0)
+        gp_fail(lowering->graph, "'split' is empty, so there is nothing to make a part of");
+    return indices;
 }
 
 void parts_choose(Lowering *lowering, const Stage *stage, const gp_type *type, void *indices) {

@@ -60,8 +60,6 @@ static const Readable *in_memory(const Split *s, const char *name, const HostTen
     Arena *arena = s->solver->arena;
     const gp_type *type = &tensor->type;
     const void *copy = tensor->data ? arena_copy(arena, tensor->data, (size_t)type_bytes(type)) : NULL;
-    if (!copy && !session_is_dry(s->solver->session))
-        copy = arena_alloc(arena, (size_t)type_bytes(type));
     return memory_array(arena, &(gp_array){name, type->dtype, type->rank, type->shape, copy});
 }
 

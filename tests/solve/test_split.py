@@ -118,7 +118,8 @@ def test_memory_does_not_grow_with_the_parts(gp):
     ("keys", "cause"),
     [
         ({"split": "x"}, "must name a node under 'graph'"),
-        ({"split": "fractions"}, "vector of one or more integers"),
+        ({"split": "fractions"}, "'split' must be a vector of integers"),
+        ({"split": "nothing"}, "'split' is empty"),
         ({"batch": 0}, "'batch' must be at least 1"),
         ({"keep": {"rows": "x"}}, "'rows' is not a variable"),
         ({"keep": {"x": "sum(x)"}}, r"write x\[None\]"),
@@ -129,7 +130,7 @@ def test_memory_does_not_grow_with_the_parts(gp):
 )
 def test_mistakes_are_named(gp, keys, cause):
     recipe = splitting(gp, **keys)
-    recipe["graph"]["fractions"] = "[0.5]"
+    recipe["graph"] |= {"fractions": "[0.5]", "nothing": "arange(0)"}
     gp.refuses(recipe, cause)
 
 
