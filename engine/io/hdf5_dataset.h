@@ -16,9 +16,10 @@ typedef struct {
     const char *raw_folder; /* of the raw files that hold its values, or NULL */
     hid_t stored_type, memory_type, packed_type;
     ChunkFilters filters;
-    const struct Mappings *mappings; /* NULL unless it is virtual */
-    const int64_t *frames;           /* the stored places of the first axis, or NULL */
-    const char *gaps;                /* NULL, or why some parts would read as a fill value that nobody chose */
+    int64_t plain_chunk[GP_MAX_RANK]; /* the shape of its chunks, if they have no filters; else zeros */
+    const struct Mappings *mappings;  /* NULL unless it is virtual */
+    const int64_t *frames;            /* the stored places of the first axis, or NULL */
+    const char *gaps;                 /* NULL, or why some parts would read as a fill value that nobody chose */
 } Dataset;
 
 /* Describes `dataset->input_path` in `file`, which need not stay open. `depth` counts the virtual datasets above it.

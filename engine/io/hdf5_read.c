@@ -20,9 +20,9 @@ static H5T_conv_ret_t refuse_overflow(H5T_conv_except_t what, hid_t from, hid_t 
     return H5T_CONV_UNHANDLED;
 }
 
-hid_t hdf5_open_dataset(const Dataset *dataset) {
+static hid_t open_with_cache(const Dataset *dataset, size_t cache_bytes) {
     const hid_t access = H5Pcreate(H5P_DATASET_ACCESS);
-    H5Pset_chunk_cache(access, CHUNK_CACHE_SLOTS, CHUNK_CACHE_BYTES, 1);
+    H5Pset_chunk_cache(access, CHUNK_CACHE_SLOTS, cache_bytes, 1);
     if (dataset->raw_folder)
         H5Pset_efile_prefix(access, dataset->raw_folder);
     const hid_t file = dataset->file_name ? hdf5_open_id(dataset->file_name) : dataset->input->id;
@@ -33,6 +33,39 @@ hid_t hdf5_open_dataset(const Dataset *dataset) {
         H5Fclose(file); /* it stays open for as long as the dataset does */
     H5Eset_current_stack(errors);
     return id;
+}
+
+hid_t hdf5_open_dataset(const Dataset *dataset) {
+    return open_with_cache(dataset, CHUNK_CACHE_BYTES);
+}
+
+/* The elements of a window that lie one after another, both in a chunk and in the result. */
+static int64_t run_length(const Dataset *dataset, const Window *window, const int64_t *result_shape) {
+    int64_t length = 1;
+    for (int axis = dataset->readable.type.rank - 1; axis >= 0 && window->step[axis] == 1; axis--) {
+        const int64_t side = dataset->plain_chunk[axis];
+        length *= MIN(window->count[axis], side);
+        if (window->count[axis] != side || result_shape[axis] != side)
+            break;
+    }
+    return length;
+}
+
+/* The cache reads every chunk whole, so each slab of sinograms would cost all of a scan that is chunked by views.
+ * Without it each run of elements costs a system call. */
+static bool is_cache_wasteful(const Dataset *dataset, const ReadRequest *request) {
+    enum { LONG_RUN_BYTES = 1024 };
+    if (dataset->plain_chunk[0] == 0)
+        return false;
+    const int64_t size = packed_size(dataset->readable.packing, dataset->readable.type.dtype);
+    int64_t runs = 0;
+    int64_t elements = 0;
+    for (const Piece *piece = request->pieces; piece < request->pieces + request->count; piece++) {
+        const gp_type part = type_make(GP_BOOL, dataset->readable.type.rank, piece->window.count);
+        runs += gp_size(&part) / MAX(run_length(dataset, &piece->window, request->shape), 1);
+        elements += gp_size(&part);
+    }
+    return elements * size >= runs * LONG_RUN_BYTES;
 }
 
 static bool fail_to_open(ReadRequest *request) {
@@ -85,7 +118,7 @@ static bool read_stored(const Dataset *dataset, ReadRequest *request) {
     if (dataset->mappings)
         return hdf5_read_virtual(dataset, request);
     hdf5_lock();
-    const hid_t id = hdf5_open_dataset(dataset);
+    const hid_t id = open_with_cache(dataset, is_cache_wasteful(dataset, request) ? 0 : CHUNK_CACHE_BYTES);
     bool ok = id >= 0 || fail_to_open(request);
     if (ok && dataset->filters.count > 0) {
         hdf5_unlock();

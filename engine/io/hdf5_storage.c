@@ -98,7 +98,7 @@ static const char *check_written(Dataset *dataset, Arena *scratch, const Hdf5Obj
     hsize_t written = 0;
     for (int axis = 0; chunked && axis < type->rank; axis++) {
         expected *= ((hsize_t)type->shape[axis] + chunk[axis] - 1) / chunk[axis];
-        dataset->readable.chunk[axis] = H5Pget_nfilters(creation) > 0 ? (int64_t)chunk[axis] : 0;
+        (H5Pget_nfilters(creation) > 0 ? dataset->readable.chunk : dataset->plain_chunk)[axis] = (int64_t)chunk[axis];
     }
     if (chunked)
         H5Dget_num_chunks(object->id, hdf5_owned(scratch, H5Dget_space(object->id)), &written);

@@ -107,6 +107,15 @@ def test_a_shuffle_keeps_to_a_few_large_chunks_at_a_time(gp):
     assert max(len(set(first[start : start + 32] // 8)) for start in range(0, 203, 32)) == 4
 
 
+def test_slabs_of_a_scan_in_plain_chunks_read_it_once(gp):
+    x = np.random.default_rng(0).integers(0, 60000, (8, 512, 2048), dtype="uint16")
+    slabs = "collect(sum(x[:, item], axis=[0, 2]), arange(512), 16)"
+    recipe = {"inputs": store(gp, x, chunks=(1, 512, 2048)), "outputs": {"sums": slabs}}
+    done = gp.run(recipe, debug="stream", prefix=["sh", "-c", '"$@" && grep rchar /proc/$$/io', "sh"])
+    assert np.array_equal(done.outputs["sums"], x.sum(axis=(0, 2)))
+    assert x.nbytes < int(done.stdout.split()[-1]) < 4 * x.nbytes  # once more for its hash
+
+
 def test_a_virtual_dataset_and_an_external_link(gp):
     layout = h5py.VirtualLayout(RAMP.shape, "uint16")
     for half in (0, 1):
