@@ -5,7 +5,7 @@ from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 
-from commands import peers
+from commands import peers, scan
 from timing import Engine, Figures, Workload, host_milliseconds
 
 # Params whose value has a slash are files among the public data.
@@ -45,4 +45,4 @@ def peer_memory(engine: Engine, step: Callable[[Engine], Figures]) -> Figures:
 WORKLOADS = {
     f"command_{recipe}": Workload(partial(command, recipe=recipe), partial(peer_memory, step=peers.STEPS[recipe]))
     for recipe in COMMANDS
-}
+} | {"scan_2048": Workload(partial(scan.whole_job, views=1500, rows=768, width=2048))}
