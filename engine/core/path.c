@@ -1,3 +1,4 @@
+#define _GNU_SOURCE /* NOLINT: for sync_file_range */
 #include "core/path.h"
 
 #include <errno.h>
@@ -129,6 +130,14 @@ bool path_create(const char *path, const void *data, size_t length) {
 const char *path_partial(Arena *arena, const char *path) {
     const char *name = path_name(path);
     return text_format(arena, "%.*s.%s.%ld.partial", (int)(name - path), path, name, (long)getpid());
+}
+
+void path_start_writeback(const char *path) {
+    const int descriptor = open(path, O_RDONLY | O_CLOEXEC);
+    if (descriptor < 0)
+        return;
+    sync_file_range(descriptor, 0, 0, SYNC_FILE_RANGE_WRITE);
+    close(descriptor);
 }
 
 static bool sync_path(const char *path) {

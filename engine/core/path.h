@@ -25,5 +25,7 @@ bool path_create(const char *path, const void *data, size_t length); /* replaces
 /* A file appears whole or not at all: write to path_partial(path), then publish that. */
 const char *path_partial(Arena *arena, const char *path);
 bool path_publish(Arena *arena, const char *partial, const char *path);
+/* Has the disk begin on what the file holds so far, so that publishing waits less. Errors are left for that to find. */
+void path_start_writeback(const char *path);
 
 #endif

@@ -30,6 +30,7 @@ struct BatchLoop {
     Launch *join;
     void *term, *arrived;  /* this rank's, and the one that is being joined */
     char *gathered;        /* on the host: a round's results, by rank */
+    char *spare;           /* with one rank, it has the round before */
     int64_t running, held; /* the round on the device, and the one in `gathered`; or -1 */
 };
 
@@ -155,6 +156,11 @@ const void *batch_loop_fetch(BatchLoop *b, int64_t batch) {
     const int64_t round = batch / b->ranks->count;
     const int64_t room = batch_room(b);
     const int64_t all = room * b->ranks->count;
+    if (b->ranks->count == 1 && b->held != round) {
+        char *last = b->gathered;
+        b->gathered = b->spare;
+        b->spare = last;
+    }
     if (!b->gathered)
         b->gathered = device->ops->pin ? device->ops->pin(device, b->arena, all) : arena_alloc(b->arena, (size_t)all);
     if (b->held != round) {

@@ -14,7 +14,8 @@ bool batch_loop_run(BatchLoop *batch_loop, const Scalar *arguments);
 
 /* The same in parts, for a concatenation that is never whole. */
 void batch_loop_bind(BatchLoop *batch_loop, const Scalar *inputs);
-/* A batch's result on the host, or NULL. Batches come in order from any first, and the device works ahead. */
+/* A batch's result on the host, or NULL. Batches come in order from any first, and the device works ahead. It
+ * lasts until the next call; with one rank, until the one after that. */
 const void *batch_loop_fetch(BatchLoop *batch_loop, int64_t batch);
 bool batch_loop_report_notices(const BatchLoop *batch_loop, gp_severity least); /* of the batches run so far */
 

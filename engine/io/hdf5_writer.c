@@ -9,12 +9,14 @@
 struct Hdf5Writer {
     Arena *arena, *handles;
     hid_t file, dataset_options, group_options, transfer, text_type, bool_type;
+    int *descriptor; /* the library's */
     const char *error;
+    char cause[HDF5_ERROR_BYTES]; /* not in the arena, as rows are written on another thread */
 };
 
 hid_t hdf5_check(Hdf5Writer *writer, hid_t result) {
     if (result < 0 && !writer->error)
-        writer->error = hdf5_last_error(writer->arena);
+        writer->error = hdf5_copy_last_error(writer->cause);
     return result;
 }
 
@@ -46,6 +48,8 @@ Hdf5Writer *hdf5_create(Arena *arena, const char *name) {
     writer->file = name ? hdf5_check(writer, H5Fcreate(name, H5F_ACC_TRUNC, untimed(writer, H5P_FILE_CREATE), access))
                         : H5I_INVALID_HID;
     writer->error = name ? writer->error : "";
+    if (!writer->error)
+        hdf5_check(writer, H5Fget_vfd_handle(writer->file, H5P_DEFAULT, (void **)&writer->descriptor));
     return writer;
 }
 
@@ -103,6 +107,18 @@ void hdf5_write_bytes(Hdf5Writer *writer, const char *path, const char *text) {
     write_dataset(writer, path, H5T_NATIVE_UCHAR, &(gp_type){.rank = 1, .shape = {(int64_t)strlen(text)}}, text);
 }
 
+bool hdf5_write_at(Hdf5Writer *writer, int64_t address, const void *data, int64_t bytes) {
+    for (int64_t done = 0; !writer->error && done < bytes;) {
+        const ssize_t written =
+            pwrite(*writer->descriptor, (const char *)data + done, (size_t)(bytes - done), address + done);
+        if (written >= 0)
+            done += written;
+        else if (errno != EINTR)
+            writer->error = strerror(errno);
+    }
+    return !writer->error;
+}
+
 /* Metadata then stays in memory between flushes, and new chunks only go after the old ones. */
 bool hdf5_sync(Hdf5Writer *writer) {
     H5AC_cache_config_t cache = {.version = H5AC__CURR_CACHE_CONFIG_VERSION};
@@ -111,11 +127,9 @@ bool hdf5_sync(Hdf5Writer *writer) {
     cache.incr_mode = H5C_incr__off;
     cache.flash_incr_mode = H5C_flash_incr__off;
     cache.decr_mode = H5C_decr__off;
-    int *descriptor = NULL;
     if (!writer->error && hdf5_check(writer, H5Fset_mdc_config(writer->file, &cache)) >= 0 &&
-        hdf5_check(writer, H5Fflush(writer->file, H5F_SCOPE_LOCAL)) >= 0 &&
-        hdf5_check(writer, H5Fget_vfd_handle(writer->file, H5P_DEFAULT, (void **)&descriptor)) >= 0 &&
-        fsync(*descriptor) != 0 && errno != EINVAL)
+        hdf5_check(writer, H5Fflush(writer->file, H5F_SCOPE_LOCAL)) >= 0 && fsync(*writer->descriptor) != 0 &&
+        errno != EINVAL)
         writer->error = strerror(errno);
     return !writer->error;
 }

@@ -27,6 +27,7 @@ const char *hdf5_finish(Hdf5Writer *writer);                              /* clo
 /* For hdf5_rows.c. */
 hid_t hdf5_check(Hdf5Writer *writer, hid_t result); /* notes a failure, and passes it on */
 bool hdf5_sync(Hdf5Writer *writer); /* until the next call, the file on disk is whole and holds what was written */
+bool hdf5_write_at(Hdf5Writer *writer, int64_t address, const void *data, int64_t bytes); /* without the library */
 hid_t hdf5_create_dataset(Hdf5Writer *writer, const char *path, const gp_type *type, hid_t options);
 
 #endif

@@ -1,5 +1,6 @@
 #include "store/contents.h"
 
+#include "core/path.h"
 #include "ir/call.h"
 #include "store/histories.h"
 #include "store/nexus.h"
@@ -11,6 +12,7 @@ static const char NOT_COMPUTED[] = "its values could not be computed";
 typedef struct {
     RunDirectory *run_dir;
     Hdf5Writer *result;
+    const char *result_file;
     bool writes;  /* other ranks only go through the same computations */
     Table stored; /* the paths of the tensors that the result has */
 } Contents;
@@ -75,10 +77,12 @@ static const char *write_whole(Contents *c, const OutputTensor *tensor, bool to_
 }
 
 static RowDestinations row_destinations(Contents *c, Arena *arena, const OutputTensor *tensor, bool to_result) {
-    RowDestinations files = {tensor->path, path_in(c->run_dir, "/outputs", tensor),
-                             .thumbnails = to_result ? tensor->thumbnails : NULL};
+    RowDestinations files = {tensor->path,
+                             path_in(c->run_dir, "/outputs", tensor),
+                             {.result_file = c->result_file},
+                             to_result ? tensor->thumbnails : NULL};
     if (to_result && c->writes)
-        files.result = hdf5_begin_rows(arena, c->result, files.path, &tensor->value->type, tensor->compressed);
+        files.stored.result = hdf5_begin_rows(arena, c->result, files.path, &tensor->value->type, tensor->compressed);
     return files;
 }
 
@@ -87,7 +91,7 @@ static const char *finish_rows(Contents *c, RowWriter *row_writer, Arena *writin
                                const char *why) {
     const char *fingerprint = why ? NULL : row_writer_finish(row_writer);
     fingerprint = fingerprint ? text_format(c->run_dir->arena, "%s", fingerprint) : NULL;
-    arena_destroy(writing); /* ends its reader, which shares the library */
+    arena_destroy(writing); /* ends its threads, which share the library */
     if (fingerprint && in_result)
         note_fingerprint(c, in_result, fingerprint);
     return why || fingerprint ? why : NOT_COMPUTED;
@@ -99,8 +103,9 @@ static const char *write_in_rows(Contents *c, const OutputTensor *tensor, bool t
     Arena *arena = arena_create(run_dir->arena);
     Arena *writing = arena_create(arena);
     RowDestinations files = row_destinations(c, arena, tensor, to_result);
+    files.stored.own_file = d->path;
     if (d->writer && c->writes)
-        files.own = hdf5_begin_rows(arena, d->writer, path_in(run_dir, "", tensor), type, tensor->compressed);
+        files.stored.own = hdf5_begin_rows(arena, d->writer, path_in(run_dir, "", tensor), type, tensor->compressed);
     RowWriter *row_writer = row_writer_open(writing, run_dir, tensor->value, &files);
     /* A writer that needs the whole, or another dtype, has a value of its own. */
     const bool shared =
@@ -161,18 +166,21 @@ static bool is_streamed(const Contents *c, const OutputFile *file) {
     return own == wanted || (!gp_is_complex(own) && (wanted == GP_FLOAT32 || wanted == GP_FLOAT64));
 }
 
-/* HDF5 is locked, as the thread that reads ahead for the row writer uses it too. */
+/* HDF5 is locked, as the row writer's threads use it too. */
 static const char *write_row_as_hdf5(RunDirectory *run_dir, const OutputFile *file, const char *path, const void *row) {
     const OutputTensor *tensor = file->tensors.items;
     const gp_type *type = &tensor->value->type;
     Arena *arena = arena_create(run_dir->arena);
     hdf5_lock();
     Hdf5Writer *writer = hdf5_create(arena, path);
-    if (!tensor->compressed || !hdf5_suits_rows(type))
-        hdf5_write(writer, path_in(run_dir, "", tensor), type, row);
+    const char *name = path_in(run_dir, "", tensor);
+    Hdf5Rows *rows =
+        tensor->compressed && hdf5_suits_rows(type) ? hdf5_begin_rows(arena, writer, name, type, true) : NULL;
+    if (!rows)
+        hdf5_write(writer, name, type, row);
     hdf5_unlock();
-    if (tensor->compressed && hdf5_suits_rows(type))
-        hdf5_append(hdf5_begin_rows(arena, writer, path_in(run_dir, "", tensor), type, true), row, type->shape[0]);
+    if (rows)
+        hdf5_append(rows, row, type->shape[0]);
     hdf5_lock();
     const char *why = finish_hdf5(run_dir, writer, file, NULL);
     why = why ? text_format(run_dir->arena, "%s", why) : NULL;
@@ -223,6 +231,8 @@ static const char *write_numbered(Contents *c, const Outputs *outputs, const cha
             why = NOT_COMPUTED;
         else if (c->writes)
             why = (file->format ? write_row_in_format : write_row_as_hdf5)(c->run_dir, file, paths[*index], row);
+        if (c->writes)
+            path_start_writeback(paths[*index]);
     }
     why = finish_rows(c, row_writer, writing, tensor, why);
     arena_destroy(arena);
@@ -263,7 +273,7 @@ static const char *complete_result(Contents *c, const Outputs *outputs) {
 const char *contents_write(RunDirectory *run_dir, const Outputs *outputs, const char *const *paths, const char *result,
                            int *failed) {
     const int files = outputs->files.count;
-    Contents c = {run_dir, hdf5_create(run_dir->arena, result), result != NULL, {.arena = run_dir->arena}};
+    Contents c = {run_dir, hdf5_create(run_dir->arena, result), result, result != NULL, {.arena = run_dir->arena}};
     hdf5_attribute(c.result, "/", "creator", "gradpipe");
     hdf5_label_integer(c.result, "format_version", RESULT_FORMAT_VERSION);
     hdf5_write_group(c.result, "/outputs");

@@ -2,7 +2,6 @@
 
 #include "core/path.h"
 #include "ir/call.h"
-#include "ir/collect.h"
 #include "ir/index.h"
 #include "lower/lower.h"
 #include "lower/records.h"
@@ -188,25 +187,6 @@ static void choose_look(Lowering *lowering, OutputTensor *tensor) {
                 SHOW_NAMES[show]);
 }
 
-/* What a split stage has kept may be larger than memory, so it is read from its files a few rows at a time. */
-static gp_value *streamed_if_kept(gp_value *value) {
-    enum { BATCH_BYTES = 64 << 20 };
-    Graph *graph = gp_owner(value);
-    const Node *node = value->actual->node;
-    const bool is_large = type_bytes(&value->type) > (graph->streams_all ? 0 : BATCH_BYTES);
-    if (node->kind != NODE_READ || !((const FileWindow *)node->detail)->source->is_computed || !is_large)
-        return value;
-    const int64_t rows = value->type.shape[0];
-    const int64_t fitting = BATCH_BYTES / (type_bytes(&value->type) / rows);
-    const Batches batches = {gp_positions(graph, &(gp_type){GP_INT64, 1, {rows}}, 0), MIN(MAX(fitting, 1), rows)};
-    gp_value *bodies[BATCH_KINDS] = {0};
-    for (int kind = 0; kind < batches_kinds(&batches); kind++) {
-        const Term item = term_of(batches_item(&batches, kind));
-        bodies[kind] = term_index(value, &item, 1);
-    }
-    return graph_collect(&batches, bodies, COLLECT_CONCATENATE);
-}
-
 static void lower_output(void *context) {
     const OutputLowering *l = context;
     Lowering *lowering = l->lowering;
@@ -222,7 +202,7 @@ static void lower_output(void *context) {
         if (leaf->term->kind == TERM_NULL)
             continue;
         OutputTensor tensor = {text_format(lowering->arena, "%s%s", output->name, leaf->path),
-                               streamed_if_kept(gp_settle(term_tensor(lowering->graph, leaf->term, "an output"))),
+                               row_writer_in_batches(gp_settle(term_tensor(lowering->graph, leaf->term, "an output"))),
                                output->compressed && lower_condition(lowering, output->compressed, "compressed"),
                                .output = output};
         choose_look(lowering, &tensor);

@@ -4,11 +4,13 @@
 #include "exec/batch_loop.h"
 #include "io/hdf5_dataset.h"
 #include "ir/collect.h"
+#include "ir/index.h"
 #include "store/checkpoint.h"
 
 #include <assert.h>
 
 enum { SMALL_BYTES = 64 << 20 };
+enum { THREADED_BATCH_BYTES = 256 << 10 };        /* a smaller one is written sooner than a thread wakes */
 enum { SAVED_BATCHES, SAVED_HASH, SAVED_LENGTH }; /* the elements of its partial result */
 
 struct RowWriter {
@@ -16,14 +18,13 @@ struct RowWriter {
     RunDirectory *run_dir;
     gp_value *value;
     RowDestinations files;
-    Fingerprint *fingerprint;
+    RowSink *sink;    /* NULL on the ranks that do not write */
     const char *data; /* rows `first` to `end` */
     int64_t first, end, row_bytes;
     bool failed;
 
-    BatchLoop *batch_loop; /* NULL if the value is held whole */
+    BatchLoop *batch_loop; /* NULL if the value is held whole, as one batch */
     int64_t batches, done;
-    VECTOR(uint64_t) hashes; /* of the rows up to the end of each batch */
     ProgressMeter meter;
 
     /* The first batches may be in the result that an earlier process left unfinished. */
@@ -40,11 +41,34 @@ static int64_t batch_rows(const RowWriter *w, int64_t batch) {
     return collect_batch_bytes(node_of(w), batch) / w->row_bytes;
 }
 
+static bool is_large(const gp_value *value) {
+    return hdf5_suits_rows(&value->type) && gp_size(&value->type) > 1 &&
+           (type_bytes(&value->type) > SMALL_BYTES || gp_owner(value)->streams_all);
+}
+
+gp_value *row_writer_in_batches(gp_value *value) {
+    if (value->actual->node->kind != NODE_READ || !is_large(value))
+        return value;
+    const int64_t rows = value->type.shape[0];
+    const int64_t fitting = SMALL_BYTES / (type_bytes(&value->type) / rows);
+    const Batches batches = {gp_positions(gp_owner(value), &(gp_type){GP_INT64, 1, {rows}}, 0),
+                             MIN(MAX(fitting, 1), rows)};
+    gp_value *bodies[BATCH_KINDS] = {0};
+    for (int kind = 0; kind < batches_kinds(&batches); kind++) {
+        const Term item = term_of(batches_item(&batches, kind));
+        bodies[kind] = term_index(value, &item, 1);
+    }
+    return graph_collect(&batches, bodies, COLLECT_CONCATENATE);
+}
+
 bool row_writer_streams(Session *session, const gp_value *value) {
     const Node *node = value->actual->node;
-    return node->kind == NODE_COLLECT && node->code == COLLECT_CONCATENATE && hdf5_suits_rows(&value->type) &&
-           gp_size(&value->type) > 1 && (type_bytes(&value->type) > SMALL_BYTES || session->graph->streams_all) &&
+    return node->kind == NODE_COLLECT && node->code == COLLECT_CONCATENATE && is_large(value) &&
            !session_state(session, value->actual)->data;
+}
+
+static bool drain(const RowWriter *w) {
+    return !w->sink || row_sink_drain(w->sink);
 }
 
 /* ---- Checkpoints ---- */
@@ -82,20 +106,21 @@ static int64_t find_salvage(RowWriter *w) {
 /* Rows that wait for the rest of their chunk do not count. Until more is safe here, the salvage stays the source. */
 static bool keep_partial_result(RowWriter *w) {
     Checkpoints *c = w->run_dir->checkpoints;
-    const int64_t rows = w->files.result ? hdf5_secure_rows(w->files.result) : 0;
+    if (!drain(w))
+        return false;
+    const int64_t rows = w->files.stored.result ? hdf5_secure_rows(w->files.stored.result) : 0;
     const int64_t batches = rows == w->end ? w->done : rows / batch_rows(w, 0);
     if (rows > 0 && batches > 0 && batches >= w->salvaged) {
         int64_t *saved = partial_add_tensor(partials_begin(&c->partials, node_of(w), c->result_number),
                                             &(gp_type){GP_INT64, 1, {SAVED_LENGTH}});
         saved[SAVED_BATCHES] = batches;
-        saved[SAVED_HASH] = (int64_t)w->hashes.items[batches - 1];
+        saved[SAVED_HASH] = (int64_t)row_sink_hash(w->sink, batches);
     }
     return rows >= 0;
 }
 
 static bool after_batch(RowWriter *w) {
     PartialResults *partials = w->run_dir->session->partials;
-    PUSH(w->arena, w->hashes, fingerprint_so_far(w->fingerprint));
     const gp_progress now = {w->files.name,
                              w->done,
                              w->batches,
@@ -129,22 +154,31 @@ static bool begin_batch_loop(RowWriter *w) {
         inputs[i].pointer = session_state(session, node->inputs[i]->actual)->data;
     batch_loop_bind(w->batch_loop, inputs);
     w->batches = collect_batch_count(node);
-    w->salvaged = ranks_max(w->run_dir->ranks, w->files.result ? find_salvage(w) : 0);
+    w->salvaged = ranks_max(w->run_dir->ranks, w->files.stored.result ? find_salvage(w) : 0);
     w->meter = (ProgressMeter){session->graph->diagnostics->listener, w->files.name, clock_seconds()};
     return true;
 }
 
 RowWriter *row_writer_open(Arena *arena, RunDirectory *run_dir, gp_value *value, const RowDestinations *files) {
     assert(hdf5_suits_rows(&value->type));
-    RowWriter *w = NEW_WITH(arena, RowWriter, arena, run_dir, value, *files, fingerprint_begin(arena));
+    RowWriter *w = NEW_WITH(arena, RowWriter, arena_create(arena), run_dir, value, *files, .batches = 1);
     w->row_bytes = type_bytes(&value->type) / value->type.shape[0];
-    return !row_writer_streams(run_dir->session, value) || begin_batch_loop(w) ? w : NULL;
+    if (row_writer_streams(run_dir->session, value) && !begin_batch_loop(w))
+        return NULL;
+    const bool threaded = type_bytes(&value->type) / w->batches >= THREADED_BATCH_BYTES || run_dir->graph->streams_all;
+    /* The sink is made last, so that its threads end before their batch is freed. */
+    if (run_dir->ranks->rank == 0 && !session_is_dry(run_dir->session))
+        w->sink = row_sink_create(arena, &files->stored, w->batches, threaded);
+    return w;
 }
 
 static bool fetch_batch(RowWriter *w) {
     assert(w->done < w->batches);
     const int64_t batch = w->done++;
     w->end += batch_rows(w, batch);
+    const bool overwrites_last = batch < w->salvaged || w->run_dir->ranks->count > 1;
+    if (overwrites_last && !drain(w))
+        return false;
     if (batch >= w->salvaged)
         return (w->data = batch_loop_fetch(w->batch_loop, batch));
     w->data = w->copy;
@@ -153,20 +187,17 @@ static bool fetch_batch(RowWriter *w) {
 
 static bool fetch_whole(RowWriter *w) {
     w->end = w->value->type.shape[0];
+    w->done = w->batches;
     return session_fetch(w->run_dir->session, w->value, (const void **)&w->data) == BUILT;
 }
 
 static bool advance(RowWriter *w) {
-    Hdf5Rows *const datasets[] = {w->files.own, w->files.result};
     w->first = w->end;
     bool ok = w->batch_loop ? fetch_batch(w) : fetch_whole(w);
-    if (ok && w->run_dir->ranks->rank == 0)
-        fingerprint_add(w->fingerprint, w->data, (w->end - w->first) * w->row_bytes);
+    ok = ok && (!w->sink || row_sink_put(w->sink, w->data, w->end - w->first, w->row_bytes));
     const int64_t length = w->row_bytes / gp_dtype_size(w->value->type.dtype);
     if (ok && w->files.thumbnails)
         thumbnails_feed(w->files.thumbnails, w->first * length, (w->end - w->first) * length, w->data);
-    for (int i = 0; ok && i < COUNT_OF(datasets); i++)
-        ok = !datasets[i] || hdf5_append(datasets[i], w->data, w->end - w->first);
     return ok && (!w->batch_loop || after_batch(w));
 }
 
@@ -180,5 +211,7 @@ const void *row_writer_row(RowWriter *w, int64_t row) {
 const char *row_writer_finish(RowWriter *w) {
     while (!w->failed && (w->end < w->value->type.shape[0] || w->done < w->batches))
         w->failed = !advance(w);
-    return w->failed ? NULL : fingerprint_end(w->arena, w->fingerprint);
+    if (w->failed || !drain(w))
+        return NULL;
+    return w->sink ? row_sink_fingerprint(w->arena, w->sink) : "";
 }

@@ -8,6 +8,7 @@ import pytest
 import tifffile
 
 from harness import listing, relative_error
+from runs import STOPPED
 
 STREAM = "poison stream"
 VOLUME = "item[:, None, None] * 1.5 + reshape(arange(15), [5, 3])"
@@ -35,6 +36,58 @@ def test_every_file_is_as_if_written_whole(gp, batch):
         assert file["h5"].chunks
         assert np.array_equal(file["h5"], WANT + 2)
         assert np.array_equal(last["numbered"], WANT[6] + 3)
+
+
+def counting(rows, length, batch, **keys):
+    """Each element is its own index, so none can land in another's place unseen."""
+    value = f"collect(astype(item[:, None] * {length} + arange({length}), 'int32'), arange({rows}), {batch})"
+    return {"outputs": {"x": {"value": value} | keys}}
+
+
+@pytest.mark.gpu
+@pytest.mark.parametrize(
+    ("rows", "length", "batch"), [(19, 1_100_003, 9), (9000, 1001, 1700)], ids=["long rows", "batches that cut chunks"]
+)
+def test_large_batches_are_stopped_and_resumed(gp, rows, length, batch):
+    recipe, want = counting(rows, length, batch, file="x.h5"), np.arange(rows * length).reshape(rows, length)
+    gp.run(recipe, directory="run", debug="stream stop=2", status=STOPPED)
+    done = gp.run(recipe, "--resume", directory="run", debug="stream")
+    assert "computed again" not in done.stderr
+    with h5py.File(done.directory / "x.h5") as file:
+        assert np.array_equal(file["x"], want) and np.array_equal(done.outputs["x"], want)
+    assert done.read("provenance/output_hashes") == gp.run(recipe, debug="").read("provenance/output_hashes")
+
+
+@pytest.mark.heavy
+@pytest.mark.slow
+def test_more_chunks_than_are_worth_looking_up(gp):
+    done = gp.run(counting(4200, 1 << 18, 64), debug="")
+    with h5py.File(done.directory / "result.h5") as result:
+        assert np.array_equal(result["outputs/x"][:, -1], np.arange(1, 4201) * (1 << 18) - 1)
+    (done.directory / "result.h5").unlink()
+
+
+@pytest.mark.gpu
+@pytest.mark.parametrize("compressed", [False, True])
+@pytest.mark.parametrize("megabytes", [2, 10, 16])
+def test_a_disk_that_fills_behind_the_computation(gp, compressed, megabytes):
+    noise = "collect(astype(uniform(-2e9, 2e9, [size(item), 1048576]), 'int32'), arange(6), 1)"
+    recipe = {"outputs": {"x": {"value": noise, "compressed": compressed}}}
+    first = gp.run(recipe, directory="run", debug="stream")
+    before, full = first.outputs["x"], ["prlimit", f"--fsize={megabytes << 20}"]
+    failed = gp.run(recipe, "--force", directory="run", debug="stream", prefix=full, status=1)
+    assert "result.h5': File too large" in failed.stderr
+    assert not list(first.directory.glob(".*.partial"))
+    assert np.array_equal(first.outputs["x"], before)
+
+
+@pytest.mark.gpu
+def test_a_large_input_that_is_an_output_is_written_in_batches(gp):
+    x = np.arange(40 * 500_000, dtype="float32").reshape(40, -1)
+    recipe = {"inputs": gp.save(x=x), "outputs": {"part": "x[2:]"}}
+    done = gp.run(recipe, debug="")
+    with h5py.File(done.directory / "result.h5") as result:
+        assert result["outputs/part"].chunks and np.array_equal(result["outputs/part"], x[2:])
 
 
 @pytest.mark.parametrize("debug", ["", STREAM])
