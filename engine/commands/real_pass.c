@@ -10,6 +10,7 @@
 static bool real_pass(const Driver *d, Session *session, const Ranks *ranks, int index) {
     Arena *arena = arena_create(d->arena);
     RunDirectory *run_dir = driver_begin_pass(d, arena, session, &d->points.items[index], ranks);
+    run_dir->planned_bytes = d->peak_bytes;
     Lowering *lowering = run_dir->solver->lowering;
     lowering->shapes = NEW_ARRAY(arena, const char *, lowering->root.names->all.count);
     d->diagnostics->warnings = &d->warnings[index];

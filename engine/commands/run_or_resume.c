@@ -114,7 +114,9 @@ static bool run_in(RunDirectory *run_dir, const bool *used) {
         directory_tidy(run_dir);
     else if (lock)
         drop_checkpoint(run_dir);
-    if (start != FINISHED && !work(run_dir, used))
+    const bool has_result = start == FINISHED || work(run_dir, used);
+    checkpoints_close(run_dir->checkpoints, has_result);
+    if (!has_result)
         return false;
     ranks_max(run_dir->ranks, 0); /* no rank is still reading it */
     if (lock)

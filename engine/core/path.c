@@ -140,6 +140,10 @@ static bool sync_path(const char *path) {
     return synced;
 }
 
+bool path_publish_in(const char *directory, const char *partial, const char *path) {
+    return sync_path(partial) && rename(partial, path) == 0 && sync_path(directory);
+}
+
 bool path_publish(Arena *arena, const char *partial, const char *path) {
-    return sync_path(partial) && rename(partial, path) == 0 && sync_path(path_directory(arena, path));
+    return path_publish_in(path_directory(arena, path), partial, path);
 }

@@ -25,5 +25,6 @@ bool path_create(const char *path, const void *data, size_t length); /* replaces
 /* A file appears whole or not at all: write to path_partial(path), then publish that. */
 const char *path_partial(Arena *arena, const char *path);
 bool path_publish(Arena *arena, const char *partial, const char *path);
+bool path_publish_in(const char *directory, const char *partial, const char *path); /* for a thread with no arena */
 
 #endif

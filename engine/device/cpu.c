@@ -1,6 +1,7 @@
 #include "device/cpu.h"
 
 #include "core/clock.h"
+#include "core/host_memory.h"
 #include "device/cpu_fft.h"
 #include "device/cpu_fused.h"
 #include "device/cpu_gemm.h"
@@ -35,16 +36,8 @@ static void fill(Device *device, void *data, int byte, int64_t bytes) {
 }
 
 static void copy(Device *device, void *to, const void *from, int64_t bytes) {
-    const int64_t piece = 1 << 20;
-    if (device->error || bytes == 0)
-        return;
-    if (bytes <= piece) {
-        memcpy(to, from, (size_t)bytes);
-        return;
-    }
-#pragma omp parallel for
-    for (int64_t start = 0; start < bytes; start += piece)
-        memcpy((char *)to + start, (const char *)from + start, (size_t)MIN(bytes - start, piece));
+    if (!device->error && bytes > 0)
+        host_memory_copy(to, from, bytes);
 }
 
 static void check_launches(Device *device, const char *what) {}

@@ -8,6 +8,7 @@
 
 CheckpointAction checkpoint_action(PartialResults *partials) {
     assert(partials->save);
+    partials->look_ahead(partials->owner);
     const bool stops =
         (partials->stop && *partials->stop) || (partials->last_chance && ++partials->chances >= partials->last_chance);
     return stops ? SAVE_AND_STOP : clock_seconds() >= partials->due ? SAVE : CARRY_ON;

@@ -31,6 +31,7 @@ typedef struct PartialResults {
     double due;                        /* the next checkpoint, by clock_seconds */
     double worth_keeping;              /* a finished computation that took at least so many seconds is kept */
     bool (*save)(void *owner, CheckpointAction action); /* false if the run must end */
+    void (*look_ahead)(void *owner);                    /* at each chance for one. It may move `due` */
     void *owner;
 } PartialResults;
 

@@ -91,6 +91,15 @@ void hdf5_write(Hdf5Writer *writer, const char *path, const gp_type *type, const
     write_dataset(writer, path, element_of(writer, type->dtype), type, data);
 }
 
+int64_t hdf5_reserve(Hdf5Writer *writer, const char *path, const gp_type *type) {
+    hid_t options = untimed(writer, H5P_DATASET_CREATE);
+    H5Pset_alloc_time(options, H5D_ALLOC_TIME_EARLY);
+    hid_t dataset = hdf5_create_dataset(writer, path, type, options);
+    const int64_t offset = hdf5_check(writer, (hid_t)H5Dget_offset(dataset)); /* HADDR_UNDEF is -1 */
+    hdf5_check(writer, H5Dclose(dataset));
+    return offset;
+}
+
 void hdf5_write_text(Hdf5Writer *writer, const char *path, const char *text) {
     write_dataset(writer, path, writer->text_type, &(gp_type){0}, &text);
 }

@@ -14,6 +14,9 @@ Hdf5Writer *hdf5_create(Arena *arena, const char *name); /* with no name, it wri
 /* These make the groups on the way to `path`. */
 void hdf5_write_group(Hdf5Writer *writer, const char *path);
 void hdf5_write(Hdf5Writer *writer, const char *path, const gp_type *type, const void *data);
+/* Makes a dataset that is not empty, and returns its offset in the file. The caller writes its bytes there after
+ * hdf5_finish, with no need of the library. */
+int64_t hdf5_reserve(Hdf5Writer *writer, const char *path, const gp_type *type);
 void hdf5_write_text(Hdf5Writer *writer, const char *path, const char *text);
 void hdf5_write_texts(Hdf5Writer *writer, const char *path, const char *const *texts, int count);
 void hdf5_write_bytes(Hdf5Writer *writer, const char *path, const char *text); /* as uint8, as it may not be UTF-8 */

@@ -149,6 +149,13 @@ static int save(lua_State *lua) {
     return 0;
 }
 
+int64_t script_held_bytes(const Script *script) {
+    int64_t bytes = 0;
+    FOR_EACH (const Storage *storage, script->owned)
+        bytes += storage->kind == STORAGE_POOLED ? type_bytes(&storage->stored.type) : 0;
+    return bytes;
+}
+
 bool script_save(Script *script, ScriptState *state) {
     script->persisted = state;
     state->random[0] = (int64_t)script->random_key;

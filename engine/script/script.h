@@ -105,6 +105,7 @@ typedef struct {
     int64_t random[2];
 } ScriptState;
 
+int64_t script_held_bytes(const Script *script); /* of its own tensors on the device; some may have died */
 /* These need a host that is `resumable`, and return false after reporting an error. */
 bool script_save(Script *script, ScriptState *state);
 bool script_restore(Script *script, ScriptState *state); /* before its first step; the tensors are on the host */

@@ -3,8 +3,10 @@
 #include "core/clock.h"
 #include "core/path.h"
 #include "ir/leaves.h"
+#include "store/background.h"
 #include "store/contents.h"
 #include "store/input_facts.h"
+#include "store/loop_state.h"
 #include "store/resume.h"
 
 #include <assert.h>
@@ -13,7 +15,7 @@
 #include <math.h>
 #include <stdio.h>
 
-/* By default, checkpoints take at most a hundredth of the time. */
+/* By default, checkpoints stall a run for at most a hundredth of its time. */
 static const double USUAL_SECONDS = 300, WORK_FOR_EACH_SAVE = 100, WORTH_KEEPING_SECONDS = 2;
 
 const char *const COUNTER_NAMES[COUNTERS] = {"stages_run", "last_step", "last_steps", "steps_per_epoch", "era"};
@@ -25,6 +27,7 @@ const char *unfinished_result(Arena *arena, const char *directory, int64_t numbe
 void checkpoint_put_off(Checkpoints *c, double seconds_spent) {
     const double asked = c->run_dir->command->checkpoint_seconds;
     c->partials.due = clock_seconds() + (asked >= 0 ? asked : fmax(USUAL_SECONDS, WORK_FOR_EACH_SAVE * seconds_spent));
+    c->has_looked_ahead = false;
 }
 
 static bool save_within_computation(void *checkpoints, CheckpointAction action) {
@@ -39,6 +42,7 @@ Checkpoints *checkpoints_create(RunDirectory *run_dir) {
                                    .stop = command->job->stop,
                                    .last_chance = command->context->debug.stop,
                                    .save = save_within_computation,
+                                   .look_ahead = background_look_ahead,
                                    .owner = c,
                                    .worth_keeping = command->checkpoint_seconds < 0
                                                         ? WORTH_KEEPING_SECONDS
@@ -49,8 +53,20 @@ Checkpoints *checkpoints_create(RunDirectory *run_dir) {
     return c;
 }
 
+/* Whether the tensor has gone to a snapshot, and left a gap in the file. */
+static bool leave_for_later(const Checkpoints *c, Hdf5Writer *writer, const char *path, const gp_type *type,
+                            const void *data, bool on_device) {
+    const int64_t bytes = type_bytes(type);
+    if (!c->snapshot || bytes == 0 || bytes > snapshot_room(c->snapshot))
+        return false;
+    snapshot_add(c->snapshot, hdf5_reserve(writer, path, type), data, bytes, on_device);
+    return true;
+}
+
 void checkpoint_write_tensor(RunDirectory *run_dir, Hdf5Writer *writer, const char *path, const gp_type *type,
                              const void *on_device) {
+    if (leave_for_later(run_dir->checkpoints, writer, path, type, on_device, true))
+        return;
     Device *device = run_dir->session->device;
     Arena *arena = arena_create(run_dir->arena);
     void *copy = device->stream.backend == GP_CPU ? NULL : arena_alloc(arena, (size_t)type_bytes(type));
@@ -72,13 +88,27 @@ static void write_place(const Checkpoints *c, Arena *arena, Hdf5Writer *writer) 
 }
 
 /* One that is being defined has no value yet. */
+static bool has_value(const RunDirectory *run_dir, const Variable *variable) {
+    return !variable->is_released &&
+           run_dir->solver->lowering->root.lowered[variable->definition->index].state == LOWERED;
+}
+
+int64_t checkpoint_tensor_bytes(const Checkpoints *c) {
+    int64_t bytes = c->loop ? loop_tensor_bytes(c->loop) : 0;
+    FOR_EACH (const Variable *variable, c->run_dir->solver->state->variables)
+        bytes += has_value(c->run_dir, variable) ? type_bytes(&variable->slot->type) : 0;
+    FOR_EACH (const PartialResult *entry, c->partials.entries)
+        FOR_EACH_ADDRESS (const HostTensor *tensor, entry->tensors)
+            bytes += type_bytes(&tensor->type);
+    return bytes;
+}
+
 static void write_variables(const Checkpoints *c, Arena *arena, Hdf5Writer *writer) {
     RunDirectory *run_dir = c->run_dir;
     VECTOR(const char *) definitions = {0};
     for (int i = 0; c->place.count > 0 && i < run_dir->solver->state->variables.count; i++) {
         const Variable *variable = run_dir->solver->state->variables.items[i];
-        if (variable->is_released ||
-            run_dir->solver->lowering->root.lowered[variable->definition->index].state != LOWERED)
+        if (!has_value(run_dir, variable))
             continue;
         PUSH(arena, definitions, variable->definition->name);
         checkpoint_write_tensor(run_dir, writer, text_format(arena, "/variables/%s", variable->name),
@@ -93,9 +123,12 @@ static void write_partials(Checkpoints *c, Arena *arena, Hdf5Writer *writer) {
         const PartialResult *entry = c->partials.entries.items[i];
         const int64_t key[] = {(int64_t)entry->signature, entry->era, entry->file, entry->tensors.count};
         hdf5_write(writer, text_format(arena, "/work/%d/key", i), &(gp_type){GP_INT64, 1, {COUNT_OF(key)}}, key);
-        for (int k = 0; k < entry->tensors.count; k++)
-            hdf5_write(writer, text_format(arena, "/work/%d/%d", i, k), &entry->tensors.items[k].type,
-                       entry->tensors.items[k].data);
+        for (int k = 0; k < entry->tensors.count; k++) {
+            const HostTensor *tensor = &entry->tensors.items[k];
+            const char *path = text_format(arena, "/work/%d/%d", i, k);
+            if (!leave_for_later(c, writer, path, &tensor->type, tensor->data, false))
+                hdf5_write(writer, path, &tensor->type, tensor->data);
+        }
         c->holds_result |= entry->file == c->result_number;
     }
 }
@@ -121,11 +154,27 @@ static Hdf5Writer *begin_file(const Checkpoints *c, Arena *arena, const char *pa
     return writer;
 }
 
+/* Takes NULL, or why a checkpoint was not written. Unless that was `required`, the run may go on without it. */
+static bool check_write(const Checkpoints *c, const char *why, bool required) {
+    if (!why)
+        return true;
+    const char *path = path_join(c->arena, c->run_dir->path, CHECKPOINT_NAME);
+    (required ? report_failure : report_warning)(
+        c->run_dir->diagnostics, NOWHERE, "cannot write '%s': %s%s", path, why,
+        path_is_file(path) ? "; the last checkpoint is intact, and --resume carries on from it" : "");
+    return !required;
+}
+
+void checkpoints_close(Checkpoints *c, bool has_result) {
+    check_write(c, has_result ? background_discard(c) : background_wait(c), !has_result);
+}
+
 void checkpoint_keep_last_good(void *context) {
     const RunDirectory *run_dir = context;
-    const Checkpoints *c = run_dir->checkpoints;
+    Checkpoints *c = run_dir->checkpoints;
     if (run_dir->ranks->rank > 0 || !run_dir->path)
         return;
+    const char *why = background_wait(c);
     Arena *arena = arena_create(c->arena);
     const char *path = path_join(arena, run_dir->path, LAST_GOOD_NAME);
     const char *partial = partial_until_freed(arena, path);
@@ -134,17 +183,13 @@ void checkpoint_keep_last_good(void *context) {
         !manifest_publish(run_dir->manifest, LAST_GOOD_NAME, partial, true))
         report_context(run_dir->diagnostics, NOWHERE, "the variables as that step found them are in '%s'", path);
     arena_destroy(arena);
+    check_write(c, why, true);
 }
 
-/* Unless it is `required`, the run may go on without it. */
-static bool write_file(Checkpoints *c, const LoopRecord *loop, bool required) {
-    assert(c->run_dir->lock && !c->file); /* the old checkpoint stands until a resumed run has arrived */
-    RunDirectory *run_dir = c->run_dir;
-    if (!inputs_are_unchanged(run_dir->model->inputs, run_dir->point))
-        return false;
-    Arena *arena = arena_create(c->arena);
-    const char *path = path_join(arena, run_dir->path, CHECKPOINT_NAME);
-    const char *partial = partial_until_freed(arena, path);
+typedef enum { IN_BACKGROUND, AT_ONCE, AT_ONCE_IF_POSSIBLE } Urgency;
+
+/* NULL, or why it failed. */
+static const char *write_contents(Checkpoints *c, Arena *arena, const LoopRecord *loop, const char *partial) {
     Arena *locked = lock_library(arena);
     Hdf5Writer *writer = begin_file(c, arena, partial);
     write_place(c, arena, writer);
@@ -153,25 +198,55 @@ static bool write_file(Checkpoints *c, const LoopRecord *loop, bool required) {
         loop->write(loop->context, writer);
     const char *why = hdf5_finish(writer);
     arena_destroy(locked);
-    bool ok = session_check_device(run_dir->session);
-    why = why || !ok || path_publish(arena, partial, path) ? why : strerror(errno);
-    if (why)
-        (required ? report_failure : report_warning)(
-            run_dir->diagnostics, NOWHERE, "cannot write '%s': %s%s", path, why,
-            path_is_file(path) ? "; the last checkpoint is intact, and --resume carries on from it" : "");
-    c->written += ok && !why;
-    arena_destroy(arena);
-    return ok && (!why || !required);
+    return why;
 }
 
-bool checkpoint_save(Checkpoints *c, CheckpointAction action, const LoopRecord *loop) {
+/* One that is still being written gives way to an urgent one, and stands in for any other. */
+static bool write_file(Checkpoints *c, const LoopRecord *loop, Urgency urgency, double began) {
+    assert(c->run_dir->lock && !c->file); /* the old checkpoint stands until a resumed run has arrived */
+    RunDirectory *run_dir = c->run_dir;
+    if (urgency == IN_BACKGROUND && background_is_busy(c))
+        return true;
+    if (!inputs_are_unchanged(run_dir->model->inputs, run_dir->point))
+        return false;
+    const bool keeps_snapshot = urgency == IN_BACKGROUND && c->snapshot && snapshot_state(c->snapshot) == SNAPSHOT_OPEN;
+    if (!keeps_snapshot && !check_write(c, background_discard(c), true))
+        return false;
+    const bool has_snapshot = urgency == IN_BACKGROUND && background_make_ready(c);
+    const int64_t snapshot_bytes = has_snapshot ? snapshot_room(c->snapshot) : 0;
+    Arena *arena = arena_create(has_snapshot ? c->snapshot_owner : c->arena);
+    const char *path = path_join(arena, run_dir->path, CHECKPOINT_NAME);
+    const char *partial = partial_until_freed(arena, path);
+    const char *why = write_contents(c, arena, loop, partial);
+    const bool is_whole = session_check_device(run_dir->session) && !why;
+    if (is_whole && has_snapshot)
+        snapshot_write(c->snapshot, partial, path);
+    else if (is_whole && !path_publish(arena, partial, path))
+        why = strerror(errno);
+    const bool ok = check_write(c, why, urgency != AT_ONCE_IF_POSSIBLE) && !run_dir->session->device->error;
+    if (!is_whole || !has_snapshot)
+        arena_destroy(arena);
+    if (is_whole && !why)
+        PUSH(c->arena, c->costs, (CheckpointCost){clock_seconds() - began, .snapshot_bytes = snapshot_bytes});
+    return ok;
+}
+
+/* The parts of a split stage are kept only beside the checkpoint that comes before them. */
+static bool is_at_split(const Checkpoints *c) {
+    const Stages *stages = &c->run_dir->model->recipe->stages;
+    return c->place.count > 0 && c->place.items[0].stage < stages->count &&
+           stages->items[c->place.items[0].stage]->kind == STAGE_SPLIT;
+}
+
+static bool save(Checkpoints *c, CheckpointAction action, const LoopRecord *loop, bool may_go_on) {
     assert(action != CARRY_ON);
     RunDirectory *run_dir = c->run_dir;
-    const double began = clock_seconds();
+    const double began = loop ? loop->began : clock_seconds();
+    const Urgency urgency = action == SAVE && may_go_on && !is_at_split(c) ? IN_BACKGROUND : AT_ONCE;
     if (!session_finish(run_dir->session, NULL) ||
-        (run_dir->path && !c->file && run_dir->ranks->rank == 0 && !write_file(c, loop, true)))
+        (run_dir->path && !c->file && run_dir->ranks->rank == 0 && !write_file(c, loop, urgency, began)))
         return false;
-    ranks_max(run_dir->ranks, 0); /* the others start their clocks when it is written */
+    ranks_max(run_dir->ranks, 0); /* the others start their clocks when this one goes on */
     checkpoint_put_off(c, clock_seconds() - began);
     if (action == SAVE_AND_STOP && !run_dir->path)
         report_stop(run_dir->diagnostics, "stopped");
@@ -180,8 +255,11 @@ bool checkpoint_save(Checkpoints *c, CheckpointAction action, const LoopRecord *
     return action != SAVE_AND_STOP;
 }
 
-bool checkpoint_before_stage(void *context) {
-    RunDirectory *run_dir = context;
+bool checkpoint_save(Checkpoints *c, CheckpointAction action, const LoopRecord *loop) {
+    return save(c, action, loop, true);
+}
+
+static bool reach_place(RunDirectory *run_dir, bool is_before_outputs) {
     Checkpoints *c = run_dir->checkpoints;
     if (!c || run_dir->solver->in_part)
         return true;
@@ -201,7 +279,11 @@ bool checkpoint_before_stage(void *context) {
                                run_dir->solver->state->steps_per_epoch, c->partials.era},
            sizeof c->counters);
     const CheckpointAction action = checkpoint_action_agreed(&c->partials);
-    return action == CARRY_ON || checkpoint_save(c, action, NULL);
+    return action == CARRY_ON || save(c, action, NULL, !is_before_outputs);
+}
+
+bool checkpoint_before_stage(void *context) {
+    return reach_place(context, false);
 }
 
 /* The outputs may be smaller than the variables, so a disk that has no room for this is still given its chance. */
@@ -211,12 +293,12 @@ bool checkpoint_before_outputs(void *context) {
     if (!c)
         return true;
     const bool resumes_here = c->file && c->place.count > 0;
-    const int written = c->written;
-    if (!checkpoint_before_stage(run_dir))
+    const int written = c->costs.count;
+    if (!reach_place(run_dir, true))
         return false;
     const bool has_work = run_dir->model->recipe->stages.count > 0 &&
                           run_dir->solver->state->variables.count + run_dir->solver->joined.count > 0;
-    if (!has_work || resumes_here || c->written > written || !run_dir->lock)
-        return true;
-    return session_finish(run_dir->session, NULL) && write_file(c, NULL, false);
+    if (!has_work || resumes_here || c->costs.count > written || !run_dir->lock)
+        return check_write(c, background_wait(c), true); /* before the outputs take its room on the disk */
+    return session_finish(run_dir->session, NULL) && write_file(c, NULL, AT_ONCE_IF_POSSIBLE, clock_seconds());
 }

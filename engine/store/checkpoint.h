@@ -7,6 +7,7 @@
 #define STORE_CHECKPOINT_H
 
 #include "store/run_directory.h"
+#include "store/snapshot.h"
 
 #define CHECKPOINT_NAME "checkpoint.h5"
 #define LAST_GOOD_NAME "last_good.h5"
@@ -18,6 +19,13 @@ typedef enum { STAGES_RUN, LAST_STEP, LAST_STEPS, STEPS_PER_EPOCH, ERA, COUNTERS
 
 extern const char *const COUNTER_NAMES[COUNTERS];
 
+/* Of one checkpoint, for a profile. */
+typedef struct {
+    double stall_seconds;      /* for which the run did no work */
+    double background_seconds; /* 0 unless a thread has published it */
+    int64_t snapshot_bytes;
+} CheckpointCost;
+
 typedef struct Checkpoints {
     Arena *arena;
     RunDirectory *run_dir;
@@ -25,9 +33,15 @@ typedef struct Checkpoints {
     PartialResults partials;
     Levels place; /* empty before the first stage */
     int64_t counters[COUNTERS];
-    int64_t result_number; /* of the unfinished result that this process writes */
-    bool holds_result;     /* the checkpoint on disk needs that file */
-    int written;           /* how many this process has saved */
+    int64_t result_number;        /* of the unfinished result that this process writes */
+    bool holds_result;            /* the checkpoint on disk needs that file */
+    VECTOR(CheckpointCost) costs; /* of those that this process has saved, or begun to */
+    const Loop *loop;             /* that is taking its steps, or NULL */
+
+    /* See background.h. */
+    Arena *snapshot_owner;
+    Snapshot *snapshot;    /* or NULL */
+    bool has_looked_ahead; /* to the checkpoint that is due next */
 
     /* Of the checkpoint that it resumed from. The file is open until the run arrives at its place. */
     Provenance earlier;
@@ -38,6 +52,7 @@ typedef struct Checkpoints {
 typedef struct {
     void (*write)(void *context, Hdf5Writer *writer);
     void *context;
+    double began; /* by clock_seconds, when the loop paused */
 } LoopRecord;
 
 Checkpoints *checkpoints_create(RunDirectory *run_dir); /* a run in memory writes none, and only stops */
@@ -46,9 +61,12 @@ Checkpoints *checkpoints_create(RunDirectory *run_dir); /* a run in memory write
 bool checkpoint_before_stage(void *context);   /* if one is due */
 bool checkpoint_before_outputs(void *context); /* always, so that failing to write them loses no stage */
 bool checkpoint_save(Checkpoints *checkpoints, CheckpointAction action, const LoopRecord *loop);
+/* Ends a write in the background, as the run ends. One that has its result has no more need of it. */
+void checkpoints_close(Checkpoints *checkpoints, bool has_result);
 /* After a failure: the variables and the history, in a file of their own. No run resumes from it. */
 void checkpoint_keep_last_good(void *context);
 void checkpoint_put_off(Checkpoints *checkpoints, double seconds_spent); /* sets when the next is due */
+int64_t checkpoint_tensor_bytes(const Checkpoints *checkpoints); /* about what the next one's tensors will take */
 void checkpoint_write_tensor(RunDirectory *run_dir, Hdf5Writer *writer, const char *path, const gp_type *type,
                              const void *on_device);
 const char *unfinished_result(Arena *arena, const char *directory, int64_t number);

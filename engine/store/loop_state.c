@@ -1,5 +1,6 @@
 #include "store/loop_state.h"
 
+#include "core/clock.h"
 #include "exec/launch_run.h"
 #include "io/hdf5_own.h"
 #include "lower/finite.h"
@@ -43,18 +44,33 @@ static void write_optimiser(const SavedLoop *s, Hdf5Writer *writer) {
     }
 }
 
+/* The variable as the stage found it; NULL unless that has been kept apart. */
+static const void *saved_start(const Loop *loop, const Variable *variable) {
+    const void *start = session_state(loop->solver->session, variable->start)->data;
+    return start != variable->data ? start : NULL;
+}
+
 static void write_loop(void *context, Hdf5Writer *writer) {
     const SavedLoop *s = context;
     RunDirectory *run_dir = s->run_dir;
     hdf5_write(writer, "/loop/step", &(gp_type){GP_INT64}, &(int64_t){run_dir->solver->state->step_now + 1});
     FOR_EACH (const Variable *variable, run_dir->solver->state->variables) {
-        const void *start = session_state(run_dir->session, variable->start)->data;
-        if (start != variable->data)
+        const void *start = saved_start(s->loop, variable);
+        if (start)
             checkpoint_write_tensor(run_dir, writer, text_format(s->script.arena, "/loop/start/%s", variable->name),
                                     &variable->slot->type, start);
     }
     if (s->loop->script)
         write_optimiser(s, writer);
+}
+
+int64_t loop_tensor_bytes(const Loop *loop) {
+    int64_t bytes = loop->script ? script_held_bytes(loop->script) : 0;
+    FOR_EACH_ADDRESS (const gp_type *type, loop->evaluation.merged)
+        bytes += type_bytes(type);
+    FOR_EACH (const Variable *variable, loop->solver->state->variables)
+        bytes += saved_start(loop, variable) ? type_bytes(&variable->slot->type) : 0;
+    return bytes;
 }
 
 static void build_finite_check(void *context) {
@@ -82,6 +98,7 @@ static bool check_update(Loop *loop, bool *finite) {
 
 bool loop_save(void *context, Loop *loop, CheckpointAction action) {
     RunDirectory *run_dir = context;
+    const double began = clock_seconds();
     bool finite = true;
     if (loop->solver->in_part) /* the run is to stop, and will begin this part again */
         return false;
@@ -99,7 +116,7 @@ bool loop_save(void *context, Loop *loop, CheckpointAction action) {
         checkpoint_put_off(run_dir->checkpoints, 0);
         ok = action == SAVE;
     } else if (ok) {
-        ok = checkpoint_save(run_dir->checkpoints, action, &(LoopRecord){write_loop, &s});
+        ok = checkpoint_save(run_dir->checkpoints, action, &(LoopRecord){write_loop, &s, began});
     }
     arena_destroy(s.script.arena);
     return ok;
@@ -149,9 +166,17 @@ static void restore(void *context) {
     resume_arrive(c);
 }
 
+static void forget_loop(void *checkpoints) {
+    ((Checkpoints *)checkpoints)->loop = NULL;
+}
+
 bool loop_restore(void *context, Loop *loop) {
     RunDirectory *run_dir = context;
-    const Checkpoints *c = run_dir->checkpoints;
-    return !c || !c->file ||
+    Checkpoints *c = run_dir->checkpoints;
+    if (!c)
+        return true;
+    c->loop = loop;
+    arena_defer(loop->arena, forget_loop, c);
+    return !c->file ||
            lowering_try(loop->solver->lowering, loop->stage->where, restore, &(SavedLoop){run_dir, loop}) == BUILT;
 }

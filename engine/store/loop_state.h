@@ -8,4 +8,6 @@
 bool loop_save(void *context, Loop *loop, CheckpointAction action);
 bool loop_restore(void *context, Loop *loop);
 
+int64_t loop_tensor_bytes(const Loop *loop); /* about what it would add to a checkpoint */
+
 #endif

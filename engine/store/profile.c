@@ -1,11 +1,31 @@
 #include "store/profile.h"
 
+#include "store/checkpoint.h"
+
 #include <stdlib.h>
 
 double profile_median(Arena *arena, const double *values, int count) {
     double *sorted = arena_copy(arena, values, (size_t)count * sizeof *values);
     qsort(sorted, (size_t)count, sizeof *sorted, reals_ascending);
     return (sorted[(count - 1) / 2] + sorted[count / 2]) / 2;
+}
+
+static void write_checkpoints(const Checkpoints *c, Hdf5Writer *writer, Text *table) {
+    const int count = c->costs.count;
+    double *stalls = NEW_ARRAY(c->arena, double, count);
+    double *backgrounds = NEW_ARRAY(c->arena, double, count);
+    int64_t *bytes = NEW_ARRAY(c->arena, int64_t, count);
+    int longest = 0;
+    for (int i = 0; i < count; i++) {
+        stalls[i] = c->costs.items[i].stall_seconds;
+        backgrounds[i] = c->costs.items[i].background_seconds;
+        bytes[i] = c->costs.items[i].snapshot_bytes;
+        longest = stalls[i] > stalls[longest] ? i : longest;
+    }
+    hdf5_write(writer, "/profile/checkpoints/stall_seconds", &(gp_type){GP_FLOAT64, 1, {count}}, stalls);
+    hdf5_write(writer, "/profile/checkpoints/background_seconds", &(gp_type){GP_FLOAT64, 1, {count}}, backgrounds);
+    hdf5_write(writer, "/profile/checkpoints/snapshot_bytes", &(gp_type){GP_INT64, 1, {count}}, bytes);
+    text_add(table, "the longest stall for a checkpoint: %.1f ms\n", 1e3 * stalls[longest]);
 }
 
 /* The table goes to the listener as the result is written. */
@@ -48,6 +68,8 @@ void profile_write(RunDirectory *run_dir, Hdf5Writer *writer) {
                    &step);
         text_add(&table, "a whole step of %s: %.4f ms\n", history->stage, 1e3 * step);
     }
+    if (run_dir->checkpoints->costs.count > 0)
+        write_checkpoints(run_dir->checkpoints, writer, &table);
     report_note(run_dir->diagnostics, "%speak memory: %s", text_string(&table),
                 text_of_bytes(arena, session->device->peak_bytes));
 }

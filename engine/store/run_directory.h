@@ -20,7 +20,8 @@ typedef struct {
     Session *session;
     const Ranks *ranks;
     const SweepPoint *point;
-    int rank_count; /* when the run began */
+    int rank_count;        /* when the run began */
+    int64_t planned_bytes; /* the device's peak, by the dry pass */
 
     struct Checkpoints *checkpoints; /* NULL in a dry pass, and in gradcheck */
     Lock *lock;                      /* NULL unless this rank writes there */
