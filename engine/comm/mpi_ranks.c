@@ -14,7 +14,7 @@
     X(MPI_Init_thread)                                                                                                 \
     X(MPI_Finalize)                                                                                                    \
     X(MPI_Abort)                                                                                                       \
-    X(MPI_Comm_rank) X(MPI_Comm_size) X(MPI_Comm_split) X(MPI_Bcast) X(MPI_Allgather) X(MPI_Send) X(MPI_Recv)
+    X(MPI_Comm_rank) X(MPI_Comm_size) X(MPI_Comm_split) X(MPI_Bcast) X(MPI_Allgather) X(MPI_Alltoall) X(MPI_Sendrecv)
 
 enum { LONGEST_MESSAGE = 1 << 30 }; /* MPI counts in int */
 
@@ -57,17 +57,19 @@ static void gather(const Ranks *ranks, void *all, int64_t bytes) {
         broadcast(ranks, (char *)all + rank * bytes, bytes, rank);
 }
 
-static void send_to(const Ranks *ranks, const void *data, int64_t bytes, int to) {
-    assert(to != ranks->rank && to < ranks->count);
+static void all_to_all(const Ranks *ranks, const void *outgoing, void *incoming, int64_t bytes) {
     const Communicator *c = ranks->communicator;
-    for (int64_t done = 0; done < bytes; done += LONGEST_MESSAGE)
-        c->MPI_Send((const char *)data + done, message_length(bytes, done), c->byte, to, 0, c->handle);
-}
-
-static void receive_from(const Ranks *ranks, void *data, int64_t bytes, int from) {
-    const Communicator *c = ranks->communicator;
-    for (int64_t done = 0; done < bytes; done += LONGEST_MESSAGE)
-        c->MPI_Recv((char *)data + done, message_length(bytes, done), c->byte, from, 0, c->handle, MPI_STATUS_IGNORE);
+    const bool at_once = bytes <= LONGEST_MESSAGE / ranks->count;
+    if (at_once)
+        c->MPI_Alltoall(outgoing, (int)bytes, c->byte, incoming, (int)bytes, c->byte, c->handle);
+    for (int shift = 0; !at_once && shift < ranks->count; shift++) {
+        const int to = (ranks->rank + shift) % ranks->count;
+        const int from = (ranks->rank + ranks->count - shift) % ranks->count;
+        for (int64_t done = 0; done < bytes; done += LONGEST_MESSAGE)
+            c->MPI_Sendrecv((const char *)outgoing + to * bytes + done, message_length(bytes, done), c->byte, to, 0,
+                            (char *)incoming + from * bytes + done, message_length(bytes, done), c->byte, from, 0,
+                            c->handle, MPI_STATUS_IGNORE);
+    }
 }
 
 static const int64_t *gather_numbers(const Ranks *ranks, int64_t own) {
@@ -113,7 +115,7 @@ static void end(const Ranks *world, int status) {
         world->communicator->MPI_Abort(world->communicator->handle, status);
 }
 
-static const Collectives THROUGH_MPI = {broadcast, gather, reduce, split, end, send_to, receive_from};
+static const Collectives THROUGH_MPI = {broadcast, gather, all_to_all, reduce, split, end};
 
 const char *mpi_start(Arena *arena, Ranks *world, int launched) {
     static const char *const functions[] = {MPI_FUNCTIONS(LIBRARY_NAME) NULL};

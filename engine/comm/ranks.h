@@ -14,11 +14,10 @@ typedef struct Ranks Ranks;
 typedef struct {
     void (*broadcast)(const Ranks *ranks, void *data, int64_t bytes, int from);
     void (*gather)(const Ranks *ranks, void *all, int64_t bytes);
+    void (*all_to_all)(const Ranks *ranks, const void *outgoing, void *incoming, int64_t bytes);
     int64_t (*reduce)(const Ranks *ranks, int64_t own, gp_reduction reduction);
     Ranks (*split)(Arena *arena, const Ranks *world, int group);
     void (*end)(const Ranks *world, int status);
-    void (*send)(const Ranks *ranks, const void *data, int64_t bytes, int to); /* NULL where there is no other rank */
-    void (*receive)(const Ranks *ranks, void *data, int64_t bytes, int from);  /* likewise */
 } Collectives;
 
 struct Ranks {
@@ -51,6 +50,11 @@ static inline void ranks_broadcast(const Ranks *ranks, void *data, int64_t bytes
 /* `all` is [count, bytes], of which each rank has filled its own row. */
 static inline void ranks_gather(const Ranks *ranks, void *all, int64_t bytes) {
     ranks->ops->gather(ranks, all, bytes);
+}
+
+/* Both are [count, bytes]. Row r of `outgoing` goes to rank r, and row r of `incoming` comes from it. */
+static inline void ranks_all_to_all(const Ranks *ranks, const void *outgoing, void *incoming, int64_t bytes) {
+    ranks->ops->all_to_all(ranks, outgoing, incoming, bytes);
 }
 
 static inline int64_t ranks_max(const Ranks *ranks, int64_t own) {

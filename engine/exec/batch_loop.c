@@ -4,6 +4,7 @@
 #include "core/clock.h"
 #include "exec/feed.h"
 #include "exec/launch_run.h"
+#include "exec/shares.h"
 #include "ir/collect.h"
 
 #include <assert.h>
@@ -26,11 +27,12 @@ struct BatchLoop {
     int64_t *counts[BATCH_KINDS]; /* on the device: each plan's notices, [notice, round] */
     VECTOR(void *) bound;         /* the inputs that the plans have been recorded with */
 
-    /* Where ranks reduce, their plans only make the terms, and this one joins them. */
-    Launch *join;
-    void *term, *arrived;  /* this rank's, and the one that is being joined */
+    /* Where ranks reduce, their plans only make the terms, and this one joins this rank's share of each. */
+    Launch *join; /* NULL if that share is empty */
+    Shares shares;
+    void *term, *arrived;  /* this rank's, and the share that is being joined */
     char *gathered;        /* on the host: a round's results, by rank */
-    int64_t running, held; /* the round on the device, and the one in `gathered`; or -1 */
+    int64_t running, held; /* the round on the device, and the one on the host; or -1 */
 };
 
 static bool reduces(const BatchLoop *b) {
@@ -65,6 +67,21 @@ static Launch *launch_for(BatchLoop *b, Target target) {
     return launch_require(b->arena, b->session, &target, 1, PLAN_NESTED);
 }
 
+static void *own_share(const BatchLoop *b) {
+    return (char *)b->result + b->shares.start;
+}
+
+static void build_join(BatchLoop *b) {
+    Session *session = b->session;
+    const gp_dtype dtype = b->node->outputs->type.dtype;
+    b->shares = shares_create(b->arena, session->device, b->ranks, batch_room(b), 1);
+    const gp_type type = {dtype, 1, {(b->shares.end - b->shares.start) / gp_dtype_size(dtype)}};
+    b->arrived = device_allocate(session->device, b->arena, type_bytes(&type));
+    graph_require(session->graph, session_check_device(session));
+    b->total = session_new_slot(session, &type, own_share(b));
+    b->join = type.shape[0] > 0 ? launch_for(b, joined(b, session_new_slot(session, &type, b->arrived))) : NULL;
+}
+
 static void build_plans(void *context) {
     BatchLoop *b = context;
     Session *session = b->session;
@@ -96,11 +113,10 @@ static void build_plans(void *context) {
     }
     Launch *all[BATCH_KINDS + 1];
     memcpy(all, b->launches, sizeof b->launches);
-    if (joins_apart) {
-        b->arrived = device_allocate(device, b->arena, batch_room(b));
-        all[kinds] = b->join = launch_for(b, joined(b, session_new_slot(session, type, b->arrived)));
-    }
-    graph_require(session->graph, launches_share_scratch(all, kinds + joins_apart));
+    if (joins_apart)
+        build_join(b);
+    all[kinds] = b->join;
+    graph_require(session->graph, launches_share_scratch(all, kinds + (b->join != NULL)));
 }
 
 BatchLoop *batch_loop_create(Arena *arena, Session *session, const Node *node, PartialResults *partials) {
@@ -149,6 +165,16 @@ static bool run_round(BatchLoop *b, int64_t round) {
     return true;
 }
 
+/* Brings this rank's batch of a round to the host, if it has one, and queues that of the next. */
+static bool download_round(BatchLoop *b, int64_t round, void *host) {
+    if (!session_check_device(b->session) || (b->running != round && !run_round(b, round)))
+        return false;
+    const int64_t own = round * b->ranks->count + b->ranks->rank;
+    if (own < batch_count(b))
+        device_download(b->session->device, host, b->term, collect_batch_bytes(b->node, own));
+    return session_finish(b->session, NULL) && (round + 1 == round_count(b) || run_round(b, round + 1));
+}
+
 const void *batch_loop_fetch(BatchLoop *b, int64_t batch) {
     assert(batch >= 0 && batch < batch_count(b));
     Device *device = b->session->device;
@@ -158,12 +184,7 @@ const void *batch_loop_fetch(BatchLoop *b, int64_t batch) {
     if (!b->gathered)
         b->gathered = device->ops->pin ? device->ops->pin(device, b->arena, all) : arena_alloc(b->arena, (size_t)all);
     if (b->held != round) {
-        if (!session_check_device(b->session) || (b->running != round && !run_round(b, round)))
-            return NULL;
-        const int64_t own = round * b->ranks->count + b->ranks->rank;
-        if (own < batch_count(b))
-            device_download(device, b->gathered + b->ranks->rank * room, b->term, collect_batch_bytes(b->node, own));
-        if (!session_finish(b->session, NULL) || (round + 1 < round_count(b) && !run_round(b, round + 1)))
+        if (!download_round(b, round, b->gathered + b->ranks->rank * room))
             return NULL;
         ranks_gather(b->ranks, b->gathered, room);
         b->held = round;
@@ -242,6 +263,36 @@ static void keep_partial_result(const BatchLoop *b, int64_t done, const void *ou
     device_download(b->session->device, partial_add_tensor(entry, &type), out, type_bytes(&type));
 }
 
+static bool join_share(BatchLoop *b, int64_t batch) {
+    Device *device = b->session->device;
+    const int64_t round = batch / b->ranks->count;
+    if (b->held != round) {
+        if (!download_round(b, round, b->shares.whole))
+            return false;
+        shares_exchange(&b->shares, 0);
+        b->held = round;
+    }
+    if (!b->join)
+        return true;
+    device_copy(device, b->arrived, shares_received(&b->shares, 0, (int)(batch % b->ranks->count)),
+                b->shares.end - b->shares.start);
+    device_upload(device, b->counter_cell, &batch, sizeof batch);
+    return launch_run(b->join, &(void *){own_share(b)});
+}
+
+/* Waits for the device, and gives every rank the whole of a total so far. */
+static bool finish_batches(const BatchLoop *b) {
+    const Shares *shares = &b->shares;
+    if (!shares->whole)
+        return session_finish(b->session, NULL);
+    device_copy(b->session->device, shares->whole + shares->start, own_share(b), shares->end - shares->start);
+    if (!session_finish(b->session, NULL))
+        return false;
+    shares_gather(shares);
+    device_copy(b->session->device, b->result, shares->whole, batch_room(b));
+    return true;
+}
+
 static bool take_batch(BatchLoop *b, int64_t batch, char *out) {
     Device *device = b->session->device;
     const int64_t bytes = collect_batch_bytes(b->node, batch);
@@ -252,14 +303,12 @@ static bool take_batch(BatchLoop *b, int64_t batch, char *out) {
             device_copy(device, place, b->result, bytes);
         return ok;
     }
+    if (reduces(b))
+        return join_share(b, batch);
     const void *result = batch_loop_fetch(b, batch);
-    if (result && !reduces(b))
+    if (result)
         device_upload(device, place, result, bytes);
-    if (!result || !reduces(b))
-        return result != NULL;
-    device_upload(device, b->arrived, result, bytes);
-    device_upload(device, b->counter_cell, &batch, sizeof batch);
-    return launch_run(b->join, &b->result);
+    return result != NULL;
 }
 
 static bool run_resumably(BatchLoop *b, char *out) {
@@ -284,14 +333,14 @@ static bool run_resumably(BatchLoop *b, char *out) {
             done % b->ranks->count == 0 && done < count ? checkpoint_action_agreed(b->partials) : CARRY_ON;
         if (action == CARRY_ON)
             continue;
-        if (!session_finish(b->session, NULL) || !batch_loop_report_notices(b, action == SAVE ? GP_ERROR : GP_NOTE))
+        if (!finish_batches(b) || !batch_loop_report_notices(b, action == SAVE ? GP_ERROR : GP_NOTE))
             return false;
         keep_partial_result(b, done, out);
         recorded = true;
         if (!b->partials->save(b->partials->owner, action))
             return false;
     }
-    if (!session_finish(b->session, NULL) || !batch_loop_report_notices(b, GP_NOTE))
+    if (!finish_batches(b) || !batch_loop_report_notices(b, GP_NOTE))
         return false;
     if (first < count && (first > 0 || recorded || clock_seconds() - meter.start >= b->partials->worth_keeping))
         keep_partial_result(b, count, out);

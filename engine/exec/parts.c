@@ -1,6 +1,8 @@
 #include "exec/parts.h"
 
+#include "comm/one_rank.h"
 #include "core/clock.h"
+#include "exec/merger.h"
 #include "ir/call.h"
 
 #include <assert.h>
@@ -19,9 +21,10 @@ typedef struct {
     gp_type done_type; /* of `done` */
     uint8_t *done;     /* by part */
     int64_t left;
-    void **merged, **other; /* outputs on the host, from first use on */
-    bool has_merged;
-    double meeting; /* when the next is due */
+    void **held;     /* on the host: the outputs of this rank's earlier spans; NULL if there are none */
+    Merger *merger;  /* NULL until it is needed */
+    double meeting;  /* when the next is due */
+    double last_met; /* when the last span of any rank had ended */
 } PartedCall;
 
 static bool pause_is_due(void *context) {
@@ -40,23 +43,10 @@ static void **host_outputs(const PartedCall *d) {
     return outputs;
 }
 
-/* Where more outputs are to go, before `absorb` takes them in. */
-static void **room_for_more(PartedCall *d) {
-    void ***room = d->has_merged ? &d->other : &d->merged;
-    return *room ? *room : (*room = host_outputs(d));
-}
-
-static void absorb(PartedCall *d) {
-    if (d->has_merged)
-        d->node->op->merge(d->call, d->merged, (const void *const *)d->other);
-    d->has_merged = true;
-}
-
-static void absorb_from_device(PartedCall *d) {
-    void **room = room_for_more(d);
-    for (int i = 0; i < d->node->output_count; i++)
-        device_download(d->session->device, room[i], gp_output_data(d->call, i), output_bytes(d, i));
-    absorb(d);
+static Merger *merger_of(PartedCall *d) {
+    if (!d->merger)
+        d->merger = merger_create(d->arena, d->session->device, d->node, d->call, d->partials->ranks->count);
+    return d->merger;
 }
 
 static void restore(PartedCall *d) {
@@ -68,17 +58,19 @@ static void restore(PartedCall *d) {
         return;
     for (int64_t part = 0; part < d->done_type.shape[0]; part++)
         d->left -= d->done[part] = done[part] != 0;
+    d->held = host_outputs(d);
     for (int i = 0; i < d->node->output_count; i++)
-        memcpy(room_for_more(d)[i], entry->tensors.items[1 + i].data, (size_t)output_bytes(d, i));
-    absorb(d);
+        memcpy(d->held[i], entry->tensors.items[1 + i].data, (size_t)output_bytes(d, i));
 }
 
-static void keep_partial_result(const PartedCall *d) {
-    assert(d->has_merged);
+/* Returns the room for its outputs. */
+static void **begin_partial_result(const PartedCall *d) {
     PartialResult *entry = partials_begin(d->partials, d->node, 0);
     memcpy(partial_add_tensor(entry, &d->done_type), d->done, (size_t)d->done_type.shape[0]);
+    void **outputs = NEW_ARRAY(entry->arena, void *, d->node->output_count);
     for (int i = 0; i < d->node->output_count; i++)
-        memcpy(partial_add_tensor(entry, &d->node->outputs[i].type), d->merged[i], (size_t)output_bytes(d, i));
+        outputs[i] = partial_add_tensor(entry, &d->node->outputs[i].type);
+    return outputs;
 }
 
 /* The first run of parts in this rank's share of those that are left. It may be empty. */
@@ -121,62 +113,55 @@ static void mark_done(PartedCall *d, gp_span own) {
     }
 }
 
-/* Up a binomial tree to rank 0. The others keep what they have, as merging it again changes nothing. */
-static void merge_ranks(PartedCall *d) {
-    const Ranks *ranks = d->partials->ranks;
-    for (int step = 1; step < ranks->count && ranks->rank % step == 0; step *= 2) {
-        const int partner = ranks->rank ^ step;
-        bool any = d->has_merged;
-        if (partner < ranks->rank) {
-            ranks->ops->send(ranks, &any, sizeof any, partner);
-            for (int i = 0; any && i < d->node->output_count; i++)
-                ranks->ops->send(ranks, d->merged[i], output_bytes(d, i), partner);
-        } else if (partner < ranks->count) {
-            ranks->ops->receive(ranks, &any, sizeof any, partner);
-            for (int i = 0; any && i < d->node->output_count; i++)
-                ranks->ops->receive(ranks, room_for_more(d)[i], output_bytes(d, i), partner);
-            if (any)
-                absorb(d);
-        }
-    }
+/* The next span will overwrite the outputs on the device. */
+static void hold_outputs(PartedCall *d) {
+    const OutputPlaces found = {true, d->held};
+    d->held = d->held ? d->held : host_outputs(d);
+    merger_run(merger_of(d), &ONE_RANK, found, (OutputPlaces){.on_host = d->held});
 }
 
-static void hand_out(PartedCall *d) {
-    void **outputs = d->has_merged ? d->merged : room_for_more(d);
-    for (int i = 0; i < d->node->output_count; i++) {
-        ranks_broadcast(d->partials->ranks, outputs[i], output_bytes(d, i), 0);
-        device_upload(d->session->device, gp_output_data(d->call, i), outputs[i], output_bytes(d, i));
-    }
+/* Each rank keeps what it holds, as merging that again changes nothing. */
+static void merge_ranks(PartedCall *d, bool is_on_device, bool is_recorded) {
+    const Ranks *ranks = d->partials->ranks;
+    const OutputPlaces wanted = {d->left == 0, is_recorded && ranks->rank == 0 ? begin_partial_result(d) : NULL};
+    merger_run(merger_of(d), ranks, (OutputPlaces){is_on_device, d->held}, wanted);
 }
 
 static bool work_through(PartedCall *d) {
     const Ranks *ranks = d->partials->ranks;
     const double began = clock_seconds();
     double between_meetings = ranks->count > 1 ? SECONDS_BETWEEN_MEETINGS : INFINITY;
-    for (bool recorded = d->has_merged; d->left > 0;) {
+    if (d->left == 0)
+        merge_ranks(d, false, false);
+    for (bool recorded = d->held; d->left > 0;) {
         d->meeting = clock_seconds() + between_meetings;
         const gp_span own = work_on(d, own_span(d));
+        if (ranks->count > 1)
+            merger_of(d); /* its memory is pinned while the device still works */
         if (!session_finish(d->session, NULL))
             return false;
         mark_done(d, own);
-        const double met = clock_seconds();
-        recorded |= met - began >= d->partials->worth_keeping;
-        if (d->left == 0 && ranks->count == 1 && !d->has_merged && !recorded)
+        d->last_met = clock_seconds();
+        recorded |= d->last_met - began >= d->partials->worth_keeping;
+        if (d->left == 0 && ranks->count == 1 && !d->held && !recorded)
             return true; /* the outputs are where they belong */
-        if (own.first < own.end)
-            absorb_from_device(d);
         const CheckpointAction action = checkpoint_action_agreed(d->partials);
-        if (action != CARRY_ON || d->left == 0)
-            merge_ranks(d);
-        between_meetings = fmax(between_meetings, WORK_FOR_EACH_MEETING * (clock_seconds() - met));
         recorded |= action != CARRY_ON;
-        if (ranks->rank == 0 && recorded && (action != CARRY_ON || d->left == 0))
-            keep_partial_result(d);
-        if (action != CARRY_ON && !d->partials->save(d->partials->owner, action))
+        if (own.first < own.end && d->left > 0)
+            hold_outputs(d);
+        if (action != CARRY_ON || d->left == 0)
+            merge_ranks(d, own.first < own.end && d->left == 0, recorded);
+        between_meetings = fmax(between_meetings, WORK_FOR_EACH_MEETING * (clock_seconds() - d->last_met));
+        if (!session_check_device(d->session) || (action != CARRY_ON && !d->partials->save(d->partials->owner, action)))
             return false;
     }
-    hand_out(d);
-    return true;
+    return session_check_device(d->session);
+}
+
+static void note_merging_time(Session *session, double seconds) {
+    Timing *timing = NEW_WITH(session->arena, Timing, session->phase, "merging among ranks", .once = true);
+    PUSH(session->arena, timing->seconds, seconds);
+    PUSH(session->arena, session->timings, timing);
 }
 
 bool parts_run(Session *session, PartialResults *partials, const Node *node, gp_call *call) {
@@ -190,7 +175,10 @@ bool parts_run(Session *session, PartialResults *partials, const Node *node, gp_
     ranks_broadcast(partials->ranks, d.done, count, 0);
     ranks_broadcast(partials->ranks, &d.left, sizeof d.left, 0);
     call->stream->meter->done_at_start = 1 - (double)d.left / (double)count;
+    d.last_met = clock_seconds();
     const bool ok = work_through(&d);
     arena_destroy(arena);
+    if (session->timing && partials->ranks->count > 1)
+        note_merging_time(session, clock_seconds() - d.last_met);
     return ok;
 }

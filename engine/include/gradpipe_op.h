@@ -102,6 +102,7 @@ typedef struct gp_op {
     void (*merge)(gp_call *call, void *const *outputs, const void *const *others);
     bool backward_gives_outputs; /* `backward` writes the outputs too, which can spare the forward pass */
     bool host_evaluable;         /* may run on the host when its inputs are a few known numbers */
+    bool merges_elementwise;     /* its outputs are of one size, and `merge` can join any run of their elements */
     const char *fault;           /* what a kernel means by gp_report; "{}" stands for the element */
 } gp_op;
 
@@ -164,6 +165,7 @@ bool gp_is_backward(const gp_call *call);
 /* In `forward` and `backward`: device pointers, NULL for what was omitted or is not wanted. */
 const gp_stream *gp_stream_of(const gp_call *call); /* in `workspace` too */
 void *gp_workspace(const gp_call *call);
+int64_t gp_merged_elements(const gp_call *call); /* in `merge`, with `merges_elementwise`: how many it is given */
 void *gp_port_data(const gp_call *call, int parameter, int index);
 void *gp_output_data(const gp_call *call, int output);
 const void *gp_cotangent_data(const gp_call *call, int output);

@@ -181,6 +181,10 @@ const gp_stream *gp_stream_of(const gp_call *call) {
     return call->stream;
 }
 
+int64_t gp_merged_elements(const gp_call *call) {
+    return call->merged_elements;
+}
+
 void *gp_workspace(const gp_call *call) {
     return call->workspace;
 }

@@ -45,6 +45,7 @@ struct gp_call {
     const gp_stream *stream;
     void *const *data; /* the running node's inputs, then its outputs */
     void *workspace;
+    int64_t merged_elements;
     const void *(*row_of)(void *rows, int64_t row); /* of a writer's first port, if that comes row by row */
     void *rows;
 };

@@ -1,5 +1,5 @@
 /* An evaluation in shards. Each shard's plan writes a record, and the records join the evaluation's outputs one by
- * one, in order. Ranks change only who makes a record. */
+ * one, in order. Ranks change only who makes a record, and who joins which of its elements. */
 #ifndef SOLVE_SHARDS_H
 #define SOLVE_SHARDS_H
 

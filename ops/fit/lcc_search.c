@@ -1,7 +1,6 @@
 #include "fit/orbits.h"
 
 #include <float.h>
-#include <string.h>
 
 enum { SCORE, INDEX };
 enum { MOST_ROTATIONS = 1 << 25 };
@@ -50,23 +49,33 @@ static int64_t count_pairs(gp_call *call) {
     return sizes(call).pair_count;
 }
 
-static double score_at(const gp_call *call, const void *scores, int64_t voxel) {
-    return port_type(call, TARGET)->dtype == GP_FLOAT32 ? ((const float *)scores)[voxel]
-                                                        : ((const double *)scores)[voxel];
+static void keep_better_floats(float *restrict score, int32_t *restrict index, const float *other_score,
+                               const int32_t *other_index, int64_t count) {
+#pragma omp simd
+    for (int64_t i = 0; i < count; i++) { /* with no branch, as which is better cannot be predicted */
+        const int32_t is_better =
+            (other_score[i] > score[i]) | ((other_score[i] == score[i]) & (other_index[i] < index[i]));
+        score[i] = is_better ? other_score[i] : score[i];
+        index[i] = is_better ? other_index[i] : index[i];
+    }
+}
+
+static void keep_better_doubles(double *score, int32_t *index, const double *other_score, const int32_t *other_index,
+                                int64_t count) {
+    for (int64_t i = 0; i < count; i++) {
+        if (other_score[i] > score[i] || (other_score[i] == score[i] && other_index[i] < index[i])) {
+            score[i] = other_score[i];
+            index[i] = other_index[i];
+        }
+    }
 }
 
 static void keep_better(gp_call *call, void *const *held, const void *const *found) {
-    const int64_t size = gp_dtype_size(port_type(call, TARGET)->dtype), voxels = gp_size(port_type(call, TARGET));
-    int32_t *held_index = held[INDEX];
-    const int32_t *found_index = found[INDEX];
-#pragma omp parallel for if (voxels > 1 << 20)
-    for (int64_t i = 0; i < voxels; i++) {
-        const double ours = score_at(call, held[SCORE], i), theirs = score_at(call, found[SCORE], i);
-        if (theirs > ours || (theirs == ours && found_index[i] < held_index[i])) {
-            memcpy((char *)held[SCORE] + i * size, (const char *)found[SCORE] + i * size, (size_t)size);
-            held_index[i] = found_index[i];
-        }
-    }
+    const int64_t count = gp_merged_elements(call);
+    if (port_type(call, TARGET)->dtype == GP_FLOAT32)
+        keep_better_floats(held[SCORE], held[INDEX], found[SCORE], found[INDEX], count);
+    else
+        keep_better_doubles(held[SCORE], held[INDEX], found[SCORE], found[INDEX], count);
 }
 
 static const gp_output OUTPUTS[] = {[SCORE] = {"score", "[Z, Y, X]: the best score of each voxel, and at least 0"},
@@ -95,6 +104,7 @@ static const gp_op SEARCH = {
     .forward = forward,
     .parts = count_pairs,
     .merge = keep_better,
+    .merges_elementwise = true,
 };
 
 /* ---- The op ---- */
