@@ -3,7 +3,7 @@
 import json
 import re
 from collections.abc import Callable
-from math import log10
+from math import ceil, log10
 from pathlib import Path
 from typing import Any
 
@@ -53,6 +53,11 @@ CORRECTIONS = {
     "centre_2048": "`find_centre` on one row of it",
     "paganin_2048": "`paganin` and the logarithm: 300 views of 2,048², padded by 128",
 }
+RANKS = {
+    "ranks_cpu": "of 7,416 rotations, on four CPU threads a rank",
+    "ranks_one_gpu": "of 70,728 rotations on 192³ voxels; the ranks share one GPU, so they gain nothing",
+    "ranks_merging": "of very few rotations on that grid",
+}
 
 
 def shown(figure: object) -> str:
@@ -65,11 +70,15 @@ def best_peer_ms(row: dict[str, Any]) -> float | None:
     return min((float(row[field]) for field in ("peer_ms", "known_peer_ms") if field in row), default=None)
 
 
+def markdown(headings: list[str], rows: list[list[str]]) -> str:
+    return "".join(f"| {' | '.join(line)} |\n" for line in [headings, ["---"] * len(headings), *rows])
+
+
 def table(chosen: Callable[[str], bool], **columns: str) -> str:
     """`columns` gives each field's heading."""
-    lines = [["workload", *columns.values()], ["---"] * (len(columns) + 1)]
+    lines = []
     for name in filter(chosen, dict.fromkeys([*MAIN, *ROWS])):
-        row: dict[str, Any] = {**ROWS[name], "what": (MAIN | CORRECTIONS).get(name)}
+        row: dict[str, Any] = {**ROWS[name], "what": (MAIN | CORRECTIONS | RANKS).get(name)}
         if name in MAIN and "device" in row:
             row["what"] += f" ({row['device']})"
         if peer_ms := best_peer_ms(row):
@@ -77,7 +86,22 @@ def table(chosen: Callable[[str], bool], **columns: str) -> str:
         if "ordered_ms" in row:
             row["ms"] = f"{shown(row['ordered_ms'])} ({shown(row['ms'])})"
         lines.append([f"`{name}`", *(shown(row.get(field, "")) for field in columns)])
-    return "".join(f"| {' | '.join(line)} |\n" for line in lines)
+    return markdown(["workload", *columns.values()], lines)
+
+
+def ranks_model() -> str:
+    """The search of `ranks_one_gpu` on several GPUs. The page states these assumptions."""
+    groups, result_bytes, most_measured, network_bytes_a_ms = 1474, 8 * 192**3, 16, 25e9 / 8 / 1e3
+    alone_ms, fixed_ms = (ROWS[name]["one_rank_ms"] for name in ("ranks_one_gpu", "ranks_merging"))
+    lines = []
+    for gpus in (2, 4, 8, 16, 32, 64):
+        if (measured := ROWS.get(f"ranks_merge_{min(gpus, most_measured)}")) is None:
+            continue
+        computing_ms = fixed_ms + ceil(groups / gpus) * alone_ms / groups
+        network_ms = 2 * result_bytes / network_bytes_a_ms if gpus > most_measured else 0
+        times = [computing_ms, measured["ms"], network_ms]
+        lines.append([shown(figure) for figure in (gpus, *times, alone_ms / sum(times))])
+    return markdown(["GPUs", "computing, ms", "merging, ms", "network, ms", "times as fast as one"], lines)
 
 
 def chart() -> str:
@@ -130,6 +154,15 @@ def main() -> None:
             peer_mib="its step's MiB",
         ),
         "cpu": table(lambda name: "efficiency" in ROWS[name], ms="ms", efficiency="efficiency", **against),
+        "checkpoint": table(
+            lambda name: "background_ms" in ROWS[name],
+            snapshot_mib="MiB",
+            ms="longest stall, ms",
+            background_ms="write in the background, ms",
+            last_ms="stall before the outputs, ms",
+        ),
+        "ranks": table(RANKS.__contains__, what="a rotation search", one_rank_ms="one rank, ms", ms="two ranks, ms"),
+        "ranks_model": ranks_model(),
     }
     page = ROOT / "docs/performance.md"
     between_marks = r"(<!-- table: (\w+) -->\n\n).*?(\n<!-- end -->)"
