@@ -27,5 +27,6 @@ const char *path_partial(Arena *arena, const char *path);
 bool path_publish(Arena *arena, const char *partial, const char *path);
 /* Has the disk begin on what the file holds so far, so that publishing waits less. Errors are left for that to find. */
 void path_start_writeback(const char *path);
+bool path_publish_in(const char *directory, const char *partial, const char *path); /* for a thread with no arena */
 
 #endif
