@@ -1,5 +1,6 @@
-/* Voxels gather from the views, so no two items add to one. An upright view is taken by stacks of voxels, which share
- * the work of finding their columns; one that leans, by each voxel alone. */
+/* Voxels gather from the views, so no two items add to one. They go in stacks, which share the work of finding their
+ * columns if a view is upright, and only the shape of their footprints if it leans. */
+#include "tomo/cone_leaning.h"
 #include "tomo/cone_stacks.h"
 
 #if defined(__CUDACC__) && REAL_BITS == 32
@@ -12,6 +13,8 @@
 #else
 #define DEFINE_TALL_STACKS(name, is_fdk) DEFINE_STACKS(name, is_fdk, TALLEST_STACK)
 #endif
+
+enum { LEANING_STACK = 8, LEANING_FDK_STACK = 4 }; /* voxels */
 
 GP_SHARED void find_view(const Gathering *g, int64_t index) {
     ConeView view = cone_view(&g->args, index);
@@ -61,22 +64,34 @@ GP_SHARED void gather_upright(const Gathering *g, int64_t item, bool is_fdk, int
     store_stack(g, index, voxels, sums);
 }
 
-GP_SHARED void gather_leaning(const Gathering *g, int64_t item) {
+GP_SHARED void gather_leaning(const Gathering *g, int64_t item, bool is_fdk, int voxels) {
     int64_t index[3];
     Stack stack;
-    if (!*g->any_lean || !find_stack(&g->args, &g->singles, item, index, &stack))
+    const int lanes = g->leaning_stacks.lanes;
+    if (!*g->any_lean || !find_stack(&g->args, &g->leaning_stacks, item, index, &stack))
         return;
-    real sum = 0;
+    const int inside = (int)lesser(divide_up(g->args.sides[CONE_SLICES] - index[CONE_SLICES], lanes), voxels);
+    real sums[TALLEST_STACK] = {0};
     PackedView v = first_view(g);
     for (int left = (int)g->count; left > 0; left--, next_view(&v)) {
         if (v.view->is_upright || !v.view->is_valid)
             continue;
-        if (g->is_fdk)
-            add_interpolated(&v, &stack, 1, &sum);
+        if (is_fdk)
+            add_leaning_interpolated(&v, &stack, voxels, sums);
         else
-            sum += transposed_at(&v, stack.place);
+            add_leaning_transposed(&v, &stack, voxels, inside, sums);
     }
-    *voxel_at(&g->args, index, 0) += sum;
+    FOR_UNROLLED (k, voxels)
+        if (k < inside)
+            *voxel_at(&g->args, index, (int64_t)k * lanes) += sums[k];
+}
+
+GP_SHARED void leaning_transposed(const Gathering *g, int64_t item) {
+    gather_leaning(g, item, false, LEANING_STACK);
+}
+
+GP_SHARED void leaning_interpolated(const Gathering *g, int64_t item) {
+    gather_leaning(g, item, true, LEANING_FDK_STACK);
 }
 
 #define DEFINE_STACKS(name, is_fdk, voxels)                                                                            \
@@ -94,7 +109,8 @@ DEFINE_TALL_STACKS(interpolated_16, true)
 DEFINE_PASS(find_view, Gathering)
 DEFINE_PASS(find_column, Gathering)
 DEFINE_PASS(pack_pixel, Gathering)
-DEFINE_TILED_PASS(gather_leaning, Gathering, BLOCK_ITEMS)
+DEFINE_TILED_PASS(leaning_transposed, Gathering, BLOCK_ITEMS)
+DEFINE_PASS(leaning_interpolated, Gathering)
 
 static Cover cover_of(int voxels, int lanes) {
     Cover cover = {voxels, lanes, 1, BLOCK_ITEMS / lanes};
@@ -103,12 +119,12 @@ static Cover cover_of(int voxels, int lanes) {
     return cover;
 }
 
-/* Of those with at most so many voxels in a stack, the one with the least work. Finding a stack's columns costs as much
+/* The one with the least work. Finding a stack's columns costs as much
  * as four voxels, and a GPU's reads cost more the fewer lanes are above each other. */
-static Cover choose_cover(const gp_stream *stream, int64_t slices, int most_voxels, int most_lanes) {
+static Cover choose_cover(const gp_stream *stream, int64_t slices, int most_lanes) {
     Cover best = cover_of(1, 1);
     double least = INFINITY;
-    for (int voxels = 1; voxels <= most_voxels; voxels *= 4) {
+    for (int voxels = 1; voxels <= TALLEST_STACK; voxels *= 4) {
         for (int lanes = 1; lanes <= (stream->backend == GP_CUDA ? most_lanes : 1); lanes *= 2) {
             const double work = (double)round_up(slices, (int64_t)voxels * lanes) * (1 + 4.0 / voxels + 4.0 / lanes);
             best = work < least ? cover_of(voxels, lanes) : best;
@@ -116,6 +132,14 @@ static Cover choose_cover(const gp_stream *stream, int64_t slices, int most_voxe
         }
     }
     return best;
+}
+
+/* Short stacks keep a block's shadow small, and seldom have rays of two main axes. */
+static Cover leaning_cover(const gp_stream *stream, int64_t slices, int voxels) {
+    int lanes = 1;
+    while (stream->backend == GP_CUDA && lanes < WARP / 2 && 2 * (int64_t)lanes * voxels <= slices)
+        lanes *= 2;
+    return cover_of(voxels, lanes);
 }
 
 static int64_t items_of(const ConeArgs *args, const Cover *cover) {
@@ -131,7 +155,8 @@ static void gather_packed(const gp_stream *stream, const Gathering *g) {
         find_column_pass(stream, g, g->count * g->args.columns);
     pack_pixel_pass(stream, g, items_in_tiles(g->count, g->args.columns + 2, g->height));
     passes[g->is_fdk][(g->stacks.voxels > 1) + (g->stacks.voxels > 4)](stream, g, items_of(&g->args, &g->stacks));
-    gather_leaning_pass(stream, g, items_of(&g->args, &g->singles));
+    (g->is_fdk ? leaning_interpolated_pass : leaning_transposed_pass)(stream, g,
+                                                                      items_of(&g->args, &g->leaning_stacks));
 }
 
 static void gather(const gp_stream *stream, const ConeArgs *args, bool is_fdk) {
@@ -153,8 +178,8 @@ static void gather(const gp_stream *stream, const ConeArgs *args, bool is_fdk) {
     g.pixels = (real *)(workspace + layout.pixels);
     g.any_lean = (int32_t *)(workspace + layout.leaning);
     /* Stacks in two places make a smaller shadow, but in the transpose they would take different branches. */
-    g.stacks = choose_cover(stream, args->sides[CONE_SLICES], TALLEST_STACK, is_fdk ? WARP / 2 : WARP);
-    g.singles = choose_cover(stream, args->sides[CONE_SLICES], 1, WARP);
+    g.stacks = choose_cover(stream, args->sides[CONE_SLICES], is_fdk ? WARP / 2 : WARP);
+    g.leaning_stacks = leaning_cover(stream, args->sides[CONE_SLICES], is_fdk ? LEANING_FDK_STACK : LEANING_STACK);
     g.reporter = stream->reporter;
     fill_bytes(stream, g.any_lean, 0, sizeof *g.any_lean);
     find_view_pass(stream, &g, args->views);

@@ -1,4 +1,4 @@
-/* What one view gives to a voxel, or to a stack of voxels above each other. */
+/* What one upright view gives to a stack of voxels above each other. */
 #ifndef KERNELS_TOMO_CONE_GATHER_H
 #define KERNELS_TOMO_CONE_GATHER_H
 
@@ -131,64 +131,7 @@ GP_SHARED PixelRange pixels_within(real centred, real reach, real length) {
     return range;
 }
 
-/* The columns or the rows whose rays pass within `sway` of a place, along each axis. */
-GP_SHARED PixelRange near_pixels(const ConeView *view, int which, real length, const real *place, const real *sway) {
-    const real depth = toward(view, TO_DEPTH, place);
-    const real own = toward(view, which, place) * quick_inverse(depth);
-    real least_depth = depth;
-    real moved = 0;
-    for (int k = 0; k < 3; k++) {
-        least_depth -= sway[k] * fabs(view->to_detector[TO_DEPTH][k]);
-        moved += sway[k] * fabs(view->to_detector[which][k] - own * view->to_detector[TO_DEPTH][k]);
-    }
-    return pixels_within(own, moved * quick_inverse(least_depth) + (real)0.01, length);
-}
-
 /* ---- The transpose of Joseph's method ---- */
-
-/* Of a voxel in a ray's sample, along one axis, as the projection rounds it. */
-GP_SHARED real share_of(real crossing, real voxel, bool differentiated) {
-    const real past = crossing - voxel;
-    if (differentiated)
-        return past >= 0 ? -(real)(past < 1) : (real)(past >= -1);
-    return within_unit(1 - fabs(past));
-}
-
-/* A sample moves only across its ray's main axis. This leaves that axis out where all near rays have the same. */
-GP_SHARED void find_sway(const ConeView *view, const real *place, real *sway) {
-    const real depth = toward(view, TO_DEPTH, place);
-    real direction[3];
-    at_pixel(view->direction, toward(view, TO_COLUMN, place) / depth, toward(view, TO_ROW, place) / depth, direction);
-    const real *normal = view->to_detector[TO_DEPTH];
-    const real doubt = (real)0.001 + 3 * (fabs(normal[0]) + fabs(normal[1]) + fabs(normal[2])) / depth;
-    for (int k = 0; k < 3; k++)
-        sway[k] = (real)(fabs(direction[k]) < fmax(fabs(direction[(k + 1) % 3]), fabs(direction[(k + 2) % 3])) + doubt);
-}
-
-GP_SHARED real transposed_at(const PackedView *v, const real *place) {
-    const ConeArgs *args = v->args;
-    real sway[3];
-    find_sway(v->view, place, sway);
-    const PixelRange columns = near_pixels(v->view, TO_COLUMN, v->detector->columns, place, sway);
-    const PixelRange rows = near_pixels(v->view, TO_ROW, v->detector->rows, place, sway);
-    real sum = 0;
-    for (int column = columns.first; column <= columns.last; column++) {
-        for (int row = rows.first; row <= rows.last; row++) {
-            const ConeRay ray =
-                cone_ray(v->view, (real)column - middle_of(args->columns), (real)row - middle_of(args->rows));
-            const real lever = ALONG(place, ray.axes[0]);
-            real weight = lever_power(lever, args->power);
-            for (int k = 0; k < 2; k++) {
-                const int axis = ray.axes[k + 1];
-                const real voxel = ALONG(place, axis) + (middle_of(ALONG(args->sides, axis)) + CONE_VOLUME_BORDER);
-                weight *= share_of(times_plus(lever, ray.slope[k], crossing_index(args, &ray, k)), voxel,
-                                   args->derivative >> k & 1);
-            }
-            sum += weight * v->pixels[(int64_t)column * v->height + row + CONE_ROW_BORDER];
-        }
-    }
-    return sum;
-}
 
 /* Of a voxel in one of the rays of a column, which are `gap` apart. Of three or more the first is below it, and the
  * last is always above. */
@@ -264,7 +207,7 @@ GP_SHARED real between_rows(Line line, uint32_t row, real up) {
     return low + up * (line_pixel(line, row, CONE_ROW_BORDER + 1) - low);
 }
 
-/* A stack of several needs an upright view. The first and the last row go on for ever. */
+/* The first and the last row go on for ever. */
 GP_SHARED void add_interpolated(const PackedView *v, const Stack *stack, int voxels, real *sums) {
     const ConeView *view = v->view;
     const real per_depth = quick_inverse(toward(view, TO_DEPTH, stack->place));

@@ -4,12 +4,11 @@
 
 #include "tomo/cone_gather.h"
 
+/* A GPU keeps a stack's sums in registers only if such a loop is unrolled. */
 #ifdef __CUDACC__
-#define UNROLLED _Pragma("unroll")
-#define NOT_UNROLLED _Pragma("unroll 1")
+#define FOR_UNROLLED(k, count) _Pragma("unroll") for (int k = 0; k < (count); k++)
 #else
-#define UNROLLED
-#define NOT_UNROLLED
+#define FOR_UNROLLED(k, count) for (int k = 0; k < (count); k++)
 #endif
 
 /* ---- One voxel, ray by ray, rounded as the projection is. It serves any rays, and the derivatives. ---- */
@@ -143,7 +142,7 @@ GP_SHARED int window_start(const Window *window, real own, real *past) {
  * columns and rows by which that is past the voxel's own, over the ray's direction along its main axis. */
 typedef struct {
     real misses[2][2], misses_per_slice[2][2];
-    real main[3]; /* as `direction` */
+    real onward[3]; /* as `direction` */
     Window columns, rows;
 } Footprint;
 
@@ -165,7 +164,7 @@ GP_SHARED Footprint footprint_between(const PackedView *v, int axis, const real 
         }
     }
     for (int i = 0; i < 3; i++)
-        f.main[i] = view->direction[i][axis];
+        f.onward[i] = view->direction[i][axis];
     f.columns = window_of(reach_between(view, TO_COLUMN, axis, low, high), v->detector->columns);
     f.rows = window_of(reach_between(view, TO_ROW, axis, low, high), v->detector->rows);
     return f;
@@ -198,39 +197,44 @@ GP_SHARED real footprint_sum(const PackedView *v, const Footprint *f, const real
             steps[k][by] = f->misses[k][by] + higher * f->misses_per_slice[k][by];
         misses[k] = steps[k][0] * past[0] + steps[k][1] * past[1];
     }
-    const real main =
-        f->main[AT_MIDDLE] + (own.column + past[0]) * f->main[PER_COLUMN] + (own.row + past[1]) * f->main[PER_ROW];
+    real onward = f->onward[AT_MIDDLE] + (own.column + past[0]) * f->onward[PER_COLUMN] +
+                  (own.row + past[1]) * f->onward[PER_ROW];
     real sum = 0;
     for (int i = 0; i < columns; i++) {
         const real *pixels = v->pixels + ((column + i) * v->height + row + CONE_ROW_BORDER);
+        real ray[] = {misses[0], misses[1], onward};
         for (int j = 0; j < rows; j++) {
-            const real per_main =
-                fabs(quick_inverse(main + (real)i * f->main[PER_COLUMN] + (real)j * f->main[PER_ROW]));
-            real weight = 1;
-            for (int k = 0; k < 2; k++)
-                weight *= within_unit(1 - fabs(misses[k] + (real)i * steps[k][0] + (real)j * steps[k][1]) * per_main);
-            sum += weight * pixels[j];
+            const real per_main = fabs(quick_inverse(ray[2]));
+            sum += within_unit(1 - fabs(ray[0]) * per_main) * within_unit(1 - fabs(ray[1]) * per_main) * pixels[j];
+            ray[0] += steps[0][1];
+            ray[1] += steps[1][1];
+            ray[2] += f->onward[PER_ROW];
         }
+        misses[0] += steps[0][0];
+        misses[1] += steps[1][0];
+        onward += f->onward[PER_COLUMN];
     }
     return sum;
 }
 
+GP_SHARED void add_windows(const PackedView *v, const Footprint *f, const Stack *stack, int voxels, int columns,
+                           int rows, real *sums) {
+    FOR_UNROLLED (k, voxels)
+        sums[k] += footprint_sum(v, f, stack->place, (real)k * stack->spacing, columns, rows);
+}
+
 /* The usual windows have loops of constant length. */
 GP_SHARED void add_footprints(const PackedView *v, const Footprint *f, const Stack *stack, int voxels, real *sums) {
-#define ADD_WITH(columns, rows)                                                                                        \
-    UNROLLED for (int k = 0; k < voxels; k++) sums[k] +=                                                               \
-        footprint_sum(v, f, stack->place, (real)k * stack->spacing, columns, rows)
     const int columns = f->columns.count;
     const int rows = f->rows.count;
     if (columns == 2 && rows == 2)
-        ADD_WITH(2, 2);
+        add_windows(v, f, stack, voxels, 2, 2, sums);
     else if (columns == 2 && rows == 3)
-        ADD_WITH(2, 3);
+        add_windows(v, f, stack, voxels, 2, 3, sums);
     else if (columns == 3 && rows == 3)
-        ADD_WITH(3, 3);
+        add_windows(v, f, stack, voxels, 3, 3, sums);
     else
-        ADD_WITH(columns, rows);
-#undef ADD_WITH
+        add_windows(v, f, stack, voxels, columns, rows, sums);
 }
 
 GP_SHARED real transposed_alone(const PackedView *v, const real *place) {
@@ -245,12 +249,14 @@ GP_SHARED real transposed_alone(const PackedView *v, const real *place) {
 GP_SHARED void add_leaning_transposed(const PackedView *v, const Stack *stack, int voxels, int inside, real *sums) {
     real place[] = {stack->place[0] + (real)(inside - 1) * stack->spacing, stack->place[1], stack->place[2]};
     const int axis = main_axis_near(v, stack->place);
-    if (axis != MIXED_AXES && axis == main_axis_near(v, place) && !passes_source(v->view, axis, stack->place, place)) {
+    const bool repays_stack = 2 * inside >= voxels;
+    if (repays_stack && axis != MIXED_AXES && axis == main_axis_near(v, place) &&
+        !passes_source(v->view, axis, stack->place, place)) {
         const Footprint f = footprint_between(v, axis, stack->place, place);
         add_footprints(v, &f, stack, voxels, sums);
         return;
     }
-    NOT_UNROLLED for (int own = 0; own < inside; own++) {
+    for (int own = 0; own < inside; own++) {
         place[CONE_SLICES] = stack->place[CONE_SLICES] + (real)own * stack->spacing;
         const real sum = transposed_alone(v, place);
         FOR_LANES (k, voxels) /* with no index that varies, so that the sums stay in registers */
@@ -263,7 +269,7 @@ GP_SHARED void add_leaning_transposed(const PackedView *v, const Stack *stack, i
 GP_SHARED void add_leaning_interpolated(const PackedView *v, const Stack *stack, int voxels, real *sums) {
     const real columns = v->detector->columns;
     const real squared = v->view->magnification * v->view->magnification;
-    UNROLLED for (int k = 0; k < voxels; k++) {
+    FOR_UNROLLED (k, voxels) {
         const Landing own = landing_of(v->view, stack->place, (real)k * stack->spacing);
         /* Beyond the detector a voxel reads the border of zeros. */
         const real bordered = own.column + (columns + 1) / 2;

@@ -19,6 +19,8 @@ typedef struct __attribute__((aligned(16))) {
     real point[3][3];     /* where a pixel's ray has the depth 1 */
     real direction[3][3]; /* of that ray */
     real magnification;   /* at the depth 1 */
+    real per_distance;    /* 1 over the source's distance from that depth */
+    real to_middle[3];    /* from the source to the volume's middle, times that */
     int32_t is_valid;
     /* Its rows are stacked along the slices, more than half a voxel apart, and no ray has them as its main axis. Then
      * the rays of a column differ in height alone. */
@@ -176,6 +178,10 @@ GP_SHARED ConeView cone_view(const ConeArgs *args, int64_t index) {
         view.to_detector[i][3] = (real)(-dot_product(duals[i], source) / to_middle);
     }
     view.magnification = (real)(to_detector / to_middle);
+    const double per_source = per_distance * to_detector / to_middle;
+    view.per_distance = (real)per_source;
+    for (int k = 0; k < 3; k++)
+        view.to_middle[k] = (real)(-source[k] * per_source);
     view.is_valid = is_finite_view(&view) && view.magnification > 0 && nearest_depth(args, &view) > 1e-3;
     view.is_upright = view.is_valid && stands_upright(args, &view);
     return view;

@@ -22,7 +22,7 @@ typedef struct {
     ConeColumn *columns;
     real *pixels;
     int32_t *any_lean;
-    Cover stacks, singles;
+    Cover stacks, leaning_stacks;
     gp_reporter reporter;
 } Gathering;
 

@@ -21,6 +21,8 @@ def trajectory(kind, views, pixel):
     frames = np.stack([ray, across, np.cross(across, ray)], 1)
     if kind == "any":
         frames[1:] = np.linalg.qr(rng.normal(size=(views - 1, 3, 3)))[0]
+    if kind == "tilted":  # laminography, in which a tall stack of voxels has level rays below and steep ones above
+        frames = np.array([[0.8, 0, 0.6], [0, 1, 0], [-0.6, 0, 0.8]]) @ frames
     ray, across, up = frames.swapaxes(0, 1)
     middle = 30 * ray + rng.uniform(-0.4, 0.4, (views, 3))
     return np.hstack([-90 * ray + [0, 0, 0.1], middle, 1.3 * pixel * across, 1.4 * pixel * up])
@@ -53,7 +55,7 @@ def both_ways(gp, size, kind, precision="float64"):
 
 
 @pytest.mark.gpu
-@pytest.mark.parametrize("kind", ["upright", "any"])
+@pytest.mark.parametrize("kind", ["upright", "tilted", "any"])
 @pytest.mark.parametrize("size", SIZES)
 def test_projection_and_its_exact_transpose(gp, size, kind):
     arrays, recipe = both_ways(gp, size, kind, "float32")
