@@ -50,11 +50,11 @@ graph:
   middle_slice: "[prep.slices // 2]"
   middle_rows: cone_rows(middle_slice, middle_slice, prep.side / 2)[:, 0]
   middle: cone_window(middle_rows[0], middle_rows[1] - middle_rows[0] + 1)
+  middle_height: cone_height(prep.starts[middle_slice])
   middle_views: prep_sinograms(middle.starts, middle.group)
   trial: >-
     fdk(middle_views, cone_beam.angles, cone_beam.source, prep.axis, cone_size(1, prep.side), middle.row,
-    cone_beam.tilt,
-    cone_height(prep.starts[middle_slice]), 'hann', prep.is_half_acquisition, columns_tried[item] - prep.axis)
+    cone_beam.tilt, middle_height, 'hann', prep.is_half_acquisition, columns_tried[item] - prep.axis)
     if cone_beam.is_used else
     filtered_backprojection(prep.middle_sinogram, prep.angles, prep.axis, 'hann', prep.is_half_acquisition, prep.side,
     offset=columns_tried[item] - prep.axis)

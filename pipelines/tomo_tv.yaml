@@ -92,8 +92,8 @@ blocks:
   tv_views:
     args: [voxels, angles, moves]
     result: >-
-      tv_cone_views(voxels, angles, moves) if cone_beam.is_used else project(voxels, angles, moves, centre=axis,
-      detector=width)
+      tv_cone_views(voxels, angles, moves) if cone_beam.is_used
+      else project(voxels, angles, moves, centre=axis, detector=width)
 
   tv_first_slices:
     args: [views]

@@ -32,11 +32,10 @@ blocks:
       angles: {help: "[A], in radians", differentiable: false}
       fan: {help: "[U]: each column's angle from the ray through the axis, in radians", differentiable: false}
     graph:
-      directions: sort(angles % (2 * pi))
-      gaps: directions - roll(directions, 1) + 2 * pi * (arange(size(angles)) == 0)
-      half_step: (2 * pi - max(gaps)) / maximum(size(angles) - 1, 1) / 2
-      span: 2 * pi - max(gaps) + 2 * half_step
-      turned: ((angles - directions[argmax(gaps)] + half_step) % (2 * pi))[:, None]
+      gap: widest_gap(angles)
+      half_step: (2 * pi - gap[0]) / maximum(size(angles) - 1, 1) / 2
+      span: 2 * pi - gap[0] + 2 * half_step
+      turned: ((angles - gap[1] + half_step) % (2 * pi))[:, None]
       spare: span - pi
       rise: minimum(turned / maximum(spare + 2 * fan, 1e-6), 1)
       fall: minimum((span - turned) / maximum(spare - 2 * fan, 1e-6), 1)
@@ -104,5 +103,5 @@ blocks:
     graph:
       rows: arange(shape(projections)[1]) - (shape(projections)[1] - 1) / 2 + row
       filtered: fdk_filter(projections, angles, source, centre, rows, window, half_acquisition, offset)
-      padding: half_padding(centre, shape(projections)[2])[0] if half_acquisition else 0
+      padding: half_shift(centre, shape(projections)[2], half_acquisition)
     result: fdk_backproject(filtered, angles, source, centre + offset + padding, size, row, tilt, height)

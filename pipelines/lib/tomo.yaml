@@ -107,15 +107,22 @@ blocks:
       lower: views[:, bottom, left] + (views[:, bottom, right] - views[:, bottom, left]) * (column - floor(column))
     result: upper + (lower - upper) * (rise - floor(rise))
 
+  widest_gap:
+    help: The widest gap between the directions of views, as [its width, the direction in which it ends], in radians.
+    example: widest_gap(angles=[0.0, 0.5, 2.0, 3.0, 4.0])
+    args:
+      angles: {help: "[A], in radians", differentiable: false}
+    graph:
+      directions: sort(angles % (2 * pi))
+      gaps: directions - roll(directions, 1) + 2 * pi * (arange(size(angles)) == 0)
+    result: stack([max(gaps), directions[argmax(gaps)]])
+
   is_full_turn:
     help: Whether angles go all the way round, with no gap wider than three even steps, or 10 to 90 degrees.
     example: is_full_turn(angles=linspace(0, 6, 20))
     args:
       angles: {help: "[A], in radians", differentiable: false}
-    graph:
-      directions: sort(angles % (2 * pi))
-      widest_gap: max(concatenate([directions[1:], directions[:1] + 2 * pi]) - directions)
-    result: widest_gap < clip(6 * pi / size(angles), pi / 18, pi / 2)
+    result: widest_gap(angles)[0] < clip(6 * pi / size(angles), pi / 18, pi / 2)
 
   half_padding:
     help: The columns that each edge of a half acquisition lacks, to be as far from the axis as the other.
@@ -126,6 +133,15 @@ blocks:
     graph:
       to_edges: stack([sum(centre), columns - 1 - sum(centre)])
     result: astype(ceil(max(to_edges) - to_edges), 'int64')
+
+  half_shift:
+    help: The columns by which blend_halves moves the axis; 0 if the views are no half acquisition.
+    example: half_shift(centre=6.2, columns=9, half_acquisition=true)
+    args:
+      centre: {help: as for half_padding, differentiable: false}
+      columns: {help: likewise, differentiable: false}
+      half_acquisition: {help: as for filtered_backprojection, differentiable: false}
+    result: half_padding(centre, columns)[0] if half_acquisition else 0
 
   blend_halves:
     help: Fades out the near edge of a half acquisition, so that opposite views sum to 2, and adds its half_padding.
@@ -158,7 +174,7 @@ blocks:
     graph:
       weighted: sinogram * view_weights(angles, full_turn=half_acquisition)[:, None, None]
       whole: blend_halves(weighted, centre, offset) if half_acquisition else weighted
-      padding: half_padding(centre, shape(sinogram)[2])[0] if half_acquisition else 0
+      padding: half_shift(centre, shape(sinogram)[2], half_acquisition)
       filtered: ramp_filter(whole, window=window, padding=shape(whole)[2] // 4)
       length: shape(whole)[2] if side == null else side
     result: backproject(filtered, angles, centre=centre + offset + padding, height=length, width=length)

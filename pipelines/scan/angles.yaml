@@ -23,8 +23,7 @@ graph:
   prep.angle_count: >-
     require(prep.views, size(prep.any_angles) == prep.views,
     'the scan has more or fewer views than there are angles; check that angles_file has one line for each view')
-  prep.directions: sort(prep.any_angles[:prep.angle_count] % (2 * pi))
-  prep.widest_gap: max(concatenate([prep.directions[1:], prep.directions[:1] + 2 * pi]) - prep.directions)
+  prep.widest_gap: widest_gap(prep.any_angles[:prep.angle_count])[0]
   prep.angles: >-
     require(prep.any_angles, prep.widest_gap < 347 * pi / 180,
     'the angles span under 13 degrees. If the file has radians, set angle_units=radians;
@@ -32,8 +31,7 @@ graph:
   prep.is_full_turn: is_full_turn(prep.any_angles[:prep.angle_count])
 
   # The last view must be the first again or its mirror image, or be one step short of that.
-  ends.frames: sampled.frames[clip([0, 1, prep.views - 2, prep.views - 1], 0, prep.views - 1)]
-  ends.views: survey_attenuation(ends.frames, sampled.flat, sampled.dark)
+  ends.views: survey_sample(clip([0, 1, prep.views - 2, prep.views - 1], 0, prep.views - 1))
   ends.first: ends.views[:2]
   ends.last: ends.views[2:]
   # [half or full turn, included or one step short]
@@ -50,8 +48,7 @@ graph:
   ends.should_meet: assume(min(abs(ends.half_turns - [1, 2])) < 0.05, false)
   ends.contradict: ends.fit and ends.differ and argmax(-ends.mismatches) // 2 + 1 != round(ends.half_turns)
   # A first view that is symmetric makes a full turn look like a half one. Its middle view is then a mirror image too.
-  ends.middle_frames: sampled.frames[clip(prep.views // 2 + arange(-2, 1), 0, prep.views - 1)]
-  ends.middle: survey_attenuation(ends.middle_frames, sampled.flat, sampled.dark)
+  ends.middle: survey_sample(clip(prep.views // 2 + arange(-2, 1), 0, prep.views - 1))
   ends.to_middle: >-
     minimum(survey_mismatch(ends.first, ends.middle[:2], 1), survey_mismatch(ends.first, ends.middle[1:], 0))
   ends.is_doubtful: >-

@@ -14,8 +14,8 @@ blocks:
       z: cone_height(prep.starts[0]) + stack([low, high, low, high])
       depth: radius * [[1], [1], [-1], [-1]]
       up: >-
-        (z * cos(cone_beam.tilt) - depth * sin(cone_beam.tilt)) / (1 + (depth * cos(cone_beam.tilt) + z *
-        sin(cone_beam.tilt)) / cone_beam.source)
+        (z * cos(cone_beam.tilt) - depth * sin(cone_beam.tilt))
+        / (1 + (depth * cos(cone_beam.tilt) + z * sin(cone_beam.tilt)) / cone_beam.source)
       row: up - cone_height(cone_beam.starts[0])
       ends: stack([floor(min(row, axis=0) + 0.001), ceil(max(row, axis=0) - 0.001)])
     result: astype(clip(ends, 0, size(cone_beam.starts) - 1), 'int64')
@@ -29,20 +29,26 @@ blocks:
       found.group: clip(maximum(prep.slab, prep.halo), 1, count)
     result: found
 
-  # From every nth view in a cone_window. The rows are filtered as they are read, so that one copy of them is held.
+  # Every nth view of sinogram(chosen), ready for back-projection.
+  cone_filtered:
+    args: [chosen, nth, window]
+    graph:
+      views: sinogram(chosen)[::nth]
+      halo: prep.halo * bin
+      rows: cone_height(chosen[halo:size(chosen) - halo:bin])
+    result: >-
+      fdk_filter(views, cone_beam.angles[::nth], cone_beam.source, prep.axis, rows, window, prep.is_half_acquisition)
+
+  # From every nth view in a cone_window.
   cone_fdk:
     args: [seen, nth, size, height, window]
     graph:
-      angles: cone_beam.angles[::nth]
-      halo: prep.halo * bin
-      rows: cone_height(item[halo:shape(item)[0] - halo:bin])
-      some: >-
-        fdk_filter(sinogram(item)[::nth], angles, cone_beam.source, prep.axis, rows, window, prep.is_half_acquisition)
-      by_rows: >-
-        collect(transpose(some, [1, 0, 2]), prep_rows(seen.starts, seen.group), seen.group * bin + 2 * halo)
-      centre: prep.axis + (half_padding(prep.axis, prep.width)[0] if prep.is_half_acquisition else 0)
+      filtering.nth: nth
+      filtering.window: window
+      filtered: prep_sinograms(seen.starts, seen.group, filtering)
+      centre: prep.axis + half_shift(prep.axis, prep.width, prep.is_half_acquisition)
     result: >-
-      fdk_backproject(transpose(by_rows, [1, 0, 2]), angles, cone_beam.source, centre, size, seen.row, cone_beam.tilt,
+      fdk_backproject(filtered, cone_beam.angles[::nth], cone_beam.source, centre, size, seen.row, cone_beam.tilt,
       height)
 
   # The size of a volume, once the source is known to be outside it.

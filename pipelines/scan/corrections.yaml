@@ -33,8 +33,8 @@ blocks:
       flat: median(frames, axis=0) if zingers else mean(frames, axis=0)
     result: >-
       1 if prep.flats == null else flat if survey.saturated < 0.01
-      else note(flat, '{}% of the flats are saturated, which makes the attenuation too low', [round(100 *
-      survey.saturated)])
+      else note(flat, '{}% of the flats are saturated, which makes the attenuation too low',
+      [round(100 * survey.saturated)])
 
   prep_dark:
     args: [chosen]
@@ -85,12 +85,13 @@ blocks:
       count: (size(starts) + 2 * prep.halo * shape(windows)[0]) * bin
     result: clip(reshape(windows, [-1])[:count], 0, prep.shape[1] - 1)
 
-  # [A, Z, U], for any slices.
+  # [A, Z, U], for any slices. With cone_filtered's settings, rows are filtered as they are read, so one copy is held.
   prep_sinograms:
-    args: [starts, group]
+    args: {starts: {}, group: {}, filtering: {default: null}}
     graph:
+      part: sinogram(item) if filtering == null else cone_filtered(item, **filtering)
       rows: prep_rows(starts, group)
-      slabs: collect(transpose(sinogram(item), [1, 0, 2]), items=rows, batch=(group + 2 * prep.halo) * bin)
+      slabs: collect(transpose(part, [1, 0, 2]), items=rows, batch=(group + 2 * prep.halo) * bin)
     result: transpose(slabs, [1, 0, 2])
 
 graph:

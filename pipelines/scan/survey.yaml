@@ -2,10 +2,25 @@ gradpipe: 1
 description: "Part of tomo_scan: measurements on a sample of the views, which the record `survey` holds."
 
 blocks:
-  # [V, S, U]: the attenuation of some views, in a few rows.
+  # [S, U]: the mean flat in some rows of the file, of a few frames unless `of_all`.
+  survey_flat:
+    args: [chosen, of_all]
+    result: >-
+      sampled.unit_flat if prep.flats == null
+      else mean(prep.flats[::1 if of_all else sampled.flat_step][:, chosen], axis=0)
+
+  survey_dark:
+    args: [chosen, of_all]
+    result: >-
+      mean((prep.darks if of_all else prep.darks[:4])[:, chosen], axis=0) if prep.darks != null
+      else 0 if prep.flats == null else note(0, 'there are no darks, so the dark signal is taken to be 0')
+
+  # [V, S, U]: the attenuation of some views, of which `raw` holds the chosen rows.
   survey_attenuation:
-    args: [raw, flat, dark]
+    args: {raw: {}, chosen: {}, of_all: {default: false}}
     graph:
+      flat: survey_flat(chosen, of_all)
+      dark: survey_dark(chosen, of_all)
       dead: prep_dead_pixels(raw, flat, dark, surveyed.beam)
       attenuation: -log(maximum(prep_transmission(raw, flat, dark, dead, false), 1e-4))
       # A flat among the views, often the first or the last, shows far less than the views beside it.
@@ -13,6 +28,10 @@ blocks:
       beside: pad(detail, 1, mode='reflect')
       is_empty: detail < minimum(beside[:-2], beside[2:]) / 3
     result: fill_gaps(where(is_empty[:, None, None], nan, attenuation), axis=0)
+
+  survey_sample:
+    args: [views]
+    result: survey_attenuation(sampled.frames[views], sampled.chosen)
 
   # Whether the left and the right edge see only air, judged on two strips of columns at each; and what they read.
   survey_air:
@@ -42,12 +61,10 @@ graph:
   sampled.step: (prep.shape[1] + 63) // 64
   sampled.frames: prep.raw[:, ::sampled.step]
   sampled.rows: shape(sampled.frames)[1]
-  sampled.flats: prep.flats[::(shape(prep.flats)[0] + 7) // 8, ::sampled.step]
-  sampled.flat: mean(sampled.flats, axis=0) if prep.flats != null else sampled.unit_flat
-  sampled.dark: >-
-    mean(prep.darks[:4, ::sampled.step], axis=0) if prep.darks != null else 0 if prep.flats == null
-    else note(0, 'there are no darks, so the dark signal is taken to be 0')
-  sampled.beam: sampled.flat - sampled.dark
+  sampled.chosen: arange(0, prep.shape[1], sampled.step)
+  sampled.flat_step: (shape(prep.flats)[0] + 7) // 8
+  sampled.flats: prep.flats[::sampled.flat_step][:, sampled.chosen]
+  sampled.beam: survey_flat(sampled.chosen, false) - survey_dark(sampled.chosen, false)
 
   # Counts are too large for transmissions, and attenuations are least at the edges.
   sampled.first: where(isfinite(sampled.frames[0]), sampled.frames[0], 1)
@@ -60,7 +77,7 @@ graph:
   sampled.choice: >-
     survey_views(prep.angles, spread=maximum(256 // sampled.rows, 16), rows=sampled.rows, columns=prep.shape[2])
   sampled.angles: prep.angles[sampled.choice.views]
-  sampled.attenuation: survey_attenuation(sampled.frames[sampled.choice.views], sampled.flat, sampled.dark)
+  sampled.attenuation: survey_sample(sampled.choice.views)
   sampled.air: survey_air(sampled.attenuation, maximum(prep.shape[2] // 40, 2))
   sampled.tight_air: survey_air(sampled.attenuation, maximum(prep.shape[2] // 200, 2))
   # A sample that fills the view can be as even as air, but is seldom as clear.
@@ -91,8 +108,8 @@ graph:
   surveyed.level: where(sampled.is_roomy, sampled.air.level, sampled.tight_air.level)
   surveyed.drift: where(min(sampled.is_roomy), sampled.air.drift, sampled.tight_air.drift) * min(surveyed.is_air)
   surveyed.saturated: >-
-    0.0 if prep.flats == null else mean(sampled.flats >= 65535) * (max(sampled.flats) == 65535 and min(sampled.flats) <
-    65535)
+    0.0 if prep.flats == null
+    else mean(sampled.flats >= 65535) * (max(sampled.flats) == 65535 and min(sampled.flats) < 65535)
   surveyed.contrast: sampled.air.contrast
   surveyed.usual: median(mean(sampled.attenuation, axis=0))
   surveyed.at_cuts: median(mean(sampled.attenuation[:, :, prep.columns[[0, -1]]], axis=0), axis=0)

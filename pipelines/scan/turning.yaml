@@ -28,9 +28,7 @@ graph:
   turning.nth: (prep.views + 119) // 120
   turning.width: maximum(size(prep.columns) // turning.step, 1)
   turning.attenuation: >-
-    survey_attenuation(prep.raw[::turning.nth, ::turning.step],
-    sampled.unit_flat if prep.flats == null else mean(prep.flats[:8, ::turning.step], axis=0),
-    0 if prep.darks == null else mean(prep.darks[:4, ::turning.step], axis=0)) - prep.air_line
+    survey_attenuation(prep.raw[::turning.nth, ::turning.step], arange(0, prep.shape[1], turning.step)) - prep.air_line
   turning.rows: shape(turning.attenuation)[1]
   turning.views: >-
     mean(reshape(turning.attenuation[..., columns][..., :turning.width * turning.step],

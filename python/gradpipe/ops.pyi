@@ -350,6 +350,10 @@ def half_padding(centre: Any, columns: Any) -> Any:
     'The columns that each edge of a half acquisition lacks, to be as far from the axis as the other.'
 
 @_op
+def half_shift(centre: Any, columns: Any, half_acquisition: Any) -> Any:
+    'The columns by which blend_halves moves the axis; 0 if the views are no half acquisition.'
+
+@_op
 def huber(x: Any, delta: Any = ...) -> Any:
     'The Huber loss of each element.'
 
@@ -844,6 +848,10 @@ def view_weights(angles: _Tensor, *, full_turn: bool = ...) -> Any:
 @_op
 def where(condition: _Tensor, a: _Tensor, b: _Tensor) -> Any:
     'a where the condition holds, and b elsewhere.'
+
+@_op
+def widest_gap(angles: Any) -> Any:
+    'The widest gap between the directions of views, as [its width, the direction in which it ends], in radians.'
 
 @_op
 def zeros(shape: int | Sequence[int] | _Array, dtype: Any = None) -> Any:
