@@ -57,11 +57,11 @@ static const char *text_argument(Frame *frame, const Expr *expr, const char *wha
 }
 
 static Term field_or_null(const Term *record, const char *name) {
-    if (record->kind == TERM_GROUP && file_has_member(record->file, record->text, name))
-        return file_member(record->file, record->text, name);
     for (int i = 0; record->names && i < record->count; i++)
         if (text_equal(record->names[i], name))
             return record->items[i];
+    if (record->kind == TERM_GROUP && file_has_member(record->file, record->text, name))
+        return file_member(record->file, record->text, name);
     return term_of(NULL);
 }
 

@@ -6,6 +6,7 @@
 #include "input/open.h"
 #include "io/file_list.h"
 #include "ir/call.h"
+#include "lower/angles.h"
 #include "lower/arrays.h"
 #include "lower/lower.h"
 #include "lower/names.h"
@@ -49,6 +50,37 @@ static Term read_fields(Lowering *lowering, const Definition *input, gp_file *fi
     return record;
 }
 
+/* A plain file as a whole. A group's items come before its members, so its angles are radians, as a format's are. */
+static Term read_root(Lowering *lowering, const Definition *input, gp_file *file) {
+    Term root = file_entry_term(file, "/");
+    const char *path = file_member_path(file, "/", ANGLES_FIELD);
+    if (!angles_are_expected(input) || gp_file_entry(file, path) != GP_DATASET || gp_file_text(file, path, NULL))
+        return root;
+    const char *name = gp_printf(lowering->graph, "%s in %s", path, gp_file_name(file));
+    const char *units = gp_file_text(file, path, "units");
+    root.count = 1;
+    root.names = NEW(lowering->terms, const char *);
+    root.items = NEW(lowering->terms, Term);
+    root.names[0] = ANGLES_FIELD;
+    root.items[0] = term_of(angles_in_radians(lowering, input, name, units, gp_file_dataset(file, path)));
+    return root;
+}
+
+/* A plain file takes no setting, but for the units of its angles. */
+static void refuse_settings(Lowering *lowering, const InputSpec *spec, const gp_file *file, bool is_whole) {
+    Graph *graph = lowering->graph;
+    const Bindings settings = given_settings(lowering, &spec->settings);
+    const char *container = file->hdf5 ? "plain HDF5" : file->npz ? ".npz" : "netCDF";
+    FOR_EACH_ADDRESS (const ExprItem *setting, settings) {
+        if (is_whole && text_equal(setting->name, ANGLES_SETTING))
+            continue;
+        if (graph->diagnostics->errors > 0) /* a misspelt key has been reported already */
+            graph_escape(graph, BUILD_FAILED);
+        graph->where = setting->name_at;
+        gp_fail(graph, "an input of %s has no key '%s'", container, setting->name);
+    }
+}
+
 Term lower_input_file(Lowering *lowering, const Definition *input, gp_file *file) {
     Graph *graph = lowering->graph;
     const InputSpec *spec = &input->input;
@@ -62,18 +94,10 @@ Term lower_input_file(Lowering *lowering, const Definition *input, gp_file *file
     if (!file_has_names(file))
         gp_fail(graph, "'dataset' applies only to HDF5, netCDF and .npz files, and '%s' has the format %s", file->name,
                 file->format->op.name);
-    const Bindings settings = given_settings(lowering, &spec->settings);
-    if (settings.count > 0) {
-        if (graph->diagnostics->errors > 0) /* a misspelt key has been reported already */
-            graph_escape(graph, BUILD_FAILED);
-        graph->where = settings.items[0].name_at;
-        gp_fail(graph, "an input of %s has no key '%s'",
-                file->hdf5  ? "plain HDF5"
-                : file->npz ? ".npz"
-                            : "netCDF",
-                settings.items[0].name);
-    }
-    return file_entry_term(file, !dataset ? "/" : dataset[0] == '/' ? dataset : file_member_path(file, "/", dataset));
+    refuse_settings(lowering, spec, file, !dataset);
+    if (!dataset)
+        return read_root(lowering, input, file);
+    return file_entry_term(file, dataset[0] == '/' ? dataset : file_member_path(file, "/", dataset));
 }
 
 static Term open_path(Lowering *lowering, const Definition *input, const char *directory, const char *name) {

@@ -19,8 +19,10 @@ Term term_field(Graph *graph, const Term *record, const char *name) {
         gp_fail(graph, "a tensor has no field '%s'%s", name, habit);
     if (!names[0] && !record->file)
         gp_fail(graph, "this is %s, so it has no field '%s'", term_description(record), name);
-    gp_fail(graph, "%s has no field '%s'%s", record->file ? gp_file_name(record->file) : "this", name,
-            guess_among(graph->scratch, name, names[0] ? names : file_member_names(record->file, record->text, false)));
+    const bool lists_file = record->kind == TERM_GROUP || !names[0];
+    gp_fail(
+        graph, "%s has no field '%s'%s", record->file ? gp_file_name(record->file) : "this", name,
+        guess_among(graph->scratch, name, lists_file ? file_member_names(record->file, record->text, false) : names));
 }
 
 static Term expand(Graph *graph, Arena *arena, const Term *term, int depth) {
@@ -29,13 +31,13 @@ static Term expand(Graph *graph, Arena *arena, const Term *term, int depth) {
     if (depth > DEEPEST)
         gp_fail(graph, "a record is nested beyond the limit of %d; does a group link to itself?", DEEPEST);
     const char *const *names = term->kind == TERM_GROUP ? file_member_names(term->file, term->text, true) : term->names;
-    Term record = {TERM_RECORD, term->count};
+    Term record = {TERM_RECORD, term->kind == TERM_GROUP ? 0 : term->count};
     while (term->kind == TERM_GROUP && names[record.count])
         record.count++;
     record.items = NEW_ARRAY(arena, Term, record.count);
     record.names = NEW_ARRAY(arena, const char *, record.count);
     for (int i = 0; i < record.count; i++) {
-        Term member = term->kind == TERM_GROUP ? file_member(term->file, term->text, names[i]) : term->items[i];
+        Term member = term->kind == TERM_GROUP ? term_field(graph, term, names[i]) : term->items[i];
         record.items[i] = expand(graph, arena, &member, depth + 1);
         record.names[i] = text_format(arena, "%s", names[i]);
     }

@@ -11,14 +11,10 @@ graph:
   prep.range: >-
     require(angle_range, size(angle_range) == 2 and angles_input == null,
     'angle_range is [first, last] in degrees, and does not go with angles_file')
-  # Readers of scans give radians, and a pixel size. Plain arrays, as in an .npz file, have no units.
-  prep.stored_angles: >-
-    tomo.angles if field(tomo, 'pixel_size') != null or angle_units != null or max(abs(tomo.angles)) < 90
-    else note(tomo.angles * pi / 180, 'the angles reach {}, so they are taken as degrees', [max(abs(tomo.angles))])
   prep.any_angles: >-
     linspace(prep.range[0], prep.range[-1], prep.views) * pi / 180 if angle_range != null
     else angles_input.angles if angles_input != null
-    else prep.stored_angles if field(tomo, 'angles') != null
+    else tomo.angles if field(tomo, 'angles') != null
     else ends.angles
   prep.angle_count: >-
     require(prep.views, size(prep.any_angles) == prep.views,

@@ -127,14 +127,13 @@ def test_a_full_turn_whose_first_view_is_symmetric_is_not_taken_for_a_half_one(g
 
 def test_angles_in_a_plain_file_may_be_degrees(gp):
     frames = frames_of(project())
-    np.savez(
-        gp.folder / "scan.npz",
-        data=frames["data"],
-        flats=frames["data_white"],
-        darks=frames["data_dark"],
-        angles=DEGREES,
-    )
+    arrays = {"data": frames["data"], "flats": frames["data_white"], "darks": frames["data_dark"], "pixel_size": 1e4}
+    np.savez(gp.folder / "scan.npz", **arrays, angles=DEGREES)
     assert slice_error(gp.run("tomo_fbp", *settings(scan="scan.npz")).outputs["volume"][0]) < 0.04
+    np.savez(gp.folder / "scan.npz", **arrays, angles=DEGREES / 7)
+    gp.refuses("tomo_fbp", "set angle_units", "--set=scan=scan.npz")
+    done = gp.run("tomo_fbp", *settings(scan="scan.npz", angle_range="[0, 178.5]"))
+    assert slice_error(done.outputs["volume"][0]) < 0.04
 
 
 def test_missing_or_wrong_angles_come_from_elsewhere(gp):
