@@ -6,9 +6,9 @@ description: >-
 params:
   fields: {type: path, help: "a netCDF file of global fields, [..., latitudes, longitudes]; any axes before those count levels"}
   names: {type: list, default: null, help: "of any number of fields of one shape; u, v and t by default"}
-  u: {default: U, help: "without `names`, the first field's name"}
-  v: {default: V, help: the second}
-  t: {default: T, help: the third}
+  u: {default: U, help: "the first field's name, unless `names` lists the fields"}
+  v: {default: V, help: "the second's, unless `names` lists the fields"}
+  t: {default: T, help: "the third's, unless `names` lists the fields"}
   latitude: {default: lat, help: the name of the latitudes}
   longitude: {default: lon, help: the name of the longitudes}
   job: {type: path, default: null, help: "HDF5 with masks, mean, std and starting weights in /init; drawn at random if not given"}
@@ -33,7 +33,7 @@ inputs:
 
 variables:
   net:
-    init: trained if weights != null else drawn if job == null else given.init
+    init: drawn if weights == null and job == null else stored_net if suits_fields else null
 
 blocks:
   draw:
@@ -82,6 +82,13 @@ graph:
   drawn.up.bias: zeros([width])
   drawn.dec.weight: draw([field_count, width, 5])
   drawn.dec.bias: zeros([field_count])
+
+  stored_net: trained if weights != null else given.init
+  stored_count: shape(stored_net.dec.weight)[0]
+  # The message takes its number from the count of failures.
+  suits_fields: >-
+    require(true, full([stored_count], stored_count == field_count),
+    'the weights are for {} field(s); list as many in names, in the order of their training')
 
   earlier_outputs: null if weights == null else field(earlier, 'outputs')
   trained_reach: null if earlier_outputs == null else field(earlier_outputs, 'reach')

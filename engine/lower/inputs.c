@@ -81,6 +81,27 @@ static void refuse_settings(Lowering *lowering, const InputSpec *spec, const gp_
     }
 }
 
+/* Where a param names the dataset, the user needs to know which param, and what the file offers. */
+static void expect_named_dataset(Lowering *lowering, const Definition *input, gp_file *file, const char *path) {
+    enum { MOST_LISTED = 40 };
+    Graph *graph = lowering->graph;
+    const Definition *written = table_get_text(&lowering->model->recipe->names.by_name, input->name);
+    const char *rest = written->input.dataset->text;
+    const Definition *param = params_find_in_text(lowering->model, written->input.dataset, &rest);
+    const char *group = path_directory(graph->scratch, path);
+    if (!param || gp_file_entry(file, path) != GP_NOTHING || gp_file_entry(file, group) != GP_GROUP)
+        return;
+    const char *const *members = file_member_names(file, group, false);
+    Text listed = {.arena = graph->scratch};
+    for (int i = 0; members[i] && i <= MOST_LISTED; i++)
+        text_add(&listed, "%s%s", i ? ", " : "; it has ", i < MOST_LISTED ? members[i] : "...");
+    if (group[1] && members[0])
+        text_add(&listed, " in %s", group);
+    gp_fail(graph, "%s has no dataset %s%s. Set the param '%s'%s%s", gp_file_name(file), path,
+            members[0] ? text_string(&listed) : "", param->name, param->param.help ? ": " : "",
+            param->param.help ? param->param.help : "");
+}
+
 Term lower_input_file(Lowering *lowering, const Definition *input, gp_file *file) {
     Graph *graph = lowering->graph;
     const InputSpec *spec = &input->input;
@@ -97,7 +118,9 @@ Term lower_input_file(Lowering *lowering, const Definition *input, gp_file *file
     refuse_settings(lowering, spec, file, !dataset);
     if (!dataset)
         return read_root(lowering, input, file);
-    return file_entry_term(file, dataset[0] == '/' ? dataset : file_member_path(file, "/", dataset));
+    const char *path = dataset[0] == '/' ? dataset : file_member_path(file, "/", dataset);
+    expect_named_dataset(lowering, input, file, path);
+    return file_entry_term(file, path);
 }
 
 static Term open_path(Lowering *lowering, const Definition *input, const char *directory, const char *name) {

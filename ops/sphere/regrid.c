@@ -37,12 +37,17 @@ static Cells target_rows(gp_graph *graph, const Grid *grid) {
     return cells;
 }
 
-/* In degrees east of the first column, of a column that may count on round the sphere in either direction. */
+/* Where the result's first column is stored. As in sphere_field, columns that run westwards are reversed. */
+static int64_t first_column(const Longitudes *l) {
+    return l->westwards ? l->columns - 1 : 0;
+}
+
+/* In degrees east of that column, of one that may count on round the sphere from it in either direction. */
 static double east_of_first(const Longitudes *l, int64_t column) {
-    const int64_t along = l->westwards ? -column : column;
+    const int64_t along = l->westwards ? first_column(l) - column : column;
     const double rounds = floor((double)along / (double)l->columns);
     const double turn = 360 * rounds + l->turns[along - (int64_t)rounds * l->columns];
-    return l->westwards ? -turn : turn;
+    return l->westwards ? l->turns[first_column(l)] - turn : turn;
 }
 
 /* Three times round the sphere, so that the target's cells lie within them. */
@@ -51,7 +56,7 @@ static Cells source_columns(gp_graph *graph, const Longitudes *l) {
     for (int64_t j = 0; j <= cells.count; j++)
         cells.edges[j] = (east_of_first(l, j - l->columns - 1) + east_of_first(l, j - l->columns)) / 2;
     for (int64_t j = 0; j < cells.count; j++)
-        cells.places[j] = (l->westwards ? cells.count - j : j) % l->columns;
+        cells.places[j] = (l->westwards ? cells.count - 1 - j : j) % l->columns;
     return cells;
 }
 
@@ -155,7 +160,7 @@ static void build(gp_call *call) {
     gp_set_result(call, VALID, field_on_grid(valid, kind));
     gp_set_result(call, GRID_MADE, gp_integer(graph, kind));
     gp_set_result(call, COVER, field_on_grid(cover, kind));
-    set_coordinates(call, &grid, longitudes[0]);
+    set_coordinates(call, &grid, longitudes[first_column(&round)]);
 }
 
 const gp_op REGRID = {
@@ -171,12 +176,13 @@ const gp_op REGRID = {
                                                     .max = MOST_COLUMNS},
                                          [GRID] = GRID_CHOICE("grid", "of the result", .preset = "equiangular"),
                                          {0}},
-    .outputs = (const gp_output[]){[FIELD] = {"field", "[..., H, W], north first; 0 where it is not valid"},
-                                   [VALID] = {"valid", "[..., H, W]; false where all of a cell was missing"},
-                                   [GRID_MADE] = {"grid", "its number, as from sphere_field"},
-                                   [LAT_MADE] = {"lat", "[H], in degrees"},
-                                   [LON_MADE] = {"lon", "[W], eastwards from the first that was given"},
-                                   [COVER] = {"cover", "[..., H, W]: the share of each cell that was not missing"},
-                                   {0}},
+    .outputs =
+        (const gp_output[]){[FIELD] = {"field", "[..., H, W], north first; 0 where it is not valid"},
+                            [VALID] = {"valid", "[..., H, W]; false where all of a cell was missing"},
+                            [GRID_MADE] = {"grid", "its number, as from sphere_field"},
+                            [LAT_MADE] = {"lat", "[H], in degrees"},
+                            [LON_MADE] = {"lon", "[W], eastwards from the meridian at which sphere_field starts"},
+                            [COVER] = {"cover", "[..., H, W]: the share of each cell that was not missing"},
+                            {0}},
     .build = build,
 };

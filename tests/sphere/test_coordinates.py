@@ -40,20 +40,29 @@ def test_regrid_takes_means_by_area_and_conserves_the_integral(gp):
 
 
 def test_regrid_is_the_same_however_the_file_is_ordered(gp):
-    x, backwards = sample(np.random.default_rng(1), (15, 13)), -np.arange(13)
+    x = sample(np.random.default_rng(1), (15, 13))
     files = [
         (x[::-1], UNEVEN_LAT[::-1], UNEVEN_LON),
         (x, UNEVEN_LAT, UNEVEN_LON % 360),
-        (x[:, backwards], UNEVEN_LAT, UNEVEN_LON[backwards]),
+        (x[:, ::-1], UNEVEN_LAT, UNEVEN_LON[::-1]),
         (np.c_[x, x[:, 0]], UNEVEN_LAT, np.r_[UNEVEN_LON, 190]),
     ]
     for file in files:
         arrays, graph = dict(zip(["x", "lat", "lon"], file, strict=True)), {"r": "regrid(x, lat, lon, shape=[7, 12])"}
         field, lat, lon = compute(gp, ["r.field", "r.lat", "r.lon"], arrays, graph=graph).values()
         assert relative_error(field, means(x, UNEVEN_LAT, UNEVEN_LON, "equiangular", [7, 12])) < 1e-12
-        assert np.allclose(lat, np.linspace(90, -90, 7), atol=1e-5) and np.allclose(
-            lon, file[2][0] + 30 * np.arange(12)
-        )
+        assert np.allclose(lat, np.linspace(90, -90, 7), atol=1e-5)
+        assert np.allclose(lon % 360, (UNEVEN_LON[0] + 30 * np.arange(12)) % 360)
+
+
+@pytest.mark.parametrize("columns", [8, 9], ids=["open", "closed"])
+def test_regrid_starts_where_sphere_field_does_if_longitudes_run_westwards(gp, columns):
+    arrays = {"x": sample(np.random.default_rng(3), (5, columns)), "lat": np.linspace(90, -90, 5)}
+    arrays["lon"] = 170 - 45.0 * np.arange(columns)
+    graph = {"r": "regrid(x, lat, lon, shape=[5, 8])", "s": "sphere_field(x, lat, lon)"}
+    got = compute(gp, ["r.lon", "s.lon", "r.field", "s.field"], arrays, graph=graph)
+    assert np.allclose(got["r.lon"], got["s.lon"])
+    assert np.allclose(got["r.field"][0], got["s.field"][0])
 
 
 @pytest.mark.gpu

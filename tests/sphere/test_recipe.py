@@ -43,6 +43,7 @@ def test_trained_weights_fill_the_gaps_of_a_field_on_any_grid(gp):
     again = gp.run("sphere_inpaint", *applying)
     assert again.outputs["held_out_error"] == trained.outputs["held_out_error"] and not again.history
     gp.refuses("sphere_inpaint", "trained with another reach", *applying, "--set", "reach=2.5")
+    gp.refuses("sphere_inpaint", "weights are for 3 field.*names", *applying, "--set", "names=U,V")
     for grid, shape in zip(dense.GRIDS, [(19, 36), (20, 35), (17, 32), (25, 40), (18, 36)], strict=True):
         whole = write_fields(gp.folder / "fields.nc", grid, shape, gaps=True)
         filled = gp.run("sphere_inpaint", *applying).outputs["filled"]
@@ -97,7 +98,9 @@ def test_regrid_can_take_the_place_of_sphere_field(gp):
 
 def test_a_name_that_the_file_lacks_is_refused(gp):
     write_fields(gp.folder / "fields.nc", "lobatto", (13, 24))
-    gp.refuses("sphere_inpaint", "W", *settings(fields="fields.nc", names="U,W"))
+    listed = "has no dataset /W; it has T, U, V, lat, lon. Set the param "
+    gp.refuses("sphere_inpaint", listed + "'names'", *settings(fields="fields.nc", names="U,W"))
+    gp.refuses("sphere_inpaint", listed + "'v'.*`names`", *settings(fields="fields.nc", v="W"))
 
 
 @pytest.mark.gpu
