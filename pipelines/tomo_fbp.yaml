@@ -16,6 +16,9 @@ variables:
 
 graph:
   axis: "[prep.axis]"
+  slabbed.is_complete: >-
+    require(true, not displaced.lacks_rays, 'the detector is displaced and the sample leaves its near edge, so less than
+    a full turn lacks rays. Check the angles; or use tomo_tv; or, for a region of interest, centre columns on the axis')
   slices: filtered_backprojection(sinogram(item), prep.angles, axis, window, prep.is_half_acquisition, prep.side)
 
   # In a cone beam a slice needs many rows. By default a slab is a third as thick, so a row is read at most four times.
@@ -43,7 +46,7 @@ graph:
 
 stages:
   - name: slabs
-    when: cone_beam.is_used
+    when: slabbed.is_complete and cone_beam.is_used
     split: slabbed.chosen
     batch: slabbed.thickness if slabbed.thickness < prep.slices else null
     keep: {slabbed.volume: slabbed.volume}

@@ -1,7 +1,16 @@
 gradpipe: 1
 description: Survey a scan, and find its rotation axis. Recipes include it to get their sinograms.
 
-include: [scan/frames, scan/angles, scan/survey, scan/axis, scan/corrections, scan/cone, scan/cone_axis, scan/turning]
+include:
+  - scan/frames
+  - scan/angles
+  - scan/survey
+  - scan/axis
+  - scan/displaced
+  - scan/corrections
+  - scan/cone
+  - scan/cone_axis
+  - scan/turning
 
 params:
   scan: {type: path, help: "a Data Exchange or NXtomo file; or a TIFF or MRC stack, a folder or a pattern"}

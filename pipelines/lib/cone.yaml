@@ -31,6 +31,7 @@ blocks:
     args:
       angles: {help: "[A], in radians", differentiable: false}
       fan: {help: "[U]: each column's angle from the ray through the axis, in radians", differentiable: false}
+      blend: {default: null, help: "[U]: the half_blend of a displaced detector", differentiable: false}
     graph:
       gap: widest_gap(angles)
       half_step: (2 * pi - gap[0]) / maximum(size(angles) - 1, 1) / 2
@@ -39,7 +40,11 @@ blocks:
       spare: span - pi
       rise: minimum(turned / maximum(spare + 2 * fan, 1e-6), 1)
       fall: minimum((span - turned) / maximum(spare - 2 * fan, 1e-6), 1)
-    result: (sin(pi / 2 * rise) * sin(pi / 2 * fall))^2 * span / pi
+      parker: (sin(pi / 2 * rise) * sin(pi / 2 * fall))^2
+      # A ray's other view has 1 - parker and 2 - blend. Where the scan lacks that view, this one counts in full.
+      own: parker * maximum(blend, 1e-6)
+      share: parker if blend == null else own / (own + (1 - parker) * (2 - blend) + 1e-30)
+    result: share * span / pi
 
   fdk_filter:
     help: The weights and the filter of `fdk`. A half acquisition gains its half_padding.
@@ -52,15 +57,17 @@ blocks:
       centre: {help: "the axis's column; a constant in a half acquisition", differentiable: false}
       rows: {help: "[V]: how far each is above the ray that the orbit is centred on", differentiable: false}
       window: {default: "'none'", help: as for ramp_filter}
-      half_acquisition: {default: false, help: as for filtered_backprojection}
-      offset: {default: 0, help: likewise, differentiable: false}
+      half_acquisition: {default: false, help: "the axis is near one edge, where opposite views are blended"}
+      offset: {default: 0, help: as for filtered_backprojection, differentiable: false}
     graph:
       across: arange(shape(projections)[2]) - centre - offset
       slant: 1 / sqrt(1 + (across / source)^2 + (rows[:, None] / source)^2)
-      redundancy: where(is_full_turn(angles), 1, short_scan_weights(angles, arctan2(across, source)))
+      blend: half_blend(centre, size(across), offset) if half_acquisition else null
+      short: short_scan_weights(angles, arctan2(across, source), blend)
+      redundancy: where(is_full_turn(angles), 1 if blend == null else blend, short)
       weights: redundancy * view_weights(angles, full_turn=true)[:, None]
       weighted: projections * slant * weights[:, None]
-      whole: blend_halves(weighted, centre, offset) if half_acquisition else weighted
+      whole: pad(weighted, [[0, 0], [0, 0], half_padding(centre, size(across))]) if half_acquisition else weighted
     result: ramp_filter(whole, window=window, padding=shape(whole)[2] // 4)
 
   fdk_backproject:

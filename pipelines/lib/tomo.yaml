@@ -143,6 +143,19 @@ blocks:
       half_acquisition: {help: as for filtered_backprojection, differentiable: false}
     result: half_padding(centre, columns)[0] if half_acquisition else 0
 
+  half_blend:
+    help: "[U] weights that fade out the near edge of a half acquisition, so that opposite views sum to 2."
+    example: half_blend(centre=2.2, columns=9)
+    args:
+      centre: {help: as for half_padding, differentiable: false}
+      columns: {help: likewise, differentiable: false}
+      offset: {default: 0, help: "added to the centre; it may depend on `item`", differentiable: false}
+    graph:
+      to_edges: stack([sum(centre), columns - 1 - sum(centre)])
+      outward: (arange(columns) - centre - offset) * sign(to_edges[1] - to_edges[0])
+      overlap: maximum(min(to_edges + sum(offset) * [1, -1]), 0.5)
+    result: 1 + sin(pi / 2 * clip(outward / overlap, -1, 1))
+
   blend_halves:
     help: Fades out the near edge of a half acquisition, so that opposite views sum to 2, and adds its half_padding.
     example: blend_halves(views=normal(size=[5, 2, 9]), centre=2.2)
@@ -152,11 +165,7 @@ blocks:
       offset: {default: 0, help: "added to the centre; it may depend on `item`", differentiable: false}
     graph:
       columns: shape(views)[2]
-      to_edges: stack([sum(centre), columns - 1 - sum(centre)])
-      outward: (arange(columns) - centre - offset) * sign(to_edges[1] - to_edges[0])
-      overlap: maximum(min(to_edges + sum(offset) * [1, -1]), 0.5)
-      blend: 1 + sin(pi / 2 * clip(outward / overlap, -1, 1))
-    result: pad(views * blend, [[0, 0], [0, 0], half_padding(centre, columns)])
+    result: pad(views * half_blend(centre, columns, offset), [[0, 0], [0, 0], half_padding(centre, columns)])
 
   filtered_backprojection:
     help: >-

@@ -47,8 +47,11 @@ graph:
   # An axis near the middle needs no blending, unless the sample leaves the view on its near side.
   prep.offset: (prep.axis - (prep.width - 1) / 2) / prep.width
   prep.near_edge_is_air: survey.is_air[1 * (prep.offset > 0)] and size(prep.columns) == prep.shape[2]
-  prep.is_half_acquisition: prep.is_full_turn and abs(prep.offset) > (0.1 if prep.near_edge_is_air else 0.025)
+  prep.least_blended_offset: 0.1 if prep.near_edge_is_air else 0.025
+  prep.is_half_acquisition: >-
+    abs(prep.offset) > prep.least_blended_offset if prep.is_full_turn
+    else displaced.is_marked if cone_beam.is_used else false
   prep.full_width: astype(prep.width + ceil(2 * abs(prep.offset) * prep.width), 'int64')
   prep.side: >-
-    note(prep.full_width, 'a full turn about an axis off the middle: its halves are blended, in slices of {} columns',
+    note(prep.full_width, 'the axis is off the middle, so opposite views are blended, in slices of {} columns',
     [prep.full_width]) if prep.is_half_acquisition else prep.width

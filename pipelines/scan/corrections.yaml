@@ -116,7 +116,8 @@ graph:
   prep.drift: >-
     note(fill_gaps(where(max(prep.is_sampled, axis=1), sum(prep.is_sampled * survey.drift, axis=1), nan)),
     'the beam changes by {}% during the scan, and is levelled', [round(100 * (max(survey.drift) - min(survey.drift)))])
-  prep.is_cut: max(survey.at_cuts - prep.air_line[prep.columns[[0, -1]]]) > survey.contrast / 10
+  prep.at_cuts: survey.at_cuts - prep.air_line[prep.columns[[0, -1]]]
+  prep.is_cut: max(prep.at_cuts) > survey.contrast / 10
 
   optics.pixel: >-
     require(prep.spacing * 1e-10, prep.has_pixel_size,

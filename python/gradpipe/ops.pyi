@@ -346,6 +346,10 @@ def greater_equal(a: _Tensor, b: _Tensor) -> Any:
     'a >= b.'
 
 @_op
+def half_blend(centre: Any, columns: Any, offset: Any = ...) -> Any:
+    '[U] weights that fade out the near edge of a half acquisition, so that opposite views sum to 2.'
+
+@_op
 def half_padding(centre: Any, columns: Any) -> Any:
     'The columns that each edge of a half acquisition lacks, to be as far from the axis as the other.'
 
@@ -682,7 +686,7 @@ def shell_sums(x: Any, shell: Any, count: Any) -> Any:
     'The sums over shells along the last axis, as [..., count].'
 
 @_op
-def short_scan_weights(angles: Any, fan: Any) -> Any:
+def short_scan_weights(angles: Any, fan: Any, blend: Any = None) -> Any:
     "Parker's (1982) weights for a fan beam over less than a full turn, as [A, U]."
 
 @_op

@@ -11,17 +11,20 @@ TURN = np.arange(0, 360, 4.0)
 # x, y, z, the deviation, and the attenuation at the middle.
 BLOBS = np.array([(1, -2, 0, 4, 0.03), (11, 6, 1, 1.8, 0.08), (-9, -10, -4, 1.8, 0.1), (-12, 7, 4, 2, 0.06)])
 SOURCE, ROWS, COLUMNS = 70, 28, 48
+MIDDLE = (ROWS - 1) / 2
 # A voxel is 0.1 mm, and the magnification 2.5.
 SCANNER = {"source_distance": SOURCE * 1e-4, "detector_distance": SOURCE * 1.5e-4, "pixel_size": 2.5e-4}
 
 
-def scan(degrees=TURN, centre=23.5, columns=COLUMNS, source=SOURCE, lamino=0.0, centre_row=(ROWS - 1) / 2, lean=0.0):
+def scan(
+    degrees=TURN, centre=23.5, columns=COLUMNS, source=SOURCE, lamino=0.0, centre_row=MIDDLE, lean=0.0, blobs=BLOBS
+):
     turn, tilt = np.radians(degrees)[:, None, None], np.radians(lamino)
     pixel = (np.arange(columns) - centre + 1j * (np.arange(ROWS)[:, None] - centre_row)) * np.exp(1j * np.radians(lean))
     ray = np.stack([pixel.real, np.full(pixel.shape, source), pixel.imag])
     ray /= np.linalg.norm(ray, axis=0)
     views = 0
-    for x, y, z, deviation, peak in BLOBS:
+    for x, y, z, deviation, peak in blobs:
         level = y * np.cos(turn) - x * np.sin(turn)
         across = x * np.cos(turn) + y * np.sin(turn)
         deep, up = source + level * np.cos(tilt) + z * np.sin(tilt), z * np.cos(tilt) - level * np.sin(tilt)
@@ -30,10 +33,10 @@ def scan(degrees=TURN, centre=23.5, columns=COLUMNS, source=SOURCE, lamino=0.0, 
     return views
 
 
-def truth(side=COLUMNS, centre_row=(ROWS - 1) / 2):
+def truth(side=COLUMNS, centre_row=MIDDLE, blobs=BLOBS):
     x = np.arange(side) - (side - 1) / 2
     z = np.arange(ROWS)[:, None, None] - centre_row
-    return sum(p * np.exp(-((x - a) ** 2 + (x[:, None] + b) ** 2 + (z - c) ** 2) / d**2 / 2) for a, b, c, d, p in BLOBS)
+    return sum(p * np.exp(-((x - a) ** 2 + (x[:, None] + b) ** 2 + (z - c) ** 2) / d**2 / 2) for a, b, c, d, p in blobs)
 
 
 @pytest.mark.gpu
@@ -137,6 +140,27 @@ def test_a_geometry_that_makes_no_sense_is_refused_by_name(gp, recipe, changes, 
     save_scan(gp, scan(), TURN)
     params = {name: value for name, value in (SCANNER | changes).items() if value is not None}
     gp.refuses(recipe, cause, *settings(scan="scan.h5", **params))
+
+
+ROD = np.array([(0, y, 0, 2.2, 0.05) for y in range(-16, 17, 4)])
+
+
+@pytest.mark.gpu
+@pytest.mark.parametrize(("centre", "sign"), [(11.3, 1), (27.7, -1)])
+def test_a_short_scan_on_a_displaced_detector_is_right_if_each_ray_is_seen_from_one_side(gp, centre, sign):
+    """The rod leaves the near edge in most views, but lies along the rays in those that face the gap."""
+    degrees = sign * np.arange(-160, 161, 4.0)
+    volume = fbp(gp, scan(degrees, centre, 40, blobs=ROD), degrees, centre=centre, rows="12:16", **SCANNER)
+    want = truth(volume.shape[1], blobs=ROD)[12:16]
+    assert relative_error(volume, want) < 0.08
+    assert volume[want > 0.03].mean() == pytest.approx(want[want > 0.03].mean(), rel=0.04)
+
+
+@pytest.mark.parametrize(("scanner", "last"), [(SCANNER, 220), (SCANNER, 320), ({}, 180)])
+def test_a_short_scan_on_a_displaced_detector_is_refused_if_it_lacks_rays(gp, scanner, last):
+    degrees = np.arange(-70, last - 70, 4.0)
+    save_scan(gp, scan(degrees, 11.3, 40, SOURCE if scanner else 1e6, blobs=ROD), degrees)
+    gp.refuses("tomo_fbp", "detector is displaced.*tomo_tv", *settings(scan="scan.h5", centre=11.3, **scanner))
 
 
 def test_back_projection_refuses_half_a_turn_of_laminography(gp):
