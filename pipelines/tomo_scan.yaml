@@ -4,6 +4,7 @@ description: Survey a scan, and find its rotation axis. Recipes include it to ge
 include:
   - scan/frames
   - scan/angles
+  - scan/ends
   - scan/survey
   - scan/axis
   - scan/displaced

@@ -26,15 +26,14 @@ graph:
     note(centre, 'centre is given as {}, but mirrored views put the axis at column {}',
     [centre, round(100 * prep.mirror_centre) / 100])
     if prep.mirror_is_sure and abs(centre - prep.mirror_centre) > 2 * bin else centre
-  # A poor match may mean that the angles are those of the other turn.
   prep.checked_centre: >-
-    prep.found_centre if survey.match > 0.9 or not ends.should_meet else
-    require(prep.found_centre, not assume(ends.contradict, false),
+    require(prep.found_centre, angle_range != null or not ends.contradict,
     'the first and last views show a half turn where the angles give a full one, or the reverse. Check the angles;
     if they are right, give centre')
   prep.any_centre: prep.checked_centre if centre == null else prep.given_centre
   prep.centre: >-
-    assume(require(prep.any_centre, abs(prep.any_centre - mean(prep.columns)) <= size(prep.columns) / 2,
+    assume(require(prep.any_centre,
+    abs(prep.any_centre - mean(prep.columns)) <= size(prep.columns) / 2 and ranged.is_sound,
     'the axis is not among the columns; widen columns, or give a centre that counts the columns of the file from 0'),
     prep.any_centre)
   prep.axis: prep_column(prep.centre)

@@ -7,6 +7,7 @@ from harness import settings
 from tomo.scans import BLOBS, DEGREES, fbp, frames_of, project, run, save_scan, slice_error, with_noise
 
 BATH = np.vstack([BLOBS, (6, 3, 0, 45, 1e4, 0.01)])
+CENTRE = pytest.approx(41.3, abs=0.1)
 TURNS = {
     "half": DEGREES,
     "both ends": np.linspace(0, 180, 91),
@@ -116,6 +117,51 @@ def test_the_end_views_give_the_missing_angles(gp, degrees):
     done = run(gp, "tomo_fbp", project(degrees), None)
     assert f"from 0 to {degrees[-1]:.0f} degrees" in done.stderr
     assert slice_error(done.outputs["volume"][0]) < 0.04
+
+
+def scattered(seed):
+    blobs = BLOBS.copy()
+    blobs[1:, :2] = np.random.default_rng(seed).uniform(-15, 15, (3, 2))
+    return blobs
+
+
+@pytest.mark.parametrize(("views", "last"), [(120, 357), (121, 360), (60, 177), (61, 180)])
+def test_noise_and_stripes_do_not_hide_whether_the_last_view_is_a_step_short(gp, views, last):
+    for seed in range(3):
+        noisy = with_noise(project(np.linspace(0, last, views), rows=8, blobs=scattered(seed)), 0.015)
+        frames = frames_of(noisy, np.random.default_rng(seed).normal(1, 0.003, (8, 80)))
+        assert f"from 0 to {last} degrees" in run(gp, "tomo_scan", frames, None).stderr
+
+
+def test_a_turn_that_is_several_steps_short_needs_its_angles(gp):
+    save_scan(gp, project(np.arange(358.0)), None)
+    gp.refuses("tomo_scan", "give angle_range", "--set=scan=scan.h5")
+    assert gp.run("tomo_scan", *settings(scan="scan.h5", angle_range="[0, 357]")).outputs["centre"] == CENTRE
+
+
+@pytest.mark.parametrize(("last", "said"), [(357, 180), (357, 360), (357, 200), (180, 360), (270, 180), (270, 360)])
+def test_a_range_that_the_views_contradict_is_refused_though_the_centre_is_given(gp, last, said):
+    save_scan(gp, with_noise(project(np.linspace(0, last, 120), rows=2), 0.003), None)
+    params = settings(scan="scan.h5", centre=41.3)
+    gp.refuses("tomo_scan", "angle_range.*Check the angles", *params, f"--set=angle_range=[0, {said}]")
+    assert gp.run("tomo_scan", *params, f"--set=angle_range=[20, {20 - last}]").outputs["centre"] == CENTRE
+
+
+def test_stripes_on_a_weak_sample_or_a_last_flat_do_not_contradict_a_range(gp):
+    degrees = np.linspace(0, 180, 91)
+    striped = 0.03 * project(degrees, rows=4) + np.random.default_rng(0).normal(0, 0.02, (4, 80))
+    for views in striped, project(degrees) * (degrees < 180)[:, None, None]:
+        done = run(gp, "tomo_scan", with_noise(views, 0.003), None, angle_range="[0, 180]", centre=41.3)
+        assert done.outputs["centre"] == pytest.approx(41.3)
+
+
+@pytest.mark.parametrize("first", [-60, 30])
+def test_the_end_views_of_a_symmetric_sample_do_not_contradict_a_limited_range(gp, first):
+    """They mirror each other, or are the same, but the sample turns into one and out of the other."""
+    blobs = [(x, y, 0, 2.5, 1e4, 0.05) for x, y in [(9, 12), (-9, 12), (0, -7), (4, 1), (-4, 1)]]
+    views = with_noise(project(np.linspace(first, first + 120, 61), blobs=blobs), 0.003)
+    done = run(gp, "tomo_scan", views, None, angle_range=f"[{first}, {first + 120}]")
+    assert done.outputs["centre"] == CENTRE
 
 
 def test_a_full_turn_whose_first_view_is_symmetric_is_not_taken_for_a_half_one(gp):
