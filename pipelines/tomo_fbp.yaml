@@ -16,9 +16,6 @@ variables:
 
 graph:
   axis: "[prep.axis]"
-  slabbed.is_complete: >-
-    require(true, not displaced.lacks_rays, 'the detector is displaced and the sample leaves its near edge, so less than
-    a full turn lacks rays. Check the angles; or use tomo_tv; or, for a region of interest, centre columns on the axis')
   slices: filtered_backprojection(sinogram(item), prep.angles, axis, window, prep.is_half_acquisition, prep.side)
 
   # In a cone beam a slice needs many rows. By default a slab is a third as thick, so a row is read at most four times.
@@ -43,6 +40,10 @@ graph:
   slabbed.whole: >-
     slabbed.volume if shape(slabbed.volume)[0] == prep.slices else
     require(0.0, false, 'a cone beam needs the stage of tomo_fbp, which this recipe has replaced')
+
+  slabbed.is_complete: >-
+    require(true, not displaced.lacks_rays, 'the detector is displaced and the sample leaves its near edge, so less than
+    a full turn lacks rays. Check the angles; or use tomo_tv; or, for a region of interest, centre columns on the axis')
 
 stages:
   - name: slabs
