@@ -44,9 +44,13 @@ graph:
     slabbed.volume if shape(slabbed.volume)[0] == prep.slices else
     require(0.0, false, 'a cone beam needs the stage of tomo_fbp, which this recipe has replaced')
 
+  slabbed.is_complete: >-
+    require(true, not displaced.lacks_rays, 'the detector is displaced and the sample leaves its near edge, so less than
+    a full turn lacks rays. Check the angles; or use tomo_tv; or, for a region of interest, centre columns on the axis')
+
 stages:
   - name: slabs
-    when: cone_beam.is_used
+    when: slabbed.is_complete and cone_beam.is_used
     split: slabbed.chosen
     batch: slabbed.thickness if slabbed.thickness < prep.slices else null
     keep: {slabbed.volume: slabbed.volume}

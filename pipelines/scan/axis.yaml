@@ -26,15 +26,14 @@ graph:
     note(centre, 'centre is given as {}, but mirrored views put the axis at column {}',
     [centre, round(100 * prep.mirror_centre) / 100])
     if prep.mirror_is_sure and abs(centre - prep.mirror_centre) > 2 * bin else centre
-  # A poor match may mean that the angles are those of the other turn.
   prep.checked_centre: >-
-    prep.found_centre if survey.match > 0.9 or not ends.should_meet else
-    require(prep.found_centre, not assume(ends.contradict, false),
+    require(prep.found_centre, angle_range != null or not ends.contradict,
     'the first and last views show a half turn where the angles give a full one, or the reverse. Check the angles;
     if they are right, give centre')
   prep.any_centre: prep.checked_centre if centre == null else prep.given_centre
   prep.centre: >-
-    assume(require(prep.any_centre, abs(prep.any_centre - mean(prep.columns)) <= size(prep.columns) / 2,
+    assume(require(prep.any_centre,
+    abs(prep.any_centre - mean(prep.columns)) <= size(prep.columns) / 2 and ranged.is_sound,
     'the axis is not among the columns; widen columns, or give a centre that counts the columns of the file from 0'),
     prep.any_centre)
   prep.axis: prep_column(prep.centre)
@@ -47,8 +46,11 @@ graph:
   # An axis near the middle needs no blending, unless the sample leaves the view on its near side.
   prep.offset: (prep.axis - (prep.width - 1) / 2) / prep.width
   prep.near_edge_is_air: survey.is_air[1 * (prep.offset > 0)] and size(prep.columns) == prep.shape[2]
-  prep.is_half_acquisition: prep.is_full_turn and abs(prep.offset) > (0.1 if prep.near_edge_is_air else 0.025)
+  prep.least_blended_offset: 0.1 if prep.near_edge_is_air else 0.025
+  prep.is_half_acquisition: >-
+    abs(prep.offset) > prep.least_blended_offset if prep.is_full_turn
+    else displaced.is_marked if cone_beam.is_used else false
   prep.full_width: astype(prep.width + ceil(2 * abs(prep.offset) * prep.width), 'int64')
   prep.side: >-
-    note(prep.full_width, 'a full turn about an axis off the middle: its halves are blended, in slices of {} columns',
+    note(prep.full_width, 'the axis is off the middle, so opposite views are blended, in slices of {} columns',
     [prep.full_width]) if prep.is_half_acquisition else prep.width

@@ -33,8 +33,8 @@ blocks:
       flat: median(frames, axis=0) if zingers else mean(frames, axis=0)
     result: >-
       1 if prep.flats == null else flat if survey.saturated < 0.01
-      else note(flat, '{}% of the flats are saturated, which makes the attenuation too low', [round(100 *
-      survey.saturated)])
+      else note(flat, '{}% of the flats are saturated, which makes the attenuation too low',
+      [round(100 * survey.saturated)])
 
   prep_dark:
     args: [chosen]
@@ -85,12 +85,13 @@ blocks:
       count: (size(starts) + 2 * prep.halo * shape(windows)[0]) * bin
     result: clip(reshape(windows, [-1])[:count], 0, prep.shape[1] - 1)
 
-  # [A, Z, U], for any slices.
+  # [A, Z, U], for any slices. With cone_filtered's settings, rows are filtered as they are read, so one copy is held.
   prep_sinograms:
-    args: [starts, group]
+    args: {starts: {}, group: {}, filtering: {default: null}}
     graph:
+      part: sinogram(item) if filtering == null else cone_filtered(item, **filtering)
       rows: prep_rows(starts, group)
-      slabs: collect(transpose(sinogram(item), [1, 0, 2]), items=rows, batch=(group + 2 * prep.halo) * bin)
+      slabs: collect(transpose(part, [1, 0, 2]), items=rows, batch=(group + 2 * prep.halo) * bin)
     result: transpose(slabs, [1, 0, 2])
 
 graph:
@@ -115,7 +116,8 @@ graph:
   prep.drift: >-
     note(fill_gaps(where(max(prep.is_sampled, axis=1), sum(prep.is_sampled * survey.drift, axis=1), nan)),
     'the beam changes by {}% during the scan, and is levelled', [round(100 * (max(survey.drift) - min(survey.drift)))])
-  prep.is_cut: max(survey.at_cuts - prep.air_line[prep.columns[[0, -1]]]) > survey.contrast / 10
+  prep.at_cuts: survey.at_cuts - prep.air_line[prep.columns[[0, -1]]]
+  prep.is_cut: max(prep.at_cuts) > survey.contrast / 10
 
   optics.pixel: >-
     require(prep.spacing * 1e-10, prep.has_pixel_size,

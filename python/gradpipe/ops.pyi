@@ -350,8 +350,16 @@ def greater_equal(a: _Tensor, b: _Tensor) -> Any:
     'a >= b.'
 
 @_op
+def half_blend(centre: Any, columns: Any, offset: Any = ...) -> Any:
+    '[U] weights that fade out the near edge of a half acquisition, so that opposite views sum to 2.'
+
+@_op
 def half_padding(centre: Any, columns: Any) -> Any:
     'The columns that each edge of a half acquisition lacks, to be as far from the axis as the other.'
+
+@_op
+def half_shift(centre: Any, columns: Any, half_acquisition: Any) -> Any:
+    'The columns by which blend_halves moves the axis; 0 if the views are no half acquisition.'
 
 @_op
 def huber(x: Any, delta: Any = ...) -> Any:
@@ -690,7 +698,7 @@ def shell_sums(x: Any, shell: Any, count: Any) -> Any:
     'The sums over shells along the last axis, as [..., count].'
 
 @_op
-def short_scan_weights(angles: Any, fan: Any) -> Any:
+def short_scan_weights(angles: Any, fan: Any, blend: Any = None) -> Any:
     "Parker's (1982) weights for a fan beam over less than a full turn, as [A, U]."
 
 @_op
@@ -856,6 +864,10 @@ def view_weights(angles: _Tensor, *, full_turn: bool = ...) -> Any:
 @_op
 def where(condition: _Tensor, a: _Tensor, b: _Tensor) -> Any:
     'a where the condition holds, and b elsewhere.'
+
+@_op
+def widest_gap(angles: Any) -> Any:
+    'The widest gap between the directions of views, as [its width, the direction in which it ends], in radians.'
 
 @_op
 def zeros(shape: int | Sequence[int] | _Array, dtype: Any = None) -> Any:
