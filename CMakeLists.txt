@@ -39,6 +39,7 @@ foreach(library fftw3_threads fftw3f_threads) # for the planner's lock
   find_library(FFTW_${library} ${library} HINTS ${FFTW_fftw3_LIBDIR} REQUIRED)
   target_link_libraries(PkgConfig::FFTW INTERFACE ${FFTW_${library}})
 endforeach()
+pkg_check_modules(SLEEF REQUIRED IMPORTED_TARGET sleef>=3.5)
 pkg_check_modules(CODECS REQUIRED IMPORTED_TARGET libdeflate liblzf liblz4 libzstd blosc libzip)
 pkg_check_modules(JANSSON REQUIRED IMPORTED_TARGET jansson>=2.11)
 pkg_check_modules(EXPAT REQUIRED IMPORTED_TARGET expat)

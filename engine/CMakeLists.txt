@@ -6,8 +6,9 @@ target_include_directories(engine_options SYSTEM INTERFACE ${LUA_INCLUDE_DIR} ${
                            ${XXHASH_INCLUDE_DIRS})
 target_compile_definitions(engine_options INTERFACE H5_USE_110_API OPENBLAS_DIRECTORY="${OPENBLAS_LIBDIR}")
 target_compile_options(engine_options INTERFACE -UNDEBUG) # a broken invariant must not become a wrong result
-target_link_libraries(engine_options INTERFACE HDF5::HDF5 PkgConfig::YAML PkgConfig::FFTW PkgConfig::CODECS ZLIB::ZLIB
-                      PNG::PNG PkgConfig::JANSSON PkgConfig::ICU ${LUA_LIBRARIES} OpenMP::OpenMP_C ${CMAKE_DL_LIBS} m)
+target_link_libraries(engine_options INTERFACE HDF5::HDF5 PkgConfig::YAML PkgConfig::FFTW PkgConfig::SLEEF
+                      PkgConfig::CODECS ZLIB::ZLIB PNG::PNG PkgConfig::JANSSON PkgConfig::ICU ${LUA_LIBRARIES}
+                      OpenMP::OpenMP_C ${CMAKE_DL_LIBS} m)
 
 add_library(gradpipe_engine STATIC)
 target_include_directories(gradpipe_engine PUBLIC include)
@@ -35,6 +36,13 @@ else()
 endif()
 if(NOT (GRADPIPE_MPI AND MPI_C_FOUND))
   string(APPEND unbuilt "|/comm/mpi_ranks\\.c$")
+endif()
+if(CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64) # sleef.h declares a level's functions only where it is enabled
+  set_source_files_properties(device/cpu_loops_avx2.c PROPERTIES COMPILE_OPTIONS -mavx2)
+  set_source_files_properties(device/cpu_loops_avx512.c PROPERTIES COMPILE_OPTIONS
+                              "-mavx512f;-mavx512bw;-mavx512dq;-mavx512vl;-mprefer-vector-width=512")
+else()
+  string(APPEND unbuilt "|/device/cpu_loops_avx[0-9]+\\.c$")
 endif()
 
 layer(core)

@@ -14,6 +14,7 @@ build | libhdf5-dev      | hdf5                    | has_program h5cc || has_pro
 build | liblua5.4-dev    | lua=5.4                 | has_library lua5.4 || has_library "lua >= 5.4" "lua < 5.5"
 build | libyaml-dev      | yaml                    | has_library yaml-0.1
 build | libfftw3-dev     | fftw                    | has_library fftw3 fftw3f
+build | libsleef-dev     | sleef                   | has_library "sleef >= 3.5"
 build | libopenblas-dev  | openblas                | has_library openblas
 build | libxxhash-dev    | xxhash                  | has_library libxxhash
 build | libdeflate-dev   | libdeflate              | has_library libdeflate

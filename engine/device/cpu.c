@@ -80,6 +80,16 @@ static void unpack(Device *device, const Unpacking *u) {
                    (char *)u->out + line * u->inner * u->size);
 }
 
+static CpuLoops widest_loops(void) {
+#ifdef __x86_64__
+    if (cpu_has_avx512())
+        return CPU_LOOPS_AVX512;
+    if (__builtin_cpu_supports("avx2"))
+        return CPU_LOOPS_AVX2;
+#endif
+    return CPU_LOOPS_PLAIN;
+}
+
 Device *device_open_cpu(Arena *arena) {
     static const DeviceOps ops = {.allocate = allocate,
                                   .release = release,
@@ -100,11 +110,17 @@ Device *device_open_cpu(Arena *arena) {
     int threads = omp_get_max_threads();
     Device *device =
         device_create(arena, &ops, GP_CPU, text_format(arena, "cpu (%d thread%s)", threads, threads == 1 ? "" : "s"));
-    device->state = NEW_WITH(device->arena, Cpu, threads);
+    device->state = NEW_WITH(device->arena, Cpu, threads, .loops = widest_loops());
     /* Linux grants more than it has and kills the process later, so refuse what cannot fit. */
     struct sysinfo machine;
     if (sysinfo(&machine) == 0)
         device->capacity = (int64_t)(machine.totalram + machine.totalswap) * machine.mem_unit;
     device_create_flags(device);
+    return device;
+}
+
+Device *cpu_open_for_host(Arena *arena) {
+    Device *device = device_open_cpu(arena);
+    ((Cpu *)device->state)->loops.maths = NULL;
     return device;
 }

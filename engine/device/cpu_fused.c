@@ -1,13 +1,17 @@
 #include "device/cpu_fused.h"
 
 #include "device/cpu.h"
+#include "device/cpu_bytecode.h"
+#include "device/cpu_lookahead.h"
 
-enum { BLOCK = FUSED_CPU_BLOCK, REGISTER_BYTES = BLOCK * sizeof(Scalar) + 64 };
+enum { BLOCK = FUSED_CPU_BLOCK, SPARE_BYTES = BLOCK * sizeof(Scalar) };
 
 /* One thread's state. Blocks run along the axes [first_axis, end_axis); the others hold still. */
 typedef struct {
     const Device *device;
+    const CpuLoops *loops;
     const FusedProgram *program;
+    const CpuBytecode *bytecode;
     const FusedSchedule *schedule;
     const Scalar *arguments;
     Scalar *parts;
@@ -15,16 +19,22 @@ typedef struct {
     int64_t index[GP_MAX_RANK]; /* of the block's first point */
     int count;                  /* its points */
     char *memory;
+    int64_t *spare; /* a block of them */
     const void **registers;
+    bool *is_direct; /* by store: whether a chain may write to its array */
+    Lookahead lookahead;
 } Machine;
 
 static int64_t least(int64_t a, int64_t b) {
     return MIN(a, b);
 }
 
-/* Register `count` is a spare. */
 static char *register_memory(const Machine *m, int i) {
-    return m->memory + (int64_t)i * REGISTER_BYTES;
+    return m->memory + m->bytecode->code[i].offset;
+}
+
+static void fill_block(const Machine *m, gp_dtype dtype, int count, const void *number, void *out) {
+    m->loops->typed[dtype].move(count, number, 0, out, 1);
 }
 
 static void seek(const FusedProgram *program, int first_axis, int end_axis, int64_t point, int64_t *index) {
@@ -73,22 +83,6 @@ static bool next_run(const Machine *m, const FusedInstruction *instruction, Fuse
     return true;
 }
 
-/* Strides count elements. */
-GP_VECTORISED static void move(int64_t size, int count, const void *from, int64_t from_stride, void *restrict to,
-                               int64_t to_stride) {
-#define MOVE(Type)                                                                                                     \
-    for (int i = 0; i < count; i++)                                                                                    \
-        memcpy((Type *)to + i * to_stride, (const Type *)from + i * from_stride, sizeof(Type));
-    if (from_stride == 1 && to_stride == 1)
-        memcpy(to, from, (size_t)(count * size));
-    else if (size == 1)
-        MOVE(uint8_t)
-    else if (size == 4)
-        MOVE(uint32_t)
-    else
-        MOVE(uint64_t)
-}
-
 static const void *load(const Machine *m, const FusedInstruction *instruction, char *out) {
     const char *data = m->arguments[instruction->argument].pointer;
     int64_t size = gp_dtype_size(instruction->dtype);
@@ -97,7 +91,8 @@ static const void *load(const Machine *m, const FusedInstruction *instruction, c
     if (run.length == m->count && run.stride == 1)
         return data + run.place * size;
     do
-        move(size, run.length, data + run.place * size, run.stride, out + run.done * size, 1);
+        m->loops->typed[instruction->dtype].move(run.length, data + run.place * size, run.stride, out + run.done * size,
+                                                 1);
     while (next_run(m, instruction, &run));
     return out;
 }
@@ -109,32 +104,32 @@ static void store(const Machine *m, const FusedInstruction *instruction) {
     FusedRun run;
     begin_runs(m, instruction, &run);
     do
-        move(size, run.length, values + run.done * size, 1, data + run.place * size, run.stride);
+        m->loops->typed[instruction->dtype].move(run.length, values + run.done * size, 1, data + run.place * size,
+                                                 run.stride);
     while (next_run(m, instruction, &run));
 }
 
 GP_VECTORISED static void positions(const Machine *m, const FusedInstruction *instruction, void *out) {
-    int64_t *wide = (int64_t *)register_memory(m, m->program->count);
+    int64_t *wide = m->spare;
     FusedRun run;
     begin_runs(m, instruction, &run);
     do
         for (int i = 0; i < run.length; i++)
             wide[run.done + i] = run.place + i * run.stride;
     while (next_run(m, instruction, &run));
-    scalar_cast(GP_INT64, instruction->dtype, m->count, wide, out);
+    m->loops->typed[GP_INT64].cast_to[instruction->dtype](m->count, wide, wide, out);
 }
 
-/* Register `source` in another dtype, in the spare. */
-static const void *converted(const Machine *m, int source, gp_dtype dtype) {
-    if (m->program->code[source].dtype == dtype)
+static const int64_t *as_indices(const Machine *m, int source) {
+    const gp_dtype dtype = m->program->code[source].dtype;
+    if (dtype == GP_INT64)
         return m->registers[source];
-    void *spare = register_memory(m, m->program->count);
-    scalar_cast(m->program->code[source].dtype, dtype, m->count, m->registers[source], spare);
-    return spare;
+    m->loops->typed[dtype].cast_to[GP_INT64](m->count, m->registers[source], m->registers[source], m->spare);
+    return m->spare;
 }
 
 static void take(const Machine *m, const FusedInstruction *instruction, void *out) {
-    const int64_t *index = converted(m, instruction->a, GP_INT64);
+    const int64_t *index = as_indices(m, instruction->a);
     const void *data = m->arguments[instruction->argument].pointer;
 #define TAKE(of, Type)                                                                                                 \
     for (int i = 0; instruction->dtype == (of) && i < m->count; i++)                                                   \
@@ -155,20 +150,38 @@ static void check_index(const Machine *m, const FusedInstruction *instruction, i
     }
 }
 
-static void execute(Machine *m, int i) {
+/* A reduction's register holds its running values: one for each point of the block, unless one is enough. */
+static ReduceLoop *loop_into_one(const Machine *m, const FusedInstruction *reduce) {
+    return m->program->across ? NULL : m->loops->typed[m->program->code[reduce->a].dtype].reduce_all[reduce->function];
+}
+
+static void accumulate(const Machine *m, const FusedInstruction *reduce, void *running) {
+    ReduceLoop *loop = loop_into_one(m, reduce);
+    loop = loop ? loop : m->loops->typed[m->program->code[reduce->a].dtype].reduce_each[reduce->function];
+    loop(m->count, m->registers[reduce->a], running);
+}
+
+static void compute_twins(const Machine *m, int first, int second) {
+    const FusedInstruction *instruction = &m->program->code[first];
+    const bool sine_first = instruction->function == GP_SIN;
+    m->loops->maths[instruction->dtype].sine_and_cosine(m->count, m->registers[instruction->a],
+                                                        register_memory(m, sine_first ? first : second),
+                                                        register_memory(m, sine_first ? second : first));
+}
+
+static void execute(const Machine *m, int i) {
     const FusedInstruction *instruction = &m->program->code[i];
-    const FusedInstruction *code = m->program->code;
+    const CpuInstruction *own = &m->bytecode->code[i];
     const void **r = m->registers;
     char *out = register_memory(m, i);
     int a = instruction->a;
     int b = instruction->b;
-    r[i] = out;
     switch (instruction->code) {
     case FUSED_LITERAL:
-        move(gp_dtype_size(instruction->dtype), m->count, &instruction->literal, 0, out, 1);
+        fill_block(m, instruction->dtype, m->count, &instruction->literal, out);
         break;
     case FUSED_NUMBER:
-        move(gp_dtype_size(instruction->dtype), m->count, &m->arguments[instruction->argument], 0, out, 1);
+        fill_block(m, instruction->dtype, m->count, &m->arguments[instruction->argument], out);
         break;
     case FUSED_POSITION:
         positions(m, instruction, out);
@@ -183,73 +196,106 @@ static void execute(Machine *m, int i) {
         check_index(m, instruction, (int64_t *)out);
         break;
     case FUSED_FUNCTION:
-        scalar_apply(instruction->function, code[a].dtype, m->count, r[a], r[b < 0 ? a : b], out);
-        break;
     case FUSED_CAST:
-        scalar_cast(code[a].dtype, instruction->dtype, m->count, r[a], out);
+        if (own->twin >= 0)
+            compute_twins(m, i, own->twin);
+        else
+            own->loop(m->count, r[a], r[b < 0 ? a : b], out);
         break;
     case FUSED_SELECT:
-        scalar_select(instruction->dtype, m->count, r[a], r[b], r[instruction->c], out);
+        m->loops->typed[instruction->dtype].select(m->count, r[a], r[b], r[instruction->c], out);
+        break;
+    case FUSED_REDUCE:
+        accumulate(m, instruction, out);
         break;
     case FUSED_STORE:
-    case FUSED_REDUCE:
         break;
     }
 }
 
-/* A reduction's register holds its running values: one for each point of the block. */
-static void accumulate(const Machine *m, int i) {
-    const FusedInstruction *reduce = &m->program->code[i];
-    gp_dtype wide = fused_accumulator(reduce);
-    const void *values = converted(m, reduce->a, wide);
-    void *result = register_memory(m, m->program->count + 1);
-    scalar_apply(fused_combiner(reduce), wide, m->count, register_memory(m, i), values, result);
-    memcpy(register_memory(m, i), result, (size_t)m->count * sizeof(Scalar));
+/* A load may only point to its data, so no time passes in it. */
+static int turns_of(const Machine *m, const CpuSegment *segment) {
+    const FusedInstruction *first = &m->program->code[segment->instructions.items[0]];
+    if (segment->chain.count == 0)
+        return first->code != FUSED_LOAD;
+    return (int)(BLOCK * gp_dtype_size(first->dtype) / m->loops->chains->tile_bytes);
+}
+
+/* Points a stored register at its array, if the block is dense there, so that it need not be copied. */
+static void redirect(const Machine *m, const FusedInstruction *store) {
+    FusedRun run;
+    begin_runs(m, store, &run);
+    if (run.length == m->count && run.stride == 1)
+        m->registers[store->a] =
+            (char *)m->arguments[store->argument].pointer + run.place * gp_dtype_size(store->dtype);
+}
+
+static void run_segment(Machine *m, const CpuSegment *segment) {
+    const FusedInstruction *first = &m->program->code[segment->instructions.items[0]];
+    const ChainLoops *chains = m->loops->chains;
+    const int64_t bytes = m->count * gp_dtype_size(first->dtype);
+    if (segment->chain.count > 0 && (bytes & (chains->tile_bytes - 1)) == 0) {
+        FOR_EACH (int i, segment->stores)
+            if (m->is_direct[i])
+                redirect(m, &m->program->code[i]);
+        for (int64_t offset = 0; offset < bytes; offset += chains->tile_bytes) {
+            lookahead_fetch(&m->lookahead);
+            chains->run[first->dtype](segment->chain.items, segment->chain.count, m->registers, offset);
+        }
+        return;
+    }
+    FOR_EACH (int i, segment->instructions) {
+        if (first->code != FUSED_LOAD)
+            lookahead_fetch(&m->lookahead);
+        execute(m, i);
+    }
+}
+
+static void run_stores(Machine *m) {
+    const FusedInstruction *code = m->program->code;
+    /* A loaded register may point into memory that another store overwrites. */
+    FOR_EACH (int i, m->bytecode->stores) {
+        const int source = code[i].a;
+        if (code[source].code == FUSED_LOAD && m->registers[source] != register_memory(m, source))
+            m->registers[source] = memcpy(register_memory(m, source), m->registers[source],
+                                          (size_t)(m->count * gp_dtype_size(code[i].dtype)));
+    }
+    FOR_EACH (int i, m->bytecode->stores) {
+        if (!m->is_direct[i])
+            lookahead_fetch(&m->lookahead);
+        if (!m->is_direct[i] || m->registers[code[i].a] == register_memory(m, code[i].a))
+            store(m, &code[i]);
+    }
+    FOR_EACH (int i, m->bytecode->stores)
+        m->registers[code[i].a] = register_memory(m, code[i].a);
 }
 
 static void run_block(Machine *m) {
-    const FusedProgram *program = m->program;
-    for (int i = 0; i < program->count; i++) {
-        const FusedInstruction *instruction = &program->code[i];
-        if (instruction->code == FUSED_REDUCE)
-            accumulate(m, i);
-        else if (!instruction->uniform)
-            execute(m, i);
-    }
-    /* A loaded register may point into memory that another store overwrites. */
-    for (int i = 0; i < program->count; i++) {
-        int source = program->code[i].a;
-        if (program->code[i].code == FUSED_STORE && m->registers[source] != register_memory(m, source))
-            m->registers[source] = memcpy(register_memory(m, source), m->registers[source],
-                                          (size_t)(m->count * gp_dtype_size(program->code[i].dtype)));
-    }
-    for (int i = 0; i < program->count; i++)
-        if (program->code[i].code == FUSED_STORE)
-            store(m, &program->code[i]);
+    lookahead_aim(&m->lookahead, m->index, m->count);
+    FOR_EACH_ADDRESS (const CpuSegment *segment, m->bytecode->segments)
+        run_segment(m, segment);
+    run_stores(m);
 }
 
-static Scalar combine(const FusedInstruction *reduce, Scalar a, Scalar b) {
-    Scalar result;
-    scalar_apply(fused_combiner(reduce), fused_accumulator(reduce), 1, &a, &b, &result);
-    return result;
+static void combine(const CpuLoops *loops, const FusedInstruction *reduce, int count, const Scalar *values,
+                    Scalar *running) {
+    loops->typed[fused_accumulator(reduce)].reduce_each[reduce->function](count, values, running);
 }
 
-/* By a tree; overwrites `values`. */
-static Scalar fold(const Machine *m, const FusedInstruction *reduce, Scalar *values, int count) {
-    void *spare = register_memory(m, m->program->count);
+/* By a tree, into the first. */
+static void fold(const Machine *m, const FusedInstruction *reduce, Scalar *values, int count) {
     while (count > 1) {
         int half = count / 2;
         count -= half;
-        scalar_apply(fused_combiner(reduce), fused_accumulator(reduce), half, values, values + count, spare);
-        memcpy(values, spare, (size_t)half * sizeof *values);
+        combine(m->loops, reduce, half, values + count, values);
     }
-    return values[0];
 }
 
-static void write_results(const Scalar *arguments, const FusedInstruction *reduce, int64_t first, int count,
-                          const Scalar *values) {
+static void write_results(const CpuLoops *loops, const Scalar *arguments, const FusedInstruction *reduce, int64_t first,
+                          int count, const Scalar *values) {
     char *out = arguments[reduce->argument].pointer;
-    scalar_cast(fused_accumulator(reduce), reduce->dtype, count, values, out + first * gp_dtype_size(reduce->dtype));
+    BlockLoop *cast = loops->typed[fused_accumulator(reduce)].cast_to[reduce->dtype];
+    cast(count, values, values, out + first * gp_dtype_size(reduce->dtype));
 }
 
 static void deliver(const Machine *m, int64_t part, int64_t first_kept, int width) {
@@ -260,10 +306,10 @@ static void deliver(const Machine *m, int64_t part, int64_t first_kept, int widt
             continue;
         Scalar *values = (Scalar *)register_memory(m, i);
         int count = m->program->across ? width : 1;
-        if (!m->program->across)
-            values[0] = fold(m, reduce, values, width);
+        if (!m->program->across && !loop_into_one(m, reduce))
+            fold(m, reduce, values, width);
         if (schedule->parts == 1)
-            write_results(m->arguments, reduce, first_kept, count, values);
+            write_results(m->loops, m->arguments, reduce, first_kept, count, values);
         else
             memcpy(m->parts + (reduction * schedule->parts + part) * schedule->kept + first_kept, values,
                    (size_t)count * sizeof *values);
@@ -283,7 +329,7 @@ static void run_task(Machine *m, int64_t task) {
     for (int i = 0; schedule->reductions && i < program->count; i++) {
         if (program->code[i].code == FUSED_REDUCE) {
             Scalar identity = fused_identity(&program->code[i]);
-            move(sizeof identity, width, &identity, 0, register_memory(m, i), 1);
+            fill_block(m, GP_INT64, loop_into_one(m, &program->code[i]) ? 1 : width, &identity, register_memory(m, i));
         }
     }
     seek(program, 0, program->kept_rank, kept, m->index);
@@ -296,44 +342,92 @@ static void run_task(Machine *m, int64_t task) {
         deliver(m, part, kept, width);
 }
 
+/* Each is computed for one point, and then copied to the others if a loop wants it there. */
+static void compute_uniform(Machine *m) {
+    const int points = (int)least(BLOCK, m->program->across ? m->schedule->kept : m->schedule->reduced);
+    m->count = 1;
+    for (int i = 0; i < m->program->count; i++) {
+        const FusedInstruction *instruction = &m->program->code[i];
+        if (instruction->uniform)
+            execute(m, i);
+        char *number = register_memory(m, i);
+        if (m->bytecode->code[i].spread)
+            fill_block(m, instruction->dtype, points - 1, number, number + gp_dtype_size(instruction->dtype));
+    }
+}
+
+/* An output may have the memory of an input, which must then have been read for the last time. */
+static bool can_store_early(const Machine *m, const FusedInstruction *store) {
+    for (int i = 0; i < m->program->count; i++) {
+        const FusedInstruction *read = &m->program->code[i];
+        if ((read->code == FUSED_LOAD || read->code == FUSED_TAKE) &&
+            m->arguments[read->argument].pointer == m->arguments[store->argument].pointer &&
+            m->bytecode->code[i].last_read > m->bytecode->code[store->a].order)
+            return false;
+    }
+    return m->end_axis > m->first_axis && store->stride[m->end_axis - 1] == 1;
+}
+
+/* Returns how many times a block calls lookahead_fetch. */
+static int choose_direct_stores(Machine *m) {
+    int turns = m->bytecode->stores.count;
+    memset(m->is_direct, 0, (size_t)m->program->count);
+    FOR_EACH_ADDRESS (const CpuSegment *segment, m->bytecode->segments) {
+        turns += turns_of(m, segment);
+        FOR_EACH (int i, segment->stores) {
+            m->is_direct[i] = can_store_early(m, &m->program->code[i]);
+            turns -= m->is_direct[i];
+        }
+    }
+    return turns;
+}
+
 static Machine start_machine(const Device *device, const Kernel *kernel, const Scalar *arguments, Scalar *parts) {
     const FusedProgram *program = kernel->program;
     Machine m = {.device = device,
+                 .loops = &((const Cpu *)device->state)->loops,
                  .program = program,
+                 .bytecode = kernel->compiled,
                  .schedule = &kernel->schedule,
                  .arguments = arguments,
                  .parts = parts,
                  .first_axis = program->across ? 0 : program->kept_rank,
                  .end_axis = program->across ? program->kept_rank : program->rank,
-                 .count = (int)least(BLOCK, program->across ? kernel->schedule.kept : kernel->schedule.reduced),
                  .memory = cpu_thread_memory(device)};
-    m.registers = (const void **)register_memory(&m, program->count + 2);
+    m.spare = (int64_t *)(m.memory + m.bytecode->bytes);
+    m.registers = (const void **)(m.spare + BLOCK);
     for (int i = 0; i < program->count; i++)
-        if (program->code[i].uniform)
-            execute(&m, i);
+        m.registers[i] = register_memory(&m, i);
+    m.is_direct = (bool *)(m.registers + program->count);
+    lookahead_start(&m.lookahead, kernel, arguments, choose_direct_stores(&m));
+    compute_uniform(&m);
     return m;
 }
 
-static void join_parts(const Kernel *kernel, const Scalar *arguments, const Scalar *parts) {
+static void join_parts(const CpuLoops *loops, const Kernel *kernel, const Scalar *arguments, Scalar *parts) {
     const FusedSchedule *schedule = &kernel->schedule;
+    const int kept = (int)schedule->kept; /* many results are never divided into parts */
     for (int i = 0; i < kernel->program->count; i++) {
         const FusedInstruction *reduce = &kernel->program->code[i];
         if (reduce->code != FUSED_REDUCE)
             continue;
-        for (int64_t kept = 0; kept < schedule->kept; kept++) {
-            Scalar result = parts[kept];
-            for (int64_t part = 1; part < schedule->parts; part++)
-                result = combine(reduce, result, parts[part * schedule->kept + kept]);
-            write_results(arguments, reduce, kept, 1, &result);
-        }
-        parts += schedule->parts * schedule->kept;
+        for (int64_t part = 1; part < schedule->parts; part++)
+            combine(loops, reduce, kept, parts + part * kept, parts);
+        write_results(loops, arguments, reduce, 0, kept, parts);
+        parts += schedule->parts * kept;
     }
 }
 
 void cpu_compile(Device *device, Kernel *const *kernels, int count) {
-    for (int i = 0; i < count; i++)
+    for (int i = 0; i < count; i++) {
+        const FusedProgram *program = kernels[i]->program;
+        if (kernels[i]->compiled)
+            continue;
+        CpuBytecode *bytecode = cpu_bytecode(device->arena, program, &((const Cpu *)device->state)->loops);
         cpu_reserve_thread_memory(device,
-                                  (kernels[i]->program->count + 2) * (int64_t)(REGISTER_BYTES + sizeof(void *)));
+                                  bytecode->bytes + SPARE_BYTES + program->count * (int64_t)(sizeof(void *) + 1));
+        kernels[i]->compiled = bytecode;
+    }
 }
 
 void cpu_launch(Device *device, const Kernel *kernel, const Scalar *arguments, void *workspace) {
@@ -349,5 +443,5 @@ void cpu_launch(Device *device, const Kernel *kernel, const Scalar *arguments, v
             run_task(&machine, task);
     }
     if (schedule->parts > 1)
-        join_parts(kernel, arguments, workspace);
+        join_parts(&((const Cpu *)device->state)->loops, kernel, arguments, workspace);
 }

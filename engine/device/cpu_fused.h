@@ -1,5 +1,5 @@
 /* The interpreter of fused kernels. It runs each instruction over a block of points, so that dispatch is
- * amortised, the loops vectorise and the registers stay in cache. */
+ * amortised, the loops vectorise and the registers stay in cache. Runs of float arithmetic go faster, as chains. */
 #ifndef DEVICE_CPU_FUSED_H
 #define DEVICE_CPU_FUSED_H
 

@@ -1,5 +1,6 @@
 #include "exec/session.h"
 
+#include "device/cpu.h"
 #include "exec/launch_run.h"
 #include "ir/collect.h"
 #include "ir/leaves.h"
@@ -23,7 +24,7 @@ static Session *create(Arena *arena, Graph *graph, Device *device, Debug debug) 
 }
 
 Session *session_create(Arena *arena, Graph *graph, Device *device, Debug debug) {
-    Session *host = create(arena, graph, device_open_cpu(arena), debug);
+    Session *host = create(arena, graph, cpu_open_for_host(arena), debug);
     Session *session = create(arena, graph, device, debug);
     host->is_host = true;
     host->peer = session;

@@ -28,9 +28,9 @@ static gp_value *fold(NodeKey key, const Result *result) {
     gp_dtype to = result->type.dtype;
     Scalar folded = {0};
     if (key.kind == NODE_FUNCTION)
-        scalar_apply((gp_function)key.code, from, 1, operands[0], operands[key.input_count - 1], &folded);
+        scalar_apply((gp_function)key.code, from, operands[0], operands[key.input_count - 1], &folded);
     else if (key.kind == NODE_CAST)
-        scalar_cast(from, to, 1, operands[0], &folded);
+        scalar_cast(from, to, operands[0], &folded);
     else if (key.kind == NODE_PART)
         memcpy(&folded, (const char *)operands[0] + key.code * gp_dtype_size(to), (size_t)gp_dtype_size(to));
     else
@@ -194,7 +194,7 @@ static bool outgrows_integers(gp_function function, gp_value *const *operands, i
     }
     if (function != GP_ADD && function != GP_SUBTRACT && function != GP_MULTIPLY && function != GP_POWER)
         return false;
-    scalar_apply(function, GP_FLOAT64, 1, &values[0], &values[1], &result);
+    scalar_apply(function, GP_FLOAT64, &values[0], &values[1], &result);
     return fabs(result) >= 0x1p63;
 }
 

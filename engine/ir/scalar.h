@@ -71,10 +71,17 @@ static inline gp_dtype scalar_result_dtype(gp_function function, gp_dtype operan
     return SCALAR_FUNCTION[function].kind == COMPARISON ? GP_BOOL : operands;
 }
 
-/* On `count` elements of a real dtype. A unary function takes b = a. `out` must not overlap an operand. */
-void scalar_apply(gp_function function, gp_dtype dtype, int count, const void *a, const void *b, void *out);
-void scalar_cast(gp_dtype from, gp_dtype to, int count, const void *in, void *out);
-void scalar_select(gp_dtype dtype, int count, const uint8_t *condition, const void *a, const void *b, void *out);
+/* On one number of a real dtype. A unary function takes b = a. */
+void scalar_apply(gp_function function, gp_dtype dtype, const void *a, const void *b, void *out);
+void scalar_cast(gp_dtype from, gp_dtype to, const void *in, void *out);
+
+/* X(From, dtype, C type, value): the number `a`, of the dtype `from` and the C type From, in each dtype. */
+#define SCALAR_CASTS(X, from, From)                                                                                    \
+    X(From, GP_BOOL, uint8_t, a != 0)                                                                                  \
+    X(From, GP_INT32, int32_t, gp_is_inexact(from) ? real_to_integer((double)a, INT32_MAX) : (int64_t)a)               \
+    X(From, GP_INT64, int64_t, gp_is_inexact(from) ? real_to_integer((double)a, INT64_MAX) : (int64_t)a)               \
+    X(From, GP_FLOAT32, float, a)                                                                                      \
+    X(From, GP_FLOAT64, double, a)
 
 /* X(dtype, C type), for the dtypes of fused code. */
 #define INTEGER_DTYPES(X) X(GP_BOOL, uint8_t) X(GP_INT32, int32_t) X(GP_INT64, int64_t)

@@ -47,9 +47,9 @@ static FusedInstruction folded(const Emitter *e, FusedInstruction instruction) {
     if (gp_is_inexact(instruction.dtype))
         return instruction;
     if (instruction.code == FUSED_POSITION && instruction.uniform)
-        scalar_cast(GP_INT64, instruction.dtype, 1, &instruction.offset, &literal.literal);
+        scalar_cast(GP_INT64, instruction.dtype, &instruction.offset, &literal.literal);
     else if (instruction.code == FUSED_FUNCTION && a && b)
-        scalar_apply((gp_function)instruction.function, e->code.items[instruction.a].dtype, 1, a, b, &literal.literal);
+        scalar_apply((gp_function)instruction.function, e->code.items[instruction.a].dtype, a, b, &literal.literal);
     else
         return instruction;
     return literal;
