@@ -1,6 +1,7 @@
 #include "device/cpu_fft.h"
 
 #include "device/cpu.h"
+#include "device/cpu_prime_fft.h"
 
 #include <fftw3.h>
 #include <pthread.h>
@@ -12,8 +13,9 @@ typedef struct {
     int64_t outer, length, inner;
     int64_t in_length, out_length, in_size, out_size; /* elements in a line, and their bytes */
     int64_t lines;                                    /* taken at a time */
-    int64_t out_offset;                               /* in a thread's memory */
-    void *plan;
+    int64_t out_offset, work_offset;                  /* in a thread's memory */
+    void *plan;                                       /* FFTW's, unless there is the next */
+    const PrimeFft *prime;
 } AxisPass;
 
 typedef struct {
@@ -71,7 +73,11 @@ static AxisPass plan_axis(Device *device, const gp_fft *fft, int axis) {
     pass.out_size = gp_dtype_size(fft->precision) * (pass.kind == GP_FFT_TO_REAL ? 1 : 2);
     pass.lines = pass.length <= 16384 && pass.outer * pass.inner >= 8 ? 8 : 1;
     pass.out_offset = (pass.lines * pass.in_length * pass.in_size + 63) / 64 * 64;
-    cpu_reserve_thread_memory(device, pass.out_offset + pass.lines * pass.out_length * pass.out_size);
+    pass.work_offset = pass.out_offset + (pass.lines * pass.out_length * pass.out_size + 63) / 64 * 64;
+    pass.prime = prime_fft_plan(device->arena, pass.kind, fft->precision, pass.length);
+    cpu_reserve_thread_memory(device, pass.work_offset + (pass.prime ? prime_fft_workspace(pass.prime) : 0));
+    if (pass.prime)
+        return pass;
     char *memory = cpu_thread_memory(device);
     pass.plan = plan_lines(&pass, memory, memory + pass.out_offset);
     if (!pass.plan)
@@ -132,7 +138,10 @@ static void run_pass(const Device *device, const AxisPass *pass, char *in, char 
         char *memory = cpu_thread_memory(device);
         int64_t count = MIN(lines - first, pass->lines);
         exchange(pass, in, memory, first, count, true);
-        transform_lines(pass, memory, memory + pass->out_offset);
+        if (pass->prime)
+            prime_fft_run(pass->prime, count, memory, memory + pass->out_offset, memory + pass->work_offset);
+        else
+            transform_lines(pass, memory, memory + pass->out_offset);
         exchange(pass, out, memory + pass->out_offset, first, count, false);
     }
 }
