@@ -83,13 +83,25 @@ static bool next_run(const Machine *m, const FusedInstruction *instruction, Fuse
     return true;
 }
 
+/* Where the block lies in an array, if it lies there without gaps. */
+static char *dense_block(const Machine *m, const FusedInstruction *access) {
+    const int last = m->end_axis - 1;
+    if (last < m->first_axis || access->stride[last] != 1 || m->index[last] + m->count > m->program->shape[last])
+        return NULL;
+    int64_t place = access->offset;
+    for (int axis = 0; axis < m->program->rank; axis++)
+        place += m->index[axis] * access->stride[axis];
+    return (char *)m->arguments[access->argument].pointer + place * gp_dtype_size(access->dtype);
+}
+
 static const void *load(const Machine *m, const FusedInstruction *instruction, char *out) {
+    const char *dense = dense_block(m, instruction);
+    if (dense)
+        return dense;
     const char *data = m->arguments[instruction->argument].pointer;
     int64_t size = gp_dtype_size(instruction->dtype);
     FusedRun run;
     begin_runs(m, instruction, &run);
-    if (run.length == m->count && run.stride == 1)
-        return data + run.place * size;
     do
         m->loops->typed[instruction->dtype].move(run.length, data + run.place * size, run.stride, out + run.done * size,
                                                  1);
@@ -223,11 +235,9 @@ static int turns_of(const Machine *m, const CpuSegment *segment) {
 
 /* Points a stored register at its array, if the block is dense there, so that it need not be copied. */
 static void redirect(const Machine *m, const FusedInstruction *store) {
-    FusedRun run;
-    begin_runs(m, store, &run);
-    if (run.length == m->count && run.stride == 1)
-        m->registers[store->a] =
-            (char *)m->arguments[store->argument].pointer + run.place * gp_dtype_size(store->dtype);
+    const char *dense = dense_block(m, store);
+    if (dense)
+        m->registers[store->a] = dense;
 }
 
 static void run_segment(Machine *m, const CpuSegment *segment) {
