@@ -69,26 +69,25 @@ static void choose_loops_and_count_reads(Assembler *as) {
     }
 }
 
-static void add_chain_step(const Assembler *as, CpuSegment *segment, int code, int operand) {
-    PUSH(as->arena, segment->chain, (ChainStep){code, operand, as->program->code[operand].uniform ? 0 : -1});
-}
-
 /* A result is written to its register unless the next instruction is its only reader. */
 static void write_chain(const Assembler *as, CpuSegment *segment) {
+    const FusedInstruction *code = as->program->code;
     int held = -1;
     FOR_EACH (int i, segment->instructions) {
-        const FusedInstruction *instruction = &as->program->code[i];
-        const bool reads_held = held >= 0 && (instruction->a == held || instruction->b == held);
+        const int a = code[i].a;
+        const int b = code[i].b < 0 ? a : code[i].b;
+        const bool reads_held = a == held || b == held;
         if (held >= 0 && as->uses[held].readers > reads_held)
-            add_chain_step(as, segment, CHAIN_WRITE, held);
+            PUSH(as->arena, segment->chain, (ChainStep){CHAIN_WRITE, held});
+        const bool reversed = reads_held ? a != held : code[a].uniform;
         if (!reads_held)
-            add_chain_step(as, segment, CHAIN_READ, instruction->a);
-        const bool reversed = reads_held && instruction->a != held;
-        add_chain_step(as, segment, (int)chain_code((gp_function)instruction->function) + reversed,
-                       reversed || instruction->b < 0 ? instruction->a : instruction->b);
+            PUSH(as->arena, segment->chain, (ChainStep){CHAIN_READ, reversed ? b : a});
+        const int other = reversed ? a : b;
+        const int variant = (reversed ? CHAIN_REVERSED : 0) + (code[other].uniform ? CHAIN_UNIFORM : 0);
+        PUSH(as->arena, segment->chain, (ChainStep){(int)chain_code((gp_function)code[i].function) + variant, other});
         held = i;
     }
-    add_chain_step(as, segment, CHAIN_WRITE, held);
+    PUSH(as->arena, segment->chain, (ChainStep){CHAIN_WRITE, held});
 }
 
 static void close_chain(Assembler *as) {

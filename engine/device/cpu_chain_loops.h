@@ -19,12 +19,16 @@ typedef int32_t FloatMask __attribute__((vector_size(sizeof(Floats))));
 #define BINARY_CASE(code, first, second, value)                                                                        \
     case code:                                                                                                         \
         FOR_TILE {                                                                                                     \
-            const Vector a = (first)[v];                                                                               \
-            const Vector b = (second)[v];                                                                              \
+            const Vector a = first;                                                                                    \
+            const Vector b = second;                                                                                   \
             tile[v] = (Vector)(value);                                                                                 \
         }                                                                                                              \
         break;
-#define BINARY_CASES(code, value) BINARY_CASE(code, tile, operand, value) BINARY_CASE(code + 1, operand, tile, value)
+#define BINARY_CASES(code, value)                                                                                      \
+    BINARY_CASE(code, tile[v], operand[v], value)                                                                      \
+    BINARY_CASE(code + CHAIN_REVERSED, operand[v], tile[v], value)                                                     \
+    BINARY_CASE(code + CHAIN_UNIFORM, tile[v], *uniform, value)                                                        \
+    BINARY_CASE(code + CHAIN_UNIFORM + CHAIN_REVERSED, *uniform, tile[v], value)
 #define FIRST_WHERE(condition) (((Bits)a & (condition)) | ((Bits)b & ~(condition)))
 
 #define DEFINE_CHAIN(Type, Vectors, Masks, suffix)                                                                     \
@@ -35,8 +39,9 @@ typedef int32_t FloatMask __attribute__((vector_size(sizeof(Floats))));
         const Bits sign = (Bits)(-(Vector){0});                                                                        \
         Vector tile[TILE_VECTORS] = {{0}};                                                                             \
         for (const ChainStep *step = steps; step < steps + count; step++) {                                            \
-            Unaligned *operand = (Unaligned *)((char *)registers[step->operand] + (offset & step->offset_mask));       \
-            switch ((int)step->code) {                                                                                 \
+            const Unaligned *uniform = registers[step->operand];                                                       \
+            Unaligned *operand = (Unaligned *)((char *)uniform + offset);                                              \
+            switch (step->code) {                                                                                      \
             case CHAIN_READ:                                                                                           \
                 FOR_TILE tile[v] = operand[v];                                                                         \
                 break;                                                                                                 \

@@ -33,7 +33,9 @@ typedef struct {
 } MathsLoops;
 
 /* A chain is a run of float arithmetic, as code for a machine whose accumulator holds a tile: a few vectors of a block.
- * A binary code takes the accumulator first, and the code after it takes it second. */
+ * These are added to a binary code if the accumulator is the second operand, and if the other is uniform. */
+enum { CHAIN_REVERSED = 1, CHAIN_UNIFORM = 2, CHAIN_VARIANTS = 4 };
+
 typedef enum {
     CHAIN_READ = 1,
     CHAIN_WRITE,
@@ -41,11 +43,11 @@ typedef enum {
     CHAIN_ABS,
     CHAIN_SQRT,
     CHAIN_ADD,
-    CHAIN_SUBTRACT = CHAIN_ADD + 2,
-    CHAIN_MULTIPLY = CHAIN_SUBTRACT + 2,
-    CHAIN_DIVIDE = CHAIN_MULTIPLY + 2,
-    CHAIN_MINIMUM = CHAIN_DIVIDE + 2,
-    CHAIN_MAXIMUM = CHAIN_MINIMUM + 2
+    CHAIN_SUBTRACT = CHAIN_ADD + CHAIN_VARIANTS,
+    CHAIN_MULTIPLY = CHAIN_SUBTRACT + CHAIN_VARIANTS,
+    CHAIN_DIVIDE = CHAIN_MULTIPLY + CHAIN_VARIANTS,
+    CHAIN_MINIMUM = CHAIN_DIVIDE + CHAIN_VARIANTS,
+    CHAIN_MAXIMUM = CHAIN_MINIMUM + CHAIN_VARIANTS
 } ChainCode;
 
 /* 0 if it has none. */
@@ -58,9 +60,8 @@ static inline ChainCode chain_code(gp_function function) {
 }
 
 typedef struct {
-    int32_t code;        /* a ChainCode */
-    int32_t operand;     /* a register */
-    int64_t offset_mask; /* 0 for a uniform one, whose first tile serves for all and stays in cache; else -1 */
+    int code;
+    int operand; /* a register */
 } ChainStep;
 
 typedef struct {

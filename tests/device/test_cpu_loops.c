@@ -114,30 +114,33 @@ static void typed_loops_give_what_single_numbers_give(void **state) {
     }
 }
 
-static void run_chain(const CpuLoops *level, gp_dtype dtype, int code, int count) {
-    const ChainStep steps[] = {{CHAIN_READ, 0, -1}, {code, 1, -1}, {CHAIN_WRITE, 2, -1}};
+static void assert_chain_like_loop(const CpuLoops *level, gp_dtype dtype, gp_function function, int variant) {
+    const int count = 4096;
+    const ChainStep steps[] = {{CHAIN_READ, 0}, {(int)chain_code(function) + variant, 1}, {CHAIN_WRITE, 2}};
+    const TypedLoops *plain = &CPU_LOOPS_PLAIN.typed[dtype];
+    if (variant & CHAIN_UNIFORM)
+        plain->move(count, (char *)second + (COUNT - 1) * gp_dtype_size(dtype), 0, other, 1);
+    else
+        plain->move(count, second, 1, other, 1);
+    const bool reversed = variant & CHAIN_REVERSED;
+    plain->function[function](count, reversed ? other : first, reversed ? first : other, wanted);
     for (int64_t offset = 0; offset < count * gp_dtype_size(dtype); offset += level->chains->tile_bytes)
-        level->chains->run[dtype](steps, 3, (const void *[]){first, second, got}, offset);
+        level->chains->run[dtype](steps, 3, (const void *[]){first, other, got}, offset);
+    assert_same_bits(dtype, count, wanted, got, SCALAR_FUNCTION[function].name);
 }
 
 static void chains_give_what_loops_give(void **state) {
     const CpuLoops *levels[MOST_LEVELS];
     const int level_count = levels_here(levels);
-    const int count = 4096;
     if (!CPU_LOOPS_PLAIN.chains)
         skip();
     for (gp_dtype dtype = GP_FLOAT32; dtype <= GP_FLOAT64; dtype++) {
         draw_operands(dtype);
         for (gp_function function = 0; function < GP_FUNCTION_COUNT; function++) {
-            const int code = (int)chain_code(function);
-            for (int reversed = 0; code && reversed <= (code >= CHAIN_ADD); reversed++) {
-                CPU_LOOPS_PLAIN.typed[dtype].function[function](count, reversed ? second : first,
-                                                                reversed ? first : second, wanted);
-                for (int level = 0; level < level_count; level++) {
-                    run_chain(levels[level], dtype, code + reversed, count);
-                    assert_same_bits(dtype, count, wanted, got, SCALAR_FUNCTION[function].name);
-                }
-            }
+            const int variants = chain_code(function) >= CHAIN_ADD ? CHAIN_VARIANTS : chain_code(function) != 0;
+            for (int variant = 0; variant < variants; variant++)
+                for (int level = 0; level < level_count; level++)
+                    assert_chain_like_loop(levels[level], dtype, function, variant);
         }
     }
 }
