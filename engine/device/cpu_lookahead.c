@@ -3,7 +3,7 @@
 #include <stdlib.h>
 
 /* Fewer points than this are likely to be in cache already. */
-enum { FEWEST_POINTS = 1 << 16, BLOCKS_AHEAD = 2 };
+enum { FEWEST_POINTS = 1 << 16 };
 
 /* One that is broadcast is read again and again, and stays in cache. */
 static bool is_streamed(const FusedProgram *program, const FusedInstruction *access, int along) {
@@ -39,8 +39,7 @@ void lookahead_start(Lookahead *lookahead, const Kernel *kernel, const Scalar *a
         array.start = (uintptr_t)arguments[access->argument].pointer + (uintptr_t)(access->offset * array.size);
         array.point_bytes = access->stride[along] * array.size;
         const int64_t block_bytes = FUSED_CPU_BLOCK * array.point_bytes;
-        array.distance =
-            BLOCKS_AHEAD * (program->across ? access->stride[program->rank - 1] * array.size : block_bytes);
+        array.distance = program->across ? access->stride[program->rank - 1] * array.size : block_bytes;
         array.share = (block_bytes / LOOKAHEAD_LINE + turns - 1) / turns * LOOKAHEAD_LINE;
         if (!is_covered(lookahead, &array))
             lookahead->arrays[lookahead->count++] = array;

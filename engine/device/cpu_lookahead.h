@@ -1,6 +1,6 @@
-/* Prefetching for the CPU's interpreter. Its loops touch one array at a time, so memory would idle while they compute,
- * and they would wait while it works. So before each instruction, it asks for a share of a later block of each array.
- */
+/* Prefetching for the CPU's interpreter. Its loops take turns with the arrays, so memory would idle while they compute,
+ * and they would wait while it works. So before each loop, it asks for a share of the next block of each array. Looking
+ * further ahead would overfill the first cache. */
 #ifndef DEVICE_CPU_LOOKAHEAD_H
 #define DEVICE_CPU_LOOKAHEAD_H
 
@@ -13,7 +13,7 @@ typedef struct {
     const FusedInstruction *access;
     uintptr_t start;           /* at point 0 */
     int64_t size, point_bytes; /* of an element, and between neighbours */
-    int64_t distance, share;   /* in bytes: how far ahead to fetch, and how much at a time */
+    int64_t distance, share;   /* in bytes: to the next block, and how much to fetch at a time */
     uintptr_t next, end;       /* what is left to fetch during this block */
 } FetchedArray;
 
