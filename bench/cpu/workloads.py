@@ -5,6 +5,7 @@ from collections.abc import Callable
 from dataclasses import replace
 
 import conv.workloads
+import cpu.arithmetic
 import fit.workloads
 import kplanes.workloads
 import ptycho.workloads
@@ -22,7 +23,7 @@ CHOSEN = {
     "kp_light": kplanes.workloads,
     "disco_128": sphere.workloads,
     "attn_128": sphere.workloads,
-} | dict.fromkeys(conv.workloads.WORKLOADS, conv.workloads)
+} | {name: family for family in (conv.workloads, cpu.arithmetic) for name in family.WORKLOADS}
 SHORTER = {"lcc_search_60": ("--set=angle=20",)}
 
 
@@ -37,7 +38,7 @@ def one_thread_ms(engine: Engine, workload: Workload) -> float:
 def ours(engine: Engine, workload: Workload) -> Figures:
     cores, alone = len(os.sched_getaffinity(0)), one_thread_ms(engine, workload)
     row = workload.ours(on_cpu(engine, f"--threads={cores}", "--set=repeats=5"))
-    kept = {name: row[name] for name in ("ms", "error")}
+    kept = {name: row[name] for name in ("ms", "error", "square_ms", "over_square") if name in row}
     return kept | {"cores": cores, "one_core_ms": alone, "efficiency": round(alone / cores / float(row["ms"]), 2)}
 
 

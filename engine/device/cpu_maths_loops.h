@@ -67,7 +67,7 @@ GP_SHARED void store_float(void *data, int first, int count, Doubles x) {
 /* SLEEF fails at the ends of the doubles' range: it gives infinity for asinh(1e200), and loses the last digit of a
  * subnormal result. Those are done again. */
 #define OVERFLOWS(a, result) (fabs(result) == INFINITY)
-#define IS_EXTREME(a, result) (OVERFLOWS(a, result) | ((fabs(result) < 0x1p-1000) & ((a) != 0)))
+#define IS_EXTREME(a, result) (OVERFLOWS(a, result) + (fabs(result) < 0x1p-1000) * ((a) != 0))
 #define DEFINE_MENDED(name, DEFINE, DOUBTFUL, exact)                                                                   \
     DEFINE(unmended_##name, double, SLEEF(name, u10))                                                                  \
     static void name##_double(int count, const void *first, const void *second, void *restrict out) {                  \
@@ -108,8 +108,10 @@ GP_SHARED Doubles choose(Mask condition, Doubles if_true, Doubles if_false) {
 GP_SHARED Doubles power_of_floats(Doubles a, Doubles b) {
     const Doubles quick = SLEEF(exp, u10)(b * SLEEF(log, u35)(a));
     const Mask fails = ((Mask)a < 0) | (quick != quick); /* NOLINT(misc-redundant-expression) */
-    const Mask none = {0};
-    if (memcmp(&fails, &none, sizeof none) == 0)
+    int64_t any = 0;
+    for (int lane = 0; lane < LANES; lane++)
+        any |= fails[lane];
+    if (!any)
         return quick;
     return choose(fails, SLEEF(pow, u10)(a, b), quick);
 }

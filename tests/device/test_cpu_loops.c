@@ -70,7 +70,7 @@ static double operand(gp_dtype dtype, int side, int i) {
 static void draw_operands(gp_dtype dtype) {
     for (int i = 0; i < COUNT; i++) {
         for (int side = 0; side < 2; side++) {
-            const double value = dtype == GP_BOOL ? random_bits(side, i) & 1 : operand(dtype, side, i);
+            const double value = dtype == GP_BOOL ? random_fraction(side, i) < 0.5 : operand(dtype, side, i);
             scalar_cast(GP_FLOAT64, dtype, &value, (char *)(side ? second : first) + i * gp_dtype_size(dtype));
         }
     }
@@ -177,8 +177,8 @@ static long double exactly(gp_function function, long double a, long double b) {
 #define EXACT(function, name, class, for_floats, for_integers)                                                         \
     case function:                                                                                                     \
         return (long double)(for_floats);
-    switch (function) { /* NOLINT(bugprone-branch-clone) */
-        SCALAR_FUNCTIONS(EXACT)
+    switch (function) {
+        SCALAR_FUNCTIONS(EXACT) /* NOLINT(bugprone-branch-clone): several have no value for floats */
     default:
         return 0;
     }
