@@ -13,7 +13,7 @@ typedef struct {
     int64_t offset;  /* of its register in a thread's memory. Registers share space, so that they stay in cache */
     int twin;        /* of a sine and a cosine of one angle, the first computes the other too; else -1 */
     int order;       /* its place among what runs for each block */
-    int last_read;   /* the place of its last reader. For a take, its own */
+    int last_read;   /* the place of its last reader */
     bool spread;     /* it is uniform, but some loop reads it at every point */
 } CpuInstruction;
 
