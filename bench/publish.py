@@ -146,6 +146,9 @@ def main() -> None:
             ratio="ratio",
         ),
         "corrections": table(CORRECTIONS.__contains__, what="what is timed", ms="ms", floor_ms="floor", device="on"),
+        "projectors": table(
+            lambda name: "direct_miss" in ROWS[name], ms="ms", miss="error", direct_miss="the direct method's"
+        ),
         "pytorch": table(lambda name: "recipe_ms" in ROWS[name], ms="ms", recipe_ms="in a recipe", over_recipe="ratio"),
         "sizes": table(lambda name: "like" in ROWS[name], ms="ms", like="nearest", cost="cost", **against),
         "commands": table(
