@@ -14,8 +14,8 @@ DECLARE_KERNEL(backproject_fourier, ProjectArgs)
 enum {
     TAPS = 6, /* of the window, along each axis */
     HALF_TAPS = TAPS / 2,
-    CPU_GROUP = 8,   /* slices that share each weight: a cell of theirs fills a vector, */
-    GPU_GROUP = 16,  /* or a cache line */
+    GROUP = 8, /* slices that share each weight */
+    GROUP_LANES = 2 * GROUP,
     LENGTH_UNIT = 16 /* every transform's length is a multiple of it */
 };
 
@@ -47,7 +47,7 @@ DECLARE_KERNEL(spread_spokes, Gridding)
 /* From bordered grids to spectra. */
 DECLARE_KERNEL(sample_spokes, Gridding)
 
-/* A bordered grid is [bordered_rows, bordered_columns, group] complex numbers, with its negative rows first. */
+/* A bordered grid is [bordered_rows, bordered_columns, GROUP] complex numbers, with its negative rows first. */
 GP_SHARED int64_t bordered_rows(const Gridding *g) {
     return g->rows + TAPS;
 }
@@ -65,7 +65,7 @@ static inline int64_t gridding_length(double least) {
 
 static inline Gridding gridding_of(const gp_stream *stream, int64_t real_bytes, const ProjectArgs *p) {
     const double oversampling = 1.5, margin = 8;
-    const int64_t gpu_batch_reals = 160 << 20; /* enough that the ends of the kernels cost little */
+    const int64_t gpu_batch_reals = 160 << 20; /* enough to hide the few cells at which all spokes meet */
     char *memory = (char *)p->workspace;
     Gridding g = {*p};
     g.rows = gridding_length(oversampling * (double)p->height);
@@ -74,9 +74,8 @@ static inline Gridding gridding_of(const gp_stream *stream, int64_t real_bytes, 
     g.reporter = stream->reporter;
 
     const int64_t slice_reals = greater(2 * bordered_rows(&g) * bordered_columns(&g), p->views * (g.period + 2));
-    const int64_t group = stream->backend == GP_CUDA ? GPU_GROUP : CPU_GROUP;
-    const int64_t groups = stream->backend == GP_CUDA ? greater(gpu_batch_reals / (group * slice_reals), 1) : 1;
-    g.batch = round_up(divide_up(p->slices, divide_up(p->slices, groups * group)), group);
+    const int64_t groups = stream->backend == GP_CUDA ? greater(gpu_batch_reals / (GROUP * slice_reals), 1) : 1;
+    g.batch = round_up(divide_up(p->slices, divide_up(p->slices, groups * GROUP)), GROUP);
     g.spokes = (Spoke *)carve_from(memory, &g.bytes, p->views * (int64_t)sizeof(Spoke));
     g.inverse_steps = carve_from(memory, &g.bytes, 2 * p->views * real_bytes);
     g.corrections = carve_from(memory, &g.bytes, (p->height + p->width) * real_bytes);

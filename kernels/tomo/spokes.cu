@@ -23,7 +23,7 @@ __device__ __forceinline__ void gather_spoke(const Gridding &g, int a, int x, in
     const real first_x = real(near.first * step_x - x), first_y = real(near.first * step_y - y);
     const Pair *spectra = (const Pair *)spectrum_at(&g, g.from, first_slice(), a);
     const int64_t pitch = g.p.views * (g.period / 2 + 1);
-#pragma unroll 1
+#pragma unroll 2
     for (int k = near.first; k <= near.last; k++) {
         const real steps = real(k - near.first);
         const real weight = window_at(first_x + steps * real(step_x)) * window_at(first_y + steps * real(step_y));

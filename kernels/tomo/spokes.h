@@ -4,13 +4,6 @@
 
 #include "tomo/fourier_slices.h"
 
-#ifdef __CUDACC__
-enum { GROUP = GPU_GROUP };
-#else
-enum { GROUP = CPU_GROUP };
-#endif
-enum { GROUP_LANES = 2 * GROUP };
-
 /* Near Kaiser and Bessel's window, and cheaper. The cubic minimises the largest alias at 1.5 times oversampling, which
  * is 5e-5. It ends at 0, so the two directions need not agree on whether an edge is inside. */
 GP_SHARED real window_at(real cells) {

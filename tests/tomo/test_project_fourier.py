@@ -5,7 +5,7 @@ from harness import relative_error, settings
 from tomo.scans import project, run, save_scan, slice_error, with_noise
 
 # (slices, height, width, views, detector): part of a group of slices and several; detectors narrow and wide.
-GEOMETRIES = [(1, 1, 1, 2, 1), (3, 7, 11, 9, 10), (2, 5, 150, 4, 310), (9, 40, 33, 37, 21), (19, 96, 66, 10, 79)]
+GEOMETRIES = [(1, 1, 1, 2, 1), (3, 7, 11, 9, 10), (2, 5, 150, 4, 310), (9, 40, 33, 37, 21), (17, 96, 66, 10, 79)]
 ALIASING = 1e-4  # of the gridding's window, in either precision
 
 
