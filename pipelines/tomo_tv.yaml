@@ -71,7 +71,7 @@ graph:
 
   setup.is_fourier: >-
     require(false, projector != 'fourier', 'refine_centre and refine_shifts need the direct projector')
-    if refine_centre or refine_shifts else prefers_fourier(projector, sum(fitted), setup.wide_side)
+    if refine_centre or refine_shifts else prefers_fourier(sum(fitted), setup.wide_side, projector)
   predicted: tv_views(volume, setup.angles[fitted], shifts[fitted] if refine_shifts else null)
   misfit: mean((predicted - sinogram[fitted])^2)
   # 'iso' leaves out the last slice, which has none after it to differ from; a copy of it makes up for that.

@@ -18,7 +18,7 @@ blocks:
   objective:
     args: [x]
     graph:
-      seen: project_fourier(x, angles) if prefers_fourier(projector, views, side) else project(x, angles)
+      seen: project_fourier(x, angles) if prefers_fourier(views, side, projector) else project(x, angles)
     result: mean((seen - measured)^2) + 0.1 * tv(x)
 
 graph:

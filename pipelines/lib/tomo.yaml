@@ -169,11 +169,11 @@ blocks:
 
   prefers_fourier:
     help: Whether to use project_fourier and its transpose. 'auto' does for 400 views or more, and slices from 512 wide.
-    example: prefers_fourier(projector='auto', views=900, side=1024)
+    example: prefers_fourier(views=900, side=1024)
     args:
-      projector: {help: "'auto', 'direct' or 'fourier'"}
       views: {help: their number, differentiable: false}
       side: {help: of a slice, differentiable: false}
+      projector: {default: "'auto'", help: "or 'direct' or 'fourier'"}
     graph:
       is_known: projector == 'auto' or projector == 'direct' or projector == 'fourier'
       is_chosen: projector == 'fourier' or projector == 'auto' and views >= 400 and side >= 512
@@ -202,5 +202,5 @@ blocks:
       axis: centre + offset + padding
     result: >-
       backproject_fourier(filtered, angles, axis, height=length, width=length)
-      if prefers_fourier(projector, size(angles), length) else
+      if prefers_fourier(size(angles), length, projector) else
       backproject(filtered, angles, centre=axis, height=length, width=length)

@@ -562,7 +562,7 @@ def power(a: _Tensor, b: _Tensor) -> Any:
     'a ^ b.'
 
 @_op
-def prefers_fourier(projector: Any, views: Any, side: Any) -> Any:
+def prefers_fourier(views: Any, side: Any, projector: Any = ...) -> Any:
     'Whether to use project_fourier and its transpose.'
 
 @_op
