@@ -85,11 +85,16 @@ GP_SHARED void weigh_spectra(const Gridding *g, int64_t row, int first, int stri
         const real sinc = k ? sin((real)k * half_footprint) / ((real)k * half_footprint) : 1;
         const real gain = sinc * sinc / (real)g->period;
         const real cosine = gain * cos((real)k * shift), sine = gain * sin((real)k * shift);
-        for (int slice = 0; slice < slices; slice++) {
-            real *z = spectra + slice * pitch + 2 * k;
-            const real re = k < nyquist ? z[0] : 0, im = k < nyquist ? z[1] : 0;
-            z[0] = re * cosine - im * sine;
-            z[1] = re * sine + im * cosine;
+        /* In lanes of slices: GCC would fuse the multiply-adds of one complex product, whatever it is told. */
+        real re[GROUP], im[GROUP];
+        FOR_LANES (slice, GROUP) {
+            const real *z = spectra + lesser(slice, slices - 1) * pitch + 2 * k;
+            re[slice] = z[0] * cosine - z[1] * sine;
+            im[slice] = z[0] * sine + z[1] * cosine;
+        }
+        for (int slice = 0; slice < GROUP && slice < slices; slice++) {
+            spectra[slice * pitch + 2 * k] = k < nyquist ? re[slice] : 0;
+            spectra[slice * pitch + 2 * k + 1] = k < nyquist ? im[slice] : 0;
         }
     }
 }
