@@ -1,25 +1,24 @@
-/* Attention as banded tiles on tensor cores. A warp owns 16 neighbouring points of a ring. They share each arc,
- * 15 steps longer than their own, and the warp goes along it 8 points at a time, masking what a point does not reach.
- * A block's warps own neighbouring rings, so they find each other's loads in the L1 cache and never wait for each
- * other. Operands are packed as [heads, rows, blocks, columns + TILE_HALO, CHANNEL_BLOCK]. */
+/* Attention as banded tiles on tensor cores, masking what a point does not reach. A block's warps own neighbouring
+ * rings, so they find each other's loads in the L1 cache and never wait for each other. The registers leave room for
+ * few warps, so each takes several visits at once, whose products do not depend on each other. */
 #ifndef KERNELS_ATTENTION_TILES_CUH
 #define KERNELS_ATTENTION_TILES_CUH
 
 #include "common/exp2.h"
-#include "sphere/attention.h"
+#include "sphere/attention_walk.cuh"
 #include "sphere/split_mma.cuh"
 
 #include <cfloat>
+#include <type_traits>
 
 namespace {
 
-constexpr int OWNED = 16, VISITED = 8, RINGS = 4;
 constexpr float HEADROOM = 8; /* how far a logit may pass the running maximum before the sums are rescaled */
 
 /* Four threads pack a point. Blocks count [heads, rows, columns]. */
 __global__ void __launch_bounds__(BLOCK) pack_blocks(const __grid_constant__ AttentionArgs a, int operand) {
     const Side &side = *side_of(&a, operand);
-    int width = side.columns + TILE_HALO, channels = channels_of(&a, operand), blocks = channel_blocks(&a);
+    int width = packed_width(side), channels = channels_of(&a, operand), blocks = channel_blocks(&a);
     unsigned points = side.rows * width, per_head = unsigned(divide_up(points, BLOCK / 4)), t = threadIdx.x % 4;
     unsigned point = min(blockIdx.x % per_head * (BLOCK / 4) + threadIdx.x / 4, points - 1);
     int64_t head = blockIdx.x / per_head, plane = int64_t(side.rows) * side.columns;
@@ -28,7 +27,7 @@ __global__ void __launch_bounds__(BLOCK) pack_blocks(const __grid_constant__ Att
     const float *__restrict__ field = static_cast<const float *>(a.fields[operand]) + place;
     const float *__restrict__ output = static_cast<const float *>(a.output) + place;
     float4 *__restrict__ packed =
-        static_cast<float4 *>(a.packed[operand]) + ((head * side.rows + row) * blocks * width + column) * 4 + t;
+        static_cast<float4 *>(a.packed[operand]) + head * points * blocks * 4 + run_place<4>(point, t, blocks);
 
     float mean = 0;
 #pragma unroll 2
@@ -39,7 +38,7 @@ __global__ void __launch_bounds__(BLOCK) pack_blocks(const __grid_constant__ Att
             if (operand == COTANGENT && c < channels)
                 mean += x[i] * output[c * plane];
         }
-        packed[block * width * 4] = {x[0], x[1], x[2], x[3]};
+        packed[block * CHANNEL_BLOCK] = {x[0], x[1], x[2], x[3]};
     }
     if (operand != COTANGENT)
         return;
@@ -49,158 +48,174 @@ __global__ void __launch_bounds__(BLOCK) pack_blocks(const __grid_constant__ Att
             static_cast<const float *>(a.log_sums)[head * plane + pixel], mean};
 }
 
-/* A warp's place, and its walk. The sums cover BLOCKS of channels; a WIDE head has more, and blockIdx.y picks them. */
-template <Pass PASS, int BLOCKS, bool WIDE>
-struct Walker {
-    const AttentionArgs &a;
-    const Side &own = PASS == TO_KEYS ? a.keys : a.queries, &other = PASS == TO_KEYS ? a.queries : a.keys;
-    int g = threadIdx.x % WARP / 4, t = threadIdx.x % 4;
-    int blocks = WIDE ? channel_blocks(&a) : BLOCKS, first_block = WIDE ? blockIdx.y * BLOCKS : 0;
-    int head, row, first_column;
+/* A tile's channels. Its sums cover BLOCKS of them; a WIDE head has more, and blockIdx.y picks among those. */
+template <Pass PASS, int BLOCK_COUNT, bool IS_WIDE>
+struct Head : Tile<PASS> {
+    static constexpr int BLOCKS = BLOCK_COUNT, EIGHTS = 2 * BLOCKS;
+    static constexpr bool WIDE = IS_WIDE;
+    /* Short of registers, the compiler runs the products one after another. So where they are scarcest there are fewer
+     * visits at once, and the owned points' cross terms wait in shared memory. */
+    static constexpr int AT_ONCE = BLOCKS == 1 ? 4 : PASS == TO_KEYS && !WIDE ? 1 : 2;
+    static constexpr bool SHELVED = !WIDE && BLOCKS >= (PASS == TO_KEYS ? 2 : MOST_BLOCKS);
+    static constexpr bool CROWDED = BLOCKS == MOST_BLOCKS && (PASS == TO_KEYS || (PASS == TO_QUERIES && !WIDE));
+    static constexpr int RESIDENT = CROWDED ? 2 : PASS == FORWARD && BLOCKS == 2 ? 4 : 3;
+    using Shelf = uint4[SHELVED ? EIGHTS : 1][RINGS * WARP];
 
-    /* Blocks count [rings from the poles inwards, heads, columns]. */
-    __device__ explicit Walker(const AttentionArgs &args) : a(args) {
-        unsigned across = unsigned(divide_up(own.columns, OWNED)), heads = unsigned(a.heads);
-        first_column = blockIdx.x % across * OWNED;
-        head = blockIdx.x / across % heads;
-        row = polar_first(blockIdx.x / across / heads, int(divide_up(own.rows, RINGS))) * RINGS + threadIdx.x / WARP;
-    }
+    int blocks = WIDE ? channel_blocks(&this->a) : BLOCKS;
+    int first_channel = WIDE ? blockIdx.y * BLOCKS * CHANNEL_BLOCK : 0;
 
-    static __device__ int block_pitch(const Side &side) {
-        return (side.columns + TILE_HALO) * CHANNEL_BLOCK;
-    }
+    using Tile<PASS>::Tile;
 
-    __device__ int64_t ring(const Side &side, int of_row) const {
-        return int64_t(head) * side.rows + of_row;
-    }
-
-    /* Of the points g and g + 8; those past the last repeat it. */
-    __device__ int own_column(int half) const {
-        return min(first_column + g + 8 * half, own.columns - 1);
-    }
-
-    /* One block of the owned points, as two left operands. A lane takes the channels 4t to 4t + 3. */
-    __device__ __forceinline__ void load_own(int operand, int block, Left (&left)[2]) const {
-        const float4 *points = reinterpret_cast<const float4 *>(static_cast<const float *>(a.packed[operand]) +
-                                                                (ring(own, row) * blocks + block) * block_pitch(own));
-        float4 upper = __ldg(points + 4 * own_column(0) + t), lower = __ldg(points + 4 * own_column(1) + t);
-        left[0] = Left(upper.x, lower.x, upper.y, lower.y);
-        left[1] = Left(upper.z, lower.z, upper.w, lower.w);
-    }
-
-    /* Eight neighbours: where they start in a packed operand and in the statistics, and which pairs are in reach. */
-    struct Visit {
-        int64_t place, point;
-        float log_weight;
-        bool reached[4];
-    };
-
-    template <class Body>
-    __device__ __forceinline__ void walk(Body body) const {
-        int position = first_column * own.step;
-        int last_position = (min(first_column + OWNED, own.columns) - 1) * own.step;
-        for (int n = own.first[row], end = own.first[row + 1]; n < end; n++) {
-            Arc arc = own.arcs[n];
-            Span span = arc_span(arc, position, last_position, other.step);
-            float log_weight = static_cast<const float *>(a.log_weights)[PASS == TO_KEYS ? row : arc.row];
-            int64_t first_place = ring(other, arc.row) * blocks * block_pitch(other);
-            int64_t first_point = ring(other, arc.row) * (other.columns + TILE_HALO);
-            unsigned offset = (span.first + 2 * t) * other.step - position - g * own.step - arc.start;
-            unsigned length = arc.length, lower = 8 * own.step;
-            for (int left = span.end - span.first, column = span.first; left > 0; left -= VISITED) {
-                while (column >= other.columns)
-                    column -= other.columns;
-                unsigned next = offset + other.step;
-                body(Visit{first_place + column * CHANNEL_BLOCK,
-                           first_point + column,
-                           log_weight,
-                           {offset < length, next < length, offset - lower < length, next - lower < length}});
-                column += VISITED;
-                offset += VISITED * other.step;
-            }
-        }
-    }
-
-    __device__ const float *neighbours(int operand, const Visit &visit, int block) const {
-        return static_cast<const float *>(a.packed[operand]) + visit.place + block * block_pitch(other);
-    }
-
-    /* Writes the sums of the points g and g + 8, times their factors, to a field [heads, channels, rows, columns]. */
-    __device__ __forceinline__ void store(void *field, int channels, const float (&sums)[2 * BLOCKS][4], float upper,
-                                          float lower) const {
-        int64_t plane = int64_t(own.rows) * own.columns;
-        float *first = static_cast<float *>(field) + head * (channels * plane) + row * own.columns + first_column + g;
-#pragma unroll
-        for (int n = 0; n < 2 * BLOCKS; n++) {
-#pragma unroll
-            for (int i = 0; i < 4; i++) {
-                int channel = (first_block + n / 2) * CHANNEL_BLOCK + 4 * t + i % 2 * 2 + n % 2;
-                if (field && channel < channels && first_column + g + i / 2 * 8 < own.columns)
-                    first[channel * plane + i / 2 * 8] = sums[n][i] * (i / 2 ? lower : upper);
-            }
-        }
+    /* The same run of the next eight channels lies 32 floats further. */
+    template <class Run>
+    __device__ Run *run_at(int operand, unsigned point, unsigned run) const {
+        const int64_t start = int64_t(this->head) * packed_points(*side_of(&this->a, operand)) * blocks * CHANNEL_BLOCK;
+        return reinterpret_cast<Run *>(static_cast<float *>(this->a.packed[operand]) + start) +
+               run_place<sizeof(Run) / sizeof(float)>(point, run, blocks);
     }
 };
 
-/* One operand of the owned points, for dot products with neighbours. It stays in registers unless the head is wide. */
-template <Pass PASS, int BLOCKS, bool WIDE>
-struct Owned {
-    using Walk = Walker<PASS, BLOCKS, WIDE>;
-    Left left[WIDE ? 1 : BLOCKS][2];
-    Operand operand;
+/* The dot products of one operand of the owned points with one of eight neighbours. A lane takes the channels 2t and
+ * 2t + 1 of every eight. The owned points stay in registers unless the head is wide. */
+template <class H>
+struct Dots {
+    const H &tile;
+    Operand own, other;
+    typename H::Shelf &shelf;
+    Left left[H::WIDE ? 1 : H::EIGHTS];
 
-    __device__ __forceinline__ Owned(const Walk &w, Operand of) : operand(of) {
-#pragma unroll
-        for (int block = 0; block < (WIDE ? 0 : BLOCKS); block++)
-            w.load_own(operand, block, left[block]);
+    __device__ __forceinline__ void keep(int eight, const Left &whole) {
+        left[eight] = whole;
+        if (H::SHELVED)
+            shelf[eight][threadIdx.x] = {whole.cross[0], whole.cross[1], whole.cross[2], whole.cross[3]};
     }
 
-    __device__ __forceinline__ void dot(const Walk &w, Operand other, const typename Walk::Visit &visit,
-                                        float (&dots)[4]) {
-        for (int first = 0; first < w.blocks; first += BLOCKS) {
-            float high[4] = {}, cross[4] = {};
+    __device__ __forceinline__ void keep_packed() {
 #pragma unroll
-            for (int block = 0; block < BLOCKS; block++) {
-                float4 b =
-                    __ldg(reinterpret_cast<const float4 *>(w.neighbours(other, visit, first + block)) + 4 * w.g + w.t);
-                Left(&mine)[2] = left[WIDE ? 0 : block];
-                if (WIDE)
-                    w.load_own(operand, first + block, mine);
-                Right right[] = {Right(b.x, b.y), Right(b.z, b.w)};
-                for (int half = 0; half < 2; half++) {
-                    add_high_terms(high, mine[half], right[half]);
-                    add_cross_terms(cross, mine[half], right[half]);
+        for (int n = 0; n < (H::WIDE ? 0 : H::EIGHTS); n++)
+            keep(n, load_own(n));
+    }
+
+    /* Takes the owned points from their field, and packs them on the way, with their copies in the halo. */
+    __device__ __forceinline__ void keep_and_pack() {
+        const int channels = channels_of(&tile.a, own), first = 2 * tile.t;
+        const int64_t plane = int64_t(tile.own.rows) * tile.own.columns;
+        const float *ring = static_cast<const float *>(tile.a.fields[own]) +
+                            (int64_t(tile.head) * channels + first) * plane + tile.row * tile.own.columns;
+        float x[2][H::EIGHTS][2];
+#pragma unroll
+        for (int n = 0; n < H::EIGHTS; n++)
+            for (int i = 0; i < 2; i++)
+                for (int half = 0; half < 2; half++)
+                    x[half][n][i] =
+                        first + 8 * n + i < channels ? __ldg(ring + (8 * n + i) * plane + tile.own_column(half)) : 0;
+        const int width = packed_width(tile.own);
+#pragma unroll
+        for (int half = 0; half < 2; half++) {
+#pragma unroll 1
+            for (int column = tile.owns(half) ? tile.own_column(half) : width; column < width;
+                 column += tile.own.columns) {
+                float2 *packed = tile.template run_at<float2>(own, tile.row * width + column, tile.t);
+                for (int n = 0; n < H::EIGHTS; n++)
+                    packed[16 * n] = {x[half][n][0], x[half][n][1]};
+            }
+        }
+#pragma unroll
+        for (int n = 0; n < H::EIGHTS; n++)
+            keep(n, Left(x[0][n][0], x[1][n][0], x[0][n][1], x[1][n][1]));
+    }
+
+    __device__ __forceinline__ float2 load_pair(Operand operand, unsigned point, int eight) const {
+        return __ldg(tile.template run_at<float2>(operand, point, tile.t) + 16 * eight);
+    }
+
+    __device__ __forceinline__ Left load_own(int eight) const {
+        const float2 upper = load_pair(own, tile.own_point(0), eight), lower = load_pair(own, tile.own_point(1), eight);
+        return Left(upper.x, lower.x, upper.y, lower.y);
+    }
+
+    __device__ __forceinline__ Left kept(int eight) const {
+        Left whole = left[eight];
+        if (H::SHELVED) {
+            const uint4 cross = shelf[eight][threadIdx.x];
+            memcpy(whole.cross, &cross, sizeof cross);
+        }
+        return whole;
+    }
+
+    __device__ __forceinline__ void multiply(const Visit *visits, float (&dots)[H::AT_ONCE][4]) const {
+        for (int first = 0; first < 2 * tile.blocks; first += H::EIGHTS) {
+            float high[H::AT_ONCE][4] = {}, cross[H::AT_ONCE][4] = {};
+#pragma unroll
+            for (int n = 0; n < H::EIGHTS; n++) {
+                const Left a = H::WIDE ? load_own(first + n) : kept(n);
+                for (int v = 0; v < H::AT_ONCE; v++) {
+                    const float2 pair = load_pair(other, visits[v].point + neighbour_at(tile.g), first + n);
+                    const Right b(pair.x, pair.y);
+                    add_high_terms(high[v], a, b);
+                    add_cross_terms(cross[v], a, b);
                 }
             }
-            for (int i = 0; i < 4; i++)
-                dots[i] = first ? dots[i] + (high[i] + cross[i]) : high[i] + cross[i];
+            for (int v = 0; v < H::AT_ONCE; v++)
+                for (int i = 0; i < 4; i++)
+                    dots[v][i] = first ? dots[v][i] + (high[v][i] + cross[v][i]) : high[v][i] + cross[v][i];
         }
     }
 };
 
-/* One operand of eight neighbours, to be weighted and summed. A lane holds the channels 2g and 2g + 1 of each block,
- * for the neighbours 2t and 2t + 1, whose weights it also has. */
-template <int BLOCKS>
-struct Summands {
-    float2 even[BLOCKS], odd[BLOCKS];
+/* Weighted sums of one operand of the neighbours. A lane loads the neighbours in columns 2t and 2t + 1, whose weights
+ * it also has, and of those the g-th RUN of channels in every eight runs. */
+template <class H>
+struct Sums {
+    static constexpr int RUN = H::BLOCKS == 1 ? 2 : 4, RUNS = H::EIGHTS / RUN;
+    using Run = std::conditional_t<RUN == 2, float2, float4>;
+    const H &tile;
+    Operand operand;
+    float sums[H::EIGHTS][4] = {};
 
-    template <class Walk>
-    __device__ __forceinline__ Summands(const Walk &w, Operand operand, const typename Walk::Visit &visit) {
+    __device__ __forceinline__ Run load_run(const Visit &visit, int column, int n) const {
+        const unsigned point = visit.point + neighbour_at(column);
+        return __ldg(tile.template run_at<Run>(operand, point, tile.first_channel / RUN + tile.g) + 32 * n);
+    }
+
+    __device__ __forceinline__ void add(const Visit *visits, const float (&weights)[H::AT_ONCE][4]) {
 #pragma unroll
-        for (int block = 0; block < BLOCKS; block++) {
-            const float2 *first = reinterpret_cast<const float2 *>(w.neighbours(operand, visit, w.first_block + block));
-            even[block] = __ldg(first + 16 * w.t + w.g);
-            odd[block] = __ldg(first + 16 * w.t + 8 + w.g);
+        for (int n = 0; n < RUNS; n++) {
+            float products[RUN][4] = {};
+#pragma unroll
+            for (int v = 0; v < H::AT_ONCE; v++) {
+                const Left left(weights[v][0], weights[v][2], weights[v][1], weights[v][3]);
+                const Run even = load_run(visits[v], 2 * tile.t, n), odd = load_run(visits[v], 2 * tile.t + 1, n);
+                for (int c = 0; c < RUN; c++) {
+                    const Right right((&even.x)[c], (&odd.x)[c]);
+                    add_cross_terms(products[c], left, right);
+                    add_high_terms(products[c], left, right);
+                }
+            }
+            for (int c = 0; c < RUN; c++)
+                for (int i = 0; i < 4; i++)
+                    sums[n * RUN + c][i] += products[c][i];
         }
     }
 
-    __device__ __forceinline__ void add_to(float (&sums)[2 * BLOCKS][4], const float (&weights)[4]) const {
-        Left left(weights[0], weights[2], weights[1], weights[3]);
+    /* Writes those of the points g and g + 8, times their factors, to a field [heads, channels, rows, columns]. */
+    __device__ __forceinline__ void store(void *field, int channels, float upper, float lower) const {
+        if (!field)
+            return;
+        const int64_t plane = int64_t(tile.own.rows) * tile.own.columns;
+        const int first = tile.first_channel + 2 * RUN * tile.t, room = channels - first;
+        float *to = static_cast<float *>(field) + (int64_t(tile.head) * channels + first) * plane +
+                    (tile.row * tile.own.columns + tile.first_column + tile.g);
 #pragma unroll
-        for (int block = 0; block < BLOCKS; block++) {
-            Right first(even[block].x, odd[block].x), second(even[block].y, odd[block].y);
-            add_product(sums[2 * block], left, first);
-            add_product(sums[2 * block + 1], left, second);
+        for (int n = 0; n < RUNS; n++, to += 6 * RUN * plane) {
+#pragma unroll
+            for (int c = 0; c < 2 * RUN; c++, to += plane) {
+                const float(&four)[4] = sums[n * RUN + c % RUN];
+                if (8 * RUN * n + c < room && tile.owns(0))
+                    to[0] = four[c / RUN] * upper;
+                if (8 * RUN * n + c < room && tile.owns(1))
+                    to[8] = four[2 + c / RUN] * lower;
+            }
         }
     }
 };
@@ -209,9 +224,12 @@ struct Summands {
 struct Softmax {
     float top[2] = {-FLT_MAX, -FLT_MAX}, total[2] = {};
 
-    template <int N>
-    __device__ __forceinline__ void logits_to_weights(float (&x)[4], float (&sums)[N][4]) {
-        float highest[] = {fmaxf(x[0], x[1]), fmaxf(x[2], x[3])};
+    template <int VISITS, int N>
+    __device__ __forceinline__ void logits_to_weights(float (&x)[VISITS][4], float (&sums)[N][4]) {
+        float highest[] = {-INFINITY, -INFINITY};
+        for (int v = 0; v < VISITS; v++)
+            for (int i = 0; i < 4; i++)
+                highest[i / 2] = v == 0 && i % 2 == 0 ? x[v][i] : fmaxf(highest[i / 2], x[v][i]);
         if (__any_sync(~0U, highest[0] > top[0] + HEADROOM || highest[1] > top[1] + HEADROOM)) {
 #pragma unroll
             for (int half = 0; half < 2; half++) {
@@ -227,8 +245,9 @@ struct Softmax {
                 }
             }
         }
-        for (int i = 0; i < 4; i++)
-            total[i / 2] += x[i] = decay2(x[i] - top[i / 2]);
+        for (int v = 0; v < VISITS; v++)
+            for (int i = 0; i < 4; i++)
+                total[i / 2] += x[v][i] = decay2(x[v][i] - top[i / 2]);
     }
 
     __device__ __forceinline__ void finish() {
@@ -237,69 +256,80 @@ struct Softmax {
     }
 };
 
-template <int BLOCKS, bool WIDE>
-__device__ __forceinline__ void attend_tile(const Walker<FORWARD, BLOCKS, WIDE> &w) {
-    Owned<FORWARD, BLOCKS, WIDE> queries(w, QUERY);
-    float sums[2 * BLOCKS][4] = {}, scale = float(w.a.scale * LOG2_E);
+template <class H>
+__device__ __forceinline__ void attend_tile(const H &tile) {
+    __shared__ typename H::Shelf shelf;
+    Dots<H> logits = {tile, QUERY, KEY, shelf};
+    if constexpr (!H::WIDE)
+        logits.keep_and_pack();
+    Sums<H> values = {tile, VALUE};
+    const float scale = float(tile.a.scale * LOG2_E);
     Softmax softmax;
-    w.walk([&](const auto &visit) {
-        float x[4];
-        queries.dot(w, KEY, visit, x);
-        Summands<BLOCKS> values(w, VALUE, visit);
-        for (int i = 0; i < 4; i++)
-            x[i] = visit.reached[i] ? fmaf(x[i], scale, visit.log_weight) : -INFINITY;
-        softmax.logits_to_weights(x, sums);
-        values.add_to(sums, x);
+    walk<H::AT_ONCE>(tile, [&](const Visit *visits) {
+        float x[H::AT_ONCE][4];
+        logits.multiply(visits, x);
+        for (int v = 0; v < H::AT_ONCE; v++)
+            for (int i = 0; i < 4; i++)
+                x[v][i] = is_reached(tile, visits[v], i) ? fmaf(x[v][i], scale, visits[v].log_weight) : -INFINITY;
+        softmax.logits_to_weights(x, values.sums);
+        values.add(visits, x);
     });
     softmax.finish();
-    w.store(w.a.output, w.a.value_channels, sums, 1 / softmax.total[0], 1 / softmax.total[1]);
-    float *log_sums = static_cast<float *>(w.a.log_sums) + w.ring(w.own, w.row) * w.own.columns + w.first_column + w.g;
+    values.store(tile.a.output, tile.a.value_channels, 1 / softmax.total[0], 1 / softmax.total[1]);
+    float *log_sums =
+        static_cast<float *>(tile.a.log_sums) + (int64_t(tile.head) * tile.own.rows + tile.row) * tile.own.columns;
     for (int half = 0; half < 2; half++)
-        if (w.t == 0 && w.first_block == 0 && w.first_column + w.g + 8 * half < w.own.columns)
-            log_sums[8 * half] = softmax.top[half] + log2f(softmax.total[half]);
+        if (tile.t == 0 && tile.first_channel == 0 && tile.owns(half))
+            log_sums[tile.own_column(half)] = softmax.top[half] + log2f(softmax.total[half]);
 }
 
-template <Pass PASS, int BLOCKS, bool WIDE>
-__device__ __forceinline__ void backward_tile(const Walker<PASS, BLOCKS, WIDE> &w) {
-    Roles roles = roles_of(PASS);
-    Owned<PASS, BLOCKS, WIDE> first(w, roles.own_first), second(w, roles.own_second);
-    float firsts[2 * BLOCKS][4] = {}, seconds[2 * BLOCKS][4] = {}, scale = float(w.a.scale * LOG2_E);
-    const float2 *statistics = static_cast<const float2 *>(w.a.statistics);
+template <Pass PASS, class H>
+__device__ __forceinline__ void backward_tile(const H &tile) {
+    const Roles roles = roles_of(PASS);
+    __shared__ typename H::Shelf shelves[2];
+    Dots<H> logits = {tile, roles.own_first, roles.other_first, shelves[0]};
+    Dots<H> cotangents = {tile, roles.own_second, roles.other_second, shelves[1]};
+    logits.keep_packed();
+    cotangents.keep_packed();
+    Sums<H> firsts = {tile, roles.other_first}, seconds = {tile, COTANGENT};
+    const float scale = float(tile.a.scale * LOG2_E);
+    const float2 *statistics =
+        static_cast<const float2 *>(tile.a.statistics) + int64_t(tile.head) * packed_points(tile.a.queries);
     float2 of_query[2];
     for (int half = 0; PASS == TO_QUERIES && half < 2; half++)
-        of_query[half] = statistics[w.ring(w.own, w.row) * (w.own.columns + TILE_HALO) + w.own_column(half)];
-    w.walk([&](const auto &visit) {
-        float weights[4], slopes[4];
-        for (int i = 0; PASS == TO_KEYS && i < 2; i++)
-            of_query[i] = __ldg(statistics + visit.point + 2 * w.t + i);
-        first.dot(w, roles.other_first, visit, weights);
-        second.dot(w, roles.other_second, visit, slopes);
-        for (int i = 0; i < 4; i++) {
-            float2 query = of_query[PASS == TO_KEYS ? i % 2 : i / 2];
-            weights[i] = visit.reached[i] ? decay2(fmaf(weights[i], scale, visit.log_weight) - query.x) : 0;
-            slopes[i] = weights[i] * (slopes[i] - query.y);
+        of_query[half] = statistics[tile.own_point(half)];
+    walk<H::AT_ONCE>(tile, [&](const Visit *visits) {
+        float weights[H::AT_ONCE][4], slopes[H::AT_ONCE][4];
+        logits.multiply(visits, weights);
+        cotangents.multiply(visits, slopes);
+        for (int v = 0; v < H::AT_ONCE; v++) {
+            for (int i = 0; PASS == TO_KEYS && i < 2; i++)
+                of_query[i] = __ldg(statistics + (visits[v].point + neighbour_at(2 * tile.t + i)));
+            for (int i = 0; i < 4; i++) {
+                const float2 query = of_query[PASS == TO_KEYS ? i % 2 : i / 2];
+                const float logit = fmaf(weights[v][i], scale, visits[v].log_weight) - query.x;
+                weights[v][i] = decay2(is_reached(tile, visits[v], i) ? logit : -INFINITY);
+                slopes[v][i] = weights[v][i] * (slopes[v][i] - query.y);
+            }
         }
         if (PASS == TO_KEYS)
-            Summands<BLOCKS>(w, COTANGENT, visit).add_to(seconds, weights);
-        Summands<BLOCKS>(w, roles.other_first, visit).add_to(firsts, slopes);
+            seconds.add(visits, weights);
+        firsts.add(visits, slopes);
     });
-    w.store(w.a.gradients[roles.own_first], w.a.key_channels, firsts, float(w.a.scale), float(w.a.scale));
+    firsts.store(tile.a.gradients[roles.own_first], tile.a.key_channels, float(tile.a.scale), float(tile.a.scale));
     if (PASS == TO_KEYS)
-        w.store(w.a.gradients[VALUE], w.a.value_channels, seconds, 1, 1);
+        seconds.store(tile.a.gradients[VALUE], tile.a.value_channels, 1, 1);
 }
 
-template <Pass PASS, int BLOCKS, bool WIDE>
-__global__ void __launch_bounds__(RINGS *WARP, BLOCKS <= 2               ? PASS == TO_KEYS ? 3 : 4
-                                               : PASS == FORWARD || WIDE ? 3
-                                                                         : 2)
-    attention_tiles(const __grid_constant__ AttentionArgs a) {
-    Walker<PASS, BLOCKS, WIDE> walker(a);
-    if (walker.row >= walker.own.rows)
+template <Pass PASS, int BLOCKS, bool WIDE, class H = Head<PASS, BLOCKS, WIDE>>
+__global__ void __launch_bounds__(RINGS *WARP, H::RESIDENT) attention_tiles(const __grid_constant__ AttentionArgs a) {
+    const H tile(a);
+    if (tile.row >= tile.own.rows)
         return;
     if constexpr (PASS == FORWARD)
-        attend_tile(walker);
+        attend_tile(tile);
     else
-        backward_tile(walker);
+        backward_tile<PASS>(tile);
 }
 
 bool uses_tiles(const AttentionArgs &a) {
@@ -310,8 +340,10 @@ bool uses_tiles(const AttentionArgs &a) {
 bool pack_tiles(const gp_stream *stream, const AttentionArgs &a, int operand) {
     if (!uses_tiles(a))
         return false;
+    if (operand == QUERY && channel_blocks(&a) <= MOST_BLOCKS)
+        return true; /* the forward pass packs them */
     const Side &side = *side_of(&a, operand);
-    int64_t blocks = a.heads * divide_up(int64_t(side.rows) * (side.columns + TILE_HALO), BLOCK / 4);
+    int64_t blocks = a.heads * divide_up(int64_t(side.rows) * packed_width(side), BLOCK / 4);
     pack_blocks<<<unsigned(blocks), BLOCK, 0, cuda_stream(stream)>>>(a, operand);
     return true;
 }
