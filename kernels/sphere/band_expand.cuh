@@ -6,7 +6,7 @@
 
 namespace {
 
-constexpr int MOST_WARPS = 8;
+constexpr int MOST_WARPS = 8, AHEAD = 2;
 
 /* One source row and alias, for each lane. */
 template <int KERNELS>
@@ -14,6 +14,13 @@ struct StagedTap {
     Complex filters[KERNELS][WARP];
     int source[WARP]; /* its place in a plane; the complement of that if it is conjugated */
 };
+
+/* A tap's place in a source plane. */
+__device__ __forceinline__ int tap_source(const BandArgs &band, int frequency, Reach reach, int index) {
+    const int aliases = band_aliases(&band), i = reach.first + index / aliases;
+    return (i < reach.end ? i : reach.first) * int(frequencies(band_source(&band))) +
+           band_tap(&band, frequency, index % aliases).source;
+}
 
 /* Beyond a lane's own taps, and beyond the last filter, the filters are 0. */
 template <int KERNELS>
@@ -24,7 +31,7 @@ __device__ __forceinline__ void stage_tap(const BandArgs &band, int64_t row, int
     const Tap tap = band_tap(&band, frequency, index % aliases);
     const Complex *filters = static_cast<const Complex *>(band.filters.spectra) +
                              (pair * band.filters.kernels + first_kernel) * width + tap.filter;
-    const int source = (i < reach.end ? i : reach.first) * int(frequencies(band_source(&band))) + tap.source;
+    const int source = tap_source(band, frequency, reach, index);
     Complex loaded[KERNELS];
     for (int k = 0; k < KERNELS; k++)
         loaded[k] = pair >= 0 && first_kernel + k < band.filters.kernels ? filters[k * width] : Complex{};
@@ -33,7 +40,7 @@ __device__ __forceinline__ void stage_tap(const BandArgs &band, int64_t row, int
     staged.source[threadIdx.x] = tap.source_sign < 0 ? ~source : source;
 }
 
-/* Planes past the last repeat it. */
+/* Sources are loaded AHEAD taps before their use. Planes past the last repeat it. */
 template <int KERNELS>
 __device__ __forceinline__ void add_taps(const BandArgs &band, int64_t first_plane, const StagedTap<KERNELS> *taps,
                                          int count, Complex (&sums)[PLANES][KERNELS]) {
@@ -42,25 +49,28 @@ __device__ __forceinline__ void add_taps(const BandArgs &band, int64_t first_pla
     for (int p = 0; p < PLANES; p++)
         planes[p] = static_cast<const Complex *>(band.plain) +
                     lesser(first_plane + p, band.planes - 1) * (from.rows * frequencies(from));
-    Complex ahead[PLANES];
-    int source;
-    auto fetch = [&](int t) {
-        source = taps[t].source[threadIdx.x];
+    Complex ahead[AHEAD][PLANES];
+    int sources[AHEAD];
+    auto fetch = [&](int t, int slot) {
+        const int source = sources[slot] = taps[min(t, count - 1)].source[threadIdx.x];
         for (int p = 0; p < PLANES; p++)
-            ahead[p] = planes[p][max(source, ~source)];
+            ahead[slot][p] = planes[p][max(source, ~source)];
     };
-    if (count > 0)
-        fetch(0);
+    for (int slot = 0; slot < AHEAD && count > 0; slot++)
+        fetch(slot, slot);
 #pragma unroll 1
-    for (int t = 0; t < count; t++) {
-        Complex x[PLANES];
-        for (int p = 0; p < PLANES; p++)
-            x[p] = {ahead[p].re, source < 0 ? -ahead[p].im : ahead[p].im};
-        fetch(min(t + 1, count - 1));
-        for (int k = 0; k < KERNELS; k++) {
-            const Complex filter = taps[t].filters[k][threadIdx.x];
+    for (int first = 0; first < count; first += AHEAD) {
+#pragma unroll
+        for (int slot = 0; slot < AHEAD && first + slot < count; slot++) {
+            Complex x[PLANES];
             for (int p = 0; p < PLANES; p++)
-                add_product(sums[p][k], filter, x[p]);
+                x[p] = {ahead[slot][p].re, sources[slot] < 0 ? -ahead[slot][p].im : ahead[slot][p].im};
+            fetch(first + slot + AHEAD, slot);
+            for (int k = 0; k < KERNELS; k++) {
+                const Complex filter = taps[first + slot].filters[k][threadIdx.x];
+                for (int p = 0; p < PLANES; p++)
+                    add_product(sums[p][k], filter, x[p]);
+            }
         }
     }
 }
@@ -113,13 +123,34 @@ __global__ void __launch_bounds__(WARP *MOST_WARPS, 2)
     }
 }
 
+/* Where there are few waves of blocks, a partly filled one matters. This picks the tiling that ends soonest. */
+inline Tiling expand_tiling(int64_t planes, int64_t positions, int64_t block_bytes) {
+    constexpr int MOST_ROUNDS = 16, ENOUGH_POSITIONS = 1000 * WARP, RESIDENT_WARPS = 2 * MOST_WARPS;
+    constexpr int SHARED_BYTES = 220 << 10;
+    constexpr double STAGING = 0.7; /* in rounds */
+    const auto duration = [&](const Tiling &tiling) {
+        const int64_t resident = lesser(RESIDENT_WARPS / tiling.warps, SHARED_BYTES / block_bytes);
+        return double(divide_up(tiling.blocks, resident * MULTIPROCESSORS)) * (tiling.rounds + STAGING);
+    };
+    Tiling best(planes, positions, MOST_WARPS, MOST_ROUNDS);
+    for (int warps = MOST_WARPS; warps >= MOST_WARPS / 2 && positions < ENOUGH_POSITIONS; warps--) {
+        for (int rounds = MOST_ROUNDS; rounds > 0; rounds--) {
+            const Tiling tiling(planes, positions, warps, rounds);
+            if (duration(tiling) < duration(best))
+                best = tiling;
+        }
+    }
+    return best;
+}
+
 template <int KERNELS>
 void launch_expand(const gp_stream *stream, const BandArgs &band) {
-    constexpr int MOST_BYTES = 64 << 10, MOST_ROUNDS = 16;
+    constexpr int MOST_BYTES = 64 << 10;
     const Rings to = band_target(&band);
-    const Tiling tiling(band.planes, band.rows * frequencies(to), MOST_WARPS, MOST_ROUNDS);
     const int64_t usual_taps = (divide_up(band.filters.pair_count, to.rows) + 1) * band_aliases(&band);
     const int capacity = clamped(usual_taps, 1, MOST_BYTES / sizeof(StagedTap<KERNELS>));
+    const Tiling tiling =
+        expand_tiling(band.planes, band.rows * frequencies(to), capacity * sizeof(StagedTap<KERNELS>));
     dim3 blocks(tiling.blocks, unsigned(divide_up(band.filters.kernels, KERNELS)));
     auto kernel = expand_spectra<KERNELS>;
     cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize, MOST_BYTES);

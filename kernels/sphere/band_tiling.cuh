@@ -1,5 +1,5 @@
 /* A thread owns one frequency of several planes. A warp's lanes are neighbouring frequencies, and a block's warps
- * are different planes, which share the filters in shared memory. Sources are loaded a step ahead of their use. */
+ * are different planes, which share the filters in shared memory. Sources are loaded ahead of their use. */
 #ifndef KERNELS_BAND_TILING_CUH
 #define KERNELS_BAND_TILING_CUH
 
@@ -31,13 +31,11 @@ struct Tiling {
     unsigned across, blocks;
 
     Tiling(int64_t planes, int64_t positions, int most_warps, int most_rounds) {
-        const int64_t ENOUGH_BLOCKS = 1000, groups = divide_up(planes, PLANES), tiles = divide_up(positions, WARP);
-        const int64_t turns = divide_up(groups, most_warps);
+        const int64_t groups = divide_up(planes, PLANES), turns = divide_up(groups, most_warps);
         warps = int(divide_up(groups, turns));
-        across = unsigned(clamped(divide_up(ENOUGH_BLOCKS, tiles), divide_up(turns, most_rounds), turns));
-        rounds = int(divide_up(turns, across));
+        rounds = int(divide_up(turns, divide_up(turns, most_rounds)));
         across = unsigned(divide_up(turns, rounds));
-        blocks = unsigned(across * tiles);
+        blocks = unsigned(across * divide_up(positions, WARP));
     }
 
     __device__ int64_t first_plane(int round) const {

@@ -109,6 +109,7 @@ __global__ void collect_splits(WeightArgs w) {
     int64_t element = lesser(thread_index() / SHARERS, weight_size(&w) - 1), size = matrix_size(&w);
     const real *part = static_cast<const real *>(w.matrix) + matrix_place(&w, element);
     double sum = 0;
+#pragma unroll 8
     for (int64_t split = threadIdx.x % SHARERS; split < w.splits; split += SHARERS)
         sum += part[split * size];
     sum = lanes_sum<SHARERS>(sum);

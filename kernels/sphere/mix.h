@@ -34,8 +34,10 @@ typedef struct {
 DECLARE_KERNEL(arrange_weight, WeightArgs) /* weight -> matrix */
 DECLARE_KERNEL(collect_weight, WeightArgs) /* the sum of `splits` matrices, times `factor` -> weight */
 
+/* At the widths that filter_mix.cu reads through the L1 cache, an odd number of eights puts four rows in different
+ * banks. */
 GP_SHARED int64_t matrix_pitch(int64_t columns) {
-    return round_up(columns, 4);
+    return columns > 64 && columns <= 288 ? round_up(columns, 8) | 8 : round_up(columns, 4);
 }
 
 GP_SHARED int64_t matrix_rows(const WeightArgs *w) {

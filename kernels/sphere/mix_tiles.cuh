@@ -2,12 +2,12 @@
 #ifndef KERNELS_MIX_TILES_CUH
 #define KERNELS_MIX_TILES_CUH
 
-#include "sphere/mix.h"
+#include "sphere/mix_shallow.cuh"
 #include "sphere/split_mma.cuh"
 
 namespace {
 
-constexpr int DEPTH = 32, STAGES = 3, WARP_ROWS = 64, WARPS_ACROSS = 4;
+constexpr int DEPTH = 32, STAGES = 3, WARPS_ACROSS = 4;
 
 /* The part of a row-major matrix from some element on. */
 struct Corner {
@@ -24,7 +24,8 @@ struct Corner {
  * The right operand is stored as [COLUMNS, DEPTH] if TRANSPOSED, else as [DEPTH, COLUMNS]. */
 template <int ROWS, int COLUMNS, bool TRANSPOSED>
 struct Product {
-    static constexpr int THREADS = WARP * WARPS_ACROSS * ROWS / WARP_ROWS, RESIDENT = ROWS == WARP_ROWS ? 2 : 1;
+    static constexpr int WARP_ROWS = ROWS < 64 ? ROWS : 64, THREADS = WARP * WARPS_ACROSS * ROWS / WARP_ROWS;
+    static constexpr int RESIDENT = ROWS > 64 ? 1 : ROWS == 64 ? 2 : COLUMNS == 128 ? 3 : 4;
     static constexpr int WARP_COLUMNS = COLUMNS / WARPS_ACROSS, DOWN = WARP_ROWS / 16, ACROSS = WARP_COLUMNS / 8;
     static constexpr int RIGHT_PITCH = COLUMNS + 8; /* four rows then fall in different banks */
     static constexpr int STAGE = (ROWS + RIGHT_PITCH) * DEPTH, SHARED_BYTES = STAGES * STAGE * sizeof(float);
@@ -204,6 +205,12 @@ bool is_paired(Planes planes) {
 bool run_on_tensor_cores(const gp_stream *stream, const MixArgs &mix, bool correlating) {
     if (!suits_tensor_cores(&mix) || !is_paired(mix.left) || !is_paired(mix.right) || mix.length % 2)
         return false;
+    if (!correlating && mix.right.count <= SHALLOW_DEPTH)
+        return launch_shallow(stream, mix);
+    if (mix.left.count <= 32)
+        return launch_tiles<32, 128>(stream, mix, correlating);
+    if (mix.left.count <= 48)
+        return launch_tiles<48, 64>(stream, mix, correlating);
     bool shallow = !correlating && mix.right.count < 256;
     if (mix.left.count <= SMALL_TILE_ROWS || shallow)
         return launch_tiles<SMALL_TILE_ROWS, SMALL_TILE_COLUMNS>(stream, mix, correlating);

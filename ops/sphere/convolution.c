@@ -1,6 +1,6 @@
 #include "sphere/convolution.h"
 
-#include "sphere/mix.h"
+#include "sphere/filter_mix.h"
 
 /* The layer's input or its output. */
 typedef struct {
@@ -95,7 +95,8 @@ static Route route_make(const gp_stream *stream, const Convolution *c, End filte
     r.part_rows = divide_up(mixed.grid.rows, parts);
     const MixArgs mix = mix_of_part(&r, NULL, 0, false);
     const WeightArgs taking = weight_layout(&r, false), making = weight_layout(&r, true);
-    r.splits = correlates ? correlation_splits(stream->backend, c->dtype, &mix) : 0;
+    const BandArgs band = band_of_part(&r, NULL, 0, true);
+    r.splits = correlates ? filter_mix_splits(stream->backend, c->dtype, &band, &mix) : 0;
     r.planes = carve_from(c->workspace, &r.bytes, planes * part_pitch(&r) * size);
     r.matrix = carve_from(c->workspace, &r.bytes, greater(matrix_size(&taking), matrix_size(&making)) * size);
     r.partial_sums = carve_from(c->workspace, &r.bytes, r.splits * matrix_size(&taking) * size);
@@ -111,12 +112,10 @@ static Route route_between(const gp_stream *stream, const Convolution *c, End so
     return route_make(stream, c, filters_source ? source : target, filters_source ? target : source, backward);
 }
 
-static void finish(const Route *r, End end, void *field, double edge_factor, void *bias) {
+static EdgeArgs edges_of(const Route *r, End end, void *field, double factor, void *bias) {
     const Convolution *c = r->c;
-    if (c->filters.spectral)
-        finish_edges(r->stream, c->dtype,
-                     &(EdgeArgs){c->batch, c->groups * end.channels, end.grid, field, edge_factor, bias,
-                                 end.is_input == r->mixed.is_input});
+    const bool are_real = end.is_input == r->mixed.is_input;
+    return (EdgeArgs){c->batch, c->groups * end.channels, end.grid, field, factor, bias, are_real};
 }
 
 static void arrange(const Route *r, bool makes_planes) {
@@ -132,21 +131,16 @@ static void filter_then_mix(const Route *r, void *field, void *bias, void *weigh
     if (field)
         arrange(r, false);
     for (int64_t row = 0; row < r->mixed.grid.rows; row += r->part_rows) {
-        BandArgs band = band_of_part(r, r->filtered.data, row, true);
-        band.halve_edges = by_parseval;
-        band_expand(r->stream, dtype, &band);
-        MixArgs mix = mix_of_part(r, field, row, false);
-        if (field)
-            mix_planes(r->stream, dtype, &mix);
-        mix = mix_of_part(r, r->mixed.data, row, false);
-        mix.matrix = r->partial_sums;
-        mix.splits = r->splits;
-        mix.first = row == 0;
-        if (weight_gradient)
-            mix_correlate(r->stream, dtype, &mix);
+        FilterMixArgs part = {band_of_part(r, r->filtered.data, row, true), mix_of_part(r, field, row, false),
+                              mix_of_part(r, r->mixed.data, row, false)};
+        part.band.halve_edges = by_parseval;
+        part.correlation.matrix = weight_gradient ? r->partial_sums : NULL;
+        part.correlation.splits = r->splits;
+        part.correlation.first = row == 0;
+        if (r->c->filters.spectral && (bias || by_parseval))
+            part.edges = edges_of(r, r->mixed, field, by_parseval ? 2 : 1, bias);
+        filter_and_mix(r->stream, dtype, &part);
     }
-    if (field && (bias || by_parseval))
-        finish(r, r->mixed, field, by_parseval ? 2 : 1, bias);
     WeightArgs sums = weight_layout(r, false);
     sums.weight = weight_gradient;
     sums.matrix = r->partial_sums;
@@ -165,7 +159,9 @@ static void mix_then_filter(const Route *r, void *field, void *bias) {
         const BandArgs band = band_of_part(r, field, row, false);
         band_contract(r->stream, r->c->dtype, &band);
     }
-    finish(r, r->filtered, field, 1, bias);
+    const EdgeArgs edges = edges_of(r, r->filtered, field, 1, bias);
+    if (r->c->filters.spectral)
+        finish_edges(r->stream, r->c->dtype, &edges);
 }
 
 int64_t convolution_workspace(const gp_stream *stream, const Convolution *c, bool backward) {

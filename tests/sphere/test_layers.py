@@ -39,10 +39,10 @@ def imported(rng, kernels, centre, fine, count):
     )
 
 
-def convolution_case(rng, batch, groups, inputs, outputs, centre, fine, transposed, entries=0):
+def convolution_case(rng, batch, groups, inputs, outputs, centre, fine, transposed, entries=0, kernel_shape=None):
     source, target = (centre, fine) if transposed else (fine, centre)
     settings = {"out_shape": target, "grid_in": "legendre_gauss", "grid_out": "lobatto", "basis": "morlet"}
-    settings |= {"kernel_shape": [2, 5 if inputs > 20 else 2], "norm": "mean", "theta_cutoff": 0.8}
+    settings |= {"kernel_shape": kernel_shape or [2, 5 if inputs > 20 else 2], "norm": "mean", "theta_cutoff": 0.8}
     table = dense.psi(source, **settings, transpose=transposed)
     if entries:
         settings, table = imported(rng, 7, centre, fine, entries)
@@ -68,6 +68,28 @@ def convolution_cases():
 @pytest.mark.parametrize("precision", TOLERANCES)
 def test_convolutions(gp, precision):
     check(gp, convolution_cases(), precision)
+
+
+def strip_cases():
+    """On a GPU these are filtered and mixed at once. The last has more taps than are staged."""
+    rng = np.random.default_rng(6)
+    sizes = [((2, 2, 17, 19, [6, 9], [6, 18]), [3, 3]), ((1, 1, 32, 47, [7, 22], [7, 22]), [3, 3])]
+    sizes += [((1, 1, 21, 35, [5, 7], [6, 7]), [1, 3]), ((3, 1, 16, 16, [5, 12], [17, 12]), [1, 2])]
+    return [convolution_case(rng, *size, way, kernel_shape=shape) for size, shape in sizes for way in (False, True)]
+
+
+def test_convolutions_of_few_channels(gp):
+    check(gp, strip_cases())
+
+
+def test_a_convolution_of_few_channels_in_two_parts_against_float64(gp):
+    groups = 4 if gp.device == "cpu" else 40
+    table = f"groups={groups}, basis='morlet', kernel_shape=[3, 3], theta_cutoff=0.08"
+    graph = {"x": f"normal(size=[1, {16 * groups}, 99, 360])", "w": f"normal(size=[{17 * groups}, 16, 9])"}
+    graph |= {"wide_x": "astype(x, 'float64')", "wide_w": "astype(w, 'float64')"}
+    graph |= {"y": f"disco_conv(x, w, {table})", "exact": f"disco_conv(wide_x, wide_w, {table})"}
+    outputs = {name: f"relative_error(grad(sum(y^2), {name}), grad(sum(exact^2), wide_{name}))" for name in "xw"}
+    assert all(0 < error < 3e-6 for error in gp.run({"graph": graph, "outputs": outputs}).outputs.values())
 
 
 @pytest.mark.parametrize("entries", [9, 400])
@@ -129,11 +151,12 @@ def attention_case(rng, batch, heads, key_channels, value_channels, source, targ
 
 
 def attention_cases():
-    """Heads of 1, 2, 4 and 12 blocks on tensor cores, and of none; up, down and neither."""
+    """Heads of 1, 2, 4 and 12 blocks on tensor cores, and of none; up, down and neither. The last has over 32 arcs."""
     rng = np.random.default_rng(3)
     sizes = [(1, 2, 3, 2, [9, 15], [4, 5]), (2, 1, 36, 33, [6, 19], [5, 19]), (1, 2, 8, 5, [5, 9], [7, 36])]
     sizes += [(1, 1, 20, 32, [9, 34], [6, 17]), (1, 1, 70, 131, [5, 6], [6, 6]), (1, 3, 1, 1, [5, 8], [6, 24])]
-    return [attention_case(rng, *size) for size in [*sizes, (1, 1, 6, 6, [5, 3], [5, 1])]]
+    sizes += [(1, 1, 6, 6, [5, 3], [5, 1]), (1, 1, 40, 20, [70, 20], [9, 10])]
+    return [attention_case(rng, *size) for size in sizes]
 
 
 @pytest.mark.parametrize("precision", TOLERANCES)
@@ -196,4 +219,4 @@ def test_the_attention_layer(gp):
 def test_the_kernels_under_the_sanitizer(gp, tool):
     if gp.device == "cpu":
         pytest.skip("compute-sanitizer needs a GPU")
-    gp.sanitize(tool, check(gp, convolution_cases()[6:14] + attention_cases()))
+    gp.sanitize(tool, check(gp, convolution_cases()[6:14] + strip_cases() + attention_cases()))
