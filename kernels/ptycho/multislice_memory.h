@@ -24,7 +24,8 @@ static inline int64_t view_scratch_bytes(const MultisliceArgs *m) {
 
 /* Offsets in the workspace. The FFT library's area, if it is used, follows at `bytes`. */
 typedef struct {
-    int64_t ramps, starts, counters, propagator, spectra, images, plan, views, bytes;
+    int64_t ramps, starts, counters, propagator, row_table, column_table, end_column_table, spectra, images, plan,
+        views, bytes;
 } MultisliceLayout;
 
 static inline MultisliceLayout multislice_layout(const gp_stream *stream, gp_dtype precision, const MultisliceArgs *m,
@@ -32,11 +33,19 @@ static inline MultisliceLayout multislice_layout(const gp_stream *stream, gp_dty
     const RampArgs ramps = probe_ramps(m, NULL, NULL);
     const int64_t wave = m->height * m->width * 2 * gp_dtype_size(precision), waves = view_count(m) * m->modes * wave;
     const MultisliceMethod method = multislice_method(stream, precision, m);
-    MultisliceLayout layout = {0, 0, 0, 0, 0, 0, 0, 0, 0};
+    MultisliceLayout layout = {0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0};
     layout.ramps = carve(&layout.bytes, ramp_workspace(&ramps, gp_dtype_size(precision)));
     layout.starts = carve(&layout.bytes, view_count(m) * (int64_t)sizeof(int64_t));
     layout.counters = carve(&layout.bytes, method == RESIDENT ? resident_counters(m) * (int64_t)sizeof(int) : 0);
     layout.propagator = carve(&layout.bytes, method == RESIDENT ? wave : 0);
+    if (method == IN_PASSES) {
+        const PassShape shape = pass_shape(m);
+        const int64_t number = gp_dtype_size(GP_COMPLEX64);
+        layout.propagator = carve(&layout.bytes, response_length(shape.column) * m->width * number);
+        layout.row_table = carve(&layout.bytes, line_table_length(shape.row) * number);
+        layout.column_table = carve(&layout.bytes, line_table_length(shape.column) * number);
+        layout.end_column_table = carve(&layout.bytes, line_table_length(shape.end_column) * number);
+    }
     layout.spectra = carve(&layout.bytes, method == IN_STEPS || backward ? waves : 0);
     layout.images = carve(&layout.bytes, method == IN_STEPS ? waves : 0);
     layout.plan = carve(&layout.bytes, method == BY_VIEWS ? image_fft_plan_bytes(m->height, m->width) : 0);

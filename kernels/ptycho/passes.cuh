@@ -12,6 +12,60 @@ namespace {
 const char *const COLUMN_KERNELS[] = {"shift_columns",  "propagate_columns",   "propagate_columns",
                                       "finish_columns", "detect_columns_back", "finish_columns"};
 
+/* That of TeamConvolution. */
+struct LineTable {
+    float2 *at;
+    int length, frequencies; /* there are none if the line is transformed directly */
+    int generator;           /* 0 unless it is permuted */
+};
+
+/* Some terms of the response to the chirp's conjugate, at lags of either sign. Frequency 0 also stores the chirp. */
+__device__ double2 chirp_response(const LineTable &table, int frequency, int first) {
+    double2 sum = {0, 0};
+    for (int lag = first; lag < table.length; lag += WARP) {
+        double2 turn;
+        sincospi(double(lag * lag % (2 * table.length)) / table.length, &turn.y, &turn.x);
+        const double weight = lag ? 2 * cospi(2.0 * (frequency * lag % table.frequencies) / table.frequencies) : 1;
+        sum = {sum.x + weight * turn.x, sum.y + weight * turn.y};
+        if (frequency == 0)
+            table.at[table.frequencies + lag] = {float(turn.x), float(-turn.y)};
+    }
+    return sum;
+}
+
+__device__ int generator_power(const LineTable &table, int exponent) {
+    int power = 1;
+    for (int square = table.generator; exponent > 0; exponent /= 2, square = square * square % table.length)
+        power = exponent % 2 ? power * square % table.length : power;
+    return power;
+}
+
+__device__ double2 rader_response(const LineTable &table, int frequency, int first) {
+    const int step = generator_power(table, WARP);
+    double2 sum = {0, 0};
+    for (int lag = first, power = generator_power(table, first); lag < table.frequencies; lag += WARP) {
+        const int turns = power * table.frequencies + frequency * lag % table.frequencies * table.length;
+        double2 turn;
+        sincospi(-2.0 * turns / (table.length * table.frequencies), &turn.y, &turn.x);
+        sum = {sum.x + turn.x, sum.y + turn.y};
+        power = power * step % table.length;
+    }
+    return sum;
+}
+
+/* A warp for each frequency. */
+__global__ void tabulate_responses(LineTable of_rows, LineTable of_columns, LineTable of_end_columns) {
+    const LineTable table = blockIdx.y == 0 ? of_rows : blockIdx.y == 1 ? of_columns : of_end_columns;
+    const int frequency = int(thread_index() / WARP), lane = threadIdx.x % WARP;
+    if (frequency >= table.frequencies)
+        return;
+    const double2 part =
+        table.generator ? rader_response(table, frequency, lane) : chirp_response(table, frequency, lane);
+    const double2 sum = {lanes_sum<WARP>(part.x), lanes_sum<WARP>(part.y)};
+    if (lane == 0)
+        table.at[frequency] = {float(sum.x / table.frequencies), float(sum.y / table.frequencies)};
+}
+
 /* Each pass reads all that the last one wrote. To find it in the cache, the positions go through all the slices a
  * group at a time, and each pass starts where the last one ended. */
 class Passes {
@@ -40,6 +94,21 @@ class Passes {
             if (m.shifted)
                 tabulate_factor(&ramps, i / length, i % length);
         });
+    }
+
+    /* Fills the tables of the sides that are not transformed directly. */
+    void prepare_convolutions() {
+        const LineTable of_rows = line_table(layout.row_table, m.width, shape.row);
+        const LineTable of_columns = line_table(layout.column_table, m.height, shape.column);
+        const LineTable of_end_columns = line_table(layout.end_column_table, m.height, shape.end_column);
+        const dim3 blocks(unsigned(divide_up(greater(of_rows.frequencies, of_columns.frequencies) * WARP, BLOCK)), 3);
+        if (blocks.x > 0)
+            tabulate_responses<<<blocks, BLOCK, 0, cuda_stream(stream)>>>(of_rows, of_columns, of_end_columns);
+        if (shape.column.method == LINE_CHIRPED && m.slices > 1) {
+            queue = *stream;
+            launch_columns("pad_propagator", ColumnJob::TRANSFORM, 1, 1, m.propagator,
+                           in_workspace<float2>(layout.propagator));
+        }
     }
 
     /* Calls carry() for each group of positions. The groups go to two queues in turn. */
@@ -76,28 +145,16 @@ class Passes {
                               object_pitch(&m),
                               of_slice(m.amplitude_gradient, area),
                               of_slice(m.phase_gradient, area),
-                              m.slices * area};
-        const size_t exchanges = shape.warps * (WARP + 1) * sizeof(float2), object = WARP * 3 * sizeof(float);
-        launch(kernel, views * divide_up(m.height, shape.rows), shape.warps * WARP,
-               shape.row.held * (exchanges + object), &pass);
+                              m.slices * area,
+                              in_workspace<float2>(layout.row_table)};
+        const size_t exchanges = greater(shape.row.held, shape.row.parts) * shape.warps * (WARP + 1) * sizeof(float2);
+        const size_t object = shape.row.held * WARP * 3 * sizeof(float);
+        launch(kernel, views * divide_up(m.height, shape.rows), shape.warps * WARP, exchanges + object, &pass);
     }
 
     void columns(ColumnJob job, const void *in, float2 *out) {
         const int64_t run = job == ColumnJob::DETECT ? m.object_modes * m.modes : run_length();
-        const ColumnPass pass = {first_view,
-                                 reversed,
-                                 job,
-                                 int(run),
-                                 static_cast<const float2 *>(in),
-                                 out,
-                                 static_cast<const float2 *>(m.propagator),
-                                 in_workspace<float2>(layout.ramps),
-                                 static_cast<const float *>(m.occupancy),
-                                 int(m.object_modes),
-                                 float(m.eps),
-                                 static_cast<float *>(m.intensity)};
-        launch(COLUMN_KERNELS[int(job)], views * m.modes / run * divide_up(m.width, shape.columns),
-               shape.columns * shape.column.team, m.height * shape.columns * sizeof(float2), &pass);
+        launch_columns(COLUMN_KERNELS[int(job)], job, views * m.modes / run, run, in, out);
     }
 
   private:
@@ -119,9 +176,36 @@ class Passes {
     int64_t run_length() const {
         const int64_t ENOUGH_THREADS = 65536;
         int64_t run = m.modes;
-        while (run > 1 && (m.modes % run != 0 || views * m.modes / run * m.width * shape.column.team < ENOUGH_THREADS))
+        while (run > 1 &&
+               (m.modes % run != 0 || views * m.modes / run * m.width * shape.column_threads < ENOUGH_THREADS))
             run--;
         return run;
+    }
+
+    LineTable line_table(int64_t offset, int64_t length, LineSplit split) const {
+        return {in_workspace<float2>(offset), int(length), response_length(split), generator_for(split)};
+    }
+
+    void launch_columns(const char *kernel, ColumnJob job, int64_t runs, int64_t run, const void *in, float2 *out) {
+        const ColumnPass pass = {first_view,
+                                 reversed,
+                                 job,
+                                 int(run),
+                                 unsigned(runs * m.width),
+                                 static_cast<const float2 *>(in),
+                                 out,
+                                 shape.column.method == LINE_CHIRPED ? in_workspace<float2>(layout.propagator)
+                                                                     : static_cast<const float2 *>(m.propagator),
+                                 in_workspace<float2>(layout.ramps),
+                                 in_workspace<float2>(layout.row_table),
+                                 in_workspace<float2>(layout.column_table),
+                                 in_workspace<float2>(layout.end_column_table),
+                                 static_cast<const float *>(m.occupancy),
+                                 int(m.object_modes),
+                                 float(m.eps),
+                                 static_cast<float *>(m.intensity)};
+        launch(kernel, divide_up(pass.columns, shape.columns), shape.columns * shape.column_threads,
+               shape.column.parts * shape.column_pitch * sizeof(float2), &pass);
     }
 
     void launch(const char *kernel, int64_t blocks, int threads, size_t shared_bytes, const void *pass) {
@@ -134,6 +218,7 @@ class Passes {
 void multislice_in_passes(const gp_stream *stream, const MultisliceArgs m) {
     Passes passes(stream, m, false);
     passes.tabulate();
+    passes.prepare_convolutions();
     passes.each_group([&] {
         if (m.shifted)
             passes.columns(ColumnJob::SHIFT, m.probes, passes.waves(0));
@@ -150,6 +235,7 @@ void multislice_backward_in_passes(const gp_stream *stream, const MultisliceArgs
     float2 *gradients = passes.gradients();
     float2 *of_probes = wants_ramp_gradients(&m) ? gradients : static_cast<float2 *>(m.probe_gradient);
     passes.tabulate();
+    passes.prepare_convolutions();
     passes.each_group([&] {
         passes.columns(ColumnJob::DETECT_BACK, passes.waves(m.slices), gradients);
         for (int64_t slice = m.slices - 1; slice > 0; slice--) {

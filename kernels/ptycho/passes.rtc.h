@@ -5,9 +5,9 @@
 
 struct RowPass {
     long long first_view;
-    bool reversed;    /* blocks take their work from the end */
-    bool first_slice; /* whose waves, unless they were shifted, are images */
-    const float2 *incident;
+    bool reversed;             /* blocks take their work from the end */
+    bool first_slice;          /* whose waves, unless they were shifted, are images */
+    float2 *incident;          /* going forward, convolved rows leave their images here */
     float2 *leaving;           /* going back, the gradient of the leaving waves */
     float2 *incident_gradient; /* NULL if not wanted */
 
@@ -16,6 +16,7 @@ struct RowPass {
     long long pitch;
     float *amplitude_gradient, *phase_gradient; /* patches of this slice; NULL if not wanted */
     long long patch_stride;                     /* between views */
+    const float2 *row_table;                    /* of TeamConvolution */
 };
 
 enum class ColumnJob {
@@ -32,10 +33,13 @@ struct ColumnPass {
     bool reversed;
     ColumnJob job;
     int run;          /* waves that a block takes in turn. They must share their factor, or their detector */
+    unsigned columns; /* of all runs */
     const float2 *in; /* for SHIFT, the probe's spectrum */
     float2 *out;
 
-    const float2 *propagator, *ramps;
+    const float2 *propagator; /* for chirped columns, as pad_propagator leaves it */
+    const float2 *ramps;
+    const float2 *row_table, *column_table, *end_column_table; /* of TeamConvolution */
     const float *occupancy;
     int object_modes;
     float eps, *intensity;

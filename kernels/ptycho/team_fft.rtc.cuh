@@ -10,7 +10,7 @@
 /* `Exchange` offers at(k, member), a place in the team's shared memory for k < HELD, and sync(), its barrier. */
 template <int LENGTH, int TEAM, class Exchange>
 struct TeamFft {
-    static constexpr int HELD = LENGTH / TEAM, GROUPS = (HELD + TEAM - 1) / TEAM;
+    static constexpr int HELD = LENGTH / TEAM, GROUPS = (HELD + TEAM - 1) / TEAM, MOST = GROUPS * TEAM;
 
     /* at[j] is point member + TEAM j. */
     struct Image {

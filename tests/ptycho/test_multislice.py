@@ -76,6 +76,10 @@ def assert_values_and_gradients(gp, window, sizes, debug):
         ((9, 14), {"slices": 2}),
         ((7, 20), {"slices": 2}),
         ((124, 251), {"slices": 2, "batch": 2}),
+        ((37, 48), {"object_modes": 2, "modes": 9}),
+        ((26, 67), {"slices": 1}),
+        ((20, 41), {"object_modes": 2, "modes": 9}),
+        ((29, 46), {"modes": 3}),
         ((32, 32), {"slices": 1, "modes": 1}),
         ((45, 70), {"object_modes": 2, "modes": 9}),
         ((128, 96), {"modes": 3}),
@@ -97,16 +101,28 @@ def test_values_and_gradients(gp, window, sizes, debug):
         ((96, 120), {"slices": 2, "batch": 23, "modes": 3}),
         ((160, 96), {"slices": 2, "batch": 35, "modes": 2}),
         ((256, 240), {"slices": 4, "batch": 7, "modes": 5}),
+        ((131, 131), {"slices": 2, "batch": 13, "modes": 6}),
+        ((587, 17), {"slices": 2}),
+        ((17, 587), {"slices": 2, "modes": 3}),
     ],
-    ids=["passes_in_two_queues", "several_legs", "short_lines", "few_lines", "cluster"],
+    ids=[
+        "passes_in_two_queues",
+        "several_legs",
+        "short_lines",
+        "few_lines",
+        "cluster",
+        "prime",
+        "long_columns",
+        "long_rows",
+    ],
 )
 def test_many_waves(gp, window, sizes):
-    """On a GPU, all but the first stay on the chip."""
+    """On a GPU, the second to the fifth stay on the chip."""
     assert_values_and_gradients(gp, window, sizes, "poison")
 
 
 @pytest.mark.gpu
-@pytest.mark.parametrize(("window", "modes"), [((48, 32), 2), ((64, 128), 7), ((256, 256), 3)], ids=str)
+@pytest.mark.parametrize(("window", "modes"), [((48, 32), 2), ((46, 37), 2), ((64, 128), 7), ((256, 256), 3)], ids=str)
 def test_the_bits_repeat(gp, window, modes):
     whole = recipe(gp, problem(window, slices=2, batch=20, modes=modes))
     first, second = (gp.run(whole, "--threads", threads).outputs for threads in (1, 3))
@@ -157,8 +173,9 @@ def test_the_generated_kernels_compile(gp, window, batch):
 
 @pytest.mark.gpu
 @pytest.mark.parametrize("tool", ["memcheck", "racecheck"])
-def test_the_generated_kernels_under_the_sanitizer(gp, tool):
-    gp.sanitize(tool, recipe(gp, problem((45, 70), object_modes=2, modes=3)))
+@pytest.mark.parametrize("window", [(45, 70), (29, 46), (20, 41)], ids=["direct", "chirped", "permuted"])
+def test_the_generated_kernels_under_the_sanitizer(gp, tool, window):
+    gp.sanitize(tool, recipe(gp, problem(window, object_modes=2, modes=3)))
 
 
 @pytest.mark.gpu
