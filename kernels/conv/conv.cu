@@ -2,31 +2,23 @@
  * team share out the pixels. A thread keeps a register for each of ROWS outputs and each of several columns: pixels in
  * the correlation, and terms in the weight's gradient. A block waits for its copies while the others on its
  * multiprocessor compute. */
-#include "common/launch.cuh"
-#include "conv/tiling.h"
-
-#include <cuda_pipeline.h>
+#include "conv/stencil.cuh"
 
 namespace {
 
-constexpr int WARPS = 4, THREADS = WARPS * WARP;
 constexpr int MOST_ROWS = 64 / sizeof(real);
-constexpr int PIXELS = 8;                       /* of a thread, in the correlation */
+constexpr int MOST_PIXELS = 8, FEW_PIXELS = 2;  /* of a thread, in the correlation */
 constexpr int ROOM = (44 << 10) / sizeof(real); /* with the table of planes, within what every GPU gives a block */
 
 struct Plan {
     ConvArgs conv;
+    ConvArgs sums;         /* where a correlation writes: `conv`, or its parts as further members of a dense batch */
     Tiling tiling;         /* with its offsets in bytes */
     int rows, teams, slab; /* outputs of a thread; slab = rows teams */
     int width_bits;        /* a tile's sides are powers of 2 */
     int64_t slabs, parts;
-    int64_t channel_size; /* of `out` */
-};
-
-/* Read from shared memory in the widest pieces. */
-template <int COUNT>
-struct alignas(COUNT * sizeof(real) < 16 ? COUNT * sizeof(real) : 16) Numbers {
-    real at[COUNT];
+    int64_t stages_of_part; /* in the correlation */
+    int64_t channel_size;   /* of what is written or read as `out` */
 };
 
 extern __shared__ Numbers<4> shared_memory[];
@@ -112,25 +104,24 @@ __device__ __forceinline__ void copy_patch(const Plan &plan, const Tile &tile, c
     copy_planes(stage.planes, tiling.plane_size, patch_rows(&tiling) * tiling.pitch, source, find);
 }
 
-__device__ __forceinline__ void await_copies() {
-    __pipeline_commit();
-    __pipeline_wait_prior(0);
-    __syncthreads();
-}
-
 /* ---- The correlation ---- */
 
-/* The workspace becomes [groups, slabs, terms, slab]. The last slab is filled up with its last output. */
+/* The workspace becomes [groups, slabs, terms, slab]. The last slab is filled up with its last output. Finding a term
+ * takes some work, so a thread does it for a team's outputs. */
+template <int ROWS>
 void arrange_weights(const gp_stream *stream, const Plan &plan) {
     const ConvArgs conv = plan.conv;
-    const int64_t slab = plan.slab, slabs = plan.slabs, terms = conv_terms(&conv);
-    for_each(stream, conv.groups * slabs * terms * slab, [=] __device__(int64_t i) {
-        const int64_t whole_slabs = i / slab / terms;
-        const int64_t term = i / slab % terms;
-        const int64_t output = lesser(whole_slabs % slabs * slab + i % slab, conv.outputs - 1);
-        const int64_t taps = conv_taps(&conv);
-        const int64_t place = conv_weight_place(&conv, whole_slabs / slabs, output, term / taps, term % taps);
-        static_cast<real *>(conv.workspace)[i] = static_cast<const real *>(conv.weight)[place];
+    const int64_t teams = plan.teams, slabs = plan.slabs, terms = conv_terms(&conv), taps = conv_taps(&conv);
+    const int64_t step = conv_weight_place(&conv, 0, 1, 0, 0) - conv_weight_place(&conv, 0, 0, 0, 0);
+    for_each(stream, conv.groups * slabs * teams * terms, [=] __device__(int64_t i) {
+        const int64_t term = i % terms, team = i / terms % teams, slab = i / terms / teams;
+        const int64_t first_output = (slab % slabs * teams + team) * ROWS;
+        const real *weight = static_cast<const real *>(conv.weight) +
+                             conv_weight_place(&conv, slab / slabs, 0, term / taps, term % taps);
+        Numbers<ROWS> own;
+        for (int r = 0; r < ROWS; r++)
+            own.at[r] = weight[lesser(first_output + r, conv.outputs - 1) * step];
+        static_cast<Numbers<ROWS> *>(conv.workspace)[(slab * terms + term) * teams + team] = own;
     });
 }
 
@@ -141,14 +132,15 @@ __device__ __forceinline__ void copy_weights(real *to, const real *from, int cou
         __pipeline_memcpy_async(to + i, from + i, PIECE * sizeof(real));
 }
 
+template <int PIXELS>
 __device__ __forceinline__ Pixel pixel_of_thread(const Plan &plan, int column) {
     return Pixel(plan, (place_in_team(plan) * PIXELS + column) * WARP + threadIdx.x % WARP);
 }
 
-template <int ROWS>
+template <int ROWS, int PIXELS>
 __device__ __forceinline__ void write_pixels(const Plan &plan, const Tile &tile, int64_t first_output,
                                              const real (&sums)[ROWS][PIXELS]) {
-    const ConvArgs &conv = plan.conv;
+    const ConvArgs &conv = plan.sums;
     const int rows = int(lesser(ROWS, conv.outputs - first_output));
     real biases[ROWS] = {};
 #pragma unroll
@@ -157,7 +149,7 @@ __device__ __forceinline__ void write_pixels(const Plan &plan, const Tile &tile,
             biases[r] = static_cast<const real *>(conv.bias)[tile.group * conv.outputs + first_output + r];
 #pragma unroll
     for (int c = 0; c < PIXELS; c++) {
-        const Pixel pixel = pixel_of_thread(plan, c);
+        const Pixel pixel = pixel_of_thread<PIXELS>(plan, c);
         if (!pixel.is_output(plan, tile))
             continue;
         const int64_t place = output_place(&conv, &tile, first_output, pixel.y, pixel.x);
@@ -168,27 +160,29 @@ __device__ __forceinline__ void write_pixels(const Plan &plan, const Tile &tile,
     }
 }
 
-template <int ROWS>
+/* Sums the stages of part blockIdx.y. */
+template <int ROWS, int PIXELS>
 __global__ void __launch_bounds__(THREADS, 2) correlate(const __grid_constant__ Plan plan) {
     const Tiling &tiling = plan.tiling;
     real *weights = shared_memory->at; /* [terms, slab] */
     real *patch = weights + tiling.terms * plan.slab;
     const int64_t slab = blockIdx.x / tiling.tiles; /* among those of all groups */
-    const Tile tile = tile_at(&plan.conv, &tiling, slab / plan.slabs, blockIdx.x % tiling.tiles);
+    Tile tile = tile_at(&plan.conv, &tiling, slab / plan.slabs, blockIdx.x % tiling.tiles);
     const real *arranged = static_cast<const real *>(plan.conv.workspace) + slab * conv_terms(&plan.conv) * plan.slab;
     const real *columns[PIXELS];
 #pragma unroll
     for (int c = 0; c < PIXELS; c++)
-        columns[c] = patch + pixel_of_thread(plan, c).in_patch(plan);
+        columns[c] = patch + pixel_of_thread<PIXELS>(plan, c).in_patch(plan);
 
     real sums[ROWS][PIXELS] = {};
-    for (int64_t index = 0; index < tiling.stages; index++) {
+    const int64_t end = lesser((blockIdx.y + 1) * plan.stages_of_part, tiling.stages);
+    for (int64_t index = blockIdx.y * plan.stages_of_part; index < end; index++) {
         const Stage stage = stage_at(&plan.conv, &tiling, index);
         copy_patch(plan, tile, stage, patch);
         copy_weights<ROWS>(weights, arranged + stage.term * plan.slab, stage.terms * plan.slab);
         await_copies();
         const Numbers<ROWS> *own = reinterpret_cast<const Numbers<ROWS> *>(weights) + team_of_warp(plan);
-#pragma unroll 3
+#pragma unroll(PIXELS == MOST_PIXELS ? 3 : 9)
         for (int term = 0; term < stage.terms; term++) {
             const Numbers<ROWS> weight = own[term * plan.teams];
 #pragma unroll
@@ -200,7 +194,27 @@ __global__ void __launch_bounds__(THREADS, 2) correlate(const __grid_constant__ 
             }
         }
     }
+    tile.member += blockIdx.y * plan.conv.batch;
     write_pixels(plan, tile, slab % plan.slabs * plan.slab + team_of_warp(plan) * ROWS, sums);
+}
+
+/* The outputs, with their bias, from the parts of their sums. Parts are few enough for 32-bit places. */
+void add_outputs(const gp_stream *stream, const Plan &plan) {
+    const ConvArgs conv = plan.conv;
+    const real *sums = static_cast<const real *>(plan.sums.out);
+    const unsigned parts = unsigned(plan.parts), results = unsigned(conv_results(&conv));
+    for_each(stream, results, [=] __device__(unsigned i) {
+        real sum = 0;
+#pragma unroll 8
+        for (unsigned part = 0; part < parts; part++)
+            sum += sums[part * results + i];
+        const unsigned depth = conv.axes[CONV_Z].out, height = conv.axes[CONV_Y].out, width = conv.axes[CONV_X].out;
+        const unsigned line = i / width, image = line / height, channel = image / depth;
+        const Tile pixel = {0, 0, image % depth, line % height, i % width};
+        const real bias =
+            conv.bias ? static_cast<const real *>(conv.bias)[channel % unsigned(conv.groups * conv.outputs)] : 0;
+        static_cast<real *>(conv.out)[output_place(&conv, &pixel, channel, 0, 0)] = sum + bias;
+    });
 }
 
 /* ---- The weight's gradient ---- */
@@ -248,23 +262,30 @@ __device__ __forceinline__ void add_slopes(const Plan &plan, const real *pixels,
     }
 }
 
-/* `part` is where the block's first output and term go. The warps of a team add theirs in turn. */
+/* `part` is where the block's first output and term go. The warps of a team add theirs in turn, in shared memory. */
 template <int ROWS, int TERMS>
 __device__ __forceinline__ void write_slopes(const Plan &plan, real *part, int64_t outputs, int terms,
-                                             const real (&sums)[ROWS][TERMS]) {
-    const int first_row = team_of_warp(plan) * ROWS;
-    for (int turn = 0; turn < WARPS / plan.teams; turn++) {
-#pragma unroll
-        for (int i = 0; i < ROWS * TERMS; i++) {
-            const int row = first_row + i / TERMS;
-            const int term = i % TERMS * WARP + threadIdx.x % WARP;
-            if (turn != place_in_team(plan) || row >= outputs || term >= terms)
-                continue;
-            real *slope = part + row * conv_terms(&plan.conv) + term;
-            *slope = (turn > 0 ? *slope : 0) + sums[i / TERMS][i % TERMS];
-        }
+                                             real (&sums)[ROWS][TERMS]) {
+    const int first_row = team_of_warp(plan) * ROWS, lane = threadIdx.x % WARP, last = WARPS / plan.teams - 1;
+    real *passed = shared_memory->at + first_row * TERMS * WARP + lane;
+    for (int turn = 0; turn < last; turn++) {
         __syncthreads();
+#pragma unroll
+        for (int i = 0; i < ROWS * TERMS; i++)
+            if (place_in_team(plan) == turn)
+                passed[i * WARP] = sums[i / TERMS][i % TERMS];
+        __syncthreads();
+#pragma unroll
+        for (int i = 0; i < ROWS * TERMS; i++)
+            if (place_in_team(plan) == turn + 1)
+                sums[i / TERMS][i % TERMS] += passed[i * WARP];
     }
+    const int rows = place_in_team(plan) == last ? int(lesser(ROWS, outputs - first_row)) : 0;
+    const int64_t pitch = conv_terms(&plan.conv);
+#pragma unroll
+    for (int i = 0; i < ROWS * TERMS; i++)
+        if (i / TERMS < rows && i % TERMS * WARP + lane < terms)
+            part[(first_row + i / TERMS) * pitch + lane + i % TERMS * WARP] = sums[i / TERMS][i % TERMS];
 }
 
 /* One stage's terms for one slab, summed over the tiles of part blockIdx.y. */
@@ -296,18 +317,27 @@ __global__ void __launch_bounds__(THREADS, 2) sum_part(const __grid_constant__ P
     write_slopes(plan, part, conv.outputs - first_output, stage.terms, sums);
 }
 
-/* A warp takes 8 weights, with 4 lanes for each. */
+/* A warp takes WEIGHTS weights, with several lanes for each. */
+template <int WEIGHTS>
 __global__ void add_parts(const real *sums, int64_t parts, int64_t weights, real *totals) {
-    constexpr int WEIGHTS = 8;
     const int64_t weight = thread_index() / WARP * WEIGHTS + threadIdx.x % WEIGHTS;
     const int first = threadIdx.x % WARP / WEIGHTS;
     double sum = 0;
 #pragma unroll 8
-    for (int64_t part = first; part < (weight < weights ? parts : 0); part += WARP / WEIGHTS)
+    for (int part = first; part < (weight < weights ? int(parts) : 0); part += WARP / WEIGHTS)
         sum += sums[part * weights + weight];
     sum = lanes_sum<WARP, WEIGHTS>(sum);
     if (first == 0 && weight < weights)
         totals[weight] = real(sum);
+}
+
+/* Few weights get many lanes each, and many get whole lines of the cache. */
+void add_slope_parts(const gp_stream *stream, const ConvArgs &conv, int64_t parts) {
+    const int64_t weights = conv_weights(&conv);
+    const int of_warp = weights <= 1 << 11 ? 1 : weights <= 1 << 16 ? 8 : WARP;
+    const auto kernel = of_warp == 1 ? add_parts<1> : of_warp == 8 ? add_parts<8> : add_parts<WARP>;
+    kernel<<<unsigned(divide_up(divide_up(weights, of_warp) * WARP, BLOCK)), BLOCK, 0, cuda_stream(stream)>>>(
+        static_cast<const real *>(conv.workspace), parts, weights, static_cast<real *>(conv.weight));
 }
 
 /* ---- Planning ---- */
@@ -321,7 +351,7 @@ int power_of_two_from(int64_t n, int most) {
 
 /* Few outputs get few rows and teams, and the warps take more pixels instead. */
 Plan plan_slabs(const ConvArgs &conv) {
-    Plan plan = {conv};
+    Plan plan = {conv, conv};
     plan.rows = conv.outputs > MOST_ROWS / 2 ? MOST_ROWS : conv.outputs > 1 ? 4 : 1;
     plan.teams = power_of_two_from(divide_up(conv.outputs, plan.rows), WARPS);
     plan.slab = plan.rows * plan.teams;
@@ -332,10 +362,21 @@ Plan plan_slabs(const ConvArgs &conv) {
     return plan;
 }
 
-/* A tile is a warp wide, unless the output is narrower or has too few rows. */
+/* The pixels of all the tiles of an image. */
+int64_t covered(const ConvArgs &conv, int pixels, int width) {
+    return round_up(conv.axes[CONV_Y].out, pixels / width) * round_up(conv.axes[CONV_X].out, width);
+}
+
+/* A warp wide, unless the output is narrower, has too few rows, or is covered much more closely by half of that. */
+int tile_width(const ConvArgs &conv, int pixels) {
+    const int widest = int(greater(WARP, pixels / power_of_two_from(conv.axes[CONV_Y].out, pixels)));
+    const int width = power_of_two_from(greater(conv.axes[CONV_X].out, RUN), widest);
+    return width == WARP && 5 * covered(conv, pixels, width / 2) <= 4 * covered(conv, pixels, width) ? width / 2
+                                                                                                     : width;
+}
+
 void plan_tiles(Plan &plan, int pixels, TilingLimits limits) {
-    const int widest = int(greater(WARP, pixels / power_of_two_from(plan.conv.axes[CONV_Y].out, pixels)));
-    limits.width = power_of_two_from(greater(plan.conv.axes[CONV_X].out, RUN), widest);
+    limits.width = tile_width(plan.conv, pixels);
     limits.height = pixels / limits.width;
     limits.most_terms = MOST_TERMS;
     plan.width_bits = __builtin_ctz(limits.width);
@@ -365,41 +406,93 @@ int64_t choose_parts(const Plan &plan, int64_t blocks_of_part) {
     return lesser(wave * waves, lesser(plan.tiling.tiles, conv_most_parts(&plan.conv)));
 }
 
-using Kernel = void (*)(Plan);
+/* Of the busiest multiprocessor, if a thread takes `of_thread`. It needs two blocks, so that one computes while the
+ * other waits. */
+int64_t busiest_pixels(const Plan &plan, int of_thread) {
+    const ConvArgs &conv = plan.conv;
+    const int pixels = THREADS / plan.teams * of_thread;
+    const int64_t tiles = conv.batch * conv.axes[CONV_Z].out * covered(conv, pixels, tile_width(conv, pixels)) / pixels;
+    return greater(divide_up(conv.groups * plan.slabs * tiles, MULTIPROCESSORS), 2) * pixels;
+}
+
+/* Large tiles reuse the weights best, but may be too few to fill the GPU, or lie mostly outside the image. */
+bool prefers_small_tiles(const Plan &plan) {
+    return 7 * busiest_pixels(plan, FEW_PIXELS) < 4 * busiest_pixels(plan, MOST_PIXELS);
+}
+
+/* Divides a correlation's sums, if its blocks are still too few and the workspace has room. */
+void divide_sums(Plan &plan, int64_t blocks) {
+    const ConvArgs &conv = plan.conv;
+    const int64_t parts = lesser(4 * MULTIPROCESSORS / blocks, conv.spare / conv_results(&conv));
+    plan.stages_of_part = greater(divide_up(plan.tiling.stages, greater(parts, 1)), 1);
+    plan.parts = greater(divide_up(plan.tiling.stages, plan.stages_of_part), 1);
+    if (plan.parts == 1)
+        return;
+    plan.sums.out = static_cast<real *>(conv.workspace) + 2 * conv_weights(&conv);
+    plan.sums.bias = nullptr;
+    for (ConvAxis &axis : plan.sums.axes)
+        axis.of_out = {0, 1, axis.out};
+    plan.channel_size = conv_pixels(&conv) / conv.batch;
+}
 
 template <int ROWS>
-Kernel sum_part_for(int terms) {
+void launch_correlation(const gp_stream *stream, Plan plan) {
+    const bool small = prefers_small_tiles(plan);
+    plan_tiles(plan, THREADS / plan.teams * (small ? FEW_PIXELS : MOST_PIXELS), {0, 0, 0, ROOM, plan.slab, nullptr});
+    const int64_t blocks = plan.conv.groups * plan.slabs * plan.tiling.tiles;
+    divide_sums(plan, blocks);
+    arrange_weights<ROWS>(stream, plan);
+    const auto kernel = small ? correlate<ROWS, FEW_PIXELS> : correlate<ROWS, MOST_PIXELS>;
+    kernel<<<dim3(unsigned(blocks), unsigned(plan.parts)), THREADS, shared_bytes(plan, plan.tiling.terms * plan.slab),
+             cuda_stream(stream)>>>(plan);
+    if (plan.parts > 1)
+        add_outputs(stream, plan);
+}
+
+template <int ROWS, int TERMS>
+void launch_sum_part(const gp_stream *stream, const Plan &plan, int64_t blocks_of_part) {
+    const size_t staged = shared_bytes(plan, pixels_size(plan, plan.tiling.y.outputs * plan.tiling.x.outputs));
+    const size_t passed = plan.teams < WARPS ? plan.slab * TERMS * WARP * sizeof(real) : 0;
+    const dim3 blocks(unsigned(blocks_of_part), unsigned(plan.parts));
+    sum_part<ROWS, TERMS><<<blocks, THREADS, greater(staged, passed), cuda_stream(stream)>>>(plan);
+}
+
+template <int ROWS>
+auto launcher_for(int terms) {
     static_assert(MOST_TERMS == 9 * WARP);
     if (terms <= 3 * WARP)
-        return terms <= WARP ? sum_part<ROWS, 1> : sum_part<ROWS, 3>;
-    return terms <= 5 * WARP ? sum_part<ROWS, 5> : sum_part<ROWS, 9>;
+        return terms <= WARP ? launch_sum_part<ROWS, 1> : launch_sum_part<ROWS, 3>;
+    return terms <= 5 * WARP ? launch_sum_part<ROWS, 5> : launch_sum_part<ROWS, 9>;
+}
+
+/* Leaves the weight's gradient in the workspace, in parts. Returns their number. */
+int64_t launch_parts(const gp_stream *stream, const ConvArgs &conv) {
+    Plan plan = plan_slabs(conv);
+    const int pixels = power_of_two_from(conv_pixels(&conv) / conv.batch / conv.axes[CONV_Z].out, 1 << 20);
+    const int tile_size = clamped(pixels, 2 * WARP, lesser(4 * 64 * MOST_ROWS / plan.slab, 64 * MOST_ROWS));
+    plan_tiles(plan, tile_size, {0, 0, 0, ROOM - pixels_size(plan, tile_size), 0, skew_patch});
+    const int64_t blocks_of_part = conv.groups * plan.slabs * plan.tiling.stages;
+    plan.parts = choose_parts(plan, blocks_of_part);
+    const int terms = plan.tiling.terms;
+    const auto launch = plan.rows == MOST_ROWS ? launcher_for<MOST_ROWS>(terms)
+                        : plan.rows == 4       ? launcher_for<4>(terms)
+                                               : launcher_for<1>(terms);
+    launch(stream, plan, blocks_of_part);
+    return plan.parts;
 }
 
 } // namespace
 
 CUDA_KERNEL(conv_correlate, ConvArgs) {
-    Plan plan = plan_slabs(*args);
-    plan_tiles(plan, THREADS / plan.teams * PIXELS, {0, 0, 0, ROOM, plan.slab, nullptr});
-    arrange_weights(stream, plan);
-    const Kernel kernel = plan.rows == MOST_ROWS ? correlate<MOST_ROWS> : plan.rows == 4 ? correlate<4> : correlate<1>;
-    const dim3 blocks(unsigned(args->groups * plan.slabs * plan.tiling.tiles));
-    kernel<<<blocks, THREADS, shared_bytes(plan, plan.tiling.terms * plan.slab), cuda_stream(stream)>>>(plan);
+    const Plan plan = plan_slabs(*args);
+    if (stencil::suits(*args))
+        stencil::launch_correlation(stream, *args);
+    else if (plan.rows == MOST_ROWS)
+        launch_correlation<MOST_ROWS>(stream, plan);
+    else
+        (plan.rows == 4 ? launch_correlation<4> : launch_correlation<1>)(stream, plan);
 }
 
 CUDA_KERNEL(conv_weight_gradient, ConvArgs) {
-    Plan plan = plan_slabs(*args);
-    const int pixels = power_of_two_from(conv_pixels(args) / args->batch / args->axes[CONV_Z].out, 1 << 20);
-    const int tile_size = clamped(pixels, 2 * WARP, lesser(4 * 64 * MOST_ROWS / plan.slab, 64 * MOST_ROWS));
-    plan_tiles(plan, tile_size, {0, 0, 0, ROOM - pixels_size(plan, tile_size), 0, skew_patch});
-    const int64_t blocks_of_part = args->groups * plan.slabs * plan.tiling.stages;
-    plan.parts = choose_parts(plan, blocks_of_part);
-    const int terms = plan.tiling.terms;
-    const Kernel kernel = plan.rows == MOST_ROWS ? sum_part_for<MOST_ROWS>(terms)
-                          : plan.rows == 4       ? sum_part_for<4>(terms)
-                                                 : sum_part_for<1>(terms);
-    const dim3 blocks(unsigned(blocks_of_part), unsigned(plan.parts));
-    kernel<<<blocks, THREADS, shared_bytes(plan, pixels_size(plan, tile_size)), cuda_stream(stream)>>>(plan);
-    const int64_t weights = conv_weights(args);
-    add_parts<<<unsigned(divide_up(4 * weights, BLOCK)), BLOCK, 0, cuda_stream(stream)>>>(
-        static_cast<const real *>(args->workspace), plan.parts, weights, static_cast<real *>(args->weight));
+    add_slope_parts(stream, *args, (stencil::suits(*args) ? stencil::launch_parts : launch_parts)(stream, *args));
 }

@@ -28,6 +28,7 @@ typedef struct {
     void *in, *weight, *out;
     const void *bias; /* may be NULL */
     void *workspace;
+    int64_t spare; /* numbers that a correlation's workspace has beyond the panels */
 } ConvArgs;
 
 /* Writes `out`. The workspace holds the weights in panels, which at most doubles their number. */
@@ -58,8 +59,18 @@ GP_SHARED int64_t conv_pixels(const ConvArgs *conv) {
     return conv->batch * conv->axes[CONV_Z].out * conv->axes[CONV_Y].out * conv->axes[CONV_X].out;
 }
 
+GP_SHARED int64_t conv_results(const ConvArgs *conv) {
+    return conv->groups * conv->outputs * conv_pixels(conv);
+}
+
 GP_SHARED int64_t conv_most_parts(const ConvArgs *conv) {
     return clamped(lesser(conv_pixels(conv) / 64, (1 << 23) / conv_weights(conv)), 1, 1024);
+}
+
+/* A GPU has too few threads for long sums with few `results`, unless it divides them into parts. This is their room. */
+static inline int64_t conv_spare(int64_t results, int64_t terms) {
+    const int64_t parts = lesser(lesser(terms / 128, 16), (1 << 22) / greater(results, 1));
+    return parts > 1 ? parts * results : 0;
 }
 
 /* Taps that are `taps` apart read inputs that are a whole number of strides apart: `strides` of them. */
@@ -82,12 +93,17 @@ GP_SHARED int64_t subset_place(ConvSubset subset, int64_t outer, int64_t index) 
     return outer * subset.length + subset.first + index * subset.step;
 }
 
+/* The place of an output and an input among the weight's first two axes. */
+GP_SHARED int64_t conv_weight_pair(const ConvArgs *conv, int64_t group, int64_t output, int64_t input) {
+    return conv->transposed ? (group * conv->inputs + input) * conv->outputs + output
+                            : (group * conv->outputs + output) * conv->inputs + input;
+}
+
 /* Where a tap, counted through z, y and x, is in the weight. */
 GP_SHARED int64_t conv_weight_place(const ConvArgs *conv, int64_t group, int64_t output, int64_t input, int64_t tap) {
     const ConvAxis *axes = conv->axes;
     const int64_t line = tap / axes[CONV_X].taps;
-    int64_t place = conv->transposed ? (group * conv->inputs + input) * conv->outputs + output
-                                     : (group * conv->outputs + output) * conv->inputs + input;
+    int64_t place = conv_weight_pair(conv, group, output, input);
     place = subset_place(axes[CONV_Z].of_weight, place, line / axes[CONV_Y].taps);
     place = subset_place(axes[CONV_Y].of_weight, place, line % axes[CONV_Y].taps);
     return subset_place(axes[CONV_X].of_weight, place, tap % axes[CONV_X].taps);

@@ -42,10 +42,20 @@ static void build(gp_call *call) {
     gp_set_type(call, 0, &type);
 }
 
+static int64_t spare(gp_call *call, const ConvArgs *conv) {
+    const int variant = gp_op_of(call)->variant;
+    if (variant == WEIGHT || gp_stream_of(call)->backend == GP_CPU)
+        return 0;
+    int64_t results = 1;
+    for (int axis = 0; axis < RANK; axis++)
+        results *= shape_of(call, variant)[axis];
+    return conv_spare(results, (variant == X ? conv->outputs : conv->inputs) * conv_taps(conv));
+}
+
 static int64_t workspace(gp_call *call) {
     const ConvArgs conv = describe(call);
     const int64_t copies = gp_op_of(call)->variant == WEIGHT ? conv_most_parts(&conv) : 2;
-    return copies * conv_weights(&conv) * gp_dtype_size(conv.dtype);
+    return (copies * conv_weights(&conv) + spare(call, &conv)) * gp_dtype_size(conv.dtype);
 }
 
 /* Along an axis, the inputs phase, phase + stride, ... are all reached by the same taps. Their gradients are therefore
@@ -104,6 +114,7 @@ static void forward(gp_call *call) {
     conv.out = data_of(call, Y);
     conv.bias = data_of(call, BIAS);
     conv.workspace = gp_workspace(call);
+    conv.spare = spare(call, &conv);
     if (gp_op_of(call)->variant == X)
         input_gradient(gp_stream_of(call), &conv);
     else if (gp_op_of(call)->variant == WEIGHT)

@@ -26,6 +26,16 @@ LAYERS = [
     ((1, 3, 48, 48), (8, 3, 16, 16), {"stride": 16}),
     ((2, 4, 5, 6, 7), (6, 2, 3, 3, 3), {"groups": 2, "padding": 1}),
     ((1, 2, 9, 6, 7), (3, 2, 2, 3, 2), {"stride": [3, 1, 2], "dilation": [2, 1, 3], "padding": [2, 0, 1]}),
+    # On a GPU: stencils, half-width tiles, and sums in parts.
+    ((2, 4, 33, 45), (4, 2, 5, 7), {"groups": 2, "padding": [6, 1]}),
+    ((1, 1, 3, 50, 37), (1, 1, 2, 16, 33), {"stride": [2, 1, 1], "padding": [1, 0, 16]}),
+    ((1, 2, 41, 70), (1, 2, 11, 10), {"stride": 2, "padding": 4}),
+    ((1, 5, 3, 47, 45), (13, 5, 3, 3, 3), {"padding": 1}),
+    ((3, 140, 9, 7), (150, 70, 3, 3), {"groups": 2, "stride": [2, 1], "padding": 1}),
+    # And enough tiles for the large ones to fill it.
+    ((9, 2, 61, 63), (50, 2, 3, 3), {"padding": 1}),
+    ((5, 8, 61, 63), (24, 1, 3, 3), {"groups": 8, "padding": 1}),
+    ((5, 8, 61, 63), (8, 1, 3, 3), {"groups": 8, "padding": 1}),
 ]
 
 
@@ -97,7 +107,7 @@ def test_random_settings(gp, precision):
 
 @pytest.mark.gpu
 def test_complex_numbers(gp):
-    arrays, wanted = layers([LAYERS[1], LAYERS[-1]], "complex128")
+    arrays, wanted = layers([LAYERS[1], LAYERS[17]], "complex128")
     x, weight, bias = arrays["x0"], arrays["w0"], arrays["b0"]
     wanted["conv(real(x0), w0)"] = reference(x.real, weight)
     wanted["conv(x0, real(w0))"] = reference(x, weight.real)
