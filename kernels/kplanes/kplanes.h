@@ -36,7 +36,7 @@ typedef struct {
     int interleaved; /* rotations that are walked at the same time; divides T */
 } KplanesWalk;
 
-enum { KPLANES_POSE_BLOCKS = 64, KPLANES_CPU_TASKS = 32 };
+enum { KPLANES_POSE_BLOCKS = 1024, KPLANES_CPU_TASKS = 32 };
 
 /* Sums in fixed point take twice the atomics of floats, and then more threads with fewer channels do better. */
 static inline KplanesWalk kplanes_walk(const KplanesArgs *k, bool backward, bool unordered) {
@@ -53,12 +53,27 @@ static inline int64_t kplanes_slices(const KplanesArgs *k) {
     return greater(lesser(KPLANES_CPU_TASKS / k->rotation_count, k->count / (2 * k->height * k->width)), 1);
 }
 
+/* Where points are many, the GPU sorts them into bricks, in spans of consecutive points; see bricks.cuh. */
+enum { KPLANES_SPANS = 1024, KPLANES_LEAST_BRICK = 24, KPLANES_MOST_BRICKS = 4096, KPLANES_LEAST_PIECE = 2048 };
+
+/* The most bricks that a rotation may have; 0 if the points are not to be sorted. The sort must be repaid, and so must
+ * each brick's tiles. That takes more points with weights, where no cotangent drives a walk's sums out of the cache. */
+static inline int64_t kplanes_most_bricks(const KplanesArgs *k, bool weighted) {
+    int64_t longer = greater(k->height, k->width), across = divide_up(longer - 1, KPLANES_LEAST_BRICK);
+    bool possible = lesser(k->height, k->width) > 1 && k->count < 1 << 27 && k->stride <= INT32_MAX;
+    if (!possible || k->count * k->rotation_count * divide_up(k->channels, 8) < 1 << 20)
+        return 0;
+    bool crowded = k->count * (weighted ? 14 : 28) >= k->height * k->width * longer;
+    return crowded ? lesser(across * across * across, KPLANES_MOST_BRICKS) : 0;
+}
+
 /* Offsets into the workspace. */
 typedef struct {
-    int64_t by_rotation;   /* [T, B] weighted sums; or [T, B, 4], the gradient by the rotated point */
+    int64_t by_rotation; /* [T, B] weighted sums; or [T, B, 4], the gradient by the rotated point */
+    int64_t magnitudes, order, span_counts, brick_starts, pieces, brick_largest, pieces_taken; /* see Bricks */
     int64_t plane_sums;    /* GPU: int64 [3 T, H, W, one launch's channels]. CPU: the further slices' gradients */
     int64_t weight_sums;   /* GPU: int64 [T, C]. CPU: double [T, slices, C] */
-    int64_t rotation_sums; /* double [T, blocks or slices, 9] */
+    int64_t rotation_sums; /* GPU: double [T, 9, blocks]. CPU: double [T, slices, 9] */
     int64_t largest;       /* GPU: double [2 + 3 T], magnitudes of the cotangent, the weights and each plane */
     int64_t bytes;
 } KplanesLayout;
@@ -76,10 +91,20 @@ static inline KplanesLayout kplanes_layout(gp_backend backend, int64_t real_size
         backend == GP_CUDA ? 8 * walk.vector * walk.lanes : (kplanes_slices(k) - 1) * k->channels * real_size;
     KplanesLayout layout;
     layout.by_rotation = carve(&used, rotations * k->count * per_point * real_size);
+    bool may_sort = backend == GP_CUDA && needs.backward && needs.planes && real_size == 4;
+    int64_t bricks = may_sort ? rotations * kplanes_most_bricks(k, needs.weighted) : 0, sorted = bricks ? k->count : 0;
+    layout.magnitudes = carve(&used, sorted * 4);
+    layout.order = carve(&used, rotations * sorted * 4);
+    layout.span_counts = carve(&used, bricks * KPLANES_SPANS * 4);
+    layout.brick_starts = carve(&used, bricks * 4);
+    layout.pieces = carve(&used, (bricks + rotations * sorted / KPLANES_LEAST_PIECE) * 16);
     layout.plane_sums = carve(&used, needs.planes ? nodes * per_node : 0);
-    layout.rotation_sums = carve(&used, rotations * KPLANES_POSE_BLOCKS * 9 * 8);
+    layout.rotation_sums = carve(
+        &used, rotations * (backend == GP_CUDA && needs.backward ? KPLANES_POSE_BLOCKS : KPLANES_CPU_TASKS) * 9 * 8);
     layout.weight_sums = carve(&used, KPLANES_CPU_TASKS * k->channels * 8);
     layout.largest = carve(&used, (2 + 3 * rotations) * 8);
+    layout.brick_largest = carve(&used, bricks * 4);
+    layout.pieces_taken = carve(&used, 4);
     layout.bytes = used;
     return layout;
 }

@@ -1,18 +1,9 @@
 /* The backward scatter. A walker sums what its run gives to a corner in registers, and adds that to the plane
- * when it leaves the corner. Those additions are of scaled 64-bit integers, so their order does not matter. */
+ * when it leaves the corner. Those additions are of scaled 64-bit integers, so their order does not matter.
+ * Where points are many, bricks take the place of the walk. */
+#include "kplanes/bricks.cuh"
+#include "kplanes/fixed_point.cuh"
 #include "kplanes/walker.cuh"
-
-#include <cfloat>
-
-typedef unsigned long long Fixed;
-
-enum { LARGEST_COTANGENT, LARGEST_WEIGHT, LARGEST_OF_PLANE };
-
-struct Sums {
-    Fixed *planes; /* [3 T, H W, V, lanes], so that a group adds to consecutive words; or NULL */
-    Fixed *weights;
-    const double *largest;
-};
 
 /* ---- The scale of the integers ---- */
 
@@ -40,11 +31,11 @@ static __device__ Rows rows_to_search(const KplanesArgs &k, int which) {
 
 constexpr int BLOCKS_A_PLANE = 48, BLOCKS_A_COTANGENT = 1024;
 
-static __global__ void find_largest(const KplanesArgs k, double *largest) {
-    bool of_cotangent = blockIdx.x < BLOCKS_A_COTANGENT;
-    int block = of_cotangent ? blockIdx.x : (blockIdx.x - BLOCKS_A_COTANGENT) % BLOCKS_A_PLANE;
-    int which = of_cotangent ? 0 : 1 + (blockIdx.x - BLOCKS_A_COTANGENT) / BLOCKS_A_PLANE;
-    int threads = (of_cotangent ? BLOCKS_A_COTANGENT : BLOCKS_A_PLANE) * BLOCK, thread = block * BLOCK + threadIdx.x;
+static __global__ void find_largest(const KplanesArgs k, int cotangent_blocks, double *largest) {
+    bool of_cotangent = blockIdx.x < cotangent_blocks;
+    int block = of_cotangent ? blockIdx.x : (blockIdx.x - cotangent_blocks) % BLOCKS_A_PLANE;
+    int which = of_cotangent ? 0 : 1 + (blockIdx.x - cotangent_blocks) / BLOCKS_A_PLANE;
+    int threads = (of_cotangent ? cotangent_blocks : BLOCKS_A_PLANE) * BLOCK, thread = block * BLOCK + threadIdx.x;
     const Rows rows = rows_to_search(k, which);
     int across = rows.count == 1 ? threads : WARP;
     Fixed most = 0;
@@ -59,23 +50,6 @@ static __global__ void find_largest(const KplanesArgs k, double *largest) {
         most = __double_as_longlong(fabs(double(__uint_as_float(unsigned(most)))));
     if (threadIdx.x % WARP == 0 && most > 0)
         atomicMax(reinterpret_cast<Fixed *>(largest + which), most);
-}
-
-/* The power of two that keeps a sum over all points below 2^62: of what plane p of a rotation receives, or with
- * p = PLANES what its weights do. It is NaN if that sum is not known to be finite. */
-static __device__ real fixed_scale(const KplanesArgs &k, const double *largest, int rotation, int p) {
-    double bound =
-        double(k.count) * largest[LARGEST_COTANGENT] * (k.weights && p < PLANES ? largest[LARGEST_WEIGHT] : 1);
-    for (int other = 0; other < PLANES; other++)
-        bound *= other == p ? 1 : largest[LARGEST_OF_PLANE + PLANES * rotation + other];
-    if (!(bound <= (sizeof(real) == 4 ? FLT_MAX : DBL_MAX)))
-        return real(NAN);
-    int exponent = 61 - (__double2hiint(bound) / (1 << 20) - 1023);
-    return real(__hiloint2double((min(exponent, sizeof(real) == 4 ? 126 : 1022) + 1023) << 20, 0));
-}
-
-static __device__ __forceinline__ Fixed to_fixed(real scaled) {
-    return sizeof(real) == 4 ? __float2ll_rn(float(scaled)) : __double2ll_rn(scaled);
 }
 
 /* ---- The walk ---- */
@@ -120,12 +94,20 @@ struct Scatterer : Walker<V, L> {
             add_floats((real *)past(target, node), amount);
     }
 
+    /* Beyond a plane's edge, two corners get nothing. */
+    __device__ __forceinline__ bool is_owed(int p, int corner) const {
+        bool owed = false;
+        for (real amount : pending[p][corner].at)
+            owed |= amount != 0;
+        return owed;
+    }
+
     /* The features' cotangent is factor * row. Returns this thread's share of the gradient by the rotated point. */
     __device__ __forceinline__ Pack<4> visit(int step, const Shares (*of_leg)[WALK_BLOCK], real factor,
                                              const Pack<V> &row) {
         bool scatters = sums.planes;
         this->advance(step, [&](int p, int corner, unsigned node, bool changes) {
-            if (scatters && changes)
+            if (scatters && changes && (!ORDERED || is_owed(p, corner)))
                 leave(p, corner, node);
             for (real &amount : pending[p][corner].at)
                 amount = changes ? 0 : amount;
@@ -258,36 +240,80 @@ static __global__ void unfix_planes(const Pass pass, const Sums sums) {
                                  channel) = gradient;
 }
 
-static __global__ void sum_rotation_terms(const KplanesArgs k, const real *by_rotation, double *sums) {
+/* A block has a team of warps for each rotation. The points' gradient then finds the same pulls in the cache. */
+static __global__ void sum_pulls(const KplanesArgs k, const real *by_rotation, double *sums) {
+    __shared__ double of_warp[BLOCK / WARP][9];
+    const int rotations = int(k.rotation_count), team = blockDim.x / rotations, rotation = threadIdx.x / team;
     double terms[9] = {};
+    for (int64_t first = int64_t(blockIdx.x) * blockDim.x; first < k.count; first += gridDim.x * blockDim.x) {
+        const int length = int(lesser(k.count - first, blockDim.x));
 #pragma unroll 4
-    for (int64_t i = thread_index(); i < k.count; i += KPLANES_POSE_BLOCKS * BLOCK)
-        kplanes_add_rotation_terms(&k, by_rotation, blockIdx.y, i, terms);
-    for (int j = 0; j < 9; j++) {
-        double sum = block_sum(terms[j]);
-        if (threadIdx.x == 0)
-            sums[(blockIdx.y * KPLANES_POSE_BLOCKS + blockIdx.x) * 9 + j] = sum;
+        for (int i = threadIdx.x % team; k.rotation_gradient && i < length; i += team)
+            kplanes_add_rotation_terms(&k, by_rotation, rotation, first + i, terms);
+        if (k.point_gradient && threadIdx.x < length)
+            kplanes_point_gradient(&k, by_rotation, first + threadIdx.x);
     }
+    for (int j = 0; j < 9; j++) {
+        const double sum = lanes_sum<WARP>(terms[j]);
+        if (threadIdx.x % WARP == 0)
+            of_warp[threadIdx.x / WARP][j] = sum;
+    }
+    __syncthreads();
+    if (threadIdx.x >= 9 * rotations)
+        return;
+    double sum = 0;
+    for (int warp = 0; warp < team / WARP; warp++)
+        sum += of_warp[threadIdx.x / 9 * (team / WARP) + warp][threadIdx.x % 9];
+    sums[threadIdx.x * KPLANES_POSE_BLOCKS + blockIdx.x] = sum;
+}
+
+/* A block for each entry. */
+static __global__ void sum_rotation_gradient(const KplanesArgs k, const double *sums, int parts) {
+    double sum = 0;
+    for (int part = threadIdx.x; part < parts; part += BLOCK)
+        sum += sums[blockIdx.x * KPLANES_POSE_BLOCKS + part];
+    sum = block_sum(sum);
+    real *gradient = static_cast<real *>(k.rotation_gradient) + blockIdx.x;
+    if (threadIdx.x == 0)
+        *gradient = real(k.add_by_rotation ? *gradient + sum : sum);
 }
 
 static void finish(const gp_stream *stream, const KplanesArgs k, KplanesLayout layout, const Sums sums) {
     char *workspace = static_cast<char *>(k.workspace);
     const real *by_rotation = reinterpret_cast<real *>(workspace + layout.by_rotation);
     double *rotation_sums = reinterpret_cast<double *>(workspace + layout.rotation_sums);
+    const int rotations = int(k.rotation_count), threads = BLOCK / WARP / rotations * rotations * WARP;
+    const int blocks = int(lesser(divide_up(k.count, threads), KPLANES_POSE_BLOCKS));
+    if (k.point_gradient || k.rotation_gradient)
+        sum_pulls<<<blocks, threads, 0, cuda_stream(stream)>>>(k, by_rotation, rotation_sums);
     if (k.rotation_gradient)
-        sum_rotation_terms<<<dim3(KPLANES_POSE_BLOCKS, unsigned(k.rotation_count)), BLOCK, 0, cuda_stream(stream)>>>(
-            k, by_rotation, rotation_sums);
-    int64_t points = k.point_gradient ? k.count : 0, entries = k.rotation_gradient ? 9 * k.rotation_count : 0;
-    int64_t weights = k.weight_gradient ? k.rotation_count * k.channels : 0;
-    for_each(stream, greater(points, greater(entries, weights)), [=] __device__(int64_t i) {
-        if (i < points)
-            kplanes_point_gradient(&k, by_rotation, i);
-        if (i < entries)
-            kplanes_rotation_gradient(&k, rotation_sums, KPLANES_POSE_BLOCKS, i);
-        if (i < weights)
-            static_cast<real *>(k.weight_gradient)[i] = real(static_cast<long long>(sums.weights[i])) /
-                                                        fixed_scale(k, sums.largest, int(i / k.channels), PLANES);
+        sum_rotation_gradient<<<9 * rotations, BLOCK, 0, cuda_stream(stream)>>>(k, rotation_sums, blocks);
+    for_each(stream, k.weight_gradient ? rotations * k.channels : 0, [=] __device__(int64_t i) {
+        static_cast<real *>(k.weight_gradient)[i] =
+            real(static_cast<long long>(sums.weights[i])) / fixed_scale(k, sums.largest, int(i / k.channels), PLANES);
     });
+}
+
+static void find_largest_of(const gp_stream *stream, const KplanesArgs &k, int cotangent_blocks, double *largest) {
+    const unsigned blocks = unsigned(cotangent_blocks + (1 + PLANES * k.rotation_count) * BLOCKS_A_PLANE);
+    find_largest<<<blocks, BLOCK, 0, cuda_stream(stream)>>>(k, cotangent_blocks, largest);
+}
+
+/* False, with nothing done, if bricks do not suit. */
+static bool run_by_bricks(const gp_stream *stream, const KplanesArgs &k, KplanesLayout layout, const Sums &sums) {
+#if REAL_BITS == 32
+    const Bricks bricks = bricks_for(k, layout);
+    if (!bricks.count)
+        return false;
+    char *workspace = static_cast<char *>(k.workspace);
+    double *largest = reinterpret_cast<double *>(workspace + layout.largest);
+    float4 *pulls =
+        k.point_gradient || k.rotation_gradient ? reinterpret_cast<float4 *>(workspace + layout.by_rotation) : nullptr;
+    find_largest_of(stream, k, 0, largest);
+    sort_into_bricks(stream, k, bricks, largest, pulls);
+    scatter_by_bricks(stream, k, bricks, sums, pulls);
+#endif
+    return REAL_BITS == 32;
 }
 
 template <int V, int L>
@@ -313,10 +339,12 @@ CUDA_KERNEL(kplanes_backward, KplanesArgs) {
     if (!ordered && k.plane_gradient)
         cudaMemsetAsync(k.plane_gradient, 0, planes * k.height * k.width * k.channels * sizeof(real),
                         cuda_stream(stream));
-    if (k.weight_gradient || (ordered && k.plane_gradient))
-        find_largest<<<unsigned(BLOCKS_A_COTANGENT + (1 + planes) * BLOCKS_A_PLANE), BLOCK, 0, cuda_stream(stream)>>>(
-            k, largest);
-    for_each_pass(stream, k,
-                  [&](const Pass &pass, auto group) { run_pass<group.V, group.L>(stream, pass, sums, ordered); });
+    const bool fixes_planes = ordered && k.plane_gradient;
+    if (!fixes_planes || !run_by_bricks(stream, k, layout, sums)) {
+        if (k.weight_gradient || fixes_planes)
+            find_largest_of(stream, k, BLOCKS_A_COTANGENT, largest);
+        for_each_pass(stream, k,
+                      [&](const Pass &pass, auto group) { run_pass<group.V, group.L>(stream, pass, sums, ordered); });
+    }
     finish(stream, k, layout, sums);
 }

@@ -72,6 +72,53 @@ def test_the_bits_repeat(gp):
     assert all(first[name].tobytes() == second[name].tobytes() for name in first)
 
 
+def crowded(shape, turns, channels, count=70001):
+    """Enough points for a GPU to sort them into bricks. Some are beyond the planes, and some have no cotangent. A
+    tenth coincide, and all that they add has one sign, so a brick's 32-bit sums wrap around many times."""
+    rng = np.random.default_rng(channels)
+    points = rng.uniform(-1.1, 1.1, (count, 3))
+    points[::10] = 0.3
+    return {
+        "points": points,
+        "rotations": np.linalg.qr(rng.normal(size=(turns, 3, 3)))[0],
+        "planes": rng.uniform(0.5, 1, (3 * turns, *shape, channels)),
+        "weight": rng.normal(size=(1, turns * channels)) / channels,
+        "factor": rng.uniform(0.5, 1, (count, 1)) * (rng.uniform(size=(count, 1)) < 0.9),
+    }
+
+
+def crowded_recipe(gp, p, decoded):
+    graph = {"features": "kplanes(points, rotations, planes)"}
+    read = "decode(features, weight_0=weight, bias_0=[0.0])[:, None]" if decoded else "features * weight"
+    graph["loss"] = f"sum({read} * factor)"
+    outputs = {name: f"grad(loss, {name})" for name in ("points", "rotations", "planes", "weight")}
+    return {"inputs": gp.save(**p), "graph": graph, "outputs": outputs}
+
+
+@pytest.mark.gpu
+@pytest.mark.parametrize("decoded", [False, True])
+@pytest.mark.parametrize(("shape", "turns", "channels"), [((63, 63), 5, 20), ((70, 37), 8, 11), ((2, 40), 3, 33)])
+def test_crowded_points(gp, shape, turns, channels, decoded):
+    whole = crowded_recipe(gp, crowded(shape, turns, channels), decoded)
+    wide = gp.run(whole, "--precision", "float64").outputs
+    first, second = (gp.run(whole, debug="poison").outputs for _ in range(2))
+    assert all(first[name].tobytes() == second[name].tobytes() for name in wide)
+    for name in ("planes", "weight"):
+        assert relative_error(first[name], wide[name]) < 2e-5, name
+    # Rounding puts a few points in the next cell, where the slopes are others.
+    assert np.mean(abs(first["points"] - wide["points"]) > 1e-4 * abs(wide["points"]).max()) < 1e-3
+    assert relative_error(first["rotations"], wide["rotations"]) < 1e-2
+
+
+@pytest.mark.gpu
+def test_a_large_cotangent_leaves_distant_nodes_their_precision(gp):
+    p = crowded((90, 90), 8, 16)
+    p["factor"][1] = 1e6
+    whole = crowded_recipe(gp, p, True)
+    got, wide = (gp.run(whole, "--precision", precision).outputs["planes"] for precision in ("float32", "float64"))
+    assert np.median(abs(got[wide != 0] / wide[wide != 0] - 1)) < 1e-5
+
+
 @pytest.mark.gpu
 @pytest.mark.parametrize("bad", [np.nan, np.inf])
 def test_a_point_that_is_not_finite_is_named(gp, bad):
@@ -98,3 +145,11 @@ def test_the_fused_chain_stores_no_features(gp):
 @pytest.mark.parametrize("tool", ["memcheck", "racecheck"])
 def test_under_the_sanitizer(gp, tool):
     gp.sanitize(tool, recipe(gp, problem(3, 20)))
+
+
+@pytest.mark.gpu
+@pytest.mark.parametrize("tool", ["memcheck", "racecheck"])
+def test_bricks_under_the_sanitizer(gp, tool):
+    p = crowded((70, 37), 8, 11)
+    p["factor"][2000:] = 0  # which spares the tool most of the work
+    gp.sanitize(tool, crowded_recipe(gp, p, False))
