@@ -25,6 +25,11 @@ typedef struct __attribute__((aligned(16))) {
     float reach[3];
 } Bin;
 
+/* Where a bin's atoms lie in `by_bin`. */
+typedef struct __attribute__((aligned(8))) {
+    int32_t start, count;
+} Shelf;
+
 typedef struct {
     Atoms atoms;
     double to_voxels[3][3]; /* from Cartesian coordinates */
@@ -37,9 +42,14 @@ typedef struct {
     /* The forward workspace. What is before `extents` is cleared first. */
     int32_t *widest;     /* [3]: the greatest reach of any atom */
     int32_t *last_filed; /* [members, tiles]: links */
+    int32_t *shelved;    /* [1 + members tiles]: the atoms that have a shelf; a link to the start of each */
     Bin *bins;           /* [members, tiles] */
     Extent *extents;     /* [count] */
     int32_t *next;       /* [count]: links, through each bin in ascending order */
+
+    /* The GPU also lays each bin's extents side by side, in ascending order, so that a warp can test many at once. */
+    Extent *by_bin; /* [count]; `filed_before` is the atom's own link */
+    Shelf *shelves; /* [count]: that of an atom's bin */
 
     AtomParameters direction;
     void
@@ -73,9 +83,12 @@ static inline int64_t splat_lay_out(SplatArgs *splat, char *memory) {
     int64_t used = 0, tiles = splat_tile_count(splat), count = splat->atoms.count;
     splat->widest = (int32_t *)carve_from(memory, &used, 3 * sizeof(int32_t));
     splat->last_filed = (int32_t *)carve_from(memory, &used, tiles * (int64_t)sizeof(int32_t));
+    splat->shelved = (int32_t *)carve_from(memory, &used, (1 + tiles) * (int64_t)sizeof(int32_t));
     splat->bins = (Bin *)carve_from(memory, &used, tiles * (int64_t)sizeof(Bin));
     splat->extents = (Extent *)carve_from(memory, &used, count * (int64_t)sizeof(Extent));
     splat->next = (int32_t *)carve_from(memory, &used, count * (int64_t)sizeof(int32_t));
+    splat->by_bin = (Extent *)carve_from(memory, &used, count * (int64_t)sizeof(Extent));
+    splat->shelves = (Shelf *)carve_from(memory, &used, count * (int64_t)sizeof(Shelf));
     return used;
 }
 

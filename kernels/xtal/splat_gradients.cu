@@ -70,7 +70,8 @@ static __global__ void __launch_bounds__(TERMS *WARP) gather(const __grid_consta
 
 /* ---- Round atoms ---- */
 
-constexpr int ATOMS_A_BLOCK = 4;
+/* Where atoms are too few to fill the GPU, all the warps of a block share one. */
+constexpr int ROUND_WARPS = 4, FEW_ATOMS = 4096;
 
 static __device__ __forceinline__ void add_round_line(const SplatArgs &splat, const ToCartesian &o, const Box &box,
                                                       const RoundTerm (&terms)[TERMS], const real *cotangent, int y,
@@ -119,10 +120,10 @@ static __device__ __forceinline__ void add_moving_line(const SplatArgs &splat, c
                             line.rx + real(i) * o.xx, line.ry, line.rz);
 }
 
-template <bool MOVING>
-static __global__ void __launch_bounds__(ATOMS_A_BLOCK *WARP)
+template <bool MOVING, int WARPS>
+static __global__ void __launch_bounds__(ROUND_WARPS *WARP)
     gather_round(const __grid_constant__ SplatArgs splat, const ToCartesian o) {
-    const int64_t atom = thread_index() / WARP;
+    const int64_t atom = thread_index() / (WARPS * WARP);
     if (atom >= splat.atoms.count)
         return;
     const Blob *blob = static_cast<const Blob *>(splat.blobs) + atom;
@@ -131,7 +132,7 @@ static __global__ void __launch_bounds__(ATOMS_A_BLOCK *WARP)
     const real *cotangent = member_cotangent(&splat, atom);
     const RoundMotion motion = MOVING ? round_motion(&splat, atom) : RoundMotion{};
     real slopes[ROUND_SLOPES] = {};
-    for (unsigned index = threadIdx.x % WARP; index < box.size[1] * box.size[2]; index += WARP) {
+    for (unsigned index = threadIdx.x % (WARPS * WARP); index < box.size[1] * box.size[2]; index += WARPS * WARP) {
         if (MOVING)
             add_moving_line(splat, o, box, terms, motion, cotangent, index / box.size[2], index % box.size[2], slopes);
         else
@@ -140,8 +141,24 @@ static __global__ void __launch_bounds__(ATOMS_A_BLOCK *WARP)
     double sums[SLOPES] = {};
     for (int i = 0; i < ROUND_SLOPES; i++)
         sums[i] = lanes_sum<WARP>(slopes[i]) * real(i == BY_U ? 0.5 : 1);
-    if (threadIdx.x % WARP == 0)
+    if (WARPS > 1) {
+        __shared__ double of_warp[WARPS][ROUND_SLOPES];
+        for (int i = 0; i < ROUND_SLOPES && threadIdx.x % WARP == 0; i++)
+            of_warp[threadIdx.x / WARP][i] = sums[i];
+        __syncthreads();
+        for (int warp = 1; warp < WARPS && threadIdx.x == 0; warp++)
+            for (int i = 0; i < ROUND_SLOPES; i++)
+                sums[i] += of_warp[warp][i];
+    }
+    if (threadIdx.x % (WARPS * WARP) == 0)
         atom_store_gradients(&splat.atoms, atom, MOVING, sums);
+}
+
+template <bool MOVING, int WARPS>
+static void launch_round(const gp_stream *stream, const SplatArgs *args) {
+    const unsigned blocks = unsigned(divide_up(args->atoms.count, ROUND_WARPS / WARPS));
+    gather_round<MOVING, WARPS>
+        <<<blocks, ROUND_WARPS * WARP, 0, cuda_stream(stream)>>>(*args, to_cartesian(args->to_voxels));
 }
 
 template <bool MOVING>
@@ -149,10 +166,10 @@ static void launch(const gp_stream *stream, const SplatArgs *args) {
     const int64_t count = args->atoms.count;
     if (args->atoms.values.u)
         gather<MOVING><<<unsigned(count), TERMS * WARP, 0, cuda_stream(stream)>>>(*args);
+    else if (count < FEW_ATOMS)
+        launch_round<MOVING, ROUND_WARPS>(stream, args);
     else
-        gather_round<MOVING>
-            <<<unsigned(divide_up(count, ATOMS_A_BLOCK)), ATOMS_A_BLOCK * WARP, 0, cuda_stream(stream)>>>(
-                *args, to_cartesian(args->to_voxels));
+        launch_round<MOVING, 1>(stream, args);
 }
 
 CUDA_KERNEL(splat_gradients, SplatArgs) {

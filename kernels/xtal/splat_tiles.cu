@@ -1,11 +1,18 @@
-/* A warp keeps a whole tile in registers, two columns a thread. Its lanes walk one bin each, queue the atoms that
- * reach the tile, turn one each into a stamp, and then all draw every stamp. Where tiles are too few to fill the
- * GPU, several warps share out a tile's atoms. S is Stamp, or MovingStamp for the derivative along a direction. */
+/* A warp keeps a whole tile in registers, two columns a thread. Its lanes test the atoms of the bins around, queue
+ * those that reach the tile, turn one each into a stamp, and then all draw every stamp. Where tiles are too few to fill
+ * the GPU, several warps share out a tile's atoms. S is Stamp, or MovingStamp for the derivative along a direction. */
 #include "common/launch.cuh"
 #include "xtal/splat_tiles.h"
 
+#include <type_traits>
+
 constexpr int COLUMNS = TILE * TILE / WARP, X_STEP = TILE / COLUMNS;
-constexpr int MOST_WARPS = 16 / sizeof(real), FEW_TILES = 8192;
+constexpr int MOST_WARPS = 16 / sizeof(real), FEW_TILES = 8192, VERY_FEW_TILES = 1024;
+
+/* Plain stamps in float32 leave registers to spare, and room for this many warps on a multiprocessor. */
+template <class S>
+constexpr bool IS_LIGHT = std::is_same_v<S, Stamp> && sizeof(real) == 4;
+constexpr int RESIDENT_WARPS = 24;
 
 template <class S>
 struct WarpMemory {
@@ -81,6 +88,15 @@ static __device__ __forceinline__ void draw(const SplatArgs &splat, WarpMemory<S
         stamp_make(&splat, &memory.queue[first + lane], &memory.stamps[lane]);
     __syncwarp();
     const real x = real(lane / TILE), y = real(lane % TILE);
+    if (IS_LIGHT<S> && __all_sync(~0U, lane >= count || memory.stamps[lane].terms < 0)) {
+        /* With no branch between them, one stamp's loads overlap another's arithmetic. */
+#pragma unroll 2
+        for (int i = 0; i < count; i++) {
+            const S &stamp = memory.stamps[i];
+            draw_separable(stamp, stamp.from_atom[0] + x, stamp.from_atom[1] + y, sums);
+        }
+        return;
+    }
     for (int i = 0; i < count; i++) {
         const S &stamp = memory.stamps[i];
         if (stamp.terms < 0)
@@ -90,32 +106,65 @@ static __device__ __forceinline__ void draw(const SplatArgs &splat, WarpMemory<S
     }
 }
 
+/* The atoms of up to 32 bins around a tile, counted through. A lane holds one bin. */
+struct Candidates {
+    int count = 0;
+    int end, to_shelf; /* the number after this bin's last; from a number to its place in `by_bin` */
+    Visitor first;
+
+    __device__ __forceinline__ void take(const SplatArgs &splat, const Tile &tile, int neighbour, int neighbours) {
+        first = neighbour < neighbours ? neighbour_first_visitor(&splat, &tile, neighbour) : Visitor{};
+        const Shelf shelf = first.link ? splat.shelves[first.link - 1] : Shelf{};
+        end = shelf.count;
+        for (int offset = 1; offset < WARP; offset *= 2) {
+            const int lower = __shfl_up_sync(~0U, end, offset);
+            end += threadIdx.x % WARP >= offset ? lower : 0;
+        }
+        to_shelf = shelf.start + shelf.count - end;
+        count = __shfl_sync(~0U, end, WARP - 1);
+    }
+
+    /* Its link is 0 unless it reaches the tile. The whole warp must call it. */
+    __device__ __forceinline__ Visitor at(const SplatArgs &splat, int number) const {
+        int holder = 0;
+        for (int step = WARP / 2; step > 0; step /= 2)
+            holder += __shfl_sync(~0U, end, holder + step - 1) <= number ? step : 0;
+        const int place = number + __shfl_sync(~0U, to_shelf, holder);
+        Visitor visitor = {};
+        for (int i = 0; i < 3; i++)
+            visitor.origin[i] = __shfl_sync(~0U, first.origin[i], holder);
+        if (number < count) {
+            const Extent extent = splat.by_bin[place];
+            visitor.link = extent_reaches(extent, &visitor) ? extent.filed_before : 0;
+        }
+        return visitor;
+    }
+};
+
 template <int WARPS, class S>
 static __device__ __forceinline__ void draw_visitors(const SplatArgs &splat, const Tile &tile, WarpMemory<S> &memory,
                                                      Sums &sums) {
-    const int lane = threadIdx.x % WARP, warp = threadIdx.x / WARP,
-              neighbours = tile.span[0] * tile.span[1] * tile.span[2];
-    Visitor visitor = {};
-    for (int queued = 0, taken = 0;;) {
-        const bool walking = __any_sync(~0U, visitor.link), finished = !walking && taken >= neighbours;
+    const int lane = threadIdx.x % WARP, warp = threadIdx.x / WARP;
+    const int neighbours = tile.span[0] * tile.span[1] * tile.span[2];
+    Candidates candidates;
+    for (int queued = 0, taken = 0, tested = 0;;) {
+        const bool testing = tested < candidates.count, finished = !testing && taken >= neighbours;
         if (queued >= WARP || (finished && queued > 0)) {
             const int count = min(queued, WARP);
             draw(splat, memory, queued -= count, count, sums);
         } else if (finished) {
             return;
-        } else if (!walking) {
-            if (taken + lane < neighbours)
-                visitor = neighbour_first_visitor(&splat, &tile, taken + lane);
+        } else if (!testing) {
+            candidates.take(splat, tile, taken + lane, neighbours);
             taken += WARP;
+            tested = 0;
         } else {
-            const int next = visitor.link ? splat.next[visitor.link - 1] : 0;
-            const bool hit =
-                visitor.link && unsigned(visitor.link) % WARPS == warp && visitor_reaches(&splat, &visitor);
-            const unsigned hits = __ballot_sync(~0U, hit);
-            if (hit)
+            const Visitor visitor = candidates.at(splat, tested + lane * WARPS + warp);
+            const unsigned hits = __ballot_sync(~0U, visitor.link);
+            if (visitor.link)
                 memory.queue[queued + __popc(hits & ((1U << lane) - 1))] = visitor;
             queued += __popc(hits);
-            visitor.link = next;
+            tested += WARPS * WARP;
         }
     }
 }
@@ -157,18 +206,48 @@ static __device__ __forceinline__ void store_column(real *column, const real (&s
             column[z] = sums[z];
 }
 
+/* Neighbouring lanes swap halves of their columns, so that each store fills whole sectors. */
+static __device__ __forceinline__ void store_in_pairs(const SplatArgs &splat, const Tile &tile, int x,
+                                                      const real (&sums)[TILE]) {
+    constexpr int HALF = TILE / 2;
+    struct alignas(16) Half {
+        real values[HALF];
+    } of_even, of_odd;
+    const int odd = threadIdx.x % 2;
+    for (int z = 0; z < HALF; z++) {
+        const real got = __shfl_xor_sync(~0U, odd ? sums[z] : sums[HALF + z], 1);
+        of_even.values[z] = odd ? got : sums[z];
+        of_odd.values[z] = odd ? sums[HALF + z] : got;
+    }
+    for (int i = 0; i < 2; i++) {
+        real *column = tile_column(&splat, &tile, x, threadIdx.x % TILE - odd + i);
+        if (column && tile.origin[2] + odd * HALF < splat.grid[2])
+            reinterpret_cast<Half *>(column)[odd] = i ? of_odd : of_even;
+    }
+}
+
+/* The bound limits the registers. It is given in threads, since some GPUs cannot hold that many blocks. */
 template <int WARPS, class S>
-static __global__ void __launch_bounds__(WARPS *WARP) fill_tiles(const __grid_constant__ SplatArgs splat) {
+static __global__ void __launch_bounds__((IS_LIGHT<S> ? RESIDENT_WARPS : WARPS) * WARP, IS_LIGHT<S>)
+    fill_tiles(const __grid_constant__ SplatArgs splat) {
     __shared__ WarpMemory<S> memory[WARPS];
+    __builtin_assume(threadIdx.x < WARPS * WARP);
     const Tile tile = tile_at(&splat, blockIdx.x);
     Sums sums = {};
     draw_visitors<WARPS>(splat, tile, memory[threadIdx.x / WARP], sums);
     if (WARPS > 1)
         add_up_warps(memory, sums);
+    if (threadIdx.x >= WARP)
+        return;
+    const bool aligned = splat.grid[2] % (TILE / 2) == 0 && reinterpret_cast<uintptr_t>(splat.density) % 16 == 0;
 #pragma unroll
     for (int c = 0; c < COLUMNS; c++) {
+        if (IS_LIGHT<S> && aligned) {
+            store_in_pairs(splat, tile, threadIdx.x / TILE + c * X_STEP, sums[c]);
+            continue;
+        }
         real *column = tile_column(&splat, &tile, threadIdx.x / TILE + c * X_STEP, threadIdx.x % TILE);
-        if (column && threadIdx.x < WARP)
+        if (column)
             store_column(column, sums[c], splat.grid[2] - tile.origin[2]);
     }
 }
@@ -182,10 +261,13 @@ static void launch(const gp_stream *stream, const SplatArgs *args) {
         fill_tiles<1, S><<<tiles, WARP, 0, cuda_stream(stream)>>>(*args);
 }
 
-/* Moving stamps are twice as large, and a block has 48 KiB of shared memory. */
+/* Moving stamps are twice as large, and a block has 48 KiB of shared memory. Round atoms are soon drawn, so it is
+ * better for their tiles all to run at once than to have more warps. */
 CUDA_KERNEL(splat_tiles, SplatArgs) {
     if (args->motions)
         launch<MOST_WARPS * 3 / 4, MovingStamp>(stream, args);
+    else if (!args->atoms.values.u && splat_tile_count(args) >= VERY_FEW_TILES)
+        launch<2, Stamp>(stream, args);
     else
         launch<MOST_WARPS, Stamp>(stream, args);
 }

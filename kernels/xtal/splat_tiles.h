@@ -73,8 +73,7 @@ GP_SHARED Visitor neighbour_first_visitor(const SplatArgs *splat, const Tile *ti
                               tile_neighbour(splat, tile, 2, (int32_t)(neighbour % deep)));
 }
 
-GP_SHARED bool visitor_reaches(const SplatArgs *splat, const Visitor *visitor) {
-    const Extent extent = splat->extents[visitor->link - 1];
+GP_SHARED bool extent_reaches(const Extent extent, const Visitor *visitor) {
     float sum = 0;
     bool inside = true;
     for (int i = 0; i < 3; i++) {
@@ -88,6 +87,10 @@ GP_SHARED bool visitor_reaches(const SplatArgs *splat, const Visitor *visitor) {
         sum += gap * gap;
     }
     return inside && sum <= extent.slack;
+}
+
+GP_SHARED bool visitor_reaches(const SplatArgs *splat, const Visitor *visitor) {
+    return extent_reaches(splat->extents[visitor->link - 1], visitor);
 }
 
 /* An atom, ready to be drawn on a tile. Its size is an odd number of 16-byte words, which spreads it over the banks. */

@@ -182,6 +182,24 @@ def test_mistakes_name_their_cause(gp, expression, cause):
     gp.refuses({"inputs": inputs, "graph": {"cell": CELLS["P 61"]}, "outputs": {"y": expression}}, cause)
 
 
+def test_many_round_atoms_have_the_gradients_of_their_halves(gp):
+    """A GPU gives an atom several warps only if the atoms are few."""
+    graph = {
+        "xyz": "uniform(-20, 20, [4999, 3])",
+        "b": "uniform(25, 60, [4999])",
+        "weight": "normal(size=[21, 26, 28])",
+    }
+    for name, part, count in [("all", ":", 4999), ("head", ":2500", 2500), ("tail", "2500:", 2499)]:
+        atoms = f"xyz[{part}], b[{part}], occ=ones([{count}]), **form_factors(full([{count}], 8))"
+        graph[name + "_rho"] = f"splat({atoms}, cell=[15, 18, 20, 90, 100, 90], grid=[21, 26, 28])"
+    graph["halves_rho"] = "head_rho + tail_rho"
+    outputs = {f"{name}_rho": f"{name}_rho" for name in ("all", "halves")}
+    outputs |= {f"{name}_slope": f"grad(sum(weight * {name}_rho), xyz)" for name in ("all", "halves")}
+    got = gp.run({"graph": graph, "outputs": outputs}).outputs
+    for name in ("rho", "slope"):
+        assert relative_error(got[f"all_{name}"], got[f"halves_{name}"]) < 1e-5, name
+
+
 @pytest.mark.parametrize("tool", ["memcheck", "racecheck"])
 def test_the_tiled_kernels_under_the_sanitizer(gp, tool):
     graph, outputs = chain_and_sum("C 1 2 1")

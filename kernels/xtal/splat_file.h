@@ -1,4 +1,7 @@
 /* Turns atoms into blobs, and files each under its tile. The lists are built with atomics and then put in order. */
+#ifndef KERNELS_SPLAT_FILE_H
+#define KERNELS_SPLAT_FILE_H
+
 #include "common/portable.h"
 #include "xtal/splat.h"
 
@@ -27,26 +30,35 @@ GP_SHARED bool shape_term(const SplatArgs *splat, const double covariance[6], do
            fmax(fmax(width[0], width[1]), width[2]) * splat->cutoff < MOST_REACH;
 }
 
-GP_SHARED bool shape_blob(const SplatArgs *splat, int64_t atom, Blob *blob, Extent *extent) {
-    const Atoms *atoms = &splat->atoms;
+/* An atom's own covariance, and that of one square angstrom in every direction; in voxels. */
+typedef struct {
+    double own[6], metric[6];
+    bool separable;
+} Spread;
+
+GP_SHARED Spread atom_spread(const SplatArgs *splat, int64_t atom) {
     const double identity[6] = {1, 1, 1, 0, 0, 0};
-    double u[6], own[6], metric[6], slack = 1;
-    atom_displacement(atoms, atom, u);
-    symmetric_transform(splat->to_voxels, u, own);
-    symmetric_transform(splat->to_voxels, identity, metric);
-    blob->separable = metric[4] == 0 && metric[5] == 0 && is_round_across(u);
-    bool valid = true;
-    for (int k = 0; k < TERMS; k++) {
-        const int64_t row = atom % atoms->kinds * TERMS + k;
-        double amplitude = ((const real *)atoms->ff_a)[row], covariance[6];
-        for (int i = 0; i < 6; i++)
-            covariance[i] = own[i] + (((const real *)atoms->ff_b)[row] + splat->blur) * U_PER_B * metric[i];
-        if (amplitude != 0)
-            valid &= shape_term(splat, covariance, amplitude, &blob->terms[k], &slack);
-        for (int i = 0; i < 3; i++)
-            extent->reach[i] = fmaxf(extent->reach[i], (float)blob->terms[k].reach[i] + 0.01F); /* for rounding */
-    }
-    extent->slack = (float)slack;
+    double u[6];
+    Spread spread;
+    atom_displacement(&splat->atoms, atom, u);
+    symmetric_transform(splat->to_voxels, u, spread.own);
+    symmetric_transform(splat->to_voxels, identity, spread.metric);
+    spread.separable = spread.metric[4] == 0 && spread.metric[5] == 0 && is_round_across(u);
+    return spread;
+}
+
+/* Shapes an atom's term k, which starts as zeros, and widens the extent to hold it. */
+GP_SHARED bool add_term(const SplatArgs *splat, int64_t atom, int k, const Spread *spread, Gaussian *term,
+                        Extent *extent) {
+    const Atoms *atoms = &splat->atoms;
+    const int64_t row = (int64_t)((uint32_t)atom % (uint32_t)atoms->kinds) * TERMS + k;
+    double amplitude = ((const real *)atoms->ff_a)[row], covariance[6], slack = 1;
+    for (int i = 0; i < 6; i++)
+        covariance[i] = spread->own[i] + (((const real *)atoms->ff_b)[row] + splat->blur) * U_PER_B * spread->metric[i];
+    const bool valid = amplitude == 0 || shape_term(splat, covariance, amplitude, term, &slack);
+    for (int i = 0; i < 3; i++)
+        extent->reach[i] = fmaxf(extent->reach[i], (float)term->reach[i] + 0.01F); /* for rounding */
+    extent->slack = fmaxf(extent->slack, (float)slack);
     return valid;
 }
 
@@ -72,26 +84,22 @@ GP_SHARED int64_t bin_of(const SplatArgs *splat, int64_t atom, const int32_t vox
     return bin;
 }
 
-GP_SHARED void file_atom(const SplatArgs *splat, int64_t atom) {
-    Blob blob;
-    Extent extent;
-    memset(&blob, 0, sizeof blob);
-    memset(&extent, 0, sizeof extent);
-    if (!shape_blob(splat, atom, &blob, &extent) || !place_blob(splat, atom, &blob, &extent)) {
-        gp_report(splat->reporter, atom);
-        memset(&blob, 0, sizeof blob);
-        memset(&extent, 0, sizeof extent);
-    }
-    for (int i = 0; i < 3; i++)
-        atomic_raise(&splat->widest[i], (int32_t)ceilf(extent.reach[i]));
-    extent.filed_before = atomic_exchange(&splat->last_filed[bin_of(splat, atom, blob.voxel)], (int32_t)atom + 1);
-    ((Blob *)splat->blobs)[atom] = blob;
+GP_SHARED void link_atom(const SplatArgs *splat, int64_t atom, const int32_t voxel[3], Extent extent) {
+    extent.filed_before = atomic_exchange(&splat->last_filed[bin_of(splat, atom, voxel)], (int32_t)atom + 1);
     splat->extents[atom] = extent;
 }
 
-/* Each atom finds its successor in its bin, and the first of them describes the bin. */
-GP_SHARED void order_atom(const SplatArgs *splat, int64_t atom) {
-    const int64_t place = bin_of(splat, atom, ((const Blob *)splat->blobs)[atom].voxel);
+GP_SHARED int64_t filed_under(const SplatArgs *splat, int64_t atom) {
+    return bin_of(splat, atom, ((const Blob *)splat->blobs)[atom].voxel);
+}
+
+typedef struct {
+    int32_t before, all; /* atoms of the same bin */
+} Rank;
+
+/* Each atom finds its successor in its bin, which is at `place`, and the first of them describes the bin. */
+GP_SHARED Rank rank_atom(const SplatArgs *splat, int64_t atom, int64_t place) {
+    Rank rank = {0, 0};
     const int32_t own = (int32_t)atom + 1;
     Bin bin = {own, {0, 0, 0}};
     int32_t next = 0;
@@ -101,18 +109,14 @@ GP_SHARED void order_atom(const SplatArgs *splat, int64_t atom) {
         next = link > own && (!next || link < next) ? link : next;
         for (int i = 0; i < 3; i++)
             bin.reach[i] = fmaxf(bin.reach[i], other.reach[i]);
+        rank.before += link < own;
+        rank.all++;
         link = other.filed_before;
     }
     splat->next[atom] = next;
     if (bin.first == own)
         splat->bins[place] = bin;
+    return rank;
 }
 
-DEFINE_PASS(file_atom, SplatArgs)
-DEFINE_PASS(order_atom, SplatArgs)
-
-PORTABLE_KERNEL(splat_file_atoms, SplatArgs) {
-    fill_bytes(stream, args->widest, 0, (char *)args->extents - (char *)args->widest);
-    file_atom_pass(stream, args, args->atoms.count);
-    order_atom_pass(stream, args, args->atoms.count);
-}
+#endif
