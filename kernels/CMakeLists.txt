@@ -11,8 +11,8 @@ if(CMAKE_CUDA_COMPILER)
 endif()
 
 # A kernel is compiled once for each precision, unless it has no use for `real`.
-set(untyped_names
-    "/(argsort|copy_rows|cumsum|image_fft|line_fft|lu\\.portable|search(_generated|_library|_planes|_tiles)?)\\.cu?$")
+set(search_names "search(_generated|_library|_planes|_sheets|_stages|_tiles)?")
+set(untyped_names "/(argsort|copy_rows|cumsum|image_fft|line_fft|lu\\.portable|${search_names})\\.cu?$")
 set(untyped ${typed})
 list(FILTER untyped INCLUDE REGEX "${untyped_names}")
 list(FILTER typed EXCLUDE REGEX "${untyped_names}")

@@ -18,8 +18,9 @@ GRIDS: dict[str, dict[str, object]] = {
     "49x63x40": {"stretched": "49,63,40"},
     "256": {"stretched": "256,256,256", "angle": 36},
     "288": {"stretched": "288,288,288", "angle": 36},
+    "400": {"stretched": "400,400,400", "angle": 36},
 }
-NEAREST = {"75": "60", "84x70x54": "60", "49x63x40": "45", "256": "192", "288": "192"}
+NEAREST = {"75": "60", "84x70x54": "60", "49x63x40": "45", "256": "192", "288": "192", "400": "192"}
 
 
 def run(engine: Engine, grid: str, *flags: str) -> h5py.File:

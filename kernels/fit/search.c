@@ -20,8 +20,9 @@ int search_tasks_per_pair(const Search *search, int frames) {
 static SearchMethod choose_method(const gp_stream *stream, const Search *search) {
     SearchMethod method = {stream, search};
     bool tuned = search->dtype == GP_FLOAT32 &&
-                 (stream->backend == GP_CUDA ? search_with_planes(&method) || search_with_tiles(&method)
-                                             : search_with_lanes(&method));
+                 (stream->backend == GP_CUDA
+                      ? search_with_planes(&method) || search_with_stages(&method) || search_with_tiles(&method)
+                      : search_with_lanes(&method));
     if (!tuned)
         search_with_library(&method);
     return method;
@@ -53,7 +54,7 @@ static FrameArgs frame_arguments(const SearchMethod *method, const Layout *layou
     const Search *search = method->search;
     char *workspace = search->workspace;
     FrameArgs args = {search->grid,
-                      method->order,
+                      method->split_rows,
                       .first = frame == 0,
                       .target = search->target,
                       .active = search->active,
@@ -116,7 +117,7 @@ static int64_t correlate_pairs(const SearchMethod *method, const Layout *layout,
             task += args->task_count;
             batched += args->task_count;
             total += args->task_count;
-            if (batched < method->tasks && method->list_lines)
+            if (batched < method->tasks && method->task_bytes)
                 continue;
             method->correlate(method, &batch);
             batch.count = 0;
@@ -157,8 +158,11 @@ void search_run(const gp_stream *stream, const Search *search) {
         FrameArgs args = frame_arguments(&method, &layout, frame);
         if (!layout.used[frame])
             continue;
+        if (frame > 0 && method.module) /* generated kernels keep spectra in the order of the grid */
+            args.spectra = (char *)search->workspace + layout.targets[0];
         open_frame(stream, search->dtype, &args);
-        method.transform(&method, args.targets, 2, NULL);
+        if (!args.spectra)
+            method.transform(&method, args.targets, 2, NULL);
         const CorrelateArgs opened = frame_of(&method, &layout, frame, 0);
         if (method.list_lines)
             method.list_lines(&method, &opened);

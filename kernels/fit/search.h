@@ -37,12 +37,6 @@ void search_run(const gp_stream *stream, const Search *search);
 
 /* ---- The ways to correlate ---- */
 
-/* A frame's best scores are [Z, Y, X] if `split` is 0. Otherwise they are [Z, split, X, y1, y2], where y has
- * the digits (y2, y1, split), the most significant first. */
-typedef struct {
-    int split, y1, y2;
-} BestOrder;
-
 typedef struct SearchMethod SearchMethod;
 
 struct SearchMethod {
@@ -51,32 +45,51 @@ struct SearchMethod {
     int pairs, tasks; /* at a time */
     int64_t scratch_bytes;
     void *scratch;
-    BestOrder order;
+    /* A frame's best scores are [Z, Y, X] if this is 0, and otherwise [Z, y % split_rows, X, y / split_rows]. */
+    int split_rows;
     bool pruned; /* `transform` reads nothing beyond the reach */
     gp_module *module;
     /* In place, with the positive exponent. `reach` is NULL for a target. */
     void (*transform)(const SearchMethod *method, void *volumes, int count, const int *reach);
     void (*prepare)(const SearchMethod *method, const PairArgs *pairs); /* if not NULL, it rotates and transforms */
     void (*correlate)(const SearchMethod *method, const SearchBatch *batch);
-    /* Unless this is NULL, it is called once for each frame, and a batch may hold several frames. */
-    void (*list_lines)(const SearchMethod *method, const CorrelateArgs *frame);
-    int64_t task_bytes, line_bytes; /* of a task's products in such a batch, and of a frame's list */
-    int64_t template_bytes;         /* of a field of a pair, if `prepare` pads it */
-    gp_launch transforms[3], multiply, score;
+    void (*list_lines)(const SearchMethod *method, const CorrelateArgs *frame); /* if not NULL, once for each frame */
+    int64_t task_bytes;     /* of a task's products, if a batch may hold several frames; otherwise 0 */
+    int64_t line_bytes;     /* of a frame's list */
+    int64_t template_bytes; /* of a field of a pair, if `prepare` pads it */
+    gp_launch transforms[3], multiply, split, score;
 };
 
 /* Each fills in a method whose stream and search are set. All but the last return false for what they do not serve. */
 bool search_with_planes(SearchMethod *method);
+bool search_with_stages(SearchMethod *method);
 bool search_with_tiles(SearchMethod *method);
 bool search_with_lanes(SearchMethod *method);
 void search_with_library(SearchMethod *method);
 
-/* search_generated.c: what the first two share. */
-enum { COMPLEX_BYTES = 8 };
+/* search_generated.c: what the first three share. */
+enum { COMPLEX_BYTES = 8, SCHEDULED_THREADS = 4 * WARP }; /* registers are shared out among four schedulers */
 bool sides_suit_generated_kernels(Grid grid, int longest);
 void search_compile(SearchMethod *method, const char *source); /* it follows the constants of search.rtc.cuh */
 void search_transform(const SearchMethod *method, void *volumes, int count, const int *reach);
 void search_choose_batch(SearchMethod *method, int64_t task_bytes);
+void search_keep_lines(SearchMethod *method, int x1); /* the rest of a method on search_lines.rtc.cuh */
+int most_tasks_of_frame(const SearchBatch *batch);
+
+/* search_sheets.c: a block's transform of y1 y2 rows of x1 x2 points. It has no blocks if it does not fit. */
+typedef struct {
+    int y1, y2, x1, x2, pitch, threads, blocks, bytes;
+    bool ahead;  /* whether there are registers to load the next sheet during this one */
+    double time; /* an estimate, for each point */
+} Sheet;
+
+/* Products keep a template in the registers of the first stage, and scores their factors in those of the last. */
+typedef enum { FOR_PRODUCTS, FOR_SCORES } SheetUse;
+enum { LONGEST_RADIX = 49 }; /* beyond MOST_POINTS, for lengths with several factors of 7 */
+
+Sheet choose_sheet(int rows, int width, SheetUse use, int64_t room);
+/* On a multiprocessor with `room` bytes of shared memory, if a thread holds `points` complex numbers. */
+int blocks_that_fit(int threads, int points, int64_t bytes, int64_t room);
 
 /* How many tasks a pair has in the first frames, on average and rounded up: 4 in each for whole orbits. */
 int search_tasks_per_pair(const Search *search, int frames);
@@ -85,10 +98,12 @@ int search_tasks_per_pair(const Search *search, int frames);
 
 typedef struct {
     Grid grid;
-    BestOrder order;
+    int split_rows;
     int axes[3];
     bool first; /* of the frames to be merged */
     const void *target;
+    const void
+        *spectra; /* unless NULL, the transformed targets of the first frame, to be turned in place of `target` */
     const bool *active;
     void *targets, *best, *score;
     int32_t *index;

@@ -11,6 +11,14 @@ constexpr int PLANE = NY * NX, VOXELS = NZ * PLANE, RADIUS = (NZ < NY && NZ < NX
 
 extern __shared__ float2 tile[];
 
+template <int A, int B>
+DFT_INLINE void stage_in_place(float2 *at, int stride, int j) {
+    float2 v[A];
+    gather(v, at, stride);
+    dft_stage<A, B, SIGN>(v, j);
+    scatter(v, at, stride);
+}
+
 /* ---- Spectra of the templates and targets ---- */
 
 DFT_INLINE int square_distance(int i, int n) {

@@ -7,6 +7,8 @@ enum { FIELD_MASK, FIELD_MASK_SQUARED, FIELD_TEMPLATE, FIELDS };
 
 enum { MOST_FRAMES = 6, MOST_TASKS = 512 }; /* tasks at a time */
 
+enum { MOST_POINTS = 32 }; /* of a thread, in one stage of a transform that has several */
+
 /* A variance is the difference of two terms, and below this many epsilons of them it is round-off. */
 enum { ROUND_OFF_EPSILONS = 32 };
 
@@ -45,5 +47,11 @@ typedef struct {
     CorrelateArgs frames[MOST_FRAMES];
     int count, pairs; /* the tasks are of so many pairs, from `first_pair` on */
 } SearchBatch;
+
+/* The first `whole` planes of the batch's templates take a block each, and the others `shares` blocks. */
+typedef struct {
+    SearchBatch batch;
+    int whole, shares;
+} SharedBatch;
 
 #endif

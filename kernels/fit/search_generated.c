@@ -3,7 +3,8 @@
 
 #include <stdio.h>
 
-enum { SCRATCH_BUDGET = 512 << 20 };
+enum { SCRATCH_BUDGET = 768 << 20, LEAST_TASKS = 4 };
+static const int64_t PAIR_BUDGET = 4LL << 30;
 
 bool sides_suit_generated_kernels(Grid grid, int longest) {
     for (int axis = 0; axis < 3; axis++)
@@ -40,13 +41,40 @@ void search_transform(const SearchMethod *method, void *volumes, int count, cons
     }
 }
 
-/* Launches should be long enough to hide their tails, and a target should serve several tasks. */
+/* Launches should be long enough to hide their tails, and a spectrum that is read should serve several tasks. So two
+ * pairs may take twice the budget, and one pair its own; beyond that its tasks are divided evenly. */
 void search_choose_batch(SearchMethod *method, int64_t task_bytes) {
-    const int per_pair = search_tasks_per_pair(method->search, method->list_lines ? MOST_FRAMES : 1);
-    const int64_t least_tasks = task_bytes < 200 << 20 ? TASKS_PER_BLOCK : TASKS_PER_BLOCK / 2;
-    const int64_t tasks = round_up(clamped(SCRATCH_BUDGET / task_bytes, least_tasks, MOST_TASKS), least_tasks);
-    method->pairs = clamped(tasks / per_pair, 1, lesser(method->search->pair_count, MOST_TASKS));
-    method->tasks = (int)lesser((int64_t)method->pairs * per_pair, MOST_TASKS);
+    const int per_pair = search_tasks_per_pair(method->search, MOST_FRAMES);
+    const int64_t most = greater(PAIR_BUDGET / task_bytes / LEAST_TASKS, 1) * LEAST_TASKS;
+    const int64_t usual = lesser(SCRATCH_BUDGET / task_bytes, MOST_TASKS) / per_pair;
+    method->pairs =
+        clamped(greater(usual, task_bytes * per_pair <= SCRATCH_BUDGET ? 2 : 1), 1, method->search->pair_count);
+    const int64_t tasks = lesser((int64_t)method->pairs * per_pair, MOST_TASKS);
+    method->tasks = (int)(tasks <= most ? tasks : round_up(divide_up(tasks, divide_up(tasks, most)), LEAST_TASKS));
     method->task_bytes = task_bytes;
     method->scratch_bytes = method->tasks * task_bytes;
+}
+
+int most_tasks_of_frame(const SearchBatch *batch) {
+    int most = 0;
+    for (int i = 0; i < batch->count; i++)
+        most = (int)greater(most, batch->frames[i].task_count);
+    return most;
+}
+
+static void list_lines(const SearchMethod *method, const CorrelateArgs *frame) {
+    const int *side = method->search->grid.side;
+    gp_launch_run(method->stream, method->module, &(gp_launch){"span_lines", {side[0]}, side[1]}, frame);
+    gp_launch_run(method->stream, method->module, &(gp_launch){"list_lines", {side[0]}, side[1]}, frame);
+}
+
+void search_keep_lines(SearchMethod *method, int x1) {
+    const int *side = method->search->grid.side;
+    const int64_t plane = (int64_t)side[0] * side[1];
+    const int64_t integers = x1 * round_up(side[0] / x1, 4) + 2LL * side[0] + 1 + plane;
+    method->split_rows = 1;
+    method->transform = search_transform;
+    method->list_lines = list_lines;
+    method->line_bytes = (int64_t)sizeof(int) * integers + (int64_t)sizeof(int64_t) * x1 * side[1];
+    search_choose_batch(method, round_up(plane, 16) * side[2] * FIELDS * COMPLEX_BYTES);
 }

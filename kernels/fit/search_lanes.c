@@ -234,7 +234,7 @@ bool search_with_lanes(SearchMethod *method) {
     method->tasks = clamped((512 << 20) / task_bytes, 1, omp_get_max_threads());
     method->pairs = (int)divide_up(method->tasks, search_tasks_per_pair(method->search, 1));
     method->scratch_bytes = method->tasks * task_bytes;
-    method->order = (BestOrder){1, side[1], 1};
+    method->split_rows = 1;
     method->pruned = true;
     method->transform = transform;
     method->correlate = correlate;

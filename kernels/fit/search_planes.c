@@ -3,9 +3,9 @@
 
 #include <stdio.h>
 
-enum { LONGEST_SIDE = 64, PAIR_THREADS = 256, SCORE_THREADS = 64, LIST_THREADS = 1024, AGENDA_BYTES = 9 << 10 };
-enum { MOST_TEAMS = 4, SCHEDULED_THREADS = 4 * WARP }; /* registers are shared out among four schedulers */
-enum { MOST_REGISTERS = 256, SPARE_REGISTERS = 26 };   /* a thread needs those beside its lines */
+enum { LONGEST_SIDE = 64, PAIR_THREADS = 256, SCORE_THREADS = 64, AGENDA_BYTES = 9 << 10 };
+enum { MOST_TEAMS = 4, LARGEST_PLANE = 3000 };       /* beyond it, too few warps fit to hide their loads */
+enum { MOST_REGISTERS = 256, SPARE_REGISTERS = 26 }; /* a thread needs those beside its lines */
 
 static void prepare(const SearchMethod *method, const PairArgs *pairs) {
     const int *side = pairs->grid.side;
@@ -14,15 +14,10 @@ static void prepare(const SearchMethod *method, const PairArgs *pairs) {
     gp_launch_run(method->stream, method->module, &launch, pairs);
 }
 
-static void list_lines(const SearchMethod *method, const CorrelateArgs *frame) {
-    gp_launch_run(method->stream, method->module, &(gp_launch){"list_lines", {1}, LIST_THREADS}, frame);
-}
-
 static void correlate(const SearchMethod *method, const SearchBatch *batch) {
     gp_launch score = method->score;
+    score.blocks[1] = (unsigned)most_tasks_of_frame(batch);
     score.blocks[2] = (unsigned)batch->count;
-    for (int i = 0; i < batch->count; i++)
-        score.blocks[1] = (unsigned)greater(score.blocks[1], batch->frames[i].task_count);
     gp_launch_run(method->stream, method->module, &method->multiply, batch);
     gp_launch_run(method->stream, method->module, &score, batch);
 }
@@ -58,7 +53,7 @@ static Teams choose_teams(const Search *search, int tile_bytes, int64_t room) {
 bool search_with_planes(SearchMethod *method) {
     const Grid grid = method->search->grid;
     const int *side = grid.side;
-    if (!sides_suit_generated_kernels(grid, LONGEST_SIDE))
+    if (!sides_suit_generated_kernels(grid, LONGEST_SIDE) || side[0] * side[1] > LARGEST_PLANE)
         return false;
     const int plane = side[0] * side[1], tile_bytes = side[1] * (side[0] | 1) * COMPLEX_BYTES;
     const int64_t room = gp_shared_memory_limit(method->stream),
@@ -69,20 +64,16 @@ bool search_with_planes(SearchMethod *method) {
     char source[256];
     snprintf(source, sizeof source,
              "constexpr int TEAM = %d, TEAMS = %d, THREADS = %d, BLOCKS = %d, AHEAD = %d,\n"
-             "PAIR_THREADS = %d, SCORE_THREADS = %d, LIST_THREADS = %d;\n"
+             "PAIR_THREADS = %d, SCORE_THREADS = %d, X1 = 1, GRAIN = 1;\n"
              "#include \"fit/search_planes.rtc.cuh\"\n",
-             t.team, t.teams, t.threads, t.blocks, t.ahead, PAIR_THREADS, SCORE_THREADS, LIST_THREADS);
+             t.team, t.teams, t.threads, t.blocks, t.ahead, PAIR_THREADS, SCORE_THREADS);
     search_compile(method, source);
     method->multiply = (gp_launch){"multiply", {t.blocks * MULTIPROCESSORS}, t.threads, t.bytes};
     method->score =
         (gp_launch){"score", {divide_up(plane, SCORE_THREADS)}, SCORE_THREADS, SCORE_THREADS * side[2] * COMPLEX_BYTES};
-    method->order = (BestOrder){1, side[1], 1};
-    method->transform = search_transform;
     method->prepare = prepare;
     method->correlate = correlate;
-    method->list_lines = list_lines;
     method->template_bytes = side[1] * sheet_bytes;
-    method->line_bytes = (int64_t)sizeof(int64_t) * (side[0] + side[1]) + (int64_t)sizeof(short) * plane;
-    search_choose_batch(method, round_up(plane, 16) * side[2] * FIELDS * COMPLEX_BYTES);
+    search_keep_lines(method, 1);
     return true;
 }

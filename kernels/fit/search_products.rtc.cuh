@@ -29,9 +29,9 @@ struct Agenda {
         for (int pair = threadIdx.x; pair <= batch.pairs; pair += THREADS)
             first[pair] = 0;
         for (int i = threadIdx.x; i < batch.count * NX; i += THREADS)
-            start[i / NX][i % NX] = ((const Lines *)batch.frames[i / NX].lines)->start[i % NX];
+            start[i / NX][i % NX] = ((const Lines *)batch.frames[i / NX].lines)->start[0][i % NX];
         for (int i = threadIdx.x; i < batch.count * NY; i += THREADS)
-            kept[i / NY][i % NY] = ((const Lines *)batch.frames[i / NY].lines)->kept[i % NY];
+            kept[i / NY][i % NY] = ((const Lines *)batch.frames[i / NY].lines)->kept[0][i % NY];
         __syncthreads();
         each_task(batch, [&](int pair, int) { atomicAdd(first + pair, 1); });
         for (int pair = 0; pair < batch.pairs && threadIdx.x == 0; pair++)
@@ -155,20 +155,8 @@ DFT_INLINE void multiply_column(const CorrelateArgs &frame, const ProductTask &j
     }
 }
 
-DFT_INLINE void store_product(const CorrelateArgs &frame, const ProductTask &job, const int *start,
-                              unsigned long long kept, int y, const float2 (&v)[NX]) {
-    float2 *out =
-        (float2 *)frame.products + ((job.task() * FIELDS + job.field()) * NZ + job.kz()) * size_t(LINE_PITCH) + y - NY;
-    asm("" : "+l"(out)); /* so that each address is one multiply-add */
-#pragma unroll
-    for (int first = 0; first < NX; first += 4) {
-        const uint4 four = *(const uint4 *)(start + first);
-        const unsigned places[] = {four.x, four.y, four.z, four.w};
-#pragma unroll
-        for (int x = first; x < min(first + 4, NX); x++)
-            if (kept >> x & 1)
-                __stcs(out + places[x - first], v[x]);
-    }
+DFT_INLINE float2 *product_plane(const CorrelateArgs &frame, const ProductTask &job) {
+    return (float2 *)frame.products + ((job.task() * FIELDS + job.field()) * NZ + job.kz()) * size_t(LINE_PITCH);
 }
 
 /* Teams of whole warps do not wait for each other. */
@@ -211,8 +199,8 @@ extern "C" __global__ void __launch_bounds__(THREADS, BLOCKS) multiply(const __g
             gather(v, own + member * PITCH, 1);
             dft<NX, SIGN>(v);
             if (job.multiplies())
-                store_product(batch.frames[job.frame()], job, agenda.start[job.frame()],
-                              agenda.kept[job.frame()][member], member, v);
+                store_kept(product_plane(batch.frames[job.frame()], job), agenda.start[job.frame()],
+                           agenda.kept[job.frame()][member], member, v);
             else
                 scatter(v, own + member * PITCH, 1);
         }

@@ -12,34 +12,79 @@ GP_SHARED bool beats(real score, int32_t index, real held, int32_t held_index) {
     return score > held || (score == held && index < held_index);
 }
 
-GP_SHARED Voxel in_frame(const FrameArgs *args, int64_t index) {
-    Voxel p = grid_voxel(args->grid, (unsigned)index), q;
-    for (int to = 0; to < 3; to++)
-        q.at[to] = args->axes[0] == to ? p.at[0] : args->axes[1] == to ? p.at[1] : p.at[2];
-    return q;
+/* Frames are opened and merged in bricks of their best scores, which fill whole sectors whichever way the axes are
+ * turned. Those of the rows y % split_rows follow each other, as they share the sectors of the grid. */
+enum { BRICK = 8, BRICK_VOXELS = BRICK * BRICK * BRICK };
+
+GP_SHARED int sheets_of(const FrameArgs *args) {
+    return (int)greater(args->split_rows, 1);
 }
 
-GP_SHARED Best *best_at(const FrameArgs *args, Voxel q) {
-    BestOrder order = args->order;
-    if (!order.split)
-        return (Best *)args->best + grid_index(args->grid, q);
-    int sheet = q.at[2] * order.split + q.at[1] % order.split, row = q.at[1] / order.split;
-    int column = sheet * args->grid.side[0] + q.at[0];
-    return (Best *)args->best + ((column * order.y1 + row % order.y1) * order.y2 + row / order.y1);
+GP_SHARED Grid bricks_of(const FrameArgs *args) {
+    Grid bricks = args->grid;
+    bricks.side[1] /= sheets_of(args);
+    for (int axis = 0; axis < 3; axis++)
+        bricks.side[axis] = (int)divide_up(bricks.side[axis], BRICK);
+    return bricks;
 }
 
-GP_SHARED void open_frame_item(const FrameArgs *args, int64_t i) {
-    Voxel q = in_frame(args, i);
-    int voxels = grid_voxels(args->grid), place = grid_index(args->grid, q);
-    real value = ((const real *)args->target)[i];
-    ((Complex *)args->targets)[place] = complex_of(value / (real)voxels, 0);
-    ((Complex *)args->targets + voxels)[place] = complex_of(value * value / (real)voxels, 0);
-    Best start = {~0, args->active[i] ? 0 : (real)INFINITY};
-    *best_at(args, q) = start;
+GP_SHARED int64_t brick_items(const FrameArgs *args) {
+    return (int64_t)grid_voxels(bricks_of(args)) * sheets_of(args) * BRICK_VOXELS;
 }
 
-GP_SHARED void merge_frame_item(const FrameArgs *args, int64_t i) {
-    Best best = *best_at(args, in_frame(args, i));
+/* Where a voxel is in the grid, in the frame's targets, and in its best scores. */
+typedef struct {
+    int in_grid, in_frame, in_best;
+} Places;
+
+/* Returns whether the item is a voxel. */
+GP_SHARED bool find_places(const FrameArgs *args, int64_t item, Places *places) {
+    const Grid brick = {{BRICK, BRICK, BRICK}};
+    const unsigned number = (unsigned)(item / BRICK_VOXELS), sheets = (unsigned)sheets_of(args);
+    const Voxel corner = grid_voxel(bricks_of(args), number / sheets);
+    const int *side = args->grid.side, sheet = (int)(number % sheets), rows = side[1] / (int)sheets;
+    Voxel p, q = grid_voxel(brick, (unsigned)item % BRICK_VOXELS);
+    for (int axis = 0; axis < 3; axis++)
+        q.at[axis] += corner.at[axis] * BRICK;
+    const int row = q.at[1];
+    if (q.at[0] >= side[0] || row >= rows || q.at[2] >= side[2])
+        return false;
+    q.at[1] = row * (int)sheets + sheet;
+    for (int axis = 0; axis < 3; axis++)
+        p.at[axis] = args->axes[axis] == 0 ? q.at[0] : args->axes[axis] == 1 ? q.at[1] : q.at[2];
+    places->in_grid = grid_index(args->grid, p);
+    places->in_frame = grid_index(args->grid, q);
+    places->in_best =
+        args->split_rows ? ((q.at[2] * (int)sheets + sheet) * side[0] + q.at[0]) * rows + row : places->in_frame;
+    return true;
+}
+
+GP_SHARED void open_frame_item(const FrameArgs *args, int64_t item) {
+    Places at;
+    if (!find_places(args, item, &at))
+        return;
+    const int voxels = grid_voxels(args->grid);
+    Complex *targets = (Complex *)args->targets + at.in_frame;
+    if (args->spectra) {
+        const Complex *spectra = (const Complex *)args->spectra + at.in_grid, first = spectra[0],
+                      second = spectra[voxels];
+        targets[0] = first;
+        targets[voxels] = second;
+    } else {
+        const real value = ((const real *)args->target)[at.in_grid];
+        targets[0] = complex_of(value / (real)voxels, 0);
+        targets[voxels] = complex_of(value * value / (real)voxels, 0);
+    }
+    const Best start = {~0, args->active[at.in_grid] ? 0 : (real)INFINITY};
+    ((Best *)args->best)[at.in_best] = start;
+}
+
+GP_SHARED void merge_frame_item(const FrameArgs *args, int64_t item) {
+    Places at;
+    if (!find_places(args, item, &at))
+        return;
+    const int i = at.in_grid;
+    const Best best = ((const Best *)args->best)[at.in_best];
     real *score = (real *)args->score + i, found = args->active[i] ? best.score : 0;
     if (args->first || beats(found, ~best.complement, *score, args->index[i])) {
         *score = found;
@@ -122,8 +167,8 @@ GP_SHARED void keep_best_item(const LibraryArgs *args, int64_t i) {
     ((Best *)batch->best)[i] = best;
 }
 
-ITEM_KERNEL(open_frame, FrameArgs, grid_voxels(args->grid))
-ITEM_KERNEL(merge_frame, FrameArgs, grid_voxels(args->grid))
+ITEM_KERNEL(open_frame, FrameArgs, brick_items(args))
+ITEM_KERNEL(merge_frame, FrameArgs, brick_items(args))
 ITEM_KERNEL(rotate_pairs, PairArgs, greater(grid_voxels(args->grid), 3) * args->pairs)
 ITEM_KERNEL(multiply_spectra, LibraryArgs, (int64_t)args->batch.task_count *grid_voxels(args->grid))
 ITEM_KERNEL(keep_best, LibraryArgs, grid_voxels(args->grid))

@@ -1,121 +1,129 @@
 /* Divides a grid among the generated kernels of search_tiles.rtc.cuh, and launches them. */
 #include "fit/search.h"
 
+#include <math.h>
 #include <stdio.h>
 
-enum { LONGEST_SIDE = 256 };
+enum { LONGEST_SIDE = 512, SPLIT_THREADS = 128, SHEET_TASKS = 4, NEIGHBOURS = 16 };
 
-/* The kernels' constants of the same names. */
+/* The constants of `multiply`. It has no blocks if it does not fit. */
 typedef struct {
-    int split, columns, z1, z2, z3, holds_target, column_blocks;
-    int y1, y2, x1, x2, sheet_threads, sheet_blocks;
+    int fused, columns, z1, z2, z3, pitch, threads, blocks, bytes;
+    bool ahead;
+    double time; /* for each point, as that of a Sheet */
+} Columns;
+
+typedef struct {
+    int split;
+    Columns columns;
+    Sheet sheet;
 } Tiling;
 
-static int column_threads(const Tiling *t) {
-    return (int)round_up((int64_t)t->z2 * t->z3 * t->split * t->columns, WARP);
-}
-
-/* Padded, so that the groups that half a warp reads lie in different banks. */
-static int group_pitch(const Tiling *t) {
-    return t->columns * (t->columns < 16 ? t->z3 * t->split | 1 : t->z3 * t->split);
-}
-
-static int column_bytes(const Tiling *t) {
-    return t->z1 * t->z2 * group_pitch(t) * COMPLEX_BYTES;
-}
-
-static int sheet_bytes(const Tiling *t) {
-    return t->y1 * t->y2 * (t->x1 * t->x2 | 1) * COMPLEX_BYTES;
-}
-
-/* The least split that leaves a sheet no larger than the tile of eight columns that it needs, or small in any case. */
-static int choose_split(Grid grid) {
-    int split = 1, least = INT32_MAX;
-    for (int d = 1; d <= 10; d++) {
-        int points = (int)greater(grid.side[0] * grid.side[1] / d, greater(grid.side[2] * d * 8, 5000));
-        if (grid.side[1] % d == 0 && points < least) {
-            split = d;
-            least = points;
-        }
-    }
-    return split;
-}
-
-static int blocks_that_fit(int threads, int points_in_registers, int bytes, int64_t shared_bytes) {
-    int registers = (int)round_up(2 * points_in_registers + 32, 8);
-    return clamped(lesser(REGISTERS / (threads * registers), shared_bytes / (bytes + 1024)), 1,
-                   lesser(16, MOST_THREADS / threads));
+/* Narrow strips waste the requests that carry them. The weights are rough: they only have to rank the choices. */
+static double columns_time(const Columns *c) {
+    const int last_items = c->z1 * c->z2 * c->columns, resident = c->blocks * c->threads;
+    const double stages = c->z2 > 1 ? 3 : 2, idle = (double)round_up(last_items, c->threads) / last_items;
+    return (8 + 3 * stages + 2 * idle + 64.0 / c->columns) * (1 + 64.0 / resident) * (c->ahead ? 1 : 1.06);
 }
 
 /* Two stages if neither is long; otherwise three, of which the last is left to y. */
-static void tile_columns(Tiling *t, int depth, int64_t shared_bytes) {
-    t->z1 = larger_factor(depth);
-    t->z2 = 1;
-    t->z3 = depth / t->z1;
-    if (t->z3 * t->split > 16) {
-        t->z2 = t->z3;
-        t->z3 = 1;
-    }
-    for (t->columns = 32; t->columns > 4 && depth * t->split * t->columns > (t->columns > 8 ? 4096 : 8192);)
-        t->columns /= 2;
-    t->holds_target = t->z1 <= 16 && column_threads(t) * (4 * t->z1 + 32) <= REGISTERS;
-    t->column_blocks = blocks_that_fit(column_threads(t), (1 + t->holds_target) * t->z1, column_bytes(t), shared_bytes);
+static Columns fit_columns(Columns c, int depth, int64_t room) {
+    const bool three = depth / c.z1 * c.fused > MOST_POINTS;
+    c.z2 = three ? depth / c.z1 : 1;
+    c.z3 = three ? 1 : depth / c.z1;
+    const int last = c.z3 * c.fused, later = (int)greater(c.z2, last);
+    c.threads = (int)round_up((int64_t)c.z2 * last * c.columns, WARP);
+    c.pitch = c.columns * (c.columns < 16 ? last | 1 : last); /* the groups that half a warp reads share no bank */
+    c.bytes = c.z1 * c.z2 * c.pitch * COMPLEX_BYTES;
+    const int points = c.z1 + (c.ahead ? c.z1 + later : (int)greater(c.z1 + c.z1 / 4, later)) + three * c.z1 / 2;
+    c.blocks = later > MOST_POINTS ? 0 : blocks_that_fit(c.threads, points, c.bytes, room);
+    c.time = c.blocks ? columns_time(&c) : INFINITY;
+    return c;
 }
 
-static void tile_sheet(Tiling *t, int rows, int width, int64_t shared_bytes) {
-    t->y1 = rows <= 16 ? rows : larger_factor(rows);
-    t->y2 = rows / t->y1;
-    t->x2 = larger_factor(width);
-    t->x1 = width / t->x2;
-    /* The last stage's results stay in registers, so it should be the shorter where the other is long. */
-    if (t->x2 > 16) {
-        t->x1 = t->x2;
-        t->x2 = width / t->x1;
+static Columns choose_columns(int depth, int fused, int64_t room) {
+    Columns best = {.time = INFINITY};
+    for (int z1 = 1; z1 <= LONGEST_RADIX; z1++) {
+        for (int columns = 8; columns <= WARP && depth % z1 == 0; columns *= 2) {
+            for (int ahead = 0; ahead < 2; ahead++) {
+                const Columns c = fit_columns((Columns){fused, columns, z1, .ahead = ahead}, depth, room);
+                best = c.time < best.time ? c : best;
+            }
+        }
     }
-    int items = t->x1 * rows, rounds = (int)divide_up(items, 640);
-    t->sheet_threads = (int)round_up(divide_up(items, rounds), WARP);
-    int points = rounds * t->x2 + (int)greater(t->y1, greater(t->x1, t->x2));
-    t->sheet_blocks = blocks_that_fit(t->sheet_threads, points, sheet_bytes(t), shared_bytes);
+    return best;
+}
+
+/* The first stage along y joins those along z, unless the strips that this leaves cost more than a pass of its own. */
+static Tiling choose_tiling(Grid grid, int64_t room) {
+    const double time_of_pass = 18;
+    const Columns alone = choose_columns(grid.side[2], 1, room);
+    Tiling best = {0};
+    double least = INFINITY;
+    for (int split = 1; split <= LONGEST_RADIX; split++) {
+        if (grid.side[1] % split)
+            continue;
+        const Columns fused = choose_columns(grid.side[2], split, room);
+        const bool apart = alone.time + time_of_pass < fused.time;
+        if ((apart ? alone.time + time_of_pass : fused.time) >= least)
+            continue;
+        const Tiling t = {split, apart ? alone : fused,
+                          choose_sheet(grid.side[1] / split, grid.side[0], FOR_SCORES, room)};
+        const double time = t.columns.time + apart * time_of_pass + t.sheet.time;
+        if (time < least) {
+            best = t;
+            least = time;
+        }
+    }
+    return best;
 }
 
 static void compile(SearchMethod *method, const Tiling *t) {
+    const Columns *c = &t->columns;
+    const Sheet *s = &t->sheet;
     char source[512];
     snprintf(source, sizeof source,
-             "constexpr int SPLIT = %d, COLUMNS = %d, Z1 = %d, Z2 = %d, Z3 = %d, HOLDS_TARGET = %d,\n"
-             "GROUP_PITCH = %d, COLUMN_THREADS = %d, COLUMN_BLOCKS = %d, Y1 = %d, Y2 = %d, X1 = %d, X2 = %d,\n"
-             "SHEET_THREADS = %d, SHEET_BLOCKS = %d;\n"
+             "constexpr int SPLIT = %d, FUSED = %d, COLUMNS = %d, Z1 = %d, Z2 = %d, Z3 = %d, GROUP_PITCH = %d,\n"
+             "COLUMN_THREADS = %d, COLUMN_BLOCKS = %d, COLUMNS_AHEAD = %d,\n"
+             "Y1 = %d, Y2 = %d, X1 = %d, X2 = %d, ROW_PITCH = %d, SHEET_THREADS = %d, SHEET_BLOCKS = %d,\n"
+             "SHEET_AHEAD = %d, SHEET_TASKS = %d, NEIGHBOURS = %d, SPLIT_THREADS = %d;\n"
              "#include \"fit/search_tiles.rtc.cuh\"\n",
-             t->split, t->columns, t->z1, t->z2, t->z3, t->holds_target, group_pitch(t), column_threads(t),
-             t->column_blocks, t->y1, t->y2, t->x1, t->x2, t->sheet_threads, t->sheet_blocks);
+             t->split, c->fused, c->columns, c->z1, c->z2, c->z3, c->pitch, c->threads, c->blocks, c->ahead, s->y1,
+             s->y2, s->x1, s->x2, s->pitch, s->threads, s->blocks, s->ahead, SHEET_TASKS, NEIGHBOURS, SPLIT_THREADS);
     search_compile(method, source);
 }
 
 static void correlate(const SearchMethod *method, const SearchBatch *batch) {
-    const CorrelateArgs *args = batch->frames;
-    gp_launch multiply = method->multiply, score = method->score;
-    multiply.blocks[2] = (unsigned)divide_up(args->task_count, TASKS_PER_BLOCK);
-    score.blocks[0] = (unsigned)args->task_count;
-    gp_launch_run(method->stream, method->module, &multiply, args);
-    gp_launch_run(method->stream, method->module, &score, args);
+    const int tasks = most_tasks_of_frame(batch);
+    gp_launch multiply = method->multiply, split = method->split, score = method->score;
+    multiply.blocks[0] *= (unsigned)divide_up(tasks, TASKS_PER_BLOCK);
+    split.blocks[0] *= (unsigned)tasks;
+    score.blocks[0] = (unsigned)divide_up(tasks, SHEET_TASKS);
+    multiply.blocks[1] = split.blocks[2] = score.blocks[2] = (unsigned)batch->count;
+    gp_launch_run(method->stream, method->module, &multiply, batch);
+    if (split.kernel)
+        gp_launch_run(method->stream, method->module, &split, batch);
+    gp_launch_run(method->stream, method->module, &score, batch);
 }
 
 bool search_with_tiles(SearchMethod *method) {
     const Grid grid = method->search->grid;
     const int *side = grid.side;
-    if (!sides_suit_generated_kernels(grid, LONGEST_SIDE))
+    const int64_t room = gp_shared_memory_limit(method->stream);
+    if (!sides_suit_generated_kernels(grid, (int)lesser(LONGEST_SIDE, room / (LINES_PER_BLOCK + 1) / COMPLEX_BYTES)))
         return false;
-    int64_t shared_bytes = gp_shared_memory_limit(method->stream);
-    Tiling t = {choose_split(grid)};
-    tile_columns(&t, side[2], shared_bytes);
-    tile_sheet(&t, side[1] / t.split, side[0], shared_bytes);
-    if (greater(column_bytes(&t), sheet_bytes(&t)) > shared_bytes)
+    const Tiling t = choose_tiling(grid, room);
+    if (!t.split)
         return false;
     compile(method, &t);
-    const int sheet = side[0] * side[1] / t.split;
-    method->multiply =
-        (gp_launch){"multiply", {divide_up(sheet, t.columns), FIELDS}, column_threads(&t), column_bytes(&t)};
-    method->score = (gp_launch){"score", {0, side[2] * t.split}, t.sheet_threads, sheet_bytes(&t)};
-    method->order = (BestOrder){t.split, t.y1, t.y2};
+    const int plane = side[0] * side[1], sheet = plane / t.split;
+    const int64_t strips = divide_up(plane / t.columns.fused, t.columns.columns);
+    method->multiply = (gp_launch){
+        "multiply", {NEIGHBOURS * FIELDS, 0, divide_up(strips, NEIGHBOURS)}, t.columns.threads, t.columns.bytes};
+    if (t.columns.fused < t.split)
+        method->split = (gp_launch){"split_planes", {divide_up(sheet, SPLIT_THREADS) * FIELDS, side[2]}, SPLIT_THREADS};
+    method->score = (gp_launch){"score", {0, side[2] * t.split}, t.sheet.threads, t.sheet.bytes};
+    method->split_rows = t.split;
     method->transform = search_transform;
     method->correlate = correlate;
     search_choose_batch(method, round_up(sheet, 16) * t.split * side[2] * FIELDS * COMPLEX_BYTES);

@@ -3,24 +3,18 @@
  * A correlation crosses device memory once. `multiply` forms the product and transforms it along z; `score` finishes
  * one plane in shared memory. Where a plane is too large for that, `multiply` also does the first stage along y, of
  * radix SPLIT, which leaves SPLIT independent sheets: sheet c holds the rows c, c + SPLIT, ...
- * Every stage works in place, so results come out with their digits reversed, and stay so.
+ * Where even the columns of all the sheets are too many for a block, `split_planes` does that stage in a second
+ * crossing.
  *
  * search_tiles.c defines the members of its Tiling. */
-#include "fit/search.rtc.cuh"
+#include "fit/search_middle.rtc.cuh"
 
 constexpr int ROWS = NY / SPLIT, SHEET = ROWS * NX, SHEET_PITCH = (SHEET + 15) / 16 * 16;
 
-template <int A, int B>
-DFT_INLINE void stage_in_place(float2 *at, int stride, int j) {
-    float2 v[A];
-    gather(v, at, stride);
-    dft_stage<A, B, SIGN>(v, j);
-    scatter(v, at, stride);
-}
-
 /* ---- The product, and its transform along z: NZ = Z1 Z2 Z3 ---- */
 
-constexpr int Z_REST = Z2 * Z3, LAYER = SPLIT * COLUMNS;
+constexpr int WIDTH = PLANE / FUSED; /* how many columns there are to take */
+constexpr int Z_REST = Z2 * Z3, LAYER = FUSED * COLUMNS;
 constexpr int LAST_ITEMS = Z1 * Z2 * COLUMNS;
 
 /* A thread's place in the first stage, where it holds the frequencies kz = m Z_REST + j. */
@@ -48,17 +42,17 @@ DFT_INLINE void add_poles(float2 (&v)[Z1], const float2 *poles, Frequency at, in
 
 /* The last stage along z and the first along y. Bit k of `live` says whether to keep plane z + k Z1 Z2. */
 DFT_INLINE void finish_columns(const float2 *held, float2 *out, int row, unsigned long long live) {
-    float2 v[SPLIT][Z3];
+    float2 v[FUSED][Z3];
 #pragma unroll
-    for (int d = 0; d < SPLIT; d++) {
+    for (int d = 0; d < FUSED; d++) {
         gather(v[d], held + d * COLUMNS, LAYER);
         dft<Z3, SIGN>(v[d]);
     }
 #pragma unroll
     for (int k = 0; k < Z3; k++) {
-        float2 sheets[SPLIT];
+        float2 sheets[FUSED];
         gather(sheets, &v[0][k], Z3);
-        dft_stage<SPLIT, ROWS, SIGN>(sheets, row);
+        dft_stage<FUSED, ROWS, SIGN>(sheets, row);
         if (live >> k & 1)
             scatter(sheets, out + k * (Z1 * Z2 * SPLIT * FIELDS * SHEET_PITCH), FIELDS * SHEET_PITCH);
     }
@@ -69,22 +63,29 @@ DFT_INLINE int first_plane_of(unsigned group) {
 }
 
 /* A block takes COLUMNS columns of each sheet through several tasks of one field, with the target in registers.
- * Blocks alternate between the two ends of a sheet, so that flipped reads of the template find it in the cache.
- * The tile is [Z1 Z2][GROUP_PITCH], and a group is [Z3][SPLIT][COLUMNS].
+ * Blocks count [strips, frame, tasks, field, NEIGHBOURS], and the strips alternate between the two ends of a sheet. So
+ * all that read a part of a spectrum, flipped or not, find it in the cache.
+ * The tile is [Z1 Z2][GROUP_PITCH], and a group is [Z3][FUSED][COLUMNS].
  * Products are [task, NZ, SPLIT, FIELDS, SHEET_PITCH]. */
-extern "C" __global__ void __launch_bounds__(COLUMN_THREADS, COLUMN_BLOCKS) multiply(CorrelateArgs args) {
-    const unsigned strip = blockIdx.x % 2 ? gridDim.x - 1 - blockIdx.x / 2 : blockIdx.x / 2, field = blockIdx.y;
-    const unsigned column = min(strip * COLUMNS + threadIdx.x % COLUMNS, SHEET - 1U);
+extern "C" __global__ void __launch_bounds__(COLUMN_THREADS, COLUMN_BLOCKS)
+    multiply(const __grid_constant__ SearchBatch batch) {
+    const unsigned side = blockIdx.x % NEIGHBOURS, level = blockIdx.z, rest = blockIdx.x / NEIGHBOURS;
+    const unsigned strip = (level % 2 ? gridDim.z - 1 - level / 2 : level / 2) * NEIGHBOURS + side,
+                   field = rest % FIELDS;
+    const CorrelateArgs &args = batch.frames[blockIdx.y];
+    const int first = rest / FIELDS * TASKS_PER_BLOCK, end = min(args.task_count, first + TASKS_PER_BLOCK);
+    if (first >= end || strip * COLUMNS >= WIDTH)
+        return;
+    const unsigned column = min(strip * COLUMNS + threadIdx.x % COLUMNS, WIDTH - 1U);
     const bool loads = threadIdx.x < Z_REST * LAYER;
-    const Frequency at = {int(column % NX), int(threadIdx.x / COLUMNS % SPLIT * ROWS + column / NX),
+    const Frequency at = {int(column % NX), int(threadIdx.x / COLUMNS % FUSED * ROWS + column / NX),
                           int(loads ? threadIdx.x / LAYER : 0)};
     const bool has_poles = reaches_poles(*args.reach);
     const float2 *targets = (const float2 *)args.targets + (field == FIELD_MASK_SQUARED) * VOXELS;
     targets += at.j * PLANE + at.ky * NX + at.kx;
 
     float2 target[Z1];
-    if (HOLDS_TARGET)
-        gather(target, targets, Z_REST * PLANE);
+    gather(target, targets, Z_REST * PLANE);
     unsigned long long live[(LAST_ITEMS - 1) / COLUMN_THREADS + 1] = {};
     each_item<LAST_ITEMS, COLUMN_THREADS>([&](unsigned item, int round) {
 #pragma unroll
@@ -92,16 +93,19 @@ extern "C" __global__ void __launch_bounds__(COLUMN_THREADS, COLUMN_BLOCKS) mult
             live[round] |= (unsigned long long)args.live_planes[first_plane_of(item / COLUMNS) + k * Z1 * Z2] << k;
     });
 
-    const int end = min(args.task_count, int(blockIdx.z + 1) * TASKS_PER_BLOCK);
+    const auto spectrum_of = [&](int t) { return (args.tasks[t].pair - args.first_pair) * FIELDS + field; };
+    float2 v[Z1];
+    const auto load = [&](int t) {
+        load_template(v, (const float2 *)args.templates + size_t(spectrum_of(t)) * VOXELS, at, args.tasks[t].flips);
+    };
+    if (COLUMNS_AHEAD)
+        load(first);
 #pragma unroll 1
-    for (int t = blockIdx.z * TASKS_PER_BLOCK; t < end; t++) {
-        const int flips = args.tasks[t].flips, spectrum = (args.tasks[t].pair - args.first_pair) * FIELDS + field;
-        float2 v[Z1];
-        load_template(v, (const float2 *)args.templates + size_t(spectrum) * VOXELS, at, flips);
-        if (!HOLDS_TARGET)
-            gather(target, targets, Z_REST * PLANE);
+    for (int t = first; t < end; t++) {
+        if (!COLUMNS_AHEAD)
+            load(t);
         if (has_poles)
-            add_poles(v, (const float2 *)args.poles + 3 * spectrum, at, flips);
+            add_poles(v, (const float2 *)args.poles + 3 * spectrum_of(t), at, args.tasks[t].flips);
 #pragma unroll
         for (int m = 0; m < Z1; m++)
             v[m] = times_conj(v[m], target[m]);
@@ -109,6 +113,8 @@ extern "C" __global__ void __launch_bounds__(COLUMN_THREADS, COLUMN_BLOCKS) mult
         __syncthreads();
         if (loads)
             scatter(v, tile + at.j / Z3 * GROUP_PITCH + threadIdx.x % (Z3 * LAYER), Z2 * GROUP_PITCH);
+        if (COLUMNS_AHEAD && t + 1 < end)
+            load(t + 1);
         __syncthreads();
         if (Z2 > 1) {
             each_item<Z1 * Z3 * LAYER, COLUMN_THREADS>([&](unsigned item, int) {
@@ -118,9 +124,9 @@ extern "C" __global__ void __launch_bounds__(COLUMN_THREADS, COLUMN_BLOCKS) mult
             __syncthreads();
         }
         float2 *out = (float2 *)args.products + (size_t(t) * NZ * SPLIT * FIELDS + field) * SHEET_PITCH +
-                      (strip * COLUMNS + threadIdx.x % COLUMNS);
+                      (column / SHEET * (FIELDS * SHEET_PITCH) + column % SHEET);
         each_item<LAST_ITEMS, COLUMN_THREADS>([&](unsigned item, int round) {
-            if (SHEET_PITCH % COLUMNS == 0 || strip * COLUMNS + item % COLUMNS < SHEET_PITCH)
+            if (WIDTH % COLUMNS == 0 || strip * COLUMNS + item % COLUMNS < WIDTH)
                 finish_columns(tile + item / COLUMNS * GROUP_PITCH + item % COLUMNS,
                                out + first_plane_of(item / COLUMNS) * (SPLIT * FIELDS * SHEET_PITCH), column / NX,
                                live[round]);
@@ -128,33 +134,36 @@ extern "C" __global__ void __launch_bounds__(COLUMN_THREADS, COLUMN_BLOCKS) mult
     }
 }
 
+/* The first stage along y, where it is not FUSED with those along z. Blocks count [frame, z, task, field, points of a
+ * sheet]. */
+extern "C" __global__ void __launch_bounds__(SPLIT_THREADS) split_planes(const __grid_constant__ SearchBatch batch) {
+    constexpr int PIECES = (SHEET - 1) / SPLIT_THREADS + 1;
+    const CorrelateArgs &args = batch.frames[blockIdx.z];
+    const unsigned point = blockIdx.x % PIECES * SPLIT_THREADS + threadIdx.x;
+    const unsigned field = blockIdx.x / PIECES % FIELDS, task = blockIdx.x / PIECES / FIELDS;
+    if (FUSED < SPLIT && task < args.task_count && point < SHEET && args.live_planes[blockIdx.y])
+        stage_in_place<SPLIT, ROWS>(
+            (float2 *)args.products + (size_t(task * NZ + blockIdx.y) * (SPLIT * FIELDS) + field) * SHEET_PITCH + point,
+            FIELDS * SHEET_PITCH, point / NX);
+}
+
 /* ---- A sheet's transform, and its scores: ROWS = Y1 Y2, NX = X1 X2 ---- */
 
-constexpr int ROW_PITCH = NX | 1; /* odd, so that neither rows nor columns share banks */
+constexpr int FIRST_ROUNDS = (Y2 * NX - 1) / SHEET_THREADS + 1;
 
-/* Leaves all but the last stage along x done, in the tile. */
-DFT_INLINE void transform_sheet(const float2 *sheet) {
-    each_item<Y2 * NX, SHEET_THREADS>([&](unsigned item, int) {
-        float2 v[Y1];
+DFT_INLINE void load_sheet(float2 (&v)[FIRST_ROUNDS][Y1], const float2 *sheet) {
+    each_item<Y2 * NX, SHEET_THREADS>([&](unsigned item, int round) {
 #pragma unroll
         for (int m = 0; m < Y1; m++)
-            v[m] = __ldcs(sheet + item + m * Y2 * NX);
-        dft_stage<Y1, Y2, SIGN>(v, item / NX);
-        scatter(v, tile + item / NX * ROW_PITCH + item % NX, Y2 * ROW_PITCH);
+            v[round][m] = __ldcs(sheet + item + m * Y2 * NX);
     });
+}
+
+DFT_INLINE void first_stage(float2 (&v)[FIRST_ROUNDS][Y1]) {
+    each_item<Y2 * NX, SHEET_THREADS>([&](unsigned, int round) { dft<Y1, SIGN>(v[round]); });
     __syncthreads();
-    if (Y2 > 1) {
-        each_item<Y1 * NX, SHEET_THREADS>([&](unsigned item, int) {
-            stage_in_place<Y2, 1>(tile + item / NX * Y2 * ROW_PITCH + item % NX, ROW_PITCH, 0);
-        });
-        __syncthreads();
-    }
-    if (X1 > 1) {
-        each_item<X2 * ROWS, SHEET_THREADS>([&](unsigned item, int) {
-            stage_in_place<X1, X2>(tile + item % ROWS * ROW_PITCH + item / ROWS, X2, item / ROWS);
-        });
-        __syncthreads();
-    }
+    each_item<Y2 * NX, SHEET_THREADS>(
+        [&](unsigned item, int round) { scatter(v[round], tile + item / NX * Y1 * ROW_PITCH + item % NX, ROW_PITCH); });
 }
 
 DFT_INLINE void prefetch_sheet(const float2 *sheet) {
@@ -164,20 +173,35 @@ DFT_INLINE void prefetch_sheet(const float2 *sheet) {
 #endif
 }
 
-/* A block takes one sheet of one task through the three fields. Best is [NZ, SPLIT, NX, ROWS]. */
-extern "C" __global__ void __launch_bounds__(SHEET_THREADS, SHEET_BLOCKS) score(CorrelateArgs args) {
-    if (!args.live_planes[blockIdx.y / SPLIT])
+/* A block takes one sheet of a few tasks through the three fields. Best is [NZ, SPLIT, NX, ROWS]. */
+extern "C" __global__ void __launch_bounds__(SHEET_THREADS, SHEET_BLOCKS)
+    score(const __grid_constant__ SearchBatch batch) {
+    const CorrelateArgs &args = batch.frames[blockIdx.z];
+    const int first = blockIdx.x * SHEET_TASKS * FIELDS,
+              end = min(args.task_count * FIELDS, first + SHEET_TASKS * FIELDS);
+    if (first >= end || !args.live_planes[blockIdx.y / SPLIT])
         return;
-    const float2 *sheet =
-        (const float2 *)args.products + (size_t(blockIdx.x) * NZ * SPLIT + blockIdx.y) * FIELDS * SHEET_PITCH;
+    const auto sheet_of = [&](unsigned turn) {
+        return (const float2 *)args.products +
+               ((turn / FIELDS * NZ * SPLIT + blockIdx.y) * FIELDS + turn % FIELDS) * size_t(SHEET_PITCH);
+    };
     unsigned long long *best = (unsigned long long *)args.best + blockIdx.y * SHEET;
-    const Normaliser normaliser(args, args.tasks[blockIdx.x]);
-    float2 factors[(X1 * ROWS - 1) / SHEET_THREADS + 1][X2];
+    float2 loaded[FIRST_ROUNDS][Y1], factors[(X1 * ROWS - 1) / SHEET_THREADS + 1][X2];
+    if (SHEET_AHEAD)
+        load_sheet(loaded, sheet_of(first));
 #pragma unroll 1
-    for (int field = 0; field < FIELDS; field++, sheet += SHEET_PITCH) {
-        if (field + 1 < FIELDS)
-            prefetch_sheet(sheet + SHEET_PITCH);
-        transform_sheet(sheet);
+    for (int turn = first; turn < end; turn++) {
+        const int field = unsigned(turn) % FIELDS;
+        if (!SHEET_AHEAD)
+            load_sheet(loaded, sheet_of(turn));
+        if (!SHEET_AHEAD && turn + 1 < end)
+            prefetch_sheet(sheet_of(turn + 1));
+        first_stage(loaded);
+        if (SHEET_AHEAD && turn + 1 < end)
+            load_sheet(loaded, sheet_of(turn + 1));
+        __syncthreads();
+        middle_stages<Y1, Y2, X1, X2, ROW_PITCH, SHEET_THREADS>(tile);
+        __syncthreads();
         each_item<X1 * ROWS, SHEET_THREADS>([&](unsigned item, int round) {
             float2 v[X2], (&kept)[X2] = factors[round];
             gather(v, tile + item % ROWS * ROW_PITCH + item / ROWS * X2, 1);
@@ -187,20 +211,21 @@ extern "C" __global__ void __launch_bounds__(SHEET_THREADS, SHEET_BLOCKS) score(
                 for (int k = 0; k < X2; k++)
                     kept[k] = v[k];
             } else if (field == FIELD_MASK_SQUARED) {
+                const Normaliser normaliser(args, args.tasks[turn / FIELDS]);
 #pragma unroll
                 for (int k = 0; k < X2; k++)
                     kept[k] = normaliser.factors(kept[k], v[k]);
             } else {
-                const SearchTask task = args.tasks[blockIdx.x];
-                float held[X2];
+                const SearchTask task = args.tasks[turn / FIELDS];
+#pragma unroll
+                for (int k = 0; k < X2; k++) {
+                    v[k] = scores_of(v[k], kept[k]);
+                    kept[k].x = __ldcg((const float *)(best + item + k * X1 * ROWS) + 1); /* what is held */
+                }
 #pragma unroll
                 for (int k = 0; k < X2; k++)
-                    held[k] = __ldcg((const float *)(best + item + k * X1 * ROWS) + 1);
-#pragma unroll
-                for (int k = 0; k < X2; k++)
-                    offer(best + item + k * X1 * ROWS, held[k], scores_of(v[k], kept[k]), task);
+                    offer(best + item + k * X1 * ROWS, kept[k].x, v[k], task);
             }
         });
-        __syncthreads();
     }
 }

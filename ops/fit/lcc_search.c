@@ -144,7 +144,7 @@ static void build(gp_call *call) {
 const gp_op LCC_SEARCH = {
     .name = "lcc_search",
     .help = "The best lcc of each voxel over a list of rotations. It is fastest where no side has a prime factor "
-            "beyond 7 or is longer than 256, and for rotations that come in sets related by the symmetry of a cube, as "
+            "beyond 7 or is longer than 512, and for rotations that come in sets related by the symmetry of a cube, as "
             "those of rotation_set do.",
     .examples = {"lcc_search(" LCC_EXAMPLE ", rotations=rotation_set(angle=60)[:1])"},
     .parameters =

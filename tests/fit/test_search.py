@@ -70,9 +70,29 @@ def test_either_side_of_the_longest_line_that_one_thread_holds(gp, shape):
 
 @pytest.mark.gpu
 @pytest.mark.heavy
-@pytest.mark.parametrize("shape", [(10, 256, 250), (243, 12, 49), (14, 135, 192), (224, 150, 9)], ids=str)
+@pytest.mark.parametrize(
+    "shape", [(10, 256, 250), (243, 12, 49), (14, 135, 192), (224, 150, 9), (7, 343, 343), (12, 7, 490)], ids=str
+)
 def test_long_sides(gp, shape):
     problem, rotations = volumes.problem(shape, 3), orbits(1)[::5]
+    assert_is_best(search(gp, problem, rotations), problem, rotations)
+
+
+@pytest.mark.gpu
+@pytest.mark.parametrize(
+    ("shape", "mask_radius"),
+    [((70, 12, 12), 6), ((10, 75, 75), 5), ((70, 10, 70), 5), ((270, 12, 12), 6), ((8, 126, 126), 4)],
+    ids=["stages_across", "stages_along", "stages_turned", "tiles_across", "tiles_along"],
+)
+def test_long_lines_with_frames_and_poles(gp, shape, mask_radius):
+    problem, rotations = volumes.problem(shape, mask_radius), orbits(1)
+    assert_is_best(search(gp, problem, rotations), problem, rotations)
+
+
+@pytest.mark.gpu
+@pytest.mark.heavy
+def test_planes_that_are_split_in_a_pass_of_their_own(gp):
+    problem, rotations = volumes.problem((49, 343, 343), 3), orbits(1)[7:8]
     assert_is_best(search(gp, problem, rotations), problem, rotations)
 
 
@@ -141,14 +161,14 @@ def test_mistakes_name_their_cause(gp, ports, cause):
 
 @pytest.mark.gpu
 @pytest.mark.parametrize("tool", ["memcheck", "racecheck"])
-@pytest.mark.parametrize("shape", [(21, 14, 14), (70, 14, 14)], ids=str)
+@pytest.mark.parametrize("shape", [(21, 14, 14), (70, 14, 14), (270, 14, 14)], ids=str)
 def test_the_generated_kernels_under_the_sanitizer(gp, tool, shape):
     inputs = gp.save(**volumes.problem(shape, 7), rotations=orbits(1))
     gp.sanitize(tool, {"inputs": inputs, "outputs": {"best": SEARCH}})
 
 
 @pytest.mark.heavy
-@pytest.mark.parametrize("shape", [[45, 35, 35], [256, 7, 250]], ids=str)
+@pytest.mark.parametrize("shape", [[45, 35, 35], [256, 7, 250], [300, 7, 250]], ids=str)
 def test_the_generated_kernels_compile(gp, shape):
     recipe = {
         "graph": {"x": f"uniform(size={shape})"},
