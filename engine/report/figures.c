@@ -51,7 +51,7 @@ static void add_captioned_image(Text *page, Arena *arena, const Picture *picture
     const double aspect =
         fmin(fmax((double)panel->columns / (double)panel->rows, 1.0 / LONGEST_ASPECT), LONGEST_ASPECT);
     const char *caption = text_format(arena, "%s %s", picture->part, panel->title);
-    html_element(page, "p class=\"caption\"", caption);
+    html_element(page, "figcaption", caption);
     text_add(page, "<div><img alt=\"");
     html_text(page, caption, LONGEST_CAPTION);
     text_add(page, "\" style=\"aspect-ratio:%.3f;width:%.0f%%\" src=\"data:image/png;base64,", is_map ? 2 : aspect,
@@ -77,10 +77,10 @@ static void add_slider(Text *page, Arena *arena, const Thumbnails *slider) {
     const int group = page->bytes.count; /* no other slider has it */
     text_add(page, "<figure class=\"picture\"><div class=\"slider\" style=\"--stops:%d\">", count);
     for (int i = 0; i < count; i++) {
-        text_add(page, "<input type=\"radio\" name=\"slice%d\" aria-label=\"%s\"%s><div>", group,
+        text_add(page, "<input type=\"radio\" name=\"slice%d\" aria-label=\"%s\"%s><figure>", group,
                  pictures[i].panel->title, i == count / 2 ? " checked" : "");
         add_captioned_image(page, arena, &pictures[i], false);
-        text_add(page, "</div>\n");
+        text_add(page, "</figure>\n");
     }
     text_add(page, "</div>");
     add_colour_bar(page, pictures);

@@ -16,8 +16,8 @@ class Page(HTMLParser):
         self.feed(self.path.read_text(encoding="utf-8"))
 
     def handle_starttag(self, tag, attributes):
-        self.in_slider = tag == "input" or (self.in_slider and tag != "figure")
         self.elements.append(("slide" if tag == "img" and self.in_slider else tag, dict(attributes)))
+        self.in_slider = tag == "input" or (self.in_slider and tag != "img")
 
     def handle_data(self, data):
         if data.strip():
