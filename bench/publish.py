@@ -150,7 +150,7 @@ def main() -> None:
             lambda name: "direct_miss" in ROWS[name], ms="ms", miss="error", direct_miss="the direct method's"
         ),
         "pytorch": table(lambda name: "recipe_ms" in ROWS[name], ms="ms", recipe_ms="in a recipe", over_recipe="ratio"),
-        "sizes": table(lambda name: "like" in ROWS[name], ms="ms", like="nearest", cost="cost", **against),
+        "sizes": table(lambda name: "like" in ROWS[name], ms="ms", like="nearest", cost="cost", **against, device="on"),
         "commands": table(
             lambda name: name.startswith("command_"),
             cold_ms="cold ms",

@@ -38,6 +38,11 @@ def step(engine: Engine, rows: int, side: int, views: int) -> Figures:
     return whole_step(result) | floor(28 * rows * side**2, 8 * rows * side**2 * views)
 
 
+def fourier_step(engine: Engine, rows: int, side: int, views: int) -> Figures:
+    """The floor is Adam's bytes, and the volume and the sinogram once in each direction."""
+    return step(engine, rows, side, views) | floor(4 * rows * side * (9 * side + 2 * views))
+
+
 def fbp(engine: Engine, rows: int, side: int, views: int) -> Figures:
     """The floor is reading the scan and writing the volume. The miss may be a tenth above the direct method's."""
     result = engine.run("tomo/fbp", "--profile", rows=rows, side=side, views=views)
@@ -95,7 +100,7 @@ WORKLOADS = {f"tv_{kind}_512": of_tv(kind, 512, 512, 512) for kind in ("iso", "s
     "project_pose_hvp_256": Workload(partial(project_product, by="angles")),
     "tomo_256": of_step(256, 256, 180),
     "tomo_512": of_step(512, 512, 180),
-    "tomo_2048": Workload(partial(step, rows=64, side=2048, views=1500)),
+    "tomo_2048": Workload(partial(fourier_step, rows=64, side=2048, views=1500)),
     "fbp_2048": of_fbp(64, 2048, 1500),
     "fbp_1024": of_fbp(256, 1024, 900),
     **{f"cone_{task}": of_cone(task) for task in CONE_TASKS},
