@@ -20,7 +20,7 @@ struct LineTable {
 };
 
 /* Some terms of the response to the chirp's conjugate, at lags of either sign. Frequency 0 also stores the chirp. */
-__device__ double2 chirp_response(const LineTable &table, int frequency, int first) {
+__device__ __forceinline__ double2 chirp_response(const LineTable &table, int frequency, int first) {
     double2 sum = {0, 0};
     for (int lag = first; lag < table.length; lag += WARP) {
         double2 turn;
@@ -33,14 +33,14 @@ __device__ double2 chirp_response(const LineTable &table, int frequency, int fir
     return sum;
 }
 
-__device__ int generator_power(const LineTable &table, int exponent) {
+__device__ __forceinline__ int generator_power(const LineTable &table, int exponent) {
     int power = 1;
     for (int square = table.generator; exponent > 0; exponent /= 2, square = square * square % table.length)
         power = exponent % 2 ? power * square % table.length : power;
     return power;
 }
 
-__device__ double2 rader_response(const LineTable &table, int frequency, int first) {
+__device__ __forceinline__ double2 rader_response(const LineTable &table, int frequency, int first) {
     const int step = generator_power(table, WARP);
     double2 sum = {0, 0};
     for (int lag = first, power = generator_power(table, first); lag < table.frequencies; lag += WARP) {
