@@ -9,9 +9,10 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
 NOTICE = "<!-- Written by scripts/op_reference.py. Change the descriptors, not this page. -->"
-INTRODUCTION = """`gradpipe ops NAME` prints an op's entry. An op's arguments are of two kinds. A *port* takes a tensor, by position or by
-name. A *setting* takes a constant, by name where the signature has `=`. A *block* is a function that is written in YAML,
-and is called like an op."""
+INTRODUCTION = """\
+`gradpipe ops NAME` prints an op's entry. An op's arguments are of two kinds. A *port* takes a tensor, by position or
+by name. A *setting* takes a constant, by name where the signature has `=`. A *block* is a function that is written in
+YAML, and is called like an op."""
 # A page's title, and the sources whose ops and blocks it has. The first has all the others.
 FAMILIES = {
     "arrays": ("Arrays and the language", []),

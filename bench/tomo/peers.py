@@ -118,7 +118,7 @@ def algotom_methods(angles: Any, side: int) -> dict[str, Linear]:
 
 
 def fbp(engine: Engine, rows: int, side: int, views: int) -> Figures:
-    """Algotom's two methods for the CPU, once each. A small, smooth problem compiles them, and is compared with ours."""
+    """Algotom's two CPU methods, once each. A small, smooth problem compiles them, and is compared with ours."""
     if engine.device != "cpu":
         raise ImportError("Algotom is timed only on the CPU")
     angles = np.linspace(0, np.pi, views, endpoint=False)

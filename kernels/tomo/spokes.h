@@ -57,7 +57,8 @@ GP_SHARED real most_of(real a, real b) {
 /* Those of view a whose windows reach the cells. Negative ones are the conjugates of positive ones. */
 GP_SHARED Frequencies frequencies_near(const Gridding *g, int a, Cells cells) {
     const real *inverse = (const real *)g->inverse_steps + 2 * a;
-    const real highest = (real)((int)g->period / 2 - 1);
+    const int nyquist = (int)g->period / 2;
+    const real highest = (real)(nyquist - 1);
     const real left = (real)(cells.left - HALF_TAPS) * inverse[0];
     const real right = (real)(cells.right + HALF_TAPS) * inverse[0];
     const real top = (real)(cells.top - HALF_TAPS) * inverse[1];
