@@ -2,6 +2,7 @@
 
 #include "comm/one_rank.h"
 #include "core/clock.h"
+#include "device/staging.h"
 #include "exec/feed.h"
 #include "exec/launch_run.h"
 #include "exec/shares.h"
@@ -188,7 +189,7 @@ const void *batch_loop_fetch(BatchLoop *b, int64_t batch) {
         b->spare = last;
     }
     if (!b->gathered)
-        b->gathered = device->ops->pin ? device->ops->pin(device, b->arena, all) : arena_alloc(b->arena, (size_t)all);
+        b->gathered = staging_allocate(device, b->arena, all);
     if (b->held != round) {
         if (!download_round(b, round, b->gathered + b->ranks->rank * room))
             return NULL;

@@ -15,5 +15,8 @@ static inline int64_t setting_or(const gp_call *call, int setting, int64_t other
 
 /* Returns the sizes. The shifts and the centre may be NULL. */
 ProjectArgs checked_geometry(ProjectArgs p, gp_value *angles, gp_value *shifts, gp_value *centre);
+/* The first two ports are the data and the angles. The settings from `first_size` on are the detector's width, or a
+ * transpose's height and width. */
+ProjectArgs parallel_beam_sizes(const gp_call *call, bool is_transposed, int first_size);
 
 #endif

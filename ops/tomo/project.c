@@ -3,13 +3,17 @@
 
 enum { LONGEST_SIDE = 16000, MOST_VIEWS = 1 << 20 };
 
+ProjectArgs parallel_beam_sizes(const gp_call *call, bool is_transposed, int first_size) {
+    const int64_t *shape = port_type(call, DATA)->shape;
+    if (is_transposed)
+        return (ProjectArgs){shape[1], setting_or(call, first_size, shape[2]),
+                             setting_or(call, first_size + 1, shape[2]), shape[0], shape[2]};
+    return (ProjectArgs){shape[0], shape[1], shape[2], gp_size(port_type(call, ANGLES)),
+                         setting_or(call, first_size, shape[2])};
+}
+
 ProjectArgs project_sizes(const gp_call *call) {
-    const int64_t *shape = gp_type_of(gp_port(call, DATA))->shape;
-    if (gp_op_of(call) != &BACKPROJECT)
-        return (ProjectArgs){shape[0], shape[1], shape[2], gp_size(gp_type_of(gp_port(call, ANGLES))),
-                             setting_or(call, DETECTOR, shape[2])};
-    return (ProjectArgs){shape[1], setting_or(call, HEIGHT, shape[2]), setting_or(call, WIDTH, shape[2]), shape[0],
-                         shape[2]};
+    return parallel_beam_sizes(call, gp_op_of(call) == &BACKPROJECT, DETECTOR);
 }
 
 static gp_dtype dtype_of(const gp_call *call) {

@@ -10,14 +10,7 @@ static bool is_transposed(const gp_call *call) {
 }
 
 static ProjectArgs sizes_of(const gp_call *call) {
-    const int64_t *shape = port_type(call, DATA)->shape;
-    ProjectArgs p = {.views = gp_size(port_type(call, ANGLES))};
-    const bool transposed = is_transposed(call);
-    p.slices = shape[transposed ? 1 : 0];
-    p.height = transposed ? setting_or(call, HEIGHT, shape[2]) : shape[1];
-    p.width = transposed ? setting_or(call, WIDTH, shape[2]) : shape[2];
-    p.detector = transposed ? shape[2] : setting_or(call, DETECTOR, shape[2]);
-    return p;
+    return parallel_beam_sizes(call, is_transposed(call), DETECTOR);
 }
 
 static void build(gp_call *call) {
