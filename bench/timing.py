@@ -16,6 +16,7 @@ import numpy as np
 BENCH = Path(__file__).resolve().parent
 
 BYTES_A_SECOND, FLOPS = 3e12, 60e12  # of an H100, in float32
+CORES = len(os.sched_getaffinity(0))
 
 Figures = dict[str, float | str]
 

@@ -1,14 +1,12 @@
 """What ranks gain, and what checkpoints cost."""
 
-import os
 from dataclasses import replace
 from functools import partial
 
 import h5py
 
-from timing import Engine, Figures, Workload
+from timing import CORES, Engine, Figures, Workload
 
-CORES = len(os.sched_getaffinity(0))
 LARGE_GRID = "192,192,192"
 FOUND_ALONE: dict[str, list[bytes]] = {}  # by device, so that the merges share one run to compare with
 

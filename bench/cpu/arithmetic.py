@@ -1,12 +1,11 @@
 """What the CPU's interpreter and its FFT cost: an optimiser's update, a transcendental function and a prime side."""
 
-import os
 from dataclasses import replace
 
 import numpy as np
 
 from engine.workloads import torch_update, update
-from timing import Engine, Figures, Workload, fastest, whole_step
+from timing import CORES, Engine, Figures, Workload, fastest, whole_step
 
 POINTS, IMAGES, SIDE = 1 << 24, 256, 131
 REPEATS = 10  # enough for the update to be timed too
@@ -47,9 +46,8 @@ def scipy_transforms(engine: Engine) -> Figures:
     import scipy
 
     z = np.random.default_rng(0).normal(size=(IMAGES, SIDE, 2 * SIDE)).astype(np.float32).view(np.complex64)
-    cores = len(os.sched_getaffinity(0))
     name = f"SciPy {scipy.__version__}, the two transforms alone"
-    return fastest(engine, {name: lambda: scipy.fft.ifft2(scipy.fft.fft2(z, workers=cores), workers=cores)})
+    return fastest(engine, {name: lambda: scipy.fft.ifft2(scipy.fft.fft2(z, workers=CORES), workers=CORES)})
 
 
 WORKLOADS = {

@@ -1,6 +1,5 @@
 """A workload of each family on all the CPU's cores, beside its peer there; and how well it uses them."""
 
-import os
 from collections.abc import Callable
 from dataclasses import replace
 
@@ -12,11 +11,12 @@ import ptycho.workloads
 import sphere.workloads
 import tomo.workloads
 import xtal.workloads
-from timing import Engine, Figures, Workload
+from timing import CORES, Engine, Figures, Workload
 
 CHOSEN = {
     "tv_iso_512": tomo.workloads,
     "tomo_256": tomo.workloads,
+    "fbp_16x1024": tomo.workloads,
     "fbp_16x2048": tomo.workloads,
     "large_91k": xtal.workloads,
     "lcc_search_60": fit.workloads,
@@ -37,10 +37,10 @@ def one_thread_ms(engine: Engine, workload: Workload) -> float:
 
 
 def ours(engine: Engine, workload: Workload) -> Figures:
-    cores, alone = len(os.sched_getaffinity(0)), one_thread_ms(engine, workload)
-    row = workload.ours(on_cpu(engine, f"--threads={cores}", "--set=repeats=5"))
+    alone = one_thread_ms(engine, workload)
+    row = workload.ours(on_cpu(engine, f"--threads={CORES}", "--set=repeats=5"))
     kept = {name: row[name] for name in ("ms", "error", "miss", "square_ms", "over_square") if name in row}
-    return kept | {"cores": cores, "one_core_ms": alone, "efficiency": round(alone / cores / float(row["ms"]), 2)}
+    return kept | {"cores": CORES, "one_core_ms": alone, "efficiency": round(alone / CORES / float(row["ms"]), 2)}
 
 
 def peer(engine: Engine, workload: Workload) -> Figures:

@@ -1,13 +1,12 @@
 """The same search in the powerfit-em package."""
 
-import os
 from importlib.metadata import version
 from types import SimpleNamespace
 
 import h5py
 import numpy as np
 
-from timing import Engine, Figures, host_milliseconds, relative_difference
+from timing import CORES, Engine, Figures, host_milliseconds, relative_difference
 
 
 def on_gpu(problem: h5py.Group, rotations: np.ndarray) -> tuple[Figures, np.ndarray]:
@@ -31,10 +30,10 @@ def on_cpu(problem: h5py.Group, rotations: np.ndarray) -> tuple[Figures, np.ndar
     from powerfit_em.powerfitter import PowerFitter
 
     target, template, mask = (SimpleNamespace(array=problem[name][()]) for name in ("target", "template", "mask"))
-    target.shape, cores = target.array.shape, len(os.sched_getaffinity(0))
+    target.shape = target.array.shape
     times = {}
     for backend in ("py", "rust"):
-        search = PowerFitter(target, rotations, template, mask, None, cores, laplace=True, cpu_backend=backend)
+        search = PowerFitter(target, rotations, template, mask, None, CORES, laplace=True, cpu_backend=backend)
         times[backend] = host_milliseconds(search.scan)
     return {"peer_ms": round(min(times.values())), "peer_backend": min(times, key=times.__getitem__)}, search.lcc
 

@@ -1,7 +1,7 @@
 """Total variation in PyTorch, and a tomography step there on ASTRA's projector or a sparse matrix."""
 
-import os
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from functools import partial
 from importlib.metadata import version
@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from timing import Engine, Figures, fastest, host_milliseconds
+from timing import CORES, Engine, Figures, fastest, host_milliseconds
 
 Linear = Callable[[Any], Any]
 
@@ -106,31 +106,55 @@ def step(engine: Engine, rows: int, side: int, views: int, sparse: bool = True) 
 
 
 def algotom_methods(angles: Any, side: int) -> dict[str, Linear]:
-    """From [views, rows, side] to [side, rows, side]."""
+    """From [views, rows, side] to [rows, side, side]."""
     from algotom.rec import reconstruction
 
-    options = {"center": (side - 1) / 2, "angles": angles, "filter_name": None, "apply_log": False}
-    options["ncore"] = len(os.sched_getaffinity(0))
+    options = {"center": (side - 1) / 2, "angles": angles, "filter_name": None, "apply_log": False, "ncore": CORES}
+    name = f"algotom {version('algotom')}"
     return {
-        "FBP": partial(reconstruction.fbp_reconstruction, gpu=False, **options),
-        "DFI": partial(reconstruction.dfi_reconstruction, **options),
+        f"{name}, FBP": lambda scan: reconstruction.fbp_reconstruction(scan, gpu=False, **options).swapaxes(0, 1),
+        f"{name}, DFI": lambda scan: reconstruction.dfi_reconstruction(scan, **options).swapaxes(0, 1),
     }
 
 
+def astra_methods(angles: Any, side: int) -> dict[str, Linear]:
+    """The same. Its CPU code takes one slice on one thread, so a pool of threads shares the slices."""
+    import astra
+
+    geometry, grid = astra.create_proj_geom("parallel", 1, side, angles), astra.create_vol_geom(side, side)
+
+    def one_slice(sinogram: Any) -> Any:
+        data = astra.data2d.create("-sino", geometry, sinogram), astra.data2d.create("-vol", grid)
+        setup = {"type": "FBP", "ProjectorId": astra.create_projector("linear", geometry, grid)}
+        algorithm = astra.algorithm.create(setup | {"ProjectionDataId": data[0], "ReconstructionDataId": data[1]})
+        astra.algorithm.run(algorithm)
+        return astra.data2d.get(data[1])
+
+    def all_slices(scan: Any) -> Any:
+        with ThreadPoolExecutor(CORES) as pool:
+            return np.stack(list(pool.map(one_slice, scan.swapaxes(0, 1))))
+
+    return {f"astra-toolbox {astra.__version__}, FBP": all_slices}
+
+
+def cpu_methods(angles: Any, side: int) -> dict[str, Linear]:
+    return algotom_methods(angles, side) | astra_methods(angles, side)
+
+
 def fbp(engine: Engine, rows: int, side: int, views: int) -> Figures:
-    """Algotom's two CPU methods, once each. A small, smooth problem compiles them, and is compared with ours."""
+    """Each CPU method once. A small, smooth problem compiles them, and is compared with ours."""
     if engine.device != "cpu":
-        raise ImportError("Algotom is timed only on the CPU")
+        raise ImportError("the peers' filtered back-projection is timed only on the CPU")
     angles = np.linspace(0, np.pi, views, endpoint=False)
     blob = np.exp(-(((np.arange(129) - 64) / 15) ** 2)) * np.ones((views, 2, 1))
-    slices = [method(blob.astype(np.float32)).swapaxes(0, 1) for method in algotom_methods(angles, 129).values()]
+    slices = [method(blob.astype(np.float32)) for method in cpu_methods(angles, 129).values()]
     ours = "filtered_backprojection(p, a, 64)[:, 32:96, 32:96]"
     difference = max(engine.difference(theirs[:, 32:96, 32:96], ours, p=blob, a=angles) for theirs in slices)
     scan = np.random.default_rng(0).random((views, rows, side), np.float32)
-    times = {name: host_milliseconds(partial(method, scan)) for name, method in algotom_methods(angles, side).items()}
-    best, other = sorted(times, key=times.__getitem__)
-    timed: Figures = {"peer": f"algotom {version('algotom')}, {best}", "peer_ms": round(times[best])}
-    return timed | {"slower_peers": f"{other}: {times[other]:.0f}", "peer_difference": difference}
+    times = {name: host_milliseconds(partial(method, scan)) for name, method in cpu_methods(angles, side).items()}
+    best, *others = sorted(times, key=times.__getitem__)
+    slower = "; ".join(f"{name}: {times[name]:.0f}" for name in others)
+    return {"peer": best, "peer_ms": round(times[best]), "slower_peers": slower, "peer_difference": difference}
 
 
 def astra_cone(task: str, side: int, views: int) -> tuple[Linear, Any]:

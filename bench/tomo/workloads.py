@@ -115,6 +115,7 @@ WORKLOADS = {f"tv_{kind}_512": of_tv(kind, 512, 512, 512) for kind in ("iso", "s
     "tv_sq_97x1023x513": of_tv("sq", 97, 1023, 513, like="tv_sq_512"),
     "fbp_37x1301": of_fbp(37, 1301, 721, like="fbp_2048"),
     "fbp_16x2048": of_fbp(16, 2048, 1500, like="fbp_2048"),
+    "fbp_16x1024": of_fbp(16, 1024, 900, like="fbp_1024"),
     "tomo_101x333": of_step(101, 333, 91, like="tomo_256"),
     "tomo_37x1000": of_step(37, 1000, 361, like="tomo_512"),
     "tomo_700x129": of_step(700, 129, 180, like="tomo_256"),
