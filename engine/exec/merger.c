@@ -1,12 +1,13 @@
 #include "exec/merger.h"
 
 #include "device/staging.h"
+#include "exec/compaction.h"
 #include "ir/call.h"
 
 #include <assert.h>
 
 /* A piece is small enough to be pinned quickly and to stay in a cache, but its messages must be worth sending. */
-enum { PIECE_BYTES = 4 << 20, LEAST_MESSAGE_BYTES = 128 << 10, ALIGNMENT = 64 };
+enum { PIECE_BYTES = 1 << 20, LEAST_MESSAGE_BYTES = 64 << 10, ALIGNMENT = 64 };
 
 /* Those of pointers have one for each output. */
 struct Merger {
@@ -19,6 +20,7 @@ struct Merger {
     void **incoming;     /* this rank's share of a piece, from each rank */
     void **into;         /* room for the arguments of the op */
     const void **from;
+    Compaction *compaction;
 };
 
 typedef struct {
@@ -70,6 +72,7 @@ Merger *merger_create(Arena *arena, Device *device, const Node *node, gp_call *c
     m->incoming = take_piece(m, &incoming);
     m->into = NEW_ARRAY(arena, void *, node->output_count);
     m->from = NEW_ARRAY(arena, const void *, node->output_count);
+    m->compaction = compaction_create(arena, m->piece, ranks);
     return m;
 }
 
@@ -96,17 +99,29 @@ static StagedPiece fetch(const Merger *m, Arena *events, int64_t first, bool is_
     return piece;
 }
 
-static void merge_shares(const Merger *m, const Ranks *ranks, const bool *have_any, const StagedPiece *piece) {
-    const int64_t stride = howmany(piece->count, ranks->count);
+static void merge_shares(const Merger *m, const Ranks *ranks, const bool *have_any, void *const *data, int64_t total) {
+    const int64_t stride = howmany(total, ranks->count);
     const int64_t start = stride * ranks->rank;
-    const int64_t count = MAX(MIN(piece->count - start, stride), 0);
+    const int64_t count = MAX(MIN(total - start, stride), 0);
     for (int i = 0; i < m->node->output_count; i++)
-        ranks_all_to_all(ranks, piece->data[i], m->incoming[i], bytes_of(m, i, stride));
+        ranks_all_to_all(ranks, data[i], m->incoming[i], bytes_of(m, i, stride));
     for (int rank = 0, merged = 0; rank < ranks->count; rank++)
         if (have_any[rank])
-            absorb(m, piece->data, start, m->incoming, stride * rank, count, merged++ > 0);
+            absorb(m, data, start, m->incoming, stride * rank, count, merged++ > 0);
     for (int i = 0; i < m->node->output_count; i++)
-        ranks_gather(ranks, piece->data[i], bytes_of(m, i, stride));
+        ranks_gather(ranks, data[i], bytes_of(m, i, stride));
+}
+
+static void merge_packed(const Merger *m, const Ranks *ranks, const bool *have_any, const StagedPiece *piece) {
+    compaction_begin(m->compaction, piece->count);
+    for (int i = 0; have_any[ranks->rank] && i < m->node->output_count; i++)
+        compaction_mark(m->compaction, piece->data[i], bytes_of(m, i, 1));
+    const int64_t kept = compaction_agree(m->compaction, ranks);
+    for (int i = 0; i < m->node->output_count; i++)
+        compaction_pack(m->compaction, piece->data[i], bytes_of(m, i, 1));
+    merge_shares(m, ranks, have_any, piece->data, kept);
+    for (int i = 0; i < m->node->output_count; i++)
+        compaction_unpack(m->compaction, piece->data[i], bytes_of(m, i, 1));
 }
 
 /* Whole outputs have no shares. Each rank sends what it has merged so far, so all end with the last one's. */
@@ -134,7 +149,7 @@ void merger_run(Merger *m, const Ranks *ranks, OutputPlaces found, OutputPlaces 
         if (found.on_host)
             absorb(m, piece.data, 0, found.on_host, piece.first, piece.count, found.on_device);
         if (ranks->count > 1)
-            (m->node->op->merges_elementwise ? merge_shares : merge_wholes)(m, ranks, have_any, &piece);
+            (m->node->op->merges_elementwise ? merge_packed : merge_wholes)(m, ranks, have_any, &piece);
         if (wanted.on_host)
             absorb(m, wanted.on_host, piece.first, piece.data, 0, piece.count, false);
         for (int i = 0; wanted.on_device && i < m->node->output_count; i++)

@@ -7,10 +7,11 @@ from harness import ROOT
 from install.prefixes import shell
 from runs import assert_same, contents, in_pieces, mpirun
 
-# Each of five parts raises some of the elements. The second output is smaller, so only whole outputs can be merged.
+# Each of five parts raises some of the elements. Runs of them are zero in some parts, in one output or everywhere.
+# Unless ELEMENTWISE, the second output is smaller, so only whole outputs can be merged.
 PARTED_OP = """#include <gradpipe_kernel.h>
 #include <gradpipe_op.h>
-enum { PARTS = 5, SIZE = 1100003 };
+enum { PARTS = 5, SIZE = 1100003, PERIOD = 499 };
 static void build(gp_call *call) {
     gp_set_type(call, 0, &(gp_type){GP_INT32, 1, {SIZE}});
     gp_set_type(call, 1, &(gp_type){GP_INT64, 1, {ELEMENTWISE ? SIZE : 3}});
@@ -31,10 +32,12 @@ static void forward(gp_call *call) {
     int64_t *second = gp_output_data(call, 1);
     for (int64_t part = span.first; part < span.end; part++) {
         for (int64_t i = 0; i < SIZE; i++) {
-            const int32_t value = (int32_t)(i * (part + 3) % 1009);
+            const int64_t place = i % PERIOD;
+            const int32_t value = place < 41 * part ? (int32_t)(i * (part + 3) % 1009) : 0;
             first[i] = part == span.first || value > first[i] ? value : first[i];
+            const int64_t bits = !ELEMENTWISE || place == 300 + 20 * part ? i << PARTS | 1 << part : 0;
             if (ELEMENTWISE || i < 3)
-                second[i] = (part == span.first ? i << PARTS : second[i]) | 1 << part;
+                second[i] = (part == span.first ? 0 : second[i]) | bits;
         }
         if (gp_parts_pause(gp_stream_of(call), part + 1))
             return;
@@ -55,10 +58,9 @@ def test_an_op_in_parts_with_pauses_and_idle_ranks(gp, elementwise):
     shell("cc", *options, gp.write("parted.c", PARTED_OP), "-o", gp.folder / "parted.so")
     recipe = {"outputs": {"y": {"value": "parted(ones([2]))", "show": "none"}}}
     i = np.arange(1100003)
-    want = {
-        "first": np.max([i * (part + 3) % 1009 for part in range(5)], axis=0).astype("int32"),
-        "second": i[: None if elementwise else 3] << 5 | 31,
-    }
+    first = np.max([(i % 499 < 41 * part) * (i * (part + 3) % 1009) for part in range(5)], axis=0)
+    second = sum((i % 499 == 300 + 20 * part) * (i << 5 | 1 << part) for part in range(5))
+    want = {"first": first.astype("int32"), "second": second if elementwise else i[:3] << 5 | 31}
     found, stops = in_pieces(gp, recipe, [2, 2, 99], "--plugin", "parted.so", prefixes=[mpirun(2), (), mpirun(3)])
     assert stops == 2
     assert_same(found["outputs"]["y"], want)
@@ -70,7 +72,8 @@ def test_an_op_in_parts_with_pauses_and_idle_ranks(gp, elementwise):
 def test_a_search_of_several_pieces(gp, precision):
     shape = "[81, 84, 80]" if precision == "float32" else "[75, 70, 72]"
     atoms = "normal(0, 2, [9, 3]), ones([9]), 1.7 * ones([9])"
-    search = f"lcc_search(uniform(size={shape}), probe.template, probe.mask, rotation_set(angle=20)[::120])"
+    target = f"uniform(size={shape}) * (uniform(size={shape}[:2])[:, :, None] < 0.5)"  # half of the lines are empty
+    search = f"lcc_search({target}, probe.template, probe.mask, rotation_set(angle=20)[::120])"
     recipe = {
         "graph": {"probe": f"model_template({atoms}, shape={shape}, spacing=1.5, resolution=6)"},
         "outputs": {"best": {"value": search, "show": "none"}},
