@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.24)
-project(gradpipe VERSION 0.1.0 DESCRIPTION "A workflow engine for scientific reconstruction" LANGUAGES C CXX)
+project(gradpipe VERSION 0.2.0 DESCRIPTION "A workflow engine for scientific reconstruction" LANGUAGES C CXX)
 
 option(GRADPIPE_CUDA "Build the CUDA back end if the toolkit is found" ON)
 option(GRADPIPE_ALL_GPUS "Compile for every GPU from sm_75 on, as a release does" OFF)

@@ -1,7 +1,6 @@
 """Times the workloads of bench/*/workloads.py through the real engine, and checks their results."""
 
 import argparse
-import csv
 import fnmatch
 import gc
 import importlib
@@ -35,10 +34,14 @@ def time_peer(workload: Workload, engine: Engine) -> Figures:
             sys.modules["torch"].cuda.empty_cache()
 
 
-def known_peers(path: Path) -> dict[str, Figures]:
-    """Times from elsewhere, of methods that the peers' packages do not offer. They are of an H100."""
-    rows = csv.DictReader(path.read_text().splitlines() if path.exists() else [])
-    return {row["name"]: {"known_peer": row["best_peer"], "known_peer_ms": float(row["peer_ms"])} for row in rows}
+def earlier_peers(path: Path | None) -> dict[str, Figures]:
+    """The peers' figures in a file of results, with the device that gave them. Our changes do not outdate them."""
+    results = json.loads(path.read_text()) if path and path.exists() else {"workloads": {}}
+    return {
+        name: {"peer_device": results["device"]} | {field: row[field] for field in row if "peer" in field}
+        for name, row in results["workloads"].items()
+        if "peer" in row
+    }
 
 
 def cost_against(row: Figures, main: Figures) -> float:
@@ -68,7 +71,6 @@ def parse_options(workloads: dict[str, Workload]) -> argparse.Namespace:
     parser.add_argument("--gradpipe", type=Path, default=BENCH.parent / "build" / "gradpipe")
     parser.add_argument("--device", default="cuda")
     parser.add_argument("--data", type=Path, default=SHARED / "data", help="public data")
-    parser.add_argument("--known", type=Path, default=SHARED / "peers/targets.csv", help="peers' times from elsewhere")
     parser.add_argument("--peers", action="store_true", help="also time the peers that are installed")
     parser.add_argument("--eager", action="store_true", help="without torch.compile, which can take minutes")
     parser.add_argument("--commit", help="to record, outside a git checkout")
@@ -100,11 +102,11 @@ def main() -> int:
     options = parse_options(workloads)
     commit, wrong = options.commit or current_commit(), []
     results = options.results or (None if options.names else BENCH / "results.json")
+    earlier = earlier_peers(results)
     with tempfile.TemporaryDirectory() as folder:
         engine = Engine(options.gradpipe.resolve(), options.device, Path(folder), options.data.resolve())
         engine.compiles = not options.eager
         engine.run("engine/tiny", iterations=1)  # to learn the device's name
-        known = known_peers(options.known) if "H100" in engine.device_name else {}
         for name in options.names or [name for name in workloads if not workloads[name].slow]:
             start = time.perf_counter()
             try:
@@ -116,11 +118,13 @@ def main() -> int:
                 print(f"{name:14} {error}")
                 wrong.append(name)
                 continue
-            row |= {"seconds_to_run": round(time.perf_counter() - start, 1)} | known.get(name, {})
+            row |= {"seconds_to_run": round(time.perf_counter() - start, 1)}
             row |= time_peer(workloads[name], engine) if options.peers else {}
             print(f"{name:14} {json.dumps(row)}", flush=True)
             if not is_right(row, workloads[name]):
                 wrong.append(name)
+            if "peer_ms" not in row and "peer_mib" not in row:
+                row |= earlier.get(name, {})
             if results:
                 record(results, engine.device_name, commit, name, row, workloads)
     if wrong:

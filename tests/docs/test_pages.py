@@ -34,3 +34,9 @@ def test_the_command_line_page_has_every_command_and_option(gp):
     pages = (ROOT / "docs" / "command-line.md").read_text() + (ROOT / "docs" / "clusters.md").read_text()
     for name in re.findall(r"^  (\S+)", gp.command("--help").stdout, re.MULTILINE):
         assert (name if name[0] == "-" else f"gradpipe {name}") in pages
+
+
+def test_the_tables_of_speed_are_those_of_the_recorded_results(monkeypatch):
+    monkeypatch.syspath_prepend(ROOT / "bench")
+    for path, text in runpy.run_path(str(ROOT / "bench" / "publish.py"))["published"]().items():
+        assert path.read_text() == text, "run bench/publish.py"

@@ -1,0 +1,107 @@
+"""What each published workload times, by the table that shows it."""
+
+MAIN = {
+    "tv_iso_512": "value and gradient of `tv` at 512³",
+    "tv_sq_512": "the same, squared",
+    "tv_l1_512": "the same, L1",
+    "tomo_256": "a tomography step at 256³ with 180 views",
+    "tomo_512": "the same at 512³",
+    "tomo_2048": "the same on 64 × 2,048² with 1,500 views, by `project_fourier`",
+    "fbp_2048": "filtered back-projection at that size",
+    "fbp_1024": "the same on 256 × 1,024² with 900 views",
+    "cone_forward": "`project_cone`: 512³ to 720 views of 512²",
+    "cone_back": "`backproject_cone` on the same",
+    "cone_fdk": "`fdk` on the same: weights, filter and back-projection",
+    "adam_512": "Adam's update of 512³ numbers",
+    "small_1cbs": "a structure-factor step for PDB entry 1CBS",
+    "large_91k": "the same for 91,000 atoms",
+    "ensemble_64": "the same for 64 models",
+    "lcc_search_45": "70,728 rotations on 45 × 35 × 35 voxels",
+    "lcc_search_60": "7,416 rotations on 60³",
+    "lcc_search_96": "7,416 rotations on 96³",
+    "lcc_search_192": "648 rotations on 192³",
+    "pty_wse2": "a ptychography step: 32 patterns of 128², 6 modes, 6 slices",
+    "pty_pso": "the same at 256², with 4 modes and 21 slices",
+    "kp_light": "K-Planes features and gradients at 1.6 million points: 4 rotations, 8 channels",
+    "kp_heavy": "the same with 8 rotations and 32 channels",
+    "kp_step": "a step of 2,048 rays: 3 scales, 8 rotations, 48 channels",
+    "disco_128": "`disco_conv` and its gradients: 4 × 64 channels on 128 × 256",
+    "disco_local": "256 channels on 360 × 720",
+    "disco_encoder": "65 to 780 channels in 65 groups, from 721 × 1440 to 360 × 720",
+    "disco_up": "transposed: 64 channels, from 128 × 256 to 256 × 512",
+    "disco_decoder": "780 to 65 channels on 721 × 1440",
+    "attn_128": "`sphere_attention` and its gradients: 4 × 128 channels on 128 × 256",
+    "attn_256": "256 channels on 256 × 512",
+    "attn_down": "64 channels, from 721 × 1440 to 360 × 720",
+    "sht_721": "`sht`, `isht` and the gradient: 73 channels on 721 × 1440, to degree 360",
+    "hvp_256": "a Hessian-vector product of smooth total variation on 256³",
+    "pdhg_512": "a step of PDHG denoising on 512³",
+    "conv_512": "`conv` and both its gradients: 3 × 3, 64 channels on 512²",
+}
+CORRECTIONS = {
+    "stripes_sorting": "`remove_stripes` on 1,500 views of 64 × 2,048",
+    "stripes_all": "the same, with `method='all'`",
+    "zingers": "`remove_outliers` on that scan",
+    "centre_2048": "`find_centre` on one row of it",
+    "paganin_2048": "`paganin` and the logarithm: 300 views of 2,048², padded by 128",
+}
+RANKS = {
+    "ranks_cpu": "of 7,416 rotations, on four CPU threads a rank",
+    "ranks_one_gpu": "of 70,728 rotations on 192³ voxels; the ranks share one GPU, so they gain nothing",
+    "ranks_merging": "of very few rotations on that grid",
+}
+CPU = {
+    "cpu_tv_iso_512": "as on the GPU",
+    "cpu_tomo_256": "as on the GPU",
+    "cpu_fbp_16x1024": "filtered back-projection of 16 × 1,024² from 900 views",
+    "cpu_large_91k": "as on the GPU",
+    "cpu_lcc_search_60": "648 rotations on 60³",
+    "cpu_pty_wse2": "as on the GPU",
+    "cpu_kp_light": "as on the GPU",
+    "cpu_disco_128": "as on the GPU",
+    "cpu_attn_128": "as on the GPU",
+    "cpu_adam_512": "as on the GPU",
+    "cpu_sine": "a step on `sum(sin(x))`, for 2²⁴ numbers",
+    "cpu_fft_131": "a step through an FFT of 256 complex images of 131²",
+    "cpu_1cbs": "structure factors for PDB entry 1CBS, on one thread",
+}
+ENGINE = {
+    "user_adam_512": "Adam's update of 512³ numbers, from a user's own Lua script",
+    "chain_512": "ten elementwise operations at 512³",
+    "tiny_step": "a step of a tiny problem, which the host's speed limits",
+    "lbfgs_step": "an L-BFGS step of a small problem, which it limits too",
+    "start_up": "a whole command of one step",
+    "check_10k": "`gradpipe check` of 10,000 nodes and their gradient",
+    "check_100k": "the same for 100,000 nodes",
+    "check_disco": "`gradpipe check` with a DISCO table for a quarter-degree grid",
+    "torch_call": "a call of an op on small PyTorch tensors",
+}
+STREAMS = {
+    "read_gzip": "reading alone, in batches of 512",
+    "stream_1_slices": "a ptychography epoch with one slice, in batches of 32",
+    "stream_6_slices": "the same with six slices",
+}
+SCALES = {
+    "scale_tomo_tv": "16 rows of 640 pixels",
+    "scale_tomo_fbp": "64 rows of 640 pixels",
+    "scale_tomo_kplanes": "91 views, and 4,096 rays a step",
+    "scale_ptycho": "516 patterns, and their area",
+    "scale_fit_map": "7,416 rotations (to 70,728)",
+    "scale_map_refine": "3,847 atoms, and their map",
+    "scale_xtal_rfactors": "3,847 atoms, and their cell",
+    "scale_xtal_refine": "3,847 atoms, and their cell",
+    "scale_xtal_ensemble": "8 models",
+    "scale_sphere_inpaint": "64 × 128 points",
+}
+
+# The README's table: the work, its baseline, and a pattern that matches the workloads of every size.
+FAMILIES = [
+    ("total variation and its gradient", "`torch.compile`", r"tv_"),
+    ("a parallel-beam tomography step", "ASTRA, or a sparse matrix", r"tomo_"),
+    ("cone-beam projection and FDK", "ASTRA", r"cone_"),
+    ("a ptychography step", "PtyRAD, compiled", r"pty_"),
+    ("a structure-factor step", "TorchRef", r"small_|large_|ensemble_|xtal_"),
+    ("a rotation search", "PowerFit", r"lcc_"),
+    ("K-Planes and their gradients", "quantem's PyTorch code, compiled", r"kp_"),
+    ("layers and harmonics on the sphere", "torch-harmonics", r"disco_|attn_|sht_"),
+]
