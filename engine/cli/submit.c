@@ -5,6 +5,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -80,7 +81,8 @@ gp_status submit(const gp_catalog *catalog, const Arguments *arguments, const gp
         return status;
     if (readlink("/proc/self/exe", program, sizeof program - 1) < 0 || !getcwd(here, sizeof here))
         return fail(GP_FAILED, "find", "gradpipe and the working directory", strerror(errno));
-    const JobScript script = {arguments, program, here, survey.points};
+    const char *launcher = getenv("GRADPIPE_LAUNCHER"); /* in a bundle, this process's executable is the loader */
+    const JobScript script = {arguments, launcher ? launcher : program, here, survey.points};
     if (!arguments->values[DRY_RUN])
         return hand_over(&script, survey.directory);
     job_script_write(&script, stdout);

@@ -19,11 +19,12 @@ gradpipe() {
 scripts/run() { gradpipe run "$@"; }
 scripts/test() { test -x "$ROOT/scripts/test"; }
 scripts/install() { test -x "$ROOT/scripts/install"; }
+scripts/package() { test -x "$ROOT/scripts/package"; }
+scripts/bundle() { test -x "$ROOT/scripts/bundle"; }
 sudo() { [[ $* == "apt install ./build-release/gradpipe_*.deb" ]]; }
 curl() { for word; do [[ $word == -O || -f ${word##*/} ]]; done; }
 git() { [[ $1 == clone && ${*: -1} == */monomers ]] && ln -s "$CLIBD_MON" monomers; }
 coot() { [[ -f $2 && -f $4 ]]; }
 mpirun() { "${@:3}"; }
 srun() { "${@:2}"; }
-apptainer() { if [[ $1 == build ]]; then [[ -f $ROOT/$3 ]]; else gradpipe "${@:4}"; fi; }
 pip() { :; } # tests/install/test_pip.py does it
