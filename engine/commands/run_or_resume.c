@@ -24,9 +24,6 @@ static Lock *claim(RunDirectory *run_dir, Arena *arena) {
     if (!lock)
         report_mistake(diagnostics, NOWHERE, "cannot write to the directory '%s': %s", directory,
                        errno == EAGAIN ? "it is in use by another run" : strerror(errno));
-    else if (!lock_is_real(lock))
-        report_warning(diagnostics, NOWHERE, "this file system has no locks, so nothing keeps other runs out of '%s'",
-                       directory);
     return lock && directory_is_free(run_dir->command, directory, true) ? lock : NULL;
 }
 

@@ -2,18 +2,18 @@
 #include "store/lock.h"
 
 #include "core/path.h"
+#include "store/lease.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
-static const char LOCK_NAME[] = ".gradpipe.lock";
+static const char LOCK_NAME[] = ".gradpipe.lock", LEASE_NAME[] = ".gradpipe.lease";
 
 struct Lock {
     const char *path;
     int file;
-    bool is_real;
 };
 
 static void release(void *resource) {
@@ -31,16 +31,20 @@ static bool is_still_there(const Lock *lock) {
 Lock *lock_take(Arena *arena, const char *directory, bool waits) {
     Lock *lock = NEW_WITH(arena, Lock, path_join(arena, directory, LOCK_NAME));
     while ((lock->file = open(lock->path, O_RDWR | O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0666)) >= 0) {
-        lock->is_real = fcntl(lock->file, waits ? F_OFD_SETLKW : F_OFD_SETLK, &(struct flock){F_WRLCK}) == 0;
-        const bool is_taken = !lock->is_real && (errno == EAGAIN || errno == EACCES);
-        if (!is_taken && (!lock->is_real || is_still_there(lock))) {
+        const bool is_locked = fcntl(lock->file, waits ? F_OFD_SETLKW : F_OFD_SETLK, &(struct flock){F_WRLCK}) == 0;
+        const int cause = is_locked ? 0 : errno;
+        if (is_locked && is_still_there(lock)) {
             arena_defer(arena, release, lock);
             return lock;
         }
         close(lock->file);
+        if (is_locked || cause == EINTR)
+            continue;
         errno = EAGAIN;
-        if (is_taken)
+        if (cause == EAGAIN || cause == EACCES)
             break;
+        unlink(lock->path); /* this file system has no locks */
+        return lease_take(arena, path_join(arena, directory, LEASE_NAME), waits) ? lock : NULL;
     }
     return NULL;
 }
@@ -52,8 +56,4 @@ bool lock_is_held(Arena *arena, const char *directory) {
     if (file >= 0)
         close(file);
     return held;
-}
-
-bool lock_is_real(const Lock *lock) {
-    return lock->is_real;
 }
