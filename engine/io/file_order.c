@@ -4,6 +4,7 @@
 
 #include <ctype.h>
 #include <limits.h>
+#include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -59,10 +60,8 @@ static bool take_number(const Name *name, const char **at, long double *number) 
     return true;
 }
 
-/* strverscmp would put 02 before 1, and knows no signs or fractions, which tilt series have in their names. */
-static int in_natural_order(const void *first, const void *second) {
-    const Name *a = first;
-    const Name *b = second;
+/* Of the first numbers in which two names differ. 0 if their text differs first, and `*text_order` is then strcmp's. */
+static long double step_between(const Name *a, const Name *b, int *text_order) {
     const char *in_a = a->path;
     const char *in_b = b->path;
     while (*in_a && *in_b) {
@@ -71,13 +70,21 @@ static int in_natural_order(const void *first, const void *second) {
         long double x, y;
         const bool are_numbers = take_number(a, &after_a, &x) && take_number(b, &after_b, &y);
         if (are_numbers && x != y)
-            return x < y ? -1 : 1;
+            return y - x;
         if (!are_numbers && *in_a != *in_b)
             break;
         in_a = are_numbers ? after_a : in_a + 1;
         in_b = are_numbers ? after_b : in_b + 1;
     }
-    return *in_a != *in_b ? strcmp(in_a, in_b) : strcmp(a->path, b->path);
+    *text_order = *in_a != *in_b ? strcmp(in_a, in_b) : strcmp(a->path, b->path);
+    return 0;
+}
+
+/* strverscmp would put 02 before 1, and knows no signs or fractions, which tilt series have in their names. */
+static int in_natural_order(const void *first, const void *second) {
+    int text_order = 0;
+    const long double step = step_between(first, second, &text_order);
+    return step > 0 ? -1 : step < 0 ? 1 : text_order;
 }
 
 void file_list_sort(Arena *arena, FileList *files) {
@@ -90,25 +97,35 @@ void file_list_sort(Arena *arena, FileList *files) {
         files->items[i] = names[i].path;
 }
 
-/* The number in which a name first differs from its neighbour's; -1 if they differ in anything else. */
-static long long own_number(const char *name, const char *neighbour) {
-    size_t at = 0;
-    while (name[at] && name[at] == neighbour[at])
-        at++;
-    while (at > 0 && isdigit((unsigned char)name[at - 1]))
-        at--;
-    return isdigit((unsigned char)name[at]) ? strtoll(name + at, NULL, 10) : -1;
+static int ascending(const void *first, const void *second) {
+    const double a = *(const double *)first;
+    const double b = *(const double *)second;
+    return (a > b) - (a < b);
 }
 
-const char *file_list_after_gap(const FileList *files) {
-    const char *after_gap = NULL;
-    int consecutive = 0;
-    for (int i = 1; i < files->count; i++) {
-        const long long before = own_number(files->items[i - 1], files->items[i]);
-        const long long number = own_number(files->items[i], files->items[i - 1]);
-        consecutive += before >= 0 && number - 1 == before;
-        if (!after_gap && before >= 0 && number - 1 > before)
-            after_gap = files->items[i];
+/* How many usual steps make this one; 0 unless that is a whole number. */
+static double multiple_of(double step, double usual) {
+    return fabs(remainder(step, usual)) < 1e-6 * usual ? round(step / usual) : 0;
+}
+
+int file_list_after_gap(Arena *arena, const FileList *files) {
+    const Numbering numbering = numbering_of(files);
+    const int count = files->count - 1;
+    if (count < 2)
+        return 0;
+    double *steps = NEW_ARRAY(arena, double, count);
+    for (int i = 0; i < count; i++)
+        steps[i] = (double)step_between(&(Name){files->items[i], &numbering}, &(Name){files->items[i + 1], &numbering},
+                                        &(int){0});
+    double *sorted = arena_copy(arena, steps, (size_t)count * sizeof *steps);
+    qsort(sorted, (size_t)count, sizeof *sorted, ascending);
+    const double usual = sorted[(count - 1) / 2];
+    int even = 0;
+    int after_gap = 0;
+    for (int i = 0; usual > 0 && i < count; i++) {
+        even += multiple_of(steps[i], usual) == 1;
+        if (!after_gap && multiple_of(steps[i], usual) > 1)
+            after_gap = i + 1;
     }
-    return 2 * consecutive >= files->count ? after_gap : NULL;
+    return 2 * even >= files->count ? after_gap : 0;
 }

@@ -5,7 +5,7 @@
 #include "io/file_list.h"
 
 void file_list_sort(Arena *arena, FileList *files); /* of one file or more */
-/* The first file after a gap in otherwise consecutive numbers, or NULL. */
-const char *file_list_after_gap(const FileList *files);
+/* The index of the first file after a gap in otherwise evenly spaced numbers, or 0. */
+int file_list_after_gap(Arena *arena, const FileList *files);
 
 #endif

@@ -7,6 +7,7 @@
 #include "ir/layout.h"
 #include "ir/leaves.h"
 #include "lower/inputs.h"
+#include "lower/lower.h"
 
 static const char STACKED_FIELD[] = "data";
 
@@ -149,13 +150,24 @@ static const Term *read_series(Lowering *lowering, const Definition *input, cons
     return series;
 }
 
+/* A lost file moves every later one to another index, and so to another angle, position or time. */
+static void refuse_gap(Lowering *lowering, const Definition *input, const FileList *files) {
+    Graph *graph = lowering->graph;
+    const int after = file_list_after_gap(graph->scratch, files);
+    const bool is_allowed = after == 0 || (input->input.gaps && lower_condition(lowering, input->input.gaps, "gaps"));
+    graph->where = input->input.file->where;
+    if (!is_allowed)
+        gp_fail(graph,
+                "the numbers of the files skip from '%s' to '%s', so the later ones would be out of place; "
+                "restore what is missing, or if nothing is, renumber the files or give the input 'gaps: true'",
+                files->items[after - 1], files->items[after]);
+}
+
 Term series_open(Lowering *lowering, const Definition *input, const char *path, gp_dtype dtype, bool converts) {
     InputLog *inputs = lowering->model->inputs;
     Graph *graph = lowering->graph;
     const FileList *files = list_files(inputs, path);
-    const char *after_gap = file_list_after_gap(files);
-    if (after_gap)
-        gp_warn(graph, "the numbers of the files skip before '%s'; is one missing?", after_gap);
+    refuse_gap(lowering, input, files);
     gp_note(graph, "'%s' is %d files, from '%s' to '%s'", path, files->count, files->items[0], LAST(*files));
     gp_file *head = file_open(inputs, path, files->items[0], dtype, converts);
     const Term first = lower_input_file(lowering, input, head);

@@ -30,6 +30,7 @@ const Key PARAM_KEYS[] = {{"default", "expression", "Leave it out to make the pa
 const Key INPUT_KEYS[] = {{"file", "scalar", "Its format is told from its content. ${name} inserts a param."},
                           {"dataset", "scalar", "A dataset or group of an HDF5 file."},
                           {"dtype", "dtype", "Floats take the run's precision otherwise."},
+                          {"gaps", "expression", "If true, the numbers of a folder's or a pattern's files may skip."},
                           {0}};
 
 const Key VARIABLE_KEYS[] = {{"init", "expression", "The first value."},

@@ -142,7 +142,7 @@ static InputSpec read_input(Reader *reader, const Doc *name, const Doc *doc) {
     return (InputSpec){doc_get(doc, "file")->kind == DOC_SCALAR ? doc_get(doc, "file")
                                                                 : read_scalar(reader, doc, "file"),
                        read_scalar(reader, doc, "dataset"), read_expression(reader, doc, "dtype"),
-                       read_bindings(reader, doc, INPUT_KEYS)};
+                       read_expression(reader, doc, "gaps"), read_bindings(reader, doc, INPUT_KEYS)};
 }
 
 static VariableSpec read_variable(Reader *reader, const Doc *name, const Doc *doc) {

@@ -31,7 +31,7 @@ typedef struct {
 
 typedef struct {
     const Doc *file, *dataset;
-    const Expr *dtype;
+    const Expr *dtype, *gaps;
     Bindings settings;
     bool is_array; /* it has no file, so the caller must give it */
 } InputSpec;

@@ -48,7 +48,7 @@ def test_images_stack_in_natural_order_and_stream(gp, kind):
 def test_numbers_in_names_count_by_their_values(gp, numbers):
     for i, number in enumerate(numbers.split()):
         np.save(gp.folder / f"tilt{number}.npy", [i])
-    assert gp.read("tilt*.npy", "f.data[:, 0]").tolist() == list(range(len(numbers.split())))
+    assert gp.read("tilt*.npy", "f.data[:, 0]", gaps=True).tolist() == list(range(len(numbers.split())))
 
 
 def test_volumes_and_datasets_stack_too(gp):
@@ -78,8 +78,22 @@ def test_files_that_do_not_belong_together(gp):
     gp.refuses(reading("scan", "f.spacing"), "differ in their spacing, from 'scan/proj_4.tif'")
     tifffile.imwrite(gp.folder / "scan/proj_4.tif", FRAMES[3].T)
     gp.refuses(reading("scan"), r"'scan/proj_4.tif' has shape \[1, 6, 4\]")
-    (gp.folder / "scan/proj_4.tif").unlink()
-    assert "skip before 'scan/proj_5.tif'" in gp.run(reading("scan")).stderr
+
+
+@pytest.mark.parametrize("numbers", ["1 2 3 5 6", "00 10 20 40 50", "-6 -3 0 6 9", "0.5 1.0 1.5 2.5 3.0"])
+def test_a_lost_file_is_refused_unless_gaps_are_meant(gp, numbers):
+    names = [f"tilt_{number}.npy" for number in numbers.split()]
+    for i, name in enumerate(names):
+        np.save(gp.folder / name, [i])
+    gp.refuses(reading("tilt*.npy"), f"skip from '{names[2]}' to '{names[3]}'")
+    assert gp.read("tilt*.npy", "f.data[:, 0]", gaps=True).tolist() == [0, 1, 2, 3, 4]
+
+
+@pytest.mark.parametrize("numbers", ["0.5 1.0 1.5 2.0", "1 2 4 8 16", "100 207 314 422 529", "1_8 1_9 2_8 2_9"])
+def test_other_numberings_have_no_gap(gp, numbers):
+    for number in numbers.split():
+        np.save(gp.folder / f"tilt_{number}.npy", [0])
+    assert len(gp.read("tilt*.npy")) == len(numbers.split())
 
 
 def test_losing_a_file_changes_the_run(gp):
