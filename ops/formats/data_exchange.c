@@ -49,14 +49,15 @@ static void read_angles(gp_call *call, gp_file *file, int64_t views) {
         deduce_angles(call, file, views);
         return;
     }
-    int64_t count;
-    const double *angles = scan_read_angles(call, file, path, &count);
-    if (count == views)
-        scan_set_angles(call, angles, count);
+    const ScanAngles angles = scan_read_angles(call, file, path);
+    const char *why = angles.count == views
+                          ? angles.doubt
+                          : gp_printf(gp_graph_of(call), "%s has %" PRId64 " views, but %s has %" PRId64 " angles",
+                                      gp_file_name(file), views, path, angles.count);
+    if (why)
+        scan_set_unusable_angles(call, views, why);
     else
-        scan_set_unusable_angles(call, views,
-                                 gp_printf(gp_graph_of(call), "%s has %" PRId64 " views, but %s has %" PRId64 " angles",
-                                           gp_file_name(file), views, path, count));
+        scan_set_angles(call, angles.radians, views);
 }
 
 /* Where it takes no darks, tomoscan stores one frame of zeros, and the true level apart. */

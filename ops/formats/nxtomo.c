@@ -143,17 +143,20 @@ static int64_t *frames_with(gp_value *keys, int key, int64_t *count) {
 }
 
 static void read_angles(gp_call *call, gp_file *file, const char *path, gp_value *keys) {
-    int64_t stored, views, *frames = frames_with(keys, PROJECTION_KEY, &views);
-    double *angles = scan_read_angles(call, file, path, &stored);
-    if (stored != views && stored != gp_size(gp_type_of(keys))) {
-        scan_set_unusable_angles(call, views,
-                                 gp_printf(gp_graph_of(call), "%s has %" PRId64 " angles, for %" PRId64 " frames", path,
-                                           stored, gp_size(gp_type_of(keys))));
+    int64_t views, *frames = frames_with(keys, PROJECTION_KEY, &views);
+    const int64_t total = gp_size(gp_type_of(keys));
+    const ScanAngles angles = scan_read_angles(call, file, path);
+    const char *why = angles.count == views || angles.count == total
+                          ? angles.doubt
+                          : gp_printf(gp_graph_of(call), "%s has %" PRId64 " angles, for %" PRId64 " frames", path,
+                                      angles.count, total);
+    if (why) {
+        scan_set_unusable_angles(call, views, why);
         return;
     }
-    for (int64_t view = 0; view < views && stored != views; view++)
-        angles[view] = angles[frames[view]];
-    scan_set_angles(call, angles, views);
+    for (int64_t view = 0; view < views && angles.count != views; view++)
+        angles.radians[view] = angles.radians[frames[view]];
+    scan_set_angles(call, angles.radians, views);
 }
 
 static void read_scan(gp_call *call, gp_file *file) {

@@ -6,7 +6,7 @@
 #include <string.h>
 #include <strings.h>
 
-enum { DEGREES, RADIANS };
+enum { DEGREES, RADIANS, UNCLEAR };
 
 const gp_output SCAN_FIELDS[] = {{"data", "[A, Z, U] counts"},
                                  {"flats", "[F, Z, U]; F is 0 if there are none"},
@@ -44,9 +44,36 @@ static const char *units_of(gp_file *file, const char *path) {
     return units && units[strspn(units, " ")] ? units + strspn(units, " ") : NULL;
 }
 
-static int angle_units(const gp_call *call, gp_file *file, const char *path, double largest) {
+typedef struct {
+    double largest, span, step; /* the step is the mean one */
+} Sweep;
+
+/* Whether it covers a whole number of `unit`, with its last angle or up to the one that would follow. */
+static bool covers_multiple(const Sweep *sweep, double unit, double tolerance) {
+    const double ends[] = {sweep->span, sweep->span + sweep->step};
+    for (int i = 0; i < 2; i++)
+        if (ends[i] > unit / 2 && fabs(remainder(ends[i], unit)) <= tolerance)
+            return true;
+    return false;
+}
+
+/* Both standards have degrees, but some writers store radians. Those show as numbers that are round only in degrees,
+ * or that nearly fill a half or a whole turn. Other small angles could be either. */
+static int evident_units(const Sweep *sweep) {
+    const double rounding = 5e-7 * sweep->largest; /* of a few operations in float32 */
+    const bool is_round = covers_multiple(sweep, 0.1, rounding);
+    if (sweep->largest > 2 * M_PI + 0.1)
+        return !is_round && covers_multiple(sweep, M_PI, rounding) ? RADIANS : DEGREES;
+    if (sweep->largest == 0)
+        return RADIANS;
+    const bool fills_turn = covers_multiple(sweep, M_PI, is_round ? 0.01 : 0.1);
+    return fills_turn || (!is_round && covers_multiple(sweep, M_PI / 180, rounding)) ? RADIANS : UNCLEAR;
+}
+
+static int angle_units(const gp_call *call, gp_file *file, const char *path, const Sweep *sweep) {
     gp_graph *graph = gp_graph_of(call);
     const char *units = units_of(file, path);
+    const double largest = sweep->largest;
     if (gp_given(call, SCAN_ANGLE_UNITS))
         return (int)gp_integer_setting(call, SCAN_ANGLE_UNITS);
     if (units && (strncasecmp(units, "deg", 3) == 0 || strcmp(units, "°") == 0))
@@ -59,25 +86,31 @@ static int angle_units(const gp_call *call, gp_file *file, const char *path, dou
     if (units)
         gp_fail(graph, "the angles in %s have the unknown units '%s'; if they are degrees or radians, set angle_units",
                 path, units);
-    if (largest > 2 * M_PI + 0.1)
-        return DEGREES;
-    gp_warn(
-        graph,
-        "the angles in %s have no units and reach only %.3g, so they are taken as radians; set angle_units to be sure",
-        path, largest);
-    return RADIANS;
+    if (gp_repeats_guesses(graph))
+        return largest > 2 * M_PI + 0.1 ? DEGREES : RADIANS;
+    return evident_units(sweep);
 }
 
-double *scan_read_angles(const gp_call *call, gp_file *file, const char *path, int64_t *count) {
+ScanAngles scan_read_angles(const gp_call *call, gp_file *file, const char *path) {
+    gp_graph *graph = gp_graph_of(call);
     gp_value *stored = gp_file_numbers(file, path);
-    *count = gp_size(gp_type_of(stored));
-    double *angles = gp_allocate(gp_graph_of(call), (size_t)*count * sizeof *angles), largest = 0;
-    memcpy(angles, gp_known(stored), (size_t)*count * sizeof *angles);
-    for (int64_t i = 0; i < *count; i++)
-        largest = fmax(largest, fabs(angles[i]));
-    double to_radians = angle_units(call, file, path, largest) == DEGREES ? M_PI / 180 : 1;
-    for (int64_t i = 0; i < *count; i++)
-        angles[i] *= to_radians;
+    const int64_t count = gp_size(gp_type_of(stored));
+    ScanAngles angles = {gp_allocate(graph, (size_t)count * sizeof(double)), count};
+    memcpy(angles.radians, gp_known(stored), (size_t)count * sizeof(double));
+    double low = INFINITY, high = -INFINITY;
+    for (int64_t i = 0; i < count; i++) {
+        low = fmin(low, angles.radians[i]);
+        high = fmax(high, angles.radians[i]);
+    }
+    const Sweep sweep = {fmax(0, fmax(-low, high)), high - low, (high - low) / fmax((double)count - 1, 1)};
+    const int units = angle_units(call, file, path, &sweep);
+    if (units == UNCLEAR)
+        angles.doubt = gp_printf(graph,
+                                 "the angles in %s have no units and reach only %.3g, so they may be degrees or "
+                                 "radians; set angle_units",
+                                 path, sweep.largest);
+    for (int64_t i = 0; units == DEGREES && i < count; i++)
+        angles.radians[i] *= M_PI / 180;
     return angles;
 }
 

@@ -7,6 +7,12 @@
 enum { SCAN_DATA, SCAN_FLATS, SCAN_DARKS, SCAN_ANGLES, SCAN_PIXEL_SIZE, SCAN_ENERGY, SCAN_DISTANCE };
 enum { SCAN_ANGLES_DATASET, SCAN_ANGLE_UNITS, SCAN_PIXEL_UNITS, SCAN_ENTRY };
 
+typedef struct {
+    double *radians;
+    int64_t count;
+    const char *doubt; /* why they cannot be used, or NULL */
+} ScanAngles;
+
 extern const gp_output SCAN_FIELDS[];
 extern const char *const SCAN_ANGLE_UNIT_NAMES[];
 
@@ -24,8 +30,7 @@ extern const char *const SCAN_ANGLE_UNIT_NAMES[];
 const char *scan_find(const gp_call *call, gp_file *file, const char *group, const char *const *names);
 /* A dataset that must be [frames, rows, columns]. */
 gp_value *scan_frames(const gp_call *call, gp_file *file, const char *path);
-/* The dataset's angles in radians, and in `*count` how many. */
-double *scan_read_angles(const gp_call *call, gp_file *file, const char *path, int64_t *count);
+ScanAngles scan_read_angles(const gp_call *call, gp_file *file, const char *path);
 void scan_set_angles(gp_call *call, const double *radians, int64_t count);
 /* Using the angles is then an error, but a recipe that gets them elsewhere can still read the scan. */
 void scan_set_unusable_angles(gp_call *call, int64_t views, const char *why);

@@ -20,9 +20,9 @@ static void read_series(gp_call *call, gp_file *file) {
                                 gp_printf(graph, "%s has no dataset %s", gp_file_name(file), angles)));
         return;
     }
-    int64_t count;
-    const double *radians = scan_read_angles(call, file, angles, &count);
-    gp_set_result(call, 1, reals_literal(graph, gp_precision(graph), radians, count, 0));
+    const ScanAngles stored = scan_read_angles(call, file, angles);
+    gp_value *radians = reals_literal(graph, gp_precision(graph), stored.radians, stored.count, 0);
+    gp_set_result(call, 1, stored.doubt ? gp_notice(radians, gp_integer(graph, 1), GP_ERROR, stored.doubt) : radians);
 }
 
 const gp_format TILT_SERIES = {

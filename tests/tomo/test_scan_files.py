@@ -55,10 +55,23 @@ def test_data_exchange(gp, stored):
     assert "warning" not in done.stderr
 
 
-def test_small_angles_without_units_warn_unless_told(gp):
-    data_exchange(gp, np.radians(DEGREES))
-    assert "taken as radians" in read(gp).stderr
-    assert "warning" not in read(gp, angle_units="radians").stderr
+@pytest.mark.parametrize(
+    "radians",
+    [np.radians(DEGREES), np.radians([-60, -31, 2, 29, 60]), [0, 0.79, 1.56, 2.36, 3.13], np.linspace(0, 4 * np.pi, 5)],
+    ids=["half a turn", "whole degrees", "read back", "two turns"],
+)
+def test_radians_without_units_are_known_by_their_numbers(gp, radians):
+    data_exchange(gp, np.float32(radians))
+    done = read(gp)
+    assert done.outputs["scan"]["angles"] == pytest.approx(radians) and "warning" not in done.stderr
+
+
+@pytest.mark.parametrize("degrees", [np.linspace(-2, 2, 5), np.arange(5) * 180 / 1501], ids=["rocked", "cut short"])
+def test_small_angles_without_units_cannot_be_used_until_told(gp, degrees):
+    data_exchange(gp, degrees)
+    assert "may be degrees or radians; set angle_units" in read(gp, status=2).stderr
+    assert np.array_equal(gp.read("scan.h5"), DATA)
+    assert read(gp, angle_units="degrees").outputs["scan"]["angles"] == pytest.approx(np.radians(degrees))
 
 
 def test_nxtomo_sorts_frames_by_their_key(gp):
