@@ -72,6 +72,31 @@ static bool has_format(const Term *like, const gp_format *format) {
     return own && text_equal(own->op.name, format->op.name);
 }
 
+static const gp_value *field_of(const Term *record, const char *name) {
+    for (int i = 0; record->names && i < record->count; i++)
+        if (text_equal(record->names[i], name))
+            return record->items[i].tensor;
+    return NULL;
+}
+
+/* A map that was binned needs another spacing, and one that was cropped another origin. Its shape cannot tell which. */
+static void refuse_other_grid(const OutputLowering *l, const gp_op *op, const Term *like, const gp_value *value) {
+    const gp_value *data = field_of(like, "data");
+    if (!data || !field_of(like, "spacing") || op_find_parameter(op, "spacing", &(int){0}) <= 0)
+        return;
+    FOR_EACH_ADDRESS (const ExprItem *item, l->output->ports)
+        if (text_find((const char *const[]){"spacing", "origin", "cell", NULL}, item->name) >= 0)
+            return;
+    const int axes = MIN(3, MIN(data->type.rank, value->type.rank));
+    const int64_t *theirs = data->type.shape + data->type.rank - axes;
+    const int64_t *own = value->type.shape + value->type.rank - axes;
+    if (axes >= 2 && memcmp(theirs, own, (size_t)axes * sizeof *own) != 0)
+        gp_refuse_guess(l->lowering->graph,
+                        "this output has shape %s, but is written 'like' a map of shape %s; give its 'spacing' if it "
+                        "was resampled, or its 'origin' if it was cropped or padded",
+                        gp_shape_text(value), gp_shape_text(data));
+}
+
 /* `format` is NULL for plain HDF5. */
 static const Node *bind_writer(const OutputLowering *l, const gp_format *format, gp_value *value) {
     Lowering *lowering = l->lowering;
@@ -94,6 +119,7 @@ static const Node *bind_writer(const OutputLowering *l, const gp_format *format,
         arguments[count++] = (Argument){"like", like};
     arguments[count++] = (Argument){op->parameters[0].name, term_of(value)};
     lowering->graph->where = l->output->where;
+    refuse_other_grid(l, op, &like, value);
     return call_op(lowering->graph, op, arguments, count, NULL);
 }
 

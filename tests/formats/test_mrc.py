@@ -105,6 +105,15 @@ def test_a_copy_keeps_all_that_places_a_map(gp, place):
     assert first == second and np.array_equal(maps[0].grid.array, maps[1].grid.array)
 
 
+@pytest.mark.parametrize("file", ["b.mrc", "b.tif", "b.h5"])
+def test_a_map_of_another_shape_cannot_take_its_model_s_grid_unasked(gp, file):
+    (gp.folder / "a.mrc").write_bytes(mrc_bytes(VOLUME, 2))
+    binned = {"value": "f.data[::2, ::2, ::2]", "file": file, "like": "f"}
+    gp.refuses(reading("a.mrc", binned), "give its 'spacing' if it was resampled")
+    gp.run(reading("a.mrc", binned | {"spacing": 4}))
+    gp.run(reading("a.mrc", binned | {"value": "f.data[0]"}))
+
+
 def test_a_copy_s_own_spacing_comes_before_its_model_s(gp):
     (gp.folder / "a.mrc").write_bytes(mrc_bytes(VOLUME, 2, start=(1, 2, 3)))
     done = gp.run(reading("a.mrc", {"value": "f.data[::2, ::2, ::2]", "file": "b.mrc", "like": "f", "spacing": 4}))
