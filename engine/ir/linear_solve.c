@@ -114,11 +114,13 @@ static gp_value *with_notices(gp_value *x, gp_value *b, const Iteration *it, con
         return x;
     gp_value *settled = either(either(it->indefinite, it->asymmetric), it->at_rounding);
     gp_value *allowed = system->tolerance > 0 ? it->enough : gp_with_number(GP_MULTIPLY, dot(b, b), ROUGH * ROUGH);
-    const char *why = system->is_adjoint ? "were too few for a derivative, which starts from 0; raise 'steps'"
-                                         : "did not reach the tolerance; raise 'steps', or give tolerance=0 to mean "
-                                           "just so many";
-    return gp_notice(x, both(gp_unary(GP_NOT, settled), gp_binary(GP_LESS, allowed, it->misfit)), GP_WARNING,
-                     gp_printf(gp_owner(x), "solve: %d steps %s", (int)system->steps, why));
+    const char *why =
+        system->is_adjoint ? "were too few for a derivative, which starts from 0" : "did not reach the tolerance";
+    const char *text =
+        gp_printf(gp_owner(x), "solve: %d steps %s; raise 'steps'%s", (int)system->steps, why,
+                  system->may_fall_short ? "" : ", or to accept an approximation give both 'steps' and 'tolerance'");
+    return gp_notice(x, both(gp_unary(GP_NOT, settled), gp_binary(GP_LESS, allowed, it->misfit)),
+                     system->may_fall_short ? GP_WARNING : GP_ERROR, text);
 }
 
 /* It solves for the change from the start, in units in which no square overflows or underflows. */

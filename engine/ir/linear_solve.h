@@ -10,8 +10,9 @@
 typedef struct {
     gp_value *placeholder, *result; /* of A */
     int64_t steps;
-    int64_t is_adjoint; /* it finds a derivative of another solution */
-    double tolerance;   /* of the residual's norm, as a share of b's */
+    int64_t is_adjoint;     /* it finds a derivative of another solution */
+    double tolerance;       /* of the residual's norm, as a share of b's */
+    int64_t may_fall_short; /* the recipe chose both the steps and the tolerance, so a miss is only a warning */
 } LinearSystem;
 
 /* The node's inputs. What A captures follows them. */

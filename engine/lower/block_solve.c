@@ -31,7 +31,8 @@ static LinearSystem settings_of(Frame *frame, const Expr *const *parts) {
     const Term tolerance = optional(frame, parts[TOLERANCE]);
     const LinearSystem system = {.steps = steps.kind == TERM_NULL ? 20 : term_integer(graph, &steps, "'steps'"),
                                  .tolerance =
-                                     tolerance.kind == TERM_NULL ? 1e-6 : term_real(graph, &tolerance, "'tolerance'")};
+                                     tolerance.kind == TERM_NULL ? 1e-6 : term_real(graph, &tolerance, "'tolerance'"),
+                                 .may_fall_short = steps.kind != TERM_NULL && tolerance.kind != TERM_NULL};
     if (system.steps < 1 || !(system.tolerance >= 0 && system.tolerance < 1))
         gp_fail(graph, "solve: 'steps' must be at least 1, and 'tolerance' at least 0 and below 1");
     return system;

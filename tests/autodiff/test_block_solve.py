@@ -81,10 +81,11 @@ def test_float32_of_any_scale_with_many_spare_steps(gp, scale):
     assert not got["none"].any()
 
 
-def test_it_warns_when_the_steps_run_out_unless_just_so_many_are_meant(gp):
+def test_it_fails_when_the_steps_run_out_unless_just_so_many_are_meant(gp):
     rng = np.random.default_rng(3)
     arrays = {"a": sample(rng, (9, 6)), "b": sample(rng, (6,)), "weight": np.float64(0.1)}
-    assert "2 steps did not reach" in run(gp, RIDGE, {"x": "solve(ridge, b, steps=2)"}, arrays).stderr
+    assert "2 steps did not reach" in run(gp, RIDGE, {"x": "solve(ridge, b, steps=2)"}, arrays, status=2).stderr
+    assert "warning" in run(gp, RIDGE, {"x": "solve(ridge, b, steps=2, tolerance=1e-6)"}, arrays).stderr
     assert in_double(gp, RIDGE, {"x": "solve(ridge, b, steps=2, tolerance=0)"}, arrays)["x"].all()
 
 
