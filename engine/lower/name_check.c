@@ -147,6 +147,7 @@ static void check_definitions(Model *model, const Scope *scope) {
         if (definition->kind == DEFINES_INPUT) {
             check_text(model, definition->input.file);
             check_text(model, definition->input.dataset);
+            check_expr(model, scope, definition->input.gaps);
             check_format_keys(model, scope, &definition->input.settings, true);
         }
     }
@@ -217,5 +218,5 @@ void names_check(Model *model) {
         check_text(model, output->file);
         check_format_keys(model, &root, &output->ports, false);
     }
-    near_misses_warn(model);
+    near_misses_refuse(model);
 }

@@ -33,9 +33,9 @@ static const char *near_miss(const Model *model, const Mentions *m, const Defini
     return guess.distance == 1 ? guess.nearest : NULL;
 }
 
-void near_misses_warn(Model *model) {
+void near_misses_refuse(Model *model) {
     const Namespace *names = &model->recipe->names;
-    if (model->sources->all.count == 1 && model->bare_words.count == 0)
+    if (gp_repeats_guesses(model->graph) || (model->sources->all.count == 1 && model->bare_words.count == 0))
         return;
     Arena *arena = arena_create(model->arena);
     Mentions m = {arena, {.arena = arena}};
@@ -55,7 +55,8 @@ void near_misses_warn(Model *model) {
             continue;
         const char *meant = near_miss(model, &m, definition);
         if (meant)
-            report_warning(model->diagnostics, definition->where, "nothing uses '%s'; did you mean '%s'?",
+            report_mistake(model->diagnostics, definition->where,
+                           "nothing uses '%s'; did you mean '%s'? If not, remove it, or mention it in a comment",
                            definition->name, meant);
         suspects++;
     }

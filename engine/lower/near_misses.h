@@ -1,10 +1,10 @@
 /* A misspelt name that was meant to replace an included one, or that a bare word now stands in for, is no error by the
- * rules: it is only never used. Such names get a warning. */
+ * rules: it is only never used. The run would ignore what it says, so such names are refused. */
 #ifndef LOWER_NEAR_MISSES_H
 #define LOWER_NEAR_MISSES_H
 
 #include "lower/model.h"
 
-void near_misses_warn(Model *model); /* after names_check */
+void near_misses_refuse(Model *model); /* after names_check */
 
 #endif

@@ -50,10 +50,11 @@ void repetition_check_draw(Lowering *lowering, const gp_op *op, const Argument *
 
 void repetition_check_node(Lowering *lowering, const Term *term, const char *name) {
     if (lowering->keyless_draw && term->tensor && (term->tensor->depends & VARYING))
-        gp_warn(lowering->graph,
-                "'%s' changes at each step, but its '%s' draws the same numbers each time; for new ones give it "
-                "key=step, and for the same ones give the draw a node of its own",
-                name, lowering->keyless_draw);
+        gp_refuse_guess(
+            lowering->graph,
+            "'%s' changes at each step, but its '%s' draws the same numbers each time; for new ones give it "
+            "key=step, and for the same ones give the draw a node of its own",
+            name, lowering->keyless_draw);
     lowering->keyless_draw = NULL;
 }
 

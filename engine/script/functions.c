@@ -480,10 +480,9 @@ static int find_function(lua_State *lua) {
     const gp_op *op = graph_find_op(script->graph, guess.typed);
     const bool is_shipped = op || text_find(script->host->block_names, guess.typed) >= 0;
     const bool is_own = script->host->own_block_names && text_find(script->host->own_block_names, guess.typed) >= 0;
-    if (is_shipped && is_own && script_location(lua).source->directory)
-        report_warning(script->graph->diagnostics, script_location(lua),
-                       "gp.%s is the shipped function; to call the recipe's block of that name, rename the block",
-                       guess.typed);
+    if (is_shipped && is_own && script_location(lua).source->directory && !gp_repeats_guesses(script->graph))
+        return luaL_error(lua, "gp.%s could mean the shipped function or the recipe's block; rename the block",
+                          guess.typed);
     if (op) {
         push_op(lua, op);
     } else if (is_shipped || is_own) {
@@ -496,6 +495,8 @@ static int find_function(lua_State *lua) {
         return luaL_error(lua, "there is no function gp.%s%s", guess.typed, guess_text(script->arena, &guess));
     }
     lua_pushcclosure(lua, op ? call_function : call_block, op ? 1 : 2);
+    if (is_shipped && is_own) /* it is not kept, so that the user's script is refused after a shipped one has used it */
+        return 1;
     lua_pushvalue(lua, -1);
     lua_setfield(lua, 1, guess.typed);
     return 1;

@@ -30,7 +30,7 @@ def is_free(path):
 
 
 def is_defined_here(path):
-    """If such a name is misspelt, the error is where it is used; or if that still has a meaning, it gets a warning."""
+    """If such a name is misspelt, the error is at its use; or if that still has a meaning, at its definition."""
     return len(path) == 2 and path[0] != "stages" or path[0] == "blocks" and path[2:3] == ("graph",) and len(path) == 4
 
 
@@ -44,11 +44,7 @@ def test_check_and_run_point_at_each_misspelt_key(gp, recipe):
         wrong = f"{path[-1]}q"
         run = gp.run(f"{text[: end.index]}q{text[end.index :]}", status=2)
         assert gp.check("recipe.yaml", status=2).stderr == run.stderr and not run.directory.exists()
-        new = [
-            line
-            for line in run.stderr.splitlines()
-            if line not in plain and re.match(r"\S+:\d+:\d+: (error|warning)", line)
-        ]
+        new = [line for line in run.stderr.splitlines() if line not in plain and re.match(r"\S+:\d+:\d+: error", line)]
         if is_defined_here(path):
             assert any(f"'{path[-1]}" in line or f"'{wrong}'" in line for line in new), (path, new)
         else:
@@ -57,10 +53,11 @@ def test_check_and_run_point_at_each_misspelt_key(gp, recipe):
     assert tried > 10
 
 
-def test_a_node_that_nearly_replaces_an_included_one_gets_a_warning(gp):
+def test_a_node_that_nearly_replaces_an_included_one_is_refused(gp):
     gp.write("base.yaml", "gradpipe: 1\ngraph: {penalty: 1}\noutputs: {y: penalty}\n")
-    done = gp.run("gradpipe: 1\ninclude: [base.yaml]\ngraph: {penalti: 2}\n")
-    assert re.search(r"recipe.yaml:3:\d+: warning: .*'penalti'.*'penalty'", done.stderr)
+    recipe = "gradpipe: 1\ninclude: [base.yaml]\ngraph: {penalti: 2}\n"
+    assert re.search(r"recipe.yaml:3:\d+: error: .*'penalti'.*'penalty'", gp.run(recipe, status=2).stderr)
+    assert gp.run(recipe + "# penalti is for a script.\n").outputs["y"] == 1
 
 
 @pytest.mark.parametrize(

@@ -148,7 +148,6 @@ def test_a_draw_in_a_block_needs_a_key(gp):
     assert "key=step" in gp.run(scripted(gp, "gp.keyless()", recipe={"blocks": blocks}), status=2).stderr
 
 
-def test_a_block_displaces_no_shipped_function(gp):
+def test_a_name_of_both_a_block_and_a_shipped_function_is_refused(gp):
     recipe = {"blocks": {"maximum": {"args": ["a", "b"], "result": "a * b"}}}
-    run = gp.run(scripted(gp, "x:set(gp.maximum(x, 2))", recipe=recipe))
-    assert run.outputs["x"].tolist() == [2, 2, 3] and "rename the block" in run.stderr
+    gp.refuses(scripted(gp, "x:set(gp.maximum(x, 2))", recipe=recipe), "gp.maximum could mean .* rename the block")

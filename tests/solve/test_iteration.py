@@ -194,8 +194,8 @@ def test_its_kernels_compile_for_a_gpu(gp):
     gp.compiles(every_kind(gp))
 
 
-@pytest.mark.parametrize(("noise", "warns"), [("normal()", True), ("normal(key=step)", False), ("fixed", False)])
-def test_a_draw_with_no_key_beside_a_variable_gets_a_warning(gp, noise, warns):
+@pytest.mark.parametrize(("noise", "status"), [("normal()", 2), ("normal(key=step)", 0), ("fixed", 0)])
+def test_a_draw_with_no_key_beside_a_variable_is_refused(gp, noise, status):
     recipe = {"variables": {"x": {"init": 0.0}}, "graph": {"fixed": "normal()", "moved": f"x + {noise}"}}
-    said = gp.run(recipe | {"stages": [{"assign": {"x": "moved"}, "steps": 3}]}).stderr
-    assert ("draws the same numbers each time" in said) == warns
+    said = gp.run(recipe | {"stages": [{"assign": {"x": "moved"}, "steps": 3}]}, status=status).stderr
+    assert ("draws the same numbers each time" in said) == bool(status)
