@@ -75,6 +75,11 @@ static void say(Diagnostics *diagnostics, gp_severity severity, const char *text
         diagnostics->listener->message(diagnostics->listener->context, severity, text);
 }
 
+void diagnostics_keep(Text *list, const char *message) {
+    if (list && list->bytes.count < KEPT_WARNING_BYTES && !strstr(text_string(list), message))
+        text_add(list, text_ends_with(message, "\n") ? "%s" : "%s\n", message);
+}
+
 /* `status` is what it makes of the run: GP_DONE for a warning. */
 GP_PRINTF(5, 0)
 static void report(Diagnostics *diagnostics, gp_status status, const char *label, Location where, const char *format,
@@ -93,9 +98,8 @@ static void report(Diagnostics *diagnostics, gp_status status, const char *label
     const char *text = compose(arena, diagnostics->placeless ? NOWHERE : where, label, message);
     if (first_error)
         diagnostics->first_error = text_format(diagnostics->arena, "%s", text);
-    Text *kept = status == GP_DONE ? diagnostics->warnings : NULL;
-    if (kept && kept->bytes.count < KEPT_WARNING_BYTES && !strstr(text_string(kept), text))
-        text_add(kept, "%s", text);
+    if (status == GP_DONE)
+        diagnostics_keep(diagnostics->warnings, text);
     if (!table_get_text(&diagnostics->said, text)) {
         table_set_text(&diagnostics->said, text, diagnostics);
         say(diagnostics, status == GP_DONE ? GP_WARNING : GP_ERROR, text);
@@ -134,9 +138,7 @@ void report_note(Diagnostics *diagnostics, const char *format, ...) {
 void report_finding(Diagnostics *diagnostics, const char *text) {
     if (diagnostics->muted)
         return;
-    Text *kept = diagnostics->notes;
-    if (kept && kept->bytes.count < KEPT_WARNING_BYTES && !strstr(text_string(kept), text))
-        text_add(kept, "%s\n", text);
+    diagnostics_keep(diagnostics->notes, text);
     if (table_get_text(&diagnostics->found, text))
         return;
     table_set_text(&diagnostics->found, text, diagnostics);

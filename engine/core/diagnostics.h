@@ -36,6 +36,8 @@ typedef struct {
 } Diagnostics;
 
 Diagnostics *diagnostics_create(Arena *arena, const gp_listener *listener);
+/* Adds it to the `warnings` or the `notes`, unless it is there already or they are full. */
+void diagnostics_keep(Text *list, const char *message);
 
 void report_mistake(Diagnostics *diagnostics, Location where, const char *format, ...) GP_PRINTF(3, 4);
 void report_failure(Diagnostics *diagnostics, Location where, const char *format, ...) GP_PRINTF(3, 4);

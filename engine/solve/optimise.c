@@ -175,8 +175,9 @@ bool stage_optimise(Solver *solver, const Stage *stage) {
             report_note(solver->graph->diagnostics, "%s: stopped at step %lld: %s", stage->name,
                         (long long)solver->state->step_now, loop.stopped);
         else if (loop.iteration && stage->until)
-            report_note(solver->graph->diagnostics, "%s: took all its steps, and its 'until' condition never held",
-                        stage->name);
+            report_finding(
+                solver->graph->diagnostics,
+                text_format(arena, "%s: took all its steps, and its 'until' condition never held", stage->name));
         loop.book.history->evaluations += stage->minimize ? loop.evaluation.count : 0;
         lowering_begin_stage(solver->lowering);
         outcome = lowering_try(solver->lowering, stage->where, loop_check_result, &loop);

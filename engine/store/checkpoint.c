@@ -7,6 +7,7 @@
 #include "store/contents.h"
 #include "store/input_facts.h"
 #include "store/loop_state.h"
+#include "store/messages.h"
 #include "store/resume.h"
 
 #include <assert.h>
@@ -194,6 +195,7 @@ static const char *write_contents(Checkpoints *c, Arena *arena, const LoopRecord
     Hdf5Writer *writer = begin_file(c, arena, partial);
     write_place(c, arena, writer);
     write_partials(c, arena, writer);
+    messages_write(c->run_dir->diagnostics, writer);
     if (loop)
         loop->write(loop->context, writer);
     const char *why = hdf5_finish(writer);

@@ -4,6 +4,7 @@
 #include "core/path.h"
 #include "io/hdf5_own.h"
 #include "store/histories.h"
+#include "store/messages.h"
 
 #include <dirent.h>
 #include <errno.h>
@@ -44,6 +45,7 @@ bool part_file_write(void *context, const Stage *stage, int64_t part, const Host
         for (int k = 0; k < stage->keep.count; k++)
             hdf5_write(writer, dataset_of(arena, stage, k), &kept[k].type, kept[k].data);
         histories_write(run_dir->solver, arena, writer);
+        messages_write(run_dir->diagnostics, writer);
         why = hdf5_finish(writer);
     }
     why = why || path_publish(arena, partial, path) ? why : strerror(errno);
@@ -63,6 +65,8 @@ bool part_file_read(void *context, const Stage *stage, int64_t part, const Reada
     const Hdf5File *file = hdf5_open(arena, path, &why);
     for (int k = 0; !why && k < stage->keep.count; k++)
         kept[k] = hdf5_own_dataset(file, run_dir->arena, dataset_of(arena, stage, k), &why);
+    if (!why)
+        messages_restore(run_dir->diagnostics, file);
     if (!why && with_histories && histories_append(run_dir->solver, file))
         why = "its history is damaged";
     if (why)

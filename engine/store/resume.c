@@ -7,6 +7,7 @@
 #include "solve/split.h"
 #include "store/histories.h"
 #include "store/input_facts.h"
+#include "store/messages.h"
 #include "store/outputs.h"
 
 #include <assert.h>
@@ -175,6 +176,7 @@ static void read_head(void *context) {
         gp_fail(c->run_dir->graph, "cannot open '%s': %s; --force without --resume starts afresh", path, why);
     check_origin(c);
     read_place(c);
+    messages_restore(c->run_dir->diagnostics, c->file);
     c->run_dir->solver->resume_at = c->place;
     if (c->run_dir->ranks->rank == 0)
         read_partials(c);

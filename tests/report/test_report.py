@@ -9,6 +9,7 @@ import pytest
 
 from harness import ROOT
 from report.pages import Page, assert_shows
+from runs import STOPPED, mpirun
 
 HOSTILE = '<script>document.title="hacked"</script><img src=x onerror="alert(1)">&amp;'
 EVERYTHING = {
@@ -84,19 +85,44 @@ def test_it_has_every_section_and_the_users_text_stays_text(gp):
     assert all(link.startswith("data:") for link in links) and "url(" not in page.path.read_text()
 
 
+# Where k is 1, `notice` gives a note, and a warning that one step cannot solve for two different eigenvalues.
+NOTICING = {
+    "blocks": {
+        "scaled": {"args": ["u"], "result": "u * [1, 2]"},
+        "notice": {
+            "args": ["k"],
+            "graph": {"rough": "solve(scaled, [1.0, 0.0] + (k == 1), steps=1, tolerance=1e-3)"},
+            "result": "tally(k + (sum(rough) > 9), k == 1, '{} view is <dark>')",
+        },
+    },
+    "variables": {"x": {"init": [1.0]}},
+    "stages": [{"assign": {"x": "notice(x)"}, "steps": 3}, {"assign": {"x": "x + 1"}, "steps": 3}],
+    "outputs": {"x": "x"},
+}
+
+
+def notices_in(done):
+    texts = Page(done).texts
+    return texts.count("1 view is <dark>"), "".join(texts).count("did not reach the tolerance")
+
+
 def test_a_warning_is_in_the_report_of_the_run_that_had_it(gp):
-    with h5py.File(gp.folder / "scan.h5", "w") as scan:
-        scan["exchange/data"], scan["exchange/theta"] = np.ones((4, 1, 8)), np.arange(4.0) / 2
-    with h5py.File(gp.folder / "sound.h5", "w") as scan:
-        scan["exchange/data"], scan["exchange/theta"] = np.ones((4, 1, 8)), np.arange(4.0) * 45
-    recipe = {
-        "params": {"scan": {"type": "path", "each": True}},
-        "inputs": {"tomo": {"file": "${scan}"}},
-        "outputs": {"angles": "tomo.angles"},
-    }
-    done = gp.run(recipe, "--set", "scan=scan.h5,sound.h5")
+    recipe = {"params": {"level": {"type": "float", "each": True}}, "outputs": {"y": "notice(level)"}}
+    done = gp.run(recipe | {"blocks": NOTICING["blocks"]}, "--set", "level=1,2")
     warned = [">Warnings<" in path.read_text() for path in sorted(done.directory.glob("*/report.html"))]
     assert "warning" in done.stderr and warned == [True, False]
+
+
+@pytest.mark.parametrize("chance", [2, 4, 5])
+def test_it_has_the_notes_and_warnings_of_earlier_attempts(gp, chance):
+    gp.run(NOTICING, directory="out", debug=f"stop={chance}", status=STOPPED)
+    assert notices_in(gp.run(NOTICING, "--resume", directory="out")) == (1, 1)
+
+
+def test_it_has_those_of_the_parts_of_other_ranks(gp):
+    part = {"split": "rows", "batch": 1, "stages": [{"assign": {"x": "notice(rows)"}}], "keep": {"x": "x"}}
+    recipe = NOTICING | {"graph": {"rows": "arange(2)"}, "stages": [part]}
+    assert notices_in(gp.run(recipe, prefix=mpirun(2))) == (1, 1)
 
 
 @pytest.mark.heavy
@@ -174,6 +200,17 @@ def test_a_browser_shows_it_wide_and_narrow(gp, browser):
         assert len(images) >= 6 and all(natural > 0 and 100 < shown <= width for natural, shown in images)
         assert browser.execute_script("return document.documentElement.scrollWidth") <= width
         assert browser.title in ("phantom", "recipe") and not browser.get_log("browser")
+
+
+@pytest.mark.heavy
+def test_a_browser_shows_the_notes_and_the_warnings_above_the_outputs(gp, browser):
+    unfinished = {"name": "climb", "assign": {"x": "x + 1"}, "steps": 2, "until": "x[0] < 0"}
+    recipe = NOTICING | {"stages": [*NOTICING["stages"], unfinished], "outputs": {"x": "x * ones([9, 9])"}}
+    browser.get((gp.run(recipe).directory / "report.html").as_uri())
+    visible = browser.find_element("tag name", "body").text
+    wanted = ["Notes", "1 view is <dark>", "climb: took all its steps", "Warnings", "did not reach", "Outputs"]
+    places = [visible.index(text) for text in wanted]
+    assert places == sorted(places) and not browser.get_log("browser")
 
 
 @pytest.mark.heavy
