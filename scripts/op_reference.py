@@ -10,9 +10,9 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parent.parent
 NOTICE = "<!-- Written by scripts/op_reference.py. Change the descriptors, not this page. -->"
 INTRODUCTION = """\
-`gradpipe ops NAME` prints an op's entry. An op's arguments are of two kinds. A *port* takes a tensor, by position or
-by name. A *setting* takes a constant, by name where the signature has `=`. A *block* is a function that is written in
-YAML, and is called like an op."""
+This is the index of the ops, blocks and file formats, by family. `gradpipe ops NAME` prints the same entry in a
+terminal. [Terms](format.md#terms) defines op, block, port and setting, and [Expressions](format.md#expressions) shows
+how to call them."""
 # A page's title, and the sources whose ops and blocks it has. The first has all the others.
 FAMILIES = {
     "arrays": ("Arrays and the language", []),
@@ -77,7 +77,7 @@ def reference(program: Path) -> dict[Path, str]:
         parts = [
             f"# Ops: {title[0].lower()}{title[1:]}",
             NOTICE,
-            "[Ops](../ops.md) lists them all, and explains the terms.",
+            "[Ops](../ops.md) is the index of all families, and [Terms](../format.md#terms) defines port and setting.",
         ]
         for name in names:
             texts = re.split(r"\n(?=\S)", ops(name).strip())  # a format may have a reader and a writer
