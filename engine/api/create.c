@@ -72,6 +72,7 @@ static bool open_session(Creation *c) {
     if (!device)
         return false;
     family->session = session_create(arena, command.model->graph, device, context->debug);
+    command.model->graph->has_caller = true;
     family->reads_files = has_inputs(command.model->recipe);
     c->lowering = lowering_create(arena, command.model, family->session, points.items);
     return true;

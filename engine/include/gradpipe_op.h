@@ -317,6 +317,8 @@ gp_value *gp_mark(gp_value *x, const char *mark);
 typedef bool gp_visitor(void *context, gp_value *value, const gp_op *op, const char *mark);
 /* Visits x and what it is made from, once each, without entering ops. A variable is made from its first value. */
 void gp_trace(gp_value *x, gp_visitor *visit, void *context);
+/* Whether x is an input of a program (gradpipe_program.h), such as an array from Python. No mark survives a call. */
+bool gp_is_from_caller(const gp_value *x);
 
 /* These are for ops that state their own `gradient`. */
 /* Element `index` of the flattened x, or 0 where the index is negative. It must be less than x's size. */

@@ -157,6 +157,7 @@ struct gp_graph {
     gp_dtype precision;
     bool rewrites;    /* ops' rules are applied */
     bool guesses;     /* see gp_refuse_guess */
+    bool has_caller;  /* it is a program's, whose inputs are the SLOT_ARGUMENTs from 0 on */
     bool streams_all; /* for tests: the smallest inputs and outputs too, in tiny loads */
     Table interned, details, ops;
     Table computed; /* the first `indexed` nodes that are really computed, by their inputs' actual values */

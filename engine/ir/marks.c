@@ -38,6 +38,11 @@ void gp_trace(gp_value *x, gp_visitor *visit, void *context) {
     arena_destroy(arena);
 }
 
+bool gp_is_from_caller(const gp_value *x) {
+    const Slot *slot = slot_of(x);
+    return gp_owner(x)->has_caller && slot && slot->kind == SLOT_ARGUMENT && slot->index >= 0;
+}
+
 static bool look_for_mark(void *found, gp_value *value, const gp_op *op, const char *mark) {
     *(bool *)found |= mark != NULL;
     return !*(bool *)found;

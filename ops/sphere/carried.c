@@ -22,6 +22,7 @@ typedef struct {
     Extent extent;  /* of a field */
     bool is_strict; /* it follows only what cannot have moved the rows */
     bool found[GRID_KINDS];
+    bool is_from_caller;
 } Search;
 
 static bool has_rows(const gp_type *type, int64_t rows) {
@@ -52,11 +53,11 @@ static bool visit(void *context, gp_value *value, const gp_op *op, const char *m
             search->found[kind] |= strcmp(mark + length, GRID_NAMES[kind]) == 0;
         return false;
     }
-    if (!is_field)
-        return gp_size(type) > 1;
-    if (search->is_strict)
+    if (is_field && search->is_strict)
         return has_rows(type, search->extent.rows) && !(op && strcmp(op->name, "matmul") == 0);
-    return may_hold_rows(type, search->extent);
+    const bool matters = is_field ? may_hold_rows(type, search->extent) : gp_size(type) > 1;
+    search->is_from_caller |= matters && gp_is_from_caller(value);
+    return matters;
 }
 
 static Search search_fields(gp_value *field, gp_value *other, bool is_strict) {
@@ -79,6 +80,15 @@ static GridKind only_grid(const gp_call *call, int setting, const Search *search
     return only;
 }
 
+/* An earlier call may have made the array, on any grid, so the default would be a guess. */
+static void expect_no_lost_grid(const gp_call *call, int setting, const Search *search) {
+    if (search->is_from_caller)
+        gp_fail(gp_graph_of(call),
+                "an array that is passed to a call does not carry its grid; give %s='equiangular' (evenly spaced, "
+                "from pole to pole), another grid's name, or the 'grid' that sphere_field returned",
+                port_name(call, setting));
+}
+
 GridKind named_grid(const gp_call *call, int setting) {
     return gp_given(call, setting) ? (GridKind)gp_integer_setting(call, setting) : UNKNOWN_GRID;
 }
@@ -93,7 +103,8 @@ static bool have_same_rows(gp_graph *graph, GridKind a, GridKind b, int64_t rows
     return true;
 }
 
-GridKind grid_of_field(const gp_call *call, int setting, gp_value *field, gp_value *other) {
+/* As grid_of_field, but a caller's array may be left with no grid. */
+static GridKind known_grid(const gp_call *call, int setting, gp_value *field, gp_value *other) {
     gp_graph *graph = gp_graph_of(call);
     const GridKind named = named_grid(call, setting);
     if (!field)
@@ -108,24 +119,38 @@ GridKind grid_of_field(const gp_call *call, int setting, gp_value *field, gp_val
     return named;
 }
 
+GridKind grid_of_field(const gp_call *call, int setting, gp_value *field, gp_value *other) {
+    const GridKind kind = known_grid(call, setting, field, other);
+    if (kind == UNKNOWN_GRID && field) {
+        const Search search = search_fields(field, other, false);
+        expect_no_lost_grid(call, setting, &search);
+    }
+    return kind;
+}
+
 GridKind grid_of_coefficients(const gp_call *call, int setting, gp_value *coefficients) {
     if (gp_given(call, setting))
         return named_grid(call, setting);
     Search search = {COEFFICIENTS};
     gp_trace(coefficients, visit, &search);
-    return only_grid(call, setting, &search);
+    const GridKind kind = only_grid(call, setting, &search);
+    if (kind == UNKNOWN_GRID)
+        expect_no_lost_grid(call, setting, &search);
+    return kind;
 }
 
 LayerGrids grids_of_layer(const gp_call *call, int setting, gp_value *input, gp_value *other_input,
                           gp_value *like_result) {
     if (gp_repeats_guesses(gp_graph_of(call))) /* the stored run took equiangular for each that it did not name */
         return (LayerGrids){named_grid(call, setting), named_grid(call, setting + 1)};
-    LayerGrids grids = {grid_of_field(call, setting, input, other_input),
-                        grid_of_field(call, setting + 1, like_result, NULL)};
+    LayerGrids grids = {known_grid(call, setting, input, other_input),
+                        known_grid(call, setting + 1, like_result, NULL)};
     if (grids.out == UNKNOWN_GRID)
         grids.out = grids.in;
     /* Queries tell of keys that have the same rows. */
     if (grids.in == UNKNOWN_GRID && like_result && has_rows(gp_type_of(input), rows_of(like_result)))
-        grids.in = grid_of_field(call, setting, like_result, NULL);
+        grids.in = known_grid(call, setting, like_result, NULL);
+    if (grids.in == UNKNOWN_GRID)
+        grids.in = grid_of_field(call, setting, input, other_input); /* which refuses a caller's array */
     return grids;
 }

@@ -12,7 +12,7 @@ gp_value *coefficients_from_grid(gp_value *coefficients, GridKind kind);
 GridKind named_grid(const gp_call *call, int setting);
 
 /* The grid that the setting names, or else the one that the field carries; they must agree. `other` is NULL, or a
- * second field on the same grid. */
+ * second field on the same grid. Here and below, a caller's array whose grid is unknown is refused. */
 GridKind grid_of_field(const gp_call *call, int setting, gp_value *field, gp_value *other);
 
 /* The grid that the setting names, or else the one that the coefficients came from. */

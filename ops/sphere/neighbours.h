@@ -17,7 +17,8 @@ enum { QUAD_WEIGHTS, COL_IDX, ROW_OFF, GRID_IN, GRID_OUT, THETA_CUTOFF, NEIGHBOU
          .optional = true, .accepts = GP_INDICES, .constant = true},                                                   \
         {"row_off", "[rows of that other grid + 1]: where each one's entries start", .optional = true,                 \
          .accepts = GP_INDICES, .constant = true},                                                                     \
-        GRID_SETTING("grid_in", "of the keys and values; by default the one that they carry, or else equiangular"),    \
+        GRID_SETTING("grid_in",                                                                                        \
+                     "of the keys and values; by default the one that they carry, or else (in a recipe) equiangular"), \
         GRID_SETTING("grid_out",                                                                                       \
                      "of the queries and the result; by default the one that they carry, or else grid_in"),            \
         CUTOFF_SETTING

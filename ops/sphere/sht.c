@@ -37,6 +37,9 @@ static void build_analysis(gp_call *call) {
     int64_t lmax = exact_degrees(kind, grid.rows) < most_orders ? exact_degrees(kind, grid.rows) : most_orders;
     if (gp_given(call, LMAX))
         lmax = gp_integer_setting(call, LMAX);
+    else if (kind == EQUIANGULAR_TRAPEZOIDAL)
+        gp_fail(graph, "no 'lmax' is exact on %s; regrid the field, or give 'lmax' to accept the quadrature's error",
+                GRID_NAMES[kind]);
     const int64_t orders = lmax < most_orders ? lmax : most_orders;
     check_degrees(graph, kind, grid.rows, lmax);
     expect_orders(graph, orders, grid.columns, "lower 'mmax'");
@@ -65,10 +68,12 @@ const gp_op SHT = {
     .parameters =
         (const gp_parameter[]){
             [X] = {"x", "[..., H, W]", DIFFERENTIABLE_FLOATS},
-            [GRID] = GRID_SETTING("grid", "of x; by default the one that it carries, or else equiangular"),
+            [GRID] =
+                GRID_SETTING("grid", "of x; by default the one that it carries, or else (in a recipe) equiangular"),
             [LMAX] = {"lmax",
                       "the degrees are below this; by default as many as are exact, up to the orders: H for "
-                      "legendre_gauss, H - 1 for lobatto, and otherwise (H + 1) // 2",
+                      "legendre_gauss, H - 1 for lobatto, and otherwise (H + 1) // 2. equiangular_trapezoidal has no "
+                      "default",
                       GP_INTEGER, .optional = true, .min = 1, .max = MOST_ROWS},
             [MMAX] = {"mmax", "the orders are below this; by default the lesser of lmax and W // 2 + 1", GP_INTEGER,
                       .optional = true, .min = 1, .max = MOST_COLUMNS},
@@ -89,8 +94,8 @@ const gp_op ISHT = {
             [COEFFICIENTS] = {"coefficients", "[..., lmax, mmax]; those with m > l are not read",
                               .accepts = GP_COMPLEXES, .differentiable = true},
             [SHAPE] = {"shape", "[rows, columns] of the result", GP_INTEGERS, .min = 1, .max = MOST_COLUMNS},
-            [GRID_OUT] = GRID_SETTING(
-                "grid", "of the result; by default that of the sht that gave the coefficients, or else equiangular"),
+            [GRID_OUT] = GRID_SETTING("grid", "of the result; by default that of the sht that gave the coefficients, "
+                                              "or else (in a recipe) equiangular"),
             {0}},
     .outputs = (const gp_output[]){{"x", "[..., H, W]"}, {0}},
     .build = build_synthesis,

@@ -15,7 +15,8 @@ enum { OUT_SHAPE, GRID_IN, GRID_OUT, BASIS, KERNEL_SHAPE, NORM, THETA_CUTOFF, TA
     {"out_shape", "[rows, columns] of the result; those of the input by default",                                      \
      GP_INTEGERS, .optional = true,                                                                                    \
      .min = 1,    .max = MOST_COLUMNS},                                                                                \
-        GRID_SETTING("grid_in", "of the input; by default the one that it carries, or else equiangular"),              \
+        GRID_SETTING("grid_in",                                                                                        \
+                     "of the input; by default the one that it carries, or else (in a recipe) equiangular"),           \
         GRID_SETTING("grid_out", "of the result; grid_in by default"),                                                 \
         {"basis", "the functions on a disc that filters are made of", GP_CHOICE, .preset = "piecewise_linear",         \
          .choices = BASIS_NAMES},                                                                                      \

@@ -6,6 +6,10 @@ import warnings
 import numpy as np
 
 NOT_IN_OPS = {"grad", "vjp", "jvp", "detach"}
+# A recipe has a default for these, but a call on arrays does not.
+GRID_SETTINGS = {"sht": "grid", "isht": "grid"} | dict.fromkeys(
+    "disco disco_transpose disco_conv disco_conv_transpose sphere_attention sphere_attention_layer".split(), "grid_in"
+)
 
 
 def evaluate(gradpipe, text):
@@ -34,6 +38,8 @@ def example_calls(gradpipe, ops):
                 for keyword in ast.parse(example, mode="eval").body.keywords:
                     value = value_of(gradpipe, example, keyword.value)
                     arguments |= {keyword.arg: value} if keyword.arg else value._asdict()
+            if op.name in GRID_SETTINGS and "col_idx" not in arguments:
+                arguments.setdefault(GRID_SETTINGS[op.name], "equiangular")
             yield op, arguments
 
 

@@ -2,6 +2,7 @@
 
 import copy
 import io
+from functools import partial
 
 import pytest
 
@@ -166,3 +167,30 @@ def test_the_grid_that_sphere_field_found_can_be_passed_on(gradpipe, torch):
     globe = gradpipe.ops.sphere_field(torch.randn(6, 12), torch.arange(-75, 90, 30), torch.arange(0, 360, 30))
     named = gradpipe.nn.RealSHT(6, 12, grid="equiangular-centred")(globe.field)
     assert torch.equal(gradpipe.ops.sht(globe.field, grid=globe.grid), named)
+
+
+def test_no_grid_is_assumed_for_an_array_of_the_callers(gradpipe, torch):
+    ops, x, weight = gradpipe.ops, torch.randn(1, 1, 6, 12), torch.ones(1, 1, 1, 1)
+    projections = {f"{name}_weights": weight for name in ("q", "k", "v", "proj")}
+    blocks = {"power": {"args": ["x"], "result": "abs2(sht(2 * x[0]))"}}
+    calls = [
+        (ops.sht, "grid"),
+        (partial(ops.isht, shape=(6, 24)), "grid"),
+        (partial(ops.disco, kernel_shape=1), "grid_in"),
+        (partial(ops.disco_conv_transpose, weight=weight[0], kernel_shape=1), "grid_in"),
+        (partial(ops.sphere_attention, x, x), "grid_in"),
+        (partial(ops.sphere_attention_layer, **projections), "grid_in"),
+    ]
+    for call, setting in calls:
+        with pytest.raises(gradpipe.RecipeError, match=f"does not carry its grid; give {setting}='equiangular'"):
+            call(x)
+        assert call(x, **{setting: "legendre_gauss"}).isfinite().all()
+    with pytest.raises(gradpipe.RecipeError, match="does not carry its grid"):
+        gradpipe.function({"gradpipe": 1, "blocks": blocks}, "power")(x.numpy(force=True))
+
+
+def test_a_grid_is_carried_within_one_call(gradpipe, torch):
+    blocks = {"smooth": {"args": ["x"], "result": "isht(sht(x, grid='legendre_gauss', lmax=3), shape=[6, 12])"}}
+    there, back = (kind(6, 12, 3, grid="legendre-gauss") for kind in (gradpipe.nn.RealSHT, gradpipe.nn.InverseRealSHT))
+    x = torch.randn(6, 12)
+    torch.testing.assert_close(gradpipe.function({"gradpipe": 1, "blocks": blocks}, "smooth")(x), back(there(x)))

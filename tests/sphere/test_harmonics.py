@@ -118,7 +118,8 @@ def test_it_agrees_with_torch_harmonics(gp, grid):
     for n, shape in enumerate([(33, 64), (48, 51), (40, 24)]):
         there, back = (kind(*shape, grid=grid.replace("_", "-")) for kind in (th.RealSHT, th.InverseRealSHT))
         arrays |= {f"x{n}": sample(rng, (2, *shape)), f"c{n}": sample(rng, (2, back.lmax, back.mmax), "complex128")}
-        wanted[call("sht", f"x{n}", grid=grid)] = there(torch.from_numpy(arrays[f"x{n}"]))
+        bounds = {"lmax": there.lmax} if grid == "equiangular_trapezoidal" else {}
+        wanted[call("sht", f"x{n}", grid=grid, **bounds)] = there(torch.from_numpy(arrays[f"x{n}"]))
         wanted[call("isht", f"c{n}", grid=grid, shape=list(shape))] = back(torch.from_numpy(arrays[f"c{n}"]))
     for expression, got in compute(gp, wanted, arrays).items():
         assert relative_error(got, wanted[expression].numpy()) < 1e-11, expression
@@ -129,7 +130,7 @@ def test_a_quadrature_that_is_not_exact_gets_a_warning(gp):
         return gp.run({"outputs": {"y": f"sht(ones([9, 20]), {settings})"}}).stderr
 
     assert "exact up to lmax=5; with 6" in messages("lmax=6") and "warning" not in messages("lmax=5")
-    assert "exact for no product" in messages("grid='equiangular_trapezoidal'")
+    assert "exact for no product" in messages("grid='equiangular_trapezoidal', lmax=3")
 
 
 @pytest.mark.parametrize(
@@ -137,6 +138,7 @@ def test_a_quadrature_that_is_not_exact_gets_a_warning(gp):
     [
         ("sht(ones([9]))", r"must have shape \[..., H, W\]"),
         ("sht(1j * ones([9, 16]))", "must be real"),
+        ("sht(ones([9, 16]), grid='equiangular_trapezoidal')", "no 'lmax' is exact.*regrid"),
         ("sht(ones([9, 32]), lmax=10)", "9 rows cannot tell 10 degrees apart"),
         ("sht(ones([20, 8]), lmax=6, mmax=6)", "8 columns hold the orders below 5.* lower 'mmax'"),
         ("isht(ones([6, 6]), shape=[20, 8])", "8 columns hold the orders below 5.* widen 'shape'"),
