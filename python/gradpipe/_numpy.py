@@ -27,7 +27,7 @@ def from_any(name: str, value: Any) -> NDArray[Any]:
     if type(value) is np.ndarray and value.dtype in _NAMES and value.flags.c_contiguous:
         return _aligned(value)
     if isinstance(value, np.ma.MaskedArray) and np.ma.is_masked(value):
-        raise RecipeError(f"'{name}' has masked elements; give them a value with its method filled()")
+        raise RecipeError(f"'{name}' has masked elements; give them a value, as {name}.filled(np.nan) does")
     if hasattr(value, "resolve_conj"):  # PyTorch's
         value = value.numpy(force=True)
     try:
