@@ -19,11 +19,5 @@ graph:
   longitudes: rings.lon * 180 / pi
   stored: sin(rings.colat[:, None])^2 * cos(2 * rings.lon + 2 * rings.colat[:, None] + phase)
 
-  test_mask: masks[32 + arange(12) % 7]
-  local_mean: blur(test_mask * samples[1::2]) / (blur(test_mask) + 1.0e-4)
-  unseen: area * (1 - test_mask) * ones([3, 1, 1])
-  local_mean_error: sqrt(sum(unseen * (local_mean - samples[1::2])^2) / sum(unseen))
-
 outputs:
-  local_mean_error: local_mean_error
-  passed: sqrt(mean(test_errors)) < 0.7 * local_mean_error
+  passed: mean(test_errors) < 0.7^2 * mean(baseline_errors)

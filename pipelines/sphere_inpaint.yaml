@@ -1,24 +1,33 @@
 gradpipe: 1
 description: >-
-  Train a small spherical network to fill in global fields from a part of their points, or apply trained weights. It
-  trains on the even levels and is tested on the odd ones.
+  Train a small spherical network to fill the gaps in global fields, or apply trained weights. It trains on the even
+  levels and is tested on the odd ones.
 
 params:
-  fields: {type: path, help: "a netCDF file of global fields, [..., latitudes, longitudes]; any axes before those count levels"}
-  names: {type: list, default: null, help: "of any number of fields of one shape; u, v and t by default"}
-  u: {default: U, help: "the first field's name, unless `names` lists the fields"}
-  v: {default: V, help: "the second's, unless `names` lists the fields"}
-  t: {default: T, help: "the third's, unless `names` lists the fields"}
-  latitude: {default: lat, help: the name of the latitudes}
-  longitude: {default: lon, help: the name of the longitudes}
-  job: {type: path, default: null, help: "HDF5 with masks, mean, std and starting weights in /init; drawn at random if not given"}
+  fields: {type: path, help: "a netCDF file of global fields, [..., latitudes, longitudes]; any earlier axes count as levels"}
+  names: {type: list, default: null, help: "the variables to fill, all of one shape; by default those that u, v and t name"}
+  u: {default: U, help: "the first of three variables; `names` lists any number instead"}
+  v: {default: V, help: "the second of three variables; `names` lists any number instead"}
+  t: {default: T, help: "the third of three variables; `names` lists any number instead"}
+  latitude: {default: lat, help: "the variable that holds the latitudes, in degrees"}
+  longitude: {default: lon, help: "the variable that holds the longitudes, in degrees"}
+  job:
+    type: path
+    default: null
+    help: to repeat another program's training, an HDF5 file with its /masks, /mean, /std and initial weights (/init)
   weights: {type: path, default: null, help: "trained weights to apply: an earlier result.h5, or any HDF5 file"}
-  weights_group: {default: /outputs/weights, help: where they are in that file}
-  iterations: {type: int, default: null, min: 0, help: "600, or 0 if `weights` is given"}
-  rate: {default: 0.01, min: 0, help: Adam's first learning rate; it falls to 0}
-  seen: {default: 0.25, min: 0, max: 1, help: the share of points that a drawn mask shows}
-  width: {default: 16, min: 2, help: "channels of a drawn network, an even number"}
-  reach: {default: 1.0, min: 0.01, help: "scales every neighbourhood; 1 suits 64 rows or more, and weights need the value they were trained with"}
+  weights_group: {default: /outputs/weights, help: the HDF5 group that holds the weights}
+  iterations: {type: int, default: null, min: 0, help: "training steps; by default 600, or 0 if `weights` is given"}
+  rate: {default: 0.01, min: 0, help: "Adam's initial learning rate, which falls linearly to 0"}
+  seen: {default: 0.25, min: 0, max: 1, help: the fraction of the points that the network is shown}
+  width: {default: 16, min: 2, help: "the channels in each hidden layer of a new network, an even number"}
+  reach:
+    type: float
+    default: null
+    min: 0.01
+    help: >-
+      scales the radius of every filter; by default the value that the weights were trained with, or else the larger of
+      1 and 64 / rows
 
 inputs:
   stored_named: {file: "${fields}", dataset: "${names}"}
@@ -41,29 +50,40 @@ blocks:
     result: normal(size=dims) / sqrt(dims[1] * dims[2])
   blur:
     args: [x]
-    result: disco(x, kernel_shape=[1, 1], theta_cutoff=0.15 * reach, **grids)[:, :, 0]
+    result: disco(x, kernel_shape=[1, 1], theta_cutoff=0.15 * used_reach, **grids)[:, :, 0]
   # x and m are [samples, fields, H, W]; m is 1 where x is seen.
+  local_mean:
+    args: [x, m]
+    result: blur(m * x) / (blur(m) + 1.0e-4)
   predict:
     args: [x, m]
     graph:
-      smooth: blur(m * x) / (blur(m) + 1.0e-4)
+      smooth: local_mean(x, m)
       features: concatenate([smooth, 10 * m * (x - smooth), mean(m, axis=1, keepdims=true)], axis=1)
-      h1: gelu(disco_conv(features, **net.enc, kernel_shape=[5, 4], theta_cutoff=0.15 * reach, **grids))
+      h1: gelu(disco_conv(features, **net.enc, kernel_shape=[5, 4], theta_cutoff=0.15 * used_reach, **grids))
       h2: >-
         gelu(disco_conv(h1, **net.down, out_shape=coarse, basis='harmonic', kernel_shape=[3, 3], norm='mean',
-        theta_cutoff=0.2 * reach, **halving))
-      h3: h2 + sphere_attention_layer(h2, **net.att, heads=2, theta_cutoff=0.25 * reach, **coarse_grids)
-      up: disco_conv_transpose(h3, **net.up, out_shape=fine, kernel_shape=[3, 4], theta_cutoff=0.2 * reach, **doubling)
-    result: smooth + 0.1 * disco_conv(h1 + gelu(up), **net.dec, kernel_shape=[3, 4], theta_cutoff=0.075 * reach, **grids)
-  # Each sample's mean square error over the hidden points, by area.
+        theta_cutoff=0.2 * used_reach, **halving))
+      h3: h2 + sphere_attention_layer(h2, **net.att, heads=2, theta_cutoff=0.25 * used_reach, **coarse_grids)
+      up: disco_conv_transpose(h3, **net.up, out_shape=fine, kernel_shape=[3, 4], theta_cutoff=0.2 * used_reach, **doubling)
+    result: smooth + 0.1 * disco_conv(h1 + gelu(up), **net.dec, kernel_shape=[3, 4], theta_cutoff=0.075 * used_reach, **grids)
+  # Of each sample, over its hidden points, by area.
+  mean_square:
+    args: [x, hidden]
+    result: sum(area * hidden * x^2, axis=[1, 2, 3]) / maximum(sum(area * hidden, axis=[1, 2, 3]), 1.0e-30)
   error:
     args: [x, known, shown]
+    result: mean_square(predict(x, known * shown) - x, known * (1 - shown))
+  # Given more points than it was trained with, the network does worse than a local mean. So each draw thins the batch's
+  # points to the density of training, and the predictions are averaged.
+  add_draw:
+    args: [total, draw]
     graph:
-      hidden: area * known * (1 - shown)
-    result: sum(hidden * (predict(x, known * shown) - x)^2, axis=[1, 2, 3]) / maximum(sum(hidden, axis=[1, 2, 3]), 1.0e-30)
+      kept: uniform(size=fine, key=draw) * cover < density
+    result: total + predict(samples[item], valid[item] * kept)
   by_area:
-    args: [x]
-    result: sum(area * valid * x, axis=[2, 3], keepdims=true) / maximum(sum(area * valid, axis=[2, 3], keepdims=true), 1.0e-30)
+    args: [x, known]
+    result: sum(area * known * x, axis=[2, 3], keepdims=true) / maximum(sum(area * known, axis=[2, 3], keepdims=true), 1.0e-30)
 
 graph:
   drawn.enc.weight: draw([width, 2 * field_count + 1, 9])
@@ -92,6 +112,8 @@ graph:
 
   earlier_outputs: null if weights == null else field(earlier, 'outputs')
   trained_reach: null if earlier_outputs == null else field(earlier_outputs, 'reach')
+  new_reach: maximum(1.0, 64 / fine[0]) if weights == null and job == null else 1.0
+  used_reach: reach if reach != null else trained_reach if trained_reach != null else new_reach
 
   stored: stack([stored_u, stored_v, stored_t] if names == null else stored_named, axis=-3)
   by_level: reshape(stored, [-1, shape(stored)[-3], shape(stored)[-2], shape(stored)[-1]])
@@ -114,8 +136,8 @@ graph:
   doubling.grid_in: halving.grid_out
   doubling.grid_out: grid
 
-  centre: by_area(globe.field) if job == null else given.mean[:, :, None, None]
-  spread: sqrt(by_area((globe.field - centre)^2)) if job == null else given.std[:, :, None, None]
+  centre: by_area(globe.field, valid) if job == null else given.mean[:, :, None, None]
+  spread: sqrt(by_area((globe.field - centre)^2, valid)) if job == null else given.std[:, :, None, None]
   samples: valid * (globe.field - centre) / where(spread > 0, spread, 1)
 
   # The first 32 masks are for training, and the rest for the test.
@@ -125,12 +147,29 @@ graph:
   loss: error(samples[level][None], valid[level][None], masks[step % 32][None])[0]
 
   tested: arange(1, levels, 2) if levels > 1 else arange(1)
-  test_errors: collect(error(samples[item], valid[item], masks[32 + item // 2 % (shape(masks)[0] - 32)]), tested, 8)
+  batch_mask: masks[32 + item // 2 % (shape(masks)[0] - 32)]
+  test_shown: valid[item] * batch_mask
+  test_errors: collect(error(samples[item], valid[item], batch_mask), tested, 8)
+  baseline_errors: >-
+    collect(mean_square(local_mean(samples[item], test_shown) - samples[item], valid[item] - test_shown), tested, 8)
 
-  # A file with gaps has those filled. A whole one shows what the network makes of the test's masks.
-  shown: valid[item] if min(valid) == 0 else valid[item] * masks[32 + item // 2 % (shape(masks)[0] - 32)]
-  guess: predict(samples[item], shown) * spread[item] + centre[item]
-  filled: collect(where(shown > 0, globe.field[item], guess), arange(levels), 8)
+  # The fraction of each point's neighbourhood that has values, and the fraction that training showed.
+  cover: blur(valid[item])
+  density: seen * (by_area(cover, valid[item]) if length > 0 else 1)
+  draws: 8
+  # Deep inside a gap the network sees next to nothing, and what it gives there is meaningless.
+  too_far: not globe.valid[item] and cover <= density / 8
+  mean_guess: fold(add_draw, zeros_like(cover), arange(draws)) / draws
+  # At the edge of a wide gap it extrapolates, so it is kept within the range of each level's data.
+  lowest: min(samples[item], axis=[2, 3], keepdims=true)
+  highest: max(samples[item], axis=[2, 3], keepdims=true)
+  estimate: clip(mean_guess, lowest, highest) * spread[item] + centre[item]
+  gaps_filled: >-
+    tally(where(too_far, nan, where(globe.valid[item], globe.field[item], estimate)),
+    too_far, '{} missing values are too far from any data and stay missing; training with a larger reach fills more')
+  # A file without gaps shows what the network makes of the test's masks.
+  test_filled: where(test_shown > 0, globe.field[item], predict(samples[item], test_shown) * spread[item] + centre[item])
+  filled: collect(gaps_filled if min(valid) == 0 else test_filled, arange(levels), 8)
 
   # Named fields that have no levels are written with none, and one field has no axis that counts the fields.
   has_levels: true if names == null else len(shape(stored)) > 3
@@ -147,9 +186,10 @@ stages:
 
 outputs:
   reach: >-
-    reach if trained_reach == null else require(reach, abs(trained_reach / reach - 1) < 1e-6,
-    'the weights were trained with another reach; set reach to the output of that name in their file')
+    used_reach if trained_reach == null else require(used_reach, abs(trained_reach / used_reach - 1) < 1e-6,
+    'the weights were trained with another reach; leave reach unset')
   held_out_error: sqrt(mean(test_errors))
+  local_mean_error: sqrt(mean(baseline_errors))
   weights: {value: net, show: none}
   filled:
     value: by_field if field_count > 1 else by_field[0]

@@ -47,7 +47,8 @@ def test_trained_weights_fill_the_gaps_of_a_field_on_any_grid(gp):
     for grid, shape in zip(dense.GRIDS, [(19, 36), (20, 35), (17, 32), (25, 40), (18, 36)], strict=True):
         whole = write_fields(gp.folder / "fields.nc", grid, shape, gaps=True)
         filled = gp.run("sphere_inpaint", *applying).outputs["filled"]
-        assert relative_error(filled - 280, whole - 280) < 0.3, grid
+        done = np.isfinite(filled)  # by chance, a few points have no neighbour left
+        assert done.mean() > 0.995 and relative_error(filled[done] - 280, whole[done] - 280) < 0.3, grid
 
 
 @pytest.mark.parametrize(("names", "levels"), [("sst", ()), ("sst", (3,)), ("a,b", ()), ("a,b,c,d", (2, 1))])
@@ -73,6 +74,45 @@ def test_any_named_fields_are_filled_with_or_without_levels(gp, names, levels):
         for name, truth in truths.items():
             assert file[name].shape == truth.shape
             assert np.sqrt(np.mean((file[name][:] - truth) ** 2)) < 0.1 * truth.std(), name
+
+
+def write_waves(path, rows, missing):
+    """Returns 6 levels of T, on cell centres."""
+    lat, lon = 90 - (np.arange(rows) + 0.5) * 180 / rows, np.arange(2 * rows) * 180 / rows
+    y, x = np.radians(lat[:, None]), np.radians(lon)
+    whole = 280 + 2 * np.sin(y) + np.cos(y) ** 3 * np.cos(3 * x + 2 * y + np.arange(6)[:, None, None])
+    with h5py.File(path, "w") as file:
+        file["lat"], file["lon"], file["T"] = lat, lon, np.where(missing, np.nan, whole)
+    return whole
+
+
+def test_a_few_gaps_are_filled_no_worse_than_many(gp):
+    """The network is trained on a quarter of the points, and must not be thrown by seeing nearly all."""
+    gaps = np.random.default_rng(0).random((6, 24, 48)) < 0.05
+    whole = write_waves(gp.folder / "fields.nc", 24, gaps)
+    outputs = gp.run("sphere_inpaint", *settings(fields="fields.nc", names="T", iterations=150, width=4)).outputs
+    assert outputs["held_out_error"] < outputs["local_mean_error"]
+    assert np.sqrt(np.mean((outputs["filled"] - whole)[gaps] ** 2)) < outputs["held_out_error"] * whole.std()
+    assert np.array_equal(outputs["filled"][~gaps], whole[~gaps].astype("float32"))
+
+
+def test_what_is_far_from_any_data_stays_missing(gp):
+    gaps = np.zeros((6, 24, 48), bool)
+    gaps[:, 16:] = gaps[:, 6, 10] = True
+    whole = write_waves(gp.folder / "fields.nc", 24, gaps)
+    finished = gp.run("sphere_inpaint", *settings(fields="fields.nc", names="T", iterations=20, width=4))
+    filled = finished.outputs["filled"]
+    assert np.isnan(filled[:, 19:]).all() and np.isfinite(filled[:, :17]).all()
+    assert np.nanmax(abs(filled - whole)) < whole.std() and np.nanmin(filled) > whole[~gaps].min() - 1e-3
+    assert f"{np.isnan(filled).sum()} missing values are too far from any data" in finished.stderr.replace(",", "")
+
+
+def test_reach_follows_the_grid_or_the_weights(gp):
+    write_waves(gp.folder / "coarse.nc", 16, False)
+    write_waves(gp.folder / "fine.nc", 32, False)
+    trained = gp.run("sphere_inpaint", *settings(fields="coarse.nc", names="T", iterations=1, width=2))
+    applied = gp.run("sphere_inpaint", *settings(fields="fine.nc", names="T", weights=trained.directory / "result.h5"))
+    assert trained.outputs["reach"] == applied.outputs["reach"] == 4
 
 
 def test_named_fields_may_come_from_a_file_for_each_day(gp):
