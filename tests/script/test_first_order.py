@@ -1,4 +1,7 @@
-"""sgd, adam, adamw and rmsprop against the algorithms that PyTorch documents, and against PyTorch if it is there."""
+"""sgd, adam, adamw and rmsprop against the algorithms that PyTorch documents, and against PyTorch itself."""
+
+import importlib
+import os
 
 import numpy as np
 import pytest
@@ -72,7 +75,7 @@ def documented(optimizer, options, own=None, schedule=lambda step: {}):
 
 
 def pytorch(optimizer, options):
-    torch = pytest.importorskip("torch")
+    torch = importlib.import_module("torch") if os.environ.get("CI") == "true" else pytest.importorskip("torch")
     options = dict(options)
     clip_norm, clip_value = options.pop("clip_norm", None), options.pop("clip_value", None)
     values = {name: torch.tensor(x, dtype=torch.float32, requires_grad=True) for name, x in START.items()}
