@@ -81,6 +81,20 @@ blocks:
     graph:
       kept: uniform(size=fine, key=draw) * cover < density
     result: total + predict(samples[item], valid[item] * kept)
+  # A smooth field [..., H, W]: the mean of x's known values, weighted by the inverse fourth power of their distance.
+  distant_mean:
+    args: [x, known]
+    graph:
+      cells: regrid(where(known, x, nan), globe.lat, globe.lon, shape=[24, 48], grid='legendre_gauss')
+      rings: sphere_grid(grid='legendre_gauss', nlat=24, nlon=48)
+      radius: sin(rings.colat)[:, None]
+      height: cos(rings.colat)[:, None] * ones([48])
+      places: reshape(stack([radius * cos(rings.lon), radius * sin(rings.lon), height]), [3, -1])
+      closeness: (1.02 - matmul(transpose(places), places))^-2
+      amounts: reshape(cells.cover * rings.weight[:, None], [-1, 24 * 48])
+      sums: matmul(amounts * reshape(cells.field, shape(amounts)), closeness)
+      means: reshape(sums / maximum(matmul(amounts, closeness), 1.0e-30), shape(cells.field))
+    result: isht(sht(means, grid='legendre_gauss', lmax=minimum(24, min(fine) // 2)), shape=fine, grid=grid)
   by_area:
     args: [x, known]
     result: sum(area * known * x, axis=[2, 3], keepdims=true) / maximum(sum(area * known, axis=[2, 3], keepdims=true), 1.0e-30)
@@ -159,14 +173,14 @@ graph:
   draws: 8
   # Deep inside a gap the network sees next to nothing, and what it gives there is meaningless.
   too_far: not globe.valid[item] and cover <= density / 8
-  mean_guess: fold(add_draw, zeros_like(cover), arange(draws)) / draws
-  # At the edge of a wide gap it extrapolates, so it is kept within the range of each level's data.
+  network_guess: fold(add_draw, zeros_like(cover), arange(draws)) / draws
+  guess: >-
+    tally(where(too_far, distant_mean(samples[item], globe.valid[item]), network_guess), too_far,
+    '{} missing values are beyond the reach of the network, and take a mean of the data weighted by nearness')
+  # At the edge of a wide gap the network extrapolates, so it is kept within the range of each level's data.
   lowest: min(samples[item], axis=[2, 3], keepdims=true)
   highest: max(samples[item], axis=[2, 3], keepdims=true)
-  estimate: clip(mean_guess, lowest, highest) * spread[item] + centre[item]
-  gaps_filled: >-
-    tally(where(too_far, nan, where(globe.valid[item], globe.field[item], estimate)),
-    too_far, '{} missing values are too far from any data and stay missing; training with a larger reach fills more')
+  gaps_filled: where(globe.valid[item], globe.field[item], clip(guess, lowest, highest) * spread[item] + centre[item])
   # A file without gaps shows what the network makes of the test's masks.
   test_filled: where(test_shown > 0, globe.field[item], predict(samples[item], test_shown) * spread[item] + centre[item])
   filled: collect(gaps_filled if min(valid) == 0 else test_filled, arange(levels), 8)

@@ -92,7 +92,9 @@ def attention(engine: Engine, gradpipe: Any, torch: Any) -> Work:
     layer: Any = LAYERS["attn_128"]
     inputs = [torch.randn(layer.batch, layer.channels, *layer.in_shape) for _ in "kvq"]
     return forward_and_backward(
-        torch, partial(gradpipe.ops.sphere_attention, heads=layer.heads, theta_cutoff=layer.cutoff), inputs
+        torch,
+        partial(gradpipe.ops.sphere_attention, grid_in="equiangular", heads=layer.heads, theta_cutoff=layer.cutoff),
+        inputs,
     )
 
 

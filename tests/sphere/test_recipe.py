@@ -47,8 +47,7 @@ def test_trained_weights_fill_the_gaps_of_a_field_on_any_grid(gp):
     for grid, shape in zip(dense.GRIDS, [(19, 36), (20, 35), (17, 32), (25, 40), (18, 36)], strict=True):
         whole = write_fields(gp.folder / "fields.nc", grid, shape, gaps=True)
         filled = gp.run("sphere_inpaint", *applying).outputs["filled"]
-        done = np.isfinite(filled)  # by chance, a few points have no neighbour left
-        assert done.mean() > 0.995 and relative_error(filled[done] - 280, whole[done] - 280) < 0.3, grid
+        assert relative_error(filled - 280, whole - 280) < 0.3, grid
 
 
 @pytest.mark.parametrize(("names", "levels"), [("sst", ()), ("sst", (3,)), ("a,b", ()), ("a,b,c,d", (2, 1))])
@@ -96,15 +95,19 @@ def test_a_few_gaps_are_filled_no_worse_than_many(gp):
     assert np.array_equal(outputs["filled"][~gaps], whole[~gaps].astype("float32"))
 
 
-def test_what_is_far_from_any_data_stays_missing(gp):
+def test_a_wide_gap_follows_the_nearest_data(gp):
     gaps = np.zeros((6, 24, 48), bool)
     gaps[:, 16:] = gaps[:, 6, 10] = True
     whole = write_waves(gp.folder / "fields.nc", 24, gaps)
     finished = gp.run("sphere_inpaint", *settings(fields="fields.nc", names="T", iterations=20, width=4))
     filled = finished.outputs["filled"]
-    assert np.isnan(filled[:, 19:]).all() and np.isfinite(filled[:, :17]).all()
-    assert np.nanmax(abs(filled - whole)) < whole.std() and np.nanmin(filled) > whole[~gaps].min() - 1e-3
-    assert f"{np.isnan(filled).sum()} missing values are too far from any data" in finished.stderr.replace(",", "")
+    y, x = np.meshgrid(np.radians(90 - (np.arange(24) + 0.5) * 7.5), np.radians(np.arange(48) * 7.5), indexing="ij")
+    places = np.stack([np.cos(y) * np.cos(x), np.cos(y) * np.sin(x), np.sin(y)], axis=-1)
+    weights = np.cos(y)[~gaps[0]] / (1.02 - places[19:] @ places[~gaps[0]].T) ** 2
+    means = np.einsum("hwp,lp->lhw", weights, whole[:, ~gaps[0]]) / weights.sum(axis=-1)
+    assert abs(filled[:, 19:] - means).max() < 0.05 * whole.std()
+    assert abs(filled - whole)[:, :17].max() < whole.std() and filled.min() > whole[~gaps].min() - 1e-3
+    assert "missing values are beyond the reach of the network" in finished.stderr
 
 
 def test_reach_follows_the_grid_or_the_weights(gp):
