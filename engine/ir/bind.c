@@ -273,20 +273,20 @@ gp_call call_bind(Graph *graph, const gp_op *op, const Argument *arguments, int 
                      .results = NEW_ARRAY(graph->scratch, Result, outputs)};
 }
 
-/* `is_nested` if another op is being built, which then has this one's warnings too. */
+/* `is_nested` if another op is being built, which then has this one's remarks too. */
 static Node *build_call(gp_call *call, bool is_nested) {
     Graph *graph = call->graph;
     NodeKey key = {NODE_CALL, 0, call->bound, call->op, call->inputs, call->input_count};
     Node *node = graph_find(graph, key);
-    for (int i = 0; node && i < node->warning_count; i++) /* it may have been built while messages were muted */
-        graph_warn(graph, graph->warnings.items[node->first_warning + i], is_nested);
+    for (int i = 0; node && i < node->remark_count; i++) /* it may have been built while messages were muted */
+        graph_remark(graph, graph->remarks.items[node->first_remark + i], is_nested);
     if (node)
         return node;
-    const int first_warning = graph->warnings.count;
+    const int first_remark = graph->remarks.count;
     call->op->build(call);
     node = graph_add(graph, key, call->results, call->output_count);
-    node->first_warning = first_warning;
-    node->warning_count = graph->warnings.count - first_warning;
+    node->first_remark = first_remark;
+    node->remark_count = graph->remarks.count - first_remark;
     if (call->second_order.decompose || call->second_order.tangent)
         node->second_order = arena_copy(graph->arena, &call->second_order, sizeof call->second_order);
     return node;

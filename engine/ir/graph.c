@@ -101,17 +101,21 @@ void gp_fail(gp_graph *graph, const char *format, ...) {
     graph_escape(graph, BUILD_FAILED);
 }
 
-void graph_warn(Graph *graph, const char *text, bool keep) {
-    report_warning(graph->diagnostics, graph->where, "%s", text);
+void graph_remark(Graph *graph, Remark remark, bool keep) {
+    if (remark.is_warning)
+        report_warning(graph->diagnostics, graph->where, "%s", remark.text);
+    else
+        report_finding(graph->diagnostics, remark.text);
     if (keep)
-        PUSH(graph->arena, graph->warnings, text);
+        PUSH(graph->arena, graph->remarks, remark);
 }
 
 void gp_warn(gp_graph *graph, const char *format, ...) {
     va_list arguments;
     va_start(arguments, format);
-    graph_warn(graph, graph_intern_text(graph, in_context(graph, format, arguments)), graph->op_name != NULL);
+    const char *text = graph_intern_text(graph, in_context(graph, format, arguments));
     va_end(arguments);
+    graph_remark(graph, (Remark){text, true}, graph->op_name != NULL);
 }
 
 void gp_refuse_guess(gp_graph *graph, const char *format, ...) {
@@ -133,7 +137,7 @@ void gp_note(gp_graph *graph, const char *format, ...) {
     va_start(arguments, format);
     const char *note = text_format_list(graph->scratch, format, arguments);
     va_end(arguments);
-    report_finding(graph->diagnostics, note);
+    graph_remark(graph, (Remark){graph_intern_text(graph, note), false}, graph->op_name != NULL);
 }
 
 void *gp_allocate(gp_graph *graph, size_t bytes) {

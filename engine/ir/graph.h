@@ -141,13 +141,19 @@ struct Node {
     gp_value *outputs;
     Graph *graph;
     Location where;
-    const char *label;                /* the recipe's name for what it is part of */
-    const char *origin;               /* the op, as the user called it, whose value or gradient it is part of */
-    bool backward;                    /* it was made for a gradient */
-    int first_warning, warning_count; /* among the graph's: what building this call gave */
+    const char *label;              /* the recipe's name for what it is part of */
+    const char *origin;             /* the op, as the user called it, whose value or gradient it is part of */
+    bool backward;                  /* it was made for a gradient */
+    int first_remark, remark_count; /* among the graph's: what building this call gave */
 };
 
 typedef enum { BUILT, BUILD_FAILED, BUILD_UNKNOWN } Outcome;
+
+/* A warning or a note, as an op gave it. */
+typedef struct {
+    const char *text;
+    bool is_warning;
+} Remark;
 
 struct gp_graph {
     Arena *arena;
@@ -165,7 +171,7 @@ struct gp_graph {
     VECTOR(Node *) nodes;
     Values values;
     int visits;
-    VECTOR(const char *) warnings;
+    VECTOR(Remark) remarks;
 
     /* What new nodes and errors are attributed to. */
     Location where;
@@ -216,8 +222,8 @@ static inline Outcome outcome_of(bool ok) {
     return ok ? BUILT : BUILD_FAILED;
 }
 
-/* `keep` adds it to the graph's warnings, for the call that is being built. */
-void graph_warn(Graph *graph, const char *text, bool keep);
+/* `keep` adds it to the graph's remarks, for the call that is being built. */
+void graph_remark(Graph *graph, Remark remark, bool keep);
 
 const void *graph_intern(Graph *graph, const void *detail, size_t bytes);
 const char *graph_intern_text(Graph *graph, const char *text);
