@@ -42,6 +42,8 @@ outputs:
     cell: crystal.cell
     symops: crystal.symops
     like: atoms
+    bond: tables.bond if cycle_count > 0 else null
+    mate_bond: mate_bonds if cycle_count > 0 else null
     resolution: "[resolution, max(info.d)]"
     counts: "[sum(work), sum(free)]"
     r_work: r.r_work

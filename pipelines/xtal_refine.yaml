@@ -40,6 +40,8 @@ graph:
     cell: crystal.cell
     hydrogens: true
     links: true
+  # A contact with a negative ideal is a bond to a symmetry copy.
+  mate_bonds: at_own_sites(arange(size(atoms.b)))[near.contact[near.contact_param[:, 0] < 0]]
   loss: likelihood + (geometry_weight * geometry + likeness + b_weight * displacements) / models
 
   method: >-
@@ -110,6 +112,8 @@ outputs:
     cell: crystal.cell
     symops: crystal.symops
     like: atoms
+    bond: tables.bond
+    mate_bond: mate_bonds
     resolution: "[resolution, max(info.d)]"
     counts: "[sum(work), sum(free)]"
     r_work: r.r_work

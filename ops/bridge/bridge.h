@@ -78,11 +78,17 @@ typedef struct {
     const double *twin_laws, *twin_fractions; /* [domains, 3, 3] and [domains] */
 } Refinement;
 
+typedef struct {
+    int64_t count;
+    const int64_t *atoms; /* [count, 2] */
+} AtomPairs;
+
 /* What differs from the model that was read. All but `xyz` may be NULL. */
 typedef struct {
     const double *xyz, *b, *u, *occ;
     const Crystal *crystal;
     const Refinement *refinement;
+    AtomPairs bonds, mate_bonds; /* the links among them are added to the header */
 } ModelChanges;
 
 const char *model_write(const AtomicModel *like, const ModelChanges *changes, bool as_cif, const char *path);

@@ -53,6 +53,12 @@ std::string mended_pdb(FileBytes file);
 std::string with_refinement(const std::string &pdb, const Refinement &refinement);
 void set_refinement(gemmi::cif::Block &block, const Refinement &refinement);
 
+/* link_records.cpp. `fresh` is the whole structure as gemmi writes it, with the added links last. */
+void add_links(gemmi::Structure &structure, AtomPairs bonds, bool to_mates);
+void add_link_records(std::vector<std::string> &lines, const std::vector<std::string> &fresh,
+                      const std::vector<gemmi::Connection> &added);
+void add_link_records(gemmi::cif::Block &block, gemmi::cif::Block &fresh);
+
 struct OwnedModel : AtomicModel {
     gemmi::Structure structure;    /* an atom's serial is its index in the fields */
     gemmi::cif::Document document; /* if it came from mmCIF */

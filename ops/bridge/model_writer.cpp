@@ -57,6 +57,7 @@ bool change_crystal(gemmi::Structure &structure, const Crystal *crystal) {
         return false;
     structure.cell = cell_of(*crystal);
     structure.spacegroup_hm = group.pdb_name();
+    structure.setup_cell_images(); /* links to symmetry mates are written with their operators */
     return true;
 }
 
@@ -94,10 +95,15 @@ void splice(const std::vector<string> &old, const std::vector<string> &fresh, bo
 void write_pdb(const OwnedModel &like, const gemmi::Structure &structure, bool new_crystal, std::ostream &out) {
     std::ostringstream fresh;
     gemmi::write_pdb(structure, fresh);
-    if (like.pdb_text.empty() || like.ncs_copies)
+    if (like.pdb_text.empty() || like.ncs_copies) {
         out << fresh.str();
-    else
-        splice(lines_of(like.pdb_text), lines_of(fresh.str()), new_crystal, out);
+        return;
+    }
+    const std::vector<string> fresh_lines = lines_of(fresh.str());
+    std::vector<string> old = lines_of(like.pdb_text);
+    const auto &links = structure.connections;
+    add_link_records(old, fresh_lines, {links.begin() + ptrdiff_t(like.structure.connections.size()), links.end()});
+    splice(old, fresh_lines, new_crystal, out);
 }
 
 void write_mmcif(const OwnedModel &like, const gemmi::Structure &structure, bool new_crystal,
@@ -114,6 +120,13 @@ void write_mmcif(const OwnedModel &like, const gemmi::Structure &structure, bool
     if (new_crystal)
         document.blocks[0].find_mmcif_category("_atom_sites.").erase();
     gemmi::update_mmcif_block(structure, document.blocks[0], groups);
+    if (!groups.conn && structure.connections.size() > like.structure.connections.size()) {
+        gemmi::MmcifOutputGroups links(false);
+        links.conn = true;
+        gemmi::cif::Block fresh;
+        gemmi::update_mmcif_block(structure, fresh, links);
+        add_link_records(document.blocks[0], fresh);
+    }
     if (refinement)
         set_refinement(document.blocks[0], *refinement);
     gemmi::cif::write_cif_to_stream(out, document, gemmi::cif::Style::Pdbx);
@@ -129,6 +142,8 @@ const char *model_write(const AtomicModel *like, const ModelChanges *changes, bo
         gemmi::Structure structure = owner_of(like).structure;
         change_atoms(structure, *like, *changes);
         bool new_crystal = change_crystal(structure, changes->crystal);
+        add_links(structure, changes->bonds, false);
+        add_links(structure, changes->mate_bonds, true);
         std::ostringstream out;
         if (as_cif)
             write_mmcif(owner_of(like), structure, new_crystal, changes->refinement, out);

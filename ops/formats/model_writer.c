@@ -5,7 +5,7 @@
 enum { AS_PDB, AS_MMCIF };
 enum { NEW_XYZ, NEW_B, NEW_U, NEW_OCC, NEW_CELL, NEW_SYMOPS, LIKE };
 enum { RESOLUTION = LIKE + 1, COUNTS, R_WORK, R_FREE, RMS_BONDS, RMS_ANGLES, TWIN_LAWS, TWIN_FRACTIONS };
-enum { DETAILS = TWIN_FRACTIONS + 1, METHOD };
+enum { DETAILS = TWIN_FRACTIONS + 1, METHOD, BOND, MATE_BOND };
 
 #define FIGURE(name, help)                                                                                             \
     { name, help, .optional = true, .accepts = GP_FLOATS }
@@ -29,7 +29,16 @@ static const gp_parameter WRITER_PORTS[] = {
     [DETAILS] = {"details", "a remark on the refinement", GP_TEXT, .preset = ""},
     [METHOD] = {"method", "of the experiment, such as X-RAY DIFFRACTION. A header that names it is left as it is",
                 GP_TEXT, .preset = ""},
+    [BOND] = {"bond", "[K, 2], as from restraint_tables. Links among them that the header lacks are added to it",
+              .optional = true, .accepts = GP_INDICES, .constant = true},
+    [MATE_BOND] = {"mate_bond", "[K, 2]: the same for bonds to the nearest symmetry copy", .optional = true,
+                   .accepts = GP_INDICES, .constant = true},
     {0}};
+
+static AtomPairs pairs_of(const gp_call *call, int port) {
+    const int64_t count = expect_rows(call, port, ANY_LENGTH, 2);
+    return (AtomPairs){count, expect_indices(call, port, model_setting(call, LIKE)->atoms)};
+}
 
 static void check(gp_call *call) {
     const AtomicModel *like = model_setting(call, LIKE);
@@ -38,6 +47,8 @@ static void check(gp_call *call) {
     expect_rows(call, NEW_U, like->atoms, 6);
     expect_rows(call, NEW_OCC, like->atoms, 0);
     crystal_of_ports(call, NEW_CELL);
+    pairs_of(call, BOND);
+    pairs_of(call, MATE_BOND);
     expect_rows(call, RESOLUTION, 2, 0);
     expect_rows(call, COUNTS, 2, 0);
     for (int port = R_WORK; port <= RMS_ANGLES; port++)
@@ -81,9 +92,10 @@ static Refinement refinement_of(const gp_call *call) {
 static const char *write_model(gp_call *call, const char *path) {
     const AtomicModel *like = model_setting(call, LIKE);
     const Refinement refinement = refinement_of(call);
-    ModelChanges changes = {port_reals(call, NEW_XYZ),        port_reals(call, NEW_B),
-                            port_reals(call, NEW_U),          port_reals(call, NEW_OCC),
-                            crystal_of_ports(call, NEW_CELL), gp_given(call, RESOLUTION) ? &refinement : NULL};
+    ModelChanges changes = {
+        port_reals(call, NEW_XYZ), port_reals(call, NEW_B),          port_reals(call, NEW_U),
+        port_reals(call, NEW_OCC), crystal_of_ports(call, NEW_CELL), gp_given(call, RESOLUTION) ? &refinement : NULL,
+        pairs_of(call, BOND),      pairs_of(call, MATE_BOND)};
     const int64_t n = like->atoms;
     if (!all_within(changes.xyz, 3 * n, -INFINITY, INFINITY) || !all_within(changes.b, n, -INFINITY, INFINITY) ||
         !all_within(changes.u, 6 * n, -INFINITY, INFINITY) || !all_within(changes.occ, n, -INFINITY, INFINITY))
