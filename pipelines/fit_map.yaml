@@ -16,6 +16,9 @@ params:
   resampling_rate: {default: 2.0, min: 0.1, help: to this many times the Nyquist rate}
   trim: {default: true, help: cut the map down to its density}
   trim_cutoff: {type: float, default: null, help: what counts as density; a tenth of the maximum by default}
+  centre_in_density:
+    default: false
+    help: "consider only places where the model's centre lies in density, as PowerFit does"
   delimiter: {type: string, default: null, help: between the columns of solutions.out}
 
 inputs:
@@ -63,8 +66,18 @@ graph:
     resolution: searched_resolution
   mask: core_weights(probe.mask) if core_weighted else probe.mask
   rotations: rotation_set(angle=angle)
-  best: lcc_search(grid.map, probe.template, mask, rotations, laplace=laplace)
-  found: peak_list(best.score, best.index, rotations, grid.spacing, grid.origin, probe.z_sigma)
+  best: lcc_search(grid.map, probe.template, mask, rotations, laplace=laplace, threshold=-1.0e30)
+
+  # Only places in or near density count. A model's centre may itself lie in a cavity or between helices, so it
+  # suffices that the density is within the mask's reach of the atom nearest to it.
+  sought.dense: grid.map > 0.05 * max(grid.map)
+  sought.offsets: >-
+    (fftfreq(sides[0])[:, None, None] * sides[0])^2 + (fftfreq(sides[1])[:, None] * sides[1])^2 +
+    (fftfreq(sides[2]) * sides[2])^2
+  sought.ball: sought.offsets <= ((min(norm(centred, axis=1)) + 5) / grid.spacing)^2
+  sought.near: irfft(rfft(astype(sought.dense, 'float64')) * rfft(astype(sought.ball, 'float64')), s=sides) > 0.5
+  scores: where(sought.dense if centre_in_density else sought.near, best.score, 0)
+  found: peak_list(scores, best.index, rotations, grid.spacing, grid.origin, probe.z_sigma)
 
   # Polishing maximises the same score, with the template left as it is and the map read under it. The map is first
   # made twice as fine, so that reading between voxels favours no place.
@@ -100,7 +113,7 @@ stages:
   - {name: polish, when: polishes, minimize: -sum(cc), variables: [moves], optimizer: lbfgs, steps: 60}
 
 outputs:
-  score: {value: best.score, file: lcc.mrc, spacing: grid.spacing, origin: grid.origin}
+  score: {value: scores, file: lcc.mrc, spacing: grid.spacing, origin: grid.origin}
   solutions:
     value: solutions
     file: solutions.out

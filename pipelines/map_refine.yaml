@@ -120,6 +120,7 @@ outputs:
     b: at_atoms(at_sites(b))
     u: 0 * atoms.u
     like: atoms
+    bond: tables.bond
     resolution: "[resolution, nan]"
     rms_bonds: rms_bonds
     rms_angles: rms_angles
@@ -127,7 +128,7 @@ outputs:
     details: "'Hydrogens have been added in the riding positions' if rides else ''"
   xyz_as_pdb: {<<: *model, file: refined.pdb, when: atoms.fits_pdb, show: none}
   b: at_atoms(at_sites(b))
-  score: {value: best.score, when: search}
+  score: {value: scores, when: search}
   solutions: {value: solutions, when: search, file: solutions.out, delimiter: delimiter, show: table}
   fits: null
   fits_as_cif: null

@@ -7,8 +7,9 @@ import numpy as np
 import pytest
 from scipy.spatial.transform import Rotation
 
-from harness import ROOT
+from harness import ROOT, settings
 from io_files import mrc_bytes
+from xtal.models import helix, moved, rms_distance
 
 HELIX = (ROOT / "examples" / "helix.pdb").read_text()
 START, SPACING = (-7, 3, 11), 1.25
@@ -127,3 +128,21 @@ def test_a_fit_has_no_stale_u(gp):
 
 def test_map_refine_needs_the_model_in_the_map(gp):
     gp.refuses("map_refine", "outside the map; dock it", *arguments(gp, mrc_bytes(VOLUME, SPACING, (90, 0, 0))))
+
+
+@pytest.mark.gpu
+def test_a_model_whose_centre_is_in_a_cavity_is_docked(gp):
+    bundle = helix(helix(centre=(11, 25, 18)), centre=(25, 11, 18), chain="B")
+    truth = coordinates(bundle)
+    voxels = 1.5 * np.moveaxis(np.mgrid[:24, :24, :24][::-1], 0, -1)
+    volume = sum(np.exp(-np.sum((voxels - atom) ** 2, axis=-1) / 3.6) for atom in truth)
+    assert volume[12, 12, 12] < 0.01 * volume.max()
+    gp.write("bundle.pdb", moved(bundle, truth[:, [1, 2, 0]] + 40).make_pdb_string())
+    (gp.folder / "map.mrc").write_bytes(mrc_bytes(volume, 1.5))
+
+    def error(**params):
+        done = gp.run("fit_map", *settings(map="map.mrc", model="bundle.pdb", resolution=6, angle=60, **params))
+        assert done.outputs["score"][0, 0, 0] == 0
+        return rms_distance(coordinates(gemmi.read_structure(str(done.directory / "fit_1.pdb"))), truth)
+
+    assert error() < 1 and error(centre_in_density="true") > 3
