@@ -171,7 +171,9 @@ const gp_op SPLAT = {
     .name = "splat",
     .help = "The density of atoms on a periodic grid, without symmetry. Term k of an atom is a Gaussian of mass "
             "occ ff_a[k] and covariance U + (ff_b[k] + b + blur) / (8 pi^2). Voxel (i, j, k) is at the fractional "
-            "coordinates (i / nx, j / ny, k / nz).",
+            "coordinates (i / nx, j / ny, k / nz). Each Gaussian is drawn at least out to the cutoff. The density and "
+            "its gradient leave out different parts of the tail beyond it, so jvp and vjp are each other's transpose "
+            "only to that accuracy.",
     .examples = {"splat(" EXAMPLE_ATOMS ", " EXAMPLE_CELL ", grid=[9, 10, 7], blur=5, cutoff=8)",
                  "splat(xyz=uniform(0, 9, [2, 1, 3]), b=uniform(30, 50, [2, 1]), occ=uniform(size=[2, 1]), "
                  "ff_a=[[1, 2, 3, 2, 1]], ff_b=[[9, 4, 2, 1, 0]], cell=[7, 7, 9, 90, 90, 120], grid=[8, 8, 12], "
@@ -182,7 +184,7 @@ const gp_op SPLAT = {
             [CELL] = CELL_SETTING,
             [GRID] = GRID_SETTING,
             [BLUR] = {"blur", "is added to every B, so that a coarser grid will do", GP_REAL, .preset = "0"},
-            [CUTOFF] = {"cutoff", "standard deviations, beyond which a Gaussian may be left out", GP_REAL,
+            [CUTOFF] = {"cutoff", "in standard deviations; larger is slower and more accurate", GP_REAL,
                         .preset = "4.5", .min = 1, .max = 40},
             {0}},
     .outputs = (const gp_output[]){[DENSITY] = {"density", "[nx, ny, nz], or [M, nx, ny, nz]"},
