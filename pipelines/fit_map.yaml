@@ -2,24 +2,30 @@ gradpipe: 1
 description: Dock a model into a cryo-EM map by an exhaustive search, with PowerFit's score and files.
 
 params:
-  map: {type: path, help: an MRC or CCP4 file}
-  model: {type: path, each: true, help: "a PDB or mmCIF file, or several with commas between"}
-  resolution: {type: float, min: 0.1, help: "of the map, in angstroms"}
-  angle: {default: 10.0, min: 0.1, help: "between the rotations, in degrees"}
-  laplace: {default: true, help: "filter the map and the model, which sharpens the score"}
-  core_weighted: {default: true, help: weight the model's core above its surface}
-  models_out: {default: 10, min: 0, help: how many of the best fits to write}
-  chains: {type: list, default: null, help: the chains to fit; all by default}
-  polish: {default: false, help: refine the best poses off the grid}
-  polished: {default: 50, min: 1, help: "how many poses, if that is more than models_out"}
-  resample: {default: true, help: coarsen a map that is finer than it need be}
-  resampling_rate: {default: 2.0, min: 0.1, help: to this many times the Nyquist rate}
-  trim: {default: true, help: cut the map down to its density}
-  trim_cutoff: {type: float, default: null, help: what counts as density; a tenth of the maximum by default}
+  map: {type: path, help: "the map, as an MRC or CCP4 file"}
+  model: {type: path, each: true, help: "the atomic model, as a PDB or mmCIF file; or several, separated by commas"}
+  resolution: {type: float, min: 0.1, help: "the resolution of the map, in angstroms"}
+  angle: {default: 10.0, min: 0.1, help: "the step between the rotations that are tried, in degrees"}
+  laplace: {default: true, help: "apply a Laplace filter to the map and the model, which sharpens the score"}
+  core_weighted: {default: true, help: give the model's core more weight than its surface}
+  models_out: {default: 10, min: 0, help: the number of best fits to write as models}
+  chains: {type: list, default: null, help: the chains of the model to use; all by default}
+  polish: {default: false, help: "optimise the best poses continuously, and merge those that coincide"}
+  polished: {default: 50, min: 1, help: the number of poses to polish; at least models_out are polished}
+  resample: {default: true, help: "resample the map on a coarser grid, if its resolution allows"}
+  resampling_rate: {default: 2.0, min: 0.1, help: "the sampling of that grid, as a multiple of the Nyquist rate"}
+  trim: {default: true, help: crop the map to the box that holds its density}
+  trim_cutoff:
+    type: float
+    default: null
+    help: the map value above which trim keeps a voxel; a tenth of the maximum by default
   centre_in_density:
     default: false
     help: "consider only places where the model's centre lies in density, as PowerFit does"
-  delimiter: {type: string, default: null, help: between the columns of solutions.out}
+  delimiter:
+    type: string
+    default: null
+    help: the text between the columns of solutions.out; aligned columns by default
 
 inputs:
   density: {file: "${map}"}

@@ -4,18 +4,27 @@ description: Refine a model against a cryo-EM map or its half maps, under restra
 include: [fit_map, model/hydrogens, model/restraints, model/outliers, map/region, map/shells]
 
 params:
-  map: {type: path, default: null, help: an MRC or CCP4 file}
-  model: {type: path, help: a PDB or mmCIF file}
-  search: {default: false, help: "dock the model first, as fit_map does; otherwise it must lie in the map already"}
-  search_resolution: {default: 6.0, min: 0.1, help: a finer map is blurred to this for docking}
+  map: {type: path, default: null, help: "the map, as an MRC or CCP4 file. Required, unless `half_maps` is set"}
+  model: {type: path, help: "the atomic model, as a PDB or mmCIF file"}
+  search: {default: false, help: "dock the model first, as fit_map does; otherwise it must already lie in the map"}
+  search_resolution:
+    default: 6.0
+    min: 0.1
+    help: for docking, a sharper map is blurred to this resolution, in angstroms
   trim: false
   polish: true
   polished: 10
   models_out: 1
-  cycles: {default: 4, min: 0, help: "each renews the mask, the weights and the contacts"}
-  iterations: {default: 40, min: 0, help: of L-BFGS in each cycle}
-  geometry_weight: {default: 0.5, min: 0, help: larger keeps bonds and angles closer to their ideals}
-  b_weight: {default: 4.0, min: 0, help: larger keeps the B of neighbours more alike}
+  cycles:
+    default: 4
+    min: 0
+    help: the number of refinement cycles; each updates the mask, the weights and the contacts
+  iterations: {default: 40, min: 0, help: the number of L-BFGS steps in each cycle}
+  geometry_weight:
+    default: 0.5
+    min: 0
+    help: the weight of the geometry restraints; larger keeps bonds and angles closer to their ideals
+  b_weight: {default: 4.0, min: 0, help: the weight of the B restraints; larger keeps the B of nearby atoms more alike}
 
 inputs:
   map_file: {file: "${map}"}

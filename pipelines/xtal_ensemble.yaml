@@ -4,14 +4,23 @@ description: Score or refine an ensemble of models, whose mean structure factors
 include: xtal_refine
 
 params:
-  model: {type: path, help: "a PDB or mmCIF file with several models, or with one and `members`"}
-  members: {type: int, default: null, min: 1, help: make this many copies of the only model}
-  spread: {default: 0.5, min: 0, help: "how far each coordinate of a copy is moved at most, in angstroms"}
-  cycles: {type: int, default: null, min: 0, help: "of refinement; 5 if there is a monomer library, and otherwise none"}
+  model: {type: path, help: "a PDB or mmCIF file with several models, or with one model if `members` is set"}
+  members: {type: int, default: null, min: 1, help: make an ensemble of this many copies of a single model}
+  spread:
+    default: 0.5
+    min: 0
+    help: the largest shift that is given to each coordinate of such a copy, in angstroms
+  cycles:
+    type: int
+    default: null
+    min: 0
+    help: the number of refinement cycles; by default 5 if there is a monomer library, and otherwise 0
   hydrogens:
     default: auto
     choices: [auto, riding, input, none]
-    help: auto is riding in a refinement, and otherwise input
+    help: >-
+      riding adds missing hydrogens, input keeps only the model's, and none drops all; auto is riding when refining, and
+      otherwise input
 
 inputs:
   atoms: {file: "${model}", members: members, keep_hydrogens: hydrogens != 'none', tls: tls}

@@ -5,17 +5,27 @@ include: [xtal_rfactors, model/restraints, model/outliers, crystal/likelihood, c
   crystal/rigid_bodies, crystal/maps]
 
 params:
-  data: {type: path, default: null, help: an MTZ or structure-factor mmCIF file}
+  data:
+    type: path
+    default: null
+    help: the merged reflections, as an MTZ or structure-factor mmCIF file. Required, unless your recipe simulates them
   hydrogens: riding
   cycles:
     type: int
     default: null
     min: 0
-    help: each renews the mask, scale, errors and contacts; until R settles by default
-  iterations: {default: 30, min: 0, help: of L-BFGS in each cycle}
-  geometry_weight: {default: 0.4, min: 0, help: larger keeps bonds and angles closer to their ideals}
-  rigid_bodies: {default: true, help: "first move each chain as a whole, if that helps"}
-  free_fraction: {default: 0.05, min: 0, max: 0.4, help: "of the free set that is drawn, if the data have none"}
+    help: the number of refinement cycles; by default they run until R-work settles, for at most 20
+  iterations: {default: 30, min: 0, help: the number of L-BFGS steps in each cycle}
+  geometry_weight:
+    default: 0.4
+    min: 0
+    help: the weight of the geometry restraints; larger keeps bonds and angles closer to their ideals
+  rigid_bodies: {default: true, help: "first move each chain as a rigid body, if that improves the fit"}
+  free_fraction:
+    default: 0.05
+    min: 0
+    max: 0.4
+    help: the fraction of the reflections to set aside for R-free, if the data have no free flags
 
 variables:
   xyz: {init: first_xyz}

@@ -4,13 +4,15 @@ description: R factors of a crystal structure, with a flat bulk solvent, anisotr
 include: [model/hydrogens, crystal/reflections, crystal/symmetry, crystal/scale]
 
 params:
-  model: {type: path, help: a PDB or mmCIF file}
+  model: {type: path, help: "the atomic model, as a PDB or mmCIF file"}
   data:
     type: path
     default: null
-    help: an MTZ or structure-factor mmCIF file. Without one, f_model is the atoms' bare structure factors out to d_min
+    help: >-
+      the merged reflections, as an MTZ or structure-factor mmCIF file. Without them, f_model holds the structure
+      factors of the atoms alone, to d_min or 2 angstroms
   hydrogens: input
-  tls: {default: true, help: "add the header's TLS groups, if the B values are residuals"}
+  tls: {default: true, help: "apply the TLS groups in the model's header, if its B values are residuals"}
 
 inputs:
   atoms: {file: "${model}", keep_hydrogens: hydrogens != 'none', tls: tls}
@@ -88,7 +90,12 @@ graph:
   table.edges: flip(sort(info.d))[minimum(arange(table.count + 1) * size(s2) // table.count, size(s2) - 1)]
 
 stages:
-  - {name: scale, when: mtz != null, minimize: scale_misfit, optimizer: lbfgs, steps: 100}
+  - name: scale
+    when: mtz != null
+    minimize: scale_misfit
+    optimizer: lbfgs
+    options: {tolerance_change: 1.0e-6}
+    steps: 100
 
 outputs:
   r_work: {value: r.r_work, when: mtz != null}

@@ -2,9 +2,11 @@ gradpipe: 1
 description: "Part of xtal_refine: the atoms' displacements and occupancies, as variables."
 
 params:
-  b_weight: {default: 1.0, min: 0, help: larger keeps the B of neighbours more alike}
-  anisotropic: {default: false, help: "refine U for all but hydrogen; otherwise an atom that has one keeps its shape"}
-  occupancies: {default: false, help: refine the partial occupancies}
+  b_weight: {default: 1.0, min: 0, help: the weight of the B restraints; larger keeps the B of nearby atoms more alike}
+  anisotropic:
+    default: false
+    help: refine anisotropic B for all atoms but hydrogen; otherwise an anisotropic atom changes only in size
+  occupancies: {default: false, help: refine the occupancies of partly occupied atoms}
 
 variables:
   log_b: {init: "log(clip(first_b_eq, 1, 500)) / 3", min: 0, max: log(500) / 3}

@@ -2,7 +2,7 @@ gradpipe: 1
 description: "Part of xtal_refine: the maps' coefficients, with the figure of merit m."
 
 params:
-  maps: {default: false, help: also write the maps of a whole cell as CCP4 files}
+  maps: {default: false, help: also write the maps as CCP4 files that cover one unit cell}
 
 blocks:
   map_of:

@@ -2,16 +2,32 @@ gradpipe: 1
 description: "Part of the crystallographic recipes: the reflections that are used, their free set, and the radiation."
 
 params:
-  d_min: {type: float, default: null, min: 0.1, help: the resolution limit in angstroms; that of the data by default}
-  d_max: {type: float, default: null, min: 0.1, help: leaves out the reflections of lower resolution}
+  d_min:
+    type: float
+    default: null
+    min: 0.1
+    help: the high-resolution limit in angstroms; that of the data by default
+  d_max:
+    type: float
+    default: null
+    min: 0.1
+    help: the low-resolution limit in angstroms; that of the data by default
   labels:
     type: list
     default: null
-    help: the columns of amplitudes or intensities, sigmas and free flags; guessed by default
-  free_value: {type: int, default: null, help: the flag of the free set; guessed by default}
-  radiation: {default: auto, choices: [auto, xray, electron, neutron], help: "auto is what the files say, or else xray"}
-  anomalous: {default: false, help: "take F(+) and F(-) apart, with f' and f''"}
-  wavelength: {type: float, default: null, min: 0.1, max: 10, help: "for those, in angstroms; the data's by default"}
+    help: the column labels of the amplitudes or intensities, their sigmas and the free flags; detected by default
+  free_value: {type: int, default: null, help: the flag value that marks the free set; detected by default}
+  radiation:
+    default: auto
+    choices: [auto, xray, electron, neutron]
+    help: chooses the scattering factors; auto takes what the files say, or else xray
+  anomalous: {default: false, help: "treat F(+) and F(-) as separate observations, and include f' and f''"}
+  wavelength:
+    type: float
+    default: null
+    min: 0.1
+    max: 10
+    help: the X-ray wavelength in angstroms, for `anomalous`; that of the data by default
 
 inputs:
   mtz: {file: "${data}", labels: labels, free_value: free_value, anomalous: anomalous}

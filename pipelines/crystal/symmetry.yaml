@@ -2,7 +2,7 @@ gradpipe: 1
 description: "Part of the crystallographic recipes: the data's indexing, the screw axes, and twinning."
 
 params:
-  twinning: {default: true, help: "look for twin domains, where the lattice allows them"}
+  twinning: {default: true, help: "test for twinning where the lattice allows it, and model any that is found"}
 
 blocks:
   # Intensities over the mean of their shell.

@@ -2,7 +2,7 @@ gradpipe: 1
 description: "Part of map_refine: the likelihood and the correlations, shell by shell, with any half maps."
 
 params:
-  half_maps: {type: paths, default: null, help: "two, with a comma between. Their mean takes the place of `map`"}
+  half_maps: {type: paths, default: null, help: "the two half maps, separated by a comma. Their mean replaces `map`"}
 
 inputs:
   half_files: {file: "${half_maps}"}

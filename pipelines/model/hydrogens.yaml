@@ -6,9 +6,15 @@ params:
     type: path
     default: null
     env: CLIBD_MON
-    help: the CCP4 monomer library, for all but standard residues and ions
-  ligands: {type: paths, default: null, help: "restraint dictionaries for what the library lacks, with commas between"}
-  hydrogens: {default: riding, choices: [riding, input, none], help: "riding adds those that the model lacks"}
+    help: the folder of the CCP4 monomer library; standard residues, water and ions do not need it
+  ligands:
+    type: paths
+    default: null
+    help: restraint dictionaries (CIF) that add to the library or override it, separated by commas
+  hydrogens:
+    default: riding
+    choices: [riding, input, none]
+    help: riding adds missing hydrogens, input keeps only the model's, and none drops all
 
 inputs:
   library: {file: "${monomers}"}

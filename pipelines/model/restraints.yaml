@@ -6,8 +6,10 @@ params:
     type: float
     default: null
     min: 0
-    help: of distances against the starting model's; by the resolution, and 0 for none
-  ncs: {default: true, help: keep the distances in copies of a chain alike}
+    help: >-
+      the weight of the jelly-body restraints to the starting model; by default it follows the resolution, and 0 turns
+      them off
+  ncs: {default: true, help: restrain local distances to be alike in the copies of a chain}
 
 blocks:
   distances_of:
