@@ -2,21 +2,30 @@ gradpipe: 1
 description: Dock a model into a cryo-EM map by an exhaustive search, with PowerFit's score and files.
 
 params:
-  map: {type: path, help: an MRC or CCP4 file}
-  model: {type: path, each: true, help: "a PDB or mmCIF file, or several with commas between"}
-  resolution: {type: float, min: 0.1, help: "of the map, in angstroms"}
-  angle: {default: 10.0, min: 0.1, help: "between the rotations, in degrees"}
-  laplace: {default: true, help: "filter the map and the model, which sharpens the score"}
-  core_weighted: {default: true, help: weight the model's core above its surface}
-  models_out: {default: 10, min: 0, help: how many of the best fits to write}
-  chains: {type: list, default: null, help: the chains to fit; all by default}
-  polish: {default: false, help: refine the best poses off the grid}
-  polished: {default: 50, min: 1, help: "how many poses, if that is more than models_out"}
-  resample: {default: true, help: coarsen a map that is finer than it need be}
-  resampling_rate: {default: 2.0, min: 0.1, help: to this many times the Nyquist rate}
-  trim: {default: true, help: cut the map down to its density}
-  trim_cutoff: {type: float, default: null, help: what counts as density; a tenth of the maximum by default}
-  delimiter: {type: string, default: null, help: between the columns of solutions.out}
+  map: {type: path, help: "the map, as an MRC or CCP4 file"}
+  model: {type: path, each: true, help: "the atomic model, as a PDB or mmCIF file; or several, separated by commas"}
+  resolution: {type: float, min: 0.1, help: "the resolution of the map, in angstroms"}
+  angle: {default: 10.0, min: 0.1, help: "the step between the rotations that are tried, in degrees"}
+  laplace: {default: true, help: "apply a Laplace filter to the map and the model, which sharpens the score"}
+  core_weighted: {default: true, help: give the model's core more weight than its surface}
+  models_out: {default: 10, min: 0, help: the number of best fits to write as models}
+  chains: {type: list, default: null, help: the chains of the model to use; all by default}
+  polish: {default: false, help: "optimise the best poses continuously, and merge those that coincide"}
+  polished: {default: 50, min: 1, help: the number of poses to polish; at least models_out are polished}
+  resample: {default: true, help: "resample the map on a coarser grid, if its resolution allows"}
+  resampling_rate: {default: 2.0, min: 0.1, help: "the sampling of that grid, as a multiple of the Nyquist rate"}
+  trim: {default: true, help: crop the map to the box that holds its density}
+  trim_cutoff:
+    type: float
+    default: null
+    help: the map value above which trim keeps a voxel; a tenth of the maximum by default
+  centre_in_density:
+    default: false
+    help: "consider only places where the model's centre lies in density, as PowerFit does"
+  delimiter:
+    type: string
+    default: null
+    help: the text between the columns of solutions.out; aligned columns by default
 
 inputs:
   density: {file: "${map}"}
@@ -63,8 +72,18 @@ graph:
     resolution: searched_resolution
   mask: core_weights(probe.mask) if core_weighted else probe.mask
   rotations: rotation_set(angle=angle)
-  best: lcc_search(grid.map, probe.template, mask, rotations, laplace=laplace)
-  found: peak_list(best.score, best.index, rotations, grid.spacing, grid.origin, probe.z_sigma)
+  best: lcc_search(grid.map, probe.template, mask, rotations, laplace=laplace, threshold=-1.0e30)
+
+  # Only places in or near density count. A model's centre may itself lie in a cavity or between helices, so it
+  # suffices that the density is within the mask's reach of the atom nearest to it.
+  sought.dense: grid.map > 0.05 * max(grid.map)
+  sought.offsets: >-
+    (fftfreq(sides[0])[:, None, None] * sides[0])^2 + (fftfreq(sides[1])[:, None] * sides[1])^2 +
+    (fftfreq(sides[2]) * sides[2])^2
+  sought.ball: sought.offsets <= ((min(norm(centred, axis=1)) + 5) / grid.spacing)^2
+  sought.near: irfft(rfft(astype(sought.dense, 'float64')) * rfft(astype(sought.ball, 'float64')), s=sides) > 0.5
+  scores: where(sought.dense if centre_in_density else sought.near, best.score, 0)
+  found: peak_list(scores, best.index, rotations, grid.spacing, grid.origin, probe.z_sigma)
 
   # Polishing maximises the same score, with the template left as it is and the map read under it. The map is first
   # made twice as fine, so that reading between voxels favours no place.
@@ -100,7 +119,7 @@ stages:
   - {name: polish, when: polishes, minimize: -sum(cc), variables: [moves], optimizer: lbfgs, steps: 60}
 
 outputs:
-  score: {value: best.score, file: lcc.mrc, spacing: grid.spacing, origin: grid.origin}
+  score: {value: scores, file: lcc.mrc, spacing: grid.spacing, origin: grid.origin}
   solutions:
     value: solutions
     file: solutions.out
