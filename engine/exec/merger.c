@@ -7,7 +7,7 @@
 #include <assert.h>
 
 /* A piece is small enough to be pinned quickly and to stay in a cache, but its messages must be worth sending. */
-enum { PIECE_BYTES = 1 << 20, LEAST_MESSAGE_BYTES = 64 << 10, ALIGNMENT = 64 };
+enum { PIECE_BYTES = 2 << 20, LEAST_MESSAGE_BYTES = 128 << 10, ALIGNMENT = 64 };
 
 /* Those of pointers have one for each output. */
 struct Merger {
