@@ -20,8 +20,11 @@ params:
     default: null
     help: the map value above which trim keeps a voxel; a tenth of the maximum by default
   centre_in_density:
-    default: false
-    help: "consider only places where the model's centre lies in density, as PowerFit does"
+    type: bool
+    default: null
+    help: >-
+      consider only places where the model's centre lies in density, as PowerFit does; by default, if the model's own
+      density is high there
   delimiter:
     type: string
     default: null
@@ -72,17 +75,21 @@ graph:
     resolution: searched_resolution
   mask: core_weights(probe.mask) if core_weighted else probe.mask
   rotations: rotation_set(angle=angle)
-  best: lcc_search(grid.map, probe.template, mask, rotations, laplace=laplace, threshold=-1.0e30)
+  has_dense_centre: >-
+    probe.template[0, 0, 0] > 0.4 * max(probe.template) if centre_in_density == null else centre_in_density
+  best: >-
+    lcc_search(grid.map, probe.template, mask, rotations, laplace=laplace,
+    threshold=0.05 if has_dense_centre else -1.0e30)
 
-  # Only places in or near density count. A model's centre may itself lie in a cavity or between helices, so it
-  # suffices that the density is within the mask's reach of the atom nearest to it.
+  # A centre that lies in a cavity, or between helices, need only be near density: within the mask's reach of the atom
+  # nearest to it.
   sought.dense: grid.map > 0.05 * max(grid.map)
   sought.offsets: >-
     (fftfreq(sides[0])[:, None, None] * sides[0])^2 + (fftfreq(sides[1])[:, None] * sides[1])^2 +
     (fftfreq(sides[2]) * sides[2])^2
   sought.ball: sought.offsets <= ((min(norm(centred, axis=1)) + 5) / grid.spacing)^2
   sought.near: irfft(rfft(astype(sought.dense, 'float64')) * rfft(astype(sought.ball, 'float64')), s=sides) > 0.5
-  scores: where(sought.dense if centre_in_density else sought.near, best.score, 0)
+  scores: best.score if has_dense_centre else where(sought.near, best.score, 0)
   found: peak_list(scores, best.index, rotations, grid.spacing, grid.origin, probe.z_sigma)
 
   # Polishing maximises the same score, with the template left as it is and the map read under it. The map is first

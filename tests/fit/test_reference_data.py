@@ -43,7 +43,7 @@ def test_the_scores_are_powerfits(gp, shared, name):
             read_group(file[name]),
             {key: value for key, value in file[name].attrs.items() if key != "source"},
         )
-    done = groel(gp, shared, **params, centre_in_density="true")
+    done = groel(gp, shared, **params)
     assert relative_error(done.outputs["score"], want["score"]) < 1e-3 and "warning" not in done.stderr
     got = done.outputs["solutions"]
     assert got[0, :3] == pytest.approx(want["solutions"][0, :3], rel=1e-3)
@@ -53,14 +53,6 @@ def test_the_scores_are_powerfits(gp, shared, name):
         theirs = (shared / "data" / "fit" / "groel_solutions.out").read_text().splitlines()
         ours = (done.directory / "solutions.out").read_text().splitlines()
         assert ours[0] == theirs[0] and [len(line) for line in ours] == [len(line) for line in theirs]
-
-
-@pytest.mark.parametrize("filters", ["true", "false"])
-@pytest.mark.slow
-def test_places_beside_the_density_do_not_outrank_the_true_sites(gp, shared, filters):
-    params = {"resolution": 11.5, "angle": 20, "laplace": filters, "core_weighted": filters}
-    ours, powerfits = (groel(gp, shared, **params, centre_in_density=flag) for flag in ("false", "true"))
-    assert ours.outputs["solutions"][:14] == pytest.approx(powerfits.outputs["solutions"][:14])
 
 
 @pytest.mark.slow
