@@ -12,6 +12,7 @@ include:
   - scan/cone
   - scan/cone_axis
   - scan/turning
+  - scan/source_row
 
 params:
   scan: {type: path, help: "a Data Exchange or NXtomo file; or a TIFF or MRC stack, a folder or a pattern"}

@@ -83,7 +83,7 @@ graph:
     (prep.shape[1] - 1) / 2 if centre_row == null else
     require(centre_row, abs(centre_row - prep.shape[1] / 2) < 10 * maximum(prep.shape[1], prep.shape[2]),
     'centre_row is far off the detector; it counts the rows of the file from 0')
-  cone_beam.angles: prep.angles * turning.sign
+  cone_beam.angles: prep.angles * turning.sign * source_row.is_sound
 
   # The detector's rows, binned in step with the slices.
   cone_beam.phase: >-

@@ -19,6 +19,15 @@ blocks:
       seen: turning_slopes(turning.views)
     result: 1 - sum(found * seen) / (norm(found) * norm(seen) + 1e-30)
 
+  # Every nth view, in every turning.step rows and binned by as many columns.
+  turning_views:
+    args: [nth]
+    graph:
+      attenuation: >-
+        survey_attenuation(prep.raw[::nth, ::turning.step], arange(0, prep.shape[1], turning.step)) - prep.air_line
+      whole: attenuation[..., columns][..., :turning.width * turning.step]
+    result: mean(reshape(whole, [-1, turning.rows, turning.width, turning.step]), axis=3)
+
   turning_slopes:
     args: [views]
     result: views[..., 2:] - views[..., :-2]
@@ -27,12 +36,8 @@ graph:
   turning.step: (maximum(prep.shape[1], prep.side * bin) + 95) // 96
   turning.nth: (prep.views + 119) // 120
   turning.width: maximum(size(prep.columns) // turning.step, 1)
-  turning.attenuation: >-
-    survey_attenuation(prep.raw[::turning.nth, ::turning.step], arange(0, prep.shape[1], turning.step)) - prep.air_line
-  turning.rows: shape(turning.attenuation)[1]
-  turning.views: >-
-    mean(reshape(turning.attenuation[..., columns][..., :turning.width * turning.step],
-    [-1, turning.rows, turning.width, turning.step]), axis=3)
+  turning.rows: (prep.shape[1] + turning.step - 1) // turning.step
+  turning.views: turning_views(turning.nth)
   turning.centre: (prep.centre - prep.columns[0] - (turning.step - 1) / 2) / turning.step
   turning.row: (turning.rows - 1) / 2 - cone_beam.centre_row / turning.step
   turning.source: cone_beam.source * bin / turning.step

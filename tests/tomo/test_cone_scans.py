@@ -173,3 +173,24 @@ def test_a_cone_beam_too_large_for_tv_is_refused_beforehand(gp, views, side):
     empty_scan(gp, views, side, side)
     params = settings(scan="scan.h5", centre=side / 2, source_distance=1, detector_distance=1, pixel_size=1e-4)
     gp.refuses("tomo_tv", "larger bin or fewer rows", *params)
+
+
+def beads(seed):
+    random = np.random.default_rng(seed)
+    places = np.column_stack([random.uniform(-11, 11, (30, 2)), random.uniform(-18, 18, 30)])
+    return np.column_stack([places, np.full((30, 2), (1.3, 0.1))])
+
+
+@pytest.mark.parametrize("recipe", ["tomo_fbp", "tomo_tv"])
+@pytest.mark.parametrize(("centre_row", "degrees"), [(5.0, TURN), (21.0, -TURN)])
+def test_a_source_that_is_not_level_with_the_middle_row_needs_centre_row(gp, recipe, centre_row, degrees):
+    save_scan(gp, with_noise(scan(degrees, centre_row=centre_row, blobs=beads(1)), 0.01), TURN)
+    gp.refuses(recipe, "not level with the middle row.*give centre_row", *settings(scan="scan.h5", **SCANNER))
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_level_source_is_accepted_even_if_its_plane_is_empty(gp, seed):
+    blobs = beads(seed)
+    blobs = blobs[abs(blobs[:, 2]) > 3 * seed]
+    volume = fbp(gp, with_noise(scan(blobs=blobs), 0.002), TURN, centre=23.5, **SCANNER)
+    assert relative_error(volume[5:-5], truth(blobs=blobs)[5:-5]) < 0.25
