@@ -4,8 +4,14 @@ description: Reconstruct an X-ray scan with a parallel or a cone beam by filtere
 include: tomo_scan
 
 params:
-  window: {default: none, choices: [none, shepp_logan, hann], help: on the ramp filter}
-  projector: {default: auto, choices: [auto, direct, fourier], help: "of a parallel beam; Fourier is faster if large"}
+  window:
+    default: none
+    choices: [none, shepp_logan, hann]
+    help: "the ramp filter's window; hann suppresses the most noise"
+  projector:
+    default: auto
+    choices: [auto, direct, fourier]
+    help: "for a parallel beam; auto takes the faster Fourier one for large scans"
   volume_file: {type: string, default: null, help: "also write the volume to this .mrc, .tif or .h5 file"}
   slab: {type: int, default: null, min: 1, help: "slices at a time; by default 16, or more in a cone beam"}
   compressed: {default: false, help: gzip the volume in HDF5 files}
@@ -19,7 +25,7 @@ graph:
   axis: "[prep.axis]"
   slices: >-
     filtered_backprojection(sinogram(item), prep.angles, axis, window, prep.is_half_acquisition, prep.side,
-    projector=projector)
+    projector=projector, truncated=prep.is_truncated)
 
   # In a cone beam a slice needs many rows. By default a slab is a third as thick, so a row is read at most four times.
   slabbed.chosen: arange(prep.slices)

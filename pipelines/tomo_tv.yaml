@@ -5,17 +5,32 @@ include: [tomo_scan, scan/tv_slabs, scan/tv_cone]
 memory_advice: choose a larger bin or fewer rows; or, with a parallel beam, a thinner slab
 
 params:
-  kind: {default: iso, choices: [iso, sq, l1], help: "the prior's norm"}
-  weight: {type: float, default: null, min: 0, help: "of the prior; larger is smoother. By default from the noise"}
-  iterations: {default: 300, min: 0}
-  lr: {type: float, default: null, min: 0, help: "Adam's first step, in attenuation per voxel; by default a fifth"}
-  every: {default: 1, min: 1, help: "fit views 0, n, 2n, ... and score the rest"}
+  kind: {default: iso, choices: [iso, sq, l1], help: "the norm of the total variation: isotropic, squared or L1"}
+  weight:
+    type: float
+    default: null
+    min: 0
+    help: "the weight of the total variation; larger is smoother. By default set from the noise"
+  iterations: {default: 300, min: 0, help: "the number of Adam steps"}
+  lr:
+    type: float
+    default: null
+    min: 0
+    help: "Adam's initial learning rate; by default a fifth of the sample's attenuation per voxel"
+  every: {default: 1, min: 1, help: "fit only every nth view, and compute held_out_error on the rest"}
   refine_centre: {default: false, help: fit the axis's column too}
   refine_shifts: {default: false, help: "fit each view's displacement too, in rows and columns"}
-  shift_lr: {default: 0.05, min: 0, help: "Adam's first step size for both, in pixels"}
-  projector: {default: auto, choices: [auto, direct, fourier], help: "of a parallel beam; Fourier is faster if large"}
+  shift_lr: {default: 0.05, min: 0, help: "the initial learning rate of the centre and the shifts, in pixels"}
+  projector:
+    default: auto
+    choices: [auto, direct, fourier]
+    help: "for a parallel beam; auto takes the faster Fourier one for large scans"
   volume_file: {type: string, default: null, help: "also write the volume to this .mrc, .tif or .h5 file"}
-  slab: {type: int, default: null, min: 1, help: "slices at a time, with a parallel beam; by default by the shapes"}
+  slab:
+    type: int
+    default: null
+    min: 1
+    help: "slices to fit at a time, with a parallel beam; by default about 12 GB's worth"
   preview: {default: false, help: draw the volume to preview.png while it runs}
 
 variables:
@@ -103,9 +118,13 @@ blocks:
   tv_first_slices:
     args: [views]
     graph:
+      seen: views[fitted][:, item]
+      # The fit hardly moves mass between the margin and the middle, so the margin must start near the truth.
+      wide: extrapolate_views(seen) if setup.margin > 0 else seen
+      is_truncated: prep.is_truncated if setup.is_surveyed and setup.margin == 0 else false
       slices: >-
-        filtered_backprojection(views[fitted][:, item], setup.angles[fitted], first_axis, 'hann', setup.halves,
-        setup.wide_side, projector=projector)
+        filtered_backprojection(wide, setup.angles[fitted], first_axis + width * (setup.margin > 0), 'hann',
+        setup.halves, setup.wide_side, projector=projector, truncated=is_truncated)
     result: collect(slices, items=arange(shape(views)[1]), batch=prep.slab)
 
   significant:

@@ -59,6 +59,7 @@ blocks:
       window: {default: "'none'", help: as for ramp_filter}
       half_acquisition: {default: false, help: "the axis is near one edge, where opposite views are blended"}
       offset: {default: 0, help: as for filtered_backprojection, differentiable: false}
+      truncated: {default: false, help: as for padded_ramp_filter}
     graph:
       across: arange(shape(projections)[2]) - centre - offset
       slant: 1 / sqrt(1 + (across / source)^2 + (rows[:, None] / source)^2)
@@ -68,7 +69,7 @@ blocks:
       weights: redundancy * view_weights(angles, full_turn=true)[:, None]
       weighted: projections * slant * weights[:, None]
       whole: pad(weighted, [[0, 0], [0, 0], half_padding(centre, size(across))]) if half_acquisition else weighted
-    result: ramp_filter(whole, window=window, padding=shape(whole)[2] // 4)
+    result: padded_ramp_filter(whole, window, truncated)
 
   fdk_backproject:
     help: The back-projection of `fdk`. Voxels outside the cylinder that fits the slices are 0.
@@ -107,8 +108,9 @@ blocks:
       window: {default: "'none'", help: as for ramp_filter}
       half_acquisition: {default: false, help: as for filtered_backprojection}
       offset: {default: 0, help: likewise, differentiable: false}
+      truncated: {default: false, help: as for padded_ramp_filter}
     graph:
       rows: arange(shape(projections)[1]) - (shape(projections)[1] - 1) / 2 + row
-      filtered: fdk_filter(projections, angles, source, centre, rows, window, half_acquisition, offset)
+      filtered: fdk_filter(projections, angles, source, centre, rows, window, half_acquisition, offset, truncated)
       padding: half_shift(centre, shape(projections)[2], half_acquisition)
     result: fdk_backproject(filtered, angles, source, centre + offset + padding, size, row, tilt, height)

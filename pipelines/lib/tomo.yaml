@@ -179,10 +179,41 @@ blocks:
       is_chosen: projector == 'fourier' or projector == 'auto' and views >= 400 and side >= 512
     result: require(is_chosen, is_known, "projector is 'auto', 'direct' or 'fourier'")
 
-  filtered_backprojection:
+  extrapolate_views:
     help: >-
-      Slices from a sinogram at any angles. Each view is weighted by its gap, and the edges are repeated for a quarter
-      of the width, for a sample that is wider than the view.
+      Continues each row of a truncated scan for its own width on both sides, as [A, Z, 3 U]. It follows the projection
+      of a uniform cylinder that has the edge's value and slope, after Hsieh and others (2004).
+    example: extrapolate_views(views=uniform(1, 2, [3, 2, 9]))
+    args:
+      views: {help: "[A, Z, U] attenuation", differentiable: false}
+    graph:
+      width: shape(views)[2]
+      strip: maximum(width // 24, 2)
+      inward: minimum(arange(2 * strip), width - 1)
+      # [A, Z, edge, outer or inner strip]
+      squares: mean(views[:, :, reshape(stack([inward, width - 1 - inward]), [2, 2, -1])]^2, axis=4)
+      # The square of a cylinder's projection falls in proportion to the square of the distance from its middle.
+      fall: relu(squares[..., 1] - squares[..., 0]) / (strip * maximum(width - 2 * strip, 1))
+      beyond: arange(1, width + 1) * (arange(1, width + 1) + width - 1)
+      left: sign(views[..., :1]) * sqrt(relu(views[..., :1]^2 - fall[..., :1] * flip(beyond)))
+      right: sign(views[..., -1:]) * sqrt(relu(views[..., -1:]^2 - fall[..., 1:] * beyond))
+    result: concatenate([left, views, right], axis=2)
+
+  padded_ramp_filter:
+    help: The ramp_filter of views whose edges are first repeated for a quarter of the width, or else extrapolated.
+    example: padded_ramp_filter(views=normal(size=[3, 2, 9]), window='hann')
+    args:
+      views: {help: "[A, Z, U] attenuation"}
+      window: {default: "'none'", help: as for ramp_filter}
+      truncated: {default: false, help: "use extrapolate_views, which is not linear, for a sample wider than the view"}
+    graph:
+      width: shape(views)[2]
+    result: >-
+      ramp_filter(extrapolate_views(views), window=window)[..., width:2 * width] if truncated
+      else ramp_filter(views, window=window, padding=width // 4)
+
+  filtered_backprojection:
+    help: Slices from a sinogram at any angles. Each view is weighted by its gap, and filtered by padded_ramp_filter.
     example: filtered_backprojection(sinogram=normal(size=[5, 2, 9]), angles=[0.0, 0.5, 2.0, 3.0, 4.0], centre=3.2)
     args:
       sinogram: {help: "[A, Z, U] attenuation"}
@@ -193,11 +224,12 @@ blocks:
       side: {default: null, help: "of a slice; by default U, or in a half acquisition twice the way to the far edge"}
       offset: {default: 0, help: "added to the centre; it may depend on `item`"}
       projector: {default: "'auto'", help: as for prefers_fourier}
+      truncated: {default: false, help: as for padded_ramp_filter}
     graph:
       weighted: sinogram * view_weights(angles, full_turn=half_acquisition)[:, None, None]
       whole: blend_halves(weighted, centre, offset) if half_acquisition else weighted
       padding: half_shift(centre, shape(sinogram)[2], half_acquisition)
-      filtered: ramp_filter(whole, window=window, padding=shape(whole)[2] // 4)
+      filtered: padded_ramp_filter(whole, window, truncated)
       length: shape(whole)[2] if side == null else side
       axis: centre + offset + padding
     result: >-

@@ -29,24 +29,27 @@ blocks:
       found.group: clip(maximum(prep.slab, prep.halo), 1, count)
     result: found
 
-  # Every nth view of sinogram(chosen), ready for back-projection.
+  # Every nth view of sinogram(chosen), ready for back-projection, with `margin` extrapolated columns on each side.
   cone_filtered:
-    args: [chosen, nth, window]
+    args: [chosen, nth, window, margin]
     graph:
-      views: sinogram(chosen)[::nth]
+      seen: sinogram(chosen)[::nth]
+      views: extrapolate_views(seen)[..., prep.width - margin:2 * prep.width + margin] if margin > 0 else seen
       halo: prep.halo * bin
       rows: cone_height(chosen[halo:size(chosen) - halo:bin])
     result: >-
-      fdk_filter(views, cone_beam.angles[::nth], cone_beam.source, prep.axis, rows, window, prep.is_half_acquisition)
+      fdk_filter(views, cone_beam.angles[::nth], cone_beam.source, prep.axis + margin, rows, window,
+      prep.is_half_acquisition, truncated=prep.is_truncated)
 
   # From every nth view in a cone_window.
   cone_fdk:
-    args: [seen, nth, size, height, window]
+    args: {seen: {}, nth: {}, size: {}, height: {}, window: {}, margin: {default: 0}}
     graph:
       filtering.nth: nth
       filtering.window: window
+      filtering.margin: margin
       filtered: prep_sinograms(seen.starts, seen.group, filtering)
-      centre: prep.axis + half_shift(prep.axis, prep.width, prep.is_half_acquisition)
+      centre: prep.axis + margin + half_shift(prep.axis, prep.width, prep.is_half_acquisition)
     result: >-
       fdk_backproject(filtered, cone_beam.angles[::nth], cone_beam.source, centre, size, seen.row, cone_beam.tilt,
       height)

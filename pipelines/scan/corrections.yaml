@@ -118,6 +118,9 @@ graph:
     'the beam changes by {}% during the scan, and is levelled', [round(100 * (max(survey.drift) - min(survey.drift)))])
   prep.at_cuts: survey.at_cuts - prep.air_line[prep.columns[[0, -1]]]
   prep.is_cut: max(prep.at_cuts) > survey.contrast / 10
+  # In any view. The near edge of a half acquisition is blended instead.
+  prep.leaves_edges: survey.most_at_cuts - prep.air_line[prep.columns[[0, -1]]] > survey.contrast / 10
+  prep.is_truncated: prep.leaves_edges[1 * (prep.offset < 0)] if prep.is_half_acquisition else max(prep.leaves_edges)
 
   optics.pixel: >-
     require(prep.spacing * 1e-10, prep.has_pixel_size,

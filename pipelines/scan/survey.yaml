@@ -113,6 +113,7 @@ graph:
   surveyed.contrast: sampled.air.contrast
   surveyed.usual: median(mean(sampled.attenuation, axis=0))
   surveyed.at_cuts: median(mean(sampled.attenuation[:, :, prep.columns[[0, -1]]], axis=0), axis=0)
+  surveyed.most_at_cuts: max(mean(sampled.attenuation[:, :, prep.columns[[0, -1]]], axis=1), axis=0)
 
   survey: assume(surveyed, presumed)
   presumed.beam: 1

@@ -27,5 +27,5 @@ graph:
     require(cone_size(tv_cone.depth, setup.wide_side), (tv_cone.depth + 4.0) * (setup.wide_side + 4.0)^2 < 4.29e9,
     'a cone beam is fitted whole, in at most 2^32 voxels; choose a larger bin or fewer rows')
 
-  tv_cone.first_volume: cone_fdk(tv_cone.seen, every, tv_cone.size, tv_cone.height, 'hann')
+  tv_cone.first_volume: cone_fdk(tv_cone.seen, every, tv_cone.size, tv_cone.height, 'hann', setup.margin)
   tv_cone.wanted: volume[tv_cone.below:tv_cone.below + prep.slices]

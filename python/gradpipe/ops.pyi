@@ -242,6 +242,10 @@ def expm1(x: _Tensor) -> Any:
     'exp(x) - 1, accurate near 0.'
 
 @_op
+def extrapolate_views(views: Any) -> Any:
+    'Continues each row of a truncated scan for its own width on both sides, as [A, Z, 3 U].'
+
+@_op
 def eye(N: int, M: int | None = None, k: int = ..., dtype: Any = None) -> Any:
     'A matrix with ones on a diagonal, and zeros elsewhere.'
 
@@ -250,7 +254,7 @@ def fast_length(n: Any) -> Any:
     'A length of at least n, and under a quarter more, at which FFTs are quick.'
 
 @_op
-def fdk(projections: Any, angles: Any, source: Any, centre: Any, size: Any, row: Any = ..., tilt: Any = ..., height: Any = ..., window: Any = ..., half_acquisition: Any = ..., offset: Any = ...) -> Any:
+def fdk(projections: Any, angles: Any, source: Any, centre: Any, size: Any, row: Any = ..., tilt: Any = ..., height: Any = ..., window: Any = ..., half_acquisition: Any = ..., offset: Any = ..., truncated: Any = ...) -> Any:
     'A volume from the views of a circular_orbit, by Feldkamp, Davis and Kress (1984).'
 
 @_op
@@ -258,7 +262,7 @@ def fdk_backproject(filtered: Any, angles: Any, source: Any, centre: Any, size: 
     'The back-projection of `fdk`.'
 
 @_op
-def fdk_filter(projections: Any, angles: Any, source: Any, centre: Any, rows: Any, window: Any = ..., half_acquisition: Any = ..., offset: Any = ...) -> Any:
+def fdk_filter(projections: Any, angles: Any, source: Any, centre: Any, rows: Any, window: Any = ..., half_acquisition: Any = ..., offset: Any = ..., truncated: Any = ...) -> Any:
     'The weights and the filter of `fdk`.'
 
 @_op
@@ -286,7 +290,7 @@ def fill_gaps(x: _Tensor, axis: int = ..., *, widest: int | None = None) -> Any:
     'Interpolates linearly across the NaNs and infinities along an axis.'
 
 @_op
-def filtered_backprojection(sinogram: Any, angles: Any, centre: Any, window: Any = ..., half_acquisition: Any = ..., side: Any = None, offset: Any = ..., projector: Any = ...) -> Any:
+def filtered_backprojection(sinogram: Any, angles: Any, centre: Any, window: Any = ..., half_acquisition: Any = ..., side: Any = None, offset: Any = ..., projector: Any = ..., truncated: Any = ...) -> Any:
     'Slices from a sinogram at any angles.'
 
 @_op
@@ -532,6 +536,10 @@ def ones(shape: int | Sequence[int] | _Array, dtype: Any = None) -> Any:
 @_op
 def pad(x: _Tensor, pad_width: _Tensor, mode: Literal['constant', 'edge', 'reflect', 'symmetric', 'wrap'] = ..., constant_values: _Tensor | None = None) -> Any:
     'Adds a border.'
+
+@_op
+def padded_ramp_filter(views: Any, window: Any = ..., truncated: Any = ...) -> Any:
+    'The ramp_filter of views whose edges are first repeated for a quarter of the width, or else extrapolated.'
 
 @_op
 def paganin(transmission: Any, delta_beta: Any, energy: Any, distance: Any, pixel_size: Any, padding: Any = None) -> Any:

@@ -67,7 +67,7 @@ def test_a_decaying_beam_is_levelled_about_a_weak_sample(gp):
     weak = BLOBS * [1, 1, 1, 1, 1, 0.1]
     frames = frames_of(project(blobs=weak), np.linspace(1, 0.8, len(DEGREES))[:, None, None])
     assert slice_error(fbp(gp, frames)[0], weak) < 0.05
-    assert slice_error(fbp(gp, frames, air="none")[0], weak) > 0.5
+    assert slice_error(fbp(gp, frames, air="none")[0], weak) > 0.2
 
 
 def test_a_few_columns_of_air_are_enough(gp):
