@@ -5,22 +5,28 @@ include: series/contrast
 
 params:
   series: {type: path, default: null, help: "an MRC or TIFF stack, or an HDF5 file with /tilt_series and /tilt_angles"}
-  series_dataset: {type: string, default: null, help: "[A, H, W], in any other HDF5 file"}
-  angles_dataset: {type: string, default: null, help: "[A], in degrees, in that file"}
+  series_dataset:
+    {type: string, default: null, help: "the dataset of the images, [views, rows, columns], in any other HDF5 file"}
+  angles_dataset: {type: string, default: null, help: "the dataset of the tilt angles, in degrees, in that file"}
   angles_file: {type: path, default: null, help: "a .tlt file, which an MRC or TIFF stack needs"}
-  tilt_axis: {default: auto, choices: [auto, horizontal, vertical], help: its rough direction in the images}
+  tilt_axis:
+    {default: auto, choices: [auto, horizontal, vertical], help: "the tilt axis's rough direction in the images"}
   imaging: {default: auto, choices: [auto, bright_field, dark_field], help: whether the sample is dark or bright}
   background: {type: float, default: null, help: the counts of empty space; found for each view if not given}
-  scale: {type: float, default: null, help: "the sample's counts above that, negative in bright field; else found"}
-  pixel_size: {type: float, default: null, min: 0, help: "of the images, in metres; by default the file's"}
+  scale:
+    type: float
+    default: null
+    help: "the sample's counts above the background, negative in bright field; found by default"
+  pixel_size: {type: float, default: null, min: 0, help: "the images' pixel size, in metres; by default from the file"}
   side: {type: int, default: null, min: 8, help: voxels across the volume; the images' longer side by default}
-  rotations: {default: 4, min: 1, help: sets of three planes}
-  channels: {default: 8, min: 1}
-  decoder: {default: linear, choices: [linear, mlp], help: mlp has two hidden layers of 64}
-  tv_weight: {default: 0.0, min: 0, help: of the planes' mean squared differences}
-  growths: {default: 0, min: 0, max: 4, help: times that the planes double on the way to their full size}
-  iterations: {default: 2000, min: 0, help: shared among the sizes}
-  rays: {default: 4096, min: 1, help: in a step}
+  rotations: {default: 4, min: 1, help: "the number of rotated sets of three feature planes"}
+  channels: {default: 8, min: 1, help: "the features in each plane"}
+  decoder:
+    {default: linear, choices: [linear, mlp], help: "what turns features into density; mlp has two hidden layers of 64"}
+  tv_weight: {default: 0.0, min: 0, help: "the weight of a smoothness penalty on the planes"}
+  growths: {default: 0, min: 0, max: 4, help: "how many times the planes double in size, from coarse to fine"}
+  iterations: {default: 2000, min: 0, help: "the number of Adam steps, over all sizes of the planes"}
+  rays: {default: 4096, min: 1, help: "the batch size: random rays in each step"}
   shards:
     {default: 1, min: 1, help: "parts of a batch, which ranks share; the result depends on this, not on the ranks"}
   hold_out: {default: 0, min: 0, help: "leave out one view in n, and score those; 0 for none"}
@@ -127,6 +133,8 @@ graph:
   fitted: compress(not left_out, view)
   scored: compress(left_out, view)
   scored_rays: arange(size(scored) * h * w)
+  # A view that is left out starts between its neighbours, and may have as far to go as views jump.
+  widest_jump: max(abs(shifts[fitted] - roll(shifts[fitted], 1, axis=0)))
 
   misfit: mean(residual(fitted, item)^2)
   prior: roughness(planes.coarse) + roughness(planes.middle) + roughness(planes.fine)
@@ -175,7 +183,9 @@ stages:
     when: hold_out > 0
     minimize: mean(residual(scored, item)^2)
     optimizer: adam
-    variables: [shifts, z3_view]
+    variables:
+      shifts: {lr: "maximum(0.02, at_start(widest_jump) / 25) * decay"}
+      z3_view: {}
     items: scored_rays
     batch: rays
     shards: shards

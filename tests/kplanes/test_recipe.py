@@ -196,3 +196,17 @@ def test_the_pores_of_a_slab_are_not_taken_for_the_sample(gp):
     images = 100 * (3 / np.cos(np.radians(TILTS))[:, None, None] - beads_seen(*BEADS.T[:2]))
     gp.refuses("tomo_kplanes", "set imaging", *series_of(gp, images))
     assert "darker" not in gp.run("tomo_kplanes", *series_of(gp, images), "--set=imaging=dark_field").stderr
+
+
+@pytest.mark.heavy
+def test_a_view_that_is_left_out_is_aligned_even_if_views_jump_by_many_pixels(gp):
+    jumps = 3.5 * (-1.0) ** np.arange(len(TILTS))[:, None, None]
+    q, turn = np.arange(48) - 23.5, np.radians(TILTS)[:, None, None]
+    images = sum(
+        np.exp(-((q - x - jumps) ** 2 + (q[:, None] - y * np.cos(turn) - z * np.sin(turn)) ** 2) / 50)
+        for x, y, z in 1.5 * BEADS
+    )
+    params = settings(iterations=400, side=12, rotations=1, channels=4, hold_out=5, tilt_axis="horizontal")
+    outputs = gp.run("tomo_kplanes", *series_of(gp, images)[:3], "--set=rays=400", *params).outputs
+    assert np.ptp(outputs["shifts"][:, 0] - jumps.ravel()) < 1
+    assert outputs["held_out_error"] < 0.1
