@@ -15,35 +15,65 @@ include:
   - scan/source_row
 
 params:
-  scan: {type: path, help: "a Data Exchange or NXtomo file; or a TIFF or MRC stack, a folder or a pattern"}
-  flats: {type: path, default: null, help: "frames with no sample, in any of those forms; by default the scan's"}
-  darks: {type: path, default: null, help: "frames with no beam, likewise"}
-  angles_file: {type: path, default: null, help: "a list of degrees, in place of the scan's"}
-  angle_range: {type: list, default: null, help: "or [first, last] in degrees, both included"}
-  angles_dataset: {type: string, default: null, help: "where the scan's angles are, if not in the usual place"}
-  angle_units: {default: null, choices: [degrees, radians], help: "of the scan's angles, if the file's are wrong"}
-  entry: {type: string, default: null, help: "the scan's group, in an NXtomo file of several"}
-  pixel_units: {type: string, default: null, help: "of the file's pixel size, such as um, if it has no known ones"}
+  scan: {type: path, help: "a Data Exchange or NXtomo file, a TIFF or MRC stack, or a folder or pattern of frames"}
+  flats: {type: path, default: null, help: "flat fields, in any form that scan takes; by default those in the scan"}
+  darks: {type: path, default: null, help: "dark fields, in any form that scan takes; by default those in the scan"}
+  angles_file:
+    {type: path, default: null, help: "a text file with each view's angle in degrees; it replaces the scan's angles"}
+  angle_range: {type: list, default: null, help: "[first, last] in degrees, both included, for evenly spaced views"}
+  angles_dataset: {type: string, default: null, help: "the HDF5 dataset of the angles, if it is not the standard one"}
+  angle_units: {default: null, choices: [degrees, radians], help: "overrides the units of the angles in the scan"}
+  entry: {type: string, default: null, help: "the HDF5 group to read, if an NXtomo file has several scans"}
+  pixel_units: {type: string, default: null, help: "the units of the file's pixel size, such as um, if it gives none"}
   rows: {type: slice, default: ":", help: "the detector rows to reconstruct, such as 100:164"}
-  columns: {type: slice, default: ":", help: "the detector columns to use, likewise"}
+  columns: {type: slice, default: ":", help: "the detector columns to use, such as 200:1800"}
   bin: {default: 1, min: 1, help: average this many rows and columns}
-  centre: {type: float, default: null, help: "the axis's column in the file, midway through `rows`; else found"}
+  centre:
+    type: float
+    default: null
+    help: "the file's column of the rotation axis, midway through `rows`; found by default"
   axis_tilt:
-    {type: float, default: null, min: -45, max: 45, help: "degrees, positive if that rises with the row; else found"}
+    type: float
+    default: null
+    min: -45
+    max: 45
+    help: "the axis's lean in degrees, positive if its column grows with the row; found by default"
   air:
-    {default: auto, choices: [auto, edges, none], help: "where the scan sees only air, by which the beam is levelled"}
+    default: auto
+    choices: [auto, edges, none]
+    help: "whether both edges of the views see only air, which then corrects the beam's intensity"
   zingers: {default: false, help: replace outliers by the 3 x 3 median}
-  stripes: {default: none, choices: [none, sorting, all], help: "remove stripes, which make rings"}
+  stripes:
+    {default: none, choices: [none, sorting, all], help: "the method that removes stripes, which cause ring artefacts"}
   stripe_window:
-    {type: int, default: null, min: 3, max: 127, help: "in binned columns, twice the widest stripe; else 11 to 21"}
-  delta_beta: {type: float, default: null, min: 0, help: "the sample's ratio, for Paganin's phase retrieval"}
-  energy: {type: float, default: null, min: 0, max: 2000, help: "in keV; by default the file's"}
-  distance: {type: float, default: null, min: 0, help: "from sample to detector, in metres; by default the file's"}
-  pixel_size: {type: float, default: null, min: 0, help: "the detector's, unbinned, in metres; by default the file's"}
-  source_distance: {type: float, default: null, min: 0, help: "of a cone beam: from the source to the axis, in metres"}
-  detector_distance: {type: float, default: null, min: 0, help: "and from the axis to the detector"}
-  centre_row: {type: float, default: null, help: "the file's row that is level with the source; by default the middle"}
-  lamino_angle: {default: 0.0, min: -80, max: 80, help: "degrees by which the rays rise towards +z; 0 is tomography"}
+    type: int
+    default: null
+    min: 3
+    max: 127
+    help: "the median's width in binned columns, twice the widest stripe; by default 11 to 21"
+  delta_beta:
+    {type: float, default: null, min: 0, help: "the sample's delta / beta, which turns on Paganin's phase retrieval"}
+  energy: {type: float, default: null, min: 0, max: 2000, help: "for phase retrieval, in keV; by default from the file"}
+  distance:
+    type: float
+    default: null
+    min: 0
+    help: "for phase retrieval: from the sample to the detector, in metres; by default from the file"
+  pixel_size:
+    type: float
+    default: null
+    min: 0
+    help: "the size of an unbinned detector pixel, in metres; by default from the file"
+  source_distance:
+    {type: float, default: null, min: 0, help: "for a cone beam: from the source to the rotation axis, in metres"}
+  detector_distance:
+    {type: float, default: null, min: 0, help: "for a cone beam: from the rotation axis to the detector, in metres"}
+  centre_row:
+    type: float
+    default: null
+    help: "for a cone beam: the file's row that is level with the source; by default the middle"
+  lamino_angle:
+    {default: 0.0, min: -80, max: 80, help: "for laminography: the degrees by which the rays rise towards higher rows"}
   slab: {default: 16, min: 1, help: slices at a time; memory grows with it}
 
 inputs:
