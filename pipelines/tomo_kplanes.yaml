@@ -32,7 +32,7 @@ params:
   hold_out: {default: 0, min: 0, help: "leave out one view in n, and score those; 0 for none"}
 
 inputs:
-  images: {file: "${series}", dataset: "${series_dataset}"}
+  images: {file: "${series}", dataset: "${series_dataset}", gaps: true}  # each image must have an angle
   stored_angles: {file: "${series}", dataset: "${angles_dataset}"}
   listed: {file: "${angles_file}"}
 

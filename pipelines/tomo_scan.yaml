@@ -79,12 +79,13 @@ params:
 inputs:
   tomo:
     file: "${scan}"
+    gaps: angles_file != null  # the list must have an angle for each file
     entry: entry
     pixel_units: pixel_units
     angles_dataset: angles_dataset
     angle_units: angle_units
-  flats_input: {file: "${flats}"}
-  darks_input: {file: "${darks}"}
+  flats_input: {file: "${flats}", gaps: true}
+  darks_input: {file: "${darks}", gaps: true}
   angles_input: {file: "${angles_file}"}
 
 outputs:
