@@ -7,15 +7,13 @@
 #ifndef KERNELS_CONV_PRODUCTS_LOOPS_H
 #define KERNELS_CONV_PRODUCTS_LOOPS_H
 
+#include "common/unrolled.h"
 #include "conv/products.h"
 
 #include <string.h>
 
 enum { LANES = sizeof(Vector) / sizeof(real), VECTORS_OF_RUN = RUN / LANES };
 enum { LONE_COLUMNS = 8 }; /* for a panel of 1: enough sums to hide the latency of each */
-
-/* A loop over registers. */
-#define FOR_UNROLLED(i, count) _Pragma("GCC unroll 8") for (int i = 0; i < (count); i++)
 
 TARGET GP_SHARED Vector load(const real *from) {
     Vector vector;

@@ -2,14 +2,8 @@
 #ifndef KERNELS_TOMO_CONE_LEANING_H
 #define KERNELS_TOMO_CONE_LEANING_H
 
+#include "common/unrolled.h"
 #include "tomo/cone_gather.h"
-
-/* A GPU keeps a stack's sums in registers only if such a loop is unrolled. */
-#ifdef __CUDACC__
-#define FOR_UNROLLED(k, count) _Pragma("unroll") for (int k = 0; k < (count); k++)
-#else
-#define FOR_UNROLLED(k, count) for (int k = 0; k < (count); k++)
-#endif
 
 /* ---- One voxel, ray by ray, rounded as the projection is. It serves any rays, and the derivatives. ---- */
 
