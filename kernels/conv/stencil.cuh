@@ -169,6 +169,7 @@ __global__ void __launch_bounds__(THREADS) sum_part(const __grid_constant__ Plan
     __shared__ __align__(16) real pixels[SIDE][SIDE + PIECE];
     const ConvArgs &conv = plan.conv;
     const ConvAxis &down = conv.axes[CONV_Y], &across = conv.axes[CONV_X];
+    let_next_kernel_start();
     const Square square(plan, blockIdx.z);
     const int teams = THREADS / square.height, team = threadIdx.x / square.height, tap = threadIdx.x % square.height;
     real sums[MOST_TAPS] = {};

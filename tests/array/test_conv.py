@@ -36,6 +36,23 @@ LAYERS = [
     ((9, 2, 61, 63), (50, 2, 3, 3), {"padding": 1}),
     ((5, 8, 61, 63), (24, 1, 3, 3), {"groups": 8, "padding": 1}),
     ((5, 8, 61, 63), (8, 1, 3, 3), {"groups": 8, "padding": 1}),
+    # The same where windows in registers do not serve.
+    ((9, 2, 61, 63), (50, 2, 3, 4), {"padding": 1}),
+    ((5, 8, 61, 63), (24, 1, 3, 4), {"groups": 8, "padding": 1}),
+    ((5, 8, 61, 63), (8, 1, 3, 4), {"groups": 8, "padding": 1}),
+    ((2, 40, 9, 35), (70, 40, 3, 3), {"padding": 1, "dilation": [1, 2]}),
+    # Windows: teams of each size, strips and slabs that overhang, and the phases of a stride.
+    ((2, 6, 13, 37), (4, 3, 3, 3), {"groups": 2, "padding": [0, 3]}),
+    ((3, 5, 21, 33), (11, 5, 3, 3), {"stride": 2, "padding": [2, 0]}),
+    ((2, 18, 18, 23), (34, 9, 3, 3), {"groups": 2, "stride": 2, "padding": 1}),
+    ((1, 19, 23, 29), (9, 19, 4, 4), {"stride": 2, "padding": 1}),
+    ((2, 7, 9, 10), (5, 7, 1, 1), {"padding": [1, 0]}),
+    # Strips of several windows.
+    ((1, 3, 125, 67), (130, 3, 3, 3), {"padding": 1}),
+    ((1, 140, 77, 35), (140, 1, 3, 3), {"groups": 140, "padding": 1}),
+    # Double slabs, in teams of several warps.
+    ((2, 9, 61, 63), (61, 9, 3, 3), {"padding": 1}),
+    ((2, 8, 99, 101), (93, 8, 3, 3), {"stride": 2, "padding": 1}),
 ]
 
 
