@@ -4,6 +4,8 @@
 #include "formats/scan_file.h"
 #include "formats/units.h"
 
+#include <string.h>
+
 enum { DATA, DARK, MASK, POSITIONS, WAVELENGTH, DISTANCE, PIXEL_SIZES };
 enum { ENTRY };
 
@@ -124,6 +126,17 @@ static gp_value *bad_pixels(gp_value *mask) {
     return gp_with_integer(GP_NOT_EQUAL, bits, 0);
 }
 
+/* Modules lie along an axis of their own, or are detectors whose patterns have one shape. */
+static bool has_modules(const Cxi *cxi, const char *data, gp_value *frames) {
+    const char *axes = data ? gp_file_text(cxi->file, data, "axes") : NULL;
+    const bool are_named = (axes && strstr(axes, "module_identifier")) || FIND(cxi, DETECTOR "module_identifier");
+    const gp_type *type = gp_type_of(frames);
+    if (are_named && type->rank > 3 && type->shape[type->rank - 3] > 1)
+        return true;
+    const char *second = FIND(cxi, "instrument_1/detector_2/data");
+    return second && strcmp(gp_shape_text(gp_file_dataset(cxi->file, second)), gp_shape_text(frames)) == 0;
+}
+
 static void read_cxi(gp_call *call, gp_file *file) {
     gp_graph *graph = gp_graph_of(call);
     const char *chosen = gp_text_setting(call, ENTRY);
@@ -134,6 +147,12 @@ static void read_cxi(gp_call *call, gp_file *file) {
         frames = gp_notice(
             frames, gp_integer(graph, 1), GP_ERROR,
             gp_printf(graph, "%s has several entries; set entry to one, such as entry_1", gp_file_name(file)));
+    if (has_modules(&cxi, data, frames))
+        frames = gp_notice(frames, gp_integer(graph, 1), GP_ERROR,
+                           gp_printf(graph,
+                                     "the detector of %s has several modules; assemble them into one image for "
+                                     "each pattern, or name one module's dataset",
+                                     gp_file_name(file)));
     gp_set_result(call, DATA, frames);
     const char *dark = FIND(&cxi, DETECTOR "data_dark"), *mask = FIND(&cxi, DETECTOR "mask");
     if (dark)
