@@ -60,7 +60,9 @@ static Term field_or_null(const Term *record, const char *name) {
     for (int i = 0; record->names && i < record->count; i++)
         if (text_equal(record->names[i], name))
             return record->items[i];
-    if (record->kind == TERM_GROUP && file_has_member(record->file, record->text, name))
+    /* A format's record also reaches its file's own datasets, but only by path, so that none passes for a field. */
+    const bool is_path = record->kind == TERM_RECORD && name[0] == '/' && record->file && file_has_names(record->file);
+    if ((record->kind == TERM_GROUP || is_path) && file_has_member(record->file, record->text, name))
         return file_member(record->file, record->text, name);
     return term_of(NULL);
 }
