@@ -1,48 +1,75 @@
 gradpipe: 1
 description: Recover an object and a probe from a ptychographic scan, with mixed states, slices and refined positions.
 
-include: [patterns/files, patterns/pixels, patterns/layout, patterns/geometry]
+include:
+  - patterns/files
+  - patterns/pixels
+  - patterns/layout
+  - patterns/geometry
+  - patterns/curl
+  - patterns/trials
+  - patterns/verdict
 
 params:
-  scan: {type: path, default: null, help: "an HDF5, CXI or Dectris master file"}
-  entry: {type: string, default: null, help: "the scan's group, in a CXI file of several"}
-  patterns_dataset: {default: /patterns, help: "[N, H, W], or [scan rows, scan columns, H, W]"}
-  mask_dataset: {type: string, default: null, help: "[H, W], not 0 for bad pixels; by default a CXI or Dectris file's"}
-  positions_file: {type: path, default: null, help: "an HDF5 file with the positions, if the scan's has none"}
-  positions_dataset: {default: /positions, help: "[..., 2]: (row, column), in object pixels or in its `units`"}
-  position_units: {type: string, default: null, help: "such as um or pixels, in place of that dataset's"}
-  probe_dataset: {default: /probe, help: "complex [H, W] or [M, H, W], in real space; else it is guessed"}
-  zero_frequency: {default: auto, choices: [auto, centre, corner], help: where it lies in the stored patterns}
-  pedestal: {type: float, default: null, min: 0, help: counts to subtract from every reading; found if not given}
-  orientation: {default: given, choices: [given, auto], help: auto tries every choice of the next three}
+  scan: {type: path, default: null, help: "the patterns: an HDF5, CXI, Dectris master, .npy, .npz, MRC or TIFF file"}
+  entry: {type: string, default: null, help: "the scan's group, in a CXI file that holds several scans"}
+  patterns_dataset:
+    {default: /patterns, help: "the dataset of counts, [N, H, W] or [scan rows, scan columns, H, W]"}
+  mask_dataset:
+    type: string
+    default: null
+    help: "an [H, W] dataset that is non-zero at bad pixels; by default, the mask of a CXI or Dectris file"
+  positions_file: {type: path, default: null, help: "an HDF5 or .npy file of positions, if the scan's file has none"}
+  positions_dataset:
+    default: /positions
+    help: "the dataset of (row, column) pairs, in object pixels unless its `units` attribute names a length"
+  position_units: {type: string, default: null, help: "the positions' unit, such as um or pixels; overrides the file's"}
+  probe_dataset:
+    default: /probe
+    help: "the first probe, complex [H, W] or [M, H, W] in real space; it is guessed if the file has none"
+  zero_frequency:
+    {default: auto, choices: [auto, centre, corner], help: where the direct beam lies in the stored patterns}
+  pedestal:
+    {type: float, default: null, min: 0, help: "counts to subtract from every reading; estimated if not given"}
+  orientation:
+    default: auto
+    choices: [auto, given]
+    help: auto tests the detector's orientation against the scan, unless one of the next three params is true
   flip_rows: {default: false, help: turn each pattern upside down}
-  flip_columns: {default: false, help: mirror each pattern}
+  flip_columns: {default: false, help: mirror each pattern from left to right}
   transposed: {default: false, help: "swap each pattern's axes, after the flips"}
 
-  pixel: {type: float, default: null, help: "of the object, in angstroms; a CXI file gives it"}
-  energy: {type: float, default: null, help: "of electrons, in keV"}
-  wavelength: {type: float, default: null, help: "in angstroms, in place of the energy"}
-  aperture: {type: float, default: null, help: "the convergence semi-angle in mrad; the probe is then made, not read"}
-  defocus: {default: 0.0, help: "of a probe that is made or guessed, in angstroms; positive is underfocus"}
-  scan_step: {type: float, default: null, help: "of a raster, in angstroms; the positions are then made, not read"}
-  scan_shape: {type: list, default: null, min: 1, help: "[rows, columns] of that raster, for 3-D patterns"}
-  scan_rotation: {default: 0.0, help: "degrees: turns the positions' row axis towards their column axis"}
-  slices: {default: 1, min: 1}
-  distance: {type: float, default: null, help: "between slices, in angstroms"}
+  pixel: {type: float, default: null, help: "the object's pixel size, in angstroms; a CXI file gives it"}
+  energy: {type: float, default: null, help: "the electrons' energy, in keV; for X-rays, give the wavelength"}
+  wavelength: {type: float, default: null, help: "in angstroms; a CXI file gives it"}
+  aperture:
+    {type: float, default: null, help: "the convergence semi-angle, in mrad; the first probe is then computed from it"}
+  defocus:
+    default: 0.0
+    help: "of a computed or guessed probe, in angstroms; positive is underfocus. At 0, other values are tried too"
+  scan_step:
+    {type: float, default: null, help: "the step of a raster, in angstroms; the positions are then computed from it"}
+  scan_shape: {type: list, default: null, min: 1, help: "[rows, columns] of that raster, if the patterns are [N, H, W]"}
+  scan_rotation: {default: 0.0, help: "turns the positions' row axis towards their column axis, in degrees"}
+  slices: {default: 1, min: 1, help: the number of slices of the object}
+  distance: {type: float, default: null, help: "the spacing of the slices, in angstroms"}
 
-  probe_modes: {default: 3, min: 1, max: 25}
-  orthogonalise: {default: true, help: the probe's modes when the run ends}
-  batch: {default: 32, min: 1}
+  probe_modes: {default: 3, min: 1, max: 25, help: the number of incoherent modes of the probe}
+  orthogonalise: {default: true, help: make the probe's modes orthogonal when the run ends}
+  batch: {default: 32, min: 1, help: patterns in each step}
   shards:
-    {default: 1, min: 1, help: "parts of a batch, which ranks share; the result depends on this, not on the ranks"}
-  epochs: {default: 20, min: 0}
-  lr: {default: 0.01, min: 0, help: for the object}
-  probe_lr: {default: 0.01, min: 0}
-  refine_positions: {default: false, help: from the third epoch on}
-  position_lr: {default: 0.05, min: 0, help: in pixels}
-  tv_weight: {default: 0.0, min: 0, help: of the L1 total variation of the phase}
-  hold_out: {default: 0, min: 0, help: "leave out one pattern in n, and score those; 0 for none"}
-  preview: {default: false, help: draw the phase to preview.png while it runs}
+    default: 1
+    min: 1
+    help: "parts of a batch, for MPI ranks to share; the result depends on this, but not on the number of ranks"
+  epochs: {default: 20, min: 0, help: "passes over the scan; a run of 20 or more continues while its loss is falling"}
+  max_epochs: {default: 200, min: 0, help: the total number of epochs up to which such a run may continue}
+  lr: {default: 0.01, min: 0, help: Adam's learning rate for the object's amplitude and phase}
+  probe_lr: {default: 0.01, min: 0, help: "the probe's learning rate; 0 keeps it fixed"}
+  refine_positions: {default: false, help: "fit the positions too, from the third epoch on"}
+  position_lr: {default: 0.05, min: 0, help: "the positions' learning rate, in pixels"}
+  tv_weight: {default: 0.0, min: 0, help: the weight of the phase's L1 total variation in the loss}
+  hold_out: {default: 0, min: 0, help: "leave one pattern in this many out of the fit, and score those; 0 for none"}
+  preview: {default: false, help: draw the phase to preview.png during the run}
 
 inputs:
   patterns: {file: "${scan}", dataset: "${patterns_dataset}"}
@@ -52,17 +79,24 @@ inputs:
   scan_root: {file: "${scan}", dataset: /}
   described_scan: {file: "${scan}", entry: entry}
   other_positions: {file: "${positions_file}", dataset: "${positions_dataset}", dtype: float64}
+  whole_scan: {file: "${scan}"}
+  whole_other: {file: "${positions_file}", dtype: float64}
   other_root: {file: "${positions_file}", dataset: /}
+
+blocks:
+  # [B]: of the amplitudes of the batch's patterns, over their good pixels.
+  squared_misfits:
+    args: [intensities]
+    graph:
+      squares: (sqrt(intensities) - sqrt(measured))^2
+    result: sum(squares if bad_pixels == null else where(bad_pixels, 0, squares), axis=[1, 2])
 
 variables:
   amplitude: {init: 1, shape: object_shape}
   phase: {init: 0, shape: object_shape}
   probe: {init: first_probe}
   positions: {init: start, min: 0, max: "extent - [h, w]"}
-  tried_orientation: {init: 0, shape: [1]}
-  orientation_misfits: {init: 0, shape: "shape(layout.maps)[:1]"}
-  tried_spread: {init: 0, shape: [1]}
-  spread_misfits: {init: 0, shape: shape(spreads)}
+  round_losses: {init: 0, shape: [2]}
 
 graph:
   h: shape(frames)[2 if transposed else 1]
@@ -76,11 +110,18 @@ graph:
     amplitude: patches(amplitude, corners, height=h, width=w)
     phase: patches(phase, corners, height=h, width=w)
     probes: fourier_shift(probe, here - corners)
-    propagator: >-
-      propagator(height=h, width=w, pixel=pixel_size, distance=thickness, wavelength=beam_wavelength) if slices > 1 else
-      null
+    propagator: between_slices
+  between_slices: >-
+    propagator(height=h, width=w, pixel=pixel_size, distance=thickness, wavelength=beam_wavelength) if slices > 1 else
+    null
   misfit: pattern_loss(model, measured, mask=bad_pixels)
   loss: misfit + tv_weight * sum(tv(phase[0], kind='l1')) / size(phase) if tv_weight > 0 else misfit
+
+  # Shorter runs are previews, and stop where they are told to.
+  extra_rounds: maximum(max_epochs - epochs, 0) // 10 if epochs >= 20 else 0
+  fitted: compress(not left_out, every_item)
+  mean_loss: collect(loss * size(item), fitted, batch=batch, reduce='sum') / size(fitted)
+  is_falling: round_losses[1] < 0.995 * round_losses[0]
 
   # A unitary mixture of the modes gives the same intensities. This one makes them orthogonal, the strongest first.
   flat: reshape(probe, [probe_modes, -1])
@@ -94,43 +135,34 @@ graph:
     collect(stack([sum(good * (sqrt(model) - good_amplitude)^2), sum(good_amplitude), sum(good)]), items=scored,
     batch=batch, reduce='sum')
 
-  # Orientations and defoci are tried on the middle of the scan, with the probe fixed: a free one would adapt to a wrong one.
-  tried_items: sort(argsort(norm(start - mean(start, axis=0), axis=1))[:256])
-  tried: collect(misfit * size(item), tried_items, batch=16, reduce='sum') / size(tried_items)
-
 stages:
-  - when: orientation == 'auto'
-    repeat: size(orientation_misfits)
+  - when: has_trials
+    repeat: trials.count
     stages:
-      - &restart {assign: {amplitude: 1, phase: 0, probe: first_probe}}
-      - &trial
-        name: orientations
-        minimize: misfit
+      - assign: {tried_orientation: trial.orientation, tried_spread: trial.spread}
+      - assign: {trial_object.amplitude: 1, trial_object.phase: 0, trial_probe: trial.probe, trial_twist: 0}
+      - name: trials
+        minimize: trial.misfit
         optimizer: adam
-        options: {lr: 2 * lr}
-        variables: [amplitude, phase]
-        items: tried_items
+        options: {lr: 0.02}
+        variables: {trial_object: {}, trial_twist: {when: tries_turn, lr: 0.8}}
+        items: compress(not trials.is_unseen, trials.items)
         batch: 16
         shuffle: true
-        steps: 100
+        steps: 60
       - assign:
-          orientation_misfits: where(arange(size(orientation_misfits)) == tried_orientation, tried, orientation_misfits)
-          tried_orientation: (tried_orientation + 1) % size(orientation_misfits)
-  - when: orientation == 'auto'
-    assign: {tried_orientation: layout.choice}
-  - when: tries_spreads
-    repeat: size(spreads)
-    stages:
-      - *restart
-      - {<<: *trial, name: defoci, steps: 50}
-      - assign:
-          spread_misfits: where(arange(size(spreads)) == tried_spread, tried, spread_misfits)
-          tried_spread: (tried_spread + 1) % size(spreads)
+          trial_misfits: where(arange(trials.count)[:, None] == trial.number, trial.misfits, trial_misfits)
+          trial_twists: where(arange(trials.count) == trial.number, trial_twist, trial_twists)
+          trial_number: (trial_number + 1) % trials.count
+  - when: has_trials
+    assign: {tried_orientation: best_orientation}
   - when: tries_spreads
     assign: {tried_spread: best_spread}
-  - {<<: *restart, when: orientation == 'auto' or tries_spreads}
+  - when: has_trials
+    assign: {probe: first_probe}
 
-  - name: reconstruct
+  - &reconstruct
+    name: reconstruct
     minimize: loss
     optimizer: adam
     options: {lr: lr}
@@ -141,13 +173,24 @@ stages:
       positions:
         when: refine_positions
         lr: where(epoch >= 2, position_lr, 0)
-    items: compress(not left_out, every_item)
+    items: fitted
     batch: batch
     shards: shards
     shuffle: true
     epochs: epochs
     log: [misfit]
     preview: phase if preview else null
+  - when: extra_rounds > 0
+    assign: {round_losses: "stack([mean_loss, mean_loss])"}
+  - when: extra_rounds > 0
+    repeat: extra_rounds
+    until: not is_falling
+    stages:
+      - {<<: *reconstruct, name: converge, epochs: 10}
+      - assign: {round_losses: "stack([round_losses[1], mean_loss])"}
+  - when: assume(at_start(is_falling), false) if extra_rounds > 0 else false
+    assign:
+      round_losses: note(round_losses, 'the loss was still falling at max_epochs; raise it for a better fit')
 
 outputs:
   amplitude: amplitude
@@ -156,4 +199,6 @@ outputs:
   positions: positions
   held_out_error:
     when: hold_out > 0
-    value: sqrt(scores[0] * scores[2]) / require(scores[1], scores[1] > 0, 'the held-out patterns are blank; change hold_out')
+    value: >-
+      sqrt(scores[0] * scores[2])
+      / require(scores[1], scores[1] > 0, 'the held-out patterns are blank; change hold_out')

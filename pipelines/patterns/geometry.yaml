@@ -28,17 +28,22 @@ graph:
   raster: stack([every_item // geometry.columns, every_item % geometry.columns], axis=1)
 
   geometry.in_cxi: scan_kind.is_cxi and positions_dataset == '/positions' and positions_file == null
+  geometry.in_array: false if positions_file == null else holds_one_array(whole_other)
   geometry.listed: >-
-    other_positions if positions_file != null else stored_positions if not geometry.in_cxi
+    whole_other.data if geometry.in_array else other_positions if positions_file != null
+    else zeros([require(1, false, 'the scan has no positions; give scan_step or positions_file'), 2])
+    if scan_kind.is_array else stored_positions if not geometry.in_cxi
     else described_scan.positions if described_scan.positions != null
-    else require(zeros([size(every_item), 2]), false, 'the CXI file has no translations; give positions_dataset')
+    else zeros([require(1, false, 'the CXI file has no translations; give positions_dataset'), 2])
   geometry.any_unit: >-
     1e10 if geometry.in_cxi and position_units == null
+    else unit_length(position_units) if (scan_kind.is_array if positions_file == null else geometry.in_array)
     else unit_length(position_units, input=other_root if positions_file != null else scan_root,
     dataset=positions_dataset)
   geometry.unit: >-
     require(geometry.any_unit, isfinite(geometry.any_unit),
     'the positions have unknown units; set position_units to a length, such as um, or to pixels')
+  geometry.is_unitless: false if scan_step != null or position_units != null else geometry.unit == 0
   geometry.pairs: >-
     reshape(geometry.listed, [-1, require(2, shape(geometry.listed)[-1] == 2, 'positions must be [..., 2]: (row,
     column)')])
@@ -53,7 +58,8 @@ graph:
   # In float64 up to here, as a stage's origin can be millions of pixels away.
   geometry.within: >-
     require(require(nominal - min(nominal, axis=0), shape(nominal)[0] == size(every_item),
-    'there must be one position for each pattern'), isfinite(nominal), '{} coordinates of the positions are not finite')
+    'there must be one position for each pattern; a detector of several modules must be assembled first'),
+    isfinite(nominal), '{} coordinates of the positions are not finite')
   geometry.span: max(geometry.within, axis=0)
   # On average, steps of a fifth of a pixel.
   geometry.is_spread: max(geometry.span) >= maximum(1, sqrt(size(every_item)) / 5) or size(every_item) == 1
@@ -67,8 +73,7 @@ graph:
   object_shape: "[1, slices, extent[0], extent[1]]"
 
   squared_frequency: (fftfreq(h)[:, None]^2 + fftfreq(w)^2) / pixel_size^2
-  # With nothing known of the probe, several defoci are tried: each spreads it over this share of the window's side.
-  tries_spreads: aperture == null and defocus == 0 and orientation == 'given' and epochs > 0 and not has_stored_probe
+  # The defoci that are tried: each spreads the probe over this share of the window's side.
   spreads: [0, 0.12, -0.12, 0.22, -0.22, 0.34, -0.34, 0.5, -0.5, 0.7, -0.7]
   geometry.bins: fftfreq(h)[:, None]^2 + fftfreq(w)^2
   geometry.lit: ifftshift(maximum(mean_pattern - peak / 20, 0))
@@ -76,15 +81,12 @@ graph:
   geometry.aberration: >-
     expi(pi * spreads[astype(tried_spread[0], 'int64')] * minimum(h, w) / 2 * geometry.bins / geometry.opening)
     if tries_spreads else 1 if defocus == 0 else expi(pi * beam_wavelength * defocus * squared_frequency)
-  geometry.misfits: at_start(spread_misfits) * where(spreads == 0, 0.95, 1)
-  best_spread: >-
-    note(argmax(-geometry.misfits), 'the first probe is defocused by {} pixels, which fits best',
-    [round(abs(spreads[argmax(-geometry.misfits)]) * minimum(h, w))])
   pupil: >-
     geometry.aberration * (note(sqrt(ifftshift(mean_pattern)), 'there is no probe, so it starts from the mean pattern')
     if aperture == null else 1.0 * (beam_wavelength^2 * squared_frequency <= (aperture / 1000)^2))
   has_stored_probe: >-
-    false if aperture != null else true if probe_dataset != '/probe' or field(scan_root, 'probe') != null
+    false if aperture != null else true if probe_dataset != '/probe'
+    else false if scan_kind.is_array else true if field(scan_root, 'probe') != null
     else stored_probe != null if scan == null else false
   geometry.probe_rows: >-
     require(h, min(shape(stored_probe)[-2:] == [h, w]), 'the probe must have the rows and columns of a pattern')

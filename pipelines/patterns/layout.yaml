@@ -21,7 +21,7 @@ blocks:
   detector_oriented:
     args: [x]
     result: >-
-      reshape(x, [shape(x)[0], -1])[:, layout.maps[astype(tried_orientation[0], 'int64')]] if orientation == 'auto'
+      reshape(x, [shape(x)[0], -1])[:, layout.maps[astype(tried_orientation[0], 'int64')]] if tries_orientations
       else detector_turned(x, flip_rows, flip_columns, transposed)
 
   detector_turned:
@@ -69,22 +69,8 @@ graph:
     layout.row % detector.sides[0] != layout.row or layout.column % detector.sides[1] != layout.column
     if layout.is_displaced else false
 
-  # Bit 0 of an orientation flips the rows, bit 1 the columns, and bit 2 undoes `transposed`.
-  layout.maps: >-
-    concatenate([detector_flips_of(transposed), detector_flips_of(not transposed)]) if h == w
-    else detector_flips_of(transposed)
-  layout.ranking: argsort(at_start(orientation_misfits))
-  layout.best: layout.ranking[0]
-  layout.words: "['false', 'true']"
-  layout.best_misfits: at_start(orientation_misfits)[layout.ranking[:2]]
-  layout.choice: >-
-    require(note(layout.best, 'flip_rows={}, flip_columns={} and transposed={} fit best: {}, against {} for the next',
-    [layout.words[assume(layout.best % 2, 0)], layout.words[assume(layout.best // 2 % 2, 0)],
-    layout.words[assume((layout.best // 4 + transposed) % 2, 0)],
-    round(1e4 * layout.best_misfits[0]) / 1e4, round(1e4 * layout.best_misfits[1]) / 1e4]),
-    layout.best_misfits[1] > 1.06 * layout.best_misfits[0],
-    'two orientations fit alike, as they do with few counts, or if the first probe is in focus or has the wrong
-    defocus. Give the right defocus, or set flip_rows, flip_columns and transposed in place of orientation')
+  # Bit 0 of an orientation flips the rows, bit 1 the columns, and bit 2 transposes.
+  layout.maps: concatenate([detector_flips_of(false), detector_flips_of(true)]) if h == w else detector_flips_of(false)
 
   centred: detector_centred(counts)
   oriented: detector_oriented(centred)

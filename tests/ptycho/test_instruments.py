@@ -6,7 +6,7 @@ import pytest
 
 from harness import relative_error, settings
 
-SIDE, QUICK = 24, {"probe_modes": 1, "epochs": 25, "batch": 8}
+SIDE, QUICK = 24, {"probe_modes": 1, "epochs": 25, "max_epochs": 25, "batch": 8}
 GRID = 3.0 * np.stack(np.divmod(np.arange(64), 8), axis=1)
 POSITIONS = GRID + np.random.default_rng(0).integers(0, 2, (64, 2))
 RADII = np.hypot(*(np.indices((SIDE, SIDE)) - SIDE // 2))
@@ -14,7 +14,7 @@ PROBE = np.exp(-((RADII / 6) ** 2) + 0.1j * RADII**2)
 
 
 def patterns_at(positions=POSITIONS, probe=PROBE):
-    y, x = np.indices((50, 50))
+    y, x = np.indices((70, 70))
     phase = 0.4 * np.sin(0.5 * x + 2 * np.sin(0.21 * y)) * np.cos(0.37 * y + 0.01 * x**2)
     waves = [probe * np.exp(1j * phase[r : r + SIDE, c : c + SIDE]) for r, c in positions.astype(int)]
     power = np.fft.fftshift(abs(np.fft.fft2(waves)) ** 2, axes=(1, 2))
@@ -95,6 +95,18 @@ def test_a_missing_probes_defocus_is_found(gp, probe):
     assert np.corrcoef(phases)[0, 1] > 0.95
 
 
+def test_a_sparse_scan_does_not_favour_a_probe_that_is_too_small(gp):
+    sparse = 2 * GRID + np.random.default_rng(3).integers(0, 2, (64, 2))
+    save(gp, patterns=patterns_at(sparse), positions=sparse, probe=None)
+    assert reconstruct(gp).outputs["held_out_error"] < 0.15
+
+
+def test_a_rough_stored_probe_does_not_mislead_the_search(gp):
+    lopsided = np.fft.ifft2(np.fft.fft2(PROBE) * np.exp(6 * np.fft.fftfreq(SIDE)))
+    save(gp, patterns=PATTERNS.transpose(0, 2, 1), probe=lopsided)
+    assert "flip_rows=false, flip_columns=false and transposed=true" in reconstruct(gp, epochs=1).stderr
+
+
 def test_what_a_mask_hides_has_no_effect(gp):
     mask = np.zeros((SIDE, SIDE), "u1")
     mask[8:11, 12:17] = 8
@@ -136,7 +148,7 @@ def test_the_loss_averages_over_the_good_pixels(gp, kind, shape):
 )
 def test_the_orientation_is_found(gp, stored, params):
     save(gp, patterns=stored)
-    found = reconstruct(gp, orientation="auto")
+    found = reconstruct(gp)
     assert all(f"{name}=true" in found.stderr for name in params) and found.stderr.count("=true") == len(params)
     assert found.outputs["held_out_error"] == pytest.approx(
         reconstruct(gp, **params).outputs["held_out_error"], rel=0.3
@@ -144,8 +156,31 @@ def test_the_orientation_is_found(gp, stored, params):
 
 
 def test_a_probe_in_focus_cannot_decide_the_orientation(gp):
-    save(gp, patterns=patterns_at(probe=abs(PROBE))[:, 1:, 1:], probe=abs(PROBE)[1:, 1:])
-    gp.refuses("ptycho", "two orientations fit alike", *settings(scan="scan.h5", orientation="auto", **QUICK))
+    focused = patterns_at(probe=abs(PROBE))[:, 1:, 1:]
+    save(gp, patterns=focused[:, ::-1], probe=abs(PROBE)[1:, 1:])
+    gp.refuses("ptycho", "two orientations fit alike", *settings(scan="scan.h5", **QUICK))
+    save(gp, patterns=focused, probe=abs(PROBE)[1:, 1:])
+    assert "flip_rows" not in reconstruct(gp, epochs=1).stderr
+
+
+def test_a_half_turn_is_not_told_from_a_defocus_of_the_wrong_sign(gp):
+    save(gp, probe=PROBE.conj())
+    gp.refuses("ptycho", "right sign", *settings(scan="scan.h5", **QUICK))
+    reconstruct(gp, orientation="given", epochs=1)
+
+
+def test_an_orientation_that_is_set_stands(gp):
+    save(gp)
+    assert "fit best" not in reconstruct(gp, flip_rows="true", epochs=1).stderr
+
+
+def test_a_run_goes_on_while_its_loss_falls(gp):
+    save(gp)
+    slow = {"epochs": 20, "lr": 0.001, "probe_lr": 0}
+    exact, capped, settled = (reconstruct(gp, max_epochs=most, **slow) for most in (20, 30, 1000))
+    assert "converge" not in exact.stderr and "still falling" in capped.stderr and "still falling" not in settled.stderr
+    assert settled.outputs["held_out_error"] < exact.outputs["held_out_error"] / 2
+    assert "converge" not in reconstruct(gp, epochs=19).stderr
 
 
 def positions_of(gp, **params):
@@ -167,6 +202,13 @@ def test_positions_in_any_units_from_any_origin(gp):
 def test_lengths_with_no_units_are_refused(gp, factor):
     save(gp, positions=POSITIONS * factor)
     gp.refuses("ptycho", "position_units", *settings(scan="scan.h5"))
+
+
+@pytest.mark.parametrize(("factor", "probe"), [(0.25, PROBE), (3, PROBE), (3, None)], ids=["um", "nm", "no probe"])
+def test_lengths_that_could_pass_for_pixels_are_refused_by_their_fit(gp, factor, probe):
+    save(gp, positions=POSITIONS * factor, probe=probe)
+    gp.refuses("ptycho", "do not fit as pixels", *settings(scan="scan.h5", **QUICK))
+    reconstruct(gp, position_units="pixels", orientation="given", epochs=1)
 
 
 def test_a_raster_turns_its_rows_towards_its_columns(gp):
@@ -201,6 +243,19 @@ def test_a_cxi_file_gives_everything(gp, layout):
     assert "2 masked" in done.stderr
     far_field = np.fft.fftshift(abs(np.fft.fft2(done.outputs["probe"][0])) ** 2)
     assert relative_error(far_field / far_field.sum(), PATTERNS.mean(0) / PATTERNS.mean(0).sum()) < 0.01
+
+
+@pytest.mark.parametrize("layout", ["axis", "detectors"])
+def test_a_cxi_detector_of_modules_is_refused(gp, layout):
+    save_cxi(gp)
+    with h5py.File(gp.folder / "scan.cxi", "a") as file:
+        instrument = file["entry_1/instrument_1"]
+        if layout == "axis":
+            del instrument["detector_1/data"]
+            instrument["detector_1"].update(data=np.stack([PATTERNS] * 2, axis=1), module_identifier=[0, 1])
+        else:
+            instrument["detector_2/data"] = PATTERNS
+    gp.refuses("ptycho", "several modules", *settings(scan="scan.cxi"))
 
 
 def save_master(gp, lengths, links=None):

@@ -70,4 +70,4 @@ def test_the_siemens_star(gp, shared):
     scan = shared / "data" / "tomo" / "siemens_star.h5"
     flags = settings(scan=scan, probe_modes=3, batch=29, hold_out=10)
     assert gp.run("ptycho", *flags, "--set=epochs=0").outputs["held_out_error"] == pytest.approx(0.8724, abs=1e-4)
-    assert gp.run("ptycho", *flags, "--set=epochs=20", debug="").outputs["held_out_error"] <= 0.21
+    assert gp.run("ptycho", *flags, "--set=max_epochs=20", debug="").outputs["held_out_error"] <= 0.21
