@@ -61,8 +61,12 @@ params:
     default: 1
     min: 1
     help: "parts of a batch, for MPI ranks to share; the result depends on this, but not on the number of ranks"
-  epochs: {default: 20, min: 0, help: "passes over the scan; a run of 20 or more continues while its loss is falling"}
-  max_epochs: {default: 200, min: 0, help: the total number of epochs up to which such a run may continue}
+  epochs: {default: 20, min: 0, help: passes over the scan}
+  max_epochs:
+    type: int
+    default: null
+    min: 0
+    help: the run continues up to this many while its loss is falling; 200 if epochs is 20, and otherwise epochs
   lr: {default: 0.01, min: 0, help: Adam's learning rate for the object's amplitude and phase}
   probe_lr: {default: 0.01, min: 0, help: "the probe's learning rate; 0 keeps it fixed"}
   refine_positions: {default: false, help: "fit the positions too, from the third epoch on"}
@@ -117,8 +121,9 @@ graph:
   misfit: pattern_loss(model, measured, mask=bad_pixels)
   loss: misfit + tv_weight * sum(tv(phase[0], kind='l1')) / size(phase) if tv_weight > 0 else misfit
 
-  # Shorter runs are previews, and stop where they are told to.
-  extra_rounds: maximum(max_epochs - epochs, 0) // 10 if epochs >= 20 else 0
+  # A user who has chosen a number of epochs gets that many.
+  most_epochs: max_epochs if max_epochs != null else 200 if epochs == 20 else epochs
+  extra_rounds: maximum(most_epochs - epochs, 0) // 10
   fitted: compress(not left_out, every_item)
   mean_loss: collect(loss * size(item), fitted, batch=batch, reduce='sum') / size(fitted)
   is_falling: round_losses[1] < 0.995 * round_losses[0]

@@ -6,7 +6,7 @@ import pytest
 
 from harness import relative_error, settings
 
-SIDE, QUICK = 24, {"probe_modes": 1, "epochs": 25, "max_epochs": 25, "batch": 8}
+SIDE, QUICK = 24, {"probe_modes": 1, "epochs": 25, "batch": 8}
 GRID = 3.0 * np.stack(np.divmod(np.arange(64), 8), axis=1)
 POSITIONS = GRID + np.random.default_rng(0).integers(0, 2, (64, 2))
 RADII = np.hypot(*(np.indices((SIDE, SIDE)) - SIDE // 2))
