@@ -123,7 +123,8 @@ graph:
   placed: centred @ transpose(reshape(written[:, 6:], [-1, 3, 3]), [0, 2, 1]) + written[:, None, 3:6]
 
 stages:
-  - {name: polish, when: polishes, minimize: -sum(cc), variables: [moves], optimizer: lbfgs, steps: 60}
+  - {name: polish, when: polishes, minimize: -sum(cc), variables: [moves], optimizer: lbfgs, steps: 60,
+     options: {tolerance_change: 1.0e-6}}
 
 outputs:
   score: {value: scores, file: lcc.mrc, spacing: grid.spacing, origin: grid.origin}

@@ -34,7 +34,7 @@ params:
   orientation:
     default: auto
     choices: [auto, given]
-    help: auto tests the detector's orientation against the scan, unless one of the next three params is true
+    help: auto tests the detector's orientation and the raster's angle; setting one of the next three fixes the orientation
   flip_rows: {default: false, help: turn each pattern upside down}
   flip_columns: {default: false, help: mirror each pattern from left to right}
   transposed: {default: false, help: "swap each pattern's axes, after the flips"}
@@ -67,6 +67,10 @@ params:
     default: null
     min: 0
     help: the run continues up to this many while its loss is falling; 200 if epochs is 20, and otherwise epochs
+  noise:
+    default: gaussian
+    choices: [gaussian, poisson]
+    help: gaussian fits the patterns' square roots, as PtyRAD does; poisson maximises the likelihood of the counts
   lr: {default: 0.01, min: 0, help: Adam's learning rate for the object's amplitude and phase}
   probe_lr: {default: 0.01, min: 0, help: "the probe's learning rate; 0 keeps it fixed"}
   refine_positions: {default: false, help: "fit the positions too, from the third epoch on"}
@@ -118,7 +122,9 @@ graph:
   between_slices: >-
     propagator(height=h, width=w, pixel=pixel_size, distance=thickness, wavelength=beam_wavelength) if slices > 1 else
     null
-  misfit: pattern_loss(model, measured, mask=bad_pixels)
+  misfit: >-
+    pattern_loss(model, measured, mask=bad_pixels, kind='poisson', power=1) if noise == 'poisson'
+    else pattern_loss(model, measured, mask=bad_pixels)
   loss: misfit + tv_weight * sum(tv(phase[0], kind='l1')) / size(phase) if tv_weight > 0 else misfit
 
   # A user who has chosen a number of epochs gets that many.
@@ -126,7 +132,7 @@ graph:
   extra_rounds: maximum(most_epochs - epochs, 0) // 10
   fitted: compress(not left_out, every_item)
   mean_loss: collect(loss * size(item), fitted, batch=batch, reduce='sum') / size(fitted)
-  is_falling: round_losses[1] < 0.995 * round_losses[0]
+  is_falling: round_losses[1] < round_losses[0] - 0.005 * abs(round_losses[0])
 
   # A unitary mixture of the modes gives the same intensities. This one makes them orthogonal, the strongest first.
   flat: reshape(probe, [probe_modes, -1])

@@ -61,7 +61,8 @@ static void backward(gp_call *call) {
 const gp_op PROJECT_FOURIER = {
     .name = "project_fourier",
     .help =
-        "As project, by the Fourier slice theorem, which is faster from some 250 views. It lacks the frequencies that "
+        "As project, by the Fourier slice theorem, which is faster with hundreds of views. It lacks the frequencies "
+        "that "
         "the detector cannot hold, and that project aliases; so sharp edges differ slightly. It has no shifts, and no "
         "gradient by the geometry.",
     .examples = {"project_fourier(volume=normal(size=[3, 6, 7]), angles=uniform(0, 6, [5]), centre=[4.2], detector=9)"},

@@ -16,20 +16,22 @@ graph:
   curl.grid: reshape(every_item, [-1, geometry.columns])
   curl.corner: maximum(shape(curl.grid) - 64, 0) // 2
   curl.items: curl.grid[curl.corner[0]:, curl.corner[1]:][:64, :64]
-  curl.counts: centred * (not detector_centred(detector_survey.bad[None]))
+  curl.counts: >-
+    detector_turned(centred * (not detector_centred(detector_survey.bad[None])), flip_rows, flip_columns, transposed)
   curl.places: complex(arange(h)[:, None] - h // 2, arange(w) - w // 2)
   curl.deflections: >-
     reshape(collect(sum(curl.counts * curl.places, axis=[1, 2]) / (sum(curl.counts, axis=[1, 2]) + 1e-30),
     reshape(curl.items, [-1]), batch=256), shape(curl.items))
   curl.twists: stack([deflection_twist(curl.deflections), deflection_twist(conj(curl.deflections))])
-  found_turn.is_mirrored: argmax(abs(curl.twists))
+  found_turn.is_mirrored: argmax(abs(curl.twists)) if tries_orientations else 0
   found_turn.degrees: round(angle(curl.twists[found_turn.is_mirrored]) * 90 / pi)
   # Stripes or a square lattice can look like a gradient in the mirror too.
   found_turn.is_sure: >-
-    max(abs(curl.twists)) > maximum(maximum(0.5, 6 / sqrt(size(curl.items))), 1.5 * min(abs(curl.twists)))
+    abs(curl.twists[found_turn.is_mirrored])
+    > maximum(maximum(0.5, 6 / sqrt(size(curl.items))), 1.5 * abs(curl.twists[1 - found_turn.is_mirrored]))
   raster_turn: assume(found_turn, 0)
   curl.is_oblique: abs((raster_turn.degrees + 45) % 90 - 45) > 5
   tries_turn: >-
-    false if not tries_orientations or scan_step == null or scan_rotation != 0
+    false if not checks_geometry or scan_step == null or scan_rotation != 0
     else false if min(shape(curl.grid)) < 4
     else curl.is_oblique or (raster_turn.is_sure and (raster_turn.is_mirrored or abs(raster_turn.degrees) > 45))

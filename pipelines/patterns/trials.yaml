@@ -15,10 +15,11 @@ variables:
 
 graph:
   trials.has_enough: epochs > 0 and size(every_item) >= 20
-  tries_orientations: orientation == 'auto' and not (flip_rows or flip_columns or transposed) and trials.has_enough
+  checks_geometry: orientation == 'auto' and trials.has_enough
+  tries_orientations: checks_geometry and not (flip_rows or flip_columns or transposed)
   tries_spreads: defocus == 0 and epochs > 0 and not has_stored_probe
   tries_scales: geometry.is_unitless and trials.has_enough
-  has_trials: tries_orientations or tries_spreads or tries_scales
+  has_trials: tries_orientations or tries_turn or tries_spreads or tries_scales
 
   # The middle of the scan. A quarter of it is left out of the fits, since a wrong scale can fit any seen pattern.
   trials.items: argsort(norm(start - mean(start, axis=0), axis=1))[:192]
@@ -31,7 +32,7 @@ graph:
     [0] if not tries_orientations else arange(shape(layout.maps)[0]) if not tries_spreads
     else [0, 1, 4, 5] if h == w else [0, 1]
   trials.oblique: >-
-    trials.square[:0] if not tries_turn
+    trials.square[:0] if not tries_turn else [0] if not tries_orientations
     else where(raster_turn.is_mirrored > 0, [1, 2], [0, 3])[:1 if tries_spreads else 2]
   trials.orientations: concatenate([trials.square, trials.oblique])
   trials.spreads: size(spreads) if tries_spreads else 2 if has_stored_probe else 1

@@ -72,7 +72,7 @@ graph:
     + 180 * (trials.orientations[verdict.oblique] // 2)
   verdict.turn_refusal: >-
     require(note(0, 'flip_rows={} and a scan_rotation of about {} fit best',
-    [orientation_words(raster_turn.is_mirrored, 1), (verdict.degrees + 180) % 360 - 180]), false,
+    [orientation_words(raster_turn.is_mirrored + flip_rows, 1), (verdict.degrees + 180) % 360 - 180]), false,
     'the raster is turned or mirrored against the detector; set scan_rotation and flip_rows as above, or set
     orientation=given. If the probe is in focus, or its defocus is not given, a further 180 degrees fit as well, and
     give the phase the opposite sign')
@@ -95,13 +95,18 @@ graph:
     reverses the signs of the defocus and of the phase. Give the defocus with its right sign, or set one of the
     orientations above, or set orientation=given')
 
-  # A user who tries several rotations needs a result from each, so those are not refused.
+  # A user who tries several rotations needs a result from each. But no rotation undoes a mirror.
+  verdict.is_mirror: (trials.square + trials.square // 2 + trials.square // 4) % 2 == 1
+  verdict.totals: sum(verdict.rows[:size(trials.square)], axis=1)
+  # A stored probe fits a right geometry far more closely than a guessed one does.
+  verdict.needs_mirror: >-
+    min(verdict.totals) < (0.5 if has_stored_probe else 0.75) * min(where(verdict.is_mirror, inf, verdict.totals))
   verdict.row: >-
     verdict.scale_refusal if (assume(verdict.is_misscaled, false) if tries_scales else false)
     else verdict.turn_refusal if (assume(verdict.is_oblique, false) if tries_turn else false)
     else 0 if not (assume(verdict.is_misoriented, false) if tries_orientations else false)
     else verdict.named if assume(verdict.is_decided, true)
-    else verdict.orientation_refusal if scan_rotation == 0
+    else verdict.orientation_refusal if scan_rotation == 0 or assume(verdict.needs_mirror, false)
     else note(0, 'the given scan_rotation is kept, but another orientation fits better; check its sign and the flips')
   best_orientation: trials.orientations[verdict.row]
 

@@ -583,7 +583,7 @@ def project_cone(volume: _Tensor, geometry: _Tensor, *, rows: int, columns: int)
 
 @_op
 def project_fourier(volume: _Tensor, angles: _Tensor, centre: _Tensor | None = None, *, detector: int | None = None) -> Any:
-    'As project, by the Fourier slice theorem, which is faster from some 250 views.'
+    'As project, by the Fourier slice theorem, which is faster with hundreds of views.'
 
 @_op
 def propagator(*, height: int, width: int, pixel: float, distance: float, wavelength: float, offset: float = ...) -> Any:

@@ -34,11 +34,15 @@ def reconstruct(gp, patterns, status=0, **params):
     return gp.run("ptycho", *settings(**MICROSCOPE | {"probe_modes": 1, "epochs": 10} | params), status=status)
 
 
-def likeness(done):
-    """The correlation with the truth, in the middle of the window of a central position."""
+def phases(done):
+    """The true and the found phase, in the middle of the window of a central position."""
     row, column = np.round(done.outputs["positions"][90]).astype(int)
     found = done.outputs["phase"][0, 0, row : row + SIDE, column : column + SIDE]
-    return np.corrcoef(found[6:-6, 6:-6].ravel(), phase_around(RASTER[90:91])[0, 6:-6, 6:-6].ravel())[0, 1]
+    return phase_around(RASTER[90:91])[0, 6:-6, 6:-6].ravel(), found[6:-6, 6:-6].ravel()
+
+
+def likeness(done):
+    return np.corrcoef(phases(done))[0, 1]
 
 
 @pytest.mark.gpu
@@ -65,6 +69,28 @@ def test_a_turned_raster_is_refused_with_its_angle(gp, defocus, degrees, is_mirr
     flip, angle = re.findall(r"flip_rows=(\w+) and a scan_rotation of about (\S+)", said)[0]
     assert flip == str(is_mirrored).lower() and float(angle) == pytest.approx(degrees, abs=3)
     reconstruct(gp, patterns, defocus=defocus, flip_rows=flip, scan_rotation=angle, epochs=1)
+
+
+@pytest.mark.parametrize("defocus", [0, 50])
+def test_the_rasters_angle_is_checked_when_the_orientation_is_set(gp, defocus):
+    given = {"defocus": defocus, "flip_rows": "true", "transposed": "true"}
+    stored = [scan(defocus, degrees).swapaxes(2, 3)[:, :, ::-1] for degrees in (0, 15)]
+    assert likeness(reconstruct(gp, stored[0], **given)) > 0.9
+    said = reconstruct(gp, stored[1], status=2, **given).stderr
+    assert float(re.findall(r"flip_rows=true and a scan_rotation of about (\S+)", said)[0]) == pytest.approx(15, abs=3)
+
+
+def test_a_mirrored_detector_is_refused_with_a_given_rotation_too(gp):
+    said = reconstruct(gp, scan(50, 20)[..., ::-1], status=2, scan_rotation=20).stderr
+    assert "two orientations fit alike" in said
+
+
+def test_the_poisson_loss_keeps_the_contrast_of_few_counts(gp):
+    def contrast(noise):
+        done = reconstruct(gp, scan(50, dose=3000), defocus=50, orientation="given", epochs=30, noise=noise)
+        return np.polyfit(*phases(done), 1)[0]
+
+    assert contrast("gaussian") < 0.9 < contrast("poisson") < 1.1
 
 
 @pytest.mark.parametrize("name", ["scan.mrc", "scan.tif", "frames"])
