@@ -77,7 +77,8 @@ def hardware() -> str:
 
 def ranks_model() -> str:
     """The search of `ranks_one_gpu` on several GPUs. The page states these assumptions."""
-    groups, result_bytes, most_measured, network_bytes_a_ms = 1474, 8 * 192**3, 16, 25e9 / 8 / 1e3
+    groups, result_bytes, network_bytes_a_ms = 1474, 8 * 192**3, 25e9 / 8 / 1e3
+    most_measured = max(ranks for ranks in (2, 4, 8, 16) if f"ranks_merge_{ranks}" in ROWS)
     alone_ms, fixed_ms = (ROWS[name]["one_rank_ms"] for name in ("ranks_one_gpu", "ranks_merging"))
     lines = []
     for gpus in (2, 4, 8, 16, 32, 64):
@@ -132,7 +133,9 @@ def tables() -> dict[str, str]:
             peer_mib="its MiB",
         ),
         "scan": table(having("copy_ms"), ms="ms", copy_ms="a plain copy, ms", over_copy="ratio"),
-        "scales": table(SCALES, what="what is multiplied by ten", ms="ms", device_mib="GPU MiB", host_mib="host MiB"),
+        "scales": table(
+            having("ms_x10"), what="what is multiplied by ten", ms="ms", device_mib="GPU MiB", host_mib="host MiB"
+        ),
         "cpu": table(CPU, what="what is timed", ms="ms", efficiency="parallel efficiency", **against),
         "sine": table(["cpu_sine"], square_ms="the same step on `sum(x * x)`, ms", over_square="ratio"),
         "engine": table(ENGINE, what="what is timed", ms="ms"),
