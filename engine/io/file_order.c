@@ -1,6 +1,7 @@
 #include "io/file_order.h"
 
 #include "core/path.h"
+#include "core/type.h"
 
 #include <ctype.h>
 #include <limits.h>
@@ -97,12 +98,6 @@ void file_list_sort(Arena *arena, FileList *files) {
         files->items[i] = names[i].path;
 }
 
-static int ascending(const void *first, const void *second) {
-    const double a = *(const double *)first;
-    const double b = *(const double *)second;
-    return (a > b) - (a < b);
-}
-
 /* How many usual steps make this one; 0 unless that is a whole number. */
 static double multiple_of(double step, double usual) {
     return fabs(remainder(step, usual)) < 1e-6 * usual ? round(step / usual) : 0;
@@ -118,7 +113,7 @@ int file_list_after_gap(Arena *arena, const FileList *files) {
         steps[i] = (double)step_between(&(Name){files->items[i], &numbering}, &(Name){files->items[i + 1], &numbering},
                                         &(int){0});
     double *sorted = arena_copy(arena, steps, (size_t)count * sizeof *steps);
-    qsort(sorted, (size_t)count, sizeof *sorted, ascending);
+    qsort(sorted, (size_t)count, sizeof *sorted, reals_ascending);
     const double usual = sorted[(count - 1) / 2];
     int even = 0;
     int after_gap = 0;

@@ -18,6 +18,12 @@ BLOBS = np.array(
 BEAM, DARK = 30000, 200
 
 
+def awkward_angles(rng, views):
+    angles = rng.uniform(-7, 7, views)
+    angles[: views // 2] = np.arange(views // 2) * np.pi / 4  # the axes and the diagonals
+    return angles
+
+
 def project(degrees=DEGREES, centre=41.3, columns=80, rows=1, blobs=BLOBS, tilt=0.0):
     """[A, rows, columns]. The axis crosses the middle row at `centre`, and is tilted by `tilt` degrees."""
     turn = np.radians(degrees)[:, None, None]

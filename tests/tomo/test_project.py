@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 
 from harness import relative_error
+from tomo.scans import awkward_angles
 
 # (slices, height, width, views, detector): shallow and deep volumes, which take different kernels.
 GEOMETRIES = [(1, 1, 1, 2, 1), (3, 7, 11, 9, 10), (2, 5, 300, 4, 310), (9, 40, 33, 17, 21), (37, 35, 66, 19, 79)]
@@ -24,8 +25,7 @@ def joseph(volume, angles, shifts, centre, detector):
 def random_scan(geometry, precision):
     slices, height, width, views, detector = geometry
     rng = np.random.default_rng(views)
-    angles = rng.uniform(-7, 7, views)
-    angles[: views // 2] = np.arange(views // 2) * np.pi / 4  # the axes and the diagonals
+    angles = awkward_angles(rng, views)
     arrays = {
         "volume": rng.normal(size=(slices, height, width)),
         "angles": angles,

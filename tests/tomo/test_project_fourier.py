@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from harness import relative_error, settings
-from tomo.scans import project, run, save_scan, slice_error, with_noise
+from tomo.scans import awkward_angles, project, run, save_scan, slice_error, with_noise
 
 # (slices, height, width, views, detector): part of a group of slices and several; detectors narrow and wide.
 GEOMETRIES = [(1, 1, 1, 2, 1), (3, 7, 11, 9, 10), (2, 5, 150, 4, 310), (9, 40, 33, 37, 21), (17, 96, 66, 10, 79)]
@@ -33,8 +33,7 @@ def band_limited_joseph(volume, angles, centre, detector):
 def test_projection_and_its_exact_transpose(gp, geometry, precision, rounding):
     slices, height, width, views, detector = geometry
     rng = np.random.default_rng(views)
-    angles = rng.uniform(-7, 7, views)
-    angles[: views // 2] = np.arange(views // 2) * np.pi / 4  # the axes and the diagonals
+    angles = awkward_angles(rng, views)
     arrays = {
         "volume": rng.normal(size=(slices, height, width)),
         "measured": rng.normal(size=(views, slices, detector)),
