@@ -34,13 +34,17 @@ def time_peer(workload: Workload, engine: Engine) -> Figures:
             sys.modules["torch"].cuda.empty_cache()
 
 
+def has_peer_figures(row: Figures) -> bool:
+    return "peer_ms" in row or "peer_mib" in row
+
+
 def earlier_peers(path: Path | None) -> dict[str, Figures]:
     """The peers' figures in a file of results, with the device that gave them. Our changes do not outdate them."""
     results = json.loads(path.read_text()) if path and path.exists() else {"workloads": {}}
     return {
         name: {"peer_device": results["device"]} | {field: row[field] for field in row if "peer" in field}
         for name, row in results["workloads"].items()
-        if "peer" in row
+        if has_peer_figures(row)
     }
 
 
@@ -123,7 +127,7 @@ def main() -> int:
             print(f"{name:14} {json.dumps(row)}", flush=True)
             if not is_right(row, workloads[name]):
                 wrong.append(name)
-            if "peer_ms" not in row and "peer_mib" not in row:
+            if not has_peer_figures(row):
                 row |= earlier.get(name, {})
             if results:
                 record(results, engine.device_name, commit, name, row, workloads)

@@ -55,7 +55,8 @@ def cells(name: str) -> dict[str, Any]:
 
 def table(names: Iterable[str], **columns: str) -> str:
     """`columns` gives each field's heading."""
-    lines = [[f"`{name}`", *(shown(cells(name).get(field, "")) for field in columns)] for name in names]
+    rows = {name: cells(name) for name in names}
+    lines = [[f"`{name}`", *(shown(row.get(field, "")) for field in columns)] for name, row in rows.items()]
     return markdown(["workload", *columns.values()], lines)
 
 
