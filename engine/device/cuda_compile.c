@@ -48,8 +48,8 @@ struct gp_module {
 
 typedef struct {
     gp_module *module;
-    CUfunction run, join;
-    unsigned run_blocks, join_blocks;
+    CUfunction functions[CUDA_PHASES];
+    unsigned blocks[CUDA_PHASES];
 } Compiled;
 
 /* The files that an op's source may include. */
@@ -283,13 +283,15 @@ static CUfunction load_function(Device *device, const gp_module *module, const c
 }
 
 static void load_fused(Device *device, const Compilation *job) {
-    gp_module *module = new_module(device);
-    const CudaSource *source = &job->generated;
-    if (load_module(device, module, job->cubin))
-        *(Compiled *)job->kernel->compiled =
-            (Compiled){module, load_function(device, module, "run"),
-                       source->join_blocks ? load_function(device, module, "join") : NULL, (unsigned)source->run_blocks,
-                       (unsigned)source->join_blocks};
+    Compiled *compiled = job->kernel->compiled;
+    compiled->module = new_module(device);
+    if (!load_module(device, compiled->module, job->cubin))
+        return;
+    for (int phase = 0; phase < CUDA_PHASES; phase++) {
+        compiled->blocks[phase] = (unsigned)job->generated.blocks[phase];
+        if (compiled->blocks[phase])
+            compiled->functions[phase] = load_function(device, compiled->module, CUDA_PHASE_NAMES[phase]);
+    }
 }
 
 /* The ops' sources come first, as they take longest. */
@@ -358,9 +360,9 @@ void cuda_launch_source(const gp_stream *stream, gp_module *module, const gp_lau
 void cuda_launch(Device *device, const Kernel *kernel, const Scalar *arguments, void *workspace) {
     const Compiled *compiled = kernel->compiled;
     void *parameters[] = {&device->flags, &workspace, (void *)arguments};
-    const CUfunction functions[] = {compiled->run, compiled->join};
-    const unsigned blocks[] = {compiled->run_blocks, compiled->join_blocks};
-    for (int i = 0; i < 2 && blocks[i] && !device->error; i++)
-        launch_function(&device->stream, compiled->module, functions[i],
-                        &(gp_launch){NULL, {blocks[i]}, FUSED_CUDA_BLOCK, .starts_early = true}, parameters);
+    for (int phase = 0; phase < CUDA_PHASES && !device->error; phase++) {
+        const gp_launch launch = {NULL, {compiled->blocks[phase]}, FUSED_CUDA_BLOCK, .starts_early = true};
+        if (compiled->blocks[phase])
+            launch_function(&device->stream, compiled->module, compiled->functions[phase], &launch, parameters);
+    }
 }

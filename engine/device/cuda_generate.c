@@ -8,8 +8,11 @@ typedef struct {
     Text text;
     const FusedProgram *program;
     FusedSchedule schedule;
-    bool wide; /* indices need 64 bits */
+    bool wide;  /* indices need 64 bits */
+    bool votes; /* see cuda_generate.h */
 } Generator;
+
+const char *const CUDA_PHASE_NAMES[CUDA_PHASES] = {"clear", "run", "join"};
 
 #define C_TYPE(dtype, Type) [dtype] = #Type,
 static const char *const C_TYPES[] = {REAL_DTYPES(C_TYPE)};
@@ -27,12 +30,25 @@ static bool needs_wide_indices(const FusedProgram *program, const FusedSchedule 
     return wide;
 }
 
+static bool takes_votes(const FusedProgram *program, const FusedSchedule *schedule) {
+    bool votes = schedule->reductions && schedule->kept == 1 && schedule->parts > 1;
+    for (int i = 0; i < program->count; i++)
+        votes &= program->code[i].code != FUSED_REDUCE || program->code[i].dtype == GP_BOOL;
+    return votes;
+}
+
+/* Enough reads in flight to cover the latency. More would cost registers, and so threads. */
 static int choose_unroll(const FusedProgram *program, const FusedSchedule *schedule) {
     int loads = 0;
-    for (int i = 0; i < program->count; i++)
+    int gathers = 0;
+    for (int i = 0; i < program->count; i++) {
         loads += program->code[i].code == FUSED_LOAD && !program->code[i].uniform;
+        gathers += program->code[i].code == FUSED_TAKE && !program->code[i].uniform;
+    }
     if (loads > 16 || program->count > 96 || schedule->reduced <= schedule->team)
         return 1;
+    if (loads + gathers > 6)
+        return 2;
     return loads <= 1 && program->count <= 16 && schedule->reduced >= 1 << 20 ? 8 : 4;
 }
 
@@ -161,7 +177,7 @@ static void print_indices(Generator *g, int first, int end, const char *point, b
 }
 
 /* Opens a kernel in which teams of `team` threads take `teams` tasks. Returns its blocks. */
-static int64_t print_opening(Generator *g, const char *name, int team, int64_t teams) {
+static int64_t print_opening(Generator *g, CudaPhase phase, int team, int64_t teams) {
     text_add(
         &g->text,
         "extern \"C\" __global__ void __launch_bounds__(%d) %s(Flags *flags, Scalar *parts, Arguments arguments) {\n"
@@ -170,7 +186,8 @@ static int64_t print_opening(Generator *g, const char *name, int team, int64_t t
         "const Count task = Count(blockIdx.x) * (%d / TEAM) + threadIdx.x / TEAM;\n"
         "if (task >= %" PRId64 "LL%s) return;\n"
         "const Count kept = task %% KEPT, part = task / KEPT;\n",
-        FUSED_CUDA_BLOCK, name, team, FUSED_CUDA_BLOCK, teams, g->program->guarded ? " || flags->halt" : "");
+        FUSED_CUDA_BLOCK, CUDA_PHASE_NAMES[phase], team, FUSED_CUDA_BLOCK, teams,
+        g->program->guarded ? " || flags->halt" : "");
     for (int i = 0; i < g->program->count; i++) {
         const FusedInstruction *reduce = &g->program->code[i];
         if (reduce->code != FUSED_REDUCE)
@@ -210,6 +227,25 @@ static void print_closing(Generator *g, bool joining) {
     text_add(&g->text, "}\n");
 }
 
+/* Sets each result to what it is if no point objects, or else has a thread that found one overturn that. The thread
+ * looks first, since stores to one address would queue. */
+static void print_votes(Generator *g, bool clearing) {
+    for (int i = 0; i < g->program->count; i++) {
+        const FusedInstruction *reduce = &g->program->code[i];
+        if (reduce->code != FUSED_REDUCE)
+            continue;
+        const int decisive = reduce->function == GP_MAX;
+        text_add(&g->text, "uint8_t &result%d = *", i);
+        print_pointer(g, reduce);
+        if (clearing)
+            text_add(&g->text, ";\nresult%d = %d;\n", i, !decisive);
+        else
+            text_add(&g->text, ";\nif (r%d == %d && result%d != %d) result%d = %d;\n", i, decisive, i, decisive, i,
+                     decisive);
+    }
+    text_add(&g->text, "}\n");
+}
+
 static void print_points(Generator *g) {
     const FusedProgram *program = g->program;
     print_indices(g, 0, program->kept_rank, "kept", false);
@@ -230,15 +266,16 @@ static void print_points(Generator *g) {
         for (int i = 0; i < program->count; i++)
             if (!program->code[i].uniform && (early && program->code[i].code == FUSED_LOAD) == (pass == 0))
                 print_instruction(g, i);
-    text_add(&g->text, "%s}\n", g->schedule.reductions ? "" : "break;\n");
+    text_add(&g->text, "%s}\n", g->schedule.reductions && !g->votes ? "" : "break;\n");
 }
 
 CudaSource cuda_generate(Arena *arena, const Kernel *kernel) {
-    Generator g = {
-        {.arena = arena}, kernel->program, kernel->schedule, needs_wide_indices(kernel->program, &kernel->schedule)};
+    Generator g = {{.arena = arena}, kernel->program, kernel->schedule};
+    g.wide = needs_wide_indices(g.program, &g.schedule);
+    g.votes = takes_votes(g.program, &g.schedule);
     FusedSchedule *schedule = &g.schedule;
     int unroll = choose_unroll(g.program, schedule);
-    if (!schedule->reductions) {
+    if (!schedule->reductions || g.votes) {
         schedule->part_length = (int64_t)unroll * schedule->team;
         schedule->parts = (schedule->reduced + schedule->part_length - 1) / schedule->part_length;
     }
@@ -250,11 +287,16 @@ CudaSource cuda_generate(Arena *arena, const Kernel *kernel) {
              "struct Arguments { Scalar at[%d]; };\n",
              g.wide ? 64 : 32, g.wide ? 64 : 32, unroll, schedule->kept, g.program->arguments);
 
-    CudaSource generated = {.run_blocks = print_opening(&g, "run", schedule->team, schedule->kept * schedule->parts)};
+    CudaSource generated = {0};
+    if (g.votes) {
+        generated.blocks[CUDA_CLEAR] = print_opening(&g, CUDA_CLEAR, 1, 1);
+        print_votes(&g, true);
+    }
+    generated.blocks[CUDA_RUN] = print_opening(&g, CUDA_RUN, schedule->team, schedule->kept * schedule->parts);
     print_points(&g);
-    print_closing(&g, false);
-    if (schedule->reductions && schedule->parts > 1) {
-        generated.join_blocks = print_opening(&g, "join", fused_joining_team(schedule), schedule->kept);
+    (g.votes ? print_votes : print_closing)(&g, false);
+    if (schedule->reductions && schedule->parts > 1 && !g.votes) {
+        generated.blocks[CUDA_JOIN] = print_opening(&g, CUDA_JOIN, fused_joining_team(schedule), schedule->kept);
         print_closing(&g, true);
     }
     generated.source = text_string(&g.text);

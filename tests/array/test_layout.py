@@ -105,3 +105,12 @@ def test_an_index_tensor_out_of_range_is_a_mistake(gp, expression):
 def test_float32_sums_do_not_drift(gp):
     got = compute(gp, ["sum(x)", "cumsum(x)[-1]"], {"x": np.full(500_000, 0.1, "float32")})
     assert list(got.values()) == [np.float32(500_000 * float(np.float32(0.1)))] * 2
+
+
+@pytest.mark.gpu
+def test_one_point_anywhere_decides_a_truth_value_of_all(gp):
+    """Alone in their kernel, as for x, these are votes on a GPU. Beside a sum, as for y, they are joined from parts."""
+    x = np.arange(301 * 1009, dtype="int32").reshape(301, 1009)
+    conditions = [f"@ {relation} {place}" for relation in ("==", "!=") for place in (-1, 0, 77_777, x.size - 1)]
+    forms = [f"{order}({condition})" for order in ("max", "min") for condition in conditions]
+    assert_like_numpy(gp, [*of(forms, "xy"), "sum(y)"], {"x": x, "y": x[::-1].copy()}, "float32")
