@@ -14,11 +14,10 @@ typedef struct {
 static Shape shape_of(const LineFft *fft) {
     const int points = (int)(fft->inner ? fft->length : fft->length / 2), b = larger_factor(points), a = points / b;
     const int line_bytes = (fft->inner ? points : a * (b | 1)) * POINT_BYTES;
-    int lines = fft->inner ? WARP : clamped(256 / b, 1, 64);
+    int lines = fft->inner ? WARP / 2 : clamped(256 / b, 1, 64);
     while (lines > 1 && lines * line_bytes > MOST_SHARED_BYTES)
         lines = fft->inner ? lines / 2 : lines - 1;
-    return (Shape){a, b, lines, (int)lesser(round_up((int64_t)lines * (fft->inner ? a : b), WARP), 512),
-                   lines * line_bytes};
+    return (Shape){a, b, lines, (int)lesser(round_up((int64_t)lines * b, WARP), 512), lines * line_bytes};
 }
 
 bool line_fft_suits(const gp_stream *stream, gp_dtype precision, const LineFft *fft) {
@@ -48,6 +47,7 @@ void line_fft_run(const gp_stream *stream, const LineFft *fft, bool inverse, con
     const gp_launch launch = {inverse ? "inverse" : "forward",
                               {(unsigned)divide_up(args.lines, shape.lines)},
                               shape.threads,
-                              shape.shared_bytes};
+                              shape.shared_bytes,
+                              .starts_early = fft->starts_early};
     gp_launch_run(stream, module_of(stream, fft), &launch, &args);
 }

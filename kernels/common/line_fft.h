@@ -9,8 +9,9 @@
  * Complex ones are [count, length, inner], with spectra [count, 2 reach + 1, inner]: the negative frequencies last. */
 typedef struct {
     int64_t count, length;
-    int64_t reach; /* the highest frequency that is kept, or that is not 0 */
-    int64_t inner; /* 0 for real lines */
+    int64_t reach;     /* the highest frequency that is kept, or that is not 0 */
+    int64_t inner;     /* 0 for real lines */
+    bool starts_early; /* as in gp_launch */
 } LineFft;
 
 /* Compiling takes about a second, which a small transform would never repay. */

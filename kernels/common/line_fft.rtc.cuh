@@ -7,8 +7,15 @@ constexpr int POINTS = A * B;
 
 extern __shared__ float2 tile[];
 
+/* Real lines are taken from the last, since those that were written last are still in the L2 cache. */
 DFT_INLINE long long first_line() {
-    return (long long)blockIdx.x * LINES;
+    return (long long)(INNER ? blockIdx.x : gridDim.x - 1 - blockIdx.x) * LINES;
+}
+
+DFT_INLINE void await_last_kernel() {
+#if __CUDA_ARCH__ >= 900
+    asm volatile("griddepcontrol.wait;" ::: "memory");
+#endif
 }
 
 DFT_INLINE void undo_stage(float2 (&v)[A], int j) {
@@ -41,6 +48,7 @@ DFT_INLINE int place_of(int frequency) {
 }
 
 extern "C" __global__ void __launch_bounds__(THREADS) forward(LineArgs args) {
+    await_last_kernel();
     each_part<B, POINTS>(args, [&](int j, long long start, float2 *held) {
         float2 v[A];
         gather(v, (const float2 *)args.in + start + j * INNER, B * INNER);
@@ -60,6 +68,7 @@ extern "C" __global__ void __launch_bounds__(THREADS) forward(LineArgs args) {
 }
 
 extern "C" __global__ void __launch_bounds__(THREADS) inverse(LineArgs args) {
+    await_last_kernel();
     each_part<A, KEPT>(args, [&](int k, long long start, float2 *held) {
         const float2 *in = (const float2 *)args.in + start;
         float2 v[B];
@@ -121,6 +130,7 @@ DFT_INLINE void middle_stage(const LineArgs &args) {
 }
 
 extern "C" __global__ void __launch_bounds__(THREADS) forward(LineArgs args) {
+    await_last_kernel();
     const float2 *in = (const float2 *)args.in + first_line() * POINTS;
     float2 *out = (float2 *)args.out + first_line() * KEPT;
     each_part<B>(args, [&](int j, int line, float2 *held, int) {
@@ -142,6 +152,7 @@ extern "C" __global__ void __launch_bounds__(THREADS) forward(LineArgs args) {
 }
 
 extern "C" __global__ void __launch_bounds__(THREADS) inverse(LineArgs args) {
+    await_last_kernel();
     const float2 *in = (const float2 *)args.in + first_line() * KEPT;
     float2 *out = (float2 *)args.out + first_line() * POINTS;
     float2 lows[(PAIRS * LINES - 1) / THREADS + 1], highs[(PAIRS * LINES - 1) / THREADS + 1];

@@ -17,9 +17,10 @@ typedef struct {
     /* The sides of a half spectrum, and of the box of its low frequencies that `spectrum` holds. */
     int32_t whole[3], box[3];
     int64_t image_count;
-    const int64_t *images; /* to gather, [reflections, operators]; to scatter, sorted */
-    void *spectrum;        /* [members, box], complex */
-    void *f;               /* [members, reflections], complex */
+    const int64_t *images;     /* to gather, [reflections, operators]; to scatter, sorted */
+    const int64_t *row_starts; /* [whole[0] whole[1] + 1]: where the sorted images of each row begin */
+    void *spectrum;            /* [members, box], complex */
+    void *f;                   /* [members, reflections], complex */
 } ReflectionArgs;
 
 DECLARE_KERNEL(gather_reflections, ReflectionArgs)

@@ -1,5 +1,5 @@
 #include "xtal/reflections.h"
-#include "common/portable.h"
+#include "common/early.h"
 
 typedef struct __attribute__((aligned(2 * sizeof(real)))) {
     real re, im;
@@ -56,32 +56,68 @@ GP_SHARED void gather(const ReflectionArgs *args, int64_t item) {
     ((Complex *)args->f)[item] = sum;
 }
 
+/* A row of the box, along its last axis. */
+typedef struct {
+    Complex *spectrum;
+    const Complex *f;
+    int64_t place, first, end; /* of its start in the half spectrum; its images */
+} BoxRow;
+
+GP_SHARED BoxRow box_row(const ReflectionArgs *args, int64_t index) {
+    const uint32_t rows = (uint32_t)(args->box[0] * args->box[1]), member = (uint32_t)index / rows;
+    const uint32_t own = (uint32_t)index - member * rows;
+    int32_t at[2] = {(int32_t)(own / (uint32_t)args->box[1]), (int32_t)(own % (uint32_t)args->box[1])};
+    for (int i = 0; i < 2; i++)
+        at[i] += 2 * at[i] > args->box[i] ? args->whole[i] - args->box[i] : 0;
+    const int64_t whole = (int64_t)at[0] * args->whole[1] + at[1];
+    const BoxRow row = {(Complex *)args->spectrum + index * args->box[2],
+                        (const Complex *)args->f + member * args->reflections, whole * args->whole[2],
+                        args->row_starts[whole], args->row_starts[whole + 1]};
+    return row;
+}
+
 /* The first image of each place adds up all of them. */
-GP_SHARED void scatter(const ReflectionArgs *args, int64_t item) {
-    const int64_t member = item / args->image_count, first = item % args->image_count, *images = args->images;
+GP_SHARED void scatter_image(const BoxRow *row, const int64_t *images, int64_t first) {
     const int64_t place = images[first] >> IMAGE_PLACE_SHIFT;
-    if (first > 0 && images[first - 1] >> IMAGE_PLACE_SHIFT == place)
+    if (first > row->first && images[first - 1] >> IMAGE_PLACE_SHIFT == place)
         return;
-    const Complex *f = (const Complex *)args->f + member * args->reflections;
     Complex sum = {0, 0};
-    for (int64_t i = first; i < args->image_count && images[i] >> IMAGE_PLACE_SHIFT == place; i++) {
-        Complex z = f[images[i] >> IMAGE_REFLECTION_SHIFT & (MOST_REFLECTIONS - 1)];
+    for (int64_t i = first; i < row->end && images[i] >> IMAGE_PLACE_SHIFT == place; i++) {
+        Complex z = row->f[images[i] >> IMAGE_REFLECTION_SHIFT & (MOST_REFLECTIONS - 1)];
         z.im = -z.im;
         z = shifted(z, images[i]);
         sum.re += z.re / 2;
         sum.im += (images[i] & IMAGE_MIRRORED ? -z.im : z.im) / 2;
     }
-    *image_in_box(args, member, images[first]) = sum;
+    row->spectrum[place - row->place] = sum;
 }
 
-DEFINE_PASS(gather, ReflectionArgs)
-DEFINE_PASS(scatter, ReflectionArgs)
+#ifdef __CUDACC__
+enum { ROW_LANES = WARP };
+#else
+enum { ROW_LANES = 1 };
+#endif
+
+/* The lanes that fill a row clear it first, which saves a pass over the box. */
+GP_SHARED void scatter(const ReflectionArgs *args, int64_t item) {
+    const BoxRow row = box_row(args, item / ROW_LANES);
+    const Complex zero = {0, 0};
+    for (int z = (int)(item % ROW_LANES); z < args->box[2]; z += ROW_LANES)
+        row.spectrum[z] = zero;
+#ifdef __CUDA_ARCH__
+    __syncwarp();
+#endif
+    for (int64_t i = row.first + item % ROW_LANES; i < row.end; i += ROW_LANES)
+        scatter_image(&row, args->images, i);
+}
+
+DEFINE_EARLY_PASS(gather, ReflectionArgs)
+DEFINE_EARLY_PASS(scatter, ReflectionArgs)
 
 PORTABLE_KERNEL(gather_reflections, ReflectionArgs) {
     gather_pass(stream, args, args->members * args->reflections);
 }
 
 PORTABLE_KERNEL(scatter_reflections, ReflectionArgs) {
-    fill_bytes(stream, args->spectrum, 0, args->members * box_size(args) * (int64_t)sizeof(Complex));
-    scatter_pass(stream, args, args->members * args->image_count);
+    scatter_pass(stream, args, args->members * args->box[0] * args->box[1] * ROW_LANES);
 }

@@ -15,7 +15,7 @@ enum { TILE = 8 }; /* voxels a side */
 /* The box that holds all of an atom's Gaussians out to the cutoff. */
 typedef struct __attribute__((aligned(16))) {
     float centre[3];
-    int32_t filed_before; /* in its bin, in whatever order the atoms arrived. Links count from 1, and 0 ends a list */
+    int32_t filed_before; /* in its list, in whatever order the atoms arrived. Links count from 1, and 0 ends a list */
     float reach[3];
     float slack; /* the sum of (distance / reach)^2 over the axes is at most this within the cutoff */
 } Extent;
@@ -25,31 +25,49 @@ typedef struct __attribute__((aligned(16))) {
     float reach[3];
 } Bin;
 
+/* A bin's atoms are dealt into several lists, so that a thread can follow them all at once. */
+enum { LISTS = 4 };
+
+typedef struct __attribute__((aligned(16))) {
+    int32_t links[LISTS];
+} Lists;
+
 /* Where a bin's atoms lie in `by_bin`. */
 typedef struct __attribute__((aligned(8))) {
-    int32_t start, count;
+    int32_t start, count; /* `start` is a link */
 } Shelf;
+
+/* A round atom in two sectors of memory, for a GPU in float32. */
+typedef struct __attribute__((aligned(16))) {
+    int32_t voxel[3];
+    float offset[3];
+    struct __attribute__((aligned(8))) {
+        float rate, height; /* its exponent for each square voxel along x; with the occupancy */
+    } terms[TERMS];
+} RoundAtom;
 
 typedef struct {
     Atoms atoms;
     double to_voxels[3][3]; /* from Cartesian coordinates */
     double blur, cutoff;
+    float aspect[3]; /* if all angles are right: the squares of a voxel's sides, over that along x */
     int32_t grid[3], tiles[3];
     void *density; /* [members, grid]; going backward, its cotangent */
     void *blobs;   /* [count], of blob_bytes each; the forward pass leaves them for the backward */
     gp_reporter reporter;
 
     /* The forward workspace. What is before `extents` is cleared first. */
-    int32_t *widest;     /* [3]: the greatest reach of any atom */
-    int32_t *last_filed; /* [members, tiles]: links */
-    int32_t *shelved;    /* [1 + members tiles]: the atoms that have a shelf; a link to the start of each */
-    Bin *bins;           /* [members, tiles] */
-    Extent *extents;     /* [count] */
-    int32_t *next;       /* [count]: links, through each bin in ascending order */
+    int32_t *widest;   /* [3]: the greatest reach of any atom */
+    Lists *last_filed; /* [members, tiles] */
+    int32_t *shelved;  /* the number of atoms that have a shelf */
+    Shelf *shelves;    /* [members, tiles] */
+    Bin *bins;         /* [members, tiles] */
+    Extent *extents;   /* [count] */
+    int32_t *next;     /* [count]: links, through each bin in ascending order */
 
     /* The GPU also lays each bin's extents side by side, in ascending order, so that a warp can test many at once. */
-    Extent *by_bin; /* [count]; `filed_before` is the atom's own link */
-    Shelf *shelves; /* [count]: that of an atom's bin */
+    Extent *by_bin;         /* [count]; `filed_before` is the atom's own link */
+    RoundAtom *round_atoms; /* [count] */
 
     AtomParameters direction;
     void
@@ -82,13 +100,14 @@ GP_SHARED int64_t splat_voxels(const SplatArgs *splat) {
 static inline int64_t splat_lay_out(SplatArgs *splat, char *memory) {
     int64_t used = 0, tiles = splat_tile_count(splat), count = splat->atoms.count;
     splat->widest = (int32_t *)carve_from(memory, &used, 3 * sizeof(int32_t));
-    splat->last_filed = (int32_t *)carve_from(memory, &used, tiles * (int64_t)sizeof(int32_t));
-    splat->shelved = (int32_t *)carve_from(memory, &used, (1 + tiles) * (int64_t)sizeof(int32_t));
+    splat->last_filed = (Lists *)carve_from(memory, &used, tiles * (int64_t)sizeof(Lists));
+    splat->shelved = (int32_t *)carve_from(memory, &used, sizeof(int32_t));
+    splat->shelves = (Shelf *)carve_from(memory, &used, tiles * (int64_t)sizeof(Shelf));
     splat->bins = (Bin *)carve_from(memory, &used, tiles * (int64_t)sizeof(Bin));
     splat->extents = (Extent *)carve_from(memory, &used, count * (int64_t)sizeof(Extent));
     splat->next = (int32_t *)carve_from(memory, &used, count * (int64_t)sizeof(int32_t));
     splat->by_bin = (Extent *)carve_from(memory, &used, count * (int64_t)sizeof(Extent));
-    splat->shelves = (Shelf *)carve_from(memory, &used, count * (int64_t)sizeof(Shelf));
+    splat->round_atoms = (RoundAtom *)carve_from(memory, &used, count * (int64_t)sizeof(RoundAtom));
     return used;
 }
 

@@ -1,7 +1,7 @@
 /* A block for each atom, and a warp for each of its Gaussians; or, if no atom has a U, a warp for each atom.
  * If the atoms are MOVING, the kernels give the gradients' derivatives along the direction. */
-#include "common/launch.cuh"
-#include "xtal/splat_gradients.h"
+#include "common/early.h"
+#include "xtal/splat_rows.cuh"
 
 template <bool MOVING>
 static __device__ __forceinline__ void gather_moments(const SplatArgs &splat, const real *cotangent, const Blob *blob,
@@ -37,6 +37,7 @@ template <bool MOVING>
 static __global__ void __launch_bounds__(TERMS *WARP) gather(const __grid_constant__ SplatArgs splat) {
     constexpr int KEPT = MOVING ? 2 * MOMENTS : MOMENTS;
     __shared__ real of_lane[TERMS * KEPT][WARP + 1], of_term[TERMS][KEPT];
+    await_last_kernel();
     const int thread = threadIdx.x;
     const Blob *blob = static_cast<const Blob *>(splat.blobs) + blockIdx.x;
     const Motion *motion = MOVING ? static_cast<const Motion *>(splat.motions) + blockIdx.x : nullptr;
@@ -120,9 +121,20 @@ static __device__ __forceinline__ void add_moving_line(const SplatArgs &splat, c
                             line.rx + real(i) * o.xx, line.ry, line.rz);
 }
 
-template <bool MOVING, int WARPS>
-static __global__ void __launch_bounds__(ROUND_WARPS *WARP)
+/* For splat_rows.cuh: a lane's lines, the rows that it loads at once, and the blocks on a multiprocessor. Few atoms
+ * need short waits, and many need many warps. */
+template <int LINES_, int AHEAD_, int BLOCKS_>
+struct RowShape {
+    static constexpr int LINES = LINES_, AHEAD = AHEAD_, BLOCKS = BLOCKS_;
+};
+using NoRows = RowShape<0, 0, 0>;
+using QuickRows = RowShape<4, 6, 4>;
+using LeanRows = RowShape<2, 4, 7>;
+
+template <bool MOVING, int WARPS, class Rows>
+static __global__ void __launch_bounds__(ROUND_WARPS *WARP, Rows::BLOCKS)
     gather_round(const __grid_constant__ SplatArgs splat, const ToCartesian o) {
+    await_last_kernel();
     const int64_t atom = thread_index() / (WARPS * WARP);
     if (atom >= splat.atoms.count)
         return;
@@ -132,7 +144,14 @@ static __global__ void __launch_bounds__(ROUND_WARPS *WARP)
     const real *cotangent = member_cotangent(&splat, atom);
     const RoundMotion motion = MOVING ? round_motion(&splat, atom) : RoundMotion{};
     real slopes[ROUND_SLOPES] = {};
-    for (unsigned index = threadIdx.x % (WARPS * WARP); index < box.size[1] * box.size[2]; index += WARPS * WARP) {
+    bool done = false;
+    if constexpr (Rows::LINES > 0) {
+        __shared__ BoxTable tables[ROUND_WARPS];
+        done = add_box_by_rows<Rows::LINES, Rows::AHEAD>(splat, o, box, terms, cotangent, tables[threadIdx.x / WARP],
+                                                         slopes);
+    }
+    for (unsigned index = threadIdx.x % (WARPS * WARP); !done && index < box.size[1] * box.size[2];
+         index += WARPS * WARP) {
         if (MOVING)
             add_moving_line(splat, o, box, terms, motion, cotangent, index / box.size[2], index % box.size[2], slopes);
         else
@@ -154,18 +173,18 @@ static __global__ void __launch_bounds__(ROUND_WARPS *WARP)
         atom_store_gradients(&splat.atoms, atom, MOVING, sums);
 }
 
-template <bool MOVING, int WARPS>
+template <bool MOVING, int WARPS, class Rows = NoRows>
 static void launch_round(const gp_stream *stream, const SplatArgs *args) {
     const unsigned blocks = unsigned(divide_up(args->atoms.count, ROUND_WARPS / WARPS));
-    gather_round<MOVING, WARPS>
-        <<<blocks, ROUND_WARPS * WARP, 0, cuda_stream(stream)>>>(*args, to_cartesian(args->to_voxels));
+    launch_early<gather_round<MOVING, WARPS, Rows>>(stream, blocks, ROUND_WARPS * WARP, 0, *args,
+                                                    to_cartesian(args->to_voxels));
 }
 
 template <bool MOVING>
 static void launch(const gp_stream *stream, const SplatArgs *args) {
     const int64_t count = args->atoms.count;
     if (args->atoms.values.u)
-        gather<MOVING><<<unsigned(count), TERMS * WARP, 0, cuda_stream(stream)>>>(*args);
+        launch_early<gather<MOVING>>(stream, unsigned(count), TERMS * WARP, 0, *args);
     else if (count < FEW_ATOMS)
         launch_round<MOVING, ROUND_WARPS>(stream, args);
     else
@@ -173,5 +192,10 @@ static void launch(const gp_stream *stream, const SplatArgs *args) {
 }
 
 CUDA_KERNEL(splat_gradients, SplatArgs) {
+#if REAL_BITS == 32
+    if (!args->motions && !args->atoms.values.u && args->to_voxels[0][1] == 0 && args->to_voxels[1][2] == 0)
+        return (args->atoms.count < FEW_ATOMS ? launch_round<false, 1, QuickRows>
+                                              : launch_round<false, 1, LeanRows>)(stream, args);
+#endif
     (args->motions ? launch<true> : launch<false>)(stream, args);
 }

@@ -1,7 +1,9 @@
 /* A warp keeps a whole tile in registers, two columns a thread. Its lanes test the atoms of the bins around, queue
  * those that reach the tile, turn one each into a stamp, and then all draw every stamp. Where tiles are too few to fill
- * the GPU, several warps share out a tile's atoms. S is Stamp, or MovingStamp for the derivative along a direction. */
-#include "common/launch.cuh"
+ * the GPU, several warps share out a tile's atoms. S is Stamp; ProductStamp for tensor cores; or MovingStamp for the
+ * derivative along a direction. */
+#include "common/early.h"
+#include "xtal/splat_products.cuh"
 #include "xtal/splat_tiles.h"
 
 #include <type_traits>
@@ -9,15 +11,22 @@
 constexpr int COLUMNS = TILE * TILE / WARP, X_STEP = TILE / COLUMNS;
 constexpr int MOST_WARPS = 16 / sizeof(real), FEW_TILES = 8192, VERY_FEW_TILES = 1024;
 
-/* Plain stamps in float32 leave registers to spare, and room for this many warps on a multiprocessor. */
+/* Stamps that do not move, in float32, leave registers to spare, and room for this many warps on a multiprocessor. */
 template <class S>
-constexpr bool IS_LIGHT = std::is_same_v<S, Stamp> && sizeof(real) == 4;
+constexpr bool IS_LIGHT = !std::is_same_v<S, MovingStamp> && sizeof(real) == 4;
 constexpr int RESIDENT_WARPS = 24;
 
 template <class S>
 struct WarpMemory {
     S stamps[WARP];
     Visitor queue[2 * WARP];
+};
+
+template <>
+struct WarpMemory<ProductStamp> {
+    ProductStamp stamps[WARP];
+    Visitor queue[3 * WARP]; /* so that a lane can test two atoms at once */
+    SharedFactors along_x;
 };
 
 using Sums = real[COLUMNS][TILE];
@@ -106,6 +115,19 @@ static __device__ __forceinline__ void draw(const SplatArgs &splat, WarpMemory<S
     }
 }
 
+/* Only in float32. */
+[[maybe_unused]] static __device__ __forceinline__ void draw(const SplatArgs &splat, WarpMemory<ProductStamp> &memory,
+                                                             int first, int count, Sums &sums) {
+    const int lane = threadIdx.x % WARP;
+    __syncwarp();
+    const float scale =
+        make_product_stamps(splat, lane < count ? &memory.queue[first + lane] : nullptr, memory.stamps[lane]);
+    __syncwarp();
+#pragma unroll 1
+    for (int i = 0; i < count; i += GROUP)
+        draw_group(memory.stamps + i, splat.aspect, scale, memory.along_x, sums);
+}
+
 /* The atoms of up to 32 bins around a tile, counted through. A lane holds one bin. */
 struct Candidates {
     int count = 0;
@@ -113,14 +135,18 @@ struct Candidates {
     Visitor first;
 
     __device__ __forceinline__ void take(const SplatArgs &splat, const Tile &tile, int neighbour, int neighbours) {
-        first = neighbour < neighbours ? neighbour_first_visitor(&splat, &tile, neighbour) : Visitor{};
-        const Shelf shelf = first.link ? splat.shelves[first.link - 1] : Shelf{};
-        end = shelf.count;
+        const unsigned number = min(neighbour, neighbours - 1), row = number / tile.span[2];
+        const Neighbour x = tile_neighbour(&splat, &tile, 0, row / tile.span[1]);
+        const Neighbour y = tile_neighbour(&splat, &tile, 1, row % tile.span[1]);
+        const Neighbour z = tile_neighbour(&splat, &tile, 2, number % tile.span[2]);
+        const Shelf shelf = splat.shelves[neighbour_bin(&splat, &tile, x, y, z)];
+        first = tile_first_visitor(&splat, &tile, x, y, z);
+        end = neighbour < neighbours && first.link ? shelf.count : 0;
         for (int offset = 1; offset < WARP; offset *= 2) {
             const int lower = __shfl_up_sync(~0U, end, offset);
             end += threadIdx.x % WARP >= offset ? lower : 0;
         }
-        to_shelf = shelf.start + shelf.count - end;
+        to_shelf = shelf.start - 1 + shelf.count - end;
         count = __shfl_sync(~0U, end, WARP - 1);
     }
 
@@ -133,10 +159,8 @@ struct Candidates {
         Visitor visitor = {};
         for (int i = 0; i < 3; i++)
             visitor.origin[i] = __shfl_sync(~0U, first.origin[i], holder);
-        if (number < count) {
-            const Extent extent = splat.by_bin[place];
-            visitor.link = extent_reaches(extent, &visitor) ? extent.filed_before : 0;
-        }
+        const Extent extent = splat.by_bin[number < count ? place : 0];
+        visitor.link = extent_reaches(extent, &visitor) && number < count ? extent.filed_before : 0;
         return visitor;
     }
 };
@@ -159,12 +183,17 @@ static __device__ __forceinline__ void draw_visitors(const SplatArgs &splat, con
             taken += WARP;
             tested = 0;
         } else {
-            const Visitor visitor = candidates.at(splat, tested + lane * WARPS + warp);
-            const unsigned hits = __ballot_sync(~0U, visitor.link);
-            if (visitor.link)
-                memory.queue[queued + __popc(hits & ((1U << lane) - 1))] = visitor;
-            queued += __popc(hits);
-            tested += WARPS * WARP;
+            constexpr int AT_ONCE = sizeof memory.queue / sizeof(Visitor) / WARP - 1;
+            Visitor visitors[AT_ONCE];
+            for (int i = 0; i < AT_ONCE; i++)
+                visitors[i] = candidates.at(splat, tested + (i * WARP + lane) * WARPS + warp);
+            for (const Visitor &visitor : visitors) {
+                const unsigned hits = __ballot_sync(~0U, visitor.link);
+                if (visitor.link)
+                    memory.queue[queued + __popc(hits & ((1U << lane) - 1))] = visitor;
+                queued += __popc(hits);
+            }
+            tested += AT_ONCE * WARPS * WARP;
         }
     }
 }
@@ -232,6 +261,7 @@ static __global__ void __launch_bounds__((IS_LIGHT<S> ? RESIDENT_WARPS : WARPS) 
     fill_tiles(const __grid_constant__ SplatArgs splat) {
     __shared__ WarpMemory<S> memory[WARPS];
     __builtin_assume(threadIdx.x < WARPS * WARP);
+    await_last_kernel();
     const Tile tile = tile_at(&splat, blockIdx.x);
     Sums sums = {};
     draw_visitors<WARPS>(splat, tile, memory[threadIdx.x / WARP], sums);
@@ -239,6 +269,8 @@ static __global__ void __launch_bounds__((IS_LIGHT<S> ? RESIDENT_WARPS : WARPS) 
         add_up_warps(memory, sums);
     if (threadIdx.x >= WARP)
         return;
+    if (std::is_same_v<S, ProductStamp>)
+        return store_products(splat, tile, sums);
     const bool aligned = splat.grid[2] % (TILE / 2) == 0 && reinterpret_cast<uintptr_t>(splat.density) % 16 == 0;
 #pragma unroll
     for (int c = 0; c < COLUMNS; c++) {
@@ -256,14 +288,19 @@ template <int WARPS, class S>
 static void launch(const gp_stream *stream, const SplatArgs *args) {
     const unsigned tiles = unsigned(splat_tile_count(args));
     if (tiles < FEW_TILES)
-        fill_tiles<WARPS, S><<<tiles, WARPS * WARP, 0, cuda_stream(stream)>>>(*args);
+        launch_early<fill_tiles<WARPS, S>>(stream, tiles, WARPS * WARP, 0, *args);
     else
-        fill_tiles<1, S><<<tiles, WARP, 0, cuda_stream(stream)>>>(*args);
+        launch_early<fill_tiles<1, S>>(stream, tiles, WARP, 0, *args);
 }
 
 /* Moving stamps are twice as large, and a block has 48 KiB of shared memory. Round atoms are soon drawn, so it is
  * better for their tiles all to run at once than to have more warps. */
 CUDA_KERNEL(splat_tiles, SplatArgs) {
+#if REAL_BITS == 32
+    const double(*f)[3] = args->to_voxels;
+    if (!args->motions && !args->atoms.values.u && f[0][1] == 0 && f[0][2] == 0 && f[1][2] == 0)
+        return launch<2, ProductStamp>(stream, args);
+#endif
     if (args->motions)
         launch<MOST_WARPS * 3 / 4, MovingStamp>(stream, args);
     else if (!args->atoms.values.u && splat_tile_count(args) >= VERY_FEW_TILES)

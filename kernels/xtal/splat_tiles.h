@@ -10,13 +10,18 @@ typedef struct {
     int32_t first[3], span[3]; /* the bins around it, counted on through the neighbouring cells */
 } Tile;
 
+/* For |a| < 2^20, where a GPU's rough quotient is near enough, and needs no branch. */
 GP_SHARED int32_t floor_divide32(int32_t a, int32_t b) {
+#ifdef __CUDA_ARCH__
+    return __float2int_rd(__fdividef((float)a + 0.5F, (float)b));
+#else
     return a >= -b && a < 2 * b ? (a >= b) - (a < 0) : (a - wrapped32(a, b)) / b;
+#endif
 }
 
 GP_SHARED int32_t unwrapped_bin(const SplatArgs *splat, int axis, int32_t voxel) {
     int32_t cell = floor_divide32(voxel, splat->grid[axis]);
-    return cell * splat->tiles[axis] + (voxel - cell * splat->grid[axis]) / TILE;
+    return cell * splat->tiles[axis] + (int32_t)((uint32_t)(voxel - cell * splat->grid[axis]) / TILE);
 }
 
 GP_SHARED Tile tile_at(const SplatArgs *splat, uint32_t index) {
@@ -56,10 +61,13 @@ GP_SHARED Neighbour tile_neighbour(const SplatArgs *splat, const Tile *tile, int
     return n;
 }
 
+GP_SHARED int64_t neighbour_bin(const SplatArgs *splat, const Tile *tile, Neighbour x, Neighbour y, Neighbour z) {
+    return ((tile->member * splat->tiles[0] + x.bin) * splat->tiles[1] + y.bin) * splat->tiles[2] + z.bin;
+}
+
 /* The first atom of a bin; its link is 0 if none of them can reach the tile. */
 GP_SHARED Visitor tile_first_visitor(const SplatArgs *splat, const Tile *tile, Neighbour x, Neighbour y, Neighbour z) {
-    const int32_t *tiles = splat->tiles;
-    const Bin bin = splat->bins[((tile->member * tiles[0] + x.bin) * tiles[1] + y.bin) * tiles[2] + z.bin];
+    const Bin bin = splat->bins[neighbour_bin(splat, tile, x, y, z)];
     const bool near = x.gap < bin.reach[0] && y.gap < bin.reach[1] && z.gap < bin.reach[2];
     const Visitor visitor = {near ? bin.first : 0, {x.origin, y.origin, z.origin}};
     return visitor;

@@ -20,6 +20,7 @@ static SplatArgs describe(const gp_call *call, Atoms atoms) {
         splat.tiles[i] = (int32_t)divide_up(splat.grid[i], TILE);
         for (int j = 0; j < 3; j++)
             splat.to_voxels[i][j] = splat.grid[i] * cell.to_fractional[i][j];
+        splat.aspect[i] = (float)pow(splat.to_voxels[0][0] / splat.to_voxels[i][i], 2);
     }
     return splat;
 }

@@ -5,8 +5,8 @@
 
 #include <stdlib.h>
 
-enum { HKL, SYMOPS, GRID, X, IMAGES, REACH };
-enum { TO_GATHER, TO_SCATTER, HIGHEST };
+enum { HKL, SYMOPS, GRID, X, IMAGES, ROW_STARTS, REACH };
+enum { TO_GATHER, TO_SCATTER, STARTS, HIGHEST };
 
 /* Members are transformed a few at a time, so that the spectra take little memory beside the grids. */
 enum { MOST_PLACES_AT_ONCE = 1 << 25 };
@@ -24,6 +24,17 @@ static void check_image(gp_graph *graph, const int64_t grid[3], const int64_t h[
                     "the grid is too coarse for reflection %" PRId64 " %" PRId64 " %" PRId64 ": it has %" PRId64
                     " voxels along %c, and needs more than %lld",
                     h[0], h[1], h[2], grid[i], "abc"[i], 2 * llabs(image[i]));
+}
+
+/* Where the images of each row of the half spectrum will begin, once they are sorted. */
+static gp_value *row_starts(gp_graph *graph, const int64_t grid[3], const int64_t *images, int64_t count) {
+    const int64_t rows = grid[0] * grid[1];
+    int64_t *starts = gp_allocate(graph, (size_t)(rows + 1) * sizeof *starts);
+    for (int64_t i = 0; i < count; i++)
+        starts[(images[i] >> IMAGE_PLACE_SHIFT) / (grid[2] / 2 + 1) + 1]++;
+    for (int64_t row = 0; row < rows; row++)
+        starts[row + 1] += starts[row];
+    return gp_literal(graph, &(gp_type){GP_INT64, 1, {rows + 1}}, starts);
 }
 
 /* The plane l = 0 holds both an image and its mirror, so scattering has those to fill as well. */
@@ -50,13 +61,14 @@ static void build_images(gp_call *call) {
     gp_value *all = gp_literal(graph, &(gp_type){GP_INT64, 1, {total}}, images);
     gp_set_result(call, TO_GATHER, gp_slice(all, 0, 0, 1, count * operators));
     gp_set_result(call, TO_SCATTER, GP_APPLY(graph, gp_find_op(graph, "sort"), all));
+    gp_set_result(call, STARTS, row_starts(graph, grid, images, total));
     gp_set_result(call, HIGHEST, gp_integers(graph, highest, 3));
 }
 
 static const gp_op REFLECTION_IMAGES = {
     .name = "reflection_images",
     .parameters = (const gp_parameter[]){{"hkl", ""}, {"symops", ""}, {"grid", "", GP_INTEGERS}, {0}},
-    .outputs = (const gp_output[]){{"to_gather", ""}, {"to_scatter", ""}, {"highest", ""}, {0}},
+    .outputs = (const gp_output[]){{"to_gather", ""}, {"to_scatter", ""}, {"starts", ""}, {"highest", ""}, {0}},
     .build = build_images,
 };
 
@@ -110,12 +122,15 @@ static FftBatching batching_of(const gp_call *call) {
 static bool prune(const gp_call *call, const FftBatching *batching, LineFft passes[3]) {
     const gp_fft *fft = &batching->fft;
     const int64_t *n = fft->shape, *reach = gp_integers_setting(call, REACH);
-    passes[0] = (LineFft){fft->batch * n[0] * n[1], n[2], reach[2]};
-    passes[1] = (LineFft){fft->batch * n[0], n[1], reach[1], reach[2] + 1};
-    passes[2] = (LineFft){fft->batch, n[0], reach[0], (2 * reach[1] + 1) * (reach[2] + 1)};
+    const int64_t kept = lesser(round_up(reach[2] + 1, 4), n[2] / 2 + 1); /* so that rows fill whole sectors */
+    passes[0] = (LineFft){fft->batch * n[0] * n[1], n[2], kept - 1};
+    passes[1] = (LineFft){fft->batch * n[0], n[1], reach[1], kept};
+    passes[2] = (LineFft){fft->batch, n[0], reach[0], (2 * reach[1] + 1) * kept};
     bool suits = batching->members * batching->voxels >= LEAST_GENERATED_POINTS;
-    for (int i = 0; i < 3; i++)
+    for (int i = 0; i < 3; i++) {
+        passes[i].starts_early = true;
         suits = suits && line_fft_suits(gp_stream_of(call), fft->precision, &passes[i]);
+    }
     return suits;
 }
 
@@ -167,6 +182,7 @@ static void forward(gp_call *call) {
     ReflectionArgs args = {.reflections = port_type(call, HKL)->shape[0],
                            .image_count = gp_size(port_type(call, IMAGES)),
                            .images = gp_port_data(call, IMAGES, 0),
+                           .row_starts = gp_port_data(call, ROW_STARTS, 0),
                            .spectrum = gp_workspace(call)};
     for (int64_t first = 0, size = gp_dtype_size(batching.fft.precision); first < batching.members;
          first += batching.fft.batch) {
@@ -184,13 +200,9 @@ static void gradient(gp_call *call) {
                         : transform_to_reflections(cotangent, hkl, symops));
 }
 
-static const gp_parameter PARAMETERS[] = {{"hkl", ""},
-                                          {"symops", ""},
-                                          {"grid", "", GP_INTEGERS},
-                                          {"x", "", .differentiable = true},
-                                          {"images", ""},
-                                          {"reach", "", GP_INTEGERS},
-                                          {0}};
+static const gp_parameter PARAMETERS[] = {
+    {"hkl", ""},    {"symops", ""},     {"grid", "", GP_INTEGERS},  {"x", "", .differentiable = true},
+    {"images", ""}, {"row_starts", ""}, {"reach", "", GP_INTEGERS}, {0}};
 
 static const gp_op TRANSFORMS[] = {
     [TO_GATHER] = {"to_reflections", .parameters = PARAMETERS, .variant = TO_GATHER, .build = build,
@@ -203,7 +215,7 @@ static gp_value *transform(int direction, gp_value *x, gp_value *hkl, gp_value *
     gp_value *lengths = gp_integers(graph, grid, 3);
     gp_value *images = GP_APPLY(graph, &REFLECTION_IMAGES, hkl, symops, lengths);
     return GP_APPLY(graph, &TRANSFORMS[direction], hkl, symops, lengths, x, gp_other_output(images, direction),
-                    gp_other_output(images, HIGHEST));
+                    gp_other_output(images, STARTS), gp_other_output(images, HIGHEST));
 }
 
 gp_value *transform_to_reflections(gp_value *density, gp_value *hkl, gp_value *symops) {

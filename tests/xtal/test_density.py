@@ -12,6 +12,7 @@ from xtal.crystals import CELLS, random_atoms, symops_of, unique_hkl
 pytestmark = pytest.mark.gpu
 
 ATOMS = "xyz, b, u, occ, ff_a, ff_b"
+ROUND = "occ=occ, ff_a=ff_a, ff_b=ff_b"
 PARAMETERS = ["xyz", "b", "u", "occ"]
 
 
@@ -64,7 +65,7 @@ def test_splat_and_transform_give_the_direct_sum(gp, group):
 def round_atoms_on_a_large_grid(gp, group, grid):
     """On a GPU, atoms without a U have a kernel of their own, and large grids a pruned transform."""
     graph, outputs = chain_and_sum(group)
-    graph = {name: text.replace("u, occ, ff_a, ff_b", "occ=occ, ff_a=ff_a, ff_b=ff_b") for name, text in graph.items()}
+    graph = {name: text.replace("u, occ, ff_a, ff_b", ROUND) for name, text in graph.items()}
     outputs = {name: text for name, text in outputs.items() if not name.endswith("_u")}
     inputs = gp.save(**random_atoms(7, 9, False), symops=symops_of(group), hkl=unique_hkl(group, 2.2))
     return {"inputs": inputs, "graph": graph | {"grid": str(grid)}, "outputs": outputs}
@@ -171,6 +172,8 @@ def test_solvent_mask_against_all_distances(gp, group):
         ("splat(xyz, b * [1, 1, -1], u, occ, ff_a, ff_b, cell=cell, grid=[8, 8, 8])", "atom 2 .*not positive definite"),
         ("splat(xyz / [[1], [0], [1]], b, u, occ, ff_a, ff_b, cell=cell, grid=[8, 8, 8])", "atom 1 .*not finite"),
         ("splat(xyz, b * [1e9, 1, 1], u, occ, ff_a, ff_b, cell=cell, grid=[8, 8, 8])", "atom 0 .*512 voxels"),
+        (f"splat(xyz, b * [1, -1, 1], {ROUND}, cell=cell, grid=[8, 8, 8])", "atom 1 .*not positive definite"),
+        (f"splat(xyz, b * [1, 1, 1e9], {ROUND}, cell=cell, grid=[8, 8, 8])", "atom 2 .*512 voxels"),
         (f"splat({ATOMS}, offsets=[0, 2, 1, 3], cell=cell, grid=[8, 8, 8])", "never fall"),
         (f"splat({ATOMS}, cell=[9, 9, 9, 10, 10, 90], grid=[8, 8, 8])", "no cell has"),
         ("structure_factors(ones([8, 8, 8]), hkl=[[1, -4, 0]], symops=symops, cell=cell)", "too coarse .*1 -4 0"),
@@ -200,12 +203,53 @@ def test_many_round_atoms_have_the_gradients_of_their_halves(gp):
         assert relative_error(got[f"all_{name}"], got[f"halves_{name}"]) < 1e-5, name
 
 
+def round_and_general_atoms(angles, grid, count):
+    """A U of zero takes the kernels for any atom. Some boxes are wider than a warp, and some wrap around the cell."""
+    cell = [*(np.array([0.6, 0.7, 0.8]) * grid).tolist(), *angles]
+    atoms = f"xyz, b, occ=occ, **form_factors(6 + arange({count}) % 3), cell={cell}, grid={grid}, cutoff=7"
+    graph = {
+        "xyz": f"uniform(-20, 20, [{count}, 3])",
+        "b": f"where(arange({count}) % 11 == 3, 200, uniform(15, 50, [{count}]))",
+        "occ": f"uniform(-0.2, 1, [{count}])",
+        "weight": f"normal(size={grid})",
+        "round_rho": f"splat({atoms})",
+        "general_rho": f"splat({atoms}, u=zeros([{count}, 6]))",
+    }
+    outputs = {f"{kind}_rho": f"{kind}_rho" for kind in ("round", "general")}
+    for kind in ("round", "general"):
+        outputs |= {f"{kind}_{name}": f"grad(sum(weight * {kind}_rho), {name})" for name in ("xyz", "b", "occ")}
+    return {"graph": graph, "outputs": outputs}
+
+
+@pytest.mark.parametrize("precision", ["float32", "float64"])
+@pytest.mark.parametrize(
+    ("angles", "grid", "count"),
+    [([90, 90, 90], [19, 5, 27], 37), ([90, 90, 90], [35, 42, 38], 4099), ([90, 104, 90], [25, 33, 18], 70)],
+    ids=["thin", "crowded", "monoclinic"],
+)
+def test_round_atoms_where_axes_are_at_right_angles(gp, angles, grid, count, precision):
+    got = gp.run(round_and_general_atoms(angles, grid, count), "--precision", precision).outputs
+    for name in ("rho", "xyz", "b", "occ"):
+        bound = 1e-7 if precision == "float64" else 2e-6 if name == "rho" else 2e-5
+        assert relative_error(got[f"round_{name}"], got[f"general_{name}"]) < bound, name
+
+
+@pytest.mark.parametrize("occupancy", [1, 1e-20, 1e20])
+def test_round_atoms_keep_their_precision_at_any_scale(gp, occupancy):
+    atoms, cell, grid = random_atoms(1, 11, False), CELLS["P 21 21 21"], [9, 16, 21]
+    atoms["occ"] *= occupancy
+    outputs = {"rho": f"splat(xyz, b, {ROUND}, cell={cell}, grid={grid}, blur=4, cutoff=8)"}
+    got = gp.run({"inputs": gp.save(**atoms), "outputs": outputs}).outputs["rho"]
+    assert relative_error(got.astype(float), crystals.density(atoms, cell, grid, 4)) < 2e-6
+
+
 @pytest.mark.parametrize("tool", ["memcheck", "racecheck"])
 def test_the_tiled_kernels_under_the_sanitizer(gp, tool):
     graph, outputs = chain_and_sum("C 1 2 1")
     inputs = gp.save(**random_atoms(2, 70, True), symops=symops_of("C 1 2 1"), hkl=unique_hkl("C 1 2 1", 4))
     gp.sanitize(tool, {"inputs": inputs, "graph": graph, "outputs": {"slope": outputs["chain_u"]}})
     gp.sanitize(tool, round_atoms_on_a_large_grid(gp, "P 61", [77, 91, 78]))
+    gp.sanitize(tool, round_and_general_atoms([90, 90, 90], [19, 5, 27], 13))
 
 
 def test_a_batch_of_more_than_two_billion_voxels(gp):
