@@ -40,10 +40,17 @@ static inline int64_t cone_packed_voxels(const ConeArgs *args) {
     return (args->sides[0] + both) * (args->sides[1] + both) * (args->sides[2] + both);
 }
 
+/* Which kinds of view there are, as 0 or 1. Only the device knows, so kernels that have nothing to do end at once. */
+typedef struct {
+    int32_t upright, leaning;
+    int32_t
+        unbounded; /* a leaning view that sums of integers cannot hold: it is not finite, or its rays are too dense */
+} ConeCensus;
+
 /* Back-projection likewise reads views as [columns + 2, height], some at a time. */
 typedef struct {
     int64_t height, views;
-    int64_t columns, pixels, leaning, bytes; /* offsets in the workspace, and its size */
+    int64_t columns, pixels, census, bytes; /* offsets in the workspace, and its size */
 } ConeViewLayout;
 
 static inline ConeViewLayout cone_view_layout(const ConeArgs *args, int64_t real_bytes) {
@@ -54,7 +61,7 @@ static inline ConeViewLayout cone_view_layout(const ConeArgs *args, int64_t real
     layout.views = divide_up(args->views, divide_up(args->views * view_bytes, most_bytes));
     layout.columns = carve(&layout.bytes, layout.views * args->columns * CONE_COLUMN_NUMBERS * real_bytes);
     layout.pixels = carve(&layout.bytes, layout.views * view_bytes + CONE_SPARE_PIXELS * real_bytes);
-    layout.leaning = carve(&layout.bytes, sizeof(int32_t));
+    layout.census = carve(&layout.bytes, sizeof(ConeCensus));
     return layout;
 }
 

@@ -76,23 +76,31 @@ GP_SHARED void at_pixel(const real (*of)[3], real column, real row, real *vector
         vector[k] = times_plus(row, of[PER_ROW][k], times_plus(column, of[PER_COLUMN][k], of[AT_MIDDLE][k]));
 }
 
-GP_SHARED ConeRay cone_ray(const ConeView *view, real column, real row) {
-    real point[3];
-    real direction[3];
-    at_pixel(view->point, column, row, point);
-    at_pixel(view->direction, column, row, direction);
+GP_SHARED int main_axis_of(const real *direction) {
     const int level = fabs(direction[CONE_DOWN]) >= fabs(direction[CONE_ACROSS]) ? CONE_DOWN : CONE_ACROSS;
-    const bool is_steep = fabs(direction[CONE_SLICES]) > fabs(ALONG(direction, level));
+    return fabs(direction[CONE_SLICES]) > fabs(ALONG(direction, level)) ? (int)CONE_SLICES : level;
+}
+
+/* `per_plane` is 1 over the direction along that main axis. */
+GP_SHARED ConeRay ray_along(int axis, const real *point, const real *direction, real per_plane) {
     ConeRay ray;
-    ray.axes[0] = is_steep ? (int)CONE_SLICES : level;
+    ray.axes[0] = axis;
     ray.axes[1] = ray.axes[0] == CONE_DOWN ? CONE_ACROSS : CONE_DOWN;
-    ray.axes[2] = is_steep ? CONE_ACROSS : CONE_SLICES;
-    const real per_plane = 1 / ALONG(direction, ray.axes[0]);
+    ray.axes[2] = ray.axes[0] == CONE_SLICES ? CONE_ACROSS : CONE_SLICES;
     for (int k = 0; k < 2; k++) {
         ray.slope[k] = ALONG(direction, ray.axes[k + 1]) * per_plane;
         ray.crossing[k] = times_plus(-ray.slope[k], ALONG(point, ray.axes[0]), ALONG(point, ray.axes[k + 1]));
     }
     return ray;
+}
+
+GP_SHARED ConeRay cone_ray(const ConeView *view, real column, real row) {
+    real point[3];
+    real direction[3];
+    at_pixel(view->point, column, row, point);
+    at_pixel(view->direction, column, row, direction);
+    const int axis = main_axis_of(direction);
+    return ray_along(axis, point, direction, 1 / ALONG(direction, axis));
 }
 
 /* From one plane to the next. */
@@ -129,6 +137,23 @@ GP_SHARED double nearest_depth(const ConeArgs *args, const ConeView *view) {
     for (int k = 0; k < 3; k++)
         depth -= fabs((double)view->to_detector[TO_DEPTH][k]) * (double)(args->sides[k] + 1) / 2;
     return depth;
+}
+
+/* A bound on how many columns or rows lie between a voxel's own and a ray that is within a voxel of it on each axis. It
+ * holds for rays up to three pixels beyond the detector too. */
+GP_SHARED real most_reach(const ConeArgs *args, const ConeView *view, int which) {
+    const real furthest = middle_of(which == TO_COLUMN ? args->columns : args->rows) + 3;
+    real moved = 0;
+    for (int k = 0; k < 3; k++)
+        moved += fabs(view->to_detector[which][k]) + furthest * fabs(view->to_detector[TO_DEPTH][k]);
+    return moved / (real)nearest_depth(args, view);
+}
+
+/* A bound on the sum of a voxel's weights in all rays. One that is a share t of a reach away weighs at most 1 - t. */
+GP_SHARED real most_weight(const ConeArgs *args, const ConeView *view) {
+    const real columns = most_reach(args, view, TO_COLUMN);
+    const real rows = most_reach(args, view, TO_ROW);
+    return 4 * columns * rows / 3 + columns + rows + (real)1.01;
 }
 
 GP_SHARED bool stands_upright(const ConeArgs *args, const ConeView *view) {

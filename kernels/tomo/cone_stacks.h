@@ -16,12 +16,14 @@ typedef struct {
     ConeArgs args;
     Detector detector;
     bool is_fdk;
+    int32_t swept_voxels; /* of a lane's stack, if upright views are swept; or 0 */
+    int32_t brick_slices; /* if leaning views are scattered; or 0 */
     int64_t first, count; /* the views that are packed */
     int32_t height;
     ConeView *views;
     ConeColumn *columns;
     real *pixels;
-    int32_t *any_lean;
+    ConeCensus *census;
     Cover stacks, leaning_stacks;
     gp_reporter reporter;
 } Gathering;
@@ -72,12 +74,12 @@ GP_SHARED void add_view(const PackedView *v, const Stack *stack, bool is_fdk, in
 }
 
 /* Adds to what earlier views have given. */
-GP_SHARED void store_stack(const Gathering *g, const int64_t *index, int voxels, const real *sums) {
+GP_SHARED void store_stack(const Gathering *g, const int64_t *index, int voxels, bool is_first, const real *sums) {
     for (int k = 0; k < voxels; k++) {
         const int64_t higher = (int64_t)k * g->stacks.lanes;
         real *voxel = voxel_at(&g->args, index, higher);
         if (index[CONE_SLICES] + higher < g->args.sides[CONE_SLICES])
-            *voxel = g->first == 0 ? sums[k] : *voxel + sums[k];
+            *voxel = is_first ? sums[k] : *voxel + sums[k];
     }
 }
 

@@ -8,9 +8,12 @@ from harness import relative_error
 
 # (the volume's shape, views, rows, columns, a pixel's size): they reach each size of the kernels' stacks and tiles.
 SIZES = [((1, 1, 1), 2, 1, 1, 1), ((1, 9, 11), 5, 1, 17, 1), ((5, 7, 6), 7, 9, 8, 0.55), ((70, 9, 12), 18, 41, 13, 1.9)]
+# These are large enough for a GPU to sweep with each height of stack, and to scatter into bricks of several heights.
+# Their rays are from half a voxel to two apart, and the volume reaches beyond the detector on some sides.
+LARGE_SIZES = [((101, 93, 99), 9, 150, 131, 0.66), ((250, 99, 93), 19, 171, 90, 1), ((67, 91, 97), 261, 19, 23, 1.9)]
 
 
-def trajectory(kind, views, pixel):
+def trajectory(kind, views, pixel, source=90):
     """[A, 12]. Upright views take other kernels than those that lean, and `any` has rays along every axis."""
     rng = np.random.default_rng(views)
     turn = np.concatenate([np.arange(views // 2) * np.pi / 4, rng.uniform(0, 7, views - views // 2)])
@@ -23,9 +26,12 @@ def trajectory(kind, views, pixel):
         frames[1:] = np.linalg.qr(rng.normal(size=(views - 1, 3, 3)))[0]
     if kind == "tilted":  # laminography, in which a tall stack of voxels has level rays below and steep ones above
         frames = np.array([[0.8, 0, 0.6], [0, 1, 0], [-0.6, 0, 0.8]]) @ frames
+    if kind == "mixed":  # in turn upright, upside down, and rolled
+        frames[1::3, 1:] *= -1
+        frames[2::3] = np.array([[1, 0, 0], [0, 0.96, 0.28], [0, -0.28, 0.96]]) @ frames[2::3]
     ray, across, up = frames.swapaxes(0, 1)
-    middle = 30 * ray + rng.uniform(-0.4, 0.4, (views, 3))
-    return np.hstack([-90 * ray + [0, 0, 0.1], middle, 1.3 * pixel * across, 1.4 * pixel * up])
+    middle = source / 3 * ray + rng.uniform(-0.4, 0.4, (views, 3))
+    return np.hstack([-source * ray + [0, 0, 0.1], middle, 1.3 * pixel * across, 1.4 * pixel * up])
 
 
 def joseph(volume, geometry, rows, columns):
@@ -83,9 +89,58 @@ def test_fdk_samples_each_view_where_a_voxel_lands(gp, size, kind):
     assert relative_error(gp.run(recipe, "--precision", "float64").outputs["fdk"], want) < 1e-10
 
 
+def large_back_projections(gp, size, kind, views=None):
+    shape, count, rows, columns, pixel = size
+    views = np.random.default_rng(0).normal(size=(count, rows, columns)) if views is None else views
+    arrays = {"p": views, "g": trajectory(kind, count, pixel, source=450)}
+    inputs = gp.save(**{name: array.astype("float32") for name, array in arrays.items()})
+    calls = {"back": "backproject_cone", "fdk": "backproject_fdk"}
+    return {"inputs": inputs, "outputs": {name: f"{op}(p, g, shape={list(shape)})" for name, op in calls.items()}}
+
+
 @pytest.mark.gpu
-def test_threads_and_runs_do_not_change_the_bits(gp):
-    recipe = both_ways(gp, SIZES[-1], "any")[1]
+@pytest.mark.parametrize("kind", ["mixed", "any"])
+@pytest.mark.parametrize("size", LARGE_SIZES)
+def test_large_volumes_agree_with_float64(gp, size, kind):
+    recipe = large_back_projections(gp, size, kind)
+    exact, single = gp.run(recipe, "--precision", "float64").outputs, gp.run(recipe).outputs
+    # A float32 place is rounded in proportion to the volume's side.
+    assert max(relative_error(single[name], exact[name]) for name in exact) < 5e-5
+
+
+@pytest.mark.gpu
+@pytest.mark.parametrize("scale", [2.0**-110, 2.0**120])
+def test_leaning_views_may_have_any_scale(gp, scale):
+    size = LARGE_SIZES[0]
+    views = np.full(size[1:4], 0.999)  # of one sign, so that the sums are largest
+    exact = gp.run(large_back_projections(gp, size, "tilted", views), "--precision", "float64").outputs["back"]
+    scaled = gp.run(large_back_projections(gp, size, "tilted", scale * views)).outputs["back"]
+    assert relative_error(scaled.astype(float) / scale, exact) < 2e-5
+
+
+@pytest.mark.gpu
+def test_a_nan_in_a_leaning_view_spoils_only_the_voxels_near_its_ray(gp):
+    size = LARGE_SIZES[0]
+    views = np.ones(size[1:4])
+    clean = gp.run(large_back_projections(gp, size, "tilted", views)).outputs["back"]
+    views[3, 70, 60] = np.nan
+    back = gp.run(large_back_projections(gp, size, "tilted", views)).outputs["back"]
+    spoilt = np.isnan(back)
+    assert 100 < spoilt.sum() < 3000
+    assert relative_error(back[~spoilt], clean[~spoilt]) < 2e-5
+
+
+@pytest.mark.gpu
+@pytest.mark.parametrize("tool", ["memcheck", "racecheck"])
+def test_large_volumes_have_no_stray_access_or_race(gp, tool):
+    shape, _, *detector = LARGE_SIZES[0]
+    gp.sanitize(tool, large_back_projections(gp, (shape, 3, *detector), "mixed"))
+
+
+@pytest.mark.gpu
+@pytest.mark.parametrize("is_large", [False, True])
+def test_threads_and_runs_do_not_change_the_bits(gp, is_large):
+    recipe = large_back_projections(gp, LARGE_SIZES[0], "mixed") if is_large else both_ways(gp, SIZES[-1], "any")[1]
     first, second = (gp.run(recipe, "--threads", threads).outputs for threads in (1, 3))
     assert all(np.array_equal(first[name], second[name]) for name in first)
 
