@@ -17,6 +17,7 @@ struct LineTable {
     float2 *at;
     int length, frequencies; /* there are none if the line is transformed directly */
     int generator;           /* 0 unless it is permuted */
+    int parts, team;
 };
 
 /* Some terms of the response to the chirp's conjugate, at lags of either sign. Frequency 0 also stores the chirp. */
@@ -62,8 +63,10 @@ __global__ void tabulate_responses(LineTable of_rows, LineTable of_columns, Line
     const double2 part =
         table.generator ? rader_response(table, frequency, lane) : chirp_response(table, frequency, lane);
     const double2 sum = {lanes_sum<WARP>(part.x), lanes_sum<WARP>(part.y)};
+    const bool has_two_axes = table.generator && are_coprime(table.parts, table.team);
+    const int place = has_two_axes ? frequency % table.parts + table.parts * (frequency % table.team) : frequency;
     if (lane == 0)
-        table.at[frequency] = {float(sum.x / table.frequencies), float(sum.y / table.frequencies)};
+        table.at[place] = {float(sum.x / table.frequencies), float(sum.y / table.frequencies)};
 }
 
 /* Each pass reads all that the last one wrote. To find it in the cache, the positions go through all the slices a
@@ -83,12 +86,12 @@ class Passes {
     }
 
     /* Finds each view's window, and the factors of its ramp. */
-    void tabulate() const {
+    void tabulate(const gp_stream *on) const {
         const MultisliceArgs m = this->m;
         const RampArgs ramps = multislice_ramps(&m, layout);
         const int64_t length = m.shifted ? m.height + m.width : 1;
         long long *starts = in_workspace<long long>(layout.starts);
-        for_each(stream, view_count(&m) * length, [=] __device__(int64_t i) {
+        for_each(on, view_count(&m) * length, [=] __device__(int64_t i) {
             if (i % length == 0)
                 starts[i / length] = object_start(&m, i / length, 0);
             if (m.shifted)
@@ -109,6 +112,16 @@ class Passes {
             launch_columns("pad_propagator", ColumnJob::TRANSFORM, 1, 1, m.propagator,
                            in_workspace<float2>(layout.propagator));
         }
+    }
+
+    /* The two kinds of table do not wait for each other. */
+    void prepare() {
+        const bool convolves = shape.row.method != LINE_DIRECT || shape.column.method != LINE_DIRECT;
+        const gp_stream aside = convolves ? gp_fork(stream) : *stream;
+        tabulate(&aside);
+        prepare_convolutions();
+        if (convolves)
+            gp_join(stream);
     }
 
     /* Calls carry() for each group of positions. The groups go to two queues in turn. */
@@ -183,7 +196,8 @@ class Passes {
     }
 
     LineTable line_table(int64_t offset, int64_t length, LineSplit split) const {
-        return {in_workspace<float2>(offset), int(length), response_length(split), generator_for(split)};
+        return {in_workspace<float2>(offset), int(length), response_length(split),
+                generator_for(split),         split.parts, split.team};
     }
 
     void launch_columns(const char *kernel, ColumnJob job, int64_t runs, int64_t run, const void *in, float2 *out) {
@@ -217,8 +231,7 @@ class Passes {
 
 void multislice_in_passes(const gp_stream *stream, const MultisliceArgs m) {
     Passes passes(stream, m, false);
-    passes.tabulate();
-    passes.prepare_convolutions();
+    passes.prepare();
     passes.each_group([&] {
         if (m.shifted)
             passes.columns(ColumnJob::SHIFT, m.probes, passes.waves(0));
@@ -234,8 +247,7 @@ void multislice_backward_in_passes(const gp_stream *stream, const MultisliceArgs
     Passes passes(stream, m, true);
     float2 *gradients = passes.gradients();
     float2 *of_probes = wants_ramp_gradients(&m) ? gradients : static_cast<float2 *>(m.probe_gradient);
-    passes.tabulate();
-    passes.prepare_convolutions();
+    passes.prepare();
     passes.each_group([&] {
         passes.columns(ColumnJob::DETECT_BACK, passes.waves(m.slices), gradients);
         for (int64_t slice = m.slices - 1; slice > 0; slice--) {

@@ -77,7 +77,7 @@ using RowFft = TeamFft<WIDTH, ROW_TEAM, WarpExchange>;
 #endif
 
 inline const auto &row_order() {
-    return RADER_ORDER < ROW_GENERATOR ? WIDTH : 2, ROW_GENERATOR > ;
+    return RADER_ORDER<(ROW_GENERATOR ? WIDTH : 2), ROW_GENERATOR, (ROW_GENERATOR ? ROW_TEAM : 1)>;
 }
 
 inline int frequency_of(int entry) {

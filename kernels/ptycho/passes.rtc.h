@@ -3,6 +3,10 @@
 #ifndef KERNELS_PASSES_RTC_H
 #define KERNELS_PASSES_RTC_H
 
+__host__ __device__ constexpr bool are_coprime(int a, int b) {
+    return b == 0 ? a == 1 : are_coprime(b, a % b);
+}
+
 struct RowPass {
     long long first_view;
     bool reversed;             /* blocks take their work from the end */

@@ -2,34 +2,43 @@
  *
  * The powers of a generator g are all of 1 to N - 1. With point g^-n and frequency g^n at entry n, the transform is
  * Rader's cyclic convolution with exp(-2 pi i g^n / N), which is half as long as Bluestein's. Point and frequency 0
- * come last. */
+ * come last.
+ *
+ * If the team and the parts are coprime, entry member + TEAM j has n = PARTS member + TEAM j instead. The convolution
+ * is then cyclic along both, as in Agarwal and Cooley's, and needs no twiddles. */
 #ifndef KERNELS_RADER_FFT_RTC_CUH
 #define KERNELS_RADER_FFT_RTC_CUH
 
+#include "ptycho/passes.rtc.h"
 #include "ptycho/team_convolution.rtc.cuh"
 
-template <int LENGTH, int GENERATOR>
+template <int LENGTH, int GENERATOR, int TEAM>
 struct RaderOrder {
     short frequency[LENGTH], point[LENGTH]; /* of each entry */
     short entry[LENGTH];                    /* of each point */
 
     __host__ __device__ constexpr RaderOrder() : frequency(), point(), entry() {
-        for (int n = 0, power = 1; n < LENGTH - 1; n++, power = power * GENERATOR % LENGTH) {
-            frequency[n] = short(power);
-            entry[power] = short(n ? LENGTH - 1 - n : 0);
-            point[entry[power]] = short(power);
+        constexpr int CYCLE = LENGTH - 1, PARTS = CYCLE / TEAM;
+        short powers[CYCLE] = {};
+        for (int n = 0, power = 1; n < CYCLE; n++, power = power * GENERATOR % LENGTH)
+            powers[n] = short(power);
+        for (int e = 0; e < CYCLE; e++) {
+            const int n = are_coprime(PARTS, TEAM) ? (e % TEAM * PARTS + e / TEAM * TEAM) % CYCLE : e;
+            frequency[e] = powers[n];
+            point[e] = powers[(CYCLE - n) % CYCLE];
+            entry[point[e]] = short(e);
         }
         entry[0] = LENGTH - 1;
     }
 };
 
-template <int LENGTH, int GENERATOR>
-static __device__ constexpr RaderOrder<LENGTH, GENERATOR> RADER_ORDER{};
+template <int LENGTH, int GENERATOR, int TEAM>
+static __device__ constexpr RaderOrder<LENGTH, GENERATOR, TEAM> RADER_ORDER{};
 
 /* The exchange has one more row than PARTS, for the last entry. */
 template <int PARTS, int TEAM, class Exchange>
-struct RaderFft : TeamConvolution<PARTS * TEAM + 1, PARTS + 1, PARTS, TEAM, Exchange> {
-    using Base = TeamConvolution<PARTS * TEAM + 1, PARTS + 1, PARTS, TEAM, Exchange>;
+struct RaderFft : TeamConvolution<PARTS * TEAM + 1, PARTS + 1, PARTS, TEAM, Exchange, !are_coprime(PARTS, TEAM)> {
+    using Base = TeamConvolution<PARTS * TEAM + 1, PARTS + 1, PARTS, TEAM, Exchange, !are_coprime(PARTS, TEAM)>;
     using Base::exchange, Base::has_line, Base::member, Base::table;
     using typename Base::Image, typename Base::Spectrum;
 
@@ -92,13 +101,13 @@ struct OrderedRaderFft : RaderFft<PARTS, TEAM, Exchange> {
 
     template <class Visit>
     void each_point(Visit visit) const {
-        const short *points = RADER_ORDER<PARTS * TEAM + 1, GENERATOR>.point + member;
+        const short *points = RADER_ORDER<PARTS * TEAM + 1, GENERATOR, TEAM>.point + member;
         Base::each_point([&](int j, int x) { visit(j, points[x] - member); });
     }
 
     template <class Visit>
     void each_frequency(Visit visit) const {
-        const short *frequencies = RADER_ORDER<PARTS * TEAM + 1, GENERATOR>.frequency + member;
+        const short *frequencies = RADER_ORDER<PARTS * TEAM + 1, GENERATOR, TEAM>.frequency + member;
         Base::each_point([&](int j, int k) { visit(0, j, frequencies[k] - member); });
     }
 };

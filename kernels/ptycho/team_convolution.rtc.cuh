@@ -8,7 +8,8 @@
 
 #include "common/dft.rtc.cuh"
 
-template <int LENGTH, int HELD, int PARTS, int TEAM, class Exchange>
+/* Unless TWIDDLED, the convolution has two axes, and frequency part + PARTS t stands for (part, t). */
+template <int LENGTH, int HELD, int PARTS, int TEAM, class Exchange, bool TWIDDLED = true>
 struct TeamConvolution {
     static constexpr int MOST = HELD > TEAM ? HELD : TEAM;
 
@@ -89,7 +90,7 @@ struct TeamConvolution {
     void transform_part(float2 (&v)[TEAM], int line, int part) const {
 #pragma unroll
         for (int t = 0; t < TEAM; t++)
-            v[t] = t ? exchange.in_line(line, part, t) * twiddle(part, t) : exchange.in_line(line, part, t);
+            v[t] = TWIDDLED && t ? exchange.in_line(line, part, t) * twiddle(part, t) : exchange.in_line(line, part, t);
         dft<TEAM, -1>(v);
     }
 
@@ -106,7 +107,7 @@ struct TeamConvolution {
             dft<TEAM, 1>(v);
 #pragma unroll
             for (int t = 0; t < TEAM; t++)
-                exchange.in_line(line, part, t) = t ? times_conj(v[t], twiddle(part, t)) : v[t];
+                exchange.in_line(line, part, t) = TWIDDLED && t ? times_conj(v[t], twiddle(part, t)) : v[t];
         });
         exchange.sync();
     }
