@@ -1,9 +1,10 @@
-/* A block filters a strip into shared memory, as band_expand.cuh does, and multiplies it there on tensor cores. */
+/* A block filters a strip into shared memory, as band_expand.cuh does, and multiplies it there on tensor cores.
+ * Some layers do better in filter_mix_warps.cuh. */
 #include "sphere/filter_mix.h"
 
 #if REAL_BITS == 32
 #include "sphere/band_expand.cuh"
-#include "sphere/split_mma.cuh"
+#include "sphere/filter_mix_warps.cuh"
 
 namespace {
 
@@ -253,6 +254,7 @@ bool launch_strips(const gp_stream *stream, const FilterMixArgs &args) {
     const auto kernel = rows == 32 ? filter_strips<KERNELS, 2> : filter_strips<KERNELS, STRIP_ROWS / 16>;
     if (!has_tensor_cores(kernel))
         return false;
+    arrange_for_mixing(stream, GP_FLOAT32, &args);
     const bool correlates = args.correlation.matrix;
     const int bytes = (MOST_PLANES + (correlates ? rows : 0)) * row_bytes;
     const unsigned splits = unsigned(correlates ? args.correlation.splits : strip_count(&mix));
@@ -271,7 +273,7 @@ bool run_strips(const gp_stream *stream, const FilterMixArgs &args) {
 } // namespace
 
 CUDA_KERNEL(filter_and_mix, FilterMixArgs) {
-    if (!run_strips(stream, *args))
+    if (!run_in_warps(stream, *args) && !run_strips(stream, *args))
         filter_and_mix_in_turn(stream, GP_FLOAT32, args);
 }
 #else

@@ -8,6 +8,7 @@
 
 /* The right planes of both products are the band's expanded ones, which are left undefined. */
 typedef struct {
+    WeightArgs weight; /* from which the first part makes the mixing's matrix, if it needs one */
     BandArgs band;
     MixArgs mixing;      /* skipped if its left planes are NULL */
     MixArgs correlation; /* skipped if its matrix is NULL */
@@ -16,7 +17,13 @@ typedef struct {
 
 DECLARE_KERNEL(filter_and_mix, FilterMixArgs)
 
+static inline void arrange_for_mixing(const gp_stream *stream, gp_dtype dtype, const FilterMixArgs *args) {
+    if (args->mixing.left.data && args->band.first_row == 0)
+        arrange_weight(stream, dtype, &args->weight);
+}
+
 static inline void filter_and_mix_in_turn(const gp_stream *stream, gp_dtype dtype, const FilterMixArgs *args) {
+    arrange_for_mixing(stream, dtype, args);
     band_expand(stream, dtype, &args->band);
     if (args->mixing.left.data)
         mix_planes(stream, dtype, &args->mixing);

@@ -1,6 +1,7 @@
 #include "sphere/convolution.h"
 
 #include "sphere/filter_mix.h"
+#include "sphere/mix_filter.h"
 
 /* The layer's input or its output. */
 typedef struct {
@@ -118,50 +119,42 @@ static EdgeArgs edges_of(const Route *r, End end, void *field, double factor, vo
     return (EdgeArgs){c->batch, c->groups * end.channels, end.grid, field, factor, bias, are_real};
 }
 
-static void arrange(const Route *r, bool makes_planes) {
-    const WeightArgs layout = weight_layout(r, makes_planes);
-    arrange_weight(r->stream, r->c->dtype, &layout);
-}
-
-/* Filters the filtered end's data. Mixes that into `field`, and correlates it with the mixed end's data for the
- * weight's gradient; either may be NULL. */
-static void filter_then_mix(const Route *r, void *field, void *bias, void *weight_gradient) {
+/* Filters the filtered end's data. Mixes that into `field`, unless it is NULL, and may correlate it with the mixed
+ * end's data, into the partial sums of the weight's gradient. */
+static void filter_then_mix(const Route *r, void *field, void *bias, bool correlates) {
     const gp_dtype dtype = r->c->dtype;
-    const bool by_parseval = weight_gradient && r->c->filters.spectral;
-    if (field)
-        arrange(r, false);
+    const bool by_parseval = correlates && r->c->filters.spectral;
     for (int64_t row = 0; row < r->mixed.grid.rows; row += r->part_rows) {
-        FilterMixArgs part = {band_of_part(r, r->filtered.data, row, true), mix_of_part(r, field, row, false),
-                              mix_of_part(r, r->mixed.data, row, false)};
+        FilterMixArgs part = {weight_layout(r, false), band_of_part(r, r->filtered.data, row, true),
+                              mix_of_part(r, field, row, false), mix_of_part(r, r->mixed.data, row, false)};
         part.band.halve_edges = by_parseval;
-        part.correlation.matrix = weight_gradient ? r->partial_sums : NULL;
+        part.correlation.matrix = correlates ? r->partial_sums : NULL;
         part.correlation.splits = r->splits;
         part.correlation.first = row == 0;
         if (r->c->filters.spectral && (bias || by_parseval))
             part.edges = edges_of(r, r->mixed, field, by_parseval ? 2 : 1, bias);
         filter_and_mix(r->stream, dtype, &part);
     }
+}
+
+static void collect(const gp_stream *stream, const Route *r, void *weight_gradient) {
     WeightArgs sums = weight_layout(r, false);
     sums.weight = weight_gradient;
     sums.matrix = r->partial_sums;
     sums.splits = r->splits;
-    sums.factor = by_parseval ? 2 : 1;
-    if (weight_gradient)
-        collect_weight(r->stream, dtype, &sums);
+    sums.factor = r->c->filters.spectral ? 2 : 1;
+    collect_weight(stream, r->c->dtype, &sums);
 }
 
 /* Mixes the mixed end's data, and filters that into `field`. */
 static void mix_then_filter(const Route *r, void *field, void *bias) {
-    arrange(r, true);
     for (int64_t row = 0; row < r->mixed.grid.rows; row += r->part_rows) {
-        const MixArgs mix = mix_of_part(r, r->mixed.data, row, true);
-        mix_planes(r->stream, r->c->dtype, &mix);
-        const BandArgs band = band_of_part(r, field, row, false);
-        band_contract(r->stream, r->c->dtype, &band);
+        MixFilterArgs part = {weight_layout(r, true), mix_of_part(r, r->mixed.data, row, true),
+                              band_of_part(r, field, row, false)};
+        if (r->c->filters.spectral)
+            part.edges = edges_of(r, r->filtered, field, 1, bias);
+        mix_and_filter(r->stream, r->c->dtype, &part);
     }
-    const EdgeArgs edges = edges_of(r, r->filtered, field, 1, bias);
-    if (r->c->filters.spectral)
-        finish_edges(r->stream, r->c->dtype, &edges);
 }
 
 int64_t convolution_workspace(const gp_stream *stream, const Convolution *c, bool backward) {
@@ -171,7 +164,7 @@ int64_t convolution_workspace(const gp_stream *stream, const Convolution *c, boo
 void convolve(const gp_stream *stream, const Convolution *c, void *bias, void *y) {
     const Route r = route_between(stream, c, end_of(c, true, c->x), end_of(c, false, NULL), false);
     if (r.filtered.is_input)
-        filter_then_mix(&r, y, bias, NULL);
+        filter_then_mix(&r, y, bias, false);
     else
         mix_then_filter(&r, y, bias);
 }
@@ -179,11 +172,18 @@ void convolve(const gp_stream *stream, const Convolution *c, void *bias, void *y
 void convolve_backward(const gp_stream *stream, const Convolution *c, const void *cotangent, ConvolutionGradients to) {
     const End output = end_of(c, false, cotangent);
     const Route r = route_between(stream, c, output, end_of(c, true, c->x), true);
+    /* The sums for the bias and the weight are short, and run beside the long kernels. */
+    gp_stream aside = gp_fork(stream);
     if (to.bias)
-        sum_rings(stream, c->dtype,
+        sum_rings(&aside, c->dtype,
                   &(EdgeArgs){c->batch, c->groups * c->outputs, output.grid, output.data, 1, to.bias});
     if (to.weight || (to.x && r.mixed.is_input))
-        filter_then_mix(&r, r.mixed.is_input ? to.x : NULL, NULL, to.weight);
-    if (to.x && r.filtered.is_input)
+        filter_then_mix(&r, r.mixed.is_input ? to.x : NULL, NULL, to.weight != NULL);
+    const bool spreads = to.x && r.filtered.is_input;
+    aside = spreads ? gp_fork(stream) : *stream;
+    if (to.weight)
+        collect(&aside, &r, to.weight);
+    if (spreads)
         mix_then_filter(&r, to.x, NULL);
+    gp_join(stream);
 }

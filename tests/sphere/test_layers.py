@@ -82,10 +82,28 @@ def test_convolutions_of_few_channels(gp):
     check(gp, strip_cases())
 
 
-def test_a_convolution_of_few_channels_in_two_parts_against_float64(gp):
+def warp_cases():
+    """On a GPU their planes stay in registers: at each depth and stride, in two chunks, and in several turns."""
+    rng = np.random.default_rng(7)
+    sizes = [((2, 2, 13, 18, [5, 9], [11, 27]), [2, 3]), ((1, 1, 19, 47, [21, 6], [41, 12]), [3, 3])]
+    sizes += [((3, 1, 23, 33, [6, 20], [9, 40]), [2, 4]), ((1, 1, 37, 26, [30, 17], [31, 17]), [3, 3])]
+    sizes += [((1, 1, 26, 29, [4, 2], [7, 8]), [7, 1])]
+    cases = []
+    for (batch, groups, *channels, centre, fine), shape in sizes:
+        for way, ends in ((False, channels), (True, channels[::-1])):
+            cases.append(convolution_case(rng, batch, groups, *ends, centre, fine, way, kernel_shape=shape))
+    return [*cases, convolution_case(rng, 1, 1, 14, 20, [15, 5], [17, 10], False, entries=900)]
+
+
+def test_convolutions_of_few_channels_with_many_taps(gp):
+    check(gp, warp_cases())
+
+
+@pytest.mark.parametrize("grid", ["99, 360", "197, 720"], ids=["level", "down"])
+def test_a_convolution_of_few_channels_in_two_parts_against_float64(gp, grid):
     groups = 4 if gp.device == "cpu" else 40
-    table = f"groups={groups}, basis='morlet', kernel_shape=[3, 3], theta_cutoff=0.08"
-    graph = {"x": f"normal(size=[1, {16 * groups}, 99, 360])", "w": f"normal(size=[{17 * groups}, 16, 9])"}
+    table = f"groups={groups}, out_shape=[99, 360], basis='morlet', kernel_shape=[3, 3], theta_cutoff=0.08"
+    graph = {"x": f"normal(size=[1, {16 * groups}, {grid}])", "w": f"normal(size=[{17 * groups}, 16, 9])"}
     graph |= {"wide_x": "astype(x, 'float64')", "wide_w": "astype(w, 'float64')"}
     graph |= {"y": f"disco_conv(x, w, {table})", "exact": f"disco_conv(wide_x, wide_w, {table})"}
     outputs = {name: f"relative_error(grad(sum(y^2), {name}), grad(sum(exact^2), wide_{name}))" for name in "xw"}
@@ -219,4 +237,4 @@ def test_the_attention_layer(gp):
 def test_the_kernels_under_the_sanitizer(gp, tool):
     if gp.device == "cpu":
         pytest.skip("compute-sanitizer needs a GPU")
-    gp.sanitize(tool, check(gp, convolution_cases()[6:14] + strip_cases() + attention_cases()))
+    gp.sanitize(tool, check(gp, convolution_cases()[6:14] + strip_cases() + warp_cases() + attention_cases()))
