@@ -3,6 +3,7 @@
  * A quad of nodes fills the 32 banks of shared memory, and so do the corners of any cell. Each lane takes the corners
  * and the channels in an order of its own, so that no two lanes ever meet in a bank. */
 #if REAL_BITS == 32
+#include "common/attributes.cuh"
 #include "kplanes/brick_tiles.cuh"
 
 /* The order in which a lane takes things. */
@@ -330,13 +331,6 @@ static __global__ void unfix_groups(const BrickPass pass) {
 }
 
 /* ---- The host ---- */
-
-static int device_attribute(cudaDeviceAttr attribute) {
-    int device = 0, value = 0;
-    cudaGetDevice(&device);
-    cudaDeviceGetAttribute(&value, attribute, device);
-    return value;
-}
 
 static int room_for_tiles() {
     return device_attribute(cudaDevAttrMaxSharedMemoryPerBlockOptin) - int(round_up(3 * sizeof(Turn), 1024));

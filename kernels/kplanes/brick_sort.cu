@@ -5,10 +5,6 @@
 
 constexpr int ROW_LANES = 8, MAGNITUDE_BLOCKS = 2048, SCAN_BLOCK = WARP * WARP, LAST_PIECES = 384, NO_BRICK = -1;
 
-static __device__ __forceinline__ unsigned magnitude_bits(float x) {
-    return __float_as_uint(fabsf(x));
-}
-
 /* LANES threads read each point's row of the cotangent, V numbers at a time. */
 template <int LANES, int V>
 static __global__ void find_magnitudes(const KplanesArgs k, unsigned *magnitudes, double *largest) {

@@ -18,17 +18,30 @@ struct Sums {
     const double *largest;
 };
 
-/* The power of two that keeps a sum over all points below 2^62: of what plane p of a rotation receives, or with
- * p = PLANES what its weights do. It is NaN if that sum is not known to be finite. */
+/* As integers, magnitudes keep their order, and NaN comes last. */
+static __device__ __forceinline__ unsigned magnitude_bits(float x) {
+    return __float_as_uint(fabsf(x));
+}
+
+static __device__ __forceinline__ Fixed magnitude_bits(double x) {
+    return Fixed(__double_as_longlong(fabs(x)));
+}
+
+/* The power of two that keeps a sum of at most `bound` below 2^62. It is NaN if that sum is not known to be finite. */
+static __device__ inline real scale_for_sum(double bound) {
+    if (!(bound <= (sizeof(real) == 4 ? FLT_MAX : DBL_MAX)))
+        return real(NAN);
+    int exponent = 61 - (__double2hiint(bound) / (1 << 20) - 1023);
+    return real(__hiloint2double((min(exponent, sizeof(real) == 4 ? 126 : 1022) + 1023) << 20, 0));
+}
+
+/* That of a sum over all points: of what plane p of a rotation receives, or with p = PLANES what its weights do. */
 static __device__ inline real fixed_scale(const KplanesArgs &k, const double *largest, int rotation, int p) {
     double bound =
         double(k.count) * largest[LARGEST_COTANGENT] * (k.weights && p < PLANES ? largest[LARGEST_WEIGHT] : 1);
     for (int other = 0; other < PLANES; other++)
         bound *= other == p ? 1 : largest[LARGEST_OF_PLANE + PLANES * rotation + other];
-    if (!(bound <= (sizeof(real) == 4 ? FLT_MAX : DBL_MAX)))
-        return real(NAN);
-    int exponent = 61 - (__double2hiint(bound) / (1 << 20) - 1023);
-    return real(__hiloint2double((min(exponent, sizeof(real) == 4 ? 126 : 1022) + 1023) << 20, 0));
+    return scale_for_sum(bound);
 }
 
 static __device__ __forceinline__ Fixed to_fixed(real scaled) {

@@ -1,3 +1,4 @@
+#include "kplanes/lattice.cuh"
 #include "kplanes/walker.cuh"
 
 template <int V, int L>
@@ -42,11 +43,16 @@ static __global__ void __launch_bounds__(WALK_BLOCK, sizeof(real) == 8 ? 1 : 5)
 
 CUDA_KERNEL(kplanes, KplanesArgs) {
     const KplanesArgs k = *args;
-    const real *by_rotation = nullptr;
-    for_each_pass(stream, k, [&](const Pass &pass, auto group) {
-        gather<group.V, group.L><<<pass.grid(), WALK_BLOCK, 0, cuda_stream(stream)>>>(pass);
-        by_rotation = pass.by_rotation;
-    });
+    const KplanesLayout layout = kplanes_layout_for(stream, args);
+    const real *by_rotation = reinterpret_cast<real *>(static_cast<char *>(k.workspace) + layout.by_rotation);
+#if REAL_BITS == 32
+    if (layout.by_lattice)
+        gather_by_lattice(stream, k, layout);
+#endif
+    if (!layout.by_lattice)
+        for_each_pass(stream, k, [&](const Pass &pass, auto group) {
+            gather<group.V, group.L><<<pass.grid(), WALK_BLOCK, 0, cuda_stream(stream)>>>(pass);
+        });
     for_each(stream, k.weights ? k.count : 0, [=] __device__(int64_t i) {
         real *result = static_cast<real *>(k.result) + i, sum = k.add_by_point ? *result : 0;
         for (int64_t t = 0; t < k.rotation_count; t++)

@@ -67,19 +67,28 @@ static inline int64_t kplanes_most_bricks(const KplanesArgs *k, bool weighted) {
     return crowded ? lesser(across * across * across, KPLANES_MOST_BRICKS) : 0;
 }
 
+/* Whether the GPU takes float32 weighted sums through a lattice; see lattice.cuh. A cell costs nearly as much there as
+ * a point does otherwise, and a point as much as a dozen of its channels. */
+static inline bool kplanes_suits_lattice(const KplanesArgs *k) {
+    bool possible = k->height == k->width && k->width > 1 && k->channels % 4 == 0 && k->count < 1 << 27;
+    return possible && k->channels >= 24 && k->count >= 2 * k->width * k->width * k->width;
+}
+
 /* Offsets into the workspace. */
 typedef struct {
     int64_t by_rotation; /* [T, B] weighted sums; or [T, B, 4], the gradient by the rotated point */
     int64_t magnitudes, order, span_counts, brick_starts, pieces, brick_largest, pieces_taken; /* see Bricks */
-    int64_t plane_sums;    /* GPU: int64 [3 T, H, W, one launch's channels]. CPU: the further slices' gradients */
-    int64_t weight_sums;   /* GPU: int64 [T, C]. CPU: double [T, slices, C] */
-    int64_t rotation_sums; /* GPU: double [T, 9, blocks]. CPU: double [T, slices, 9] */
-    int64_t largest;       /* GPU: double [2 + 3 T], magnitudes of the cotangent, the weights and each plane */
+    int64_t lattice, halves; /* see lattice.cuh; the lattice's int64 sums then take the place of the planes' */
+    int64_t plane_sums;      /* GPU: int64 [3 T, H, W, one launch's channels]. CPU: the further slices' gradients */
+    int64_t weight_sums;     /* GPU: int64 [T, C]. CPU: double [T, slices, C] */
+    int64_t rotation_sums;   /* GPU: double [T, 9, blocks]. CPU: double [T, slices, 9] */
+    int64_t largest;         /* GPU: double [2 + 3 T], magnitudes of the cotangent, the weights and each plane */
     int64_t bytes;
+    bool by_lattice;
 } KplanesLayout;
 
 typedef struct {
-    bool backward, weighted, planes, pose;
+    bool backward, weighted, planes, weights, pose;
 } KplanesNeeds;
 
 static inline KplanesLayout kplanes_layout(gp_backend backend, int64_t real_size, const KplanesArgs *k,
@@ -91,14 +100,20 @@ static inline KplanesLayout kplanes_layout(gp_backend backend, int64_t real_size
         backend == GP_CUDA ? 8 * walk.vector * walk.lanes : (kplanes_slices(k) - 1) * k->channels * real_size;
     KplanesLayout layout;
     layout.by_rotation = carve(&used, rotations * k->count * per_point * real_size);
-    bool may_sort = backend == GP_CUDA && needs.backward && needs.planes && real_size == 4;
+    bool tuned = backend == GP_CUDA && real_size == 4;
+    layout.by_lattice = tuned && needs.weighted && kplanes_suits_lattice(k);
+    int64_t lattice = layout.by_lattice ? 8 * rotations * k->width * k->width * k->width : 0;
+    bool contracts = layout.by_lattice && (needs.planes || needs.weights);
+    layout.lattice = carve(&used, lattice * 4);
+    layout.halves = carve(&used, contracts ? 4 * nodes * k->channels * 4 : 0);
+    bool may_sort = tuned && needs.backward && needs.planes && !layout.by_lattice;
     int64_t bricks = may_sort ? rotations * kplanes_most_bricks(k, needs.weighted) : 0, sorted = bricks ? k->count : 0;
     layout.magnitudes = carve(&used, sorted * 4);
     layout.order = carve(&used, rotations * sorted * 4);
     layout.span_counts = carve(&used, bricks * KPLANES_SPANS * 4);
     layout.brick_starts = carve(&used, bricks * 4);
     layout.pieces = carve(&used, (bricks + rotations * sorted / KPLANES_LEAST_PIECE) * 16);
-    layout.plane_sums = carve(&used, needs.planes ? nodes * per_node : 0);
+    layout.plane_sums = carve(&used, contracts ? lattice * 8 : needs.planes ? nodes * per_node : 0);
     layout.rotation_sums = carve(
         &used, rotations * (backend == GP_CUDA && needs.backward ? KPLANES_POSE_BLOCKS : KPLANES_CPU_TASKS) * 9 * 8);
     layout.weight_sums = carve(&used, KPLANES_CPU_TASKS * k->channels * 8);
@@ -112,7 +127,7 @@ static inline KplanesLayout kplanes_layout(gp_backend backend, int64_t real_size
 #ifdef REAL_BITS
 static inline KplanesLayout kplanes_layout_for(const gp_stream *stream, const KplanesArgs *k) {
     KplanesNeeds needs = {k->cotangent != NULL, k->weights != NULL, k->plane_gradient != NULL,
-                          k->point_gradient || k->rotation_gradient};
+                          k->weight_gradient != NULL, k->point_gradient || k->rotation_gradient};
     return kplanes_layout(stream->backend, sizeof(real), k, needs);
 }
 

@@ -1,16 +1,12 @@
 /* The backward scatter. A walker sums what its run gives to a corner in registers, and adds that to the plane
  * when it leaves the corner. Those additions are of scaled 64-bit integers, so their order does not matter.
- * Where points are many, bricks take the place of the walk. */
+ * Where points are many, bricks or a lattice take the place of the walk. */
 #include "kplanes/bricks.cuh"
 #include "kplanes/fixed_point.cuh"
+#include "kplanes/lattice.cuh"
 #include "kplanes/walker.cuh"
 
 /* ---- The scale of the integers ---- */
-
-/* As integers, magnitudes keep their order, and NaN comes last. */
-static __device__ __forceinline__ Fixed magnitude_bits(real x) {
-    return sizeof(real) == 4 ? __float_as_uint(fabsf(float(x))) : Fixed(__double_as_longlong(fabs(double(x))));
-}
 
 struct Rows {
     const real *data;
@@ -31,24 +27,36 @@ static __device__ Rows rows_to_search(const KplanesArgs &k, int which) {
 
 constexpr int BLOCKS_A_PLANE = 48, BLOCKS_A_COTANGENT = 1024;
 
+/* V numbers at a time. */
+template <int V>
+static __device__ __forceinline__ Fixed search_rows(const Rows &rows, int thread, int threads) {
+    const int across = rows.count == 1 ? threads : WARP;
+    decltype(magnitude_bits(real())) most = 0;
+    for (int64_t row = thread / across; row < rows.count; row += threads / across) {
+        const Pack<V> *packs = reinterpret_cast<const Pack<V> *>(rows.data + row * rows.stride);
+#pragma unroll 4
+        for (int64_t i = thread % across; i < rows.length / V; i += across) {
+            const Pack<V> pack = packs[i];
+            for (real x : pack.at)
+                most = max(most, magnitude_bits(x));
+        }
+    }
+    return most;
+}
+
 static __global__ void find_largest(const KplanesArgs k, int cotangent_blocks, double *largest) {
     bool of_cotangent = blockIdx.x < cotangent_blocks;
     int block = of_cotangent ? blockIdx.x : (blockIdx.x - cotangent_blocks) % BLOCKS_A_PLANE;
     int which = of_cotangent ? 0 : 1 + (blockIdx.x - cotangent_blocks) / BLOCKS_A_PLANE;
     int threads = (of_cotangent ? cotangent_blocks : BLOCKS_A_PLANE) * BLOCK, thread = block * BLOCK + threadIdx.x;
     const Rows rows = rows_to_search(k, which);
-    int across = rows.count == 1 ? threads : WARP;
-    Fixed most = 0;
-    for (int64_t row = thread / across; row < rows.count; row += threads / across) {
-#pragma unroll 8
-        for (int64_t i = thread % across; i < rows.length; i += across)
-            most = max(most, magnitude_bits(rows.data[row * rows.stride + i]));
-    }
+    const bool in_fours = (rows.length | rows.stride) % 4 == 0 && uintptr_t(rows.data) % alignof(Pack<4>) == 0;
+    Fixed most = in_fours ? search_rows<4>(rows, thread, threads) : search_rows<1>(rows, thread, threads);
     for (int offset = WARP / 2; offset > 0; offset /= 2)
         most = max(most, __shfl_down_sync(~0U, most, offset));
     if (sizeof(real) == 4)
         most = __double_as_longlong(fabs(double(__uint_as_float(unsigned(most)))));
-    if (threadIdx.x % WARP == 0 && most > 0)
+    if (threadIdx.x % WARP == 0 && most > __ldcg(reinterpret_cast<Fixed *>(largest + which)))
         atomicMax(reinterpret_cast<Fixed *>(largest + which), most);
 }
 
@@ -103,8 +111,7 @@ struct Scatterer : Walker<V, L> {
     }
 
     /* The features' cotangent is factor * row. Returns this thread's share of the gradient by the rotated point. */
-    __device__ __forceinline__ Pack<4> visit(int step, const Shares (*of_leg)[WALK_BLOCK], real factor,
-                                             const Pack<V> &row) {
+    __device__ __forceinline__ Pack<4> visit(int step, const Shares (*of_leg)[SLOTS], real factor, const Pack<V> &row) {
         bool scatters = sums.planes;
         this->advance(step, [&](int p, int corner, unsigned node, bool changes) {
             if (scatters && changes && (!ORDERED || is_owed(p, corner)))
@@ -194,7 +201,7 @@ static __global__ void __launch_bounds__(WALK_BLOCK, sizeof(real) == 8 ? 1
                                                                        : 4)
     scatter(const __grid_constant__ Pass pass, const __grid_constant__ Sums sums) {
     __shared__ Legs legs;
-    __shared__ Shares shares[PLANES][WALK_BLOCK];
+    __shared__ Shares shares[PLANES][SLOTS];
     Scatterer<V, L, ORDERED> walker(pass, legs, sums);
     Cotangent<V> cotangent(pass.k, walker.first, walker.live ? walker.length : 0, walker.feature());
     for (int leg = 0; leg < pass.walk.run; leg += L) {
@@ -288,14 +295,16 @@ static void finish(const gp_stream *stream, const KplanesArgs k, KplanesLayout l
         sum_pulls<<<blocks, threads, 0, cuda_stream(stream)>>>(k, by_rotation, rotation_sums);
     if (k.rotation_gradient)
         sum_rotation_gradient<<<9 * rotations, BLOCK, 0, cuda_stream(stream)>>>(k, rotation_sums, blocks);
-    for_each(stream, k.weight_gradient ? rotations * k.channels : 0, [=] __device__(int64_t i) {
+    for_each(stream, k.weight_gradient && !layout.by_lattice ? rotations * k.channels : 0, [=] __device__(int64_t i) {
         static_cast<real *>(k.weight_gradient)[i] =
             real(static_cast<long long>(sums.weights[i])) / fixed_scale(k, sums.largest, int(i / k.channels), PLANES);
     });
 }
 
-static void find_largest_of(const gp_stream *stream, const KplanesArgs &k, int cotangent_blocks, double *largest) {
-    const unsigned blocks = unsigned(cotangent_blocks + (1 + PLANES * k.rotation_count) * BLOCKS_A_PLANE);
+/* The weights are searched in any case. */
+static void find_largest_of(const gp_stream *stream, const KplanesArgs &k, int cotangent_blocks, bool of_planes,
+                            double *largest) {
+    const unsigned blocks = unsigned(cotangent_blocks + (1 + of_planes * PLANES * k.rotation_count) * BLOCKS_A_PLANE);
     find_largest<<<blocks, BLOCK, 0, cuda_stream(stream)>>>(k, cotangent_blocks, largest);
 }
 
@@ -309,7 +318,7 @@ static bool run_by_bricks(const gp_stream *stream, const KplanesArgs &k, Kplanes
     double *largest = reinterpret_cast<double *>(workspace + layout.largest);
     float4 *pulls =
         k.point_gradient || k.rotation_gradient ? reinterpret_cast<float4 *>(workspace + layout.by_rotation) : nullptr;
-    find_largest_of(stream, k, 0, largest);
+    find_largest_of(stream, k, 0, true, largest);
     sort_into_bricks(stream, k, bricks, largest, pulls);
     scatter_by_bricks(stream, k, bricks, sums, pulls);
 #endif
@@ -328,8 +337,8 @@ static void run_pass(const gp_stream *stream, const Pass &pass, const Sums &sums
 
 CUDA_KERNEL(kplanes_backward, KplanesArgs) {
     const KplanesArgs &k = *args;
-    const bool ordered = !stream->unordered;
-    KplanesLayout layout = kplanes_layout_for(stream, args);
+    const KplanesLayout layout = kplanes_layout_for(stream, args);
+    const bool ordered = !stream->unordered || layout.by_lattice;
     char *workspace = static_cast<char *>(k.workspace);
     double *largest = reinterpret_cast<double *>(workspace + layout.largest);
     const Sums sums = {k.plane_gradient ? reinterpret_cast<Fixed *>(workspace + layout.plane_sums) : nullptr,
@@ -339,10 +348,17 @@ CUDA_KERNEL(kplanes_backward, KplanesArgs) {
     if (!ordered && k.plane_gradient)
         cudaMemsetAsync(k.plane_gradient, 0, planes * k.height * k.width * k.channels * sizeof(real),
                         cuda_stream(stream));
+#if REAL_BITS == 32
+    if (layout.by_lattice) {
+        find_largest_of(stream, k, BLOCKS_A_PLANE, false, largest);
+        scatter_by_lattice(stream, k, layout);
+        return finish(stream, k, layout, sums);
+    }
+#endif
     const bool fixes_planes = ordered && k.plane_gradient;
     if (!fixes_planes || !run_by_bricks(stream, k, layout, sums)) {
         if (k.weight_gradient || fixes_planes)
-            find_largest_of(stream, k, BLOCKS_A_COTANGENT, largest);
+            find_largest_of(stream, k, BLOCKS_A_COTANGENT, true, largest);
         for_each_pass(stream, k,
                       [&](const Pass &pass, auto group) { run_pass<group.V, group.L>(stream, pass, sums, ordered); });
     }

@@ -10,6 +10,7 @@
 #include "kplanes/kplanes.h"
 
 constexpr int WALK_BLOCK = 128;
+constexpr int WARP_SLOTS = WARP + 8, SLOTS = WALK_BLOCK / WARP * WARP_SLOTS; /* for the points of a leg; see slot() */
 
 template <int N, class T = real>
 struct alignas(N * sizeof(T) < 16 ? N * sizeof(T) : 16) Pack {
@@ -41,8 +42,8 @@ struct Pass {
 
 /* The cells of a block's present legs. A node is known by its offset in bytes within the rotation's three planes. */
 struct Legs {
-    Pack<CORNERS, unsigned> nodes[PLANES][WALK_BLOCK];
-    Pack<CORNERS> weights[PLANES][WALK_BLOCK]; /* of the corners, times a scale for each plane */
+    Pack<CORNERS, unsigned> nodes[PLANES][SLOTS];
+    Pack<CORNERS> weights[PLANES][SLOTS]; /* of the corners, times a scale for each plane */
     real matrix[9];
 };
 
@@ -98,9 +99,9 @@ struct Walker {
         return rotation * pass.k.channels + channel;
     }
 
-    /* The groups of a warp read neighbouring slots. */
+    /* The groups of a warp read neighbouring slots. Steps are padded, so that eight lanes write to different banks. */
     static __device__ __forceinline__ int slot(int step) {
-        return threadIdx.x / WARP * WARP + step * (WARP / L) + threadIdx.x % WARP / L;
+        return threadIdx.x / WARP * WARP_SLOTS + step * (WARP_SLOTS / L) + threadIdx.x % WARP / L;
     }
 
     /* A run that would go beyond the last point stays on it. */
@@ -116,7 +117,7 @@ struct Walker {
     }
 
     /* `leg` is the place in the run of the leg's first point. Going backward there are `shares` to fill in too. */
-    __device__ __forceinline__ void begin_leg(int leg, const real (&scale)[PLANES], Shares (*shares)[WALK_BLOCK]) {
+    __device__ __forceinline__ void begin_leg(int leg, const real (&scale)[PLANES], Shares (*shares)[SLOTS]) {
         int width = int(pass.k.width), height = int(pass.k.height);
         if (!is_finite_point(ahead.x, ahead.y, ahead.z))
             gp_report(pass.reporter, my_point(leg));

@@ -97,6 +97,7 @@ static Part part_at(const gp_call *call, int64_t index) {
 
 static int64_t workspace(gp_call *call) {
     KplanesNeeds needs = {gp_is_backward(call), is_weighted(call), gp_wanted(call, planes_port(call)),
+                          is_weighted(call) && gp_wanted(call, WEIGHTS),
                           gp_wanted(call, POINTS) || gp_wanted(call, ROTATIONS)};
     int64_t bytes = 0;
     for (int64_t index = 0; index < part_count(call); index++) {

@@ -110,6 +110,36 @@ def test_crowded_points(gp, shape, turns, channels, decoded):
     assert relative_error(first["rotations"], wide["rotations"]) < 1e-2
 
 
+def dense_recipe(gp, side, turns, channels, count):
+    """Square planes with fewer cells than points, whose weighted sums a GPU takes through a lattice. Half of the points
+    lie along a line, so that they share their cells."""
+    p = crowded((side, side), turns, channels, count)
+    p["points"][: count // 2] = np.linspace([-1.2, 0.4, -0.9], [1.1, -0.7, 1], count // 2)
+    whole = crowded_recipe(gp, p, True)
+    whole["outputs"]["density"] = "decode(features, weight_0=weight, bias_0=[0.0])"
+    return whole
+
+
+@pytest.mark.gpu
+@pytest.mark.parametrize(("side", "turns", "channels", "count"), [(2, 1, 24, 37), (7, 9, 28, 1001), (13, 3, 44, 5003)])
+def test_more_points_than_cells(gp, side, turns, channels, count):
+    whole = dense_recipe(gp, side, turns, channels, count)
+    wide = gp.run(whole, "--precision", "float64").outputs
+    first, second = (gp.run(whole, debug="poison").outputs for _ in range(2))
+    for name in wide:
+        assert first[name].tobytes() == second[name].tobytes(), name
+        assert relative_error(first[name], wide[name]) < 2e-5, name
+
+
+@pytest.mark.gpu
+@pytest.mark.parametrize("name", ["points", "planes", "weight"])
+def test_one_gradient_of_more_points_than_cells(gp, name):
+    whole = dense_recipe(gp, 5, 2, 24, 301)
+    whole["outputs"] = {name: whole["outputs"][name]}
+    wide = gp.run(whole, "--precision", "float64").outputs[name]
+    assert relative_error(gp.run(whole, debug="poison").outputs[name], wide) < 2e-5
+
+
 @pytest.mark.gpu
 def test_a_large_cotangent_leaves_distant_nodes_their_precision(gp):
     p = crowded((90, 90), 8, 16)
@@ -153,3 +183,9 @@ def test_bricks_under_the_sanitizer(gp, tool):
     p = crowded((70, 37), 8, 11)
     p["factor"][2000:] = 0  # which spares the tool most of the work
     gp.sanitize(tool, crowded_recipe(gp, p, False))
+
+
+@pytest.mark.gpu
+@pytest.mark.parametrize("tool", ["memcheck", "racecheck"])
+def test_the_lattice_under_the_sanitizer(gp, tool):
+    gp.sanitize(tool, dense_recipe(gp, 5, 2, 28, 301))
