@@ -32,7 +32,7 @@ static inline Pass begin_pass(const gp_stream *stream, const ProjectArgs *p, Pro
 /* A view whose numbers could overflow an index is reported, and replaced by a harmless one. */
 GP_SHARED View make_view(const ProjectArgs *p, int64_t a, gp_reporter reporter) {
     const real *shifts = (const real *)p->shifts;
-    const double full_turn = 6.283185307179586, far = 1e8;
+    const double far = 1e8;
     double angle = ((const real *)p->angles)[a];
     double offset = p->centre ? (double)*(const real *)p->centre : 0.5 * (double)(p->detector - 1);
     double row = shifts ? shifts[2 * a] : 0;
@@ -46,7 +46,6 @@ GP_SHARED View make_view(const ProjectArgs *p, int64_t a, gp_reporter reporter) 
                  -s,
                  c,
                  fmax(fabs(c), fabs(s)),
-                 angle - full_turn * floor(angle / full_turn),
                  row - floor(row),
                  (int64_t)floor(row)};
     return view;
@@ -96,10 +95,14 @@ typedef struct {
     int64_t group_stride;
 } Ray;
 
+GP_SHARED bool is_steep(const View *view) {
+    return fabs(view->per_column) >= fabs(view->per_row);
+}
+
 GP_SHARED Ray make_ray(const Pass *pass, const View *view, int64_t u) {
     int64_t border = pass->layout.border, row = pass->p.width + 2 * border;
     Ray ray;
-    ray.steep = fabs(view->per_column) >= fabs(view->per_row);
+    ray.steep = is_steep(view);
     ray.pitch = ray.steep ? view->per_column : view->per_row;
     ray.start = ((double)u - view->origin) / ray.pitch;
     ray.slope = -(ray.steep ? view->per_row : view->per_column) / ray.pitch;

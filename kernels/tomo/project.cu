@@ -32,16 +32,30 @@ static void pack_volume(const gp_stream *stream, const Pass &pass) {
     });
 }
 
-/* One block for each view and group. */
+/* One block for each view and group. It undoes the row shift, and applies the 1/m of the weights. */
 static __global__ void pack_sinogram(Pass pass) {
     int64_t a = blockIdx.x % unsigned(pass.p.views), group = blockIdx.x / unsigned(pass.p.views);
     Cell *row = reinterpret_cast<Cell *>(sinogram_row(&pass, NARROW_LANES, group, a));
-    for (int64_t u = threadIdx.x; u < pass.p.detector + 2; u += blockDim.x) {
+    const View view = pass.views[a];
+    const int detector = int(pass.p.detector);
+    const real upper = real(view.row_fraction / view.reach), lower = real((1 - view.row_fraction) / view.reach);
+    const int64_t first = group * NARROW_LANES + view.row_shift;
+    const real *rows = static_cast<const real *>(pass.p.projections) + (a * pass.p.slices + first) * detector;
+    bool used[NARROW_LANES + 1];
+    FOR_LANES (l, NARROW_LANES + 1)
+        used[l] = first + l >= 0 && first + l < pass.p.slices && (l < NARROW_LANES || upper != 0);
+#pragma unroll 2
+    for (int u = threadIdx.x; u < detector; u += blockDim.x) {
+        real values[NARROW_LANES + 1];
+        FOR_LANES (l, NARROW_LANES + 1)
+            values[l] = used[l] ? __ldg(rows + l * detector + u) : 0;
         Cell cell;
         FOR_LANES (l, NARROW_LANES)
-            cell.lane[l] = sinogram_entry(&pass, a, group * NARROW_LANES + l, u - 1);
-        row[u] = cell;
+            cell.lane[l] = upper != 0 ? lower * values[l] + upper * values[l + 1] : lower * values[l];
+        row[u + 1] = cell;
     }
+    if (threadIdx.x < 2)
+        row[threadIdx.x * (detector + 1)] = {};
 }
 
 static void project_rays(const gp_stream *stream, const Pass &pass) {

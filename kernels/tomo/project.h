@@ -27,7 +27,6 @@ DECLARE_KERNEL(pose_gradient, ProjectArgs) /* of the sum of projections * projec
 typedef struct {
     double origin, per_row, per_column;
     double reach;        /* m = max(|cos|, |sin|): the half-width of a voxel's footprint */
-    double turn;         /* the angle, modulo a full turn */
     double row_fraction; /* slice z lands on row z + row_shift + row_fraction */
     int64_t row_shift;
 } View;
@@ -37,9 +36,9 @@ typedef enum { PASS_PROJECT, PASS_BACKPROJECT, PASS_POSE } ProjectPass;
 enum {
     NARROW_LANES = 4,
     CPU_LANES = 16,
-    BUNDLE_LANES = 32, /* a voxel of the tuned CUDA projector fills one cache line */
-    BUNDLE_BORDER = 7, /* the voxels of a row that a bundle of four rays can touch */
-    POSE_SUMS = 3      /* angle, row shift, column shift */
+    BUNDLE_LANES = 32,  /* a voxel of the tuned CUDA projector fills one cache line */
+    BUNDLE_BORDER = 11, /* a bundle of eight rays can touch one voxel more of a line */
+    POSE_SUMS = 3       /* angle, row shift, column shift */
 };
 
 typedef struct {
@@ -48,7 +47,7 @@ typedef struct {
     int64_t groups; /* of `lanes` slices */
     /* Byte offsets into the workspace. */
     int64_t views;  /* View [views] */
-    int64_t order;  /* int32 [views]: the views by angle */
+    int64_t order;  /* int32 [views + 1]: the views by slope, and how many are steep */
     int64_t packed; /* [groups, height + 2 border, width + 2 border, lanes], or [groups, views, detector + 2, lanes] */
     int64_t unshifted; /* the projections before their row shifts */
     int64_t parts;     /* double [views, groups, POSE_SUMS] */
@@ -71,7 +70,7 @@ static inline ProjectLayout project_layout(gp_backend backend, int64_t real_byte
     int64_t cells = pass == PASS_BACKPROJECT ? p->views * (p->detector + 2)
                                              : (p->height + 2 * layout.border) * (p->width + 2 * layout.border);
     layout.views = carve(&layout.bytes, p->views * (int64_t)sizeof(View));
-    layout.order = carve(&layout.bytes, p->views * (int64_t)sizeof(int32_t));
+    layout.order = carve(&layout.bytes, (p->views + 1) * (int64_t)sizeof(int32_t));
     layout.packed = carve(&layout.bytes, layout.groups * cells * layout.lanes * real_bytes);
     if (pass == PASS_PROJECT && shifted)
         layout.unshifted = carve(&layout.bytes, p->views * p->slices * p->detector * real_bytes);

@@ -62,6 +62,31 @@ def test_projection_and_its_exact_transpose(gp, geometry, precision, bound):
     assert relative_error(got["accumulated"], got["back"]) < bound
 
 
+def both_directions(gp, geometry):
+    _, height, width, _, detector = geometry
+    outputs = {
+        "forward": f"project(volume, angles, shifts, centre, detector={detector})",
+        "back": f"backproject(measured, angles, shifts, centre, height={height}, width={width})",
+    }
+    return {"inputs": gp.save(**random_scan(geometry, "float32")), "outputs": outputs}
+
+
+@pytest.mark.gpu
+@pytest.mark.parametrize("geometry", [(9, 21, 38, 301, 70), (9, 1030, 1011, 14, 203), (10, 1, 1, 9, 1)])
+def test_deep_volumes_in_parts(gp, geometry):
+    """A GPU takes many views in chunks, and so it does many lines. Views that diverge far cannot share their voxels."""
+    recipe = both_directions(gp, geometry)
+    got, wide = gp.run(recipe, debug="poison").outputs, gp.run(recipe, "--precision", "float64").outputs
+    for name in wide:
+        assert relative_error(got[name], wide[name]) < 5e-6, name
+
+
+@pytest.mark.gpu
+@pytest.mark.parametrize("tool", ["memcheck", "racecheck"])
+def test_deep_volumes_under_the_sanitizer(gp, tool):
+    gp.sanitize(tool, both_directions(gp, (9, 37, 45, 19, 70)))
+
+
 @pytest.mark.gpu
 def test_gradients_of_the_geometry(gp):
     scan = random_scan((9, 12, 10, 5, 14), "float64")
