@@ -43,11 +43,13 @@ struct SearchMethod {
     const gp_stream *stream;
     const Search *search;
     int pairs, tasks; /* at a time */
+    bool two_queues;  /* which take groups of pairs in turn, each with its own scratch */
     int64_t scratch_bytes;
     void *scratch;
     /* A frame's best scores are [Z, Y, X] if this is 0, and otherwise [Z, y % split_rows, X, y / split_rows]. */
     int split_rows;
-    bool pruned; /* `transform` reads nothing beyond the reach */
+    bool pruned;         /* `transform` reads nothing beyond the reach */
+    bool halves_targets; /* they are real, so `correlate` reads only their spectra's planes up to Z / 2 */
     gp_module *module;
     /* In place, with the positive exponent. `reach` is NULL for a target. */
     void (*transform)(const SearchMethod *method, void *volumes, int count, const int *reach);
@@ -85,13 +87,15 @@ typedef struct {
 
 /* Products keep a template in the registers of the first stage, and scores their factors in those of the last. */
 typedef enum { FOR_PRODUCTS, FOR_SCORES } SheetUse;
-enum { LONGEST_RADIX = 49 }; /* beyond MOST_POINTS, for lengths with several factors of 7 */
+enum { LIVE_PLANE_BYTES = MOST_FRAMES * 512 }; /* of shared memory, in search_tiles.rtc.cuh */
+enum { LONGEST_RADIX = 49 };                   /* beyond MOST_POINTS, for lengths with several factors of 7 */
 
 Sheet choose_sheet(int rows, int width, SheetUse use, int64_t room);
 /* On a multiprocessor with `room` bytes of shared memory, if a thread holds `points` complex numbers. */
 int blocks_that_fit(int threads, int points, int64_t bytes, int64_t room);
 
-/* How many tasks a pair has in the first frames, on average and rounded up: 4 in each for whole orbits. */
+/* How many tasks a pair has in the first frames, on average and rounded up: 4 in each for whole orbits. The last pair
+ * may have half as many, so it counts only if it is alone. */
 int search_tasks_per_pair(const Search *search, int frames);
 
 /* ---- The steps around them ---- */
@@ -99,6 +103,7 @@ int search_tasks_per_pair(const Search *search, int frames);
 typedef struct {
     Grid grid;
     int split_rows;
+    int planes; /* of each of `targets` */
     int axes[3];
     bool first; /* of the frames to be merged */
     const void *target;

@@ -9,14 +9,50 @@
 constexpr int SIGN = 1;
 constexpr int PLANE = NY * NX, VOXELS = NZ * PLANE, RADIUS = (NZ < NY && NZ < NX ? NZ : NY < NX ? NY : NX) / 2;
 
-extern __shared__ float2 tile[];
+constexpr int TARGET_PLANES = HALVES_TARGETS ? NZ / 2 + 1 : NZ;
+
+extern __shared__ __align__(128) float2 tile[];
+
+/* A block's copy of the twiddle factors, which takes no registers and does not queue behind loads made ahead. */
+template <int A, int B>
+DFT_INLINE float2 *shared_twiddles() {
+    __shared__ float2 factors[A * B];
+    return factors;
+}
+
+template <int A, int B, int THREADS>
+DFT_INLINE void copy_twiddles() {
+    if constexpr (A > 1 && B > 1)
+        each_item<A * B, THREADS>(
+            [](unsigned item, int) { shared_twiddles<A, B>()[item] = TWIDDLES<A, B, SIGN>.at[item / B][item % B]; });
+}
+
+template <int A, int B>
+DFT_INLINE void twiddle(float2 (&v)[A], int j) {
+    if constexpr (A > 1 && B > 1) {
+#pragma unroll
+        for (int k = 1; k < A; k++)
+            v[k] = v[k] * shared_twiddles<A, B>()[k * B + j];
+    }
+}
+
+/* As dft_stage, after copy_twiddles and a barrier. */
+template <int A, int B>
+DFT_INLINE void stage(float2 (&v)[A], int j) {
+    dft<A, SIGN>(v);
+    twiddle<A, B>(v, j);
+}
 
 template <int A, int B>
 DFT_INLINE void stage_in_place(float2 *at, int stride, int j) {
     float2 v[A];
     gather(v, at, stride);
-    dft_stage<A, B, SIGN>(v, j);
+    stage<A, B>(v, j);
     scatter(v, at, stride);
+}
+
+DFT_INLINE int mirrored(int i, int n, bool flip) {
+    return flip && i ? n - i : i;
 }
 
 /* ---- Spectra of the templates and targets ---- */

@@ -21,7 +21,7 @@ typedef struct {
 } SearchTask;
 
 /* Lines that a block of the forward transform takes, and tasks that a block of `multiply` does. */
-enum { LINES_PER_BLOCK = 16, TASKS_PER_BLOCK = 8 };
+enum { LINES_PER_BLOCK = 16, TASKS_PER_BLOCK = 12 };
 
 typedef struct {
     void *volumes;    /* complex [blocks in y, Z, Y, X] */
@@ -33,7 +33,7 @@ typedef struct {
     const SearchTask *tasks;
     int task_count, first_pair;
     const int *reach;
-    const void *targets;    /* complex [2, Z, Y, X]: spectra of the target and its square, over the voxel count */
+    const void *targets;    /* complex [2, Z or Z / 2 + 1, Y, X]: spectra of the target and its square, over Z Y X */
     const void *templates;  /* complex [pair - first_pair, FIELDS, Z, Y, X]: spectra */
     const void *poles;      /* complex [pair - first_pair, FIELDS, 3]: see pole_change */
     const int *live_planes; /* [Z]: whether any voxel there is active */
@@ -45,7 +45,8 @@ typedef struct {
 
 typedef struct {
     CorrelateArgs frames[MOST_FRAMES];
-    int count, pairs; /* the tasks are of so many pairs, from `first_pair` on */
+    int count, tasks; /* of frames, and of the tasks in all of them */
+    int pairs;        /* the tasks are of so many pairs, from `first_pair` on */
 } SearchBatch;
 
 /* The first `whole` planes of the batch's templates take a block each, and the others `shares` blocks. */

@@ -4,7 +4,7 @@
 #include <stdio.h>
 
 enum { SCRATCH_BUDGET = 768 << 20, LEAST_TASKS = 4 };
-static const int64_t PAIR_BUDGET = 4LL << 30;
+static const int64_t PAIR_BUDGET = 2LL << 30;
 
 bool sides_suit_generated_kernels(Grid grid, int longest) {
     for (int axis = 0; axis < 3; axis++)
@@ -26,9 +26,9 @@ void search_compile(SearchMethod *method, const char *source) {
     char whole[1024];
     snprintf(whole, sizeof whole,
              "constexpr int NX = %d, NY = %d, NZ = %d, LINE_RADIX_X = %d, LINE_RADIX_Y = %d, LINE_RADIX_Z = %d,\n"
-             "LINE_THREADS = %d;\n%s",
+             "LINE_THREADS = %d, HALVES_TARGETS = %d;\n%s",
              side[0], side[1], side[2], larger_factor(side[0]), larger_factor(side[1]), larger_factor(side[2]), threads,
-             source);
+             method->halves_targets, source);
     method->module = gp_compile(method->stream, whole);
     method->pruned = true;
 }
@@ -42,13 +42,17 @@ void search_transform(const SearchMethod *method, void *volumes, int count, cons
 }
 
 /* Launches should be long enough to hide their tails, and a spectrum that is read should serve several tasks. So two
- * pairs may take twice the budget, and one pair its own; beyond that its tasks are divided evenly. */
+ * pairs may take twice the budget, and one pair its own; beyond that its tasks are divided evenly. Two queues share the
+ * pairs. */
 void search_choose_batch(SearchMethod *method, int64_t task_bytes) {
     const int per_pair = search_tasks_per_pair(method->search, MOST_FRAMES);
     const int64_t most = greater(PAIR_BUDGET / task_bytes / LEAST_TASKS, 1) * LEAST_TASKS;
     const int64_t usual = lesser(SCRATCH_BUDGET / task_bytes, MOST_TASKS) / per_pair;
     method->pairs =
         clamped(greater(usual, task_bytes * per_pair <= SCRATCH_BUDGET ? 2 : 1), 1, method->search->pair_count);
+    method->two_queues = method->two_queues && method->pairs > 1;
+    if (method->two_queues)
+        method->pairs = (int)divide_up(method->pairs, 2);
     const int64_t tasks = lesser((int64_t)method->pairs * per_pair, MOST_TASKS);
     method->tasks = (int)(tasks <= most ? tasks : round_up(divide_up(tasks, divide_up(tasks, most)), LEAST_TASKS));
     method->task_bytes = task_bytes;

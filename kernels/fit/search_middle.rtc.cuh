@@ -4,13 +4,17 @@
 
 #include "fit/search.rtc.cuh"
 
+template <int Y1, int Y2, int X1, int X2, int THREADS>
+DFT_INLINE void copy_middle_twiddles() {
+    copy_twiddles<Y2, Y1, THREADS>();
+    copy_twiddles<X1, X2, THREADS>();
+}
+
 /* The last stage along y, of the first stage's results k in the rows k, k + Y1... It leaves the rows in their order. */
 template <int Y1, int Y2>
 DFT_INLINE void finish_column(float2 (&v)[Y2], const float2 *top, int pitch, int k) {
     gather(v, top, Y1 * pitch);
-#pragma unroll
-    for (int i = 1; i < Y2; i++)
-        v[i] = v[i] * TWIDDLES<Y2, Y1, SIGN>.at[i][k];
+    twiddle<Y2, Y1>(v, k);
     dft<Y2, SIGN>(v);
 }
 
@@ -40,7 +44,7 @@ DFT_INLINE void middle_stages(float2 *plane) {
             for (int i = 0; i < Y2; i++) {
                 float2 row[X1];
                 gather(row, &v[0][i], Y2);
-                dft_stage<X1, X2, SIGN>(row, j);
+                stage<X1, X2>(row, j);
                 scatter(row, corner + i * Y1 * PITCH, X2);
             }
         });

@@ -51,7 +51,8 @@ static bool fit_sheet(Sheet *s, SheetUse use, int64_t room) {
     const int rows = s->y1 * s->y2, width = s->x1 * s->x2;
     const int64_t first = points_of_thread(s->y2 * width, s->y1, s->threads);
     const int64_t middle = s->y2 * s->x1 <= MOST_POINTS ? (int64_t)s->y2 * s->x1 : greater(s->y2, s->x1);
-    const int64_t twiddles = s->y2 + s->x1 - 2; /* the compiler keeps those of the middle from sheet to sheet */
+    /* Scores, and threads with few registers, need a margin for the twiddles of the middle. */
+    const int64_t twiddles = use == FOR_SCORES || s->threads > MOST_THREADS / 2 ? s->y2 + s->x1 - 2 : 0;
     const int64_t kept = use == FOR_PRODUCTS ? first : points_of_thread(rows * s->x1, s->x2, s->threads);
     const int64_t later = greater(middle + twiddles, s->x2), working = s->ahead ? first + later : greater(first, later);
     if (use == FOR_PRODUCTS && (first > s->y1 || !s->ahead))
@@ -59,7 +60,8 @@ static bool fit_sheet(Sheet *s, SheetUse use, int64_t room) {
     s->pitch = choose_pitch(s->y1, width);
     s->bytes = (use == FOR_PRODUCTS ? 2 : 1) * rows * s->pitch * COMPLEX_BYTES;
     const int64_t agenda = AGENDA_BYTES + round_up(s->x2, 4) * s->x1 * MOST_FRAMES * (int64_t)sizeof(int);
-    s->blocks = blocks_that_fit(s->threads, (int)(kept + working), s->bytes + (use == FOR_PRODUCTS) * agenda, room);
+    const int64_t tables = (rows + width) * COMPLEX_BYTES + (use == FOR_PRODUCTS ? agenda : LIVE_PLANE_BYTES);
+    s->blocks = blocks_that_fit(s->threads, (int)(kept + working), s->bytes + tables, room);
     return s->blocks > 0;
 }
 

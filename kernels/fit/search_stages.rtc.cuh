@@ -8,10 +8,6 @@
 
 constexpr int Y2 = NY / Y1, Z2 = NZ / Z1, TILE = NY * PITCH, FLIPS = 8;
 
-DFT_INLINE int mirrored(int i, int n, bool flip) {
-    return flip && i ? n - i : i;
-}
-
 /* ---- The products ---- */
 
 /* The threads that take a line: whole halves of warps, which share no banks, if that leaves enough of them. */
@@ -26,6 +22,7 @@ struct PlaneTask {
     const float2 *target;
     float2 *product;
     int frame, flips;
+    int target_flips; /* along x and y; and along z if it is read at the opposite frequency, and so conjugated */
 };
 
 /* What a block does: some of the tasks of one plane of one field of one pair. */
@@ -57,14 +54,16 @@ struct Agenda {
         if (found) {
             const CorrelateArgs &frame = batch.frames[own / FLIPS];
             const int plane = mirrored(kz, NZ, own & 4);
+            const bool opposite = plane >= TARGET_PLANES;
             int rank = 0;
 #pragma unroll 4
             for (int before = 0; before < own; before++)
                 rank += task_with[before] >= 0;
-            tasks[rank] = {(const float2 *)frame.targets + ((field == FIELD_MASK_SQUARED) * NZ + plane) * PLANE,
+            tasks[rank] = {(const float2 *)frame.targets +
+                               ((field == FIELD_MASK_SQUARED) * TARGET_PLANES + mirrored(plane, NZ, opposite)) * PLANE,
                            (float2 *)frame.products +
                                ((task_with[own] * FIELDS + field) * NZ + plane) * size_t(LINE_PITCH),
-                           own / FLIPS, own % FLIPS};
+                           own / FLIPS, own % FLIPS, own % 4 ^ (opposite ? FLIPS - 1 : 0)};
         }
         return __syncthreads_count(found);
     }
@@ -80,9 +79,9 @@ DFT_INLINE void load_template(float2 (&v)[Y1], const float2 *plane, int reach, i
 
 /* The template stays where it is, so a flip reads the target in a mirror. */
 DFT_INLINE void load_target(float2 (&v)[Y1], const PlaneTask &task, int x, int j) {
-    const float2 *column = task.target + mirrored(x, NX, task.flips & 1);
-    v[0] = __ldcg(column + mirrored(j, NY, task.flips & 2) * NX);
-    if (task.flips & 2) {
+    const float2 *column = task.target + mirrored(x, NX, task.target_flips & 1);
+    v[0] = __ldcg(column + mirrored(j, NY, task.target_flips & 2) * NX);
+    if (task.target_flips & 2) {
 #pragma unroll
         for (int m = 1; m < Y1; m++)
             v[m] = __ldcg(column - j * NX + (NY - m * Y2) * NX);
@@ -94,14 +93,18 @@ DFT_INLINE void load_target(float2 (&v)[Y1], const PlaneTask &task, int x, int j
 }
 
 /* `poles` is NULL unless the template reaches them. */
-DFT_INLINE void multiply_column(float2 (&v)[Y1], const float2 (&spectrum)[Y1], const float2 *poles, int flips, int x,
-                                int j, int kz) {
+DFT_INLINE void multiply_column(float2 (&v)[Y1], const float2 (&spectrum)[Y1], const float2 *poles, int flips,
+                                bool opposite, int x, int j, int kz) {
     if (poles) {
         const float2 across = pole_term(poles, flips, 0, x) + pole_term(poles, flips, 2, kz);
         const float2 along = pole_term(poles, flips, 1, j), terms[] = {across + along, across - along};
 #pragma unroll
         for (int m = 0; m < Y1; m++)
-            v[m] = times_conj(spectrum[m] + terms[m * Y2 % 2], v[m]);
+            v[m] = times_conj(spectrum[m] + terms[m * Y2 % 2], {v[m].x, opposite ? -v[m].y : v[m].y});
+    } else if (opposite) {
+#pragma unroll
+        for (int m = 0; m < Y1; m++)
+            v[m] = spectrum[m] * v[m];
     } else {
 #pragma unroll
         for (int m = 0; m < Y1; m++)
@@ -145,8 +148,14 @@ extern "C" __global__ void __launch_bounds__(THREADS, BLOCKS) multiply(const __g
     float2 v[Y1], spectrum[Y1];
     load_template(v, (const float2 *)batch.frames[0].templates + ((pair * FIELDS + field) * NZ + kz) * size_t(PLANE),
                   reach, x, j);
+    copy_middle_twiddles<Y1, Y2, X1, X2, THREADS>();
     const int count = agenda.fill(batch, pair, field, kz);
     const int first = count * (beyond % shares) / shares, end = count * (beyond % shares + 1) / shares;
+#pragma unroll
+    for (int m = 0; m < Y1; m++) { /* the first turn transforms the template, as its product with 1 */
+        spectrum[m] = v[m];
+        v[m] = {1, 0};
+    }
     if (first == end)
         return;
 #pragma unroll 1
@@ -155,8 +164,8 @@ extern "C" __global__ void __launch_bounds__(THREADS, BLOCKS) multiply(const __g
         const PlaneTask &task = agenda.tasks[max(turn, first)], &next = agenda.tasks[min(turn + 1, end - 1)];
         const int flips = multiplies ? task.flips : 0;
         float2 *plane = tile + (turn & 1) * TILE;
-        if (multiplies)
-            multiply_column(v, spectrum, reaches_poles(reach) ? poles : nullptr, flips, x, j, kz);
+        const bool opposite = HALVES_TARGETS && task.target_flips & 4;
+        multiply_column(v, spectrum, reaches_poles(reach) ? poles : nullptr, flips, opposite, x, j, kz);
         dft<Y1, SIGN>(v);
         if (loads)
             scatter(v, plane + j * Y1 * PITCH + mirrored(x, NX, flips & 1), PITCH);

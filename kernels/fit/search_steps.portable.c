@@ -63,20 +63,22 @@ GP_SHARED void open_frame_item(const FrameArgs *args, int64_t item) {
     Places at;
     if (!find_places(args, item, &at))
         return;
-    const int voxels = grid_voxels(args->grid);
+    const Best start = {~0, args->active[at.in_grid] ? 0 : (real)INFINITY};
+    ((Best *)args->best)[at.in_best] = start;
+    const int voxels = grid_voxels(args->grid), kept = args->planes * args->grid.side[1] * args->grid.side[0];
+    if (at.in_frame >= kept)
+        return;
     Complex *targets = (Complex *)args->targets + at.in_frame;
     if (args->spectra) {
         const Complex *spectra = (const Complex *)args->spectra + at.in_grid, first = spectra[0],
                       second = spectra[voxels];
         targets[0] = first;
-        targets[voxels] = second;
+        targets[kept] = second;
     } else {
         const real value = ((const real *)args->target)[at.in_grid];
         targets[0] = complex_of(value / (real)voxels, 0);
-        targets[voxels] = complex_of(value * value / (real)voxels, 0);
+        targets[kept] = complex_of(value * value / (real)voxels, 0);
     }
-    const Best start = {~0, args->active[at.in_grid] ? 0 : (real)INFINITY};
-    ((Best *)args->best)[at.in_best] = start;
 }
 
 GP_SHARED void merge_frame_item(const FrameArgs *args, int64_t item) {

@@ -4,7 +4,10 @@
 #include <math.h>
 #include <stdio.h>
 
-enum { LONGEST_SIDE = 512, SPLIT_THREADS = 128, SHEET_TASKS = 4, NEIGHBOURS = 16 };
+enum { LONGEST_SIDE = 512, SPLIT_THREADS = 128 };
+
+enum { SCORE_WAVES = 4 }; /* so that a GPU with fewer multiprocessors has only a short tail */
+enum { TABLE_BYTES = LIVE_PLANE_BYTES + 2 * LONGEST_SIDE * COMPLEX_BYTES + 512 }; /* with twiddles and tasks */
 
 /* The constants of `multiply`. It has no blocks if it does not fit. */
 typedef struct {
@@ -17,6 +20,8 @@ typedef struct {
     int split;
     Columns columns;
     Sheet sheet;
+    int neighbours; /* strips in a row */
+    bool staged;    /* whether the next sheet is loaded into shared memory */
 } Tiling;
 
 /* Narrow strips waste the requests that carry them. The weights are rough: they only have to rank the choices. */
@@ -36,7 +41,7 @@ static Columns fit_columns(Columns c, int depth, int64_t room) {
     c.pitch = c.columns * (c.columns < 16 ? last | 1 : last); /* the groups that half a warp reads share no bank */
     c.bytes = c.z1 * c.z2 * c.pitch * COMPLEX_BYTES;
     const int points = c.z1 + (c.ahead ? c.z1 + later : (int)greater(c.z1 + c.z1 / 4, later)) + three * c.z1 / 2;
-    c.blocks = later > MOST_POINTS ? 0 : blocks_that_fit(c.threads, points, c.bytes, room);
+    c.blocks = later > MOST_POINTS ? 0 : blocks_that_fit(c.threads, points, c.bytes + TABLE_BYTES, room);
     c.time = c.blocks ? columns_time(&c) : INFINITY;
     return c;
 }
@@ -78,6 +83,14 @@ static Tiling choose_tiling(Grid grid, int64_t room) {
     return best;
 }
 
+static void stage_if_room(Tiling *t, int64_t room) {
+    Sheet *s = &t->sheet;
+    const int64_t points = (int64_t)s->y1 * s->y2 * s->x1 * s->x2;
+    const int64_t bytes = round_up(s->bytes, 128) + round_up(points, 16) * COMPLEX_BYTES;
+    t->staged = !s->ahead && (bytes + TABLE_BYTES) * s->blocks <= room;
+    s->bytes = t->staged ? (int)bytes : s->bytes;
+}
+
 static void compile(SearchMethod *method, const Tiling *t) {
     const Columns *c = &t->columns;
     const Sheet *s = &t->sheet;
@@ -86,20 +99,18 @@ static void compile(SearchMethod *method, const Tiling *t) {
              "constexpr int SPLIT = %d, FUSED = %d, COLUMNS = %d, Z1 = %d, Z2 = %d, Z3 = %d, GROUP_PITCH = %d,\n"
              "COLUMN_THREADS = %d, COLUMN_BLOCKS = %d, COLUMNS_AHEAD = %d,\n"
              "Y1 = %d, Y2 = %d, X1 = %d, X2 = %d, ROW_PITCH = %d, SHEET_THREADS = %d, SHEET_BLOCKS = %d,\n"
-             "SHEET_AHEAD = %d, SHEET_TASKS = %d, NEIGHBOURS = %d, SPLIT_THREADS = %d;\n"
+             "SHEET_AHEAD = %d, SHEET_STAGED = %d, NEIGHBOURS = %d, SPLIT_THREADS = %d;\n"
              "#include \"fit/search_tiles.rtc.cuh\"\n",
              t->split, c->fused, c->columns, c->z1, c->z2, c->z3, c->pitch, c->threads, c->blocks, c->ahead, s->y1,
-             s->y2, s->x1, s->x2, s->pitch, s->threads, s->blocks, s->ahead, SHEET_TASKS, NEIGHBOURS, SPLIT_THREADS);
+             s->y2, s->x1, s->x2, s->pitch, s->threads, s->blocks, s->ahead, t->staged, t->neighbours, SPLIT_THREADS);
     search_compile(method, source);
 }
 
 static void correlate(const SearchMethod *method, const SearchBatch *batch) {
-    const int tasks = most_tasks_of_frame(batch);
     gp_launch multiply = method->multiply, split = method->split, score = method->score;
-    multiply.blocks[0] *= (unsigned)divide_up(tasks, TASKS_PER_BLOCK);
-    split.blocks[0] *= (unsigned)tasks;
-    score.blocks[0] = (unsigned)divide_up(tasks, SHEET_TASKS);
-    multiply.blocks[1] = split.blocks[2] = score.blocks[2] = (unsigned)batch->count;
+    multiply.blocks[1] = (unsigned)divide_up(batch->tasks, TASKS_PER_BLOCK);
+    split.blocks[0] *= (unsigned)most_tasks_of_frame(batch);
+    split.blocks[2] = (unsigned)batch->count;
     gp_launch_run(method->stream, method->module, &multiply, batch);
     if (split.kernel)
         gp_launch_run(method->stream, method->module, &split, batch);
@@ -112,17 +123,23 @@ bool search_with_tiles(SearchMethod *method) {
     const int64_t room = gp_shared_memory_limit(method->stream);
     if (!sides_suit_generated_kernels(grid, (int)lesser(LONGEST_SIDE, room / (LINES_PER_BLOCK + 1) / COMPLEX_BYTES)))
         return false;
-    const Tiling t = choose_tiling(grid, room);
+    Tiling t = choose_tiling(grid, room);
     if (!t.split)
         return false;
+    t.neighbours = (int)divide_up(side[0], t.columns.columns);
+    stage_if_room(&t, room);
+    method->halves_targets = true;
     compile(method, &t);
     const int plane = side[0] * side[1], sheet = plane / t.split;
     const int64_t strips = divide_up(plane / t.columns.fused, t.columns.columns);
-    method->multiply = (gp_launch){
-        "multiply", {NEIGHBOURS * FIELDS, 0, divide_up(strips, NEIGHBOURS)}, t.columns.threads, t.columns.bytes};
+    method->multiply = (gp_launch){"multiply",
+                                   {2 * t.neighbours * FIELDS, 0, divide_up(strips, 2LL * t.neighbours)},
+                                   t.columns.threads,
+                                   t.columns.bytes};
     if (t.columns.fused < t.split)
         method->split = (gp_launch){"split_planes", {divide_up(sheet, SPLIT_THREADS) * FIELDS, side[2]}, SPLIT_THREADS};
-    method->score = (gp_launch){"score", {0, side[2] * t.split}, t.sheet.threads, t.sheet.bytes};
+    method->score =
+        (gp_launch){"score", {SCORE_WAVES * t.sheet.blocks * MULTIPROCESSORS}, t.sheet.threads, t.sheet.bytes};
     method->split_rows = t.split;
     method->transform = search_transform;
     method->correlate = correlate;

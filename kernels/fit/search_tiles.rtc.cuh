@@ -7,15 +7,37 @@
  * crossing.
  *
  * search_tiles.c defines the members of its Tiling. */
+#include "fit/search_copies.rtc.cuh"
 #include "fit/search_middle.rtc.cuh"
 
 constexpr int ROWS = NY / SPLIT, SHEET = ROWS * NX, SHEET_PITCH = (SHEET + 15) / 16 * 16;
+
+/* A task, by its number in the batch. Their products follow each other in that order. */
+struct TaskPlace {
+    int frame, task;
+};
+
+DFT_INLINE TaskPlace find_task(const SearchBatch &batch, int number) {
+    TaskPlace place = {0, number};
+    while (place.task >= batch.frames[place.frame].task_count)
+        place.task -= batch.frames[place.frame++].task_count;
+    return place;
+}
+
+struct LivePlanes {
+    bool at[MOST_FRAMES][NZ];
+
+    void fill(const SearchBatch &batch) {
+        for (unsigned i = threadIdx.x; i < batch.count * NZ; i += blockDim.x)
+            at[i / NZ][i % NZ] = batch.frames[i / NZ].live_planes[i % NZ];
+    }
+};
 
 /* ---- The product, and its transform along z: NZ = Z1 Z2 Z3 ---- */
 
 constexpr int WIDTH = PLANE / FUSED; /* how many columns there are to take */
 constexpr int Z_REST = Z2 * Z3, LAYER = FUSED * COLUMNS;
-constexpr int LAST_ITEMS = Z1 * Z2 * COLUMNS;
+constexpr int LAST_ITEMS = Z1 * Z2 * COLUMNS, LEVELS = (WIDTH - 1) / (NEIGHBOURS * COLUMNS) + 1;
 
 /* A thread's place in the first stage, where it holds the frequencies kz = m Z_REST + j. */
 struct Frequency {
@@ -23,13 +45,27 @@ struct Frequency {
 };
 
 DFT_INLINE void load_template(float2 (&v)[Z1], const float2 *spectrum, Frequency at, int flips) {
-    int kx = flips & 1 && at.kx ? NX - at.kx : at.kx, ky = flips & 2 && at.ky ? NY - at.ky : at.ky;
+    int kx = mirrored(at.kx, NX, flips & 1), ky = mirrored(at.ky, NY, flips & 2);
     int kz = flips & 4 ? NZ - at.j : at.j, step = (flips & 4 ? -Z_REST : Z_REST) * PLANE;
     const float2 *column = spectrum + (ky * NX + kx);
     v[0] = __ldg(column + (kz == NZ ? 0 : kz * PLANE));
 #pragma unroll
     for (int m = 1; m < Z1; m++)
         v[m] = __ldg(column + (kz * PLANE + m * step));
+}
+
+/* Beyond NZ / 2, a target's spectrum is the conjugate of that at the opposite frequency. */
+DFT_INLINE bool is_opposite(int m, Frequency at) {
+    return m * Z_REST > NZ / 2 || (m * Z_REST + Z_REST - 1 > NZ / 2 && m * Z_REST + at.j > NZ / 2);
+}
+
+DFT_INLINE void load_target(float2 (&v)[Z1], const float2 *spectrum, Frequency at) {
+    const float2 *same = spectrum + (at.j * PLANE + at.ky * NX + at.kx);
+    const float2 *opposite =
+        spectrum + ((NZ - at.j) * PLANE + mirrored(at.ky, NY, true) * NX + mirrored(at.kx, NX, true));
+#pragma unroll
+    for (int m = 0; m < Z1; m++)
+        v[m] = __ldg(is_opposite(m, at) ? opposite - m * Z_REST * PLANE : same + m * Z_REST * PLANE);
 }
 
 DFT_INLINE void add_poles(float2 (&v)[Z1], const float2 *poles, Frequency at, int flips) {
@@ -40,8 +76,8 @@ DFT_INLINE void add_poles(float2 (&v)[Z1], const float2 *poles, Frequency at, in
         v[m] = v[m] + (m * Z_REST % 2 ? across - along : across + along);
 }
 
-/* The last stage along z and the first along y. Bit k of `live` says whether to keep plane z + k Z1 Z2. */
-DFT_INLINE void finish_columns(const float2 *held, float2 *out, int row, unsigned long long live) {
+/* The last stage along z and the first along y. `live` begins at the first of their planes. */
+DFT_INLINE void finish_columns(const float2 *held, float2 *out, int row, const bool *live) {
     float2 v[FUSED][Z3];
 #pragma unroll
     for (int d = 0; d < FUSED; d++) {
@@ -52,9 +88,14 @@ DFT_INLINE void finish_columns(const float2 *held, float2 *out, int row, unsigne
     for (int k = 0; k < Z3; k++) {
         float2 sheets[FUSED];
         gather(sheets, &v[0][k], Z3);
-        dft_stage<FUSED, ROWS, SIGN>(sheets, row);
-        if (live >> k & 1)
-            scatter(sheets, out + k * (Z1 * Z2 * SPLIT * FIELDS * SHEET_PITCH), FIELDS * SHEET_PITCH);
+        stage<FUSED, ROWS>(sheets, row);
+        const bool is_live = live[k * Z1 * Z2];
+#pragma unroll
+        for (int d = 0; d < FUSED; d++) {
+            float2 *to = out + (k * Z1 * Z2 * SPLIT + d) * (FIELDS * SHEET_PITCH);
+            if (is_live)
+                __stcs(to, sheets[d]);
+        }
     }
 }
 
@@ -62,58 +103,78 @@ DFT_INLINE int first_plane_of(unsigned group) {
     return group / Z2 + group % Z2 * Z1;
 }
 
-/* A block takes COLUMNS columns of each sheet through several tasks of one field, with the target in registers.
- * Blocks count [strips, frame, tasks, field, NEIGHBOURS], and the strips alternate between the two ends of a sheet. So
- * all that read a part of a spectrum, flipped or not, find it in the cache.
+/* A task, as `multiply` sees it. */
+struct ColumnTask {
+    const float2 *spectrum, *poles; /* `poles` is NULL unless the template reaches them */
+    const float2 *target;           /* NULL if it is that of the task before */
+    float2 *product;
+    int frame, flips;
+};
+
+DFT_INLINE ColumnTask column_task(const SearchBatch &batch, int number, int field, bool is_first) {
+    const TaskPlace place = find_task(batch, number);
+    const CorrelateArgs &frame = batch.frames[place.frame];
+    const SearchTask task = frame.tasks[place.task];
+    const size_t spectrum = (task.pair - frame.first_pair) * FIELDS + field;
+    const float2 *target = (const float2 *)frame.targets + (field == FIELD_MASK_SQUARED) * TARGET_PLANES * PLANE;
+    return {(const float2 *)frame.templates + spectrum * VOXELS,
+            reaches_poles(*frame.reach) ? (const float2 *)frame.poles + 3 * spectrum : nullptr,
+            is_first || place.task == 0 ? target : nullptr,
+            (float2 *)frame.products + (size_t(place.task) * NZ * SPLIT * FIELDS + field) * SHEET_PITCH,
+            place.frame,
+            task.flips};
+}
+
+/* A block takes COLUMNS columns of each sheet through several tasks of one field, with the frame's target in registers.
+ * A level is NEIGHBOURS strips, which make about a row. Blocks count [level, tasks, field, side, NEIGHBOURS], where the
+ * second side is the level's mirror image, and the fields that share a target are next to each other. So all that read
+ * a part of a spectrum, flipped or not, find it in the cache.
  * The tile is [Z1 Z2][GROUP_PITCH], and a group is [Z3][FUSED][COLUMNS].
  * Products are [task, NZ, SPLIT, FIELDS, SHEET_PITCH]. */
 extern "C" __global__ void __launch_bounds__(COLUMN_THREADS, COLUMN_BLOCKS)
     multiply(const __grid_constant__ SearchBatch batch) {
-    const unsigned side = blockIdx.x % NEIGHBOURS, level = blockIdx.z, rest = blockIdx.x / NEIGHBOURS;
-    const unsigned strip = (level % 2 ? gridDim.z - 1 - level / 2 : level / 2) * NEIGHBOURS + side,
-                   field = rest % FIELDS;
-    const CorrelateArgs &args = batch.frames[blockIdx.y];
-    const int first = rest / FIELDS * TASKS_PER_BLOCK, end = min(args.task_count, first + TASKS_PER_BLOCK);
-    if (first >= end || strip * COLUMNS >= WIDTH)
+    __shared__ ColumnTask agenda[TASKS_PER_BLOCK];
+    __shared__ LivePlanes live;
+    const unsigned side = blockIdx.x / NEIGHBOURS % 2, within = blockIdx.x % NEIGHBOURS;
+    const unsigned level = !side ? blockIdx.z : blockIdx.z ? LEVELS - blockIdx.z : LEVELS % 2 ? LEVELS : LEVELS / 2;
+    const unsigned strip = level * NEIGHBOURS + within, field = (blockIdx.x / NEIGHBOURS / 2 + FIELD_TEMPLATE) % FIELDS;
+    const int first = batch.tasks * blockIdx.y / gridDim.y, count = batch.tasks * (blockIdx.y + 1) / gridDim.y - first;
+    if (strip * COLUMNS >= WIDTH)
         return;
     const unsigned column = min(strip * COLUMNS + threadIdx.x % COLUMNS, WIDTH - 1U);
-    const bool loads = threadIdx.x < Z_REST * LAYER;
+    const bool loads = Z_REST * LAYER == COLUMN_THREADS || threadIdx.x < Z_REST * LAYER;
     const Frequency at = {int(column % NX), int(threadIdx.x / COLUMNS % FUSED * ROWS + column / NX),
                           int(loads ? threadIdx.x / LAYER : 0)};
-    const bool has_poles = reaches_poles(*args.reach);
-    const float2 *targets = (const float2 *)args.targets + (field == FIELD_MASK_SQUARED) * VOXELS;
-    targets += at.j * PLANE + at.ky * NX + at.kx;
+    if (threadIdx.x < count)
+        agenda[threadIdx.x] = column_task(batch, first + threadIdx.x, field, threadIdx.x == 0);
+    live.fill(batch);
+    copy_twiddles<Z1, Z_REST, COLUMN_THREADS>();
+    copy_twiddles<Z2, Z3, COLUMN_THREADS>();
+    copy_twiddles<FUSED, ROWS, COLUMN_THREADS>();
+    __syncthreads();
 
-    float2 target[Z1];
-    gather(target, targets, Z_REST * PLANE);
-    unsigned long long live[(LAST_ITEMS - 1) / COLUMN_THREADS + 1] = {};
-    each_item<LAST_ITEMS, COLUMN_THREADS>([&](unsigned item, int round) {
-#pragma unroll
-        for (int k = 0; k < Z3; k++)
-            live[round] |= (unsigned long long)args.live_planes[first_plane_of(item / COLUMNS) + k * Z1 * Z2] << k;
-    });
-
-    const auto spectrum_of = [&](int t) { return (args.tasks[t].pair - args.first_pair) * FIELDS + field; };
-    float2 v[Z1];
+    float2 v[Z1], target[Z1];
     const auto load = [&](int t) {
-        load_template(v, (const float2 *)args.templates + size_t(spectrum_of(t)) * VOXELS, at, args.tasks[t].flips);
+        load_template(v, agenda[t].spectrum, at, agenda[t].flips);
+        if (agenda[t].target)
+            load_target(target, agenda[t].target, at);
     };
     if (COLUMNS_AHEAD)
-        load(first);
+        load(0);
 #pragma unroll 1
-    for (int t = first; t < end; t++) {
+    for (int t = 0; t < count; t++) {
         if (!COLUMNS_AHEAD)
             load(t);
-        if (has_poles)
-            add_poles(v, (const float2 *)args.poles + 3 * spectrum_of(t), at, args.tasks[t].flips);
+        if (agenda[t].poles)
+            add_poles(v, agenda[t].poles, at, agenda[t].flips);
 #pragma unroll
         for (int m = 0; m < Z1; m++)
-            v[m] = times_conj(v[m], target[m]);
-        dft_stage<Z1, Z_REST, SIGN>(v, at.j);
+            v[m] = times_conj(v[m], {target[m].x, is_opposite(m, at) ? -target[m].y : target[m].y});
+        stage<Z1, Z_REST>(v, at.j);
         __syncthreads();
         if (loads)
             scatter(v, tile + at.j / Z3 * GROUP_PITCH + threadIdx.x % (Z3 * LAYER), Z2 * GROUP_PITCH);
-        if (COLUMNS_AHEAD && t + 1 < end)
+        if (COLUMNS_AHEAD && t + 1 < count)
             load(t + 1);
         __syncthreads();
         if (Z2 > 1) {
@@ -123,13 +184,12 @@ extern "C" __global__ void __launch_bounds__(COLUMN_THREADS, COLUMN_BLOCKS)
             });
             __syncthreads();
         }
-        float2 *out = (float2 *)args.products + (size_t(t) * NZ * SPLIT * FIELDS + field) * SHEET_PITCH +
-                      (column / SHEET * (FIELDS * SHEET_PITCH) + column % SHEET);
-        each_item<LAST_ITEMS, COLUMN_THREADS>([&](unsigned item, int round) {
+        float2 *out = agenda[t].product + (column / SHEET * (FIELDS * SHEET_PITCH) + column % SHEET);
+        each_item<LAST_ITEMS, COLUMN_THREADS>([&](unsigned item, int) {
             if (WIDTH % COLUMNS == 0 || strip * COLUMNS + item % COLUMNS < WIDTH)
                 finish_columns(tile + item / COLUMNS * GROUP_PITCH + item % COLUMNS,
                                out + first_plane_of(item / COLUMNS) * (SPLIT * FIELDS * SHEET_PITCH), column / NX,
-                               live[round]);
+                               live.at[agenda[t].frame] + first_plane_of(item / COLUMNS));
         });
     }
 }
@@ -141,29 +201,27 @@ extern "C" __global__ void __launch_bounds__(SPLIT_THREADS) split_planes(const _
     const CorrelateArgs &args = batch.frames[blockIdx.z];
     const unsigned point = blockIdx.x % PIECES * SPLIT_THREADS + threadIdx.x;
     const unsigned field = blockIdx.x / PIECES % FIELDS, task = blockIdx.x / PIECES / FIELDS;
-    if (FUSED < SPLIT && task < args.task_count && point < SHEET && args.live_planes[blockIdx.y])
-        stage_in_place<SPLIT, ROWS>(
-            (float2 *)args.products + (size_t(task * NZ + blockIdx.y) * (SPLIT * FIELDS) + field) * SHEET_PITCH + point,
-            FIELDS * SHEET_PITCH, point / NX);
+    if (FUSED == SPLIT || task >= args.task_count || point >= SHEET || !args.live_planes[blockIdx.y])
+        return;
+    float2 v[SPLIT], *first = (float2 *)args.products + point;
+    first += (size_t(task * NZ + blockIdx.y) * (SPLIT * FIELDS) + field) * SHEET_PITCH;
+    gather(v, first, FIELDS * SHEET_PITCH);
+    dft_stage<SPLIT, ROWS, SIGN>(v, point / NX);
+    scatter(v, first, FIELDS * SHEET_PITCH);
 }
 
 /* ---- A sheet's transform, and its scores: ROWS = Y1 Y2, NX = X1 X2 ---- */
 
+constexpr bool STAGED = SHEET_STAGED && HAS_BULK_COPIES;
+constexpr int SHEETS = NZ * SPLIT, SHEET_BYTES = SHEET_PITCH * sizeof(float2);
 constexpr int FIRST_ROUNDS = (Y2 * NX - 1) / SHEET_THREADS + 1;
 
 DFT_INLINE void load_sheet(float2 (&v)[FIRST_ROUNDS][Y1], const float2 *sheet) {
     each_item<Y2 * NX, SHEET_THREADS>([&](unsigned item, int round) {
 #pragma unroll
         for (int m = 0; m < Y1; m++)
-            v[round][m] = __ldcs(sheet + item + m * Y2 * NX);
+            v[round][m] = STAGED ? sheet[item + m * Y2 * NX] : __ldcs(sheet + item + m * Y2 * NX);
     });
-}
-
-DFT_INLINE void first_stage(float2 (&v)[FIRST_ROUNDS][Y1]) {
-    each_item<Y2 * NX, SHEET_THREADS>([&](unsigned, int round) { dft<Y1, SIGN>(v[round]); });
-    __syncthreads();
-    each_item<Y2 * NX, SHEET_THREADS>(
-        [&](unsigned item, int round) { scatter(v[round], tile + item / NX * Y1 * ROW_PITCH + item % NX, ROW_PITCH); });
 }
 
 DFT_INLINE void prefetch_sheet(const float2 *sheet) {
@@ -173,59 +231,120 @@ DFT_INLINE void prefetch_sheet(const float2 *sheet) {
 #endif
 }
 
-/* A block takes one sheet of a few tasks through the three fields. Best is [NZ, SPLIT, NX, ROWS]. */
+/* Items are the sheets of the batch's tasks, [SHEETS, task]. The blocks take them in turn. */
+struct Item {
+    unsigned number;
+    const float2 *fields; /* NULL after the last */
+    TaskPlace place;
+    int sheet;
+};
+
+/* The block's first item, from `number` on, whose plane is live. */
+DFT_INLINE Item find_item(const SearchBatch &batch, const LivePlanes &live, unsigned number) {
+    for (; number < SHEETS * batch.tasks; number += gridDim.x) {
+        const unsigned sheet = number / batch.tasks, task = number % batch.tasks;
+        const TaskPlace place = find_task(batch, task);
+        const float2 *products = (const float2 *)batch.frames[0].products;
+        if (live.at[place.frame][sheet / SPLIT])
+            return {number, products + size_t(task * SHEETS + sheet) * (FIELDS * SHEET_PITCH), place, int(sheet)};
+    }
+    return {};
+}
+
+/* Best is [NZ, SPLIT, NX, ROWS]. */
+DFT_INLINE unsigned long long *best_of(const SearchBatch &batch, const Item &item) {
+    return (unsigned long long *)batch.frames[item.place.frame].best + item.sheet * SHEET;
+}
+
+/* The last stage. `kept` goes from the first field to the last. */
+DFT_INLINE void finish_row(const SearchBatch &batch, const Item &item, int field, unsigned row, float2 (&kept)[X2]) {
+    const CorrelateArgs &frame = batch.frames[item.place.frame];
+    float2 v[X2];
+    gather(v, tile + row % ROWS * ROW_PITCH + row / ROWS * X2, 1);
+    dft<X2, SIGN>(v);
+    if (field == FIELD_MASK) {
+#pragma unroll
+        for (int k = 0; k < X2; k++)
+            kept[k] = v[k];
+    } else if (field == FIELD_MASK_SQUARED) {
+        const Normaliser normaliser(frame, frame.tasks[item.place.task]);
+#pragma unroll
+        for (int k = 0; k < X2; k++)
+            kept[k] = normaliser.factors(kept[k], v[k]);
+    } else {
+        const SearchTask task = frame.tasks[item.place.task];
+        unsigned long long *best = best_of(batch, item) + row;
+#pragma unroll
+        for (int k = 0; k < X2; k++) {
+            v[k] = scores_of(v[k], kept[k]);
+            kept[k].x = __ldcg((const float *)(best + k * X1 * ROWS) + 1); /* what is held */
+        }
+#pragma unroll
+        for (int k = 0; k < X2; k++)
+            offer(best + k * X1 * ROWS, kept[k].x, v[k], task);
+    }
+}
+
+/* A block takes each of its items through the three fields. The next field meanwhile arrives in shared memory, after
+ * the tile, if it is STAGED; in registers, with SHEET_AHEAD; or else in the L2 cache. */
 extern "C" __global__ void __launch_bounds__(SHEET_THREADS, SHEET_BLOCKS)
     score(const __grid_constant__ SearchBatch batch) {
-    const CorrelateArgs &args = batch.frames[blockIdx.z];
-    const int first = blockIdx.x * SHEET_TASKS * FIELDS,
-              end = min(args.task_count * FIELDS, first + SHEET_TASKS * FIELDS);
-    if (first >= end || !args.live_planes[blockIdx.y / SPLIT])
-        return;
-    const auto sheet_of = [&](unsigned turn) {
-        return (const float2 *)args.products +
-               ((turn / FIELDS * NZ * SPLIT + blockIdx.y) * FIELDS + turn % FIELDS) * size_t(SHEET_PITCH);
-    };
-    unsigned long long *best = (unsigned long long *)args.best + blockIdx.y * SHEET;
+    __shared__ LivePlanes live;
+    __shared__ Item items[2];
+    __shared__ BulkCopy copy;
+    float2 *landing = tile + (ROWS * ROW_PITCH + 15) / 16 * 16;
+    live.fill(batch);
+    copy_middle_twiddles<Y1, Y2, X1, X2, SHEET_THREADS>();
+    __syncthreads();
+    if (threadIdx.x == 0) {
+        items[0] = find_item(batch, live, blockIdx.x);
+        if (STAGED && items[0].fields) {
+            copy.open();
+            copy.start(landing, items[0].fields, SHEET_BYTES);
+        }
+    }
+    __syncthreads();
     float2 loaded[FIRST_ROUNDS][Y1], factors[(X1 * ROWS - 1) / SHEET_THREADS + 1][X2];
-    if (SHEET_AHEAD)
-        load_sheet(loaded, sheet_of(first));
+    if (!STAGED && SHEET_AHEAD && items[0].fields)
+        load_sheet(loaded, items[0].fields);
 #pragma unroll 1
-    for (int turn = first; turn < end; turn++) {
-        const int field = unsigned(turn) % FIELDS;
-        if (!SHEET_AHEAD)
-            load_sheet(loaded, sheet_of(turn));
-        if (!SHEET_AHEAD && turn + 1 < end)
-            prefetch_sheet(sheet_of(turn + 1));
-        first_stage(loaded);
-        if (SHEET_AHEAD && turn + 1 < end)
-            load_sheet(loaded, sheet_of(turn + 1));
-        __syncthreads();
-        middle_stages<Y1, Y2, X1, X2, ROW_PITCH, SHEET_THREADS>(tile);
-        __syncthreads();
-        each_item<X1 * ROWS, SHEET_THREADS>([&](unsigned item, int round) {
-            float2 v[X2], (&kept)[X2] = factors[round];
-            gather(v, tile + item % ROWS * ROW_PITCH + item / ROWS * X2, 1);
-            dft<X2, SIGN>(v);
-            if (field == FIELD_MASK) {
-#pragma unroll
-                for (int k = 0; k < X2; k++)
-                    kept[k] = v[k];
-            } else if (field == FIELD_MASK_SQUARED) {
-                const Normaliser normaliser(args, args.tasks[turn / FIELDS]);
-#pragma unroll
-                for (int k = 0; k < X2; k++)
-                    kept[k] = normaliser.factors(kept[k], v[k]);
-            } else {
-                const SearchTask task = args.tasks[turn / FIELDS];
-#pragma unroll
-                for (int k = 0; k < X2; k++) {
-                    v[k] = scores_of(v[k], kept[k]);
-                    kept[k].x = __ldcg((const float *)(best + item + k * X1 * ROWS) + 1); /* what is held */
-                }
-#pragma unroll
-                for (int k = 0; k < X2; k++)
-                    offer(best + item + k * X1 * ROWS, kept[k].x, v[k], task);
+    for (unsigned round = 0; items[round % 2].fields; round++) {
+        const Item &item = items[round % 2];
+        Item &next = items[~round % 2];
+        const auto sheet_at = [&](int field) {
+            return field < FIELDS ? item.fields + field * SHEET_PITCH
+                   : next.fields  ? next.fields + (field - FIELDS) * SHEET_PITCH
+                                  : nullptr;
+        };
+        /* Unrolling saves registers, but blocks that are out of step would crowd the instruction cache. */
+#pragma unroll(SHEET_BLOCKS == 1 ? FIELDS : 1)
+        for (int field = 0; field < FIELDS; field++) {
+            if (STAGED)
+                copy.wait(round * FIELDS + field);
+            if (STAGED || !SHEET_AHEAD)
+                load_sheet(loaded, STAGED ? landing : sheet_at(field));
+            if (!STAGED && !SHEET_AHEAD && sheet_at(field + 1))
+                prefetch_sheet(sheet_at(field + 1));
+            each_item<Y2 * NX, SHEET_THREADS>([&](unsigned, int part) { dft<Y1, SIGN>(loaded[part]); });
+            __syncthreads();
+            if (STAGED && threadIdx.x == 0 && sheet_at(field + 1))
+                copy.start(landing, sheet_at(field + 1), SHEET_BYTES);
+            each_item<Y2 * NX, SHEET_THREADS>([&](unsigned column, int part) {
+                scatter(loaded[part], tile + column / NX * Y1 * ROW_PITCH + column % NX, ROW_PITCH);
+            });
+            if (!STAGED && SHEET_AHEAD && sheet_at(field + 1))
+                load_sheet(loaded, sheet_at(field + 1));
+            __syncthreads();
+            middle_stages<Y1, Y2, X1, X2, ROW_PITCH, SHEET_THREADS>(tile);
+            if (threadIdx.x == SHEET_THREADS - 1) {
+                if (field == 0)
+                    next = find_item(batch, live, item.number + gridDim.x);
+                if (field == 1 && SHEET % 2 == 0)
+                    prefetch_bulk(best_of(batch, item), SHEET * sizeof(long long));
             }
-        });
+            __syncthreads();
+            each_item<X1 * ROWS, SHEET_THREADS>(
+                [&](unsigned row, int part) { finish_row(batch, item, field, row, factors[part]); });
+        }
     }
 }

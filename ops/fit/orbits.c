@@ -87,9 +87,26 @@ static int find_bases(gp_graph *graph, Grid grid, const double *rotations, int c
     return bases;
 }
 
+/* The spare half of the last pair becomes a flipped copy of its base, and takes over the members that this brings to
+ * the same tasks as others. Returns the flips. */
+static int share_base(Member *members, int count, int base) {
+    int flips = 0;
+    for (const Member *member = members; member < members + count && !flips; member++)
+        flips = member->base == base && member->frame == 0 ? member->flips : 0;
+    const int deciding_flip = flips & -flips;
+    for (Member *member = members; member < members + count; member++) {
+        if (member->base == base && member->flips & deciding_flip) {
+            member->base++;
+            member->flips ^= flips;
+        }
+    }
+    return flips;
+}
+
 Schedule schedule_rotations(gp_graph *graph, Grid grid, const double *rotations, int count, double tolerance) {
     Member *members = gp_allocate(graph, (size_t)count * sizeof *members);
     const int bases = find_bases(graph, grid, rotations, count, tolerance, members);
+    const int spare_flips = bases % 2 ? share_base(members, count, bases - 1) : 0;
     Schedule s = {(bases + 1) / 2};
     const int groups = MOST_FRAMES * s.pairs;
     s.bases = gp_allocate(graph, (size_t)s.pairs * 18 * sizeof *s.bases);
@@ -101,8 +118,9 @@ Schedule schedule_rotations(gp_graph *graph, Grid grid, const double *rotations,
         if (members[i].base_index == i)
             memcpy(s.bases + 9 * (int64_t)members[i].base, rotations + 9 * (int64_t)i, 9 * sizeof *s.bases);
     }
-    if (bases % 2) /* the spare half of the last pair, whose round-off reaches the other half */
-        memcpy(s.bases + 9 * (int64_t)bases, s.bases + 9 * (int64_t)(bases - 1), 9 * sizeof *s.bases);
+    double *last_pair = s.bases + 18 * (int64_t)(s.pairs - 1);
+    for (int i = 0; i < 9 && bases % 2; i++)
+        last_pair[9 + i] = spare_flips >> i / 3 & 1 ? -last_pair[i] : last_pair[i];
     for (int group = 0; group < groups; s.starts[++group] = s.task_count)
         for (int flips = 0; flips < FLIPS; flips++, links++)
             if ((*links)[0] || (*links)[1])

@@ -20,6 +20,10 @@ def search(gp, problem, rotations, *flags, **options):
     return gp.run(recipe, *flags, **options).outputs["best"]
 
 
+def planned_bytes(gp, recipe):
+    return int(gp.check(recipe).stdout.split(" bytes)")[0].split("(")[-1])
+
+
 def assert_is_best(got, problem, rotations, bound=3e-5):
     scores = np.stack([volumes.lcc(**problem, rotation=rotation) for rotation in rotations])
     want = np.maximum(scores.max(axis=0), 0)
@@ -90,6 +94,20 @@ def test_long_lines_with_frames_and_poles(gp, shape, mask_radius):
 
 
 @pytest.mark.gpu
+@pytest.mark.parametrize("shape", [(70, 12, 12), (270, 12, 12)], ids=["two_queues", "blocks_that_change_frame"])
+def test_long_lines_with_many_pairs(gp, shape):
+    problem, rotations = volumes.problem(shape, 4), orbits(3)
+    assert_is_best(search(gp, problem, rotations), problem, rotations)
+
+
+@pytest.mark.gpu
+@pytest.mark.heavy
+def test_targets_that_are_halved_to_fit_the_cache(gp):
+    problem, rotations = volumes.problem((72, 72, 72), 36), orbits(2)
+    assert_is_best(search(gp, problem, rotations), problem, rotations)
+
+
+@pytest.mark.gpu
 @pytest.mark.heavy
 def test_planes_that_are_split_in_a_pass_of_their_own(gp):
     problem, rotations = volumes.problem((49, 343, 343), 3), orbits(1)[7:8]
@@ -120,9 +138,18 @@ def test_memory_does_not_grow_with_the_rotations(gp):
             "inputs": gp.save(**volumes.problem((40, 40, 40), 9)),
             "graph": {"rotations": f"rotation_set(angle={angle})"},
         }
-        return int(gp.check(recipe | {"outputs": {"best": SEARCH}}).stdout.split(" bytes)")[0].split("(")[-1])
+        return planned_bytes(gp, recipe | {"outputs": {"best": SEARCH}})
 
     assert needed(5) - needed(10) < 16 * (53256 - 7416)
+
+
+@pytest.mark.gpu
+def test_a_large_search_fits_a_small_gpu(gp):
+    recipe = {
+        "graph": {"x": "uniform(size=[192, 192, 192])"},
+        "outputs": {"best": "lcc_search(x, x, x, rotation_set(angle=15))"},
+    }
+    assert planned_bytes(gp, recipe) < 3 << 30
 
 
 @pytest.mark.gpu
@@ -161,9 +188,9 @@ def test_mistakes_name_their_cause(gp, ports, cause):
 
 @pytest.mark.gpu
 @pytest.mark.parametrize("tool", ["memcheck", "racecheck"])
-@pytest.mark.parametrize("shape", [(21, 14, 14), (70, 14, 14), (270, 14, 14)], ids=str)
+@pytest.mark.parametrize("shape", [(21, 14, 14), (70, 14, 14), (270, 14, 14), (12, 7, 490)], ids=str)
 def test_the_generated_kernels_under_the_sanitizer(gp, tool, shape):
-    inputs = gp.save(**volumes.problem(shape, 7), rotations=orbits(1))
+    inputs = gp.save(**volumes.problem(shape, min(shape) // 2), rotations=orbits(1))
     gp.sanitize(tool, {"inputs": inputs, "outputs": {"best": SEARCH}})
 
 
