@@ -279,8 +279,8 @@ CudaSource cuda_generate(Arena *arena, const Kernel *kernel) {
         schedule->part_length = (int64_t)unroll * schedule->team;
         schedule->parts = (schedule->reduced + schedule->part_length - 1) / schedule->part_length;
     }
-    text_add(&g.text, "%s%s", shipped_file("engine/ir/scalar_helpers.h")->text,
-             shipped_file("engine/device/cuda_prelude.cuh")->text);
+    text_add(&g.text, "%s%s%s", shipped_file("engine/ir/scalar_helpers.h")->text,
+             shipped_file("kernels/common/early.rtc.cuh")->text, shipped_file("engine/device/cuda_prelude.cuh")->text);
     text_add(&g.text,
              "typedef int%d_t Index;\ntypedef uint%d_t Count;\nconst int UNROLL = %d;\nconst Count KEPT = %" PRId64
              ";\n"

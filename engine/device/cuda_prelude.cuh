@@ -16,14 +16,6 @@ union Scalar {
     double as_double;
     void *pointer;
 };
-
-/* Lets the next kernel start up while this one runs, and waits for the results of the last. */
-HELPER void follow_last_kernel() {
-#if __CUDA_ARCH__ >= 900
-    asm volatile("griddepcontrol.launch_dependents;");
-    asm volatile("griddepcontrol.wait;" ::: "memory");
-#endif
-}
 #endif
 
 template <class Fault>

@@ -6,6 +6,8 @@
 #include "common/portable.h"
 
 #ifdef __CUDACC__
+#include "common/early.rtc.cuh"
+
 /* The kernel must call await_last_kernel before it touches global memory, or returns. */
 template <auto KERNEL, class... Arguments>
 static void launch_early(const gp_stream *stream, dim3 blocks, unsigned threads, size_t bytes,
@@ -18,18 +20,6 @@ static void launch_early(const gp_stream *stream, dim3 blocks, unsigned threads,
     early.val.programmaticStreamSerializationAllowed = 1;
     const cudaLaunchConfig_t config = {blocks, threads, bytes, cuda_stream(stream), &early, can_wait};
     cudaLaunchKernelEx(&config, KERNEL, arguments...);
-}
-
-static __device__ __forceinline__ void let_next_kernel_start() {
-#if __CUDA_ARCH__ >= 900
-    asm volatile("griddepcontrol.launch_dependents;");
-#endif
-}
-
-static __device__ __forceinline__ void await_last_kernel() {
-#if __CUDA_ARCH__ >= 900
-    asm volatile("griddepcontrol.wait;" ::: "memory");
-#endif
 }
 
 #define DEFINE_EARLY_PASS(body, Args)                                                                                  \

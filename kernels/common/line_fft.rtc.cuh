@@ -1,6 +1,7 @@
 /* A block transforms LINES lines of A B complex points; line_fft.c defines the constants. Point m B + j goes through
  * a transform over m and then one over j, and comes out as frequency k + A t. The inverse is the mirror of that. */
 #include "common/dft.rtc.cuh"
+#include "common/early.rtc.cuh"
 #include "common/line_fft.rtc.h"
 
 constexpr int POINTS = A * B;
@@ -10,12 +11,6 @@ extern __shared__ float2 tile[];
 /* Real lines are taken from the last, since those that were written last are still in the L2 cache. */
 DFT_INLINE long long first_line() {
     return (long long)(INNER ? blockIdx.x : gridDim.x - 1 - blockIdx.x) * LINES;
-}
-
-DFT_INLINE void await_last_kernel() {
-#if __CUDA_ARCH__ >= 900
-    asm volatile("griddepcontrol.wait;" ::: "memory");
-#endif
 }
 
 DFT_INLINE void undo_stage(float2 (&v)[A], int j) {

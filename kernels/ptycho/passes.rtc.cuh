@@ -8,6 +8,7 @@
  * A side that does not split into short transforms is convolved: chirped (ChirpFft) or, for some primes, permuted
  * (RaderFft). The rows' chirps commute with all that happens between two transforms, and cancel, so they are applied
  * only where a wave enters or leaves. Likewise, only the waves that meet the first slice have their rows in order. */
+#include "common/early.rtc.cuh"
 #include "ptycho/chirp_fft.rtc.cuh"
 #include "ptycho/passes.rtc.h"
 #include "ptycho/rader_fft.rtc.cuh"
@@ -18,14 +19,6 @@
 constexpr int WARP = 32, AREA = HEIGHT * WIDTH;
 
 extern __shared__ float2 shared[];
-
-/* Lets the next pass start up while this one runs, and waits for the results of the last. */
-inline void follow_last_pass() {
-#if __CUDA_ARCH__ >= 900
-    asm volatile("griddepcontrol.launch_dependents;");
-    asm volatile("griddepcontrol.wait;" ::: "memory");
-#endif
-}
 
 inline unsigned block_index(bool reversed) {
     return reversed ? gridDim.x - 1 - blockIdx.x : blockIdx.x;
@@ -239,7 +232,7 @@ extern "C" __global__ void __launch_bounds__(WARPS *WARP,
     if (!ROWS_CONVOLVED && me.idle())
         return;
     const RowFft fft = me.fft(p);
-    follow_last_pass();
+    follow_last_kernel();
     RowFft::Spectrum loaded = load_incident<false>(p, fft, p.incident + me.row_of(me.warp));
     const SliceShare slice(p, me);
     me.each_of_share([&](int i, Slot slot, int) { me.factor(slot) = slice.amplitude[i] * slice.turn(i); });
@@ -288,7 +281,7 @@ extern "C" __global__ void __launch_bounds__(WARPS *WARP,
     if (!ROWS_CONVOLVED && me.idle())
         return;
     const RowFft fft = me.fft(p);
-    follow_last_pass();
+    follow_last_kernel();
     float2 overlap[SHARE] = {};
 #pragma unroll 1
     for (int first = 0; first < MODES; first += WARPS) {
@@ -443,7 +436,7 @@ inline void filter_columns(const ColumnPass &p, Factor factor_at) {
     if (me.idle(p))
         return;
     const ColumnFft fft = me.fft(p);
-    follow_last_pass();
+    follow_last_kernel();
     const float2 *in = p.in + me.column_of(me.first_wave);
     float2 *out = p.out + me.column_of(me.first_wave);
     ColumnFft::Image next = load_column(fft, in);
@@ -467,7 +460,7 @@ COLUMN_KERNEL pad_propagator(const ColumnPass p) {
     if (me.idle(p))
         return;
     const PaddedFft fft = me.padded_fft(p);
-    follow_last_pass();
+    follow_last_kernel();
     PaddedFft::Spectrum spectrum = {};
     fft.each_frequency(
         [&](int group, int t, int k) { spectrum.at[group][t] = (p.in + me.propagator_column())[k * WIDTH]; });
@@ -492,7 +485,7 @@ COLUMN_KERNEL propagate_columns(const ColumnPass p) {
     if (me.idle(p))
         return;
     const PaddedFft fft = me.padded_fft(p);
-    follow_last_pass();
+    follow_last_kernel();
     const float2 *in = p.in + me.column_of(me.first_wave);
     float2 *out = p.out + me.column_of(me.first_wave);
     PaddedFft::Image next = load_column(fft, in);
@@ -537,7 +530,7 @@ COLUMN_KERNEL shift_columns(const ColumnPass p) {
     if (me.idle(p))
         return;
     const ColumnFft fft = me.fft(p);
-    follow_last_pass();
+    follow_last_kernel();
     const float2 *ramps = p.ramps + me.view() * (HEIGHT + WIDTH), *down = ramps + me.member;
     ColumnFft::Spectrum factor = {};
     const float2 across = row_chirped<-1>(ramps[HEIGHT + me.x], p.row_table, me.x);
@@ -558,7 +551,7 @@ COLUMN_KERNEL finish_columns(const ColumnPass p) {
     if (me.idle(p))
         return;
     const ColumnFft fft = me.fft(p);
-    follow_last_pass();
+    follow_last_kernel();
     ColumnFft::Spectrum power = {}; /* real */
     ColumnFft::Image next = load_column(fft, p.in + me.column_of(me.first_wave));
 #pragma unroll 1
