@@ -11,7 +11,7 @@ params:
 
 variables:
   x:
-    init: blobs if task == 'forward' else project_cone(blobs, orbit, rows=side, columns=side)
+    init: blobs if task == 'forward' else scan + noise if task == 'back' else scan
   y: {init: treated}
 
 graph:
@@ -20,6 +20,8 @@ graph:
   orbit: circular_orbit(angles, source, tilt=tilt)
   along: linspace(-1, 1, side)
   blobs: exp(-30 * ((along - 0.2)^2 + (along[:, None] + 0.1)^2 + 9 * along[:, None, None]^2))
+  scan: project_cone(blobs, orbit, rows=side, columns=side)
+  noise: 0.1 * normal(size=shape(scan))  # as in a real scan; the transpose would skip empty pixels
   treated: >-
     project_cone(x, orbit, rows=side, columns=side) if task == 'forward'
     else backproject_cone(x, orbit, shape=[side, side, side]) if task == 'back'
