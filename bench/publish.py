@@ -79,7 +79,7 @@ def hardware() -> str:
 def ranks_model() -> str:
     """The search of `ranks_one_gpu` on several GPUs. The page states these assumptions."""
     groups, result_bytes, network_bytes_a_ms = 1474, 8 * 192**3, 25e9 / 8 / 1e3
-    most_measured = max(ranks for ranks in (2, 4, 8, 16) if f"ranks_merge_{ranks}" in ROWS)
+    most_measured = 16
     alone_ms, fixed_ms = (ROWS[name]["one_rank_ms"] for name in ("ranks_one_gpu", "ranks_merging"))
     lines = []
     for gpus in (2, 4, 8, 16, 32, 64):
