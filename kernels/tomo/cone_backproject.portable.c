@@ -1,9 +1,13 @@
 /* Voxels gather from the views, so no two items add to one. They go in stacks, which share the work of finding their
  * columns if a view is upright, and only the shape of their footprints if it leans. In float32 on a GPU, a volume that
  * is large enough has faster kernels for the transpose: a sweep for upright views, and a scatter for those that lean.
- */
+ * The CPU scatters those too. */
 #include "tomo/cone_leaning.h"
 #include "tomo/cone_stacks.h"
+
+#ifndef __CUDACC__
+#include "tomo/cone_boxes.h"
+#endif
 
 #if defined(__CUDACC__) && REAL_BITS == 32
 #include "tomo/cone_scatter.cuh"
@@ -182,6 +186,11 @@ static void add_leaning_views(const gp_stream *stream, const Gathering *g) {
     }
     if (g->brick_slices)
         scatter(stream, g);
+#elif !defined(__CUDACC__)
+    if (!g->is_fdk && g->args.derivative == 0 && g->args.power == 0) {
+        scatter_in_boxes(stream, g);
+        return;
+    }
 #endif
     (g->is_fdk ? leaning_interpolated_pass : leaning_transposed_pass)(stream, g,
                                                                       items_of(&g->args, &g->leaning_stacks));

@@ -108,6 +108,16 @@ def test_large_volumes_agree_with_float64(gp, size, kind):
     assert max(relative_error(single[name], exact[name]) for name in exact) < 5e-5
 
 
+@pytest.mark.parametrize("source", [60, 450])
+@pytest.mark.parametrize("kind", ["tilted", "mixed", "any"])
+def test_the_transpose_is_exact_across_the_cpus_boxes(gp, kind, source):
+    rng, shape = np.random.default_rng(1), [25, 53, 49]
+    arrays = {"x": rng.normal(size=shape), "p": rng.normal(size=(9, 47, 61)), "g": trajectory(kind, 9, 0.9, source)}
+    outputs = {"forward": "project_cone(x, g, rows=47, columns=61)", "back": f"backproject_cone(p, g, shape={shape})"}
+    got = gp.run({"inputs": gp.save(**arrays), "outputs": outputs}, "--precision", "float64").outputs
+    assert np.vdot(got["back"], arrays["x"]) == pytest.approx(np.vdot(got["forward"], arrays["p"]), rel=1e-10)
+
+
 @pytest.mark.gpu
 @pytest.mark.parametrize("scale", [2.0**-110, 2.0**120])
 def test_leaning_views_may_have_any_scale(gp, scale):
