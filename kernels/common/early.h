@@ -29,7 +29,7 @@ static void launch_early(const gp_stream *stream, dim3 blocks, unsigned threads,
             body(&args, thread_index());                                                                               \
     }                                                                                                                  \
     static void body##_pass(const gp_stream *stream, const Args *args, int64_t count) {                                \
-        const int threads = count < 64 * BLOCK ? 2 * WARP : BLOCK; /* so that few items still spread out */            \
+        const int threads = threads_for_pass(count);                                                                   \
         if (count > 0)                                                                                                 \
             launch_early<body##_kernel>(stream, unsigned(divide_up(count, threads)), threads, 0, *args, count);        \
     }

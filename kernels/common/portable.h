@@ -12,6 +12,11 @@
 #ifdef __CUDACC__
 #include "common/launch.cuh"
 
+/* Of each block, so that few items still spread out. */
+static inline int threads_for_pass(int64_t count) {
+    return count < 64 * BLOCK ? 2 * WARP : BLOCK;
+}
+
 #define PORTABLE_KERNEL CUDA_KERNEL
 #define DEFINE_PASS(body, Args)                                                                                        \
     static __global__ void body##_kernel(const __grid_constant__ Args args, int64_t count) {                           \
@@ -19,7 +24,7 @@
             body(&args, thread_index());                                                                               \
     }                                                                                                                  \
     static void body##_pass(const gp_stream *stream, const Args *args, int64_t count) {                                \
-        const int threads = count < 64 * BLOCK ? 2 * WARP : BLOCK; /* so that few items still spread out */            \
+        const int threads = threads_for_pass(count);                                                                   \
         if (count > 0)                                                                                                 \
             body##_kernel<<<unsigned(divide_up(count, threads)), threads, 0, cuda_stream(stream)>>>(*args, count);     \
     }

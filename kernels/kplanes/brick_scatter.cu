@@ -3,7 +3,6 @@
  * A quad of nodes fills the 32 banks of shared memory, and so do the corners of any cell. Each lane takes the corners
  * and the channels in an order of its own, so that no two lanes ever meet in a bank. */
 #if REAL_BITS == 32
-#include "common/attributes.cuh"
 #include "kplanes/brick_tiles.cuh"
 
 /* The order in which a lane takes things. */
@@ -332,8 +331,15 @@ static __global__ void unfix_groups(const BrickPass pass) {
 
 /* ---- The host ---- */
 
-static int room_for_tiles() {
-    return device_attribute(cudaDevAttrMaxSharedMemoryPerBlockOptin) - int(round_up(3 * sizeof(Turn), 1024));
+static int multiprocessors() {
+    int device = 0, count = 0;
+    cudaGetDevice(&device);
+    cudaDeviceGetAttribute(&count, cudaDevAttrMultiProcessorCount, device);
+    return count;
+}
+
+static int room_for_tiles(const gp_stream *stream) {
+    return int(gp_shared_memory_limit(stream) - round_up(3 * sizeof(Turn), 1024));
 }
 
 /* On the shorter side, it has a cell to spare at each end, for rounding. */
@@ -348,14 +354,14 @@ static int tile_bytes(const Bricks &bricks) {
 }
 
 /* The fewest bricks whose tiles fit. */
-static Bricks cut_bricks(const KplanesArgs &k) {
+static Bricks cut_bricks(const gp_stream *stream, const KplanesArgs &k) {
     Bricks bricks = {};
     bricks.nodes = int(greater(k.height, k.width));
     for (int across = 1; across * across * across <= kplanes_most_bricks(&k, k.weights); across++) {
         bricks.side = int(divide_up(bricks.nodes - 1, across));
         bricks.tile_height = tile_side(bricks, k.height);
         bricks.tile_width = tile_side(bricks, k.width);
-        if (max(bricks.tile_height, bricks.tile_width) > TILE_SIDE || tile_bytes(bricks) > room_for_tiles())
+        if (max(bricks.tile_height, bricks.tile_width) > TILE_SIDE || tile_bytes(bricks) > room_for_tiles(stream))
             continue;
         bricks.across = across;
         bricks.count = across * across * across;
@@ -365,8 +371,8 @@ static Bricks cut_bricks(const KplanesArgs &k) {
     return {};
 }
 
-Bricks bricks_for(const KplanesArgs &k, const KplanesLayout &layout) {
-    Bricks bricks = cut_bricks(k);
+Bricks bricks_for(const gp_stream *stream, const KplanesArgs &k, const KplanesLayout &layout) {
+    Bricks bricks = cut_bricks(stream, k);
     const int64_t points = k.rotation_count * k.count;
     bricks.piece = int(greater(lesser(points / FEW_PIECES, LARGEST_PIECE), KPLANES_LEAST_PIECE));
 
@@ -387,8 +393,8 @@ static void run_pass(const gp_stream *stream, const BrickPass &pass) {
     const KplanesArgs &k = pass.k;
     const bool plain = k.channels % V == 0 && k.height == k.width;
     const auto kernel = plain ? scatter_pieces<WEIGHTED, true> : scatter_pieces<WEIGHTED, false>;
-    cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize, room_for_tiles());
-    const int blocks = device_attribute(cudaDevAttrMultiProcessorCount);
+    cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize, room_for_tiles(stream));
+    const int blocks = multiprocessors();
     kernel<<<blocks, THREADS, tile_bytes(pass.bricks), cuda_stream(stream)>>>(pass);
     const dim3 grid(unsigned(divide_up(k.height * k.width * pass.groups, BLOCK)), unsigned(PLANES * k.rotation_count));
     unfix_groups<<<grid, BLOCK, 0, cuda_stream(stream)>>>(pass);

@@ -54,7 +54,7 @@ static __device__ __forceinline__ unsigned lanes_max(unsigned x) {
     return x;
 }
 
-Bricks bricks_for(const KplanesArgs &k, const KplanesLayout &layout);
+Bricks bricks_for(const gp_stream *stream, const KplanesArgs &k, const KplanesLayout &layout);
 
 /* Also finds the cotangent's largest magnitude, and clears the pulls of the points that it leaves out. */
 void sort_into_bricks(const gp_stream *stream, const KplanesArgs &k, const Bricks &bricks, double *largest,

@@ -311,7 +311,7 @@ static void find_largest_of(const gp_stream *stream, const KplanesArgs &k, int c
 /* False, with nothing done, if bricks do not suit. */
 static bool run_by_bricks(const gp_stream *stream, const KplanesArgs &k, KplanesLayout layout, const Sums &sums) {
 #if REAL_BITS == 32
-    const Bricks bricks = bricks_for(k, layout);
+    const Bricks bricks = bricks_for(stream, k, layout);
     if (!bricks.count)
         return false;
     char *workspace = static_cast<char *>(k.workspace);

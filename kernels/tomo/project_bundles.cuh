@@ -3,7 +3,6 @@
 #ifndef KERNELS_PROJECT_BUNDLES_CUH
 #define KERNELS_PROJECT_BUNDLES_CUH
 
-#include "common/attributes.cuh"
 #include "tomo/backproject_tiles.cuh"
 #include "tomo/project_fans.cuh"
 
@@ -240,7 +239,7 @@ static void project_bundles(const gp_stream *stream, const Pass &pass) {
     int runs = int(divide_up(cells, 128));
     pack<<<unsigned(pass.layout.groups * runs), BLOCK, 0, cuda_stream(stream)>>>(pass, cells, runs);
     order_views<<<unsigned(pass.p.views), WARP, 0, cuda_stream(stream)>>>(pass);
-    const int room = device_attribute(cudaDevAttrMaxSharedMemoryPerBlockOptin) - int(round_up(sizeof(Shared), 1024));
+    const int room = int(gp_shared_memory_limit(stream) - round_up(sizeof(Shared), 1024));
     const int capacity = room / (2 * VOXEL_BYTES), bytes = 2 * capacity * VOXEL_BYTES;
     int across = int(divide_up(pass.p.detector, BUNDLES * RAYS));
     int fans = int(divide_up(pass.p.views - 1, MOST_VIEWS)) + 1;
